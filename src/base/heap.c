@@ -1,0 +1,101 @@
+#include "base/heap.h"
+
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/os.h"
+#include "base/pages.h"
+
+/* Half of physical memory, or all of the address space that `ulimit -v` allows if that is less. */
+static size_t default_limit(void)
+{
+    return ct_size_min(ct_size_from_u64(ct_os_physical_memory() / 2),
+                       ct_size_from_u64(ct_os_address_space()));
+}
+
+void ct_heap_init(ct_heap *heap, const ct_allocator *allocator, size_t max_memory)
+{
+    heap->allocator = allocator && allocator->resize ? *allocator : ct_default_allocator();
+    heap->limit = max_memory != 0 ? max_memory : default_limit();
+    atomic_init(&heap->used, 0);
+    atomic_init(&heap->hit_limit, false);
+}
+
+size_t ct_heap_room(const ct_heap *heap)
+{
+    return heap->limit - atomic_load(&heap->used);
+}
+
+static bool charge(ct_heap *heap, size_t size)
+{
+    size_t used = atomic_load(&heap->used);
+    do {
+        if (size > heap->limit - used) {
+            return false;
+        }
+    } while (!atomic_compare_exchange_weak(&heap->used, &used, used + size));
+    return true;
+}
+
+/* To an allocator, 0 means "free". */
+static size_t at_least_one(size_t size)
+{
+    return ct_size_max(size, 1);
+}
+
+void *ct_heap_resize(ct_heap *heap, void *block, size_t old_size, size_t new_size)
+{
+    old_size = block ? at_least_one(old_size) : 0;
+    new_size = at_least_one(new_size);
+    size_t growth = new_size > old_size ? new_size - old_size : 0;
+    if (!charge(heap, growth)) {
+        atomic_store(&heap->hit_limit, true);
+        return NULL;
+    }
+    void *resized = NULL;
+    if (new_size <= PTRDIFF_MAX) {
+        resized = heap->allocator.resize(heap->allocator.context, block, old_size, new_size);
+    }
+    if (!resized) {
+        atomic_store(&heap->hit_limit, false);
+        atomic_fetch_sub(&heap->used, growth);
+    } else if (growth == 0) {
+        atomic_fetch_sub(&heap->used, old_size - new_size);
+    }
+    return resized;
+}
+
+void *ct_heap_allocate(ct_heap *heap, size_t size)
+{
+    return ct_heap_resize(heap, NULL, 0, size);
+}
+
+void *ct_heap_allocate_zeroed(ct_heap *heap, size_t size)
+{
+    void *block = ct_heap_allocate(heap, size);
+    return block ? memset(block, 0, size) : NULL;
+}
+
+void ct_allocator_release(ct_allocator allocator, void *block, size_t size)
+{
+    if (block) {
+        allocator.resize(allocator.context, block, at_least_one(size), 0);
+    }
+}
+
+void ct_heap_release(ct_heap *heap, void *block, size_t size)
+{
+    if (block) {
+        atomic_fetch_sub(&heap->used, at_least_one(size));
+        ct_allocator_release(heap->allocator, block, size);
+    }
+}
+
+ct_status ct_heap_fail(const ct_heap *heap, ct_error *error)
+{
+    if (atomic_load(&heap->hit_limit)) {
+        return ct_fail(error, CT_ERR_LIMIT, 0,
+                       "the tree needs more memory than the limit of %zu bytes (max_memory)",
+                       heap->limit);
+    }
+    return ct_fail(error, CT_ERR_MEMORY, 0, "out of memory");
+}

@@ -1,0 +1,37 @@
+/* All memory comes from a heap: an allocator and a limit on what it may hand out. Threads may
+ * share one. A heap holds no memory itself, so it needs no clean-up. */
+#ifndef CT_BASE_HEAP_H
+#define CT_BASE_HEAP_H
+
+#include <calltree/calltree.h>
+#include <stdatomic.h>
+
+typedef struct ct_heap {
+    ct_allocator allocator;
+    size_t limit;
+    atomic_size_t used;
+    atomic_bool hit_limit; /* tells CT_ERR_LIMIT from CT_ERR_MEMORY */
+} ct_heap;
+
+/* NULL and 0 mean the defaults, as in the public options. */
+void ct_heap_init(ct_heap *heap, const ct_allocator *allocator, size_t max_memory);
+
+/* These return NULL when refused; ct_heap_fail() then gives the error. A size may be 0, and the
+ * size given back must be the size that was asked for. */
+void *ct_heap_allocate(ct_heap *heap, size_t size);
+void *ct_heap_allocate_zeroed(ct_heap *heap, size_t size);
+void *ct_heap_resize(ct_heap *heap, void *block, size_t old_size, size_t new_size);
+
+/* Accepts NULL. */
+void ct_heap_release(ct_heap *heap, void *block, size_t size);
+
+/* Frees a block that has outlived its heap, such as the object that the heap is part of. */
+void ct_allocator_release(ct_allocator allocator, void *block, size_t size);
+
+/* How much more the limit allows. */
+size_t ct_heap_room(const ct_heap *heap);
+
+/* Describes the latest refusal: CT_ERR_LIMIT or CT_ERR_MEMORY. */
+ct_status ct_heap_fail(const ct_heap *heap, ct_error *error);
+
+#endif

@@ -1,0 +1,24 @@
+#include "base/sum.h"
+
+static ct_sum shifted_by_32(uint64_t value)
+{
+    return (ct_sum){.high = value >> 32, .low = value << 32};
+}
+
+ct_sum ct_sum_product(uint64_t a, uint64_t b)
+{
+    uint64_t a_low = (uint32_t)a;
+    uint64_t b_low = (uint32_t)b;
+    ct_sum product = {.high = (a >> 32) * (b >> 32), .low = a_low * b_low};
+    product = ct_sum_add(product, shifted_by_32((a >> 32) * b_low));
+    return ct_sum_add(product, shifted_by_32(a_low * (b >> 32)));
+}
+
+uint32_t ct_sum_divide(ct_sum *sum, uint32_t divisor)
+{
+    uint64_t upper = (sum->high % divisor) << 32 | sum->low >> 32;
+    uint64_t lower = (upper % divisor) << 32 | (uint32_t)sum->low;
+    sum->high /= divisor;
+    sum->low = (upper / divisor) << 32 | lower / divisor;
+    return (uint32_t)(lower % divisor);
+}

@@ -1,0 +1,53 @@
+/* Arithmetic on ct_sum, in portable C. */
+#ifndef CT_BASE_SUM_H
+#define CT_BASE_SUM_H
+
+#include <calltree/sum.h>
+#include <stdbool.h>
+
+static inline ct_sum ct_sum_of(uint64_t value)
+{
+    return (ct_sum){.low = value};
+}
+
+static inline bool ct_sum_is_zero(ct_sum sum)
+{
+    return sum.high == 0 && sum.low == 0;
+}
+
+static inline ct_sum ct_sum_add(ct_sum a, ct_sum b)
+{
+    uint64_t low = a.low + b.low;
+    return (ct_sum){.high = a.high + b.high + (low < a.low), .low = low};
+}
+
+/* Negative, zero or positive, like strcmp(). */
+static inline int ct_sum_compare(ct_sum a, ct_sum b)
+{
+    if (a.high != b.high) {
+        return a.high < b.high ? -1 : 1;
+    }
+    return (a.low > b.low) - (a.low < b.low);
+}
+
+/* a - b, or 0 if b is larger. */
+static inline ct_sum ct_sum_subtract(ct_sum a, ct_sum b)
+{
+    if (ct_sum_compare(a, b) < 0) {
+        return ct_sum_of(0);
+    }
+    return (ct_sum){.high = a.high - b.high - (a.low < b.low), .low = a.low - b.low};
+}
+
+static inline double ct_sum_to_double(ct_sum sum)
+{
+    return (double)sum.high * 0x1p64 + (double)sum.low;
+}
+
+/* The exact product. */
+ct_sum ct_sum_product(uint64_t a, uint64_t b);
+
+/* Divides `*sum` in place and returns the remainder. */
+uint32_t ct_sum_divide(ct_sum *sum, uint32_t divisor);
+
+#endif

@@ -1,0 +1,20 @@
+/* Reading UTF-8 that may be anything but. */
+#ifndef CT_BASE_UTF8_H
+#define CT_BASE_UTF8_H
+
+#include <calltree/calltree.h>
+
+enum {
+    CT_NOT_UTF8 = -1,
+    CT_SHOWN_CHARACTER_MAX = 8
+};
+
+/* Takes one character off the front of `text`, which is not empty, and returns its code point.
+ * For anything malformed it takes one byte and returns CT_NOT_UTF8. */
+int32_t ct_utf8_next(ct_string *text);
+
+/* Takes one character off `text` likewise, and spells it so that a terminal shows it and does not
+ * obey it: as itself, or as \n, \x1b or \u202e. Returns the size of the spelling. */
+size_t ct_show_character(ct_string *text, char shown[CT_SHOWN_CHARACTER_MAX]);
+
+#endif
