@@ -1,0 +1,40 @@
+/* Metadata, which travels as the last entry of the string table.
+ *
+ *     prefix, u32 version, groups to the end
+ *     group: u32 owner (0 for the tree, else a thread's position plus one), u32 count, entries
+ *     entry: key, u8 type, payload
+ *     A key or a string payload is a u32 size, the bytes and a NUL; any other payload is a u64. */
+#ifndef CT_FORMAT_METADATA_H
+#define CT_FORMAT_METADATA_H
+
+#include "format/tree.h"
+
+enum {
+    CT_TREE_OWNER = 0,
+    CT_LARGEST_SCALE = 18
+};
+
+/* One owner's entries, already encoded. Start with {.entries.heap = heap}. */
+typedef struct ct_metadata_group {
+    ct_buffer entries;
+    uint32_t count;
+    bool matters; /* it says more than that the tree is a trace in microseconds */
+} ct_metadata_group;
+
+/* Refuses, with CT_ERR_ARGUMENT, a value that one of the tree's own keys cannot have. */
+ct_status ct_metadata_group_add(ct_metadata_group *group, bool is_for_tree, ct_arg entry,
+                                ct_error *error);
+
+/* Appends a group to the string table's entry, which starts empty and stays so if no group
+ * matters. Owners must rise. False means that the heap refused. */
+bool ct_write_metadata_group(ct_buffer *encoded, uint32_t owner, const ct_metadata_group *group);
+
+bool ct_looks_like_metadata(ct_string string);
+
+/* An entry with no groups. */
+ct_string ct_empty_metadata(void);
+
+/* Decodes the string that follows the tree's `string_count` ordinary ones. */
+ct_status ct_read_metadata(ct_tree *tree, ct_error *error);
+
+#endif

@@ -1,0 +1,86 @@
+#include "format/parse.h"
+
+#include "base/error.h"
+#include "format/head.h"
+#include "format/metadata.h"
+#include "format/process.h"
+
+#include <inttypes.h>
+
+/* Works out what follows from the threads as a whole. */
+static void survey_threads(ct_tree *tree)
+{
+    tree->file_size = tree->head.size;
+    tree->threads_are_sorted = true;
+    for (size_t i = 0; i < tree->thread_count; i++) {
+        ct_thread *thread = &tree->threads[i];
+        thread->file_offset = tree->file_size;
+        tree->file_size += thread->section.size;
+        if (i > 0 && ct_thread_key_compare(thread[-1].key, thread->key) > 0) {
+            tree->threads_are_sorted = false;
+        }
+    }
+}
+
+/* Reads each section from `sections`, or if that is NULL from the cursor. */
+static ct_status read_threads(ct_tree *tree, ct_cursor *cursor, const ct_range *sections,
+                              ct_error *error)
+{
+    size_t size = ct_size_multiply(tree->thread_count, sizeof(ct_thread));
+    tree->threads = ct_arena_allocate(&tree->arena, size);
+    if (!tree->threads) {
+        return ct_heap_fail(&tree->heap, error);
+    }
+    uint32_t stored_strings = tree->string_count;
+    if (stored_strings > 0 && ct_looks_like_metadata(tree->strings[stored_strings - 1])) {
+        tree->string_count--;
+    }
+    for (uint32_t i = 0; i < tree->thread_count; i++) {
+        if (sections) {
+            *cursor = ct_cursor_over(sections[i].data, sections[i].size);
+        }
+        ct_status status = ct_read_section(tree, i, stored_strings, cursor, error);
+        if (status != CT_OK) {
+            return status;
+        }
+    }
+    survey_threads(tree);
+    return tree->string_count < stored_strings ? ct_read_metadata(tree, error) : CT_OK;
+}
+
+static ct_status read_file(ct_tree *tree, ct_cursor *cursor, ct_error *error)
+{
+    ct_status status = ct_read_head(tree, cursor, error);
+    if (status != CT_OK) {
+        return status;
+    }
+    if (!ct_cursor_could_hold(cursor, tree->thread_count, CT_SECTION_LEAST_SIZE)) {
+        return ct_fail_cut(error, cursor, "the threads: it counts %" PRIu32 " with %zu bytes left",
+                           tree->thread_count, ct_cursor_left(cursor));
+    }
+    status = read_threads(tree, cursor, NULL, error);
+    if (status == CT_OK && ct_cursor_left(cursor) > 0) {
+        size_t end = ct_cursor_offset(cursor);
+        return ct_fail(error, CT_ERR_CORRUPT, end,
+                       "the tree ends at byte %zu, but the file goes on to byte %zu", end,
+                       ct_cursor_size(cursor));
+    }
+    return status;
+}
+
+ct_status ct_tree_parse(ct_tree *tree, ct_cursor cursor, ct_error *error)
+{
+    ct_status status = read_file(tree, &cursor, error);
+    if (cursor.supply && cursor.supply->error.status != CT_OK) {
+        return ct_fail_like(error, &cursor.supply->error);
+    }
+    return status;
+}
+
+ct_status ct_tree_parse_pieces(ct_tree *tree, ct_range head, const ct_range *sections,
+                               ct_error *error)
+{
+    ct_cursor cursor = ct_cursor_over(head.data, head.size);
+    ct_status status = ct_read_head(tree, &cursor, error);
+    return status == CT_OK ? read_threads(tree, &cursor, sections, error) : status;
+}

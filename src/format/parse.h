@@ -1,0 +1,16 @@
+/* Filling a new tree from DFTCGRP2 bytes, which must outlive it. Every tree, loaded or built,
+ * passes through here, so no reader ever meets an unchecked byte. After a failure the tree is only
+ * fit to be freed. */
+#ifndef CT_FORMAT_PARSE_H
+#define CT_FORMAT_PARSE_H
+
+#include "format/tree.h"
+
+/* The cursor covers a whole file. */
+ct_status ct_tree_parse(ct_tree *tree, ct_cursor cursor, ct_error *error);
+
+/* The file is in pieces: its head, and then as many sections as the head counts. */
+ct_status ct_tree_parse_pieces(ct_tree *tree, ct_range head, const ct_range *sections,
+                               ct_error *error);
+
+#endif

@@ -1,0 +1,73 @@
+/* The public functions that read nodes and args. */
+#include "format/view.h"
+
+bool ct_thread_node(const ct_thread *thread, size_t index, ct_node *node)
+{
+    if (index >= thread->node_count) {
+        return false;
+    }
+    ct_view_node(thread, index, node);
+    return true;
+}
+
+bool ct_thread_find_node(const ct_thread *thread, uint64_t id, ct_node *node)
+{
+    return ct_thread_node(thread, ct_id_index_find(&thread->index, id), node);
+}
+
+uint64_t ct_id_at(ct_ids ids, size_t index)
+{
+    return index < ids.count ? ct_get_id(ids, index) : 0;
+}
+
+ct_arg_iterator ct_node_args(const ct_node *node)
+{
+    return (ct_arg_iterator){
+        .remaining = node->arg_count,
+        .encoded = node->children.encoded + node->children.count * CT_ID_SIZE + CT_COUNT_SIZE,
+        .strings = node->thread->tree->strings,
+    };
+}
+
+bool ct_next_arg(ct_arg_iterator *args, ct_arg *arg)
+{
+    if (args->remaining == 0) {
+        return false;
+    }
+    ct_raw_arg raw;
+    args->encoded = ct_get_arg(args->encoded, &raw);
+    args->remaining--;
+
+    arg->key = args->strings[raw.key];
+    if (raw.type == CT_STRING) {
+        arg->value.type = CT_STRING;
+        arg->value.as.string = args->strings[raw.bits];
+    } else {
+        ct_value_set_bits(&arg->value, raw.type, raw.bits);
+    }
+    return true;
+}
+
+bool ct_node_arg(const ct_node *node, size_t index, ct_arg *arg)
+{
+    if (index >= node->arg_count) {
+        return false;
+    }
+    ct_arg_iterator args = ct_node_args(node);
+    for (size_t i = 0; i <= index; i++) {
+        ct_next_arg(&args, arg);
+    }
+    return true;
+}
+
+bool ct_node_find_arg(const ct_node *node, ct_string key, ct_value *value)
+{
+    ct_arg arg;
+    for (ct_arg_iterator args = ct_node_args(node); ct_next_arg(&args, &arg);) {
+        if (ct_string_equal(arg.key, key)) {
+            *value = arg.value;
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,155 @@
+/* What every way of recording shares: a recorder's life, its names and its failure. */
+#include "record/recorder.h"
+
+#include "base/error.h"
+#include "base/value.h"
+#include "format/process.h"
+
+#include <inttypes.h>
+
+ct_recorder *ct_recorder_new(ct_builder *builder, ct_thread_key key)
+{
+    ct_heap *heap = &builder->heap;
+    ct_recorder *recorder = ct_heap_allocate(heap, sizeof *recorder);
+    if (!recorder) {
+        return NULL;
+    }
+    *recorder = (ct_recorder){
+        .builder = builder,
+        .key = key,
+        .section.heap = heap,
+        .ids.heap = heap,
+        .open_calls.heap = heap,
+        .args.heap = heap,
+        .sequence.heap = heap,
+        .seen.heap = heap,
+        .metadata.entries.heap = heap,
+    };
+    if (!ct_buffer_push(&recorder->section, CT_SECTION_HEAD_SIZE)) {
+        ct_recorder_free(recorder);
+        return NULL;
+    }
+    return recorder;
+}
+
+static void stop(ct_recorder *recorder)
+{
+    recorder->accepts = CT_RECORDING_NOTHING;
+    recorder->is_stopped = true;
+}
+
+void ct_recorder_retire(ct_recorder *recorder)
+{
+    stop(recorder);
+    ct_buffer_free(&recorder->section);
+    ct_buffer_free(&recorder->ids);
+    ct_buffer_free(&recorder->open_calls);
+    ct_buffer_free(&recorder->args);
+    ct_buffer_free(&recorder->sequence);
+    ct_string_set_free(&recorder->seen);
+    ct_buffer_free(&recorder->metadata.entries);
+}
+
+void ct_recorder_free(ct_recorder *recorder)
+{
+    if (recorder) {
+        ct_recorder_retire(recorder);
+        ct_heap_release(&recorder->builder->heap, recorder, sizeof *recorder);
+    }
+}
+
+static void fail_like(ct_recorder *recorder, const ct_error *cause)
+{
+    stop(recorder);
+    ct_builder_keep_error(recorder->builder, cause);
+}
+
+void ct_recorder_fail(ct_recorder *recorder, ct_status status, const char *cause)
+{
+    ct_error error;
+    ct_fail(&error, status, 0, "recording pid %" PRIu32 ", tid %" PRIu32 ": %s", recorder->key.pid,
+            recorder->key.tid, cause);
+    fail_like(recorder, &error);
+}
+
+void ct_recorder_fail_memory(ct_recorder *recorder)
+{
+    ct_error error;
+    ct_heap_fail(&recorder->builder->heap, &error);
+    fail_like(recorder, &error);
+}
+
+bool ct_recorder_admits_node(ct_recorder *recorder, ct_recording way)
+{
+    if (recorder->is_stopped) {
+        return false;
+    }
+    if (recorder->way != CT_RECORDING_NOTHING && recorder->way != way) {
+        ct_recorder_fail(recorder, CT_ERR_ARGUMENT,
+                         "one recorder cannot mix two ways of recording");
+        return false;
+    }
+    if (recorder->node_count == UINT32_MAX) {
+        ct_recorder_fail(recorder, CT_ERR_LIMIT, "the nodes pass the format's 32-bit count");
+        return false;
+    }
+    recorder->way = way;
+    recorder->accepts = way;
+    return true;
+}
+
+static ct_name intern_unseen(ct_recorder *recorder, ct_string text, uint64_t hash)
+{
+    const ct_interned *string = NULL;
+    ct_error error;
+    if (ct_builder_intern(recorder->builder, text, &string, &error) != CT_OK) {
+        fail_like(recorder, &error);
+        return CT_NAME_EMPTY;
+    }
+    if (!ct_string_set_add(&recorder->seen, string, hash)) {
+        ct_recorder_fail_memory(recorder);
+    }
+    return string->id;
+}
+
+ct_name ct_intern(ct_recorder *recorder, ct_string text)
+{
+    if (!recorder || recorder->is_stopped || text.size == 0) {
+        return CT_NAME_EMPTY;
+    }
+    if (!text.data) {
+        ct_recorder_fail(recorder, CT_ERR_ARGUMENT, "a string has a size but no data");
+        return CT_NAME_EMPTY;
+    }
+    uint64_t hash = ct_string_table_hash(&recorder->builder->strings, text);
+    const ct_interned *string = ct_string_set_find(&recorder->seen, text, hash);
+    return string ? string->id : intern_unseen(recorder, text, hash);
+}
+
+bool ct_recorder_encode_arg(ct_recorder *recorder, ct_name key, const ct_value *value,
+                            ct_raw_arg *arg)
+{
+    if (!ct_value_is_valid(value)) {
+        ct_recorder_fail(recorder, CT_ERR_ARGUMENT, "an arg is not a valid ct_value");
+        return false;
+    }
+    arg->key = key;
+    arg->type = value->type;
+    arg->bits =
+        value->type == CT_STRING ? ct_intern(recorder, value->as.string) : ct_value_bits(value);
+    return !recorder->is_stopped;
+}
+
+void ct_recorder_add_entry(ct_recorder *recorder, ct_arg entry)
+{
+    ct_error error;
+    if (recorder && !recorder->is_stopped &&
+        ct_metadata_group_add(&recorder->metadata, false, entry, &error) != CT_OK) {
+        fail_like(recorder, &error);
+    }
+}
+
+void ct_recorder_add_metadata(ct_recorder *recorder, const char *key, ct_value value)
+{
+    ct_recorder_add_entry(recorder, (ct_arg){ct_str(key), value});
+}
