@@ -1,0 +1,29 @@
+/* The subcommands, each of which is one file. */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+typedef enum cli_exit {
+    CLI_SUCCESS = 0,
+    CLI_FAILURE = 1, /* bad input, failed I/O or a failed check */
+    CLI_MISUSE = 2
+} cli_exit;
+
+struct cli_parser;
+
+typedef struct cli_command {
+    const char *name;
+    const char *synopsis; /* what follows the name */
+    const char *summary;
+    int least_files;
+    int most_files;
+
+    /* Declares its options to the parser, calls cli_parse(), and does its work. */
+    cli_exit (*run)(struct cli_parser *parser);
+} cli_command;
+
+extern const cli_command cli_info;
+extern const cli_command cli_print;
+extern const cli_command cli_verify;
+extern const cli_command cli_convert;
+
+#endif

@@ -1,0 +1,28 @@
+/* Results go to standard output, and everything else to standard error. */
+#ifndef CLI_CONSOLE_H
+#define CLI_CONSOLE_H
+
+#include "base/writer.h"
+#include "cli/command.h"
+
+typedef struct cli_console {
+    ct_sink sink;
+    ct_heap heap;
+    ct_writer writer;
+} cli_console;
+
+/* Returns a writer to standard output. */
+ct_writer *cli_console_open(cli_console *console);
+
+/* Flushes. Reports the work's own failure, or else a failure to write, and gives the exit status.
+ */
+cli_exit cli_console_close(cli_console *console, ct_status status, const ct_error *error);
+
+/* Prints an error and returns CLI_FAILURE. A reader that has had enough, such as `head`, is no
+ * error: a closed pipe prints nothing and succeeds. */
+cli_exit cli_fail(const ct_error *error);
+
+/* Prints each problem as a warning. */
+ct_listener cli_warnings(void);
+
+#endif

@@ -1,0 +1,24 @@
+/* The options that say how to read files, which every subcommand takes. */
+#ifndef CLI_INPUT_H
+#define CLI_INPUT_H
+
+#include "cli/options.h"
+
+#include <calltree/calltree.h>
+
+typedef struct cli_input {
+    ct_load_options load;
+    cli_number max_memory;
+    cli_number threads;
+    const char *format; /* set by cli_read_tree(): the name of the format that it found */
+} cli_input;
+
+void cli_add_input_options(cli_parser *parser, cli_input *input);
+
+/* How many threads the command may use. */
+unsigned cli_thread_count(const cli_input *input);
+
+/* Reads files, of which "-" is standard input, into one tree. Prints any error and gives NULL. */
+ct_tree *cli_read_tree(cli_input *input, char *const *files, int file_count);
+
+#endif

@@ -1,0 +1,184 @@
+#include "cli/options.h"
+
+#include "base/error.h"
+#include "base/value.h"
+#include "cli/console.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    HELP_COLUMN = 28
+};
+
+const char *cli_read_flag(const char *value, void *target)
+{
+    (void)value;
+    *(bool *)target = true;
+    return NULL;
+}
+
+const char *cli_read_text(const char *value, void *target)
+{
+    *(const char **)target = value;
+    return NULL;
+}
+
+const char *cli_read_number(const char *value, void *target)
+{
+    char *end = NULL;
+    errno = 0;
+    unsigned long long number = strtoull(value, &end, 10);
+    if (value[0] < '0' || value[0] > '9' || *end != '\0' || errno != 0) {
+        return "a whole number";
+    }
+    *(cli_number *)target = (cli_number){number, true};
+    return NULL;
+}
+
+void cli_add_option(cli_parser *parser, cli_option option)
+{
+    assert(parser->option_count < CLI_MOST_OPTIONS);
+    parser->options[parser->option_count++] = option;
+}
+
+void cli_add_flag(cli_parser *parser, const char *name, bool *target, const char *help)
+{
+    cli_option flag = {.name = name, .read = cli_read_flag, .help = help};
+    flag.target = target;
+    cli_add_option(parser, flag);
+}
+
+void cli_add_number(cli_parser *parser, const char *name, const char *value_name,
+                    cli_number *target, const char *help)
+{
+    cli_add_option(parser, (cli_option){name, value_name, cli_read_number, target, help, 0});
+}
+
+cli_exit cli_misuse(const cli_command *command, const char *format, ...)
+{
+    ct_error error;
+    va_list arguments;
+    va_start(arguments, format);
+    ct_fail_with_list(&error, CT_ERR_ARGUMENT, 0, format, arguments);
+    va_end(arguments);
+    cli_fail(&error);
+    if (command) {
+        fprintf(stderr, "usage: calltree %s %s\nTry 'calltree %s --help'.\n", command->name,
+                command->synopsis, command->name);
+    } else {
+        fputs("Try 'calltree --help'.\n", stderr);
+    }
+    return CLI_MISUSE;
+}
+
+static void write_option_help(ct_writer *out, const cli_option *option)
+{
+    char letter[] = {'-', option->letter, ',', '\0'};
+    char usage[80];
+    snprintf(usage, sizeof usage, "  %3s --%s %s", option->letter ? letter : "", option->name,
+             option->value_name ? option->value_name : "");
+    ct_write_format(out, "%-*s %s\n", HELP_COLUMN, usage, option->help);
+}
+
+static cli_exit show_help(const cli_parser *parser)
+{
+    const cli_command *command = parser->command;
+    cli_console console;
+    ct_writer *out = cli_console_open(&console);
+    ct_write_format(out, "usage: calltree %s %s\n\n%s.\n\nOptions:\n", command->name,
+                    command->synopsis, command->summary);
+    for (size_t i = 0; i < parser->option_count; i++) {
+        write_option_help(out, &parser->options[i]);
+    }
+    return cli_console_close(&console, CT_OK, NULL);
+}
+
+/* Finds the option in "--name", "--name=value", "-x" or "-xvalue", and any value joined to it. */
+static const cli_option *find_option(const cli_parser *parser, const char *argument,
+                                     const char **joined)
+{
+    bool is_long = argument[1] == '-';
+    ct_string name = {argument + 2, strcspn(argument + 2, "=")};
+    if (is_long) {
+        *joined = name.data[name.size] == '=' ? name.data + name.size + 1 : NULL;
+    } else {
+        *joined = argument[2] != '\0' ? argument + 2 : NULL;
+    }
+    for (size_t i = 0; i < parser->option_count; i++) {
+        const cli_option *option = &parser->options[i];
+        if (is_long ? ct_string_is(name, option->name) : argument[1] == option->letter) {
+            return option;
+        }
+    }
+    return NULL;
+}
+
+/* Reads the option at `**next`, and steps on to its value if that is a separate argument. */
+static cli_exit read_option(const cli_parser *parser, char ***next)
+{
+    const char *value = NULL;
+    const cli_option *option = find_option(parser, **next, &value);
+    if (!option) {
+        return cli_misuse(parser->command, "unknown option '%s'", **next);
+    }
+    if (!option->value_name && value) {
+        return cli_misuse(parser->command, "--%s takes no value", option->name);
+    }
+    if (option->value_name && !value) {
+        value = *++*next;
+        if (!value) {
+            return cli_misuse(parser->command, "--%s needs a value", option->name);
+        }
+    }
+    const char *need = option->read(value, option->target);
+    if (need) {
+        return cli_misuse(parser->command, "--%s needs %s, not '%s'", option->name, need, value);
+    }
+    return CLI_SUCCESS;
+}
+
+/* Gathers the files at the front of the arguments, in place. */
+static cli_exit read_arguments(cli_parser *parser)
+{
+    parser->files = parser->arguments;
+    bool are_options_over = false;
+    for (char **next = parser->arguments; *next; next++) {
+        char *argument = *next;
+        if (are_options_over || argument[0] != '-' || argument[1] == '\0') {
+            parser->files[parser->file_count++] = argument;
+        } else if (strcmp(argument, "--") == 0) {
+            are_options_over = true;
+        } else if (read_option(parser, &next) != CLI_SUCCESS) {
+            return CLI_MISUSE;
+        }
+    }
+    return CLI_SUCCESS;
+}
+
+static cli_exit check_file_count(const cli_parser *parser)
+{
+    const cli_command *command = parser->command;
+    if (parser->file_count < command->least_files) {
+        return cli_misuse(command, "%s needs %s", command->name,
+                          parser->file_count == 0 ? "a file to read" : "another file");
+    }
+    if (parser->file_count > command->most_files) {
+        return cli_misuse(command, "'%s' is one file more than %s takes",
+                          parser->files[command->most_files], command->name);
+    }
+    return CLI_SUCCESS;
+}
+
+bool cli_parse(cli_parser *parser)
+{
+    cli_add_option(parser, (cli_option){"help", NULL, cli_read_flag, &parser->wants_help,
+                                        "show this help", 'h'});
+    parser->exit = read_arguments(parser);
+    if (parser->exit == CLI_SUCCESS) {
+        parser->exit = parser->wants_help ? show_help(parser) : check_file_count(parser);
+    }
+    return parser->exit == CLI_SUCCESS && !parser->wants_help;
+}

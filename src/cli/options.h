@@ -1,0 +1,60 @@
+/* Reading a subcommand's arguments. Its help comes from the same declarations. */
+#ifndef CLI_OPTIONS_H
+#define CLI_OPTIONS_H
+
+#include "base/compiler.h"
+#include "cli/command.h"
+
+#include <stdbool.h>
+
+enum {
+    CLI_MOST_OPTIONS = 64
+};
+
+/* Stores an option's value in `target` and returns NULL, or returns what the value should be. */
+typedef const char *cli_reader(const char *value, void *target);
+
+typedef struct cli_option {
+    const char *name;       /* without its dashes */
+    const char *value_name; /* NULL for a flag */
+    cli_reader *read;
+    void *target;
+    const char *help;
+    char letter; /* for a short form, or 0 */
+} cli_option;
+
+typedef struct cli_parser {
+    const cli_command *command;
+    char **arguments; /* those after the subcommand's name, ending in NULL */
+    cli_option options[CLI_MOST_OPTIONS];
+    size_t option_count;
+
+    /* Set by cli_parse(). */
+    char **files;
+    int file_count;
+    bool wants_help;
+    cli_exit exit;
+} cli_parser;
+
+/* An unsigned number that may be absent. */
+typedef struct cli_number {
+    uint64_t value;
+    bool is_given;
+} cli_number;
+
+cli_reader cli_read_flag;   /* into a bool */
+cli_reader cli_read_text;   /* into a const char * */
+cli_reader cli_read_number; /* into a cli_number */
+
+void cli_add_option(cli_parser *parser, cli_option option);
+void cli_add_flag(cli_parser *parser, const char *name, bool *target, const char *help);
+void cli_add_number(cli_parser *parser, const char *name, const char *value_name,
+                    cli_number *target, const char *help);
+
+/* False means that the command is over, with `parser->exit`: it was misused, or gave its help. */
+bool cli_parse(cli_parser *parser);
+
+/* Explains a misuse on standard error and returns CLI_MISUSE. `command` may be NULL. */
+cli_exit cli_misuse(const cli_command *command, const char *format, ...) CT_PRINTF(2, 3);
+
+#endif

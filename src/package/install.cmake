@@ -1,0 +1,34 @@
+# What `cmake --install` and CPack deliver.
+include(CMakePackageConfigHelpers)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/calltree)
+set(pkgconfig_dir ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+install(TARGETS calltree EXPORT calltree-targets)
+install(TARGETS calltree_command)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ TYPE INCLUDE)
+install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
+
+install(EXPORT calltree-targets NAMESPACE calltree:: DESTINATION ${package_dir})
+write_basic_package_version_file(calltree-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/calltree-config.cmake
+              ${PROJECT_BINARY_DIR}/calltree-config-version.cmake
+        DESTINATION ${package_dir})
+
+# Paths are relative to the .pc file, so that an installed or unpacked copy works anywhere.
+file(RELATIVE_PATH pkgconfig_to_include
+     ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+configure_file(${CMAKE_CURRENT_LIST_DIR}/calltree.pc.in calltree.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/calltree.pc DESTINATION ${pkgconfig_dir})
+
+if(calltree_is_top_level)
+  set(CPACK_GENERATOR TGZ DEB)
+  set(CPACK_PACKAGE_CONTACT "The calltree authors")
+  set(CPACK_PACKAGE_VENDOR "The calltree authors")
+  set(CPACK_RESOURCE_FILE_LICENSE ${PROJECT_SOURCE_DIR}/LICENSE)
+  set(CPACK_SOURCE_IGNORE_FILES "/\\\\.git/" "/build/")
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+  set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6, zlib1g-dev")
+  include(CPack)
+endif()
