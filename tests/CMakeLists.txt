@@ -1,0 +1,67 @@
+find_path(CMOCKA_INCLUDE_DIR cmocka.h)
+find_library(CMOCKA_LIBRARY cmocka)
+if(NOT CMOCKA_INCLUDE_DIR OR NOT CMOCKA_LIBRARY)
+  message(FATAL_ERROR "The tests need cmocka (libcmocka-dev on Debian and Ubuntu). "
+                      "Install it, or configure with -DBUILD_TESTING=OFF.")
+endif()
+
+set(CALLTREE_SHARED_DIR ${PROJECT_SOURCE_DIR}/../shared CACHE PATH
+    "Real samples and the reference serializer; tests that need them are skipped without")
+set(CALLTREE_REFERENCE ${PROJECT_BINARY_DIR}/reference/reference CACHE FILEPATH
+    "The reference serializer, which is built here if it is missing")
+set(skip_status 77)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+calltree_configure(test_support)
+target_include_directories(test_support
+  PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src ${CMOCKA_INCLUDE_DIR})
+target_link_libraries(test_support PUBLIC calltree ${CMOCKA_LIBRARY} ZLIB::ZLIB Threads::Threads m)
+set_property(SOURCE support/places.c PROPERTY COMPILE_DEFINITIONS
+  SOURCE_DIR="${PROJECT_SOURCE_DIR}" BUILD_DIR="${PROJECT_BINARY_DIR}"
+  SHARED_DIR="${CALLTREE_SHARED_DIR}" REFERENCE="${CALLTREE_REFERENCE}")
+
+find_program(GXX g++)
+if(GXX AND EXISTS ${CALLTREE_SHARED_DIR}/reference/build AND NOT EXISTS ${CALLTREE_REFERENCE})
+  get_filename_component(reference_dir ${CALLTREE_REFERENCE} DIRECTORY)
+  add_custom_command(OUTPUT ${CALLTREE_REFERENCE}
+    COMMAND bash ${CALLTREE_SHARED_DIR}/reference/build ${reference_dir})
+  add_custom_target(reference_serializer ALL DEPENDS ${CALLTREE_REFERENCE})
+endif()
+
+# FOLDER/NAME_test.c is the test FOLDER/NAME, built as FOLDER_NAME_test. Other C files in FOLDER
+# are shared by its tests. A folder with a CMakeLists.txt of its own looks after itself.
+function(add_test_folder folder)
+  file(GLOB tests CONFIGURE_DEPENDS ${folder}/*_test.c)
+  file(GLOB helpers CONFIGURE_DEPENDS ${folder}/*.c)
+  list(FILTER helpers EXCLUDE REGEX "_test\\.c$")
+  set(libraries test_support)
+  if(helpers)
+    add_library(${folder}_test_helpers STATIC ${helpers})
+    calltree_configure(${folder}_test_helpers)
+    target_link_libraries(${folder}_test_helpers PUBLIC test_support)
+    set(libraries ${folder}_test_helpers)
+  endif()
+  foreach(source IN LISTS tests)
+    get_filename_component(program ${source} NAME_WE)
+    string(REGEX REPLACE "_test$" "" name ${program})
+    add_executable(${folder}_${program} ${source})
+    calltree_configure(${folder}_${program})
+    target_link_libraries(${folder}_${program} PRIVATE ${libraries})
+    add_test(NAME ${folder}/${name} COMMAND ${folder}_${program})
+    set_tests_properties(${folder}/${name} PROPERTIES SKIP_RETURN_CODE ${skip_status} TIMEOUT 600)
+  endforeach()
+endfunction()
+
+file(GLOB entries RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS *)
+list(REMOVE_ITEM entries bench fixtures support)
+foreach(entry IN LISTS entries)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${entry}/CMakeLists.txt)
+    add_subdirectory(${entry})
+  elseif(IS_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/${entry})
+    add_test_folder(${entry})
+  endif()
+endforeach()
+
+# Link options and the like that the support library needs.
+include(support/build.cmake OPTIONAL)

@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# Builds and runs the benchmarks, in build/bench.
+#
+# usage: tests/bench/run.sh [--reference PROGRAM] [--quick] [SUITE...]
+#   --reference  the reference serializer, to compare with and to write the standard workloads
+#   --quick      a hundredth of the work: shows that the suites run, and measures nothing
+#   SUITE        any of the NAME_bench.c here (default: all)
+set -euo pipefail
+
+suites=()
+while [ $# -gt 0 ]; do
+    case $1 in
+    --reference)
+        BENCH_REFERENCE=$(realpath -e "${2:?--reference needs a program}")
+        export BENCH_REFERENCE
+        shift
+        ;;
+    --quick) export BENCH_QUICK=1 ;;
+    -*)
+        sed -n '4,7s/^# //p' "$0" >&2
+        exit 2
+        ;;
+    *) suites+=("$1") ;;
+    esac
+    shift
+done
+
+cd "$(dirname "$0")/../.."
+source tests/support/packages.sh
+if [ ${#suites[@]} -eq 0 ]; then
+    for source in tests/bench/*_bench.c; do
+        suites+=("$(basename "$source" _bench.c)")
+    done
+fi
+
+need_build_tools
+cmake -S . -B build/bench -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF \
+    -DCALLTREE_BUILD_BENCHMARKS=ON >/dev/null
+cmake --build build/bench --parallel "$(core_count)" --target "${suites[@]/%/_bench}" >/dev/null
+
+huge_pages=$(grep -o '\[.*\]' /sys/kernel/mm/transparent_hugepage/enabled 2>/dev/null || true)
+processor=$(sed -n 's/^model name.*: //p' /proc/cpuinfo 2>/dev/null | head -n 1 || true)
+echo "${processor:-$(uname -m)}, $(core_count) cores, huge pages: ${huge_pages:-none}"
+
+# Each suite runs in an empty folder, with the command on its PATH.
+export PATH=$PWD/build/bench:$PATH
+export BENCH_SHARED=${BENCH_SHARED:-$PWD/../shared}
+programs=$PWD/build/bench/tests/bench
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+for suite in "${suites[@]}"; do
+    mkdir "$scratch/$suite"
+    (cd "$scratch/$suite" && "$programs/${suite}_bench")
+    rm -rf "${scratch:?}/$suite"
+done

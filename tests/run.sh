@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Builds and runs the tests, in build/tests. Arguments go to ctest, such as: -R format/
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source tests/support/packages.sh
+
+need_build_tools libcmocka-dev
+cmake -S . -B build/tests -DBUILD_TESTING=ON >/dev/null
+cmake --build build/tests --parallel "$(core_count)"
+cd build/tests
+ctest --output-on-failure --parallel "$(core_count)" "$@"
