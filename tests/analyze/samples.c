@@ -1,0 +1,53 @@
+#include "analyze/samples.h"
+
+#include "record/builder.h"
+
+static ct_tree *measured_tree(ct_measure measure, const char *outline)
+{
+    ct_builder *builder = new_builder();
+    ct_builder_set_measure(builder, &measure);
+    record_outline(builder, outline);
+    return finish_builder(builder);
+}
+
+ct_tree *trace_of(const char *unit, int64_t origin, const char *outline)
+{
+    return measured_tree((ct_measure){.unit = ct_str(unit), .origin = origin}, outline);
+}
+
+ct_tree *profile_of(const char *unit, unsigned scale, const char *outline)
+{
+    return measured_tree((ct_measure){true, ct_str(unit), scale, 0}, outline);
+}
+
+ct_status load_with(const ct_allocator *allocator, ct_string bytes, ct_tree **tree)
+{
+    return ct_load_memory(bytes.data, bytes.size, &(ct_load_options){.allocator = allocator}, tree,
+                          NULL);
+}
+
+ct_tree *merge_two(ct_tree *first, ct_tree *second, const ct_merge_options *options)
+{
+    const ct_tree *trees[] = {first, second};
+    ct_tree *merged = NULL;
+    ct_error error;
+    assert_ok(ct_merge(trees, second ? 2 : 1, options, &merged, &error), &error);
+    ct_tree_free(first);
+    ct_tree_free(second);
+    return merged;
+}
+
+const char *take_outline(ct_tree *tree)
+{
+    assert_verifies(tree);
+    const char *outline = outline_of(tree);
+    ct_tree_free(tree);
+    return outline;
+}
+
+ct_string take_bytes(ct_tree *tree)
+{
+    ct_string bytes = bytes_of(tree);
+    ct_tree_free(tree);
+    return bytes;
+}

@@ -1,0 +1,20 @@
+/* Trees for the tests of analysis. The caller frees each. */
+#ifndef TEST_ANALYZE_SAMPLES_H
+#define TEST_ANALYZE_SAMPLES_H
+
+#include "support/trees.h"
+
+#include <calltree/analyze.h>
+
+ct_tree *trace_of(const char *unit, int64_t origin, const char *outline);
+ct_tree *profile_of(const char *unit, unsigned scale, const char *outline);
+
+/* A copy whose memory, and that of all trees made from it, comes from `allocator`. */
+ct_status load_with(const ct_allocator *allocator, ct_string bytes, ct_tree **tree);
+
+/* These free their inputs. */
+ct_tree *merge_two(ct_tree *first, ct_tree *second, const ct_merge_options *options);
+const char *take_outline(ct_tree *tree);
+ct_string take_bytes(ct_tree *tree);
+
+#endif
