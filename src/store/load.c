@@ -1,78 +1,144 @@
-#include "base/error.h"
-#include "base/input.h"
-#include "format/head.h"
-#include "format/parse.h"
+/* Finds out what an input holds, takes off any gzip, and hands it to its container's loader. */
+#include "store/load.h"
 
-#define UNKNOWN_SIZE UINT64_MAX
+#include "base/bytes.h"
+#include "base/error.h"
+#include "base/gzip.h"
+#include "format/head.h"
+#include "store/plain.h"
+
+typedef struct container {
+    const char *name;
+    const char *magic; /* without any byte that gives a version */
+    ct_container_loader *load;
+} container;
+
+/* The first also takes what matches none, and says what that seems to be. */
+static const container containers[] = {
+    {"dftcgrp2", "DFTCGRP", ct_load_plain},
+};
 
 static const ct_load_options default_options = {0};
 
-/* With the size known, the bytes are checked as they arrive. */
-static ct_status read_sized(ct_tree *tree, ct_source *source, uint64_t size, ct_buffer *block,
-                            ct_error *error)
+static const container *find_container(ct_string head)
 {
-    if (!ct_buffer_set_capacity(block, ct_size_from_u64(size))) {
-        return ct_heap_fail(&tree->heap, error);
+    for (size_t i = 0; i < CT_COUNT_OF(containers) && head.size > 0; i++) {
+        const char *magic = containers[i].magic;
+        if (memcmp(head.data, magic, ct_size_min(head.size, strlen(magic))) == 0) {
+            return &containers[i];
+        }
     }
-    ct_supply supply;
-    ct_cursor cursor = ct_cursor_supplied(&supply, source, block->data, block->capacity);
-    return ct_tree_parse(tree, cursor, error);
+    return NULL;
 }
 
-static ct_status read_unsized(ct_tree *tree, ct_source *source, ct_buffer *block, ct_error *error)
+const char *ct_container_name(ct_string head)
 {
-    ct_status status = ct_source_read_all(source, block, error);
-    if (status != CT_OK) {
-        return status;
-    }
-    if (!ct_buffer_set_capacity(block, block->size)) {
-        return ct_heap_fail(&tree->heap, error);
-    }
-    return ct_tree_parse(tree, ct_cursor_over(block->data, block->size), error);
+    const container *found = find_container(head);
+    return found ? found->name : NULL;
 }
 
-static ct_status read_source(ct_tree *tree, ct_source *source, uint64_t size, ct_error *error)
+/* Ends quietly where its source is cut short, and keeps the error. */
+typedef struct forgiving_source {
+    ct_source source;
+    ct_source *strict;
+    ct_error cut;
+} forgiving_source;
+
+static ct_status read_forgivingly(ct_source *source, void *bytes, size_t size, size_t *got,
+                                  ct_error *error)
 {
-    /* The header comes first, so that a huge file of another kind costs no memory. */
-    uint8_t header[CT_HEADER_SIZE];
+    forgiving_source *forgiving = (forgiving_source *)source;
+    ct_error cause;
+    ct_status status = forgiving->strict->read(forgiving->strict, bytes, size, got, &cause);
+    if (status == CT_ERR_TRUNCATED) {
+        forgiving->cut = cause;
+        return CT_OK;
+    }
+    return status == CT_OK ? CT_OK : ct_fail_like(error, &cause);
+}
+
+static ct_status load_container(ct_stored stored, const ct_load_options *options, ct_tree **tree,
+                                ct_error *error)
+{
+    forgiving_source forgiving = {.source.read = read_forgivingly, .strict = stored.source};
+    ct_source *source = options->salvage ? &forgiving.source : stored.source;
+    uint8_t head[CT_CONTAINER_HEAD_SIZE];
     ct_peeked_source peeked;
-    ct_status status = ct_source_peek(&peeked, source, header, sizeof header, error);
-    if (status == CT_OK) {
-        ct_cursor cursor = ct_cursor_over(peeked.head.data, peeked.head.size);
-        status = ct_read_header(&cursor, error);
-    }
+    ct_status status = ct_source_peek(&peeked, source, head, sizeof head, error);
     if (status != CT_OK) {
         return status;
     }
-    if (!ct_tree_expect_blocks(tree, 1)) {
-        return ct_heap_fail(&tree->heap, error);
+    stored.source = &peeked.source;
+    stored.head = peeked.head;
+    const container *found = find_container(stored.head);
+    status = (found ? found : containers)->load(&stored, options, tree, error);
+
+    const ct_error *cut = &forgiving.cut;
+    if (cut->status != CT_OK && status == CT_OK) {
+        ct_warn(&options->warnings, cut->status, cut->offset,
+                "%s, so no checksum covers the last of what was read", cut->message);
     }
-    ct_buffer block = {.heap = &tree->heap};
-    status = size == UNKNOWN_SIZE ? read_unsized(tree, &peeked.source, &block, error)
-                                  : read_sized(tree, &peeked.source, size, &block, error);
-    ct_tree_own(tree, &block);
-    return status;
+    return cut->status != CT_OK && status == CT_ERR_TRUNCATED ? ct_fail_like(error, cut) : status;
 }
 
-static ct_status read_path(ct_tree *tree, const char *path, ct_error *error)
+static ct_status load_gzipped(ct_source *gzipped, const ct_load_options *options, ct_tree **tree,
+                              ct_error *error)
 {
-    ct_input input;
-    ct_status status = ct_input_open(&input, path, error);
+    /* Inflating takes a bounded amount of memory, which is no part of the tree's. */
+    ct_heap scratch;
+    ct_heap_init(&scratch, options->allocator, SIZE_MAX);
+    ct_stored inflated = {.size = CT_UNKNOWN_SIZE, .descriptor = -1};
+    ct_status status =
+        ct_gzip_source_open(&inflated.source, gzipped, options->threads, &scratch, error);
     if (status == CT_OK) {
-        status =
-            read_source(tree, &input.source, input.has_size ? input.size : UNKNOWN_SIZE, error);
+        status = load_container(inflated, options, tree, error);
     }
-    ct_input_close(&input);
+    ct_gzip_source_close(inflated.source);
     return status;
 }
 
-static ct_status keep_if_loaded(ct_tree **tree, ct_status status)
+static void mention_salvage(ct_error *error)
 {
+    if (error && error->offset >= CT_HEADER_SIZE) {
+        ct_error cut = *error;
+        ct_fail(error, cut.status, cut.offset,
+                "%s; the salvage option (--salvage) keeps what comes before the cut", cut.message);
+    }
+}
+
+static ct_status load_stored(ct_stored stored, const ct_load_options *options, ct_tree **tree,
+                             ct_error *error)
+{
+    options = options ? options : &default_options;
+    uint8_t magic[2];
+    ct_peeked_source peeked;
+    ct_status status = ct_source_peek(&peeked, stored.source, magic, sizeof magic, error);
+    stored.source = &peeked.source;
+    if (status == CT_OK) {
+        status = ct_is_gzip(peeked.head) ? load_gzipped(stored.source, options, tree, error)
+                                         : load_container(stored, options, tree, error);
+    }
+    if (status == CT_ERR_TRUNCATED && !options->salvage) {
+        mention_salvage(error);
+    }
     if (status != CT_OK) {
         ct_tree_free(*tree);
         *tree = NULL;
     }
     return status;
+}
+
+ct_status ct_load_source(ct_source *source, const ct_input *file, const ct_load_options *options,
+                         ct_tree **tree, ct_error *error)
+{
+    bool is_regular = file && file->has_size;
+    ct_stored stored = {
+        .source = source,
+        .size = is_regular ? file->size : CT_UNKNOWN_SIZE,
+        .descriptor = is_regular ? file->descriptor : -1,
+    };
+    *tree = NULL;
+    return load_stored(stored, options, tree, error);
 }
 
 ct_status ct_load(const char *path, const ct_load_options *options, ct_tree **tree, ct_error *error)
@@ -84,12 +150,13 @@ ct_status ct_load(const char *path, const ct_load_options *options, ct_tree **tr
     if (!path || !tree) {
         return ct_fail_null(error, "ct_load", "a path and a place for the tree");
     }
-    options = options ? options : &default_options;
-    ct_status status = ct_tree_new(options->allocator, options->max_memory, tree, error);
+    ct_input input;
+    ct_status status = ct_input_open(&input, path, error);
     if (status == CT_OK) {
-        status = read_path(*tree, path, error);
+        status = ct_load_source(&input.source, &input, options, tree, error);
     }
-    return ct_error_name_path(error, keep_if_loaded(tree, status), path);
+    ct_input_close(&input);
+    return ct_error_name_path(error, status, path);
 }
 
 ct_status ct_load_memory(const void *bytes, size_t size, const ct_load_options *options,
@@ -102,13 +169,7 @@ ct_status ct_load_memory(const void *bytes, size_t size, const ct_load_options *
     if ((!bytes && size > 0) || !tree) {
         return ct_fail_null(error, "ct_load_memory", "bytes and a place for the tree");
     }
-    options = options ? options : &default_options;
-    ct_status status = ct_tree_new(options->allocator, options->max_memory, tree, error);
-    if (status == CT_OK && options->borrow) {
-        status = ct_tree_parse(*tree, ct_cursor_over(bytes, size), error);
-    } else if (status == CT_OK) {
-        ct_memory_source memory = ct_source_of_memory(bytes, size);
-        status = read_source(*tree, &memory.source, size, error);
-    }
-    return keep_if_loaded(tree, status);
+    ct_memory_source memory = ct_source_of_memory(bytes, size);
+    ct_stored stored = {.source = &memory.source, .size = size, .bytes = bytes, .descriptor = -1};
+    return load_stored(stored, options, tree, error);
 }

@@ -1,0 +1,181 @@
+#include "store/plain.h"
+
+#include "base/error.h"
+#include "base/mapping.h"
+#include "format/head.h"
+#include "format/parse.h"
+#include "store/salvage.h"
+#include "store/survey.h"
+
+#include <inttypes.h>
+
+enum {
+    /* A stream of unknown size is looked over when it reaches this size, and again each time that
+     * it has grown by this factor: soon enough to stop a bomb, and too seldom to cost much. */
+    FIRST_LOOK = 1 << 20,
+    LOOK_FACTOR = 32
+};
+
+/* `owner` is the buffer that holds the bytes, or NULL if they are borrowed or mapped. */
+static ct_status parse_or_salvage(ct_tree *tree, ct_range bytes, ct_buffer *owner,
+                                  const ct_load_options *options, ct_error *error)
+{
+    ct_survey survey;
+    if (options->salvage && ct_survey_image(bytes, &survey) == CT_IMAGE_CUT) {
+        return ct_salvage(tree, &survey, owner, &options->warnings, error);
+    }
+    return ct_tree_parse(tree, ct_cursor_over(bytes.data, bytes.size), error);
+}
+
+/* Gives the block to the tree, or frees it if that fails. */
+static ct_status hand_over(ct_tree *tree, ct_buffer *block, ct_status status, ct_error *error)
+{
+    if (status == CT_OK && !ct_tree_expect_blocks(tree, 1)) {
+        status = ct_heap_fail(&tree->heap, error);
+    }
+    if (status == CT_OK) {
+        ct_tree_own(tree, block);
+    }
+    ct_buffer_free(block);
+    return status;
+}
+
+ct_status ct_tree_adopt_image(ct_tree *tree, ct_buffer *image, const ct_load_options *options,
+                              ct_error *error)
+{
+    bool is_trimmed = image->capacity == image->size || ct_buffer_set_capacity(image, image->size);
+    ct_range bytes = {image->data, image->size};
+    ct_status status = is_trimmed ? parse_or_salvage(tree, bytes, image, options, error)
+                                  : ct_heap_fail(&tree->heap, error);
+    return hand_over(tree, image, status, error);
+}
+
+/* With the size known, the bytes are checked as they arrive, unless they may need salvaging. */
+static ct_status read_sized(ct_tree *tree, const ct_stored *stored, const ct_load_options *options,
+                            ct_error *error)
+{
+    ct_source *source = stored->source;
+    ct_buffer image = {.heap = &tree->heap};
+    if (!ct_buffer_set_capacity(&image, ct_size_from_u64(stored->size))) {
+        return ct_heap_fail(&tree->heap, error);
+    }
+    if (!options->salvage) {
+        ct_supply supply;
+        ct_cursor cursor = ct_cursor_supplied(&supply, source, image.data, image.capacity);
+        return hand_over(tree, &image, ct_tree_parse(tree, cursor, error), error);
+    }
+    ct_status status = source->read(source, image.data, image.capacity, &image.size, error);
+    return status == CT_OK ? ct_tree_adopt_image(tree, &image, options, error)
+                           : hand_over(tree, &image, status, error);
+}
+
+/* Refuses a stream whose start shows that the rest is not worth reading. */
+static ct_status look_over(ct_tree *tree, const ct_buffer *image, bool may_be_cut, ct_error *error)
+{
+    ct_survey survey;
+    ct_image_state state = ct_survey_image((ct_range){image->data, image->size}, &survey);
+    if (state == CT_IMAGE_WHOLE && survey.sound_size < image->size) {
+        return ct_fail(error, CT_ERR_CORRUPT, survey.sound_size,
+                       "the tree ends at byte %zu, but the file goes on", survey.sound_size);
+    }
+    if (state == CT_IMAGE_DAMAGED) {
+        /* The parser could take a count for a cut, as it sees only the start of the stream. */
+        return ct_fail(error, CT_ERR_CORRUPT, survey.sound_size,
+                       "the node at byte %zu has a string id past the table or an unknown arg type",
+                       survey.sound_size);
+    }
+    if (!may_be_cut && survey.least_size > tree->heap.limit) {
+        return ct_fail(error, CT_ERR_LIMIT, survey.sound_size,
+                       "the file's counts need %" PRIu64 " bytes or more, past the limit of %zu "
+                       "bytes (max_memory)",
+                       survey.least_size, tree->heap.limit);
+    }
+    return CT_OK;
+}
+
+/* Appends until the image has `size` bytes or the source ends. */
+static ct_status read_up_to(ct_source *source, ct_buffer *image, size_t size, ct_error *error)
+{
+    while (image->size < size) {
+        if (!ct_buffer_reserve(image, 1)) {
+            return ct_heap_fail(image->heap, error);
+        }
+        size_t wanted = ct_size_min(image->capacity, size) - image->size;
+        size_t got = 0;
+        ct_status status = source->read(source, image->data + image->size, wanted, &got, error);
+        image->size += got;
+        if (status != CT_OK || got < wanted) {
+            return status;
+        }
+    }
+    return CT_OK;
+}
+
+static ct_status read_unsized(ct_tree *tree, ct_source *source, const ct_load_options *options,
+                              ct_error *error)
+{
+    ct_buffer image = {.heap = &tree->heap};
+    ct_status status = CT_OK;
+    for (size_t look = FIRST_LOOK; status == CT_OK; look = ct_size_multiply(look, LOOK_FACTOR)) {
+        status = read_up_to(source, &image, look, error);
+        if (status == CT_OK && image.size < look) {
+            return ct_tree_adopt_image(tree, &image, options, error);
+        }
+        if (status == CT_OK) {
+            status = look_over(tree, &image, options->salvage, error);
+        }
+    }
+    return hand_over(tree, &image, status, error);
+}
+
+static void unmap(ct_range bytes)
+{
+    ct_os_unmap_after_reading(bytes.data, bytes.size);
+}
+
+/* The bytes where they lie, or NULL if they must be read: also if the system cannot map them. */
+static const uint8_t *bytes_in_place(ct_tree *tree, const ct_stored *stored,
+                                     const ct_load_options *options)
+{
+    if (!options->map || stored->descriptor < 0) {
+        return options->borrow ? stored->bytes : NULL;
+    }
+    size_t size = ct_size_from_u64(stored->size);
+    const uint8_t *mapped = ct_os_map_for_reading(stored->descriptor, size);
+    if (mapped) {
+        tree->foreign = (ct_range){mapped, size};
+        tree->release_foreign = unmap;
+    }
+    return mapped;
+}
+
+ct_status ct_load_plain(const ct_stored *stored, const ct_load_options *options, ct_tree **tree,
+                        ct_error *error)
+{
+    /* The header comes first, so that a huge file of another kind costs no memory. */
+    ct_cursor header = ct_cursor_over(stored->head.data, stored->head.size);
+    ct_status status = ct_read_header(&header, error);
+    if (status == CT_OK) {
+        status = ct_tree_new(options->allocator, options->max_memory, tree, error);
+    }
+    if (status != CT_OK) {
+        return status;
+    }
+    const uint8_t *bytes = bytes_in_place(*tree, stored, options);
+    if (bytes) {
+        ct_range all = {bytes, (size_t)stored->size};
+        return parse_or_salvage(*tree, all, NULL, options, error);
+    }
+    return stored->size == CT_UNKNOWN_SIZE ? read_unsized(*tree, stored->source, options, error)
+                                           : read_sized(*tree, stored, options, error);
+}
+
+ct_status ct_write_plain(const ct_tree *tree, const ct_save_options *options, ct_heap *heap,
+                         ct_sink *sink, ct_error *error)
+{
+    (void)options;
+    ct_writer writer;
+    ct_writer_open(&writer, sink, heap);
+    ct_tree_write(tree, &writer);
+    return ct_writer_close(&writer, error);
+}
