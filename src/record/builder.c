@@ -141,6 +141,8 @@ void ct_builder_add_entry(ct_builder *builder, ct_arg entry)
     ct_error cause;
     pthread_mutex_lock(&builder->lock);
     ct_status status = ct_metadata_group_add(&builder->metadata, true, entry, &cause);
+    builder->has_kind |= status == CT_OK && ct_string_is(entry.key, CT_KEY_KIND);
+    builder->has_unit |= status == CT_OK && ct_string_is(entry.key, CT_KEY_UNIT);
     pthread_mutex_unlock(&builder->lock);
     if (status != CT_OK) {
         ct_builder_keep_error(builder, &cause);
@@ -162,6 +164,7 @@ void ct_builder_set_measure(ct_builder *builder, const ct_measure *measure)
     if (!ct_string_is(measure->unit, "us")) {
         ct_builder_add_metadata(builder, CT_KEY_UNIT, ct_string_value(measure->unit));
     }
+    builder->has_unit |= ct_string_is(measure->unit, "us");
     if (measure->scale != 0) {
         ct_builder_add_metadata(builder, CT_KEY_SCALE, ct_u64_value(measure->scale));
     }

@@ -5,14 +5,10 @@
 #include "base/map.h"
 #include "format/metadata.h"
 #include "format/string_table.h"
+#include "record/nest.h"
 
+#include <calltree/record.h>
 #include <pthread.h>
-
-/* Every builder interns these first. */
-enum {
-    CT_NAME_EMPTY = 0,
-    CT_NAME_FLAGS = 1
-};
 
 struct ct_builder {
     ct_heap heap;
@@ -24,6 +20,8 @@ struct ct_builder {
     ct_map recorder_by_key;
     ct_metadata_group metadata;
     ct_error error; /* the first that has not been reported */
+    bool has_kind;
+    bool has_unit;
     bool is_finished;
 };
 

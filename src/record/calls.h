@@ -11,7 +11,8 @@
 
 void ct_open_call(ct_recorder *recorder, ct_name name, ct_name category, uint64_t start);
 
-/* Gives the innermost open call an arg. A CT_U64 named CT_NAME_FLAGS joins the call's flags. */
+/* Gives an arg to the innermost open call, or to the latest span or stack. A CT_U64 named
+ * CT_NAME_FLAGS joins the flags. */
 void ct_add_raw_arg(ct_recorder *recorder, ct_raw_arg arg);
 
 void ct_close_call(ct_recorder *recorder, uint64_t duration);

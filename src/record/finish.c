@@ -49,6 +49,10 @@ static uint64_t latest_time(const finisher *work)
     ct_recorder **used = ct_buffer_items(&work->used);
     uint64_t latest = 0;
     for (size_t i = 0; i < used_count(work); i++) {
+        const ct_kept_span *spans = ct_buffer_items(&used[i]->spans.list);
+        for (size_t span = 0; span < ct_span_count(&used[i]->spans); span++) {
+            ct_recorder_advance(used[i], spans[span].end);
+        }
         latest = used[i]->latest_time > latest ? used[i]->latest_time : latest;
     }
     return latest;
@@ -64,9 +68,9 @@ static ct_ids list_in(const ct_buffer *encoded)
 static bool complete_section(ct_recorder *recorder, ct_range *section)
 {
     bool is_counted = recorder->way != CT_RECORDING_NODES;
-    ct_ids roots = list_in(&recorder->ids);
+    ct_ids roots = list_in(&recorder->nest.ids);
     ct_ids sequence = list_in(&recorder->sequence);
-    ct_buffer *bytes = &recorder->section;
+    ct_buffer *bytes = &recorder->nest.section;
     uint64_t size = bytes->size + ct_id_list_size(roots.count) +
                     ct_id_list_size(is_counted ? recorder->node_count : sequence.count);
     if (!ct_buffer_set_capacity(bytes, ct_size_from_u64(size))) {
@@ -83,6 +87,29 @@ static bool complete_section(ct_recorder *recorder, ct_range *section)
     return true;
 }
 
+/* Spans and stacks are freed as soon as they are nested, so only one thread is ever held twice. */
+static bool nest_kept_nodes(ct_recorder *recorder)
+{
+    bool is_nested = true;
+    if (recorder->stacks) {
+        is_nested = ct_stacks_nest(recorder->stacks, &recorder->nest);
+    } else if (recorder->spans.list.size > 0) {
+        is_nested = ct_spans_nest(&recorder->spans, &recorder->nest);
+    } else {
+        return true;
+    }
+    if (!is_nested) {
+        ct_nest_clear(&recorder->nest);
+        return false;
+    }
+    ct_spans_free(&recorder->spans);
+    ct_stacks_free(recorder->stacks);
+    recorder->stacks = NULL;
+    recorder->accepts = CT_RECORDING_NOTHING;
+    recorder->is_stopped = true;
+    return true;
+}
+
 static bool complete_threads(finisher *work, uint64_t end_time)
 {
     ct_recorder **used = ct_buffer_items(&work->used);
@@ -92,7 +119,8 @@ static bool complete_threads(finisher *work, uint64_t end_time)
         return false;
     }
     for (size_t i = 0; i < used_count(work); i++) {
-        if (!ct_close_unfinished(used[i], end_time) || !complete_section(used[i], &sections[i]) ||
+        if (!nest_kept_nodes(used[i]) || !ct_close_unfinished(used[i], end_time) ||
+            !complete_section(used[i], &sections[i]) ||
             !ct_write_metadata_group(&work->metadata, (uint32_t)i + 1, &used[i]->metadata)) {
             return false;
         }
@@ -132,7 +160,7 @@ static ct_tree *hand_over(finisher *work)
     ct_recorder **all = ct_buffer_items(&builder->recorders);
     for (size_t i = 0; i < ct_builder_recorder_count(builder); i++) {
         if (all[i]->node_count > 0) {
-            ct_tree_own(tree, &all[i]->section);
+            ct_tree_own(tree, &all[i]->nest.section);
         }
         ct_recorder_retire(all[i]);
     }
@@ -166,6 +194,19 @@ static ct_status finish(ct_builder *builder, uint64_t end_time, ct_tree **tree, 
     return status;
 }
 
+static void describe_stacks(ct_builder *builder)
+{
+    ct_recorder **all = ct_buffer_items(&builder->recorders);
+    for (size_t i = 0; i < ct_builder_recorder_count(builder); i++) {
+        if (all[i]->way == CT_RECORDING_STACKS && !builder->has_kind) {
+            ct_builder_add_metadata(builder, CT_KEY_KIND, ct_string_value(ct_str("profile")));
+        }
+        if (all[i]->way == CT_RECORDING_STACKS && !builder->has_unit) {
+            ct_builder_add_metadata(builder, CT_KEY_UNIT, ct_string_value(ct_str("samples")));
+        }
+    }
+}
+
 ct_status ct_builder_finish(ct_builder *builder, uint64_t end_time, ct_tree **tree, ct_error *error)
 {
     ct_error_clear(error);
@@ -178,6 +219,7 @@ ct_status ct_builder_finish(ct_builder *builder, uint64_t end_time, ct_tree **tr
     if (builder->is_finished) {
         return ct_fail(error, CT_ERR_ARGUMENT, 0, "the builder has finished already");
     }
+    describe_stacks(builder);
     ct_status status = ct_builder_status(builder, error);
     if (status != CT_OK) {
         ct_error_clear(&builder->error);

@@ -1,9 +1,7 @@
-/* What every way of recording shares: a recorder's life, its names and its failure. */
 #include "record/recorder.h"
 
 #include "base/error.h"
 #include "base/value.h"
-#include "format/process.h"
 
 #include <inttypes.h>
 
@@ -17,15 +15,12 @@ ct_recorder *ct_recorder_new(ct_builder *builder, ct_thread_key key)
     *recorder = (ct_recorder){
         .builder = builder,
         .key = key,
-        .section.heap = heap,
-        .ids.heap = heap,
-        .open_calls.heap = heap,
-        .args.heap = heap,
+        .spans = {.list.heap = heap, .args.heap = heap},
         .sequence.heap = heap,
         .seen.heap = heap,
         .metadata.entries.heap = heap,
     };
-    if (!ct_buffer_push(&recorder->section, CT_SECTION_HEAD_SIZE)) {
+    if (!ct_nest_init(&recorder->nest, heap)) {
         ct_recorder_free(recorder);
         return NULL;
     }
@@ -41,10 +36,10 @@ static void stop(ct_recorder *recorder)
 void ct_recorder_retire(ct_recorder *recorder)
 {
     stop(recorder);
-    ct_buffer_free(&recorder->section);
-    ct_buffer_free(&recorder->ids);
-    ct_buffer_free(&recorder->open_calls);
-    ct_buffer_free(&recorder->args);
+    ct_nest_free(&recorder->nest);
+    ct_spans_free(&recorder->spans);
+    ct_stacks_free(recorder->stacks);
+    recorder->stacks = NULL;
     ct_buffer_free(&recorder->sequence);
     ct_string_set_free(&recorder->seen);
     ct_buffer_free(&recorder->metadata.entries);
@@ -58,7 +53,7 @@ void ct_recorder_free(ct_recorder *recorder)
     }
 }
 
-static void fail_like(ct_recorder *recorder, const ct_error *cause)
+void ct_recorder_fail_like(ct_recorder *recorder, const ct_error *cause)
 {
     stop(recorder);
     ct_builder_keep_error(recorder->builder, cause);
@@ -69,17 +64,17 @@ void ct_recorder_fail(ct_recorder *recorder, ct_status status, const char *cause
     ct_error error;
     ct_fail(&error, status, 0, "recording pid %" PRIu32 ", tid %" PRIu32 ": %s", recorder->key.pid,
             recorder->key.tid, cause);
-    fail_like(recorder, &error);
+    ct_recorder_fail_like(recorder, &error);
 }
 
 void ct_recorder_fail_memory(ct_recorder *recorder)
 {
     ct_error error;
     ct_heap_fail(&recorder->builder->heap, &error);
-    fail_like(recorder, &error);
+    ct_recorder_fail_like(recorder, &error);
 }
 
-bool ct_recorder_admits_node(ct_recorder *recorder, ct_recording way)
+bool ct_recorder_take_up(ct_recorder *recorder, ct_recording way)
 {
     if (recorder->is_stopped) {
         return false;
@@ -103,7 +98,7 @@ static ct_name intern_unseen(ct_recorder *recorder, ct_string text, uint64_t has
     const ct_interned *string = NULL;
     ct_error error;
     if (ct_builder_intern(recorder->builder, text, &string, &error) != CT_OK) {
-        fail_like(recorder, &error);
+        ct_recorder_fail_like(recorder, &error);
         return CT_NAME_EMPTY;
     }
     if (!ct_string_set_add(&recorder->seen, string, hash)) {
@@ -112,9 +107,9 @@ static ct_name intern_unseen(ct_recorder *recorder, ct_string text, uint64_t has
     return string->id;
 }
 
-ct_name ct_intern(ct_recorder *recorder, ct_string text)
+ct_name ct_recorder_intern(ct_recorder *recorder, ct_string text)
 {
-    if (!recorder || recorder->is_stopped || text.size == 0) {
+    if (recorder->is_stopped || text.size == 0) {
         return CT_NAME_EMPTY;
     }
     if (!text.data) {
@@ -126,6 +121,16 @@ ct_name ct_intern(ct_recorder *recorder, ct_string text)
     return string ? string->id : intern_unseen(recorder, text, hash);
 }
 
+ct_name ct_intern(ct_recorder *recorder, ct_string text)
+{
+    if (!ct_recorder_claim(recorder)) {
+        return CT_NAME_EMPTY;
+    }
+    ct_name name = ct_recorder_intern(recorder, text);
+    ct_recorder_release(recorder);
+    return name;
+}
+
 bool ct_recorder_encode_arg(ct_recorder *recorder, ct_name key, const ct_value *value,
                             ct_raw_arg *arg)
 {
@@ -135,8 +140,8 @@ bool ct_recorder_encode_arg(ct_recorder *recorder, ct_name key, const ct_value *
     }
     arg->key = key;
     arg->type = value->type;
-    arg->bits =
-        value->type == CT_STRING ? ct_intern(recorder, value->as.string) : ct_value_bits(value);
+    arg->bits = value->type == CT_STRING ? ct_recorder_intern(recorder, value->as.string)
+                                         : ct_value_bits(value);
     return !recorder->is_stopped;
 }
 
@@ -145,7 +150,7 @@ void ct_recorder_add_entry(ct_recorder *recorder, ct_arg entry)
     ct_error error;
     if (recorder && !recorder->is_stopped &&
         ct_metadata_group_add(&recorder->metadata, false, entry, &error) != CT_OK) {
-        fail_like(recorder, &error);
+        ct_recorder_fail_like(recorder, &error);
     }
 }
 

@@ -1,36 +1,35 @@
-/* A recorder writes one thread's section as the file will hold it, so finishing re-encodes
- * nothing. */
+/* What every way of recording shares: a recorder's life, its names and its failure. */
 #ifndef CT_RECORD_RECORDER_H
 #define CT_RECORD_RECORDER_H
 
 #include "record/builder.h"
+#include "record/spans.h"
+#include "record/stacks.h"
 
 /* A recorder's first node decides which way in it serves. */
 typedef enum ct_recording {
     CT_RECORDING_NOTHING = 0,
     CT_RECORDING_CALLS,
-    CT_RECORDING_NODES
+    CT_RECORDING_NODES,
+    CT_RECORDING_SPANS,
+    CT_RECORDING_STACKS
 } ct_recording;
 
 struct ct_recorder {
-    ct_builder *builder;
-    ct_thread_key key;
-    ct_recording way;
-    ct_recording accepts; /* `way`, until the recorder stops */
+    atomic_bool is_busy;
     bool is_stopped;
-
-    uint32_t node_count; /* open calls included */
-    ct_buffer section;   /* room for the head, then the finished records */
-    ct_buffer ids;       /* encoded: the roots, then the children of each open call in turn */
-
-    /* For enter and leave. */
-    ct_buffer open_calls;
-    ct_buffer args; /* encoded: those of each open call in turn */
+    ct_recording accepts; /* `way`, until the recorder stops */
+    uint32_t node_count;  /* open calls included */
     uint64_t latest_time;
+    ct_builder *builder;
+    ct_nest nest; /* whole nodes use its `section` and `ids` too */
 
-    /* For whole nodes. */
-    ct_buffer sequence; /* encoded */
-
+    ct_recording way;
+    ct_thread_key key;
+    atomic_size_t dropped;
+    ct_buffer sequence; /* of whole nodes, encoded */
+    ct_spans spans;
+    ct_stacks *stacks;
     ct_string_set seen;
     ct_metadata_group metadata;
 };
@@ -42,12 +41,75 @@ void ct_recorder_free(ct_recorder *recorder);
 /* Frees what the recorder holds and stops it, but leaves it safe to call. */
 void ct_recorder_retire(ct_recorder *recorder);
 
-/* Whether the recorder can take another node in this way. If not, it has stopped. */
-bool ct_recorder_admits_node(ct_recorder *recorder, ct_recording way);
+/* Every public function works between a claim and a release. A claim fails for NULL, and for a
+ * recorder that this thread is inside already, by way of a signal or a wrapped malloc(). Only the
+ * thread itself can come between the two steps, and it leaves the flag as it found it, so the
+ * compiler must keep their order but the processor need not. */
+static CT_ALWAYS_INLINE bool ct_recorder_claim(ct_recorder *recorder)
+{
+    if (CT_UNLIKELY(!recorder || atomic_load_explicit(&recorder->is_busy, memory_order_relaxed))) {
+        return false;
+    }
+    atomic_store_explicit(&recorder->is_busy, true, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+    return true;
+}
+
+static CT_ALWAYS_INLINE void ct_recorder_release(ct_recorder *recorder)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    atomic_store_explicit(&recorder->is_busy, false, memory_order_relaxed);
+}
+
+/* A claim that counts the node as dropped if it fails. */
+static CT_ALWAYS_INLINE bool ct_recorder_claim_for_node(ct_recorder *recorder)
+{
+    if (ct_recorder_claim(recorder)) {
+        return true;
+    }
+    if (recorder) {
+        atomic_fetch_add_explicit(&recorder->dropped, 1, memory_order_relaxed);
+    }
+    return false;
+}
 
 /* Stop the recorder and keep the cause for ct_builder_finish(). */
 void ct_recorder_fail(ct_recorder *recorder, ct_status status, const char *cause);
+void ct_recorder_fail_like(ct_recorder *recorder, const ct_error *cause);
 void ct_recorder_fail_memory(ct_recorder *recorder);
+
+/* The slow half of ct_recorder_admits_node(). */
+bool ct_recorder_take_up(ct_recorder *recorder, ct_recording way);
+
+/* Whether the recorder can take another node in this way. If not, it has stopped. */
+static CT_ALWAYS_INLINE bool ct_recorder_admits_node(ct_recorder *recorder, ct_recording way)
+{
+    if (CT_UNLIKELY(recorder->accepts != way || recorder->node_count == UINT32_MAX)) {
+        return ct_recorder_take_up(recorder, way);
+    }
+    return true;
+}
+
+/* Stops the recorder if a name is not its builder's; in the section it would spoil the tree. */
+static CT_ALWAYS_INLINE bool ct_recorder_knows(ct_recorder *recorder, ct_name a, ct_name b)
+{
+    ct_name count = atomic_load_explicit(&recorder->builder->name_count, memory_order_relaxed);
+    if (CT_UNLIKELY(a >= count || b >= count)) {
+        ct_recorder_fail(recorder, CT_ERR_ARGUMENT, "a ct_name did not come from this builder");
+        return false;
+    }
+    return true;
+}
+
+/* Returns the latest time that the recorder has seen, `time` included. */
+static CT_ALWAYS_INLINE uint64_t ct_recorder_advance(ct_recorder *recorder, uint64_t time)
+{
+    recorder->latest_time = time > recorder->latest_time ? time : recorder->latest_time;
+    return recorder->latest_time;
+}
+
+/* ct_intern(), for a recorder that has been claimed. */
+ct_name ct_recorder_intern(ct_recorder *recorder, ct_string text);
 
 /* Turns a caller's value into a stored one, interning a string. False if the recorder stopped. */
 bool ct_recorder_encode_arg(ct_recorder *recorder, ct_name key, const ct_value *value,

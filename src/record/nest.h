@@ -1,0 +1,161 @@
+/* Writes nested calls as a thread's section will hold them. A call gets its id when it opens and
+ * its record when it closes, so ids count from 1 in pre-order and records stand in post-order.
+ *
+ * Enter and leave, spans, stacks and the journal all end here. It checks nothing but memory: false
+ * means that the heap refused, and that nothing changed. */
+#ifndef CT_RECORD_NEST_H
+#define CT_RECORD_NEST_H
+
+#include "format/node.h"
+
+/* Every builder interns these first. */
+enum {
+    CT_NAME_EMPTY = 0,
+    CT_NAME_FLAGS = 1
+};
+
+/* As ct_put_arg() writes them, with names of the same builder, and without the flags. */
+typedef struct ct_encoded_args {
+    const uint8_t *data;
+    size_t size;
+    uint32_t count;
+} ct_encoded_args;
+
+typedef struct ct_open {
+    uint64_t start;
+    uint64_t flags;
+    size_t children_at; /* where its children begin in `ids` */
+    size_t args_at;     /* where its args begin in `args` */
+    uint32_t id;
+    ct_name name;
+    ct_name category;
+    uint32_t arg_count;
+} ct_open;
+
+typedef struct ct_nest {
+    ct_buffer section;   /* room for the section's head, then the finished records */
+    ct_buffer ids;       /* encoded: the roots, then the children of each open call in turn */
+    ct_buffer open;      /* of ct_open, outermost first */
+    ct_buffer args;      /* encoded: those of each open call in turn */
+    uint32_t depth;      /* the count of `open` */
+    uint32_t node_count; /* open calls included */
+} ct_nest;
+
+/* Whatever it returns, ct_nest_free() is safe. */
+bool ct_nest_init(ct_nest *nest, ct_heap *heap);
+void ct_nest_free(ct_nest *nest);
+
+/* Forgets every call, and keeps the memory. */
+void ct_nest_clear(ct_nest *nest);
+
+/* Closes the innermost call as one that never ended. A mark just closes. */
+bool ct_nest_cut_short(ct_nest *nest, uint64_t end_time);
+
+bool ct_nest_add_encoded(ct_nest *nest, ct_encoded_args args);
+
+static inline bool ct_is_flags_arg(ct_raw_arg arg)
+{
+    return arg.key == CT_NAME_FLAGS && arg.type == CT_U64;
+}
+
+static inline bool ct_append_arg(ct_buffer *args, ct_raw_arg arg)
+{
+    if (!ct_buffer_reserve(args, CT_ARG_MOST_SIZE)) {
+        return false;
+    }
+    args->size = (size_t)(ct_put_arg(args->data + args->size, arg) - args->data);
+    return true;
+}
+
+static inline ct_open *ct_nest_innermost(const ct_nest *nest)
+{
+    return ct_buffer_last(&nest->open, sizeof(ct_open));
+}
+
+static CT_ALWAYS_INLINE bool ct_nest_open(ct_nest *nest, ct_name name, ct_name category,
+                                          uint64_t start, uint64_t flags)
+{
+    if (!ct_buffer_reserve(&nest->ids, CT_ID_SIZE)) {
+        return false;
+    }
+    ct_open *call = ct_buffer_push(&nest->open, sizeof *call);
+    if (!call) {
+        return false;
+    }
+    uint32_t id = ++nest->node_count;
+    uint8_t *listed = nest->ids.data + nest->ids.size;
+    nest->ids.size += CT_ID_SIZE;
+    nest->depth++;
+    *call = (ct_open){
+        .start = start,
+        .flags = flags,
+        .children_at = nest->ids.size,
+        .args_at = nest->args.size,
+        .id = id,
+        .name = name,
+        .category = category,
+    };
+    ct_put_u64(listed, id);
+    return true;
+}
+
+/* A CT_U64 named CT_NAME_FLAGS joins the call's flags. */
+static inline bool ct_nest_add_arg(ct_nest *nest, ct_raw_arg arg)
+{
+    ct_open *call = ct_nest_innermost(nest);
+    if (ct_is_flags_arg(arg)) {
+        call->flags |= arg.bits;
+        return true;
+    }
+    /* The format counts args in 32 bits, and one place is kept for the flags. */
+    if (call->arg_count == UINT32_MAX - 1 || !ct_append_arg(&nest->args, arg)) {
+        return false;
+    }
+    call->arg_count++;
+    return true;
+}
+
+/* Moves the last `size` bytes of a buffer into a record. */
+static inline uint8_t *ct_move_tail(uint8_t *at, ct_buffer *buffer, size_t size)
+{
+    if (size == 0) {
+        return at;
+    }
+    buffer->size -= size;
+    return ct_put_bytes(at, buffer->data + buffer->size, size);
+}
+
+static CT_ALWAYS_INLINE bool ct_nest_close(ct_nest *nest, uint64_t duration)
+{
+    const ct_open *call = ct_nest_innermost(nest);
+    size_t children_size = nest->ids.size - call->children_at;
+    size_t args_size = nest->args.size - call->args_at;
+    size_t flags_size = call->flags != 0 ? CT_ARG_MOST_SIZE : 0;
+    uint8_t *at =
+        ct_buffer_push(&nest->section, CT_NODE_LEAST_SIZE + children_size + flags_size + args_size);
+    if (!at) {
+        return false;
+    }
+    nest->open.size -= sizeof *call;
+    uint32_t level = --nest->depth;
+    ct_node_head head = {
+        .id = call->id,
+        .name = call->name,
+        .category = call->category,
+        .start = call->start,
+        .duration = duration,
+        .level = (int32_t)level,
+        .parent_id = level > 0 ? call[-1].id : 0,
+        .child_count = (uint32_t)(children_size / CT_ID_SIZE),
+    };
+    at = ct_put_node_head(at, &head);
+    at = ct_move_tail(at, &nest->ids, children_size);
+    at = ct_put_u32(at, call->arg_count + (flags_size != 0));
+    if (flags_size != 0) {
+        at = ct_put_arg(at, (ct_raw_arg){CT_NAME_FLAGS, CT_U64, call->flags});
+    }
+    ct_move_tail(at, &nest->args, args_size);
+    return true;
+}
+
+#endif

@@ -1,0 +1,46 @@
+/* Spans, which are kept as they come and nested by time when the builder finishes. */
+#ifndef CT_RECORD_SPANS_H
+#define CT_RECORD_SPANS_H
+
+#include "record/nest.h"
+
+#include <calltree/record.h>
+
+#define CT_LENGTH_KEY "ct.length"
+
+typedef struct ct_kept_span {
+    uint64_t start;
+    uint64_t end;
+    size_t args_at; /* its args end where those of the next span begin */
+    ct_name name;
+    ct_name category;
+    uint32_t flags;
+    uint32_t order;
+    uint32_t end_order;
+    uint32_t arg_count;
+} ct_kept_span;
+
+/* Until the builder finishes, an importer may change any field but `args_at` and `arg_count`, and
+ * any arg that keeps its size. */
+typedef struct ct_spans {
+    ct_buffer list; /* of ct_kept_span, in the order of adding */
+    ct_buffer args; /* encoded: those of each span in turn */
+} ct_spans;
+
+static inline size_t ct_span_count(const ct_spans *spans)
+{
+    return spans->list.size / sizeof(ct_kept_span);
+}
+
+/* Like ct_add_span(), with args that are copied as they are. */
+void ct_add_encoded_span(ct_recorder *recorder, const ct_span *span, ct_encoded_args args);
+
+/* Gives the latest span an arg. */
+void ct_spans_add_arg(ct_recorder *recorder, ct_raw_arg arg);
+
+/* Writes the spans into an empty nest. False means that the heap refused. */
+bool ct_spans_nest(const ct_spans *spans, ct_nest *nest);
+
+void ct_spans_free(ct_spans *spans);
+
+#endif
