@@ -30,7 +30,8 @@ void *ct_arena_allocate(ct_arena *arena, size_t size)
 {
     size = ct_size_add(ct_size_max(size, 1), ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
     if (size > arena->left) {
-        size_t chunk_size = ct_size_min(2 * arena->chunk_size, LARGEST_CHUNK);
+        size_t chunk_size = ct_size_max(2 * arena->chunk_size, ct_size_multiply(size, 4));
+        chunk_size = ct_size_min(chunk_size, LARGEST_CHUNK);
         chunk_size = ct_size_min(chunk_size, ct_heap_room(arena->heap) / 4);
         chunk_size = ct_size_max(chunk_size, FIRST_CHUNK);
         arena->chunk_size = chunk_size;

@@ -1,8 +1,7 @@
 /* Finds a thread's records by position and by id.
  *
- * Ids hash into chains. Adding one compares nothing, so no pattern of ids can slow a load. The
- * hash keeps neighbouring ids in neighbouring buckets, which suits the cache when ids come from a
- * counter, and moves each run of them by a seeded amount, which scatters all other patterns. */
+ * Ids from a counter lie close together, and each gets a slot of its own. Any others hash into
+ * chains. Neither way compares ids while it builds, so no pattern of them can slow a load. */
 #ifndef CT_FORMAT_ID_INDEX_H
 #define CT_FORMAT_ID_INDEX_H
 
@@ -12,42 +11,55 @@
 
 #define CT_NO_NODE SIZE_MAX
 
-/* A link is a position plus one, and 0 ends a chain. */
+/* A slot or a link holds a position plus one, or 0 for none. */
 typedef struct ct_id_index {
     const uint8_t **records;
-    uint32_t *links;   /* for each record, the one added to its bucket before it */
-    uint32_t *buckets; /* the latest record in each */
+    uint32_t *slots;
+    size_t slot_count;
+    uint64_t least_id; /* without chains: the id of slot 0 */
+    uint32_t *links;   /* with chains: for each record, the one before it in its slot */
     uint64_t seed;
-    unsigned bucket_bits;
 } ct_id_index;
 
-/* Makes an empty index for `count` records. False means that the arena's heap refused. */
-bool ct_id_index_init(ct_id_index *index, uint32_t count, uint64_t seed, ct_arena *arena);
+/* Builds an index from records as they pass through the cache, so that none is read twice. */
+typedef struct ct_id_indexer {
+    const uint8_t **records;
+    uint32_t *low_halves; /* of the ids */
+    uint64_t least;
+    uint64_t greatest;
+    uint32_t count;
+    ct_arena *arena; /* holds the index */
+} ct_id_indexer;
 
-static inline uint32_t *ct_id_bucket(const ct_id_index *index, uint64_t id)
+/* Begin, add each of the `count` records, and finish; free in any case. False means that the
+ * arena's heap refused. */
+bool ct_id_indexer_begin(ct_id_indexer *indexer, uint32_t count, ct_arena *arena);
+bool ct_id_indexer_finish(const ct_id_indexer *indexer, uint64_t seed, ct_id_index *index);
+void ct_id_indexer_free(ct_id_indexer *indexer);
+
+static inline void ct_id_indexer_add(ct_id_indexer *indexer, uint32_t position,
+                                     const uint8_t *record)
 {
-    uint64_t shift = ct_hash_pair(id >> index->bucket_bits, 0, index->seed);
-    return &index->buckets[(id + shift) & (((uint64_t)1 << index->bucket_bits) - 1)];
+    uint64_t id = ct_get_u64(record + CT_NODE_ID_AT);
+    indexer->records[position] = record;
+    indexer->low_halves[position] = (uint32_t)id;
+    indexer->least = id < indexer->least ? id : indexer->least;
+    indexer->greatest = id > indexer->greatest ? id : indexer->greatest;
 }
 
-static inline void ct_id_index_add(const ct_id_index *index, uint32_t position,
-                                   const uint8_t *record)
+size_t ct_id_index_search_chain(const ct_id_index *index, uint64_t id);
+
+/* The position of an id that has a slot of its own, else CT_NO_NODE. It reads no record. */
+static inline size_t ct_id_index_peek(const ct_id_index *index, uint64_t id)
 {
-    uint32_t *bucket = ct_id_bucket(index, ct_get_u64(record + CT_NODE_ID_AT));
-    index->records[position] = record;
-    index->links[position] = *bucket;
-    *bucket = position + 1;
+    uint64_t slot = id - index->least_id;
+    return !index->links && slot < index->slot_count ? (size_t)index->slots[slot] - 1 : CT_NO_NODE;
 }
 
 /* The position of the last record with this id, or CT_NO_NODE. */
 static inline size_t ct_id_index_find(const ct_id_index *index, uint64_t id)
 {
-    for (uint32_t link = *ct_id_bucket(index, id); link != 0; link = index->links[link - 1]) {
-        if (ct_get_u64(index->records[link - 1] + CT_NODE_ID_AT) == id) {
-            return link - 1;
-        }
-    }
-    return CT_NO_NODE;
+    return index->links ? ct_id_index_search_chain(index, id) : ct_id_index_peek(index, id);
 }
 
 #endif

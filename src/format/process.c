@@ -105,45 +105,61 @@ static ct_status fail_in_node(const section_reader *reader, uint32_t position, c
                    thread.text);
 }
 
-/* The hot loop of a load. It checks and indexes nodes from `*position` until the end or a fault,
- * and works on copies so that they stay in registers. */
-static CT_NEVER_INLINE ct_node_fault index_nodes(const section_reader *reader, uint32_t *position)
+/* The hot loop of a load. It checks and notes nodes from `*position` until the end or a fault, and
+ * works on copies so that they stay in registers. */
+static CT_NEVER_INLINE ct_node_fault scan_nodes(const section_reader *reader,
+                                                ct_id_indexer *indexer, uint32_t *position)
 {
     ct_cursor cursor = *reader->cursor;
-    const ct_id_index index = reader->thread->index;
-    const uint32_t node_count = reader->thread->node_count;
+    ct_id_indexer noted = *indexer;
     const uint32_t string_count = reader->tree->string_count;
 
     ct_node_fault fault = CT_NODE_SOUND;
     uint32_t at = *position;
-    for (; at < node_count; at++) {
+    for (; at < noted.count; at++) {
         const uint8_t *record = cursor.next;
         ct_prefetch(record, PREFETCH_DISTANCE);
         fault = ct_check_node(&cursor, string_count);
         if (CT_UNLIKELY(fault != CT_NODE_SOUND)) {
-            index.records[at] = record;
+            noted.records[at] = record;
             break;
         }
-        ct_id_index_add(&index, at, record);
+        ct_id_indexer_add(&noted, at, record);
     }
     *reader->cursor = cursor;
+    *indexer = noted;
     *position = at;
     return fault;
+}
+
+static ct_status index_nodes(const section_reader *reader, ct_id_indexer *indexer)
+{
+    ct_tree *tree = reader->tree;
+    uint32_t position = 0;
+    ct_node_fault fault = scan_nodes(reader, indexer, &position);
+
+    /* An entry that a node refers to is an ordinary string, however much it looks like metadata. */
+    if (fault == CT_NODE_BAD_STRING && tree->string_count < reader->stored_strings) {
+        tree->string_count = reader->stored_strings;
+        reader->cursor->next = indexer->records[position];
+        fault = scan_nodes(reader, indexer, &position);
+    }
+    if (fault != CT_NODE_SOUND) {
+        return fail_in_node(reader, position, fault);
+    }
+    bool is_built = ct_id_indexer_finish(indexer, tree->seed, &reader->thread->index);
+    return is_built ? CT_OK : ct_heap_fail(&tree->heap, reader->error);
 }
 
 static ct_status read_nodes(const section_reader *reader)
 {
     ct_tree *tree = reader->tree;
-    uint32_t position = 0;
-    ct_node_fault fault = index_nodes(reader, &position);
-
-    /* An entry that a node refers to is an ordinary string, however much it looks like metadata. */
-    if (fault == CT_NODE_BAD_STRING && tree->string_count < reader->stored_strings) {
-        tree->string_count = reader->stored_strings;
-        reader->cursor->next = reader->thread->index.records[position];
-        fault = index_nodes(reader, &position);
-    }
-    return fault == CT_NODE_SOUND ? CT_OK : fail_in_node(reader, position, fault);
+    ct_id_indexer indexer;
+    ct_status status = ct_id_indexer_begin(&indexer, reader->thread->node_count, &tree->arena)
+                           ? index_nodes(reader, &indexer)
+                           : ct_heap_fail(&tree->heap, reader->error);
+    ct_id_indexer_free(&indexer);
+    return status;
 }
 
 static ct_status read_head(const section_reader *reader)
@@ -160,10 +176,6 @@ static ct_status read_head(const section_reader *reader)
         return ct_fail_cut(reader->error, cursor,
                            "%s, which counts %" PRIu32 " nodes with %zu bytes left",
                            thread_place(reader).text, thread->node_count, ct_cursor_left(cursor));
-    }
-    ct_tree *tree = reader->tree;
-    if (!ct_id_index_init(&thread->index, thread->node_count, tree->seed, &tree->arena)) {
-        return ct_heap_fail(&tree->heap, reader->error);
     }
     return CT_OK;
 }

@@ -2,6 +2,10 @@
 #include "base/error.h"
 #include "format/view.h"
 
+enum {
+    IDS_AHEAD = 24
+};
+
 typedef enum node_state {
     UNSEEN = 0,
     LISTED, /* no root leads to it, but another such node has it as a child */
@@ -18,6 +22,7 @@ typedef struct walk {
     ct_visitor visitor;
     uint8_t *states;
     size_t visited_count;
+    uint64_t fetched_id;
     ct_buffer path;      /* of open_node */
     size_t deepest_told; /* the visitor skips all below this depth */
     bool has_ended;      /* the visitor stopped, or memory ran out */
@@ -29,6 +34,27 @@ static size_t depth_of(const walk *state)
     return state->path.size / sizeof(open_node);
 }
 
+/* Each step of a walk waits for a record that may lie anywhere. But ids mostly come from a counter,
+ * and then the ids just above this one are next: fetching those hides the wait. */
+static void fetch_ahead(walk *state, uint64_t id)
+{
+    const ct_id_index *index = &state->thread->index;
+    uint64_t goal = id + IDS_AHEAD;
+    uint64_t next = goal - state->fetched_id > IDS_AHEAD ? goal : state->fetched_id;
+    state->fetched_id = goal;
+    for (; next != goal; next++) {
+        size_t soon = ct_id_index_peek(index, next);
+        size_t later = ct_id_index_peek(index, next + IDS_AHEAD);
+        if (soon != CT_NO_NODE) {
+            ct_prefetch(index->records[soon], 0);
+            ct_prefetch(index->records[soon], CT_NODE_LEAST_SIZE + CT_ID_SIZE);
+        }
+        if (later != CT_NO_NODE) {
+            ct_prefetch(&index->records[later], 0);
+        }
+    }
+}
+
 static void enter(walk *state, size_t index)
 {
     open_node *opened = ct_buffer_push(&state->path, sizeof *opened);
@@ -37,7 +63,9 @@ static void enter(walk *state, size_t index)
         state->has_ended = true;
         return;
     }
-    *opened = (open_node){index, ct_record_children(state->thread->index.records[index])};
+    const uint8_t *record = state->thread->index.records[index];
+    fetch_ahead(state, ct_get_u64(record + CT_NODE_ID_AT));
+    *opened = (open_node){index, ct_record_children(record)};
     state->states[index] = VISITED;
     state->visited_count++;
 

@@ -67,7 +67,8 @@ static bool index_survivors(salvager *work, uint64_t seed)
     const ct_survey *survey = work->survey;
     uint32_t count = survey->last.whole_nodes;
     work->survivors = ct_arena_allocate(&work->scratch, ct_size_multiply(count, sizeof(survivor)));
-    if (!work->survivors || !ct_id_index_init(&work->index, count, seed, &work->scratch)) {
+    ct_id_indexer indexer;
+    if (!work->survivors || !ct_id_indexer_begin(&indexer, count, &work->scratch)) {
         return false;
     }
     ct_cursor cursor = ct_cursor_over(survey->image.data, survey->last.nodes_end);
@@ -75,10 +76,12 @@ static bool index_survivors(salvager *work, uint64_t seed)
     for (uint32_t i = 0; i < count; i++) {
         ct_node_head head = ct_get_node_head(cursor.next);
         work->survivors[i] = (survivor){.start = head.start, .id = head.id};
-        ct_id_index_add(&work->index, i, cursor.next);
+        ct_id_indexer_add(&indexer, i, cursor.next);
         ct_check_node(&cursor, survey->string_count);
     }
-    return true;
+    bool is_built = ct_id_indexer_finish(&indexer, seed, &work->index);
+    ct_id_indexer_free(&indexer);
+    return is_built;
 }
 
 static void find_parents(salvager *work)
