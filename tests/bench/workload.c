@@ -146,3 +146,21 @@ void workload_write(workload kind, size_t calls, const char *path)
     bench_check(ct_save(tree, path, NULL, &error), &error);
     ct_tree_free(tree);
 }
+
+ct_tree *workload_load(const char *path)
+{
+    ct_tree *tree = NULL;
+    ct_error error;
+    bench_check(ct_load(path, NULL, &tree, &error), &error);
+    return tree;
+}
+
+static void load_and_free(void *path)
+{
+    ct_tree_free(workload_load(*(const char **)path));
+}
+
+double workload_load_memory(const char *path)
+{
+    return bench_peak_memory(load_and_free, &path);
+}

@@ -20,6 +20,11 @@ ct_tree *workload_finish(ct_builder *builder);
 /* Writes the workload to a file: by the reference if there is one, else by the builder. */
 void workload_write(workload kind, size_t calls, const char *path);
 
+ct_tree *workload_load(const char *path);
+
+/* The peak resident memory of loading a file, in bytes. */
+double workload_load_memory(const char *path);
+
 /* A seeded generator. */
 uint64_t workload_random(uint64_t *state);
 
