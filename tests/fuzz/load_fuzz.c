@@ -1,0 +1,59 @@
+/* Loading any bytes: copied, borrowed and as a stream, strictly and with salvage. */
+#include "fuzz/fuzz.h"
+#include "store/load.h"
+#include "support/random_tree.h"
+
+static fuzz_result load_as_stream(const uint8_t *data, size_t size)
+{
+    ct_memory_source memory = ct_source_of_memory(data, size);
+    ct_load_options options = {.max_memory = FUZZ_MAX_MEMORY};
+    fuzz_result result = {0};
+    result.status = ct_load_source(&memory.source, NULL, &options, &result.tree, &result.error);
+    return result;
+}
+
+static bool is_plain(const uint8_t *data, size_t size)
+{
+    const char *name = ct_container_name((ct_string){(const char *)data, size});
+    return name && strcmp(name, "dftcgrp2") == 0;
+}
+
+static void check_saves_as_input(const ct_tree *tree, const uint8_t *data, size_t size)
+{
+    ct_bytes saved;
+    fuzz_require(ct_save_memory(tree, NULL, &saved, NULL) == CT_OK && saved.size == size &&
+                     memcmp(saved.data, data, size) == 0,
+                 "a plain file saves as it was loaded");
+    ct_bytes_free(&saved);
+}
+
+void fuzz_one(const uint8_t *data, size_t size)
+{
+    fuzz_result copied = fuzz_load(data, size, (ct_load_options){0});
+    fuzz_result borrowed = fuzz_load(data, size, (ct_load_options){.borrow = true});
+    fuzz_result streamed = load_as_stream(data, size);
+    fuzz_result salvaged = fuzz_load(data, size, (ct_load_options){.salvage = true});
+    fuzz_check_agreement(&copied, &borrowed);
+    fuzz_check_agreement(&copied, &streamed);
+    if (copied.status == CT_OK) {
+        fuzz_check_agreement(&copied, &salvaged);
+    }
+    if (is_plain(data, size) && copied.status == CT_OK) {
+        check_saves_as_input(copied.tree, data, size);
+    } else if (is_plain(data, size) && copied.status != CT_ERR_TRUNCATED) {
+        fuzz_require(salvaged.status != CT_OK, "salvage does not hide damage");
+    }
+    ct_tree_free(copied.tree);
+    ct_tree_free(borrowed.tree);
+    ct_tree_free(streamed.tree);
+    ct_tree_free(salvaged.tree);
+}
+
+void fuzz_seeds(void)
+{
+    for (uint64_t seed = 0; seed < 18; seed++) {
+        ct_tree *tree = random_tree(seed, (tree_style)(seed % 3), 1 + (size_t)seed / 2);
+        fuzz_add_saved(tree, seed % 8 == 7 ? CT_ENCODING_GZIP : CT_ENCODING_PLAIN);
+        ct_tree_free(tree);
+    }
+}
