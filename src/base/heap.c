@@ -5,6 +5,8 @@
 #include "base/os.h"
 #include "base/pages.h"
 
+#include <inttypes.h>
+
 /* Half of physical memory, or all of the address space that `ulimit -v` allows if that is less. */
 static size_t default_limit(void)
 {
@@ -92,10 +94,17 @@ void ct_heap_release(ct_heap *heap, void *block, size_t size)
 
 ct_status ct_heap_fail(const ct_heap *heap, ct_error *error)
 {
+    uint64_t address_space = ct_os_address_space();
     if (atomic_load(&heap->hit_limit)) {
         return ct_fail(error, CT_ERR_LIMIT, 0,
-                       "the tree needs more memory than the limit of %zu bytes (max_memory)",
-                       heap->limit);
+                       "the tree needs more memory than the limit of %zu bytes (max_memory%s)",
+                       heap->limit, heap->limit == address_space ? ", from ulimit -v" : "");
+    }
+    if (address_space != UINT64_MAX) {
+        return ct_fail(error, CT_ERR_MEMORY, 0,
+                       "out of memory, under an address space limit of %" PRIu64
+                       " bytes (ulimit -v)",
+                       address_space);
     }
     return ct_fail(error, CT_ERR_MEMORY, 0, "out of memory");
 }

@@ -48,7 +48,8 @@ ct_status ct_source_peek(ct_peeked_source *peeked, ct_source *source, void *stor
         .source.read = read_peeked,
         .head = {storage, got},
         .unread_head = ct_source_of_memory(storage, got),
-        .rest = got == size ? source : NULL,
+        /* After a failure, reading on must meet it again and not a clean end. */
+        .rest = got == size || status != CT_OK ? source : NULL,
     };
     return status;
 }

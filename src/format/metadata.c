@@ -250,3 +250,22 @@ ct_status ct_read_metadata(ct_tree *tree, ct_error *error)
     }
     return read_groups(&reader);
 }
+
+ct_string ct_metadata_of_first_threads(ct_string encoded, uint32_t thread_count)
+{
+    ct_cursor cursor = ct_cursor_over(encoded.data, encoded.size);
+    ct_cursor_skip(&cursor, sizeof opening);
+    while (ct_cursor_left(&cursor) > 0) {
+        size_t group_at = ct_cursor_offset(&cursor);
+        if (ct_cursor_u32(&cursor) > thread_count) {
+            return (ct_string){encoded.data, group_at};
+        }
+        for (uint32_t count = ct_cursor_u32(&cursor); count > 0; count--) {
+            ct_arg entry;
+            if (!read_entry(&cursor, &entry)) {
+                return encoded;
+            }
+        }
+    }
+    return encoded;
+}

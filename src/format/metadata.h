@@ -34,6 +34,10 @@ bool ct_looks_like_metadata(ct_string string);
 /* An entry with no groups. */
 ct_string ct_empty_metadata(void);
 
+/* The start of an entry, without the groups of threads past the first `thread_count`. A damaged
+ * entry keeps its damage, for ct_read_metadata() to name. */
+ct_string ct_metadata_of_first_threads(ct_string encoded, uint32_t thread_count);
+
 /* Decodes the string that follows the tree's `string_count` ordinary ones. */
 ct_status ct_read_metadata(ct_tree *tree, ct_error *error);
 
