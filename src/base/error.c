@@ -79,13 +79,33 @@ ct_status ct_fail_system(ct_error *error, int system_error, const char *action)
     return CT_ERR_IO;
 }
 
+static size_t shown_size(ct_string text)
+{
+    char shown[CT_SHOWN_CHARACTER_MAX];
+    size_t size = 0;
+    while (text.size > 0) {
+        size += ct_show_character(&text, shown);
+    }
+    return size;
+}
+
+/* The end of a path that takes at most PATH_SHOWN bytes once it is escaped. */
+static const char *end_of_path(const char *path)
+{
+    char shown[CT_SHOWN_CHARACTER_MAX];
+    ct_string rest = ct_str(path);
+    for (size_t size = shown_size(rest); size > PATH_SHOWN;) {
+        size -= ct_show_character(&rest, shown);
+    }
+    return rest.data;
+}
+
 ct_status ct_error_name_path(ct_error *error, ct_status status, const char *path)
 {
     if (error && status != CT_OK) {
-        size_t size = strlen(path);
-        size_t hidden = size > PATH_SHOWN ? size - PATH_SHOWN : 0;
+        const char *end = end_of_path(path);
         char text[PATH_SHOWN + sizeof "...: " + sizeof error->message];
-        snprintf(text, sizeof text, "%s%s: %s", hidden ? "..." : "", path + hidden, error->message);
+        snprintf(text, sizeof text, "%s%s: %s", end > path ? "..." : "", end, error->message);
         set_message(error, ct_str(text));
     }
     return status;
