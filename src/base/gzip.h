@@ -4,7 +4,7 @@
 
 #include "base/stream.h"
 
-/* Whether data that begins with `head`, two bytes of it or more, is gzip. */
+/* Whether data is gzip, from its first two bytes or more, or from all if there are fewer. */
 bool ct_is_gzip(ct_string head);
 
 /* Makes `*plain` a source of the bytes that `gzipped` inflates to, through any number of members.

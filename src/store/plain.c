@@ -7,8 +7,6 @@
 #include "store/salvage.h"
 #include "store/survey.h"
 
-#include <inttypes.h>
-
 enum {
     /* A stream of unknown size is looked over when it reaches this size, and again each time that
      * it has grown by this factor: soon enough to stop a bomb, and too seldom to cost much. */
@@ -70,7 +68,7 @@ static ct_status read_sized(ct_tree *tree, const ct_stored *stored, const ct_loa
 }
 
 /* Refuses a stream whose start shows that the rest is not worth reading. */
-static ct_status look_over(ct_tree *tree, const ct_buffer *image, bool may_be_cut, ct_error *error)
+static ct_status look_over(ct_buffer *image, bool may_be_cut, ct_error *error)
 {
     ct_survey survey;
     ct_image_state state = ct_survey_image((ct_range){image->data, image->size}, &survey);
@@ -79,16 +77,15 @@ static ct_status look_over(ct_tree *tree, const ct_buffer *image, bool may_be_cu
                        "the tree ends at byte %zu, but the file goes on", survey.sound_size);
     }
     if (state == CT_IMAGE_DAMAGED) {
-        /* The parser could take a count for a cut, as it sees only the start of the stream. */
         return ct_fail(error, CT_ERR_CORRUPT, survey.sound_size,
                        "the node at byte %zu has a string id past the table or an unknown arg type",
                        survey.sound_size);
     }
-    if (!may_be_cut && survey.least_size > tree->heap.limit) {
-        return ct_fail(error, CT_ERR_LIMIT, survey.sound_size,
-                       "the file's counts need %" PRIu64 " bytes or more, past the limit of %zu "
-                       "bytes (max_memory)",
-                       survey.least_size, tree->heap.limit);
+
+    /* The counts are only claims, so room is asked for them only when the heap must refuse it. */
+    bool is_too_large = !may_be_cut && survey.least_size > image->heap->limit;
+    if (is_too_large && !ct_buffer_set_capacity(image, ct_size_from_u64(survey.least_size))) {
+        return ct_heap_fail(image->heap, error);
     }
     return CT_OK;
 }
@@ -122,7 +119,7 @@ static ct_status read_unsized(ct_tree *tree, ct_source *source, const ct_load_op
             return ct_tree_adopt_image(tree, &image, options, error);
         }
         if (status == CT_OK) {
-            status = look_over(tree, &image, options->salvage, error);
+            status = look_over(&image, options->salvage, error);
         }
     }
     return hand_over(tree, &image, status, error);

@@ -52,7 +52,7 @@ static bool write_head(salvager *work)
     ct_put_bytes(head->data, image, survey->head_size);
     uint8_t *end = head->data + survey->head_size - CT_COUNT_SIZE;
     if (survey->metadata.size > 0) {
-        ct_string kept = survey->metadata;
+        ct_string kept = ct_metadata_of_first_threads(survey->metadata, kept_threads(survey));
         uint8_t *size_field = end - survey->metadata.size - CT_COUNT_SIZE;
         end = ct_put_u32(size_field, (uint32_t)kept.size) + kept.size;
     }

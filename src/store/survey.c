@@ -51,6 +51,22 @@ static ct_node_fault survey_node(ct_survey *survey, ct_cursor *cursor)
     return fault;
 }
 
+static ct_ids read_list(ct_survey *survey, ct_cursor *cursor)
+{
+    ct_cursor ahead = *cursor;
+    read_count(survey, &ahead, CT_ID_SIZE);
+    return ct_read_id_list(cursor);
+}
+
+/* Notes the counts of a node that is not whole. */
+static void claim_for_node(ct_survey *survey, size_t at)
+{
+    ct_cursor cursor = ct_cursor_over(survey->image.data, survey->image.size);
+    ct_cursor_skip(&cursor, (uint64_t)at + CT_NODE_CHILD_COUNT_AT);
+    read_list(survey, &cursor);
+    read_count(survey, &cursor, CT_ARG_PAYLOAD_AT + 1);
+}
+
 static ct_image_state survey_section(ct_survey *survey, ct_cursor *cursor)
 {
     ct_section_survey *section = &survey->last;
@@ -63,6 +79,7 @@ static ct_image_state survey_section(ct_survey *survey, ct_cursor *cursor)
     while (section->whole_nodes < section->node_count) {
         ct_node_fault fault = survey_node(survey, cursor);
         if (fault != CT_NODE_SOUND) {
+            claim_for_node(survey, section->nodes_end);
             survey->sound_size = section->nodes_end;
             return fault == CT_NODE_CUT ? CT_IMAGE_CUT : CT_IMAGE_DAMAGED;
         }
@@ -70,9 +87,9 @@ static ct_image_state survey_section(ct_survey *survey, ct_cursor *cursor)
         section->whole_nodes++;
         survey->whole_nodes++;
     }
-    section->roots = ct_read_id_list(cursor);
+    section->roots = read_list(survey, cursor);
     section->has_roots = !cursor->is_cut;
-    ct_cursor_skip(cursor, (uint64_t)read_count(survey, cursor, CT_ID_SIZE) * CT_ID_SIZE);
+    read_list(survey, cursor);
     survey->sound_size = cursor->is_cut ? section->nodes_end : ct_cursor_offset(cursor);
     return cursor->is_cut ? CT_IMAGE_CUT : CT_IMAGE_WHOLE;
 }

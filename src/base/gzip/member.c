@@ -14,7 +14,7 @@ static const uint8_t opening[] = {
 
 bool ct_is_gzip(ct_string head)
 {
-    return head.size >= 2 && memcmp(head.data, opening, 2) == 0;
+    return head.size > 0 && memcmp(head.data, opening, ct_size_min(head.size, 2)) == 0;
 }
 
 void ct_put_member_header(uint8_t *at, ct_member_label label)
