@@ -1,0 +1,128 @@
+/* Saving and loading .ct.gz: on two threads against one, and against a pipe through gzip. */
+#include "bench/workload.h"
+
+#include <stdio.h>
+
+enum {
+    CALLS = 500000,
+    SAVE_ROUNDS = 3,
+    LOAD_ROUNDS = 9
+};
+
+typedef struct contender {
+    const ct_tree *tree;
+    unsigned threads;
+    const char *path;
+    int level;
+} contender;
+
+static double save(void *context)
+{
+    const contender *side = context;
+    ct_save_options options = {.threads = side->threads, .level = side->level};
+    ct_error error;
+    double start = bench_now();
+    bench_check(ct_save(side->tree, side->path, &options, &error), &error);
+    return bench_now() - start;
+}
+
+static double load(void *context)
+{
+    const contender *side = context;
+    ct_load_options options = {.threads = side->threads};
+    ct_tree *tree = NULL;
+    ct_error error;
+    double start = bench_now();
+    bench_check(ct_load(side->path, &options, &tree, &error), &error);
+    double seconds = bench_now() - start;
+    ct_tree_free(tree);
+    return seconds;
+}
+
+/* Does the work of `side` with a pipe to or from `command` in place of its file. */
+static double through_pipe(contender side, double (*work)(void *context), const char *command,
+                           const char *mode)
+{
+    double start = bench_now();
+    /* NOLINTNEXTLINE(cert-env33-c): a shell's pipeline is the peer */
+    FILE *pipe = popen(command, mode);
+    if (!pipe) {
+        bench_fail("cannot run %s", command);
+    }
+    char path[32];
+    snprintf(path, sizeof path, "/dev/fd/%d", fileno(pipe));
+    side.path = path;
+    double seconds = bench_now() - start;
+    seconds += work(&side);
+    start = bench_now();
+    if (pclose(pipe) != 0) {
+        bench_fail("%s failed", command);
+    }
+    return seconds + bench_now() - start;
+}
+
+static double save_through_gzip(void *context)
+{
+    const contender *side = context;
+    char command[32];
+    snprintf(command, sizeof command, "gzip -%d >theirs.gz", side->level);
+    return through_pipe(*side, save, command, "w");
+}
+
+static double load_through_gzip(void *context)
+{
+    return through_pipe(*(const contender *)context, load, "gzip -dc ours.gz", "r");
+}
+
+static void compare_saves(const ct_tree *tree, int level)
+{
+    contender two = {tree, 2, "ours.gz", level};
+    contender one = {tree, 1, "ours.gz", level};
+    bench_side sides[] = {{save, &two, 0}, {save, &one, 0}, {save_through_gzip, &one, 0}};
+    bench_race(sides, CT_COUNT_OF(sides), SAVE_ROUNDS);
+    bench_compare("save, two threads against one", sides[0].best, sides[1].best, BENCH_AT_LEAST,
+                  1.7);
+    bench_compare("save, two threads against | gzip", sides[0].best, sides[2].best, BENCH_AT_LEAST,
+                  1);
+    bench_compare("save, one thread against | gzip", sides[1].best, sides[2].best, BENCH_NO_TARGET,
+                  0);
+    bench_figure("size against gzip's", bench_file_size("ours.gz") / bench_file_size("theirs.gz"),
+                 "x", BENCH_NO_TARGET, 0);
+}
+
+static void compare_loads(void)
+{
+    contender two = {.threads = 2, .path = "ours.gz"};
+    contender one = {.threads = 1, .path = "ours.gz"};
+    contender foreign = {.threads = 2, .path = "theirs.gz"};
+    bench_side sides[] = {
+        {load, &two, 0},
+        {load, &one, 0},
+        {load_through_gzip, &one, 0},
+        {load, &foreign, 0},
+    };
+    bench_race(sides, CT_COUNT_OF(sides), LOAD_ROUNDS);
+    bench_compare("load, two threads against one", sides[0].best, sides[1].best, BENCH_AT_LEAST,
+                  1.7);
+    bench_compare("load, two threads against gzip -dc |", sides[0].best, sides[2].best,
+                  BENCH_AT_LEAST, 1);
+    bench_compare("load gzip's own file, two threads against one", sides[3].best, sides[1].best,
+                  BENCH_NO_TARGET, 0);
+}
+
+int main(void)
+{
+    const int default_level = 6;
+    for (workload kind = WORKLOAD_IO; kind <= WORKLOAD_FUNC; kind++) {
+        workload_write(kind, bench_size(CALLS), "plain.ct");
+        ct_tree *tree = NULL;
+        ct_error error;
+        bench_check(ct_load("plain.ct", NULL, &tree, &error), &error);
+        bench_heading("gzip at level %d: %s, %zu calls, %.0f MB", default_level,
+                      workload_name(kind), bench_size(CALLS), bench_file_size("plain.ct") / 1e6);
+        compare_saves(tree, default_level);
+        ct_tree_free(tree);
+        compare_loads();
+    }
+    return 0;
+}
