@@ -60,6 +60,44 @@ typedef struct ct_statistics {
 /* Counts what ct_walk() meets in every thread. Fails with CT_ERR_MEMORY. */
 ct_status ct_tree_statistics(const ct_tree *tree, ct_statistics *statistics, ct_error *error);
 
+/* ---- Transform ------------------------------------------------------------------------------- */
+
+typedef enum ct_verdict {
+    CT_KEEP = 0,
+    CT_DROP,             /* with all of its descendants, which the callback never sees */
+    CT_SPLICE,           /* its children take its place */
+    CT_KEEP_IF_ENCLOSING /* only if one of its descendants is kept */
+} ct_verdict;
+
+/* What a callback may change. It starts as the node's own; new text is copied on return. */
+typedef struct ct_edit {
+    ct_string name;
+    ct_string category;
+    uint64_t start; /* ignored in a profile, whose nodes are laid side by side anew */
+    uint64_t duration;
+} ct_edit;
+
+/* Either function may be NULL, which keeps all. Nodes come in the order of ct_walk(). */
+typedef struct ct_editor {
+    ct_verdict (*edit_node)(void *context, const ct_node *node, size_t depth, ct_edit *edit);
+    bool (*keeps_thread)(void *context, const ct_thread *thread);
+    void *context;
+} ct_editor;
+
+/* Makes an edited copy. If nothing was changed it has the same bytes; otherwise ids count from 1,
+ * and empty threads and unused strings are gone. The time of a node that is removed becomes its
+ * caller's self time. Fails with CT_ERR_ARGUMENT for an invalid verdict, or CT_ERR_MEMORY. */
+ct_status ct_transform(const ct_tree *tree, const ct_editor *editor, ct_tree **edited,
+                       ct_error *error);
+
+/* Makes a profile in which each node, marks included, weighs its own numeric arg `key` plus the
+ * weight of its descendants. Nodes with no such arg in or below them are left out. The unit is the
+ * metadata "unit.KEY", or else `key`. `warnings`, which may be NULL, hears of negative values,
+ * which weigh nothing. Fails with CT_ERR_ARGUMENT if the tree has nodes but none with the arg,
+ * CT_ERR_LIMIT if a thread's sum passes 64 bits, or CT_ERR_MEMORY. */
+ct_status ct_weigh(const ct_tree *tree, const char *key, const ct_listener *warnings,
+                   ct_tree **profile, ct_error *error);
+
 /* ---- Merge ----------------------------------------------------------------------------------- */
 
 typedef struct ct_merge_options {
@@ -79,6 +117,64 @@ typedef struct ct_merge_options {
  * number passes 64 bits, or CT_ERR_MEMORY. */
 ct_status ct_merge(const ct_tree *const *trees, size_t count, const ct_merge_options *options,
                    ct_tree **merged, ct_error *error);
+
+/* ---- Aggregate ------------------------------------------------------------------------------- */
+
+typedef enum ct_grouping {
+    CT_BY_DEFAULT = 0, /* CT_BY_ALL, unless a function says otherwise */
+    CT_BY_ALL,         /* collapse all processes */
+    CT_BY_PROCESS,     /* collapse the threads of each process */
+    CT_BY_THREAD       /* keep threads apart */
+} ct_grouping;
+
+/* Which calls add up together. Marks never count. */
+typedef struct ct_aggregate_options {
+    ct_grouping by;
+    unsigned bins;           /* groups of ranks: merged under CT_BY_ALL, else only labelled */
+    bool counts_summaries;   /* as calls; by default their children take their place */
+    const char *const *sums; /* numeric args to add up, of each row's own calls */
+    size_t sum_count;
+    ct_listener warnings; /* hears of overlapping children, and of an arg that no call has */
+} ct_aggregate_options;
+
+/* Makes a profile with one thread for each group and one node for each path of names, in order of
+ * first sight, with the CT_ARG_ args that the input can supply. The input may be a profile. Fails
+ * with CT_ERR_LIMIT if a sum passes 64 bits, CT_ERR_ARGUMENT or CT_ERR_MEMORY. */
+ct_status ct_aggregate(const ct_tree *tree, const ct_aggregate_options *options, ct_tree **profile,
+                       ct_error *error);
+
+/* ---- Flatten --------------------------------------------------------------------------------- */
+
+#define CT_NO_PARENT SIZE_MAX
+
+typedef struct ct_rows ct_rows;
+
+typedef struct ct_row {
+    ct_node node;
+    size_t depth;          /* 0 for a root */
+    size_t parent;         /* the index of a row, or CT_NO_PARENT */
+    uint64_t hash;         /* of the name and the depth, as timemory has it on 64-bit Linux */
+    uint64_t rolling_hash; /* the sum of the hierarchy */
+} ct_row;
+
+/* Lists the nodes that are not marks in pre-order, rank by rank; aggregate first for one row a call
+ * path. The caller owns `*rows`, which borrows the tree and never changes. Fails with
+ * CT_ERR_MEMORY. */
+ct_status ct_flatten(const ct_tree *tree, ct_rows **rows, ct_error *error);
+
+/* Accepts NULL. */
+void ct_rows_free(ct_rows *rows);
+
+/* False means that there is no such row. */
+size_t ct_row_count(const ct_rows *rows);
+bool ct_row_at(const ct_rows *rows, size_t index, ct_row *row);
+
+/* Writes a label such as "|03|0>>>   |_solve" as snprintf() does, and returns its whole size. */
+size_t ct_row_label(const ct_rows *rows, size_t index, char *label, size_t capacity);
+
+/* Returns how many hashes lead from the root to the row, both included, and writes them if they
+ * all fit. */
+size_t ct_row_hierarchy(const ct_rows *rows, size_t index, uint64_t *hashes, size_t capacity);
 
 #ifdef __cplusplus
 }

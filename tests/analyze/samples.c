@@ -51,3 +51,12 @@ ct_string take_bytes(ct_tree *tree)
     ct_tree_free(tree);
     return bytes;
 }
+
+ct_tree *aggregate_of(ct_tree *tree, const ct_aggregate_options *options)
+{
+    ct_tree *profile = NULL;
+    ct_error error;
+    assert_ok(ct_aggregate(tree, options, &profile, &error), &error);
+    ct_tree_free(tree);
+    return profile;
+}
