@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 enum {
-    HELP_COLUMN = 28
+    HELP_COLUMN = 30
 };
 
 const char *cli_read_flag(const char *value, void *target)
@@ -36,6 +36,45 @@ const char *cli_read_number(const char *value, void *target)
     }
     *(cli_number *)target = (cli_number){number, true};
     return NULL;
+}
+
+const char *cli_read_count(const char *value, void *target)
+{
+    bool is_count = !cli_read_number(value, target) && ((cli_number *)target)->value > 0;
+    return is_count ? NULL : "a whole number from 1";
+}
+
+const char *cli_read_list(const char *value, void *target)
+{
+    cli_list *list = target;
+    if (list->count == CLI_MOST_REPEATS) {
+        return "to end after 64 values";
+    }
+    list->values[list->count++] = value;
+    return NULL;
+}
+
+const char *cli_read_choice(const char *value, void *target)
+{
+    cli_choice *choice = target;
+    choice->position = 0;
+    for (const char *at = choice->words; *at != '\0'; at += strspn(at, ", ")) {
+        ct_string word = {at, strcspn(at, ", ")};
+        at += word.size;
+        if (ct_string_is(word, "or")) {
+            continue;
+        }
+        choice->position++;
+        if (ct_string_is(word, value)) {
+            return NULL;
+        }
+    }
+    return choice->words;
+}
+
+void cli_begin_section(cli_parser *parser, const char *heading)
+{
+    parser->headings[parser->option_count] = heading;
 }
 
 void cli_add_option(cli_parser *parser, cli_option option)
@@ -88,9 +127,12 @@ static cli_exit show_help(const cli_parser *parser)
     const cli_command *command = parser->command;
     cli_console console;
     ct_writer *out = cli_console_open(&console);
-    ct_write_format(out, "usage: calltree %s %s\n\n%s.\n\nOptions:\n", command->name,
-                    command->synopsis, command->summary);
+    ct_write_format(out, "usage: calltree %s %s\n\n%s.\n", command->name, command->synopsis,
+                    command->summary);
     for (size_t i = 0; i < parser->option_count; i++) {
+        if (i == 0 || parser->headings[i]) {
+            ct_write_format(out, "\n%s:\n", parser->headings[i] ? parser->headings[i] : "Options");
+        }
         write_option_help(out, &parser->options[i]);
     }
     return cli_console_close(&console, CT_OK, NULL);
@@ -174,6 +216,7 @@ static cli_exit check_file_count(const cli_parser *parser)
 
 bool cli_parse(cli_parser *parser)
 {
+    cli_begin_section(parser, "Help");
     cli_add_option(parser, (cli_option){"help", NULL, cli_read_flag, &parser->wants_help,
                                         "show this help", 'h'});
     parser->exit = read_arguments(parser);

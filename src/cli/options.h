@@ -8,7 +8,8 @@
 #include <stdbool.h>
 
 enum {
-    CLI_MOST_OPTIONS = 64
+    CLI_MOST_OPTIONS = 64,
+    CLI_MOST_REPEATS = 64
 };
 
 /* Stores an option's value in `target` and returns NULL, or returns what the value should be. */
@@ -28,6 +29,7 @@ typedef struct cli_parser {
     char **arguments; /* those after the subcommand's name, ending in NULL */
     cli_option options[CLI_MOST_OPTIONS];
     size_t option_count;
+    const char *headings[CLI_MOST_OPTIONS + 1]; /* for the help, before the option at each place */
 
     /* Set by cli_parse(). */
     char **files;
@@ -42,9 +44,27 @@ typedef struct cli_number {
     bool is_given;
 } cli_number;
 
+/* The values of an option that may be repeated. */
+typedef struct cli_list {
+    const char *values[CLI_MOST_REPEATS];
+    size_t count;
+} cli_list;
+
+/* One of a few words. */
+typedef struct cli_choice {
+    const char *words; /* as a message lists them: "red, green or blue" */
+    int position;      /* of the one given, from 1; or 0 */
+} cli_choice;
+
 cli_reader cli_read_flag;   /* into a bool */
 cli_reader cli_read_text;   /* into a const char * */
 cli_reader cli_read_number; /* into a cli_number */
+cli_reader cli_read_count;  /* likewise, but not 0 */
+cli_reader cli_read_list;   /* into a cli_list */
+cli_reader cli_read_choice; /* into a cli_choice */
+
+/* The options that follow stand under this heading in the help. */
+void cli_begin_section(cli_parser *parser, const char *heading);
 
 void cli_add_option(cli_parser *parser, cli_option option);
 void cli_add_flag(cli_parser *parser, const char *name, bool *target, const char *help);
