@@ -1,0 +1,167 @@
+/* Every way in which another project gets the library. Each builds the README's own program. */
+#include "support/places.h"
+#include "support/shell.h"
+
+#define STRICT_FLAGS "-Wall -Wextra -Wpedantic -Wconversion -Werror"
+
+/* Prints the README's first fenced block in a language. */
+static const char *readme_block(const char *language)
+{
+    return text_of("awk '/^```$/ && on { exit } on; /^```%s$/ { on = 1 }' '%s'", language,
+                   source_path("README.md"));
+}
+
+static void install_once(void)
+{
+    output_of("test -d prefix || { cmake --install '%s' --prefix prefix && %s >readme.c; }",
+              build_path("."), readme_block("c"));
+}
+
+/* The README shows what its program prints in a comment at the end. */
+static void assert_runs_as_the_readme_says(const char *program)
+{
+    const char *printed = output_of("%s | tr -d '\\n'", program);
+    assert_contains(read_file("readme.c").data, text_of("/* Prints: %s */", printed));
+}
+
+static const char *pkg_config_flags(const char *prefix)
+{
+    require_program("pkg-config");
+    return output_of("PKG_CONFIG_PATH=$(dirname $(find \"$PWD/%s\" -name calltree.pc)) "
+                     "pkg-config --cflags --libs calltree | tr -d '\\n'",
+                     prefix);
+}
+
+static void build_consumer(const char *way, const char *options)
+{
+    install_once();
+    output_of("cmake -S '%s' -B %s -DWAY=%s -DSOURCE=\"$PWD/readme.c\" %s && "
+              "cmake --build %s --parallel 2 --target consumer",
+              source_path("tests/package/consumer"), way, way, options, way);
+    assert_runs_as_the_readme_says(text_of("%s/consumer", way));
+}
+
+static void an_install_serves_find_package_and_has_the_command(void **state)
+{
+    (void)state;
+    build_consumer("find_package", "-DCMAKE_PREFIX_PATH=\"$PWD/prefix\"");
+    assert_contains(output_of("prefix/bin/calltree print hello.ct"), "main");
+}
+
+static void an_install_serves_pkg_config(void **state)
+{
+    (void)state;
+    install_once();
+    output_of("cc -std=c11 " STRICT_FLAGS " readme.c %s -o by_pkg_config",
+              pkg_config_flags("prefix"));
+    assert_runs_as_the_readme_says("./by_pkg_config");
+}
+
+static void the_source_serves_add_subdirectory_and_brings_no_tests(void **state)
+{
+    (void)state;
+    build_consumer("add_subdirectory", text_of("-DFROM='%s' -DBUILD_TESTING=ON", source_path(".")));
+    output_of("test ! -e add_subdirectory/calltree/tests");
+}
+
+static void a_git_url_serves_fetch_content(void **state)
+{
+    (void)state;
+    require_program("git");
+    /* A repository of the files as they are now, whether or not they are committed. */
+    output_of("mkdir origin && cd origin && (cd '%s' && tar c CMakeLists.txt LICENSE docs include "
+              "src) | tar x && git init -q && git checkout -q -b main && git add . && "
+              "git -c user.name=test -c user.email=test@example.com commit -q -m snapshot",
+              source_path("."));
+    build_consumer("fetch_content", "-DFROM=\"file://$PWD/origin\"");
+}
+
+static void cpack_makes_an_archive_and_a_deb_that_work_unpacked(void **state)
+{
+    (void)state;
+    require_program("dpkg-deb");
+    install_once();
+    output_of("cpack --config '%s' -B packages", build_path("CPackConfig.cmake"));
+    output_of("mkdir tar && tar xzf packages/calltree-*.tar.gz -C tar && "
+              "dpkg-deb --extract packages/calltree_*.deb deb");
+    assert_contains(output_of("dpkg-deb --field packages/calltree_*.deb Depends"), "zlib1g-dev");
+    assert_contains(output_of("deb/usr/bin/calltree --version"), "calltree");
+
+    output_of("cc readme.c %s -o from_tar", pkg_config_flags("tar"));
+    assert_runs_as_the_readme_says("./from_tar");
+    output_of("cc readme.c %s -o from_deb", pkg_config_flags("deb"));
+    assert_runs_as_the_readme_says("./from_deb");
+}
+
+static void the_headers_serve_cpp_each_on_its_own(void **state)
+{
+    (void)state;
+    require_program("c++");
+    install_once();
+    output_of("for header in $(ls prefix/include/calltree | grep -v mpi); do "
+              "echo \"#include <calltree/$header>\" | "
+              "c++ -std=c++11 " STRICT_FLAGS " -Iprefix/include -fsyntax-only -x c++ - || exit; "
+              "done");
+    output_of("c++ -std=c++20 -x c++ readme.c %s -o from_cpp", pkg_config_flags("prefix"));
+    assert_runs_as_the_readme_says("./from_cpp");
+}
+
+static void the_archive_links_into_a_shared_object_that_exports_none_of_it(void **state)
+{
+    (void)state;
+    install_once();
+    output_of("cc -shared -fPIC -Dmain=run_readme readme.c %s -Wl,-z,defs -o libhost.so && "
+              "echo 'int run_readme(void); int main(void) { return run_readme(); }' | "
+              "cc -x c - -x none ./libhost.so -o through_shared",
+              pkg_config_flags("prefix"));
+    assert_runs_as_the_readme_says("./through_shared");
+    assert_string_equal(output_of("nm -D --defined-only libhost.so | awk '{ print $3 }'"),
+                        "run_readme\n");
+}
+
+static void every_external_symbol_begins_with_ct(void **state)
+{
+    (void)state;
+    output_of("nm -g --defined-only '%s'/libcalltree*.a | awk 'NF == 3 { print $3 }' >symbols",
+              build_path("."));
+    assert_contains(read_file("symbols").data, "\nct_load\n");
+    assert_string_equal(run("grep -v '^ct_' symbols").out, "");
+}
+
+static void the_library_has_no_variables_and_never_prints_or_exits(void **state)
+{
+    (void)state;
+    const char *archive = build_path("libcalltree.a");
+    assert_contains(output_of("objdump -t '%s' | tee table", archive), "ct_load");
+    assert_string_equal(run("grep -E ' O [.]t?(data|bss)' table | grep -v '[.]rel[.]ro'").out, "");
+    assert_string_equal(run("grep -wE 'stdout|stderr|printf|puts|perror|_?exit|abort|__assert_fail|"
+                            "signal|sigaction|setlocale|getenv' table")
+                            .out,
+                        "");
+}
+
+static void a_program_that_saves_and_loads_links_no_importer(void **state)
+{
+    (void)state;
+    install_once();
+    output_of("cc readme.c %s -o small && nm small >linked", pkg_config_flags("prefix"));
+    assert_contains(read_file("linked").data, " ct_load\n");
+    assert_string_equal(run("grep -E ' ct_(import|export|json|merge|report)' linked").out, "");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_install_serves_find_package_and_has_the_command),
+        cmocka_unit_test(an_install_serves_pkg_config),
+        cmocka_unit_test(the_source_serves_add_subdirectory_and_brings_no_tests),
+        cmocka_unit_test(a_git_url_serves_fetch_content),
+        cmocka_unit_test(cpack_makes_an_archive_and_a_deb_that_work_unpacked),
+        cmocka_unit_test(the_headers_serve_cpp_each_on_its_own),
+        cmocka_unit_test(the_archive_links_into_a_shared_object_that_exports_none_of_it),
+        cmocka_unit_test(every_external_symbol_begins_with_ct),
+        cmocka_unit_test(the_library_has_no_variables_and_never_prints_or_exits),
+        cmocka_unit_test(a_program_that_saves_and_loads_links_no_importer),
+    };
+    return RUN_TESTS(tests);
+}

@@ -1,0 +1,92 @@
+/* The examples, the scripts and the layers. */
+#include "support/places.h"
+#include "support/shell.h"
+#include "support/trees.h"
+
+static void the_round_trip_example_finds_its_trees_equal(void **state)
+{
+    (void)state;
+    const char *printed = output_of("'%s' trip.ct", build_path("examples/round_trip"));
+    assert_contains(printed, "thread 2\n"
+                             "  train 900 us loss=0.25\n"
+                             "    read 115 us path=a.npz size=4096 cached=true\n"
+                             "    close 5 us result=-1\n"
+                             "The loaded tree equals the saved one.\n");
+    output_of("calltree verify trip.ct");
+
+    outcome failed = run("'%s' no/such/folder.ct", build_path("examples/round_trip"));
+    assert_int_equal(failed.exit_status, 1);
+    assert_contains(failed.err, "No such file");
+}
+
+static void the_slowest_calls_example_lists_ten_in_order(void **state)
+{
+    (void)state;
+    ct_tree *tree = tree_of("a:0+1 b:0+12 c:0+3 d:0+4 e:0+5 f:0+6 @2.2.0 g:0+7 h:0+8 i:0+9 "
+                            "j:0+2 k:0+11 \033:0+10 all:0+99{ct.flags=4}");
+    save_file(tree, "slow.ct");
+    ct_tree_free(tree);
+    const char *program = build_path("examples/slowest_calls");
+    assert_string_equal(output_of("'%s' slow.ct | awk '{ printf \"%%s \", $NF }'", program),
+                        "b k \\x1b i h g f e d c ");
+    assert_contains(run("'%s' missing.ct", program).err, "missing.ct: cannot open");
+}
+
+/* Runs need_packages with a compiler that lacks cmocka.h and this stand-in for apt-get. */
+static outcome need_cmocka_with(const char *apt_get)
+{
+    require_program("bash");
+    output_of("mkdir -p bin && cd bin && printf '#!/bin/sh\\n%s\\n' >apt-get && "
+              "printf '#!/bin/sh\\n! grep -q cmocka\\n' >cc && "
+              "printf '#!/bin/sh\\nshift; exec \"$@\"\\n' >sudo && chmod +x *",
+              apt_get);
+    return run("CC=cc PATH=\"$PWD/bin:$PATH\" bash -c 'source \"$0\"; need_packages zlib1g-dev "
+               "cmake libcmocka-dev' '%s'",
+               source_path("tests/support/packages.sh"));
+}
+
+static void the_scripts_install_only_what_is_missing_or_else_name_it(void **state)
+{
+    (void)state;
+    outcome installed = need_cmocka_with("echo \"$@\" >asked");
+    assert_int_equal(installed.exit_status, 0);
+    assert_contains(installed.err, "Missing: libcmocka-dev.");
+    assert_contains(read_file("asked").data, "--no-install-recommends libcmocka-dev\n");
+
+    outcome refused = need_cmocka_with("exit 100");
+    assert_int_equal(refused.exit_status, 1);
+    assert_contains(refused.err, "sudo apt-get install libcmocka-dev\n");
+}
+
+/* The lines in a folder of src that include from any of the folders in `pattern`. */
+static const char *includes_of(const char *folder, const char *pattern)
+{
+    outcome found =
+        run("cd '%s' && grep -rE '#include \"(%s)/' %s", source_path("src"), pattern, folder);
+    assert_string_equal(found.err, "");
+    return found.out;
+}
+
+static void each_layer_uses_only_those_beneath_it(void **state)
+{
+    (void)state;
+    static const char *const layers[] = {"base", "format", "record", "store", "analyze"};
+    const char *above = "convert|mpi|cli";
+    for (size_t i = CT_COUNT_OF(layers); i-- > 0;) {
+        assert_string_equal(includes_of(layers[i], above), "");
+        above = text_of("%s|%s", layers[i], above);
+    }
+    assert_string_equal(includes_of("cli", "format|record|store|analyze|convert|mpi"), "");
+    assert_contains(includes_of("cli", "base"), "base/");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_round_trip_example_finds_its_trees_equal),
+        cmocka_unit_test(the_slowest_calls_example_lists_ten_in_order),
+        cmocka_unit_test(the_scripts_install_only_what_is_missing_or_else_name_it),
+        cmocka_unit_test(each_layer_uses_only_those_beneath_it),
+    };
+    return RUN_TESTS(tests);
+}
