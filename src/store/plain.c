@@ -11,7 +11,7 @@ enum {
     /* A stream of unknown size is looked over when it reaches this size, and again each time that
      * it has grown by this factor: soon enough to stop a bomb, and too seldom to cost much. */
     FIRST_LOOK = 1 << 20,
-    LOOK_FACTOR = 32
+    LOOK_FACTOR = 256
 };
 
 /* `owner` is the buffer that holds the bytes, or NULL if they are borrowed or mapped. */

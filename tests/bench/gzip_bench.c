@@ -4,22 +4,23 @@
 #include <stdio.h>
 
 enum {
-    CALLS = 500000,
+    CALLS = 2000000,
+    FEWER_CALLS = 500000, /* for saving, which is slow, and to show what starting up costs a load */
+    LEVEL = 6,
     SAVE_ROUNDS = 3,
-    LOAD_ROUNDS = 9
+    LOAD_ROUNDS = 7
 };
 
 typedef struct contender {
     const ct_tree *tree;
     unsigned threads;
     const char *path;
-    int level;
 } contender;
 
 static double save(void *context)
 {
     const contender *side = context;
-    ct_save_options options = {.threads = side->threads, .level = side->level};
+    ct_save_options options = {.threads = side->threads, .level = LEVEL};
     ct_error error;
     double start = bench_now();
     bench_check(ct_save(side->tree, side->path, &options, &error), &error);
@@ -63,10 +64,9 @@ static double through_pipe(contender side, double (*work)(void *context), const 
 
 static double save_through_gzip(void *context)
 {
-    const contender *side = context;
     char command[32];
-    snprintf(command, sizeof command, "gzip -%d >theirs.gz", side->level);
-    return through_pipe(*side, save, command, "w");
+    snprintf(command, sizeof command, "gzip -%d >theirs.gz", LEVEL);
+    return through_pipe(*(const contender *)context, save, command, "w");
 }
 
 static double load_through_gzip(void *context)
@@ -74,10 +74,10 @@ static double load_through_gzip(void *context)
     return through_pipe(*(const contender *)context, load, "gzip -dc ours.gz", "r");
 }
 
-static void compare_saves(const ct_tree *tree, int level)
+static void compare_saves(const ct_tree *tree)
 {
-    contender two = {tree, 2, "ours.gz", level};
-    contender one = {tree, 1, "ours.gz", level};
+    contender two = {tree, 2, "ours.gz"};
+    contender one = {tree, 1, "ours.gz"};
     bench_side sides[] = {{save, &two, 0}, {save, &one, 0}, {save_through_gzip, &one, 0}};
     bench_race(sides, CT_COUNT_OF(sides), SAVE_ROUNDS);
     bench_compare("save, two threads against one", sides[0].best, sides[1].best, BENCH_AT_LEAST,
@@ -94,33 +94,47 @@ static void compare_loads(void)
 {
     contender two = {.threads = 2, .path = "ours.gz"};
     contender one = {.threads = 1, .path = "ours.gz"};
-    contender foreign = {.threads = 2, .path = "theirs.gz"};
-    bench_side sides[] = {
-        {load, &two, 0},
-        {load, &one, 0},
-        {load_through_gzip, &one, 0},
-        {load, &foreign, 0},
-    };
+    bench_side sides[] = {{load, &two, 0}, {load, &one, 0}, {load_through_gzip, &one, 0}};
     bench_race(sides, CT_COUNT_OF(sides), LOAD_ROUNDS);
     bench_compare("load, two threads against one", sides[0].best, sides[1].best, BENCH_AT_LEAST,
                   1.7);
     bench_compare("load, two threads against gzip -dc |", sides[0].best, sides[2].best,
                   BENCH_AT_LEAST, 1);
-    bench_compare("load gzip's own file, two threads against one", sides[3].best, sides[1].best,
+}
+
+/* One long member leaves a second thread nothing to do. */
+static void compare_loads_of_gzips_file(void)
+{
+    contender two = {.threads = 2, .path = "theirs.gz"};
+    contender one = {.threads = 1, .path = "theirs.gz"};
+    bench_side sides[] = {{load, &two, 0}, {load, &one, 0}};
+    bench_race(sides, CT_COUNT_OF(sides), LOAD_ROUNDS);
+    bench_compare("load gzip's own file, two threads against one", sides[0].best, sides[1].best,
                   BENCH_NO_TARGET, 0);
+}
+
+static ct_tree *begin_workload(workload kind, size_t calls)
+{
+    workload_write(kind, calls, "plain.ct");
+    bench_heading("gzip at level %d: %s, %zu calls, %.0f MB", LEVEL, workload_name(kind), calls,
+                  bench_file_size("plain.ct") / 1e6);
+    ct_tree *tree = NULL;
+    ct_error error;
+    bench_check(ct_load("plain.ct", NULL, &tree, &error), &error);
+    return tree;
 }
 
 int main(void)
 {
-    const int default_level = 6;
     for (workload kind = WORKLOAD_IO; kind <= WORKLOAD_FUNC; kind++) {
-        workload_write(kind, bench_size(CALLS), "plain.ct");
-        ct_tree *tree = NULL;
-        ct_error error;
-        bench_check(ct_load("plain.ct", NULL, &tree, &error), &error);
-        bench_heading("gzip at level %d: %s, %zu calls, %.0f MB", default_level,
-                      workload_name(kind), bench_size(CALLS), bench_file_size("plain.ct") / 1e6);
-        compare_saves(tree, default_level);
+        ct_tree *tree = begin_workload(kind, bench_size(FEWER_CALLS));
+        compare_saves(tree);
+        ct_tree_free(tree);
+        compare_loads();
+        compare_loads_of_gzips_file();
+
+        tree = begin_workload(kind, bench_size(CALLS));
+        save(&(contender){tree, 2, "ours.gz"});
         ct_tree_free(tree);
         compare_loads();
     }
