@@ -101,7 +101,7 @@ typedef struct ct_arg {
 /* Borrows a C string; NULL gives the empty string. */
 static inline ct_string ct_str(const char *text)
 {
-    ct_string string = {text ? text : "", text ? strlen(text) : 0};
+    ct_string string = {text != NULL ? text : "", text != NULL ? strlen(text) : 0};
     return string;
 }
 
