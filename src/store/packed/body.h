@@ -1,0 +1,60 @@
+/* Reads the tables at the front of a block's body, and the values in its columns. */
+#ifndef CT_STORE_PACKED_BODY_H
+#define CT_STORE_PACKED_BODY_H
+
+#include "format/varint.h"
+#include "store/packed/frame.h"
+#include "store/packed/layout.h"
+
+typedef struct ct_column {
+    ct_cursor cursor;
+    ct_coding coding;
+    uint64_t factor;
+    uint64_t size;
+    uint64_t last;
+} ct_column;
+
+typedef struct ct_shape_arg {
+    uint32_t key;
+    ct_type type;
+    ct_column *column;
+} ct_shape_arg;
+
+typedef struct ct_shape {
+    uint32_t name;
+    uint32_t category;
+    ct_column *columns[CT_SHAPE_COLUMN_COUNT];
+    uint32_t first_arg;
+    uint32_t arg_count;
+    uint32_t least_size; /* of a record with no children */
+} ct_shape;
+
+/* One thread's, used for block after block. */
+typedef struct ct_body {
+    ct_buffer columns; /* of ct_column */
+    ct_buffer shapes;  /* of ct_shape */
+    ct_buffer args;    /* of ct_shape_arg */
+    ct_cursor text;
+} ct_body;
+
+void ct_body_init(ct_body *body, ct_heap *heap);
+void ct_body_free(ct_body *body);
+
+/* The body borrows `bytes`. Fails with CT_ERR_CORRUPT, CT_ERR_MEMORY or CT_ERR_LIMIT. */
+ct_status ct_read_body(ct_body *body, const ct_block *block, const uint8_t *bytes, ct_error *error);
+
+/* Whether the columns and the text have been read to their ends, and no further. */
+bool ct_body_is_used_up(const ct_body *body);
+
+/* Past its end a column gives harmless values, and ct_body_is_used_up() tells. */
+static CT_ALWAYS_INLINE uint64_t ct_next_value(ct_column *column)
+{
+    uint64_t number = ct_cursor_varint(&column->cursor);
+    if (column->coding != CT_CODING_UNSIGNED) {
+        number = ct_unzigzag(number) + (column->coding == CT_CODING_DELTA ? column->last : 0);
+        column->last = number;
+    }
+    return number * column->factor;
+}
+
+#endif
