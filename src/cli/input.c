@@ -1,7 +1,9 @@
 #include "cli/input.h"
 
+#include "base/error.h"
 #include "base/os.h"
 #include "cli/console.h"
+#include "cli/progress.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -26,13 +28,24 @@ static const char *read_size(const char *value, void *target)
 
 void cli_add_input_options(cli_parser *parser, cli_input *input)
 {
-    cli_add_flag(parser, "salvage", &input->load.salvage,
-                 "keep every whole node of a file that is cut short");
-    cli_add_flag(parser, "map", &input->load.map, "map a plain file instead of reading it");
+    ct_import_options *import = &input->import;
+    cli_begin_section(parser, "Reading");
+    cli_add_format_options(parser, &input->from, false);
+    cli_add_option(parser, (cli_option){"weight", "NAME", cli_read_text, &import->weight,
+                                        "weigh by this value column or arg", 0});
+    cli_add_flag(parser, "strict", &import->strict, "fail on a damaged line or a cut tail");
+    cli_add_flag(parser, "salvage", &import->load.salvage,
+                 "keep every whole node of a calltree file that is cut short");
+    cli_add_flag(parser, "map", &import->load.map, "map a plain file instead of reading it");
     cli_add_option(parser, (cli_option){"max-memory", "SIZE", read_size, &input->max_memory,
                                         "refuse a larger tree (default: half of memory)", 0});
+    cli_add_option(parser, (cli_option){"max-line", "SIZE", read_size, &input->max_line,
+                                        "refuse a longer line or string (default: 64M)", 0});
+    cli_add_number(parser, "max-nesting", "N", &input->max_nesting,
+                   "refuse JSON that nests deeper (default: 512)");
     cli_add_number(parser, "threads", "N", &input->threads,
                    "use at most N threads (default: one a core)");
+    cli_add_selection_options(parser, &input->selection);
 }
 
 unsigned cli_thread_count(const cli_input *input)
@@ -43,19 +56,54 @@ unsigned cli_thread_count(const cli_input *input)
     return input->threads.value < UINT_MAX ? (unsigned)input->threads.value : UINT_MAX;
 }
 
+ct_import_options cli_import_options(cli_input *input)
+{
+    ct_import_options options = input->import;
+    options.load.max_memory = ct_size_from_u64(input->max_memory.value);
+    options.load.threads = cli_thread_count(input);
+    options.load.warnings = cli_warnings();
+    options.max_line = ct_size_from_u64(input->max_line.value);
+    options.max_nesting = ct_size_from_u64(input->max_nesting.value);
+    options.format = input->from.format;
+    options.settings = input->from.settings;
+    options.setting_count = input->from.setting_count;
+    options.found = &input->format;
+    return options;
+}
+
+static ct_status list_inputs(char *const *files, size_t count, const ct_import_options *options,
+                             ct_inputs **inputs, ct_error *error)
+{
+    const char **paths = calloc(count, sizeof *paths);
+    if (!paths) {
+        return ct_fail(error, CT_ERR_MEMORY, 0, "out of memory");
+    }
+    for (size_t i = 0; i < count; i++) {
+        paths[i] = strcmp(files[i], "-") == 0 ? "/dev/stdin" : files[i];
+    }
+    ct_status status = ct_inputs_list(paths, count, options, inputs, error);
+    free(paths);
+    return status;
+}
+
 ct_tree *cli_read_tree(cli_input *input, char *const *files, int file_count)
 {
-    (void)file_count;
-    input->load.max_memory = ct_size_from_u64(input->max_memory.value);
-    input->load.threads = cli_thread_count(input);
-    input->load.warnings = cli_warnings();
-    input->format = "dftcgrp2";
+    cli_progress progress;
+    ct_import_options options = cli_import_options(input);
+    options.progress = cli_progress_begin(&progress, "reading");
+    options.load.warnings = cli_progress_warnings(&progress);
 
-    const char *path = strcmp(files[0], "-") == 0 ? "/dev/stdin" : files[0];
+    ct_inputs *inputs = NULL;
     ct_tree *tree = NULL;
     ct_error error;
-    if (ct_load(path, &input->load, &tree, &error) != CT_OK) {
+    ct_status status = list_inputs(files, (size_t)file_count, &options, &inputs, &error);
+    if (status == CT_OK) {
+        status = ct_inputs_import(inputs, 0, ct_inputs_count(inputs), &options, &tree, &error);
+    }
+    ct_inputs_free(inputs);
+    cli_progress_clear(&progress);
+    if (status != CT_OK) {
         cli_fail(&error);
     }
-    return tree;
+    return cli_select(&input->selection, tree, options.weight);
 }

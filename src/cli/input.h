@@ -2,13 +2,16 @@
 #ifndef CLI_INPUT_H
 #define CLI_INPUT_H
 
-#include "cli/options.h"
-
-#include <calltree/calltree.h>
+#include "cli/format_options.h"
+#include "cli/selection.h"
 
 typedef struct cli_input {
-    ct_load_options load;
+    ct_import_options import;
+    cli_format_options from;
+    cli_selection selection;
     cli_number max_memory;
+    cli_number max_line;
+    cli_number max_nesting;
     cli_number threads;
     const char *format; /* set by cli_read_tree(): the name of the format that it found */
 } cli_input;
@@ -18,7 +21,11 @@ void cli_add_input_options(cli_parser *parser, cli_input *input);
 /* How many threads the command may use. */
 unsigned cli_thread_count(const cli_input *input);
 
-/* Reads files, of which "-" is standard input, into one tree. Prints any error and gives NULL. */
+/* The options as the library takes them. They point into `input`. */
+ct_import_options cli_import_options(cli_input *input);
+
+/* Reads files and directories into one tree, and selects from it; "-" is standard input. Prints
+ * any error and gives NULL. */
 ct_tree *cli_read_tree(cli_input *input, char *const *files, int file_count);
 
 #endif

@@ -1,0 +1,48 @@
+#include "cli/format_options.h"
+
+#include <stdio.h>
+
+static const char *read_format(const char *value, void *target)
+{
+    cli_format_options *options = target;
+    const ct_format_row *row = NULL;
+    options->format = value;
+    return ct_find_format(value, options->is_for_export, &row, NULL) == CT_OK ? NULL
+                                                                              : options->need;
+}
+
+static const char *read_setting(const char *value, void *target)
+{
+    const cli_declared_setting *declared = target;
+    cli_format_options *options = declared->owner;
+    if (options->setting_count == CLI_MOST_SETTINGS) {
+        return "to be given less often";
+    }
+    options->settings[options->setting_count++] = (ct_setting){declared->name, value};
+    return NULL;
+}
+
+static void add_setting(cli_parser *parser, cli_format_options *options,
+                        const ct_setting_info *setting)
+{
+    cli_declared_setting *declared = &options->declared[parser->option_count];
+    cli_add_option(parser, (cli_option){setting->name, setting->value_name, read_setting, declared,
+                                        setting->help, 0});
+    *declared = (cli_declared_setting){options, setting->name};
+}
+
+void cli_add_format_options(cli_parser *parser, cli_format_options *options, bool for_export)
+{
+    options->is_for_export = for_export;
+    snprintf(options->need, sizeof options->need, "one of %s", ct_list_formats(for_export).text);
+    cli_add_option(parser, (cli_option){for_export ? "to" : "from", "FORMAT", read_format, options,
+                                        options->need, 0});
+    for (size_t i = 0; ct_format_at(i); i++) {
+        const ct_format *format = ct_format_at(i);
+        for (size_t j = 0; j < format->setting_count; j++) {
+            if (format->settings[j].is_for_export == for_export) {
+                add_setting(parser, options, &format->settings[j]);
+            }
+        }
+    }
+}

@@ -1,0 +1,30 @@
+/* The options that come from the table of formats: a format's name, and its own settings. */
+#ifndef CLI_FORMAT_OPTIONS_H
+#define CLI_FORMAT_OPTIONS_H
+
+#include "cli/options.h"
+#include "convert/table.h"
+
+enum {
+    CLI_MOST_SETTINGS = 64
+};
+
+typedef struct cli_declared_setting {
+    struct cli_format_options *owner;
+    const char *name;
+} cli_declared_setting;
+
+typedef struct cli_format_options {
+    const char *format;
+    ct_setting settings[CLI_MOST_SETTINGS];
+    size_t setting_count;
+
+    bool is_for_export;
+    char need[sizeof(ct_format_list) + sizeof "one of "];
+    cli_declared_setting declared[CLI_MOST_OPTIONS];
+} cli_format_options;
+
+/* Declares --to and the settings for writing, or else --from and those for reading. */
+void cli_add_format_options(cli_parser *parser, cli_format_options *options, bool for_export);
+
+#endif

@@ -1,0 +1,218 @@
+#include "convert/import.h"
+
+#include "base/error.h"
+#include "convert/guess.h"
+#include "convert/importer.h"
+#include "format/tree.h"
+#include "store/load.h"
+
+#include <sys/stat.h>
+
+enum {
+    DEFAULT_MAX_NESTING = 512,
+    DEFAULT_MAX_LINE = 64 << 20
+};
+
+ct_status ct_settle_import_options(const ct_import_options *options, ct_import_options *settled,
+                                   ct_error *error)
+{
+    *settled = options ? *options : (ct_import_options){0};
+    settled->max_nesting = settled->max_nesting != 0 ? settled->max_nesting : DEFAULT_MAX_NESTING;
+    settled->max_line = settled->max_line != 0 ? settled->max_line : DEFAULT_MAX_LINE;
+    const ct_format_row *row = NULL;
+    ct_status status = ct_check_settings(settled->settings, settled->setting_count, error);
+    if (status == CT_OK && settled->format) {
+        status = ct_find_format(settled->format, false, &row, error);
+    }
+    return status;
+}
+
+static void pass_warning_on(void *context, const ct_error *problem)
+{
+    const ct_importer *importer = context;
+    ct_observer_warn(importer->feed->counted.observer, importer->path, problem);
+}
+
+static void use_row(ct_importer *importer, const ct_format_row *row)
+{
+    importer->row = row;
+    importer->head = row->is_text ? importer->feed->text_head : importer->feed->head;
+    importer->is_head_whole = importer->feed->is_head_whole;
+}
+
+static ct_status choose_row(ct_importer *importer)
+{
+    const ct_feed *feed = importer->feed;
+    const char *name = importer->options->format;
+    const ct_format *known = ct_format_named(name ? name : ct_container_name(feed->head));
+    if (known) {
+        use_row(importer, ct_row_of(known));
+        return CT_OK;
+    }
+    for (size_t i = 0; ct_format_row_at(i); i++) {
+        use_row(importer, ct_format_row_at(i));
+        ct_status status = importer->row->probe ? importer->row->probe(importer) : CT_ERR_FORMAT;
+        if (status != CT_ERR_FORMAT) {
+            return status;
+        }
+    }
+    if (feed->damage.status != CT_OK) {
+        return ct_fail_like(importer->error, &feed->damage);
+    }
+    return ct_importer_refuse(importer, ct_guess_content(feed->head, feed->text_head));
+}
+
+static ct_status load_own_file(ct_importer *importer, ct_import_task *task)
+{
+    ct_feed *feed = importer->feed;
+    ct_load_options options = importer->options->load;
+    options.warnings = importer->warnings;
+    if (!feed->has_file && !feed->gzip) {
+        return ct_load_memory(task->bytes.data, task->bytes.size, &options, &task->tree,
+                              importer->error);
+    }
+    return ct_load_source(&feed->content.source, feed->gzip ? NULL : &feed->file, &options,
+                          &task->tree, importer->error);
+}
+
+static ct_status record_input(ct_importer *importer)
+{
+    const ct_format_row *row = importer->row;
+    importer->heap = &importer->builder->heap;
+    ct_builder_add_metadata(importer->builder, CT_KEY_SOURCE,
+                            ct_string_value(ct_str(row->about.name)));
+    ct_status status = ct_feed_start(importer->feed, row->is_text, row->is_stream,
+                                     &importer->source, importer->error);
+    if (status == CT_OK) {
+        status = row->read(importer);
+    }
+    if (status == CT_OK && importer->source) {
+        status = ct_importer_end_part(importer);
+    }
+    /* A reader whose recorders have stopped may take the effect for the cause. */
+    ct_status recording = ct_builder_status(importer->builder, importer->error);
+    return recording != CT_OK ? recording : status;
+}
+
+static ct_status read_other_file(ct_importer *importer, ct_import_task *task)
+{
+    const ct_load_options *load = &importer->options->load;
+    ct_builder_options options = {.allocator = load->allocator, .max_memory = load->max_memory};
+    ct_status status = ct_builder_new(&options, &importer->builder, importer->error);
+    if (status == CT_OK) {
+        status = record_input(importer);
+    }
+    if (status == CT_OK) {
+        status = ct_builder_finish(importer->builder, 0, &task->tree, importer->error);
+    }
+    ct_builder_free(importer->builder);
+    if (status == CT_OK && task->tree->thread_count == 0) {
+        task->is_empty = true;
+        return ct_fail(importer->error, CT_ERR_FORMAT, 0,
+                       "the file %s %s, but holds nothing usable; calltree reads %s",
+                       importer->options->format ? "was read as" : "seems to be",
+                       importer->row->about.summary, ct_list_formats(false).text);
+    }
+    return status;
+}
+
+static ct_status read_open_input(ct_importer *importer, ct_import_task *task)
+{
+    const ct_feed *feed = importer->feed;
+    if (feed->head.size == 0) {
+        task->is_empty = true;
+        return feed->damage.status != CT_OK
+                   ? ct_fail_like(importer->error, &feed->damage)
+                   : ct_fail(importer->error, CT_ERR_TRUNCATED, 0, "the file is empty");
+    }
+    ct_status status = choose_row(importer);
+    if (status != CT_OK) {
+        return status;
+    }
+    task->format = importer->row->about.name;
+    return importer->row->read ? read_other_file(importer, task) : load_own_file(importer, task);
+}
+
+ct_status ct_run_import(ct_import_task *task, const ct_import_options *options,
+                        ct_observer *observer, ct_error *error)
+{
+    ct_heap scratch;
+    ct_heap_init(&scratch, options->load.allocator, SIZE_MAX);
+    ct_feed feed = {.heap = &scratch, .threads = options->load.threads};
+    feed.counted.observer = observer;
+    ct_importer importer = {
+        .options = options,
+        .is_unasked = task->is_unasked,
+        .scratch = &scratch,
+        .error = error,
+        .warnings = {pass_warning_on, &importer},
+        .feed = &feed,
+    };
+    if (task->parts) {
+        importer.path = task->parts[0];
+        importer.later_parts = task->parts + 1;
+        importer.later_part_count = task->part_count - 1;
+    }
+    ct_status status = ct_feed_open(&feed, importer.path, task->bytes, error);
+    if (status == CT_OK) {
+        status = read_open_input(&importer, task);
+    }
+    ct_feed_close(&feed);
+    if (status == CT_OK) {
+        ct_error_clear(error);
+        return CT_OK;
+    }
+    ct_tree_free(task->tree);
+    task->tree = NULL;
+    return importer.path ? ct_error_name_path(error, status, importer.path) : status;
+}
+
+static ct_status import_alone(ct_import_task *task, uint64_t size, const ct_import_options *options,
+                              ct_tree **tree, ct_error *error)
+{
+    ct_import_options settled;
+    ct_status status = ct_settle_import_options(options, &settled, error);
+    if (status != CT_OK) {
+        return status;
+    }
+    ct_observer observer;
+    ct_error ignored;
+    ct_observer_open(&observer, settled.load.warnings, settled.progress, size);
+    status = ct_run_import(task, &settled, &observer, error ? error : &ignored);
+    ct_observer_close(&observer);
+    *tree = task->tree;
+    if (status == CT_OK && settled.found) {
+        *settled.found = task->format;
+    }
+    return status;
+}
+
+ct_status ct_import(const char *path, const ct_import_options *options, ct_tree **tree,
+                    ct_error *error)
+{
+    ct_error_clear(error);
+    if (tree) {
+        *tree = NULL;
+    }
+    if (!path || !tree) {
+        return ct_fail_null(error, "ct_import", "a path and a place for the tree");
+    }
+    struct stat file;
+    bool has_size = stat(path, &file) == 0 && S_ISREG(file.st_mode);
+    ct_import_task task = {.parts = &path, .part_count = 1};
+    return import_alone(&task, has_size ? (uint64_t)file.st_size : 0, options, tree, error);
+}
+
+ct_status ct_import_memory(const void *bytes, size_t size, const ct_import_options *options,
+                           ct_tree **tree, ct_error *error)
+{
+    ct_error_clear(error);
+    if (tree) {
+        *tree = NULL;
+    }
+    if ((!bytes && size > 0) || !tree) {
+        return ct_fail_null(error, "ct_import_memory", "bytes and a place for the tree");
+    }
+    ct_import_task task = {.bytes = {bytes, size}};
+    return import_alone(&task, size, options, tree, error);
+}

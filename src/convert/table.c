@@ -1,0 +1,150 @@
+#include "convert/table.h"
+
+#include "base/destination.h"
+#include "base/error.h"
+#include "base/value.h"
+#include "convert/csv.h"
+#include "convert/folded/folded.h"
+
+#include <stdio.h>
+
+/* The store knows these by their magic, and loads them. */
+static const ct_format_row plain = {
+    .about = {"dftcgrp2", "calltree's own file", ".ct .calltree", true, true, NULL, 0},
+};
+static const ct_format_row packed = {
+    .about = {"packed", "calltree's compact file", ".ctz", true, true, NULL, 0},
+    .encoding = CT_ENCODING_PACKED,
+};
+static const ct_format_row journal = {
+    .about = {"journal", "what a recorder leaves behind", "", true, false, NULL, 0},
+};
+
+/* Firm signatures come first, then structure, and last what almost any text can pass for. */
+static const ct_format_row *const rows[] = {
+    &plain, &packed, &journal, &ct_folded_format, &ct_csv_format,
+};
+
+const ct_format_row *ct_format_row_at(size_t index)
+{
+    return index < CT_COUNT_OF(rows) ? rows[index] : NULL;
+}
+
+const ct_format *ct_format_at(size_t index)
+{
+    return index < CT_COUNT_OF(rows) ? &rows[index]->about : NULL;
+}
+
+/* Takes the next of a format's extensions off `list`. */
+static bool next_extension(const char **list, ct_string *extension)
+{
+    *list += strspn(*list, " ");
+    *extension = (ct_string){*list, strcspn(*list, " ")};
+    *list += extension->size;
+    return extension->size > 0;
+}
+
+const ct_format *ct_format_named(const char *name)
+{
+    const ct_format *by_extension = NULL;
+    for (size_t i = 0; name && i < CT_COUNT_OF(rows); i++) {
+        const ct_format *format = &rows[i]->about;
+        if (strcmp(format->name, name) == 0) {
+            return format;
+        }
+        ct_string extension;
+        for (const char *list = format->extensions; next_extension(&list, &extension);) {
+            if (ct_string_is((ct_string){extension.data + 1, extension.size - 1}, name)) {
+                by_extension = format;
+            }
+        }
+    }
+    return by_extension;
+}
+
+const ct_format *ct_format_of_path(const char *path)
+{
+    const ct_format *found = NULL;
+    size_t longest = 0;
+    for (size_t i = 0; path && i < CT_COUNT_OF(rows); i++) {
+        ct_string extension;
+        for (const char *list = rows[i]->about.extensions; next_extension(&list, &extension);) {
+            if (extension.size > longest &&
+                ct_string_ends_with(ct_path_without_gz(path), extension)) {
+                found = &rows[i]->about;
+                longest = extension.size;
+            }
+        }
+    }
+    return found;
+}
+
+static bool goes(const ct_format *format, bool for_export)
+{
+    return for_export ? format->can_export : format->can_import;
+}
+
+ct_format_list ct_list_formats(bool for_export)
+{
+    ct_format_list list = {""};
+    for (size_t i = 0; i < CT_COUNT_OF(rows); i++) {
+        size_t used = strlen(list.text);
+        if (goes(&rows[i]->about, for_export)) {
+            snprintf(list.text + used, sizeof list.text - used, "%s%s", used > 0 ? ", " : "",
+                     rows[i]->about.name);
+        }
+    }
+    return list;
+}
+
+ct_status ct_find_format(const char *name, bool for_export, const ct_format_row **row,
+                         ct_error *error)
+{
+    const ct_format *format = ct_format_named(name);
+    *row = ct_row_of(format);
+    if (format && goes(format, for_export)) {
+        return CT_OK;
+    }
+    const char *verb = for_export ? "write" : "read";
+    ct_fail(error, CT_ERR_ARGUMENT, 0, "calltree cannot %s '%.100s'; it %ss %s", verb, name, verb,
+            ct_list_formats(for_export).text);
+    return CT_ERR_ARGUMENT;
+}
+
+static const ct_setting_info *find_declaration(const char *name)
+{
+    for (size_t i = 0; i < CT_COUNT_OF(rows); i++) {
+        const ct_format *format = &rows[i]->about;
+        for (size_t j = 0; j < format->setting_count; j++) {
+            if (strcmp(format->settings[j].name, name) == 0) {
+                return &format->settings[j];
+            }
+        }
+    }
+    return NULL;
+}
+
+ct_status ct_check_settings(const ct_setting *settings, size_t count, ct_error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *name = settings && settings[i].name ? settings[i].name : "";
+        const ct_setting_info *declared = find_declaration(name);
+        if (!settings || !declared) {
+            return ct_fail(error, CT_ERR_ARGUMENT, 0, "no format has the setting '%s'", name);
+        }
+        if (declared->value_name && !settings[i].value) {
+            return ct_fail(error, CT_ERR_ARGUMENT, 0, "the setting '%s' needs a value", name);
+        }
+    }
+    return CT_OK;
+}
+
+const char *ct_find_setting(const ct_setting *settings, size_t count, const char *name)
+{
+    for (size_t i = count; i-- > 0;) {
+        if (strcmp(settings[i].name, name) == 0) {
+            return settings[i].value ? settings[i].value : "";
+        }
+    }
+    return NULL;
+}
