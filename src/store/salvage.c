@@ -7,23 +7,17 @@
 #include "format/metadata.h"
 #include "format/parse.h"
 #include "format/process.h"
+#include "record/sort.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
-
-/* A whole node of the cut section. */
-typedef struct survivor {
-    uint64_t start;
-    uint64_t id;
-    bool has_parent;
-} survivor;
 
 typedef struct salvager {
     const ct_survey *survey;
     ct_arena scratch;
-    ct_id_index index;
-    survivor *survivors;
+    ct_id_index index;    /* of the survivors, which are the cut section's whole nodes */
+    bool *has_parent;     /* for each survivor */
+    ct_sort_entry *order; /* of the survivors, by start and then id */
     ct_buffer head;
     ct_buffer section;
     uint32_t orphans;
@@ -66,16 +60,13 @@ static bool index_survivors(salvager *work, uint64_t seed)
 {
     const ct_survey *survey = work->survey;
     uint32_t count = survey->last.whole_nodes;
-    work->survivors = ct_arena_allocate(&work->scratch, ct_size_multiply(count, sizeof(survivor)));
     ct_id_indexer indexer;
-    if (!work->survivors || !ct_id_indexer_begin(&indexer, count, &work->scratch)) {
+    if (!ct_id_indexer_begin(&indexer, count, &work->scratch)) {
         return false;
     }
     ct_cursor cursor = ct_cursor_over(survey->image.data, survey->last.nodes_end);
     ct_cursor_skip(&cursor, survey->last.at + CT_SECTION_HEAD_SIZE);
     for (uint32_t i = 0; i < count; i++) {
-        ct_node_head head = ct_get_node_head(cursor.next);
-        work->survivors[i] = (survivor){.start = head.start, .id = head.id};
         ct_id_indexer_add(&indexer, i, cursor.next);
         ct_check_node(&cursor, survey->string_count);
     }
@@ -84,17 +75,24 @@ static bool index_survivors(salvager *work, uint64_t seed)
     return is_built;
 }
 
-static void find_parents(salvager *work)
+static bool find_parents(salvager *work)
 {
-    for (uint32_t i = 0; i < work->survey->last.whole_nodes; i++) {
+    uint32_t count = work->survey->last.whole_nodes;
+    work->has_parent = ct_arena_allocate(&work->scratch, count * sizeof(bool));
+    if (!work->has_parent) {
+        return false;
+    }
+    memset(work->has_parent, 0, count * sizeof(bool));
+    for (uint32_t i = 0; i < count; i++) {
         ct_ids children = ct_record_children(work->index.records[i]);
         for (size_t k = 0; k < children.count; k++) {
             size_t child = ct_id_index_find(&work->index, ct_get_id(children, k));
             if (child != CT_NO_NODE) {
-                work->survivors[child].has_parent = true;
+                work->has_parent[child] = true;
             }
         }
     }
+    return true;
 }
 
 /* Copies a node without the children that are lost, and as a root if its parent is. */
@@ -104,7 +102,7 @@ static uint8_t *put_survivor(salvager *work, uint32_t position, uint8_t *at)
     const uint8_t *record = work->index.records[position];
     ct_node_head head = ct_get_node_head(record);
     bool has_lost_nodes = section->whole_nodes < section->node_count;
-    if (has_lost_nodes && !work->survivors[position].has_parent && head.parent_id != 0) {
+    if (has_lost_nodes && !work->has_parent[position] && head.parent_id != 0) {
         head.parent_id = 0;
         work->orphans++;
     }
@@ -129,14 +127,28 @@ static uint8_t *put_survivor(salvager *work, uint32_t position, uint8_t *at)
     return ct_put_bytes(next, args, (size_t)(end - args));
 }
 
-static int compare_starts(const void *left, const void *right)
+static uint64_t id_of(const salvager *work, size_t position)
 {
-    const survivor *a = left;
-    const survivor *b = right;
-    if (a->start != b->start) {
-        return a->start < b->start ? -1 : 1;
+    return ct_get_u64(work->index.records[position] + CT_NODE_ID_AT);
+}
+
+static bool has_lower_id(const void *work, size_t a, size_t b)
+{
+    return id_of(work, a) < id_of(work, b);
+}
+
+/* The order of recording is lost with the list; the order of starting is the nearest to it. */
+static bool order_survivors(salvager *work)
+{
+    uint32_t count = work->survey->last.whole_nodes;
+    work->order = ct_arena_allocate(&work->scratch, ct_size_multiply(count, sizeof *work->order));
+    if (!work->order) {
+        return false;
     }
-    return (a->id > b->id) - (a->id < b->id);
+    for (uint32_t i = 0; i < count; i++) {
+        work->order[i] = (ct_sort_entry){ct_get_node_head(work->index.records[i]).start, i};
+    }
+    return ct_sort_entries(work->order, count, has_lower_id, work, work->scratch.heap);
 }
 
 static uint8_t *put_list(const salvager *work, bool roots_only, uint8_t *at)
@@ -144,8 +156,9 @@ static uint8_t *put_list(const salvager *work, bool roots_only, uint8_t *at)
     uint32_t count = 0;
     uint8_t *next = at + CT_COUNT_SIZE;
     for (uint32_t i = 0; i < work->survey->last.whole_nodes; i++) {
-        if (!roots_only || !work->survivors[i].has_parent) {
-            next = ct_put_u64(next, work->survivors[i].id);
+        size_t position = work->order[i].item;
+        if (!roots_only || !work->has_parent[position]) {
+            next = ct_put_u64(next, id_of(work, position));
             count++;
         }
     }
@@ -159,18 +172,14 @@ static bool write_section(salvager *work, uint64_t seed)
     uint32_t count = section->whole_nodes;
     uint64_t most_size = section->nodes_end - section->at + ct_id_list_size(count) +
                          ct_id_list_size(section->has_roots ? section->roots.count : count);
-    if (!index_survivors(work, seed) ||
+    if (!index_survivors(work, seed) || !find_parents(work) || !order_survivors(work) ||
         !ct_buffer_set_capacity(&work->section, ct_size_from_u64(most_size))) {
         return false;
     }
-    find_parents(work);
     uint8_t *at = ct_put_section_head(work->section.data, section->key, count);
     for (uint32_t i = 0; i < count; i++) {
         at = put_survivor(work, i, at);
     }
-
-    /* The order of recording is lost with the list; the order of starting is the nearest to it. */
-    qsort(work->survivors, count, sizeof(survivor), compare_starts);
     at = section->has_roots ? ct_put_id_list(at, section->roots) : put_list(work, true, at);
     at = put_list(work, false, at);
     work->section.size = (size_t)(at - work->section.data);

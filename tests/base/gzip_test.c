@@ -134,10 +134,10 @@ static void the_bytes_depend_on_neither_threads_nor_writes(void **state)
 {
     (void)state;
     ct_string plain = sample(33 * MEMBER); /* more than one batch of two threads */
-    ct_string expected = gzipped(plain, 1, plain.size);
-    assert_same_bytes(gzipped(plain, 2, 77777), expected);
-    assert_same_bytes(gzipped(plain, 1000, plain.size), expected);
-    assert_inflates_to(expected, plain);
+    ct_string data = gzipped(plain, 1, plain.size);
+    assert_same_bytes(gzipped(plain, 2, 77777), data);
+    assert_same_bytes(gzipped(plain, 1000, plain.size), data);
+    assert_inflates_to(data, plain);
 }
 
 static void members_from_any_writer_follow_one_another(void **state)

@@ -1,5 +1,5 @@
 /* Large inputs: gzip, pipes, mapping and the limits. With CALLTREE_HUGE in the environment it runs
- * instead the one test that needs 5 GiB of disk and 6 GiB of memory. */
+ * instead the one test that needs 5 GiB of disk and 9 GiB of memory. */
 #include "base/bytes.h"
 #include "store/encoded.h"
 #include "support/exercise.h"
