@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/gzip.h"
 #include "format/head.h"
+#include "store/packed/packed.h"
 #include "store/plain.h"
 
 typedef struct container {
@@ -16,6 +17,7 @@ typedef struct container {
 /* The first also takes what matches none, and says what that seems to be. */
 static const container containers[] = {
     {"dftcgrp2", "DFTCGRP", ct_load_plain},
+    {"packed", CT_PACKED_MAGIC, ct_load_packed},
 };
 
 static const ct_load_options default_options = {0};

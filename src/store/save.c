@@ -4,6 +4,7 @@
 #include "base/gzip.h"
 #include "base/value.h"
 #include "format/tree.h"
+#include "store/packed/packed.h"
 #include "store/plain.h"
 
 static const ct_save_options default_options = {0};
@@ -31,11 +32,8 @@ static ct_status prepare(saving *save, const ct_tree *tree, const char *path,
                       ct_string_ends_with(ct_path_without_gz(path), ct_str(".ctz")));
     save->tree = tree;
     save->options = options;
-    save->write = ct_write_plain;
+    save->write = is_packed ? ct_write_packed : ct_write_plain;
     ct_tree_scratch_heap(tree, &save->heap);
-    if (is_packed) {
-        return ct_fail(error, CT_ERR_ARGUMENT, 0, "this build cannot write the packed form");
-    }
     if ((unsigned)options->encoding > CT_ENCODING_PACKED) {
         return ct_fail(error, CT_ERR_ARGUMENT, 0, "there is no encoding %u",
                        (unsigned)options->encoding);
