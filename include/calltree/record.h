@@ -11,6 +11,55 @@
 extern "C" {
 #endif
 
+/* ---- Enter and leave in a program that misbehaves -------------------------------------------- */
+
+#define CT_KEY_DROPPED "dropped_calls" /* thread, u64: see ct_dropped() */
+
+/* Records an instant: a leaf of duration 0, with CT_MARK, inside the innermost open call. */
+void ct_mark(ct_recorder *recorder, ct_name name, ct_name category, uint64_t time,
+             const ct_arg *args, size_t arg_count);
+
+/* The count of open calls. */
+size_t ct_depth(const ct_recorder *recorder);
+
+/* After a longjmp() or an exception: ends calls at `time`, as CT_UNFINISHED, until only `depth`
+ * are open. */
+void ct_unwind(ct_recorder *recorder, size_t depth, uint64_t time);
+
+/* When a thread exits: unwinds all of its calls, and gives back the memory that it needed only to
+ * record. The recorder may be used again, as when the system reuses the thread's id. */
+void ct_end_thread(ct_recorder *recorder, uint64_t time);
+
+/* A function that is called on a recorder from inside another, by way of a signal handler or a
+ * wrapped malloc() or write(), does nothing, and ct_intern() then gives 0. This is the count of
+ * nodes so dropped, which the tree keeps as CT_KEY_DROPPED. Any thread may call it. */
+uint64_t ct_dropped(const ct_recorder *recorder);
+
+/* For the child of a fork(), before it records: from now on the builder and its recorders do
+ * nothing, and neither does ct_builder_free(). Takes no lock, allocates and frees nothing and
+ * leaves the parent's journal alone, whatever the parent's other threads were doing. */
+void ct_builder_abandon(ct_builder *builder);
+
+/* ---- The journal ----------------------------------------------------------------------------- */
+
+/* Sends the builder's calls to a new file in place of memory. Each is there when ct_leave()
+ * returns, so ct_load() of the journal gives every finished call of a program that was killed, and
+ * the open ones as CT_UNFINISHED. Recording and ct_builder_save() stay within `budget` bytes (0:
+ * 64 MiB), beside the interned strings, the open calls and a page for each thread.
+ *
+ * Call it before the builder has any recorder or metadata. It then takes enter and leave only. A
+ * full disk stops the recorder that meets it, and is CT_ERR_IO when the builder finishes.
+ *
+ * Fails with CT_ERR_IO (EEXIST if the path exists: a journal is never overwritten), CT_ERR_MEMORY
+ * or CT_ERR_ARGUMENT, and the builder then records to memory as before. */
+ct_status ct_builder_journal(ct_builder *builder, const char *path, size_t budget, ct_error *error);
+
+/* Does the work of ct_builder_finish() and ct_save(), and fails as they do, but loses nothing if
+ * saving fails: call again, with another path perhaps. From a journal it makes no tree, unless the
+ * file is to be packed; it waits for the disk, and then removes the journal. Nothing else does. */
+ct_status ct_builder_save(ct_builder *builder, uint64_t end_time, const char *path,
+                          const ct_save_options *options, ct_error *error);
+
 /* ---- Spans ----------------------------------------------------------------------------------- */
 
 /* A call whose end is known. Start from {0}.

@@ -5,24 +5,32 @@
 #include "base/map.h"
 #include "format/metadata.h"
 #include "format/string_table.h"
+#include "record/journal/log.h"
+#include "record/lock.h"
 #include "record/nest.h"
 
 #include <calltree/record.h>
-#include <pthread.h>
 
 struct ct_builder {
-    ct_heap heap;
-    atomic_uint_least32_t name_count; /* lets a recorder check a ct_name without the lock */
+    /* Every call reads this, to check its names without the lock. It stands beside fields that
+     * seldom change, so that other threads do not take it from the cache. */
+    atomic_uint_least32_t name_count;
+    atomic_bool is_finished; /* or is being finished */
+    bool is_abandoned;
+    atomic_int error_state;
+    ct_error error; /* the first that has not been reported */
 
-    pthread_mutex_t lock; /* guards all below */
+    ct_heap heap;
+    ct_recorder *_Atomic newest; /* heads a list of all, which is whole at every moment */
+
+    ct_lock lock; /* guards all below */
     ct_string_table strings;
     ct_buffer recorders; /* of ct_recorder * */
     ct_map recorder_by_key;
     ct_metadata_group metadata;
-    ct_error error; /* the first that has not been reported */
     bool has_kind;
     bool has_unit;
-    bool is_finished;
+    ct_log log; /* of the strings and the metadata; its `journal` is NULL if there is none */
 };
 
 static inline size_t ct_builder_recorder_count(const ct_builder *builder)
@@ -36,7 +44,11 @@ void ct_builder_keep_error(ct_builder *builder, const ct_error *cause);
 /* The error that ct_builder_finish() would report, so that long work can end early. */
 ct_status ct_builder_status(ct_builder *builder, ct_error *error);
 
-/* Interns for the whole builder, under its lock. */
+/* Likewise, and forgets it. No other thread may be using the builder. */
+ct_status ct_builder_take_error(ct_builder *builder, ct_error *error);
+
+/* Interns for the whole builder, under its lock. CT_ERR_CANCELLED means that this thread holds the
+ * lock already, or that the builder has finished. */
 ct_status ct_builder_intern(ct_builder *builder, ct_string text, const ct_interned **string,
                             ct_error *error);
 
@@ -45,6 +57,9 @@ ct_string ct_builder_text(ct_builder *builder, ct_name name);
 
 /* Like ct_builder_add_metadata(), for a key that may hold any bytes. */
 void ct_builder_add_entry(ct_builder *builder, ct_arg entry);
+
+/* Likewise, for the holder of the lock. */
+ct_status ct_builder_add_locked(ct_builder *builder, ct_arg entry, ct_error *error);
 
 /* Adds the metadata that ct_tree_measure() reads, leaving out the defaults. */
 void ct_builder_set_measure(ct_builder *builder, const ct_measure *measure);

@@ -1,54 +1,96 @@
-/* Turning a builder's recording into a tree. The tree takes the sections over only once nothing
- * can fail, so a failed attempt can be made again. */
+#include "record/finish.h"
+
 #include "base/error.h"
 #include "format/head.h"
 #include "format/parse.h"
 #include "format/process.h"
 #include "record/calls.h"
+#include "record/journal/read_back.h"
+#include "record/sort.h"
 
-#include <stdlib.h>
+/* ---- Beginning ------------------------------------------------------------------------------- */
 
-typedef struct finisher {
-    ct_builder *builder;
-    ct_buffer used;     /* of ct_recorder *: those that have nodes, by key */
-    ct_buffer sections; /* of ct_range */
-    ct_buffer metadata;
-    ct_buffer head;
-    ct_tree *tree;
-} finisher;
-
-static size_t used_count(const finisher *work)
+/* Its buffers may be half changed, so they cannot even be freed. */
+static void write_off(ct_recorder *recorder)
 {
-    return work->used.size / sizeof(void *);
+    ct_recorder *older = recorder->older;
+    ct_recorder_init(recorder, recorder->builder, recorder->key);
+    recorder->older = older;
+    ct_recorder_stop(recorder);
 }
 
-static int compare_recorders(const void *a, const void *b)
+static ct_status refuse_busy(ct_recorder *recorder, ct_error *error)
 {
-    const ct_recorder *const *first = a;
-    const ct_recorder *const *second = b;
-    return ct_thread_key_compare((*first)->key, (*second)->key);
-}
-
-static bool list_used_recorders(finisher *work)
-{
-    ct_recorder **all = ct_buffer_items(&work->builder->recorders);
-    if (!ct_buffer_reserve(&work->used, work->builder->recorders.size)) {
-        return false;
+    ct_thread_key key = recorder->key;
+    bool has_journal = recorder->log.journal != NULL;
+    if (!has_journal) {
+        write_off(recorder);
     }
-    for (size_t i = 0; i < ct_builder_recorder_count(work->builder); i++) {
-        if (all[i]->node_count > 0) {
-            ct_buffer_append(&work->used, &all[i], sizeof(void *));
+    return ct_fail(error, CT_ERR_ARGUMENT, 0,
+                   "the recorder of pid %lu, tid %lu is in use, or was left by a jump; %s",
+                   (unsigned long)key.pid, (unsigned long)key.tid,
+                   has_journal ? "ct_load() of the journal gives all that was recorded"
+                               : "its thread will be left out");
+}
+
+/* Whatever a tracer sees of our own allocating and writing from here on, it cannot record. */
+static ct_status hold_builder(ct_finisher *work, ct_error *error)
+{
+    ct_builder *builder = work->builder;
+    if (builder->is_finished) {
+        return ct_fail(error, CT_ERR_ARGUMENT, 0, "the builder has finished already");
+    }
+    if (!ct_lock_take(&builder->lock)) {
+        return ct_fail(error, CT_ERR_ARGUMENT, 0, "the builder cannot finish from inside itself");
+    }
+    for (ct_recorder *each = atomic_load(&builder->newest); each; each = each->older) {
+        if (atomic_load(&each->is_busy)) {
+            ct_lock_give(&builder->lock);
+            return refuse_busy(each, error);
         }
     }
-    qsort(work->used.data, used_count(work), sizeof(void *), compare_recorders);
-    return true;
+    for (ct_recorder *each = atomic_load(&builder->newest); each; each = each->older) {
+        ct_recorder_claim(each);
+    }
+    work->holds_builder = true;
+    builder->is_finished = true;
+    return CT_OK;
 }
 
-static uint64_t latest_time(const finisher *work)
+static bool has_lower_host(const void *context, size_t a, size_t b)
+{
+    ct_recorder *const *all = context;
+    return all[a]->key.host < all[b]->key.host;
+}
+
+static bool list_used_recorders(ct_finisher *work)
+{
+    ct_heap *heap = &work->builder->heap;
+    ct_recorder **all = ct_buffer_items(&work->builder->recorders);
+    size_t total = ct_builder_recorder_count(work->builder);
+    ct_sort_entry *order = ct_heap_allocate(heap, total * sizeof *order);
+    if (!order) {
+        return false;
+    }
+    size_t count = 0;
+    for (size_t i = 0; i < total; i++) {
+        if (all[i]->node_count > 0) {
+            order[count++] = (ct_sort_entry){(uint64_t)all[i]->key.pid << 32 | all[i]->key.tid, i};
+        }
+    }
+    bool is_listed = ct_sort_entries(order, count, has_lower_host, all, heap);
+    for (size_t i = 0; i < count && is_listed; i++) {
+        is_listed = ct_buffer_append(&work->used, &all[order[i].item], sizeof(void *));
+    }
+    ct_heap_release(heap, order, total * sizeof *order);
+    return is_listed;
+}
+
+static uint64_t latest_time(const ct_finisher *work)
 {
     ct_recorder **used = ct_buffer_items(&work->used);
     uint64_t latest = 0;
-    for (size_t i = 0; i < used_count(work); i++) {
+    for (size_t i = 0; i < ct_finisher_count(work); i++) {
         const ct_kept_span *spans = ct_buffer_items(&used[i]->spans.list);
         for (size_t span = 0; span < ct_span_count(&used[i]->spans); span++) {
             ct_recorder_advance(used[i], spans[span].end);
@@ -56,6 +98,97 @@ static uint64_t latest_time(const finisher *work)
         latest = used[i]->latest_time > latest ? used[i]->latest_time : latest;
     }
     return latest;
+}
+
+static ct_status default_to(ct_builder *builder, bool is_given, const char *key, const char *text,
+                            ct_error *error)
+{
+    ct_arg entry = {ct_str(key), ct_string_value(ct_str(text))};
+    return is_given ? CT_OK : ct_builder_add_locked(builder, entry, error);
+}
+
+/* Adds the metadata that follows from what a recorder did. */
+static ct_status describe(ct_recorder *recorder, ct_error *error)
+{
+    ct_builder *builder = recorder->builder;
+    ct_status status = CT_OK;
+    if (ct_dropped(recorder) > 0 && !recorder->has_told_of_drops) {
+        ct_arg entry = {ct_str(CT_KEY_DROPPED), ct_u64_value(ct_dropped(recorder))};
+        status = ct_metadata_group_add(&recorder->metadata, false, entry, error);
+        recorder->has_told_of_drops = status == CT_OK;
+    }
+    if (status == CT_OK && recorder->way == CT_RECORDING_STACKS) {
+        status = default_to(builder, builder->has_kind, CT_KEY_KIND, "profile", error);
+    }
+    if (status == CT_OK && recorder->way == CT_RECORDING_STACKS) {
+        status = default_to(builder, builder->has_unit, CT_KEY_UNIT, "samples", error);
+    }
+    return status;
+}
+
+static ct_status write_head(ct_finisher *work, ct_error *error)
+{
+    ct_builder *builder = work->builder;
+    ct_recorder **used = ct_buffer_items(&work->used);
+    uint32_t count = (uint32_t)ct_finisher_count(work);
+    ct_buffer metadata = {.heap = &builder->heap};
+    bool is_encoded = ct_write_metadata_group(&metadata, CT_TREE_OWNER, &builder->metadata);
+    for (uint32_t i = 0; i < count && is_encoded; i++) {
+        is_encoded = ct_write_metadata_group(&metadata, i + 1, &used[i]->metadata);
+    }
+    ct_string entry = {(const char *)metadata.data, metadata.size};
+    ct_status status = is_encoded
+                           ? ct_write_head(&work->head, &builder->strings, entry, count, error)
+                           : ct_heap_fail(&builder->heap, error);
+    ct_buffer_free(&metadata);
+    return status;
+}
+
+ct_status ct_finisher_begin(ct_finisher *work, ct_builder *builder, uint64_t end_time,
+                            ct_error *error)
+{
+    ct_heap *heap = &builder->heap;
+    *work =
+        (ct_finisher){builder, .memory_limit = heap->limit, .used.heap = heap, .head.heap = heap};
+    ct_status status = hold_builder(work, error);
+    if (status == CT_OK) {
+        status = ct_builder_take_error(builder, error);
+    }
+    if (status != CT_OK) {
+        return status;
+    }
+    /* A recording that stopped at the limit could otherwise never be saved. */
+    heap->limit = SIZE_MAX;
+    if (!list_used_recorders(work)) {
+        return ct_heap_fail(heap, error);
+    }
+    work->end_time = end_time != 0 ? end_time : latest_time(work);
+    ct_recorder **used = ct_buffer_items(&work->used);
+    for (size_t i = 0; i < ct_finisher_count(work) && status == CT_OK; i++) {
+        status = describe(used[i], error);
+    }
+    return status == CT_OK ? write_head(work, error) : status;
+}
+
+/* ---- Making the tree ------------------------------------------------------------------------- */
+
+/* Spans and stacks are freed as soon as they are nested, so only one thread is ever held twice. */
+static bool nest_kept_nodes(ct_recorder *recorder)
+{
+    if (!recorder->stacks && ct_span_count(&recorder->spans) == 0) {
+        return true;
+    }
+    bool is_nested = recorder->stacks ? ct_stacks_nest(recorder->stacks, &recorder->nest)
+                                      : ct_spans_nest(&recorder->spans, &recorder->nest);
+    if (!is_nested) {
+        ct_nest_clear(&recorder->nest);
+        return false;
+    }
+    ct_recorder_stop(recorder);
+    ct_spans_free(&recorder->spans);
+    ct_stacks_free(recorder->stacks);
+    recorder->stacks = NULL;
+    return true;
 }
 
 static ct_ids list_in(const ct_buffer *encoded)
@@ -87,124 +220,100 @@ static bool complete_section(ct_recorder *recorder, ct_range *section)
     return true;
 }
 
-/* Spans and stacks are freed as soon as they are nested, so only one thread is ever held twice. */
-static bool nest_kept_nodes(ct_recorder *recorder)
-{
-    bool is_nested = true;
-    if (recorder->stacks) {
-        is_nested = ct_stacks_nest(recorder->stacks, &recorder->nest);
-    } else if (recorder->spans.list.size > 0) {
-        is_nested = ct_spans_nest(&recorder->spans, &recorder->nest);
-    } else {
-        return true;
-    }
-    if (!is_nested) {
-        ct_nest_clear(&recorder->nest);
-        return false;
-    }
-    ct_spans_free(&recorder->spans);
-    ct_stacks_free(recorder->stacks);
-    recorder->stacks = NULL;
-    recorder->accepts = CT_RECORDING_NOTHING;
-    recorder->is_stopped = true;
-    return true;
-}
-
-static bool complete_threads(finisher *work, uint64_t end_time)
+static bool complete_threads(ct_finisher *work, ct_buffer *sections)
 {
     ct_recorder **used = ct_buffer_items(&work->used);
-    ct_range *sections = ct_buffer_push(&work->sections, used_count(work) * sizeof *sections);
-    if (!sections ||
-        !ct_write_metadata_group(&work->metadata, CT_TREE_OWNER, &work->builder->metadata)) {
-        return false;
-    }
-    for (size_t i = 0; i < used_count(work); i++) {
-        if (!nest_kept_nodes(used[i]) || !ct_close_unfinished(used[i], end_time) ||
-            !complete_section(used[i], &sections[i]) ||
-            !ct_write_metadata_group(&work->metadata, (uint32_t)i + 1, &used[i]->metadata)) {
+    ct_range *ranges = ct_buffer_push(sections, ct_finisher_count(work) * sizeof *ranges);
+    for (size_t i = 0; ranges && i < ct_finisher_count(work); i++) {
+        if (!nest_kept_nodes(used[i]) || !ct_close_unfinished(used[i], work->end_time) ||
+            !complete_section(used[i], &ranges[i])) {
             return false;
         }
     }
-    return true;
+    return ranges != NULL;
 }
 
-static ct_status make_tree(finisher *work, uint64_t end_time, ct_error *error)
+/* A journal may hold far more than memory can, so here the limit counts. */
+static ct_status read_back_within_limit(ct_finisher *work, ct_error *error)
 {
-    ct_builder *builder = work->builder;
-    if (!list_used_recorders(work) ||
-        !complete_threads(work, end_time != 0 ? end_time : latest_time(work))) {
-        return ct_heap_fail(&builder->heap, error);
-    }
-    ct_string metadata = {(const char *)work->metadata.data, work->metadata.size};
-    ct_status status =
-        ct_write_head(&work->head, &builder->strings, metadata, (uint32_t)used_count(work), error);
-    if (status == CT_OK) {
-        status = ct_tree_new(&builder->heap.allocator, SIZE_MAX, &work->tree, error);
-    }
-    if (status != CT_OK) {
-        return status;
-    }
-    if (!ct_tree_expect_blocks(work->tree, used_count(work) + 1)) {
-        return ct_heap_fail(&work->tree->heap, error);
-    }
-    ct_range head = {work->head.data, work->head.size};
-    return ct_tree_parse_pieces(work->tree, head, ct_buffer_items(&work->sections), error);
-}
-
-static ct_tree *hand_over(finisher *work)
-{
-    ct_builder *builder = work->builder;
-    ct_tree *tree = work->tree;
-    work->tree = NULL;
-    ct_tree_own(tree, &work->head);
-    ct_recorder **all = ct_buffer_items(&builder->recorders);
-    for (size_t i = 0; i < ct_builder_recorder_count(builder); i++) {
-        if (all[i]->node_count > 0) {
-            ct_tree_own(tree, &all[i]->nest.section);
-        }
-        ct_recorder_retire(all[i]);
-    }
-    ct_string_table_free(&builder->strings);
-    builder->is_finished = true;
-    return tree;
-}
-
-static ct_status finish(ct_builder *builder, uint64_t end_time, ct_tree **tree, ct_error *error)
-{
-    ct_heap *heap = &builder->heap;
-    finisher work = {
-        .builder = builder,
-        .used.heap = heap,
-        .sections.heap = heap,
-        .metadata.heap = heap,
-        .head.heap = heap,
-    };
-    /* A recording that stopped at the limit could otherwise never be saved. */
+    ct_heap *heap = &work->builder->heap;
+    heap->limit = ct_size_max(work->memory_limit, atomic_load(&heap->used));
+    ct_status status = ct_read_back_calls(work, error);
     heap->limit = SIZE_MAX;
-
-    ct_status status = make_tree(&work, end_time, error);
-    if (status == CT_OK) {
-        *tree = hand_over(&work);
-    }
-    ct_tree_free(work.tree);
-    ct_buffer_free(&work.head);
-    ct_buffer_free(&work.metadata);
-    ct_buffer_free(&work.sections);
-    ct_buffer_free(&work.used);
     return status;
 }
 
-static void describe_stacks(ct_builder *builder)
+ct_status ct_finisher_make_tree(ct_finisher *work, ct_error *error)
 {
-    ct_recorder **all = ct_buffer_items(&builder->recorders);
-    for (size_t i = 0; i < ct_builder_recorder_count(builder); i++) {
-        if (all[i]->way == CT_RECORDING_STACKS && !builder->has_kind) {
-            ct_builder_add_metadata(builder, CT_KEY_KIND, ct_string_value(ct_str("profile")));
-        }
-        if (all[i]->way == CT_RECORDING_STACKS && !builder->has_unit) {
-            ct_builder_add_metadata(builder, CT_KEY_UNIT, ct_string_value(ct_str("samples")));
+    ct_heap *heap = &work->builder->heap;
+    ct_buffer sections = {.heap = heap};
+    ct_status status = work->builder->log.journal ? read_back_within_limit(work, error) : CT_OK;
+    if (status == CT_OK && !complete_threads(work, &sections)) {
+        status = ct_heap_fail(heap, error);
+    }
+    if (status == CT_OK) {
+        status = ct_tree_new(&heap->allocator, SIZE_MAX, &work->tree, error);
+    }
+    if (status == CT_OK && !ct_tree_expect_blocks(work->tree, ct_finisher_count(work) + 1)) {
+        status = ct_heap_fail(&work->tree->heap, error);
+    }
+    if (status == CT_OK) {
+        ct_range head = {work->head.data, work->head.size};
+        status = ct_tree_parse_pieces(work->tree, head, ct_buffer_items(&sections), error);
+    }
+    ct_buffer_free(&sections);
+    return status;
+}
+
+/* ---- Ending ---------------------------------------------------------------------------------- */
+
+static ct_tree *hand_over(ct_finisher *work)
+{
+    ct_tree *tree = work->tree;
+    work->tree = NULL;
+    ct_tree_own(tree, &work->head);
+    ct_recorder **used = ct_buffer_items(&work->used);
+    for (size_t i = 0; i < ct_finisher_count(work); i++) {
+        ct_tree_own(tree, &used[i]->nest.section);
+    }
+    return tree;
+}
+
+static void let_go(ct_finisher *work, bool is_finished)
+{
+    ct_builder *builder = work->builder;
+    ct_recorder *newest = atomic_load(&builder->newest);
+    for (ct_recorder *each = newest; each; each = each->older) {
+        if (is_finished) {
+            ct_recorder_retire(each);
+        } else if (builder->log.journal) {
+            ct_nest_trim(&each->nest);
         }
     }
+    if (is_finished) {
+        ct_string_table_free(&builder->strings);
+        ct_log_rest(&builder->log);
+    }
+    builder->is_finished = is_finished;
+    builder->heap.limit = ct_size_max(work->memory_limit, atomic_load(&builder->heap.used));
+    for (ct_recorder *each = newest; each; each = each->older) {
+        ct_recorder_release(each);
+    }
+    ct_lock_give(&builder->lock);
+}
+
+ct_status ct_finisher_end(ct_finisher *work, ct_status status, ct_tree **tree)
+{
+    if (status == CT_OK && tree) {
+        *tree = hand_over(work);
+    }
+    ct_tree_free(work->tree);
+    ct_buffer_free(&work->head);
+    ct_buffer_free(&work->used);
+    if (work->holds_builder) {
+        let_go(work, status == CT_OK);
+    }
+    return status;
 }
 
 ct_status ct_builder_finish(ct_builder *builder, uint64_t end_time, ct_tree **tree, ct_error *error)
@@ -216,14 +325,10 @@ ct_status ct_builder_finish(ct_builder *builder, uint64_t end_time, ct_tree **tr
     if (!builder || !tree) {
         return ct_fail_null(error, "ct_builder_finish", "a builder and a place for the tree");
     }
-    if (builder->is_finished) {
-        return ct_fail(error, CT_ERR_ARGUMENT, 0, "the builder has finished already");
+    ct_finisher work;
+    ct_status status = ct_finisher_begin(&work, builder, end_time, error);
+    if (status == CT_OK) {
+        status = ct_finisher_make_tree(&work, error);
     }
-    describe_stacks(builder);
-    ct_status status = ct_builder_status(builder, error);
-    if (status != CT_OK) {
-        ct_error_clear(&builder->error);
-        return status;
-    }
-    return finish(builder, end_time, tree, error);
+    return ct_finisher_end(&work, status, tree);
 }

@@ -28,6 +28,13 @@ void ct_nest_clear(ct_nest *nest)
     nest->node_count = 0;
 }
 
+void ct_nest_trim(ct_nest *nest)
+{
+    ct_nest_clear(nest);
+    ct_buffer_set_capacity(&nest->section, nest->section.size); /* if refused, it stays large */
+    ct_buffer_free(&nest->ids);
+}
+
 bool ct_nest_cut_short(ct_nest *nest, uint64_t end_time)
 {
     ct_open *call = ct_nest_innermost(nest);

@@ -48,6 +48,9 @@ void ct_nest_free(ct_nest *nest);
 /* Forgets every call, and keeps the memory. */
 void ct_nest_clear(ct_nest *nest);
 
+/* Likewise, but gives back what memory it can. */
+void ct_nest_trim(ct_nest *nest);
+
 /* Closes the innermost call as one that never ended. A mark just closes. */
 bool ct_nest_cut_short(ct_nest *nest, uint64_t end_time);
 

@@ -5,29 +5,35 @@
 
 #include <inttypes.h>
 
-ct_recorder *ct_recorder_new(ct_builder *builder, ct_thread_key key)
+void ct_recorder_init(ct_recorder *recorder, ct_builder *builder, ct_thread_key key)
 {
     ct_heap *heap = &builder->heap;
-    ct_recorder *recorder = ct_heap_allocate(heap, sizeof *recorder);
-    if (!recorder) {
-        return NULL;
-    }
     *recorder = (ct_recorder){
         .builder = builder,
+        .log = {.journal = builder->log.journal, .stream = {CT_STREAM_THREAD, key}},
         .key = key,
         .spans = {.list.heap = heap, .args.heap = heap},
         .sequence.heap = heap,
         .seen.heap = heap,
         .metadata.entries.heap = heap,
     };
-    if (!ct_nest_init(&recorder->nest, heap)) {
+}
+
+ct_recorder *ct_recorder_new(ct_builder *builder, ct_thread_key key)
+{
+    ct_recorder *recorder = ct_heap_allocate(&builder->heap, sizeof *recorder);
+    if (!recorder) {
+        return NULL;
+    }
+    ct_recorder_init(recorder, builder, key);
+    if (!ct_nest_init(&recorder->nest, &builder->heap)) {
         ct_recorder_free(recorder);
         return NULL;
     }
     return recorder;
 }
 
-static void stop(ct_recorder *recorder)
+void ct_recorder_stop(ct_recorder *recorder)
 {
     recorder->accepts = CT_RECORDING_NOTHING;
     recorder->is_stopped = true;
@@ -35,8 +41,10 @@ static void stop(ct_recorder *recorder)
 
 void ct_recorder_retire(ct_recorder *recorder)
 {
-    stop(recorder);
+    ct_recorder_stop(recorder);
+    recorder->depth = 0;
     ct_nest_free(&recorder->nest);
+    ct_log_rest(&recorder->log);
     ct_spans_free(&recorder->spans);
     ct_stacks_free(recorder->stacks);
     recorder->stacks = NULL;
@@ -55,7 +63,7 @@ void ct_recorder_free(ct_recorder *recorder)
 
 void ct_recorder_fail_like(ct_recorder *recorder, const ct_error *cause)
 {
-    stop(recorder);
+    ct_recorder_stop(recorder);
     ct_builder_keep_error(recorder->builder, cause);
 }
 
@@ -74,6 +82,16 @@ void ct_recorder_fail_memory(ct_recorder *recorder)
     ct_recorder_fail_like(recorder, &error);
 }
 
+void ct_recorder_refuse_in_journal(ct_recorder *recorder)
+{
+    ct_recorder_fail(recorder, CT_ERR_ARGUMENT, "a journal is for enter and leave only");
+}
+
+uint64_t ct_dropped(const ct_recorder *recorder)
+{
+    return recorder ? atomic_load_explicit(&recorder->dropped, memory_order_relaxed) : 0;
+}
+
 bool ct_recorder_take_up(ct_recorder *recorder, ct_recording way)
 {
     if (recorder->is_stopped) {
@@ -82,6 +100,10 @@ bool ct_recorder_take_up(ct_recorder *recorder, ct_recording way)
     if (recorder->way != CT_RECORDING_NOTHING && recorder->way != way) {
         ct_recorder_fail(recorder, CT_ERR_ARGUMENT,
                          "one recorder cannot mix two ways of recording");
+        return false;
+    }
+    if (recorder->log.journal && way != CT_RECORDING_CALLS) {
+        ct_recorder_refuse_in_journal(recorder);
         return false;
     }
     if (recorder->node_count == UINT32_MAX) {
@@ -97,8 +119,12 @@ static ct_name intern_unseen(ct_recorder *recorder, ct_string text, uint64_t has
 {
     const ct_interned *string = NULL;
     ct_error error;
-    if (ct_builder_intern(recorder->builder, text, &string, &error) != CT_OK) {
-        ct_recorder_fail_like(recorder, &error);
+    ct_status status = ct_builder_intern(recorder->builder, text, &string, &error);
+    if (status != CT_OK) {
+        /* Coming back into the builder from inside it costs a name, and is no failure. */
+        if (status != CT_ERR_CANCELLED) {
+            ct_recorder_fail_like(recorder, &error);
+        }
         return CT_NAME_EMPTY;
     }
     if (!ct_string_set_add(&recorder->seen, string, hash)) {
@@ -145,13 +171,23 @@ bool ct_recorder_encode_arg(ct_recorder *recorder, ct_name key, const ct_value *
     return !recorder->is_stopped;
 }
 
+static ct_status add_entry(ct_recorder *recorder, const ct_arg *entry, ct_error *error)
+{
+    ct_status status = ct_metadata_group_add(&recorder->metadata, false, *entry, error);
+    return status == CT_OK && recorder->log.journal ? ct_log_entry(&recorder->log, entry, error)
+                                                    : status;
+}
+
 void ct_recorder_add_entry(ct_recorder *recorder, ct_arg entry)
 {
+    if (!ct_recorder_claim(recorder)) {
+        return;
+    }
     ct_error error;
-    if (recorder && !recorder->is_stopped &&
-        ct_metadata_group_add(&recorder->metadata, false, entry, &error) != CT_OK) {
+    if (!recorder->is_stopped && add_entry(recorder, &entry, &error) != CT_OK) {
         ct_recorder_fail_like(recorder, &error);
     }
+    ct_recorder_release(recorder);
 }
 
 void ct_recorder_add_metadata(ct_recorder *recorder, const char *key, ct_value value)

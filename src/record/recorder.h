@@ -20,13 +20,17 @@ struct ct_recorder {
     bool is_stopped;
     ct_recording accepts; /* `way`, until the recorder stops */
     uint32_t node_count;  /* open calls included */
+    uint32_t depth;       /* the count of open calls */
     uint64_t latest_time;
     ct_builder *builder;
     ct_nest nest; /* whole nodes use its `section` and `ids` too */
+    ct_log log;   /* takes the place of the nest if the builder has a journal */
 
     ct_recording way;
     ct_thread_key key;
+    ct_recorder *older;
     atomic_size_t dropped;
+    bool has_told_of_drops;
     ct_buffer sequence; /* of whole nodes, encoded */
     ct_spans spans;
     ct_stacks *stacks;
@@ -34,9 +38,15 @@ struct ct_recorder {
     ct_metadata_group metadata;
 };
 
+/* Makes it empty, and frees nothing. */
+void ct_recorder_init(ct_recorder *recorder, ct_builder *builder, ct_thread_key key);
+
 /* NULL if the heap refuses. */
 ct_recorder *ct_recorder_new(ct_builder *builder, ct_thread_key key);
 void ct_recorder_free(ct_recorder *recorder);
+
+/* It keeps what it has, and takes no more. */
+void ct_recorder_stop(ct_recorder *recorder);
 
 /* Frees what the recorder holds and stops it, but leaves it safe to call. */
 void ct_recorder_retire(ct_recorder *recorder);
@@ -77,6 +87,7 @@ static CT_ALWAYS_INLINE bool ct_recorder_claim_for_node(ct_recorder *recorder)
 void ct_recorder_fail(ct_recorder *recorder, ct_status status, const char *cause);
 void ct_recorder_fail_like(ct_recorder *recorder, const ct_error *cause);
 void ct_recorder_fail_memory(ct_recorder *recorder);
+void ct_recorder_refuse_in_journal(ct_recorder *recorder);
 
 /* The slow half of ct_recorder_admits_node(). */
 bool ct_recorder_take_up(ct_recorder *recorder, ct_recording way);

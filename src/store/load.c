@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/gzip.h"
 #include "format/head.h"
+#include "store/journal.h"
 #include "store/packed/packed.h"
 #include "store/plain.h"
 
@@ -18,6 +19,7 @@ typedef struct container {
 static const container containers[] = {
     {"dftcgrp2", "DFTCGRP", ct_load_plain},
     {"packed", CT_PACKED_MAGIC, ct_load_packed},
+    {"journal", CT_JOURNAL_MAGIC, ct_load_journal},
 };
 
 static const ct_load_options default_options = {0};

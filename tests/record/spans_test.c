@@ -1,10 +1,6 @@
 /* Spans nest by time and stacks merge by path, by the rules in <calltree/record.h>. */
+#include "record/script.h"
 #include "support/faulty_heap.h"
-#include "support/trees.h"
-
-#include <calltree/record.h>
-
-static const ct_thread_key main_thread = {1, 1, 0};
 
 typedef struct named_span {
     const char *name;
@@ -27,29 +23,13 @@ static named_span call(const char *name, uint64_t start, uint64_t duration)
     return (named_span){.name = name, .start = start, .duration = duration};
 }
 
-static void assert_finishes_as(ct_builder *builder, const char *outline)
-{
-    ct_tree *tree = finish_builder(builder);
-    assert_verifies(tree);
-    assert_string_equal(outline_of(tree), outline);
-    ct_tree_free(tree);
-}
-
 static void assert_nests(const named_span *spans, size_t count, const char *outline)
 {
     ct_builder *builder = new_builder();
     for (size_t i = 0; i < count; i++) {
-        add_named(ct_builder_recorder(builder, main_thread), spans[i]);
+        add_named(ct_builder_recorder(builder, MAIN_THREAD), spans[i]);
     }
     assert_finishes_as(builder, outline);
-}
-
-static void assert_refused(ct_builder *builder, ct_status status, const char *cause)
-{
-    ct_tree *tree = NULL;
-    ct_error error;
-    assert_status(ct_builder_finish(builder, 0, &tree, &error), status, &error);
-    assert_contains(error.message, cause);
 }
 
 static void a_span_that_overlaps_is_kept_whole_beside_the_other(void **state)
@@ -109,9 +89,9 @@ static void a_span_past_the_last_time_is_refused_and_the_rest_is_kept(void **sta
 {
     (void)state;
     ct_builder *builder = new_builder();
-    add_named(ct_builder_recorder(builder, main_thread), call("a", 1, 2));
-    add_named(ct_builder_recorder(builder, main_thread), call("b", 2, UINT64_MAX - 1));
-    assert_refused(builder, CT_ERR_ARGUMENT, "ends past");
+    add_named(ct_builder_recorder(builder, MAIN_THREAD), call("a", 1, 2));
+    add_named(ct_builder_recorder(builder, MAIN_THREAD), call("b", 2, UINT64_MAX - 1));
+    assert_finish_refused(builder, CT_ERR_ARGUMENT, "ends past");
     assert_finishes_as(builder, "a:1+2");
 }
 
@@ -148,7 +128,7 @@ static ct_string bytes_of_builder(ct_builder *builder)
 static ct_string bytes_of_spans(const ct_span *spans, size_t count)
 {
     ct_builder *builder = new_builder();
-    ct_recorder *recorder = ct_builder_recorder(builder, main_thread);
+    ct_recorder *recorder = ct_builder_recorder(builder, MAIN_THREAD);
     ct_name name = ct_intern(recorder, ct_str("f"));
     for (size_t i = 0; i < count; i++) {
         ct_add_span(recorder, &spans[i]);
@@ -163,7 +143,7 @@ static void spans_in_any_order_give_the_bytes_that_enter_and_leave_give(void **s
     for (size_t count = 1; count < 20000; count += 1 + count / 4) {
         ct_span *spans = scratch_memory(count * sizeof *spans);
         ct_builder *builder = new_builder();
-        record_random_calls(ct_builder_recorder(builder, main_thread), spans, count);
+        record_random_calls(ct_builder_recorder(builder, MAIN_THREAD), spans, count);
         ct_string expected = bytes_of_builder(builder);
         assert_same_bytes(bytes_of_spans(spans, count), expected);
 
@@ -193,7 +173,7 @@ static void stacks_merge_by_path_and_lie_side_by_side(void **state)
 {
     (void)state;
     ct_builder *builder = new_builder();
-    ct_recorder *recorder = ct_builder_recorder(builder, main_thread);
+    ct_recorder *recorder = ct_builder_recorder(builder, MAIN_THREAD);
     add_letters(recorder, "mlr", 30);
     add_letters(recorder, "x", 1);
     add_letters(recorder, "m", 2);
@@ -213,7 +193,7 @@ static void metrics_include_what_is_beneath_and_args_do_not(void **state)
 {
     (void)state;
     ct_builder *builder = new_builder();
-    ct_recorder *recorder = ct_builder_recorder(builder, main_thread);
+    ct_recorder *recorder = ct_builder_recorder(builder, MAIN_THREAD);
     const char *stacks[] = {"ab", "ac", "ab"};
     for (size_t i = 0; i < CT_COUNT_OF(stacks); i++) {
         add_letters(recorder, stacks[i], 1);
@@ -230,19 +210,19 @@ static void a_sum_past_64_bits_is_refused_and_the_rest_is_kept(void **state)
 {
     (void)state;
     ct_builder *builder = new_builder();
-    add_letters(ct_builder_recorder(builder, main_thread), "a", UINT64_MAX);
-    add_letters(ct_builder_recorder(builder, main_thread), "b", 1);
-    assert_refused(builder, CT_ERR_LIMIT, "weights add up");
+    add_letters(ct_builder_recorder(builder, MAIN_THREAD), "a", UINT64_MAX);
+    add_letters(ct_builder_recorder(builder, MAIN_THREAD), "b", 1);
+    assert_finish_refused(builder, CT_ERR_LIMIT, "weights add up");
     assert_finishes_as(builder, "a:0+18446744073709551615");
 
     builder = new_builder();
-    ct_recorder *recorder = ct_builder_recorder(builder, main_thread);
+    ct_recorder *recorder = ct_builder_recorder(builder, MAIN_THREAD);
     ct_name key = ct_intern(recorder, ct_str("k"));
     add_letters(recorder, "a", 1);
     ct_add_metric(recorder, key, ct_i64_value(INT64_MAX));
     add_letters(recorder, "ab", 1);
     ct_add_metric(recorder, key, ct_i64_value(1));
-    assert_refused(builder, CT_ERR_LIMIT, "metric adds up");
+    assert_finish_refused(builder, CT_ERR_LIMIT, "metric adds up");
     assert_finishes_as(builder, "a:0+2{k=+9223372036854775807}[b:0+1{k=+0}]");
 }
 
@@ -256,7 +236,7 @@ static ct_status record_spans_and_stacks(const ct_allocator *allocator, void *co
     if (status != CT_OK) {
         return status;
     }
-    ct_recorder *spans = ct_builder_recorder(builder, main_thread);
+    ct_recorder *spans = ct_builder_recorder(builder, MAIN_THREAD);
     ct_recorder *stacks = ct_builder_recorder(builder, (ct_thread_key){1, 2, 0});
     for (uint64_t i = 0; i < 20; i++) {
         add_named(spans, (named_span){"s", i, 50 - 2 * i, i == 9 ? CT_MARK : 0, 0, 0});

@@ -1,0 +1,318 @@
+#include "record/journal/file.h"
+
+#include "base/error.h"
+#include "base/hash.h"
+#include "record/journal/os.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    LEAST_PAGE_SIZE = 4096,
+    JOURNAL_MODE = 0666,
+    SCRATCH_MODE = 0600
+};
+
+static ct_status fail(const ct_journal *journal, int cause, const char *action, ct_error *error)
+{
+    return ct_error_name_path(error, ct_fail_system(error, cause, action), journal->path);
+}
+
+static int open_file(const char *path, int flags, mode_t mode)
+{
+    int descriptor = ct_os_open(path, O_RDWR | flags, mode);
+    while (descriptor < 0 && errno == EINTR) {
+        descriptor = ct_os_open(path, O_RDWR | flags, mode);
+    }
+    return descriptor;
+}
+
+ct_status ct_journal_write_at(const ct_journal *journal, int descriptor, const void *bytes,
+                              size_t size, uint64_t offset, ct_error *error)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count =
+            ct_os_pwrite(descriptor, (const uint8_t *)bytes + done, size - done, offset + done);
+        if (count > 0) {
+            done += (size_t)count;
+        } else if (count == 0 || errno != EINTR) {
+            return fail(journal, count == 0 ? ENOSPC : errno, "write the journal", error);
+        }
+    }
+    return CT_OK;
+}
+
+ct_status ct_journal_read_at(const ct_journal *journal, int descriptor, void *bytes, size_t size,
+                             uint64_t offset, ct_error *error)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t count =
+            ct_os_pread(descriptor, (uint8_t *)bytes + done, size - done, offset + done);
+        if (count > 0) {
+            done += (size_t)count;
+        } else if (count == 0 || errno != EINTR) {
+            return fail(journal, count == 0 ? EIO : errno, "read the journal", error);
+        }
+    }
+    return CT_OK;
+}
+
+/* ---- Keeping hold of the file ---------------------------------------------------------------- */
+
+static bool is_journal(const ct_journal *journal, const struct stat *status)
+{
+    return status->st_dev == journal->device && status->st_ino == journal->inode;
+}
+
+/* Sets errno if it does not. */
+static bool leads_to_journal(const ct_journal *journal, int descriptor, struct stat *status)
+{
+    if (ct_os_fstat(descriptor, status) != 0) {
+        return false;
+    }
+    errno = EBADF;
+    return is_journal(journal, status);
+}
+
+static ct_status reopen(ct_journal *journal, int *descriptor, struct stat *status, ct_error *error)
+{
+    int opened = open_file(journal->path, 0, 0);
+    if (opened < 0) {
+        return fail(journal, errno, "open the journal again", error);
+    }
+    if (!leads_to_journal(journal, opened, status)) {
+        int cause = errno;
+        close(opened);
+        return fail(journal, cause, "open the journal again", error);
+    }
+    if (atomic_compare_exchange_strong(&journal->descriptor, descriptor, opened)) {
+        *descriptor = opened;
+    } else if (*descriptor != opened) {
+        close(opened); /* another thread was first */
+    }
+    return CT_OK;
+}
+
+/* A program may close every descriptor and give our number to a file of its own. */
+ct_status ct_journal_reach(ct_journal *journal, int *descriptor, uint64_t *size, ct_error *error)
+{
+    if (getpid() != journal->owner) {
+        return ct_fail(error, CT_ERR_ARGUMENT, 0,
+                       "the journal is another process's; call ct_builder_abandon() after fork()");
+    }
+    struct stat status = {0};
+    ct_status result = CT_OK;
+    *descriptor = atomic_load(&journal->descriptor);
+    if (!leads_to_journal(journal, *descriptor, &status)) {
+        result = errno == EBADF ? reopen(journal, descriptor, &status, error)
+                                : fail(journal, errno, "examine the journal", error);
+    }
+    *size = (uint64_t)status.st_size;
+    return result;
+}
+
+/* Nothing that is still needed can depend on the result. */
+void ct_journal_close(ct_journal *journal)
+{
+    struct stat status;
+    int descriptor = atomic_exchange(&journal->descriptor, -1);
+    if (descriptor >= 0 && fstat(descriptor, &status) == 0 && is_journal(journal, &status)) {
+        close(descriptor);
+    }
+}
+
+ct_status ct_journal_remove(ct_journal *journal, ct_error *error)
+{
+    struct stat status;
+    if (stat(journal->path, &status) != 0 || !is_journal(journal, &status) ||
+        ct_os_unlink(journal->path) == 0) {
+        return CT_OK;
+    }
+    return fail(journal, errno, "remove the journal, though the tree is saved", error);
+}
+
+ct_status ct_journal_open_scratch(const ct_journal *journal, int *descriptor, ct_error *error)
+{
+    char path[CT_PATH_MAX + 32];
+    snprintf(path, sizeof path, "%.*s.calltree-%016" PRIx64 ".tmp",
+             (int)ct_path_directory_size(journal->path), journal->path,
+             ct_hash_pair((uint64_t)journal->owner, journal->inode, ct_hash_seed(journal)));
+    *descriptor = open_file(path, O_CREAT | O_EXCL, SCRATCH_MODE);
+    if (*descriptor < 0) {
+        return fail(journal, errno, "make a scratch file beside the journal", error);
+    }
+    unlink(path);
+    return CT_OK;
+}
+
+/* ---- Adding blocks --------------------------------------------------------------------------- */
+
+/* The header says how long the file has been, which tells a cut from an end. */
+static void note_length(ct_journal *journal, uint64_t length)
+{
+    atomic_uint_least64_t *word = ct_mapped_word(journal->header + CT_JOURNAL_LENGTH_AT);
+    uint_least64_t stored = atomic_load(word);
+    while (ct_little_endian(stored) < length &&
+           !atomic_compare_exchange_weak(word, &stored, ct_little_endian(length))) {
+    }
+}
+
+/* It also counts the blocks, since nothing else would miss the last one of a stream. */
+static void note_block(ct_journal *journal, uint64_t end)
+{
+    note_length(journal, end);
+    atomic_uint_least64_t *word = ct_mapped_word(journal->header + CT_JOURNAL_BLOCK_COUNT_AT);
+    uint_least64_t stored = atomic_load(word);
+    while (!atomic_compare_exchange_weak(word, &stored,
+                                         ct_little_endian(ct_little_endian(stored) + 1))) {
+    }
+}
+
+/* A full disk must refuse a write here. Refusing a store to the mapping, it would raise SIGBUS. */
+static ct_status write_and_map(ct_journal *journal, int descriptor, ct_string head, size_t size,
+                               uint64_t offset, uint8_t **mapped, ct_error *error)
+{
+    static const uint8_t zeros[4 * LEAST_PAGE_SIZE];
+    ct_status status =
+        ct_journal_write_at(journal, descriptor, head.data, head.size, offset, error);
+    for (size_t done = head.size; done < size && status == CT_OK; done += sizeof zeros) {
+        status = ct_journal_write_at(journal, descriptor, zeros,
+                                     ct_size_min(size - done, sizeof zeros), offset + done, error);
+    }
+    if (status != CT_OK) {
+        return status;
+    }
+    *mapped = ct_os_map_shared(descriptor, size, offset);
+    return *mapped ? CT_OK : fail(journal, errno, "map the journal", error);
+}
+
+ct_status ct_journal_map_block(ct_journal *journal, const uint8_t head[CT_BLOCK_HEAD_SIZE],
+                               size_t size, uint8_t **block, ct_error *error)
+{
+    int descriptor = -1;
+    uint64_t file_size = 0;
+    ct_status status = ct_journal_reach(journal, &descriptor, &file_size, error);
+    if (status != CT_OK) {
+        return status;
+    }
+    uint64_t offset = atomic_fetch_add(&journal->end, size);
+    ct_string start = {(const char *)head, CT_BLOCK_HEAD_SIZE};
+    status = write_and_map(journal, descriptor, start, size, offset, block, error);
+    if (status == CT_OK) {
+        atomic_fetch_add(&journal->mapped, size);
+        note_block(journal, offset + size);
+    }
+    return status;
+}
+
+void ct_journal_unmap_block(ct_journal *journal, uint8_t *block, size_t size)
+{
+    munmap(block, size);
+    atomic_fetch_sub(&journal->mapped, size);
+}
+
+ct_status ct_journal_append(ct_journal *journal, const uint8_t *block, size_t size, ct_error *error)
+{
+    int descriptor = -1;
+    uint64_t file_size = 0;
+    ct_status status = ct_journal_reach(journal, &descriptor, &file_size, error);
+    if (status != CT_OK) {
+        return status;
+    }
+    uint64_t offset = atomic_fetch_add(&journal->end, size);
+    status = ct_journal_write_at(journal, descriptor, block, size, offset, error);
+    if (status == CT_OK) {
+        note_block(journal, offset + size);
+    }
+    return status;
+}
+
+/* ---- Creating -------------------------------------------------------------------------------- */
+
+static ct_status set_path(ct_journal *journal, const char *path, ct_error *error)
+{
+    char directory[CT_PATH_MAX] = "";
+    int cause = path[0] == '\0' ? ENOENT : 0;
+    if (path[0] != '/' && !getcwd(directory, sizeof directory)) {
+        cause = errno;
+    }
+    if (snprintf(journal->path, CT_PATH_MAX, "%s%s%s", directory, directory[0] ? "/" : "", path) >=
+        CT_PATH_MAX) {
+        cause = ENAMETOOLONG;
+    }
+    if (cause != 0) {
+        return ct_error_name_path(error, ct_fail_system(error, cause, "create the journal"), path);
+    }
+    return CT_OK;
+}
+
+static ct_status start_file(ct_journal *journal, int descriptor, ct_error *error)
+{
+    struct stat status;
+    if (ct_os_fstat(descriptor, &status) != 0) {
+        return fail(journal, errno, "examine the journal", error);
+    }
+    journal->device = status.st_dev;
+    journal->inode = status.st_ino;
+
+    char header[CT_JOURNAL_HEADER_SIZE] = CT_JOURNAL_MAGIC;
+    ct_put_u32((uint8_t *)header + CT_JOURNAL_VERSION_AT, CT_JOURNAL_VERSION);
+    return write_and_map(journal, descriptor, (ct_string){header, sizeof header},
+                         journal->page_size, 0, &journal->header, error);
+}
+
+static ct_status create_file(ct_journal *journal, ct_error *error)
+{
+    int descriptor = open_file(journal->path, O_CREAT | O_EXCL, JOURNAL_MODE);
+    if (descriptor < 0) {
+        return fail(journal, errno, "create the journal", error);
+    }
+    ct_status status = start_file(journal, descriptor, error);
+    if (status != CT_OK) {
+        close(descriptor);
+        unlink(journal->path);
+        return status;
+    }
+    atomic_store(&journal->descriptor, descriptor);
+    note_length(journal, journal->page_size);
+    return CT_OK;
+}
+
+ct_status ct_journal_create(ct_journal **journal, const char *path, size_t budget, ct_heap *heap,
+                            ct_error *error)
+{
+    ct_journal *made = ct_heap_allocate_zeroed(heap, sizeof *made);
+    if (!made) {
+        return ct_heap_fail(heap, error);
+    }
+    long page_size = sysconf(_SC_PAGESIZE);
+    made->page_size = page_size > LEAST_PAGE_SIZE ? (size_t)page_size : LEAST_PAGE_SIZE;
+    made->budget = budget;
+    made->owner = getpid();
+    atomic_init(&made->descriptor, -1);
+    atomic_init(&made->end, made->page_size);
+    atomic_init(&made->mapped, 0);
+    ct_status status = set_path(made, path, error);
+    if (status == CT_OK) {
+        status = create_file(made, error);
+    }
+    if (status != CT_OK) {
+        ct_heap_release(heap, made, sizeof *made);
+        return status;
+    }
+    *journal = made;
+    return CT_OK;
+}
+
+void ct_journal_free(ct_journal *journal, ct_heap *heap)
+{
+    if (journal) {
+        ct_journal_close(journal);
+        munmap(journal->header, journal->page_size);
+        ct_heap_release(heap, journal, sizeof *journal);
+    }
+}

@@ -1,0 +1,74 @@
+/* The file that a journal is written to. Threads add blocks to it without a lock. Messages name
+ * the path. */
+#ifndef CT_RECORD_JOURNAL_FILE_H
+#define CT_RECORD_JOURNAL_FILE_H
+
+#include "base/heap.h"
+#include "base/path.h"
+#include "record/journal/layout.h"
+
+#include <sys/types.h>
+
+typedef struct ct_journal {
+    atomic_int descriptor;
+    dev_t device;
+    ino_t inode;
+    pid_t owner;
+    size_t page_size;
+    size_t budget;
+    uint8_t *header;           /* mapped */
+    atomic_uint_least64_t end; /* of the space that has been given to blocks */
+    atomic_size_t mapped;      /* the bytes in live blocks */
+    char path[CT_PATH_MAX];    /* absolute, since the host program may change its directory */
+} ct_journal;
+
+/* Refuses a path that exists. */
+ct_status ct_journal_create(ct_journal **journal, const char *path, size_t budget, ct_heap *heap,
+                            ct_error *error);
+
+/* Leaves the file where it is. Accepts NULL. */
+void ct_journal_free(ct_journal *journal, ct_heap *heap);
+
+/* Closes the descriptor and no more, which is safe in a forked child. */
+void ct_journal_close(ct_journal *journal);
+
+/* Removes the file, unless the path has come to name another. */
+ct_status ct_journal_remove(ct_journal *journal, ct_error *error);
+
+/* Adds a block of whole pages that starts with `head`, and maps it. */
+ct_status ct_journal_map_block(ct_journal *journal, const uint8_t head[CT_BLOCK_HEAD_SIZE],
+                               size_t size, uint8_t **block, ct_error *error);
+void ct_journal_unmap_block(ct_journal *journal, uint8_t *block, size_t size);
+
+/* Adds a copy of a block. */
+ct_status ct_journal_append(ct_journal *journal, const uint8_t *block, size_t size,
+                            ct_error *error);
+
+/* Gives a descriptor for the file, which stays the journal's, and the file's size. */
+ct_status ct_journal_reach(ct_journal *journal, int *descriptor, uint64_t *size, ct_error *error);
+
+/* Opens a nameless file beside the journal. */
+ct_status ct_journal_open_scratch(const ct_journal *journal, int *descriptor, ct_error *error);
+
+/* Move all of the bytes, to or from the journal or its scratch file. */
+ct_status ct_journal_write_at(const ct_journal *journal, int descriptor, const void *bytes,
+                              size_t size, uint64_t offset, ct_error *error);
+ct_status ct_journal_read_at(const ct_journal *journal, int descriptor, void *bytes, size_t size,
+                             uint64_t offset, ct_error *error);
+
+/* A word of a mapping that changes in one step, so that a kill finds the old value or the new. */
+static inline atomic_uint_least64_t *ct_mapped_word(uint8_t *at)
+{
+    return (atomic_uint_least64_t *)(void *)at;
+}
+
+/* Turns a number into the word that is stored for it, and back. */
+static inline uint64_t ct_little_endian(uint64_t value)
+{
+    uint8_t bytes[sizeof value];
+    ct_put_u64(bytes, value);
+    memcpy(&value, bytes, sizeof value);
+    return value;
+}
+
+#endif

@@ -1,0 +1,28 @@
+/* A lock that knows its holder. A tracer's malloc() or a signal handler can come back into the
+ * builder on the thread that holds it, where a mutex would wait for ever. */
+#ifndef CT_RECORD_LOCK_H
+#define CT_RECORD_LOCK_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+/* Start from zero. */
+typedef struct ct_lock {
+    atomic_uintptr_t holder;
+} ct_lock;
+
+/* False means that this thread holds it already. Safe in a signal handler. */
+bool ct_lock_take(ct_lock *lock);
+void ct_lock_give(ct_lock *lock);
+
+/* What a pause must leave as it found: the host program's errno, and its choice of where a thread
+ * may be cancelled. Cancelled in one of our system calls, it would leave its recorder busy. */
+typedef struct ct_host_state {
+    int saved_errno;
+    int cancel_state;
+} ct_host_state;
+
+ct_host_state ct_shield_host(void);
+void ct_restore_host(ct_host_state state);
+
+#endif
