@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Builds calltree in build/examples, saves and loads a small tree, and then profiles a real
+# multi-threaded program and shows the result. Installs any Debian package that is missing.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+source tests/support/packages.sh
+
+heading() {
+    printf '\n== %s\n\n' "$1"
+}
+
+need_build_tools
+build=build/examples
+results=$build/results
+echo "Building in $build."
+cmake -S . -B "$build" -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF >/dev/null
+cmake --build "$build" --parallel "$(core_count)" \
+    --target calltree_command round_trip calltree_profiler word_count >/dev/null
+rm -rf "$results"
+mkdir "$results"
+
+heading "Build a tree, save it and load it again (examples/round_trip.c)"
+"$build/examples/round_trip" "$results/round_trip.ct"
+
+heading "Profile three threads that count the words in calltree's sources (examples/profiler)"
+# The loader splits LD_PRELOAD at spaces, which an absolute path might have.
+LD_PRELOAD=$build/libcalltree_profiler.so CALLTREE_OUTPUT=$results/word_count.ct \
+    "$build/examples/profiler/word_count" include/calltree/*.h src/*/*.[ch]
+
+heading "calltree info $results/word_count.ct"
+"$build/calltree" info "$results/word_count.ct"
+
+heading "calltree report $results/word_count.ct"
+"$build/calltree" report "$results/word_count.ct"
+
+heading "calltree flamegraph $results/word_count.ct -o $results/word_count.svg"
+"$build/calltree" flamegraph "$results/word_count.ct" -o "$results/word_count.svg"
+echo "Open $PWD/$results/word_count.svg in a browser."
