@@ -176,6 +176,76 @@ size_t ct_row_label(const ct_rows *rows, size_t index, char *label, size_t capac
  * all fit. */
 size_t ct_row_hierarchy(const ct_rows *rows, size_t index, uint64_t *hashes, size_t capacity);
 
+/* ---- Reports --------------------------------------------------------------------------------- */
+
+/* These functions write to `path` as ct_save() does, so "/dev/stdout" serves too. They fail with
+ * CT_ERR_IO, CT_ERR_MEMORY, CT_ERR_LIMIT for a sum that cannot be held, or CT_ERR_ARGUMENT for
+ * options that do not go together or units that cannot be compared. */
+
+typedef enum ct_report_format {
+    CT_REPORT_TABLE = 0, /* for people */
+    CT_REPORT_TIMEMORY,  /* timemory's table, which is neither flat, sorted nor cut short */
+    CT_REPORT_JSON,      /* these two give exact numbers in the tree's unit */
+    CT_REPORT_CSV
+} ct_report_format;
+
+typedef enum ct_report_order {
+    CT_SORT_DEFAULT = 0, /* by total in a tree, and by self in a flat report */
+    CT_SORT_TOTAL,
+    CT_SORT_SELF,
+    CT_SORT_CALLS,
+    CT_SORT_NAME,
+    CT_SORT_SUM /* the first of `calls.sums` */
+} ct_report_order;
+
+typedef struct ct_report_options {
+    ct_report_format format;
+    ct_report_order order;
+    size_t top;         /* the most rows of a group, beside their callers; default: all */
+    const char *by_arg; /* one row for each value of this arg */
+    bool by_category;   /* one row for each category */
+    bool flat;          /* one row for each name */
+    bool raw;           /* CSV cells keep their bytes, even those of a spreadsheet formula */
+    bool colour;        /* a table may use a terminal's escape codes */
+    ct_aggregate_options calls;
+} ct_report_options;
+
+/* Says where the time, or any other weight, went. */
+ct_status ct_report(const ct_tree *tree, const char *path, const ct_report_options *options,
+                    ct_error *error);
+
+typedef struct ct_diff_options {
+    const char *before_name; /* for messages */
+    const char *after_name;
+    ct_report_options report; /* all threads add up; of `calls`, only the summaries and warnings */
+} ct_diff_options;
+
+/* In the finer of the two trees' units. */
+typedef struct ct_diff_totals {
+    ct_sum summed_before;
+    ct_sum summed_after;
+    ct_sum elapsed_before;
+    ct_sum elapsed_after;
+    bool has_elapsed; /* both trees are traces */
+} ct_diff_totals;
+
+/* Lists what changed, largest first. `totals`, which may be NULL, is filled in even if writing
+ * then fails. */
+ct_status ct_diff(const ct_tree *before, const ct_tree *after, const char *path,
+                  const ct_diff_options *options, ct_diff_totals *totals, ct_error *error);
+
+typedef struct ct_flamegraph_options {
+    const char *title;
+    const ct_tree *base;   /* colour by the change from this tree; all threads then add up */
+    const char *name;      /* of the tree, for messages */
+    const char *base_name; /* likewise */
+    ct_aggregate_options calls;
+} ct_flamegraph_options;
+
+/* Draws one self-contained SVG of at most about 3 MB, by leaving out the thinnest frames. */
+ct_status ct_flamegraph(const ct_tree *tree, const char *path, const ct_flamegraph_options *options,
+                        ct_error *error);
+
 #ifdef __cplusplus
 }
 #endif

@@ -113,7 +113,7 @@ static ct_status record_rows(aggregator *work, uint32_t top, ct_error *error)
 {
     const ct_tally *tally = &work->tally;
     for (uint32_t row = top;;) {
-        uint32_t next = ct_tally_next(tally, row, true);
+        uint32_t next = ct_tally_next(tally, row);
         uint32_t caller = next == CT_NO_ROW ? top : ct_tally_at(tally, next)->parent;
         for (; row != caller; row = ct_tally_at(tally, row)->parent) {
             ct_close_call(work->rebuild.recorder, ct_tally_at(tally, row)->total.low);

@@ -104,10 +104,10 @@ void ct_tally_link(const ct_tally *tally, uint32_t row)
     }
 }
 
-uint32_t ct_tally_next(const ct_tally *tally, uint32_t row, bool descends)
+uint32_t ct_tally_next(const ct_tally *tally, uint32_t row)
 {
     const ct_tally_row *at = ct_tally_at(tally, row);
-    if (descends && at->first_child != CT_NO_ROW) {
+    if (at->first_child != CT_NO_ROW) {
         return at->first_child;
     }
     while (at->next_sibling == CT_NO_ROW && at->parent != CT_NO_ROW) {

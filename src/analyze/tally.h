@@ -137,9 +137,8 @@ bool ct_tally_has_moments(const ct_tally *tally, uint32_t row);
 /* Makes a row its parent's first child, so link siblings from the last to the first. */
 void ct_tally_link(const ct_tally *tally, uint32_t row);
 
-/* The next linked row in pre-order, passing over the row's children unless `descends`; or
- * CT_NO_ROW at the end of its group. */
-uint32_t ct_tally_next(const ct_tally *tally, uint32_t row, bool descends);
+/* The next linked row in pre-order, or CT_NO_ROW at the end of its group. */
+uint32_t ct_tally_next(const ct_tally *tally, uint32_t row);
 
 /* Between tally.c, which keeps the rows, and tally_walk.c, which feeds them. Adding gives CT_NO_ROW
  * if there is no room; ct_tally_fail() then says why. */

@@ -25,5 +25,8 @@ extern const cli_command cli_info;
 extern const cli_command cli_print;
 extern const cli_command cli_verify;
 extern const cli_command cli_convert;
+extern const cli_command cli_report;
+extern const cli_command cli_diff;
+extern const cli_command cli_flamegraph;
 
 #endif

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 static ct_status write_standard_output(ct_sink *sink, const void *bytes, size_t size,
@@ -38,6 +39,14 @@ cli_exit cli_fail(const ct_error *error)
     }
     fprintf(stderr, "calltree: %s\n", error->message);
     return CLI_FAILURE;
+}
+
+bool cli_wants_colour(void)
+{
+    const char *refusal = getenv("NO_COLOR");
+    const char *terminal = getenv("TERM");
+    return isatty(STDOUT_FILENO) && (!refusal || refusal[0] == '\0') &&
+           (!terminal || strcmp(terminal, "dumb") != 0);
 }
 
 static void print_warning(void *context, const ct_error *problem)

@@ -22,6 +22,9 @@ cli_exit cli_console_close(cli_console *console, ct_status status, const ct_erro
  * error: a closed pipe prints nothing and succeeds. */
 cli_exit cli_fail(const ct_error *error);
 
+/* Whether standard output is a terminal that may be given colours. */
+bool cli_wants_colour(void);
+
 /* Prints each problem as a warning. */
 ct_listener cli_warnings(void);
 

@@ -5,6 +5,7 @@
 
 #include <calltree/analyze.h>
 #include <inttypes.h>
+#include <limits.h>
 
 typedef struct facts {
     const char *format;
@@ -203,9 +204,9 @@ static cli_exit run_info(cli_parser *parser)
 
 const cli_command cli_info = {
     .name = "info",
-    .synopsis = "FILE [--json]",
+    .synopsis = "FILE... [--json]",
     .summary = "Count a tree's threads, calls and levels",
     .least_files = 1,
-    .most_files = 1,
+    .most_files = INT_MAX,
     .run = run_info,
 };

@@ -1,14 +1,15 @@
 #include "cli/console.h"
 #include "cli/options.h"
 
-static const cli_command *const commands[] = {&cli_info, &cli_print, &cli_verify, &cli_convert};
+static const cli_command *const commands[] = {&cli_info,   &cli_print, &cli_verify,    &cli_convert,
+                                              &cli_report, &cli_diff,  &cli_flamegraph};
 
 static cli_exit show_help(void)
 {
     cli_console console;
     ct_writer *out = cli_console_open(&console);
     ct_write_text(out, "usage: calltree COMMAND [FILE...] [OPTIONS]\n\n"
-                       "Reads, checks and converts call trees.\n\nCommands:\n");
+                       "Reads, converts, compares and draws call trees.\n\nCommands:\n");
     for (size_t i = 0; i < CT_COUNT_OF(commands); i++) {
         ct_write_format(out, "  %-12s%s\n", commands[i]->name, commands[i]->summary);
     }

@@ -1,10 +1,10 @@
-#include "base/error.h"
 #include "base/escape.h"
 #include "base/number.h"
 #include "cli/console.h"
 #include "cli/input.h"
 
 #include <inttypes.h>
+#include <limits.h>
 
 enum {
     /* Deeper calls give their depth as a number, or a long chain would print its square. */
@@ -12,9 +12,6 @@ enum {
 };
 
 typedef struct printer {
-    cli_number depth;
-    cli_number pid;
-    cli_number tid;
     bool shows_args;
     ct_measure measure;
     ct_writer *out;
@@ -58,11 +55,7 @@ static ct_step print_node(void *context, const ct_node *node, size_t depth)
         write_args(out, node);
     }
     ct_write_char(out, '\n');
-
-    if (ct_writer_failed(out)) {
-        return CT_STOP;
-    }
-    return print->depth.is_given && depth >= print->depth.value ? CT_SKIP : CT_CONTINUE;
+    return ct_writer_failed(out) ? CT_STOP : CT_CONTINUE;
 }
 
 static void write_key_part(ct_writer *out, const ct_thread *thread, const char *label,
@@ -85,12 +78,6 @@ static void write_heading(ct_writer *out, const ct_thread *thread)
     ct_write_char(out, '\n');
 }
 
-static bool is_wanted(const printer *print, ct_thread_key key)
-{
-    return (!print->pid.is_given || print->pid.value == key.pid) &&
-           (!print->tid.is_given || print->tid.value == key.tid);
-}
-
 static cli_exit print_tree(printer *print, const ct_tree *tree)
 {
     cli_console console;
@@ -100,18 +87,11 @@ static cli_exit print_tree(printer *print, const ct_tree *tree)
 
     ct_error error;
     ct_status status = CT_OK;
-    size_t printed = 0;
     for (size_t i = 0; i < ct_tree_thread_count(tree) && status == CT_OK; i++) {
         const ct_thread *thread = ct_tree_thread(tree, i);
-        if (is_wanted(print, ct_thread_key_of(thread))) {
-            ct_write_text(print->out, printed++ > 0 ? "\n" : "");
-            write_heading(print->out, thread);
-            status = ct_walk(thread, &visitor, &error);
-        }
-    }
-    if (printed == 0 && (print->pid.is_given || print->tid.is_given)) {
-        ct_listener warnings = cli_warnings();
-        ct_warn(&warnings, CT_ERR_ARGUMENT, 0, "no thread has that pid and tid");
+        ct_write_text(print->out, i > 0 ? "\n" : "");
+        write_heading(print->out, thread);
+        status = ct_walk(thread, &visitor, &error);
     }
     print->out = NULL;
     return cli_console_close(&console, status, &error);
@@ -121,16 +101,10 @@ static cli_exit run_print(cli_parser *parser)
 {
     printer print = {0};
     cli_input input = {0};
-    cli_add_number(parser, "depth", "N", &print.depth, "show N levels; 1 is the roots alone");
-    cli_add_number(parser, "pid", "P", &print.pid, "show this process only");
-    cli_add_number(parser, "tid", "T", &print.tid, "show this thread only");
     cli_add_flag(parser, "args", &print.shows_args, "show each call's args");
     cli_add_input_options(parser, &input);
     if (!cli_parse(parser)) {
         return parser->exit;
-    }
-    if (print.depth.is_given && print.depth.value == 0) {
-        return cli_misuse(parser->command, "--depth counts from 1, the roots");
     }
     ct_tree *tree = cli_read_tree(&input, parser->files, parser->file_count);
     cli_exit result = tree ? print_tree(&print, tree) : CLI_FAILURE;
@@ -140,9 +114,9 @@ static cli_exit run_print(cli_parser *parser)
 
 const cli_command cli_print = {
     .name = "print",
-    .synopsis = "FILE [--depth N] [--pid P] [--tid T] [--args]",
+    .synopsis = "FILE... [--depth N] [--pid P] [--tid T] [--args]",
     .summary = "Show every call, indented under its caller",
     .least_files = 1,
-    .most_files = 1,
+    .most_files = INT_MAX,
     .run = run_print,
 };

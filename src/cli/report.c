@@ -1,0 +1,57 @@
+#include "cli/console.h"
+#include "cli/input.h"
+#include "cli/view_options.h"
+
+#include <limits.h>
+
+static const char *find_conflict(const ct_report_options *options)
+{
+    if (options->order == CT_SORT_SUM && options->calls.sum_count == 0) {
+        return "--sort sum needs --sum";
+    }
+    bool is_shaped = options->flat || options->by_arg || options->by_category || options->top > 0 ||
+                     options->order != CT_SORT_DEFAULT || options->calls.sum_count > 0;
+    return is_shaped && options->format == CT_REPORT_TIMEMORY
+               ? "--format timemory takes none of --flat, --group, --sort, --top and --sum"
+               : NULL;
+}
+
+static cli_exit run_report(cli_parser *parser)
+{
+    cli_view view = {0};
+    cli_list sums = {0};
+    cli_input input = {0};
+    cli_add_table_options(parser, &view, true);
+    cli_add_option(
+        parser, (cli_option){"sum", "ARG", cli_read_list, &sums, "add up an arg in a column", 0});
+    cli_add_grouping_options(parser, &view);
+    cli_add_output_options(parser, &view);
+    cli_add_input_options(parser, &input);
+    if (!cli_parse(parser)) {
+        return parser->exit;
+    }
+    ct_report_options options = cli_report_options(&view);
+    options.calls.sums = sums.values;
+    options.calls.sum_count = sums.count;
+    const char *conflict = find_conflict(&options);
+    if (conflict) {
+        return cli_misuse(parser->command, "%s", conflict);
+    }
+    ct_tree *tree = cli_read_tree(&input, parser->files, parser->file_count);
+    if (!tree) {
+        return CLI_FAILURE;
+    }
+    ct_error error;
+    ct_status status = ct_report(tree, cli_view_path(&view), &options, &error);
+    ct_tree_free(tree);
+    return status == CT_OK ? CLI_SUCCESS : cli_fail(&error);
+}
+
+const cli_command cli_report = {
+    .name = "report",
+    .synopsis = "FILE... [--flat] [--by thread|process|all] [--bins N] [--format FORMAT]",
+    .summary = "Show where the time went",
+    .least_files = 1,
+    .most_files = INT_MAX,
+    .run = run_report,
+};
