@@ -40,7 +40,7 @@ static void wrong_usage_exits_with_2_and_names_the_mistake(void **state)
     assert_fails("calltree", 2, "no command");
     assert_fails("calltree frobnicate", 2, "unknown command 'frobnicate'");
     assert_fails("calltree info", 2, "needs a file");
-    assert_fails("calltree verify a b", 2, "'b' is one file more");
+    assert_fails("calltree diff a b c", 2, "'c' is one file more");
     assert_fails("calltree info a --jsno", 2, "unknown option '--jsno'");
     assert_fails("calltree info a --json=1", 2, "takes no value");
     assert_fails("calltree print a --depth", 2, "needs a value");
