@@ -20,11 +20,17 @@ set_target_properties(calltree PROPERTIES
   C_VISIBILITY_PRESET hidden
   ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
+# All of the command but its main(), since calltree-mpi uses some of it too.
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
-add_executable(calltree_command ${command_sources})
+list(FILTER command_sources EXCLUDE REGEX "/main\\.c$")
+add_library(calltree_cli STATIC ${command_sources})
+calltree_configure(calltree_cli)
+target_include_directories(calltree_cli PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(calltree_cli PUBLIC calltree)
+
+add_executable(calltree_command cli/main.c)
 calltree_configure(calltree_command)
-target_include_directories(calltree_command PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(calltree_command PRIVATE calltree)
+target_link_libraries(calltree_command PRIVATE calltree_cli)
 set_target_properties(calltree_command PROPERTIES
   OUTPUT_NAME calltree
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

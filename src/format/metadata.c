@@ -171,7 +171,7 @@ static bool read_text(ct_cursor *cursor, ct_string *text)
     return ct_cursor_u8(cursor) == '\0' && !cursor->is_cut;
 }
 
-static bool read_entry(ct_cursor *cursor, ct_arg *entry)
+bool ct_read_metadata_entry(ct_cursor *cursor, ct_arg *entry)
 {
     bool has_key = read_text(cursor, &entry->key);
     uint8_t type = ct_cursor_u8(cursor);
@@ -195,7 +195,7 @@ static ct_status read_entries(metadata_reader *reader, uint32_t owner, uint32_t 
     }
     for (size_t i = 0; i < count; i++) {
         size_t at = ct_cursor_offset(&reader->cursor);
-        if (!read_entry(&reader->cursor, &entries[i])) {
+        if (!ct_read_metadata_entry(&reader->cursor, &entries[i])) {
             return fail_damaged(reader, at, "an entry is malformed");
         }
         if (owner == CT_TREE_OWNER && unmet_need(&entries[i])) {
@@ -262,7 +262,7 @@ ct_string ct_metadata_of_first_threads(ct_string encoded, uint32_t thread_count)
         }
         for (uint32_t count = ct_cursor_u32(&cursor); count > 0; count--) {
             ct_arg entry;
-            if (!read_entry(&cursor, &entry)) {
+            if (!ct_read_metadata_entry(&cursor, &entry)) {
                 return encoded;
             }
         }

@@ -38,6 +38,9 @@ ct_string ct_empty_metadata(void);
  * entry keeps its damage, for ct_read_metadata() to name. */
 ct_string ct_metadata_of_first_threads(ct_string encoded, uint32_t thread_count);
 
+/* Reads one of a group's entries, whose texts stay in the cursor's bytes. False if malformed. */
+bool ct_read_metadata_entry(ct_cursor *cursor, ct_arg *entry);
+
 /* Decodes the string that follows the tree's `string_count` ordinary ones. */
 ct_status ct_read_metadata(ct_tree *tree, ct_error *error);
 
