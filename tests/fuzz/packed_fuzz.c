@@ -1,0 +1,94 @@
+/* Takes an input three ways: as a packed file; as the bodies of blocks, which are given true
+ * checksums so that the decoder is reached; and as a plain file, which must survive packing. */
+#include "fuzz/fuzz.h"
+#include "support/packing.h"
+#include "support/places.h"
+#include "support/random_tree.h"
+#include "support/trees.h"
+
+enum {
+    MOST_BLOCKS = 8,
+    LARGEST_REPACKED = 1 << 20
+};
+
+static ct_string content_of(const ct_buffer *buffer)
+{
+    return (ct_string){(const char *)buffer->data, buffer->size};
+}
+
+static void check_repacking(const ct_tree *tree, size_t size, ct_heap *heap)
+{
+    ct_buffer packed = {.heap = heap};
+    pack_in_blocks(tree, 1 + size / (1 + size % MOST_BLOCKS), 1, &packed);
+    ct_tree *unpacked = NULL;
+    ct_status status = ct_load_memory(packed.data, packed.size, NULL, &unpacked, NULL);
+    fuzz_require(status == CT_OK && are_same_trees(tree, unpacked), "packing loses nothing");
+    ct_tree_free(unpacked);
+    ct_buffer_free(&packed);
+}
+
+static void try_file(ct_string file, ct_heap *heap)
+{
+    fuzz_result serial = fuzz_load(file.data, file.size, (ct_load_options){0});
+    fuzz_result other = fuzz_load(file.data, file.size, (ct_load_options){.salvage = true});
+    if (serial.status == CT_OK) {
+        fuzz_check_agreement(&serial, &other);
+    }
+    ct_tree_free(other.tree);
+
+    other = fuzz_load(file.data, file.size, (ct_load_options){.threads = 2});
+    fuzz_check_agreement(&serial, &other);
+    ct_tree_free(other.tree);
+
+    ct_bytes plain;
+    if (serial.tree && ct_save_memory(serial.tree, NULL, &plain, NULL) == CT_OK) {
+        if (plain.size <= LARGEST_REPACKED) {
+            check_repacking(serial.tree, plain.size, heap);
+        }
+        ct_bytes_free(&plain);
+    }
+    ct_tree_free(serial.tree);
+}
+
+void fuzz_one(const uint8_t *data, size_t size)
+{
+    ct_heap heap;
+    ct_heap_init(&heap, NULL, SIZE_MAX);
+    ct_string input = {(const char *)data, size};
+    try_file(input, &heap);
+
+    ct_buffer sealed = {.heap = &heap};
+    packed_of_bodies(input, &sealed);
+    try_file(content_of(&sealed), &heap);
+    ct_buffer_free(&sealed);
+    fuzz_require(heap.used == 0, "nothing leaks");
+}
+
+static void add_every_form(ct_tree *tree)
+{
+    static const size_t block_sizes[] = {200, UINT16_MAX};
+    ct_heap heap;
+    ct_heap_init(&heap, NULL, SIZE_MAX);
+    fuzz_add_saved(tree, CT_ENCODING_PLAIN);
+    for (size_t i = 0; i < CT_COUNT_OF(block_sizes); i++) {
+        ct_buffer packed = {.heap = &heap};
+        ct_buffer bodies = {.heap = &heap};
+        pack_in_blocks(tree, block_sizes[i], 1, &packed);
+        bodies_of_packed(content_of(&packed), &bodies);
+        fuzz_add_seed(content_of(&packed));
+        fuzz_add_seed(content_of(&bodies));
+        ct_buffer_free(&packed);
+        ct_buffer_free(&bodies);
+    }
+    ct_tree_free(tree);
+}
+
+void fuzz_seeds(void)
+{
+    fuzz_add_fixtures("*.ctz");
+    add_every_form(load_file(fixture_path("reference-edges.ct")));
+    add_every_form(tree_of("a:0+9[b:1+3{n=4,s=\"x\"}[c:2+1] d:5+1{t=true}] e:9+1 @1.2.0 f:0+1"));
+    for (tree_style style = TREE_TIDY; style <= TREE_TANGLED; style++) {
+        add_every_form(random_tree(style, style, 8));
+    }
+}
