@@ -124,9 +124,13 @@ static ct_tree *begin_workload(workload kind, size_t calls)
     return tree;
 }
 
-int main(void)
+/* An argument picks one workload. */
+int main(int count, char **arguments)
 {
     for (workload kind = WORKLOAD_IO; kind <= WORKLOAD_FUNC; kind++) {
+        if (count > 1 && strcmp(arguments[1], workload_name(kind)) != 0) {
+            continue;
+        }
         ct_tree *tree = begin_workload(kind, bench_size(FEWER_CALLS));
         compare_saves(tree);
         ct_tree_free(tree);

@@ -247,11 +247,22 @@ static bool plan_batch(gzip_source *gzip, const room *out)
     return plan->count > 1;
 }
 
+/* Deals the members out in as many runs as there are threads, so that tasks that run together write
+ * far apart. Threads that meet in a fresh huge page would each have the kernel clear one. */
+static size_t member_of_task(const gzip_source *gzip, size_t task)
+{
+    size_t run_size = gzip->batch.count / gzip->threads;
+    if (task >= run_size * gzip->threads) {
+        return task;
+    }
+    return task % gzip->threads * run_size + task / gzip->threads;
+}
+
 static ct_status inflate_member(void *context, size_t task, unsigned number, ct_error *error)
 {
     gzip_source *gzip = context;
     const batch *plan = &gzip->batch;
-    batch_member *member = &gzip->batch.members[task];
+    batch_member *member = &gzip->batch.members[member_of_task(gzip, task)];
     if (!start_member(&gzip->inflaters[number], gzip->heap)) {
         return ct_heap_fail(gzip->heap, error);
     }
