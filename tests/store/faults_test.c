@@ -17,7 +17,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const char *const targets[] = {"tree.ct", "tree.ct.gz"};
+/* In the order of ct_encoding. */
+static const char *const targets[] = {"tree.ct", "tree.ct.gz", "tree.ctz"};
 
 /* ---- Loading --------------------------------------------------------------------------------- */
 
@@ -58,6 +59,8 @@ static void write_inputs(void)
     ct_tree *large = tree_of_three_members();
     save_file(small, "small.ct");
     save_file(small, "small.ct.gz");
+    save_file(small, "small.ctz");
+    save_file(small, "small.ctz.gz");
     save_file(large, "large.ct");
     save_file(large, "large.ct.gz");
     output_of("head -c 15000 small.ct >cut.ct; head -c 4000 small.ct.gz >cut.ct.gz");
@@ -75,6 +78,8 @@ static void every_way_of_loading_survives_every_fault(void **state)
         {.path = "small.ct.gz"},
         {.path = "large.ct.gz"},
         {.path = "large.ct.gz", .options.threads = 2},
+        {.path = "small.ctz"},
+        {.path = "small.ctz.gz"},
         {.path = "small.ct", .options.map = true},
         {.path = "cut.ct", .options.salvage = true},
         {.path = "cut.ct", .options = {.salvage = true, .map = true}},
@@ -236,13 +241,15 @@ static void a_failed_or_killed_save_leaves_the_old_file_or_the_new(void **state)
     ct_tree_free(tree);
 }
 
-static void a_save_on_several_threads_survives_every_fault(void **state)
+static void a_save_of_several_members_survives_every_fault(void **state)
 {
     (void)state;
     ct_tree *tree = tree_of_three_members();
-    saving save = saving_to("tree.ct.gz", tree, 2);
-    sweep_io_faults(&(io_sweep){put_old_file, save_once, check_target, &save});
-    sweep_allocations(save_with_allocator, &save);
+    for (unsigned threads = 1; threads <= 2; threads++) {
+        saving save = saving_to("tree.ct.gz", tree, threads);
+        sweep_io_faults(&(io_sweep){put_old_file, save_once, check_target, &save});
+        sweep_allocations(save_with_allocator, &save);
+    }
     ct_tree_free(tree);
 }
 
@@ -346,7 +353,7 @@ int main(void)
         cmocka_unit_test(loading_a_stream_survives_every_fault),
         cmocka_unit_test(building_walking_and_verifying_survive_every_refusal),
         cmocka_unit_test(a_failed_or_killed_save_leaves_the_old_file_or_the_new),
-        cmocka_unit_test(a_save_on_several_threads_survives_every_fault),
+        cmocka_unit_test(a_save_of_several_members_survives_every_fault),
         cmocka_unit_test(saving_to_memory_survives_every_refusal),
         cmocka_unit_test(a_full_disk_leaves_the_old_file_and_nothing_else),
         cmocka_unit_test(rival_savers_and_a_reader_only_ever_meet_a_whole_file),

@@ -5,9 +5,8 @@
 #include "support/shell.h"
 #include "support/trees.h"
 
+#include <calltree/convert.h>
 #include <zlib.h>
-
-#define LAST_ENCODING CT_ENCODING_GZIP
 
 static tree_style style_for(uint64_t seed)
 {
@@ -28,7 +27,7 @@ static void any_tree_survives_building_saving_and_loading(void **state)
         if (style_for(seed) != TREE_TANGLED) {
             assert_verifies(built);
         }
-        for (ct_encoding encoding = CT_ENCODING_PLAIN; encoding <= LAST_ENCODING; encoding++) {
+        for (ct_encoding encoding = CT_ENCODING_PLAIN; encoding <= CT_ENCODING_PACKED; encoding++) {
             ct_tree *loaded = load_bytes(encoded_as(built, encoding));
             assert_matches_model(loaded, &model);
             assert_true(are_same_trees(loaded, built));
@@ -82,7 +81,7 @@ static void damage_under_a_checksum_never_gives_another_tree(void **state)
 {
     (void)state;
     ct_tree *original = random_tree(7, TREE_WILD, 30);
-    for (ct_encoding encoding = CT_ENCODING_GZIP; encoding <= LAST_ENCODING; encoding++) {
+    for (ct_encoding encoding = CT_ENCODING_GZIP; encoding <= CT_ENCODING_PACKED; encoding++) {
         ct_string file = encoded_as(original, encoding);
         uint64_t random = 1;
         for (int i = 0; i < 1000; i++) {
@@ -109,21 +108,41 @@ static void write_damaged_file_that_loads(uint64_t seed, const char *path)
     ct_tree_free(original);
 }
 
+/* It may refuse the tree, but not in silence, and it must not crash. */
+static void assert_handled(uint64_t seed, const char *arguments)
+{
+    outcome result = run("calltree %s", arguments);
+    bool is_explained = result.exit_status == 1 && (*result.err || *result.out);
+    if (result.exit_status != 0 && !is_explained) {
+        fail_test("seed %d: calltree %s exited with %d: %s", (int)seed, arguments,
+                  result.exit_status, result.err);
+    }
+}
+
 static void every_command_handles_a_damaged_tree(void **state)
 {
     (void)state;
     static const char *const lines[] = {
-        "info a.ct", "info a.ct --json", "print a.ct --args", "verify a.ct", "convert a.ct -o o.ct",
+        "info a.ct --json",
+        "print a.ct --args",
+        "verify a.ct",
+        "convert a.ct b.ct --hide read --unit ns -o merged.ct",
+        "report a.ct --by thread",
+        "report a.ct b.ct --flat --format json",
+        "report a.ct --format timemory",
+        "diff a.ct b.ct",
+        "flamegraph a.ct --base b.ct -o graph.svg",
     };
     for (uint64_t seed = 0; seed < 6; seed++) {
         write_damaged_file_that_loads(seed, "a.ct");
         write_damaged_file_that_loads(seed + 100, "b.ct");
         for (size_t i = 0; i < CT_COUNT_OF(lines); i++) {
-            outcome result = run("calltree %s", lines[i]);
-            bool is_explained = result.exit_status == 1 && (*result.err || *result.out);
-            if (result.exit_status != 0 && !is_explained) {
-                fail_test("seed %d: calltree %s exited with %d: %s", (int)seed, lines[i],
-                          result.exit_status, result.err);
+            assert_handled(seed, lines[i]);
+        }
+        for (size_t i = 0; ct_format_at(i); i++) {
+            if (ct_format_at(i)->can_export) {
+                const char *name = ct_format_at(i)->name;
+                assert_handled(seed, text_of("convert a.ct --to %s -o out.%s", name, name));
             }
         }
     }

@@ -5,7 +5,9 @@
 #include "support/random_tree.h"
 #include "support/trees.h"
 
+#include <fcntl.h>
 #include <pthread.h>
+#include <unistd.h>
 
 enum {
     READERS = 8
@@ -85,11 +87,48 @@ static void gzip_workers_share_the_callers_allocator(void **state)
     assert_int_equal(heap.live_bytes, 0);
 }
 
+typedef struct pipe_writer {
+    const ct_tree *tree;
+    const char *path;
+    int descriptor;
+    ct_status status;
+} pipe_writer;
+
+static void *save_and_close(void *argument)
+{
+    pipe_writer *self = argument;
+    self->status = ct_save(self->tree, self->path, NULL, NULL);
+    close(self->descriptor);
+    return NULL;
+}
+
+/* The tree is many times what a pipe holds, so each end meets EAGAIN. */
+static void a_tree_passes_through_a_pipe_that_does_not_block(void **state)
+{
+    (void)state;
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    assert_int_equal(fcntl(ends[0], F_SETFL, O_NONBLOCK), 0);
+    assert_int_equal(fcntl(ends[1], F_SETFL, O_NONBLOCK), 0);
+    ct_tree *original = chain_of(30000);
+    pipe_writer writer = {original, text_of("/dev/fd/%d", ends[1]), ends[1], CT_ERR_CANCELLED};
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, save_and_close, &writer), 0);
+    ct_tree *loaded = load_file(text_of("/dev/fd/%d", ends[0]));
+    assert_int_equal(pthread_join(thread, NULL), 0);
+    assert_ok(writer.status, NULL);
+    assert_true(are_same_trees(loaded, original));
+    close(ends[0]);
+    ct_tree_free(loaded);
+    ct_tree_free(original);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(many_threads_read_one_built_loaded_or_mapped_tree),
         cmocka_unit_test(gzip_workers_share_the_callers_allocator),
+        cmocka_unit_test(a_tree_passes_through_a_pipe_that_does_not_block),
     };
     return RUN_TESTS(tests);
 }
