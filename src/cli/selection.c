@@ -238,6 +238,9 @@ static ct_status convert_range(selector *select, const ct_tree *tree, ct_error *
     if (status == CT_OK) {
         status = convert(select->asked->until, &measure, &select->until, error);
     }
+    if (status == CT_OK && select->since > select->until) {
+        return ct_fail(error, CT_ERR_ARGUMENT, 0, "--since must come before --until");
+    }
     if (status == CT_OK) {
         select->since = select->asked->since ? later_by(statistics.first_start, select->since) : 0;
         select->until = later_by(statistics.first_start, select->until);

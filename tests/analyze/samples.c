@@ -1,6 +1,7 @@
 #include "analyze/samples.h"
 
 #include "record/builder.h"
+#include "support/shell.h"
 
 static ct_tree *measured_tree(ct_measure measure, const char *outline)
 {
@@ -59,4 +60,27 @@ ct_tree *aggregate_of(ct_tree *tree, const ct_aggregate_options *options)
     assert_ok(ct_aggregate(tree, options, &profile, &error), &error);
     ct_tree_free(tree);
     return profile;
+}
+
+const char *report_of(ct_tree *tree, const ct_report_options *options)
+{
+    ct_error error;
+    assert_ok(ct_report(tree, "report.txt", options, &error), &error);
+    ct_tree_free(tree);
+    return read_file("report.txt").data;
+}
+
+const char *diff_of(ct_tree *before, ct_tree *after, const ct_diff_options *options)
+{
+    ct_error error;
+    assert_ok(ct_diff(before, after, "diff.txt", options, NULL, &error), &error);
+    ct_tree_free(before);
+    ct_tree_free(after);
+    return read_file("diff.txt").data;
+}
+
+void put_file(ct_tree *tree, const char *path)
+{
+    save_file(tree, path);
+    ct_tree_free(tree);
 }

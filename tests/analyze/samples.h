@@ -15,6 +15,9 @@ ct_status load_with(const ct_allocator *allocator, ct_string bytes, ct_tree **tr
 /* These free their inputs. */
 ct_tree *merge_two(ct_tree *first, ct_tree *second, const ct_merge_options *options);
 ct_tree *aggregate_of(ct_tree *tree, const ct_aggregate_options *options);
+const char *report_of(ct_tree *tree, const ct_report_options *options);
+const char *diff_of(ct_tree *before, ct_tree *after, const ct_diff_options *options);
+void put_file(ct_tree *tree, const char *path);
 const char *take_outline(ct_tree *tree);
 ct_string take_bytes(ct_tree *tree);
 
