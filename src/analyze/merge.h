@@ -80,6 +80,10 @@ typedef enum ct_rewritten {
 ct_rewritten ct_rewrite_section(const ct_thread *thread, const ct_section_edit *edit,
                                 uint8_t *copy);
 
+/* Patches a copy of just the `count` records from `first` on, for a section that goes in pieces. */
+ct_rewritten ct_rewrite_nodes(const ct_thread *thread, const ct_section_edit *edit, size_t first,
+                              size_t count, uint8_t *copy);
+
 /* CT_ERR_LIMIT: a part's numbers do not fit the plan's measure. */
 ct_status ct_fail_conversion(const ct_merge_plan *plan, size_t part, ct_error *error);
 

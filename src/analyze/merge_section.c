@@ -85,16 +85,15 @@ static void convert_args(converter *convert, uint8_t *record, const ct_string *s
     }
 }
 
-ct_rewritten ct_rewrite_section(const ct_thread *thread, const ct_section_edit *edit, uint8_t *copy)
+ct_rewritten ct_rewrite_nodes(const ct_thread *thread, const ct_section_edit *edit, size_t first,
+                              size_t count, uint8_t *copy)
 {
-    memcpy(copy, thread->section.data, thread->section.size);
-    ct_put_section_head(copy, edit->key, thread->node_count);
-
+    const uint8_t *const *records = thread->index.records;
     converter convert = {.by = edit->conversion, .largest = UINT64_MAX / edit->conversion.factor};
     bool is_scaled = convert.by.factor != 1 || convert.by.divisor != 1;
     bool moves_times = is_scaled || convert.by.offset != 0;
-    for (size_t i = 0; (moves_times || edit->string_ids) && i < thread->node_count; i++) {
-        uint8_t *record = copy + (thread->index.records[i] - thread->section.data);
+    for (size_t i = first; (moves_times || edit->string_ids) && i < first + count; i++) {
+        uint8_t *record = copy + (records[i] - records[first]);
         if (moves_times) {
             convert_times(&convert, record);
         }
@@ -109,4 +108,11 @@ ct_rewritten ct_rewrite_section(const ct_thread *thread, const ct_section_edit *
         return CT_REWRITTEN_TOO_LARGE;
     }
     return convert.is_rounded ? CT_REWRITTEN_ROUNDED : CT_REWRITTEN_EXACTLY;
+}
+
+ct_rewritten ct_rewrite_section(const ct_thread *thread, const ct_section_edit *edit, uint8_t *copy)
+{
+    memcpy(copy, thread->section.data, thread->section.size);
+    uint8_t *records = ct_put_section_head(copy, edit->key, thread->node_count);
+    return ct_rewrite_nodes(thread, edit, 0, thread->node_count, records);
 }

@@ -96,6 +96,11 @@ void cli_add_number(cli_parser *parser, const char *name, const char *value_name
     cli_add_option(parser, (cli_option){name, value_name, cli_read_number, target, help, 0});
 }
 
+static const char *program_of(const cli_command *command)
+{
+    return command->program ? command->program : "calltree";
+}
+
 cli_exit cli_misuse(const cli_command *command, const char *format, ...)
 {
     ct_error error;
@@ -105,8 +110,8 @@ cli_exit cli_misuse(const cli_command *command, const char *format, ...)
     va_end(arguments);
     cli_fail(&error);
     if (command) {
-        fprintf(stderr, "usage: calltree %s %s\nTry 'calltree %s --help'.\n", command->name,
-                command->synopsis, command->name);
+        fprintf(stderr, "usage: %s %s %s\nTry '%s %s --help'.\n", program_of(command),
+                command->name, command->synopsis, program_of(command), command->name);
     } else {
         fputs("Try 'calltree --help'.\n", stderr);
     }
@@ -127,8 +132,8 @@ static cli_exit show_help(const cli_parser *parser)
     const cli_command *command = parser->command;
     cli_console console;
     ct_writer *out = cli_console_open(&console);
-    ct_write_format(out, "usage: calltree %s %s\n\n%s.\n", command->name, command->synopsis,
-                    command->summary);
+    ct_write_format(out, "usage: %s %s %s\n\n%s.\n", program_of(command), command->name,
+                    command->synopsis, command->summary);
     for (size_t i = 0; i < parser->option_count; i++) {
         if (i == 0 || parser->headings[i]) {
             ct_write_format(out, "\n%s:\n", parser->headings[i] ? parser->headings[i] : "Options");
