@@ -63,6 +63,7 @@ static void write_inputs(void)
     save_file(small, "small.ctz.gz");
     save_file(large, "large.ct");
     save_file(large, "large.ct.gz");
+    save_file(large, "large.ctz");
     output_of("head -c 15000 small.ct >cut.ct; head -c 4000 small.ct.gz >cut.ct.gz");
     ct_tree_free(small);
     ct_tree_free(large);
@@ -80,6 +81,7 @@ static void every_way_of_loading_survives_every_fault(void **state)
         {.path = "large.ct.gz", .options.threads = 2},
         {.path = "small.ctz"},
         {.path = "small.ctz.gz"},
+        {.path = "large.ctz", .options.threads = 2},
         {.path = "small.ct", .options.map = true},
         {.path = "cut.ct", .options.salvage = true},
         {.path = "cut.ct", .options = {.salvage = true, .map = true}},

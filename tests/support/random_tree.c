@@ -236,13 +236,14 @@ static thread_model random_thread(generator *random, uint32_t position, size_t n
     return thread;
 }
 
-tree_model random_model(uint64_t seed, tree_style style, size_t node_count)
+tree_model random_model(uint64_t seed, tree_style style, uint64_t node_count)
 {
     generator random = {seed, style};
-    tree_model model = {.thread_count = 1 + below(&random, ct_size_min(node_count, MOST_THREADS))};
+    size_t total = ct_size_from_u64(node_count);
+    tree_model model = {.thread_count = 1 + below(&random, ct_size_min(total, MOST_THREADS))};
     model.threads = scratch_memory(model.thread_count * sizeof *model.threads);
     for (uint32_t i = 0; i < model.thread_count; i++) {
-        size_t share = (node_count + i) / model.thread_count;
+        size_t share = (total + i) / model.thread_count;
         model.threads[i] = random_thread(&random, i, share);
     }
     if (style != TREE_TIDY) {
@@ -274,7 +275,7 @@ void record_model(ct_builder *builder, const tree_model *model)
     }
 }
 
-ct_tree *random_tree(uint64_t seed, tree_style style, size_t node_count)
+ct_tree *random_tree(uint64_t seed, tree_style style, uint64_t node_count)
 {
     tree_model model = random_model(seed, style, node_count);
     ct_builder *builder = new_builder();

@@ -28,7 +28,7 @@ typedef struct tree_model {
 } tree_model;
 
 /* One to four threads, with `node_count` nodes between them, which is at least 1. */
-tree_model random_model(uint64_t seed, tree_style style, size_t node_count);
+tree_model random_model(uint64_t seed, tree_style style, uint64_t node_count);
 
 /* Failure is left for the builder to report. */
 void record_model(ct_builder *builder, const tree_model *model);
@@ -37,7 +37,7 @@ void record_model(ct_builder *builder, const tree_model *model);
 void assert_matches_model(const ct_tree *tree, const tree_model *model);
 
 /* The tree of that model. The caller frees it. */
-ct_tree *random_tree(uint64_t seed, tree_style style, size_t node_count);
+ct_tree *random_tree(uint64_t seed, tree_style style, uint64_t node_count);
 
 /* A copy with a few bits flipped, fields overwritten, or pieces lost or repeated. */
 ct_string randomly_damaged(ct_string bytes, uint64_t *state);
