@@ -4,6 +4,7 @@
 #include "cli/input.h"
 
 #include <inttypes.h>
+#include <limits.h>
 
 enum {
     MOST_FAULTS_SHOWN = 100
@@ -48,17 +49,23 @@ static cli_exit run_verify(cli_parser *parser)
     if (!cli_parse(parser)) {
         return parser->exit;
     }
-    ct_tree *tree = cli_read_tree(&input, parser->files, parser->file_count);
-    cli_exit result = tree ? verify_tree(tree, parser->files[0]) : CLI_FAILURE;
-    ct_tree_free(tree);
+    /* One at a time, since a merge would mend keys and hide which file is at fault. */
+    cli_exit result = CLI_SUCCESS;
+    for (int i = 0; i < parser->file_count; i++) {
+        ct_tree *tree = cli_read_tree(&input, &parser->files[i], 1);
+        if (!tree || verify_tree(tree, parser->files[i]) != CLI_SUCCESS) {
+            result = CLI_FAILURE;
+        }
+        ct_tree_free(tree);
+    }
     return result;
 }
 
 const cli_command cli_verify = {
     .name = "verify",
-    .synopsis = "FILE",
+    .synopsis = "FILE...",
     .summary = "Check every byte and every link",
     .least_files = 1,
-    .most_files = 1,
+    .most_files = INT_MAX,
     .run = run_verify,
 };
