@@ -34,5 +34,6 @@ heading "calltree report $results/word_count.ct"
 "$build/calltree" report "$results/word_count.ct"
 
 heading "calltree flamegraph $results/word_count.ct -o $results/word_count.svg"
-"$build/calltree" flamegraph "$results/word_count.ct" -o "$results/word_count.svg"
+"$build/calltree" flamegraph "$results/word_count.ct" -o "$results/word_count.svg" \
+    --title word_count
 echo "Open $PWD/$results/word_count.svg in a browser."

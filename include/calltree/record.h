@@ -45,7 +45,7 @@ void ct_builder_abandon(ct_builder *builder);
 /* Sends the builder's calls to a new file in place of memory. Each is there when ct_leave()
  * returns, so ct_load() of the journal gives every finished call of a program that was killed, and
  * the open ones as CT_UNFINISHED. Recording and ct_builder_save() stay within `budget` bytes (0:
- * 64 MiB), beside the interned strings, the open calls and a page for each thread.
+ * 64 MiB), beside the strings, the open calls and a little for each thread and block.
  *
  * Call it before the builder has any recorder or metadata. It then takes enter and leave only. A
  * full disk stops the recorder that meets it, and is CT_ERR_IO when the builder finishes.
@@ -55,8 +55,9 @@ void ct_builder_abandon(ct_builder *builder);
 ct_status ct_builder_journal(ct_builder *builder, const char *path, size_t budget, ct_error *error);
 
 /* Does the work of ct_builder_finish() and ct_save(), and fails as they do, but loses nothing if
- * saving fails: call again, with another path perhaps. From a journal it makes no tree, unless the
- * file is to be packed; it waits for the disk, and then removes the journal. Nothing else does. */
+ * saving fails: call again, with another path perhaps. It makes no tree, unless the file is to be
+ * packed. With a journal it waits for the disk, and then removes the journal, as nothing else does.
+ */
 ct_status ct_builder_save(ct_builder *builder, uint64_t end_time, const char *path,
                           const ct_save_options *options, ct_error *error);
 

@@ -38,6 +38,12 @@ static inline size_t ct_builder_recorder_count(const ct_builder *builder)
     return builder->recorders.size / sizeof(void *);
 }
 
+static CT_ALWAYS_INLINE bool ct_builder_knows(const ct_builder *builder, ct_name a, ct_name b)
+{
+    ct_name count = atomic_load_explicit(&builder->name_count, memory_order_relaxed);
+    return a < count && b < count;
+}
+
 /* Keeps `cause` for ct_builder_finish(), unless there was an error before it. */
 void ct_builder_keep_error(ct_builder *builder, const ct_error *cause);
 

@@ -8,7 +8,7 @@ static bool is_journaled(const ct_recorder *recorder)
 
 static bool has_open_call(const ct_recorder *recorder)
 {
-    return recorder->accepts == CT_RECORDING_CALLS && recorder->depth > 0;
+    return !recorder->is_stopped && recorder->depth > 0;
 }
 
 static CT_NEVER_INLINE bool turn_log_over(ct_recorder *recorder)
@@ -31,8 +31,8 @@ static CT_ALWAYS_INLINE bool log_has_room(ct_recorder *recorder)
 static CT_ALWAYS_INLINE bool open_call(ct_recorder *recorder, ct_name name, ct_name category,
                                        uint64_t start, uint32_t flags)
 {
-    if (!ct_recorder_admits_node(recorder, CT_RECORDING_CALLS) ||
-        !ct_recorder_knows(recorder, name, category)) {
+    ct_recording way = is_journaled(recorder) ? CT_RECORDING_EVENTS : CT_RECORDING_CALLS;
+    if (!ct_recorder_admits_node(recorder, way) || !ct_recorder_knows(recorder, name, category)) {
         return false;
     }
     if (is_journaled(recorder)) {
@@ -109,9 +109,7 @@ static void add_arg(ct_recorder *recorder, ct_name key, const ct_value *value)
 
 void ct_open_call(ct_recorder *recorder, ct_name name, ct_name category, uint64_t start)
 {
-    if (recorder && is_journaled(recorder)) {
-        ct_recorder_refuse_in_journal(recorder);
-    } else if (recorder) {
+    if (recorder && ct_recorder_admits_node(recorder, CT_RECORDING_CALLS)) {
         open_call(recorder, name, category, start, 0);
     }
 }
@@ -136,26 +134,70 @@ bool ct_close_unfinished(ct_recorder *recorder, uint64_t end_time)
 
 /* ---- Public ---------------------------------------------------------------------------------- */
 
+/* Enter and leave do the usual case in line, and jump to one of these for any other. */
+
+static CT_NEVER_INLINE void enter_and_release(ct_recorder *recorder, ct_name name, ct_name category,
+                                              uint64_t time)
+{
+    open_call(recorder, name, category, time, 0);
+    ct_recorder_release(recorder);
+}
+
+static CT_NEVER_INLINE void leave_and_release(ct_recorder *recorder, uint64_t time)
+{
+    leave(recorder, time);
+    ct_recorder_release(recorder);
+}
+
 void ct_enter(ct_recorder *recorder, ct_name name, ct_name category, uint64_t time)
 {
-    if (ct_recorder_claim_for_node(recorder)) {
-        open_call(recorder, name, category, ct_recorder_advance(recorder, time), 0);
-        ct_recorder_release(recorder);
+    if (!ct_recorder_claim_for_node(recorder)) {
+        return;
     }
+    time = ct_recorder_advance(recorder, time);
+    bool is_usual =
+        recorder->node_count < UINT32_MAX && ct_builder_knows(recorder->builder, name, category);
+    if (is_usual && recorder->accepts == CT_RECORDING_CALLS &&
+        ct_nest_can_open_shortly(&recorder->nest)) {
+        ct_nest_open_shortly(&recorder->nest, name, category, time, 0);
+    } else if (is_usual && recorder->accepts == CT_RECORDING_EVENTS &&
+               ct_log_has_room(&recorder->log, CT_LOG_MOST_CALL_SIZE)) {
+        ct_log_enter(&recorder->log, CT_EVENT_ENTER, name, category, time);
+    } else {
+        enter_and_release(recorder, name, category, time);
+        return;
+    }
+    recorder->node_count++;
+    recorder->depth++;
+    ct_recorder_release(recorder);
+}
+
+void ct_leave(ct_recorder *recorder, uint64_t time)
+{
+    if (!ct_recorder_claim(recorder)) {
+        return;
+    }
+    ct_nest *nest = &recorder->nest;
+    bool is_usual = recorder->depth > 0 && time >= recorder->latest_time;
+    if (is_usual && recorder->accepts == CT_RECORDING_CALLS && ct_nest_can_close_shortly(nest)) {
+        recorder->latest_time = time;
+        ct_nest_close_shortly(nest, time - ct_nest_innermost(nest)->start);
+    } else if (is_usual && recorder->accepts == CT_RECORDING_EVENTS &&
+               ct_log_has_room(&recorder->log, CT_LOG_MOST_CALL_SIZE)) {
+        recorder->latest_time = time;
+        ct_log_timed(&recorder->log, CT_EVENT_LEAVE, 0, time);
+    } else {
+        leave_and_release(recorder, time);
+        return;
+    }
+    recorder->depth--;
+    ct_recorder_release(recorder);
 }
 
 void ct_add_arg(ct_recorder *recorder, ct_name key, ct_value value)
 {
     if (ct_recorder_claim(recorder)) {
         add_arg(recorder, key, &value);
-        ct_recorder_release(recorder);
-    }
-}
-
-void ct_leave(ct_recorder *recorder, uint64_t time)
-{
-    if (ct_recorder_claim(recorder)) {
-        leave(recorder, time);
         ct_recorder_release(recorder);
     }
 }

@@ -170,7 +170,7 @@ ct_status ct_finisher_begin(ct_finisher *work, ct_builder *builder, uint64_t end
     return status == CT_OK ? write_head(work, error) : status;
 }
 
-/* ---- Making the tree ------------------------------------------------------------------------- */
+/* ---- Making the tree or the file ------------------------------------------------------------- */
 
 /* Spans and stacks are freed as soon as they are nested, so only one thread is ever held twice. */
 static bool nest_kept_nodes(ct_recorder *recorder)
@@ -260,6 +260,28 @@ ct_status ct_finisher_make_tree(ct_finisher *work, ct_error *error)
     if (status == CT_OK) {
         ct_range head = {work->head.data, work->head.size};
         status = ct_tree_parse_pieces(work->tree, head, ct_buffer_items(&sections), error);
+    }
+    ct_buffer_free(&sections);
+    return status;
+}
+
+ct_status ct_finisher_write(ct_finisher *work, ct_sink *sink, ct_error *error)
+{
+    if (work->builder->log.journal) {
+        return ct_read_back_file(work, sink, error);
+    }
+    ct_heap *heap = &work->builder->heap;
+    ct_buffer sections = {.heap = heap};
+    ct_status status = complete_threads(work, &sections) ? CT_OK : ct_heap_fail(heap, error);
+    if (status == CT_OK) {
+        const ct_range *ranges = ct_buffer_items(&sections);
+        ct_writer writer;
+        ct_writer_open(&writer, sink, heap);
+        ct_write(&writer, work->head.data, work->head.size);
+        for (size_t i = 0; i < ct_finisher_count(work); i++) {
+            ct_write(&writer, ranges[i].data, ranges[i].size);
+        }
+        status = ct_writer_close(&writer, error);
     }
     ct_buffer_free(&sections);
     return status;

@@ -23,6 +23,9 @@ ct_status ct_finisher_begin(ct_finisher *work, ct_builder *builder, uint64_t end
 /* Makes `work->tree`, which borrows its bytes from the builder. */
 ct_status ct_finisher_make_tree(ct_finisher *work, ct_error *error);
 
+/* Or writes the plain file, and makes no tree. */
+ct_status ct_finisher_write(ct_finisher *work, ct_sink *sink, ct_error *error);
+
 /* Returns `status`. If that is CT_OK the builder is finished, and unless `tree` is NULL the caller
  * gets the tree, with its bytes. */
 ct_status ct_finisher_end(ct_finisher *work, ct_status status, ct_tree **tree);

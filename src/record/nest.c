@@ -53,3 +53,41 @@ bool ct_nest_add_encoded(ct_nest *nest, ct_encoded_args args)
     ct_nest_innermost(nest)->arg_count += args.count;
     return true;
 }
+
+bool ct_nest_make_room_to_open(ct_nest *nest)
+{
+    return ct_buffer_reserve(&nest->ids, CT_ID_SIZE) &&
+           ct_buffer_reserve(&nest->open, sizeof(ct_open));
+}
+
+/* Moves the last `size` bytes of a buffer into a record. */
+static uint8_t *move_tail(uint8_t *at, ct_buffer *buffer, size_t size)
+{
+    if (size == 0) {
+        return at;
+    }
+    buffer->size -= size;
+    return ct_put_bytes(at, buffer->data + buffer->size, size);
+}
+
+bool ct_nest_close_any(ct_nest *nest, uint64_t duration)
+{
+    const ct_open *call = ct_nest_innermost(nest);
+    size_t children_size = nest->ids.size - call->children_at;
+    size_t args_size = nest->args.size - call->args_at;
+    size_t flags_size = call->flags != 0 ? CT_ARG_MOST_SIZE : 0;
+    uint8_t *at =
+        ct_buffer_push(&nest->section, CT_NODE_LEAST_SIZE + children_size + flags_size + args_size);
+    if (!at) {
+        return false;
+    }
+    ct_prefetch(at, CT_WRITE_AHEAD);
+    at = ct_nest_pop(nest, at, duration, children_size);
+    at = move_tail(at, &nest->ids, children_size);
+    at = ct_put_u32(at, call->arg_count + (flags_size != 0));
+    if (flags_size != 0) {
+        at = ct_put_arg(at, (ct_raw_arg){CT_NAME_FLAGS, CT_U64, call->flags});
+    }
+    move_tail(at, &nest->args, args_size);
+    return true;
+}

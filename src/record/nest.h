@@ -14,6 +14,10 @@ enum {
     CT_NAME_FLAGS = 1
 };
 
+enum {
+    CT_WRITE_AHEAD = 1024 /* bytes; the kernel's zeros have mostly left the nearest caches */
+};
+
 /* As ct_put_arg() writes them, with names of the same builder, and without the flags. */
 typedef struct ct_encoded_args {
     const uint8_t *data;
@@ -56,6 +60,10 @@ bool ct_nest_cut_short(ct_nest *nest, uint64_t end_time);
 
 bool ct_nest_add_encoded(ct_nest *nest, ct_encoded_args args);
 
+/* The long forms of ct_nest_open() and ct_nest_close(). */
+bool ct_nest_make_room_to_open(ct_nest *nest);
+bool ct_nest_close_any(ct_nest *nest, uint64_t duration);
+
 static inline bool ct_is_flags_arg(ct_raw_arg arg)
 {
     return arg.key == CT_NAME_FLAGS && arg.type == CT_U64;
@@ -75,21 +83,23 @@ static inline ct_open *ct_nest_innermost(const ct_nest *nest)
     return ct_buffer_last(&nest->open, sizeof(ct_open));
 }
 
-static CT_ALWAYS_INLINE bool ct_nest_open(ct_nest *nest, ct_name name, ct_name category,
-                                          uint64_t start, uint64_t flags)
+/* Opening and closing each have a short form, for the usual case in which they need nothing from
+ * any other function. A caller that keeps all else out of line then saves no registers. */
+static CT_ALWAYS_INLINE bool ct_nest_can_open_shortly(const ct_nest *nest)
 {
-    if (!ct_buffer_reserve(&nest->ids, CT_ID_SIZE)) {
-        return false;
-    }
-    ct_open *call = ct_buffer_push(&nest->open, sizeof *call);
-    if (!call) {
-        return false;
-    }
+    return nest->ids.size + CT_ID_SIZE <= nest->ids.capacity &&
+           nest->open.size + sizeof(ct_open) <= nest->open.capacity;
+}
+
+static CT_ALWAYS_INLINE void ct_nest_open_shortly(ct_nest *nest, ct_name name, ct_name category,
+                                                  uint64_t start, uint64_t flags)
+{
     uint32_t id = ++nest->node_count;
     uint8_t *listed = nest->ids.data + nest->ids.size;
     nest->ids.size += CT_ID_SIZE;
+    nest->open.size += sizeof(ct_open);
     nest->depth++;
-    *call = (ct_open){
+    *ct_nest_innermost(nest) = (ct_open){
         .start = start,
         .flags = flags,
         .children_at = nest->ids.size,
@@ -99,6 +109,15 @@ static CT_ALWAYS_INLINE bool ct_nest_open(ct_nest *nest, ct_name name, ct_name c
         .category = category,
     };
     ct_put_u64(listed, id);
+}
+
+static CT_ALWAYS_INLINE bool ct_nest_open(ct_nest *nest, ct_name name, ct_name category,
+                                          uint64_t start, uint64_t flags)
+{
+    if (CT_UNLIKELY(!ct_nest_can_open_shortly(nest)) && !ct_nest_make_room_to_open(nest)) {
+        return false;
+    }
+    ct_nest_open_shortly(nest, name, category, start, flags);
     return true;
 }
 
@@ -118,27 +137,11 @@ static inline bool ct_nest_add_arg(ct_nest *nest, ct_raw_arg arg)
     return true;
 }
 
-/* Moves the last `size` bytes of a buffer into a record. */
-static inline uint8_t *ct_move_tail(uint8_t *at, ct_buffer *buffer, size_t size)
-{
-    if (size == 0) {
-        return at;
-    }
-    buffer->size -= size;
-    return ct_put_bytes(at, buffer->data + buffer->size, size);
-}
-
-static CT_ALWAYS_INLINE bool ct_nest_close(ct_nest *nest, uint64_t duration)
+/* Takes the innermost call off the stack, and writes the head of its record. */
+static CT_ALWAYS_INLINE uint8_t *ct_nest_pop(ct_nest *nest, uint8_t *at, uint64_t duration,
+                                             size_t children_size)
 {
     const ct_open *call = ct_nest_innermost(nest);
-    size_t children_size = nest->ids.size - call->children_at;
-    size_t args_size = nest->args.size - call->args_at;
-    size_t flags_size = call->flags != 0 ? CT_ARG_MOST_SIZE : 0;
-    uint8_t *at =
-        ct_buffer_push(&nest->section, CT_NODE_LEAST_SIZE + children_size + flags_size + args_size);
-    if (!at) {
-        return false;
-    }
     nest->open.size -= sizeof *call;
     uint32_t level = --nest->depth;
     ct_node_head head = {
@@ -151,13 +154,41 @@ static CT_ALWAYS_INLINE bool ct_nest_close(ct_nest *nest, uint64_t duration)
         .parent_id = level > 0 ? call[-1].id : 0,
         .child_count = (uint32_t)(children_size / CT_ID_SIZE),
     };
-    at = ct_put_node_head(at, &head);
-    at = ct_move_tail(at, &nest->ids, children_size);
-    at = ct_put_u32(at, call->arg_count + (flags_size != 0));
-    if (flags_size != 0) {
-        at = ct_put_arg(at, (ct_raw_arg){CT_NAME_FLAGS, CT_U64, call->flags});
+    return ct_put_node_head(at, &head);
+}
+
+static CT_ALWAYS_INLINE bool ct_nest_can_close_shortly(const ct_nest *nest)
+{
+    const ct_open *call = ct_nest_innermost(nest);
+    size_t size = CT_NODE_LEAST_SIZE + nest->ids.size - call->children_at;
+    return (call->flags | call->arg_count) == 0 &&
+           size <= nest->section.capacity - nest->section.size;
+}
+
+static CT_ALWAYS_INLINE void ct_nest_close_shortly(ct_nest *nest, uint64_t duration)
+{
+    size_t children_at = ct_nest_innermost(nest)->children_at;
+    size_t children_size = nest->ids.size - children_at;
+    uint8_t *at = nest->section.data + nest->section.size;
+    nest->section.size += CT_NODE_LEAST_SIZE + children_size;
+    nest->ids.size = children_at;
+    ct_prefetch(at, CT_WRITE_AHEAD);
+    at = ct_nest_pop(nest, at, duration, children_size);
+    ct_put_u32(at + children_size, 0);
+
+    /* Most calls have so few children that calling memcpy() would cost more. */
+    for (size_t left = children_size; left > 0; left -= CT_ID_SIZE) {
+        memcpy(at + left - CT_ID_SIZE, nest->ids.data + children_at + left - CT_ID_SIZE,
+               CT_ID_SIZE);
     }
-    ct_move_tail(at, &nest->args, args_size);
+}
+
+static CT_ALWAYS_INLINE bool ct_nest_close(ct_nest *nest, uint64_t duration)
+{
+    if (!ct_nest_can_close_shortly(nest)) {
+        return ct_nest_close_any(nest, duration);
+    }
+    ct_nest_close_shortly(nest, duration);
     return true;
 }
 

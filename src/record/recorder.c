@@ -82,11 +82,6 @@ void ct_recorder_fail_memory(ct_recorder *recorder)
     ct_recorder_fail_like(recorder, &error);
 }
 
-void ct_recorder_refuse_in_journal(ct_recorder *recorder)
-{
-    ct_recorder_fail(recorder, CT_ERR_ARGUMENT, "a journal is for enter and leave only");
-}
-
 uint64_t ct_dropped(const ct_recorder *recorder)
 {
     return recorder ? atomic_load_explicit(&recorder->dropped, memory_order_relaxed) : 0;
@@ -102,8 +97,8 @@ bool ct_recorder_take_up(ct_recorder *recorder, ct_recording way)
                          "one recorder cannot mix two ways of recording");
         return false;
     }
-    if (recorder->log.journal && way != CT_RECORDING_CALLS) {
-        ct_recorder_refuse_in_journal(recorder);
+    if (recorder->log.journal && way != CT_RECORDING_EVENTS) {
+        ct_recorder_fail(recorder, CT_ERR_ARGUMENT, "a journal is for enter and leave only");
         return false;
     }
     if (recorder->node_count == UINT32_MAX) {

@@ -10,6 +10,7 @@
 typedef enum ct_recording {
     CT_RECORDING_NOTHING = 0,
     CT_RECORDING_CALLS,
+    CT_RECORDING_EVENTS, /* calls, into a journal */
     CT_RECORDING_NODES,
     CT_RECORDING_SPANS,
     CT_RECORDING_STACKS
@@ -87,7 +88,6 @@ static CT_ALWAYS_INLINE bool ct_recorder_claim_for_node(ct_recorder *recorder)
 void ct_recorder_fail(ct_recorder *recorder, ct_status status, const char *cause);
 void ct_recorder_fail_like(ct_recorder *recorder, const ct_error *cause);
 void ct_recorder_fail_memory(ct_recorder *recorder);
-void ct_recorder_refuse_in_journal(ct_recorder *recorder);
 
 /* The slow half of ct_recorder_admits_node(). */
 bool ct_recorder_take_up(ct_recorder *recorder, ct_recording way);
@@ -95,17 +95,14 @@ bool ct_recorder_take_up(ct_recorder *recorder, ct_recording way);
 /* Whether the recorder can take another node in this way. If not, it has stopped. */
 static CT_ALWAYS_INLINE bool ct_recorder_admits_node(ct_recorder *recorder, ct_recording way)
 {
-    if (CT_UNLIKELY(recorder->accepts != way || recorder->node_count == UINT32_MAX)) {
-        return ct_recorder_take_up(recorder, way);
-    }
-    return true;
+    return (recorder->accepts == way && recorder->node_count < UINT32_MAX) ||
+           ct_recorder_take_up(recorder, way);
 }
 
 /* Stops the recorder if a name is not its builder's; in the section it would spoil the tree. */
 static CT_ALWAYS_INLINE bool ct_recorder_knows(ct_recorder *recorder, ct_name a, ct_name b)
 {
-    ct_name count = atomic_load_explicit(&recorder->builder->name_count, memory_order_relaxed);
-    if (CT_UNLIKELY(a >= count || b >= count)) {
+    if (CT_UNLIKELY(!ct_builder_knows(recorder->builder, a, b))) {
         ct_recorder_fail(recorder, CT_ERR_ARGUMENT, "a ct_name did not come from this builder");
         return false;
     }

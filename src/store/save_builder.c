@@ -3,11 +3,11 @@
 #include "base/error.h"
 #include "base/gzip.h"
 #include "base/value.h"
-#include "record/journal/read_back.h"
+#include "record/finish.h"
 
-static ct_status write_from_journal(void *context, ct_sink *sink, ct_error *error)
+static ct_status write_plain(void *context, ct_sink *sink, ct_error *error)
 {
-    return ct_read_back_file(context, sink, error);
+    return ct_finisher_write(context, sink, error);
 }
 
 /* Any other encoding needs a tree, or is for ct_save() to refuse. */
@@ -22,8 +22,7 @@ static bool is_plain_or_gzip(const char *path, ct_encoding encoding)
 static ct_status save(ct_finisher *work, const char *path, const ct_save_options *options,
                       ct_error *error)
 {
-    ct_builder *builder = work->builder;
-    if (!builder->log.journal || !is_plain_or_gzip(path, options->encoding)) {
+    if (!is_plain_or_gzip(path, options->encoding)) {
         ct_status status = ct_finisher_make_tree(work, error);
         return status == CT_OK ? ct_save(work->tree, path, options, error) : status;
     }
@@ -31,7 +30,7 @@ static ct_status save(ct_finisher *work, const char *path, const ct_save_options
     if (status != CT_OK) {
         return status;
     }
-    return ct_write_to_path(path, options, &builder->heap, write_from_journal, work, error);
+    return ct_write_to_path(path, options, &work->builder->heap, write_plain, work, error);
 }
 
 ct_status ct_builder_save(ct_builder *builder, uint64_t end_time, const char *path,

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #ifdef HAS_OTF2
 #include <otf2/otf2.h>
@@ -147,19 +149,49 @@ static double (*const run_peer)(void *context) = run_otf2;
 static double (*const run_peer)(void *context) = NULL;
 #endif
 
-static void race_otf2(const char *label, run ours, double target)
+typedef struct fresh_run {
+    double (*work)(void *context);
+    run settings;
+    double seconds;
+} fresh_run;
+
+/* A profiler starts once. In one process, later rounds would find the memory of the first. */
+static double run_in_new_process(void *context)
 {
-    run peer = ours;
-    bench_side sides[] = {{run_ours, &ours, 0}, {run_peer, &peer, 0}};
-    bench_race(sides, CT_COUNT_OF(sides), ROUNDS);
+    fresh_run *fresh = context;
+    int channel[2];
+    fflush(stdout);
+    pid_t child = pipe(channel) == 0 ? fork() : -1;
+    if (child == 0) {
+        fresh->seconds = fresh->work(&fresh->settings);
+        _exit(write(channel[1], fresh, sizeof *fresh) == sizeof *fresh ? 0 : 1);
+    }
+    if (child < 0 || close(channel[1]) != 0 ||
+        read(channel[0], fresh, sizeof *fresh) != sizeof *fresh) {
+        bench_fail("a child process gave no figure");
+    }
+    close(channel[0]);
+    waitpid(child, NULL, 0);
+    return fresh->seconds;
+}
+
+static void race_otf2(const char *label, run settings, double target)
+{
+    fresh_run ours = {run_ours, settings, 0};
+    fresh_run peer = {run_peer, settings, 0};
+    bench_side sides[] = {{run_in_new_process, &ours, 0},
+                          {run_peer ? run_in_new_process : NULL, &peer, 0}};
+    bench_race(sides, CT_COUNT_OF(sides), target > 0 ? 3 * ROUNDS : ROUNDS);
     bench_compare(label, sides[0].best, sides[1].best,
                   target > 0 ? BENCH_AT_LEAST : BENCH_NO_TARGET, target);
-    if (ours.includes_save && ours.has_journal) {
-        double calls = (double)ours.calls;
-        bench_figure("saved file", ours.bytes / calls, "bytes a call", BENCH_NO_TARGET, 0);
-        bench_figure("journal", ours.journal_bytes / calls, "bytes a call", BENCH_NO_TARGET, 0);
-        if (peer.bytes > 0) {
-            bench_figure("OTF2's events", peer.bytes / calls, "bytes a call", BENCH_NO_TARGET, 0);
+    if (settings.includes_save && settings.has_journal) {
+        double calls = (double)settings.calls;
+        bench_figure("saved file", ours.settings.bytes / calls, "bytes a call", BENCH_NO_TARGET, 0);
+        bench_figure("journal", ours.settings.journal_bytes / calls, "bytes a call",
+                     BENCH_NO_TARGET, 0);
+        if (peer.settings.bytes > 0) {
+            bench_figure("OTF2's events", peer.settings.bytes / calls, "bytes a call",
+                         BENCH_NO_TARGET, 0);
         }
     }
 }
@@ -373,6 +405,24 @@ static void record_many_threads(void *context)
     ct_builder_free(builder);
 }
 
+static void nest_many_spans(void *context)
+{
+    const run *work = context;
+    ct_builder *builder = start_builder(false);
+    ct_recorder *recorder = start_recorder(builder, 1, NULL, 0);
+    for (uint64_t i = 0; i < work->calls; i++) {
+        ct_add_span(recorder, &(ct_span){.start = i - i % DEPTH, .duration = i % DEPTH + 1});
+    }
+    ct_tree_free(workload_finish(builder));
+}
+
+static void report_span_peak(size_t count)
+{
+    double peak = bench_peak_memory(nest_many_spans, &(run){.calls = count});
+    bench_figure("spans into a tree, whose file has 68", peak / (double)count, "bytes a span",
+                 BENCH_AT_MOST, 2 * 68);
+}
+
 static void report_peak(const char *label, void (*work)(void *context), run settings, double target)
 {
     bench_figure(label, bench_peak_memory(work, &settings) / 1e6, "MB", BENCH_AT_MOST, target);
@@ -388,6 +438,7 @@ int main(void)
                 (run){bench_size(100000), .has_journal = true}, 100);
     report_peak("100,000,000 calls under one root, 64 MB budget", record_under_one_root,
                 (run){.calls = bench_size(100000000)}, 128);
+    report_span_peak(bench_size(10000000));
 
     compare_with_otf2(bench_size(10000000));
     compare_threads(bench_size(10000000));
