@@ -56,6 +56,16 @@ static inline bool ct_buffer_append_varint(ct_buffer *buffer, uint64_t value)
  * the second case the cursor stays on the byte at fault, so it is not at its end. */
 static CT_ALWAYS_INLINE uint64_t ct_cursor_varint(ct_cursor *cursor)
 {
+    /* Most numbers take one byte or two. */
+    const uint8_t *at = cursor->next;
+    if (cursor->ready - at >= 2 && (at[0] & at[1]) < CT_VARINT_MORE) {
+        if (at[0] < CT_VARINT_MORE) {
+            cursor->next += 1;
+            return at[0];
+        }
+        cursor->next += 2;
+        return (uint64_t)(at[0] - CT_VARINT_MORE) | (uint64_t)at[1] << CT_VARINT_BITS;
+    }
     uint64_t value = 0;
     for (unsigned shift = 0; ct_cursor_has(cursor, 1); shift += CT_VARINT_BITS) {
         uint64_t byte = *cursor->next;

@@ -17,7 +17,7 @@ static void every_width_reads_back_and_is_cut_without_its_last_byte(void **state
     (void)state;
     for (unsigned bits = 1; bits <= 64; bits++) {
         uint64_t value = UINT64_MAX >> (64 - bits);
-        uint8_t bytes[CT_VARINT_MOST_SIZE];
+        uint8_t bytes[CT_VARINT_MOST_SIZE] = {0xff, 0xff, 0xff};
         size_t size = (size_t)(ct_put_varint(bytes, value) - bytes);
         assert_int_equal(size, (bits + 6) / 7);
         assert_int_equal(ct_varint_size(value), size);
@@ -26,6 +26,9 @@ static void every_width_reads_back_and_is_cut_without_its_last_byte(void **state
         ct_cursor whole = ct_cursor_over(bytes, size);
         assert_int_equal(ct_cursor_varint(&whole), value);
         assert_false(whole.is_cut);
+        ct_cursor padded = ct_cursor_over(bytes, sizeof bytes);
+        assert_int_equal(ct_cursor_varint(&padded), value);
+        assert_int_equal(ct_cursor_offset(&padded), size);
         ct_cursor part = ct_cursor_over(bytes, size - 1);
         assert_int_equal(ct_cursor_varint(&part), 0);
         assert_true(part.is_cut);
