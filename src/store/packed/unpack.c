@@ -98,8 +98,8 @@ static ct_status read_batch(unpacking *work, ct_error *error)
 {
     work->batch.size = 0;
     work->stored.size = 0;
-    while (has_more_blocks(work) && batch_count(work) / work->threads < BATCH_BLOCKS &&
-           work->stored.size / work->threads < BATCH_STORED_SIZE) {
+    while (has_more_blocks(work) && batch_count(work) < work->threads * BATCH_BLOCKS &&
+           work->stored.size < work->threads * BATCH_STORED_SIZE) {
         batched_block block = {.stored_at = work->stored.size};
         ct_status status = ct_read_block(&work->frames, &block.head, &work->stored, error);
         if (status != CT_OK) {
