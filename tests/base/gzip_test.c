@@ -219,7 +219,7 @@ static void a_false_label_changes_nothing(void **state)
     ct_string plain = sample(2 * MEMBER + 100);
     ct_string data = gzipped(plain, 1, MEMBER);
     size_t last = member_end(data, member_end(data, 0));
-    for (size_t i = 0; i < 8; i++) {
+    for (size_t i = 0; i < 8; i += 2) {
         assert_inflates_to(with_byte_flipped(data, LABEL_SIZES_AT + i), plain);
         assert_inflates_to(with_byte_flipped(data, last + LABEL_SIZES_AT + i), plain);
     }

@@ -351,10 +351,11 @@ static void rival_savers_and_a_reader_only_ever_meet_a_whole_file(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        /* First, since forking grows slow as a sanitized process grows. */
+        cmocka_unit_test(a_failed_or_killed_save_leaves_the_old_file_or_the_new),
         cmocka_unit_test(every_way_of_loading_survives_every_fault),
         cmocka_unit_test(loading_a_stream_survives_every_fault),
         cmocka_unit_test(building_walking_and_verifying_survive_every_refusal),
-        cmocka_unit_test(a_failed_or_killed_save_leaves_the_old_file_or_the_new),
         cmocka_unit_test(a_save_of_several_members_survives_every_fault),
         cmocka_unit_test(saving_to_memory_survives_every_refusal),
         cmocka_unit_test(a_full_disk_leaves_the_old_file_and_nothing_else),

@@ -3,6 +3,7 @@
 #include "format/process.h"
 #include "store/encoded.h"
 #include "support/exercise.h"
+#include "support/places.h"
 #include "support/random_tree.h"
 #include "support/shell.h"
 #include "support/trees.h"
@@ -235,6 +236,7 @@ static void the_command_salvages_files_and_pipes(void **state)
 static void the_reference_reads_a_salvaged_tree(void **state)
 {
     (void)state;
+    reference_program(); /* may skip the test, and would then leak the tree */
     heard report;
     ct_tree *tree = salvage_after(tree_in_order("4321"), 3, &report);
     assert_reference_keeps(tree);
