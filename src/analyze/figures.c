@@ -52,7 +52,7 @@ static void end_process(ct_spread *spread)
     }
 }
 
-void ct_spread_add(ct_spread *spread, uint32_t process, uint64_t amount)
+void ct_spread_add(ct_spread *spread, uint32_t process, ct_sum amount)
 {
     if (spread->process_count == 0 || spread->process != process) {
         end_process(spread);
@@ -60,7 +60,7 @@ void ct_spread_add(ct_spread *spread, uint32_t process, uint64_t amount)
         spread->process = process;
         spread->process_count++;
     }
-    spread->current = ct_sum_add(spread->current, ct_sum_of(amount));
+    spread->current = ct_sum_add(spread->current, amount);
 }
 
 void ct_spread_end(ct_spread *spread, size_t process_count)

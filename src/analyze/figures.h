@@ -39,7 +39,7 @@ typedef struct ct_spread {
     uint32_t process_count;
 } ct_spread;
 
-void ct_spread_add(ct_spread *spread, uint32_t process, uint64_t amount);
+void ct_spread_add(ct_spread *spread, uint32_t process, ct_sum amount);
 
 /* Follows the last addition. Any of `process_count` processes that added nothing has 0. */
 void ct_spread_end(ct_spread *spread, size_t process_count);

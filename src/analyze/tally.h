@@ -23,7 +23,7 @@ typedef struct ct_tally_row {
     uint64_t calls; /* 0 where the source did not count them */
     uint64_t unfinished;
     uint32_t name;     /* in the tally's `names` */
-    uint32_t category; /* likewise; empty if its calls disagree */
+    uint32_t category; /* likewise; empty if its calls disagree; kept only with moments */
     uint32_t thread;   /* its CT_ARG_THREAD, or CT_NO_THREAD */
     uint32_t depth;
     uint32_t parent;

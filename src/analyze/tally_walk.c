@@ -1,5 +1,6 @@
 /* Feeding a tree's nodes to a tally. This is the hot loop of every report. */
 #include "analyze/keys.h"
+#include "analyze/scan.h"
 #include "analyze/tally.h"
 #include "analyze/units.h"
 #include "base/error.h"
@@ -20,6 +21,7 @@ typedef struct feeder {
     const ct_string *strings;
     uint32_t *names; /* for each of the tree's strings, or UNNAMED until it is needed */
     ct_buffer frames;
+    ct_scan scan; /* its `names` is NULL if the tally needs more than a scan gives */
     uint32_t ignored_flags;
     bool is_profile;
     bool has_single_calls; /* in the current thread */
@@ -132,11 +134,16 @@ static bool push_frame(feeder *feed, uint32_t row)
     return true;
 }
 
+static void widen_span(feeder *feed, uint64_t start, ct_sum end)
+{
+    feed->first_start = start < feed->first_start ? start : feed->first_start;
+    feed->last_end = ct_sum_compare(end, feed->last_end) > 0 ? end : feed->last_end;
+}
+
 static void note_times(feeder *feed, frame *caller, const ct_node *node)
 {
     ct_sum end = ct_sum_add(ct_sum_of(node->start), ct_sum_of(node->duration));
-    feed->first_start = node->start < feed->first_start ? node->start : feed->first_start;
-    feed->last_end = ct_sum_compare(end, feed->last_end) > 0 ? end : feed->last_end;
+    widen_span(feed, node->start, end);
     if (node->duration > 0) {
         uint64_t bounded_end = end.high != 0 ? UINT64_MAX : end.low;
         caller->has_overlap |= node->start < caller->last_end && bounded_end > caller->last_start;
@@ -186,10 +193,10 @@ static void read_profile_args(const feeder *feed, const ct_node *node, share *ow
                        ct_value_as_real(&variance, &batch->variance);
 }
 
-static void add_total(const feeder *feed, uint32_t index, uint64_t duration)
+static void add_total(const feeder *feed, uint32_t index, ct_sum duration)
 {
     ct_tally_row *row = ct_tally_at(feed->tally, index);
-    row->total = ct_sum_add(row->total, ct_sum_of(duration));
+    row->total = ct_sum_add(row->total, duration);
     if (feed->tally->options.has_spreads) {
         ct_spread_add(ct_tally_spread(feed->tally, index), feed->process, duration);
     }
@@ -222,7 +229,7 @@ static void add_share(feeder *feed, uint32_t index, const share *own)
     row->unfinished += own->unfinished;
     row->self = ct_sum_add(row->self, ct_sum_of(own->self));
     if (--row->open_calls == 0) {
-        add_total(feed, index, own->batch.total);
+        add_total(feed, index, ct_sum_of(own->batch.total));
     }
     if (feed->tally->options.has_moments && own->has_moments) {
         ct_moments_add(ct_tally_moments(feed->tally, index), &own->batch);
@@ -253,11 +260,92 @@ static void leave_node(void *context, const ct_node *node, size_t depth)
     add_args(feed->tally, closed->row, node);
     feed->tally->notes.overlapping += is_overfull || closed->has_overlap;
     if (feed->frames.size == sizeof *closed) {
-        add_total(feed, feed->group_row, duration);
+        add_total(feed, feed->group_row, ct_sum_of(duration));
     }
 }
 
+/* ---- Scanning instead ------------------------------------------------------------------------ */
+
+static uint64_t node_count_of(const ct_tree *tree)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < tree->thread_count; i++) {
+        count += tree->threads[i].node_count;
+    }
+    return count;
+}
+
+/* A scan needs every string named beforehand, which pays only if there are far more nodes. */
+static bool suits_scan(const feeder *feed, const ct_tree *tree)
+{
+    const ct_tally_options *options = &feed->tally->options;
+    return options->is_flat && !feed->is_profile && !options->naming_arg && !options->has_moments &&
+           options->calls.sum_count == 0 && tree->string_count < node_count_of(tree) / 2;
+}
+
+static ct_status prepare_scan(feeder *feed, const ct_tree *tree, ct_error *error)
+{
+    ct_tally *tally = feed->tally;
+    for (size_t i = 0; i < tree->string_count; i++) {
+        feed->names[i] = intern(feed, tree->strings[i]);
+    }
+    if (feed->error.status != CT_OK) {
+        return ct_fail_like(error, &feed->error);
+    }
+    size_t name_count = ct_string_table_count(&tally->names);
+    feed->scan = (ct_scan){
+        .names = feed->names,
+        .name_at = tally->options.names_by_category ? CT_NODE_CATEGORY_AT : CT_NODE_NAME_AT,
+        .ignored_flags = feed->ignored_flags,
+        .levels.heap = &tally->heap,
+    };
+    feed->scan.sums = ct_tally_array(tally, name_count, sizeof(ct_name_sums));
+    feed->scan.met = ct_tally_array(tally, name_count, sizeof(uint32_t));
+    return feed->scan.sums && feed->scan.met ? CT_OK : ct_heap_fail(&tally->heap, error);
+}
+
+static ct_status add_scanned(feeder *feed, ct_error *error)
+{
+    ct_tally *tally = feed->tally;
+    const ct_scan *scan = &feed->scan;
+    for (size_t i = 0; i < scan->met_count; i++) {
+        uint32_t name = scan->met[i];
+        size_t found = ct_tally_find_row(tally, feed->group_row, name, CT_NO_THREAD);
+        uint32_t index = found != CT_MAP_ABSENT
+                             ? (uint32_t)found
+                             : ct_tally_add_row(tally, feed->group_row, name, CT_NO_THREAD);
+        if (index == CT_NO_ROW) {
+            return ct_tally_fail(tally, error);
+        }
+        const ct_name_sums *sums = &scan->sums[name];
+        ct_tally_row *row = ct_tally_at(tally, index);
+        row->calls += sums->calls;
+        row->unfinished += sums->unfinished;
+        row->self = ct_sum_add(row->self, sums->self);
+        add_total(feed, index, sums->total);
+        feed->fed_count += sums->calls;
+    }
+    add_total(feed, feed->group_row, scan->roots_total);
+    widen_span(feed, scan->first_start, ct_sum_of(scan->last_end));
+    tally->notes.overlapping += scan->overlapping;
+    return CT_OK;
+}
+
 /* ---- The whole tree -------------------------------------------------------------------------- */
+
+static ct_status feed_thread(feeder *feed, const ct_thread *thread, ct_error *error)
+{
+    ct_scan_result scanned =
+        feed->scan.names ? ct_scan_thread(&feed->scan, thread) : CT_SCAN_GAVE_UP;
+    if (scanned == CT_SCAN_DONE) {
+        return add_scanned(feed, error);
+    }
+    feed->frames.size = 0;
+    if (scanned == CT_SCAN_OUT_OF_MEMORY || !push_frame(feed, feed->group_row)) {
+        return ct_heap_fail(&feed->tally->heap, error);
+    }
+    return ct_walk(thread, &(ct_visitor){enter_node, leave_node, feed}, error);
+}
 
 static ct_status feed_group(feeder *feed, const ct_group *group, ct_error *error)
 {
@@ -268,11 +356,7 @@ static ct_status feed_group(feeder *feed, const ct_group *group, ct_error *error
         const ct_member *member = &group->members[i];
         feed->process = (uint32_t)(member - tally->ranks.members) - member->number;
         feed->has_single_calls = ct_has_single_calls(member->thread);
-        feed->frames.size = 0;
-        ct_status status = CT_OK;
-        if (push_frame(feed, group->row)) {
-            status = ct_walk(member->thread, &(ct_visitor){enter_node, leave_node, feed}, error);
-        }
+        ct_status status = feed_thread(feed, member->thread, error);
         if (status != CT_OK || feed->error.status != CT_OK) {
             return status != CT_OK ? status : ct_fail_like(error, &feed->error);
         }
@@ -297,15 +381,6 @@ static void count_ignored(const feeder *feed, const ct_tree *tree)
             notes->summaries += (node.flags & feed->ignored_flags) == CT_SUMMARY;
         }
     }
-}
-
-static uint64_t node_count_of(const ct_tree *tree)
-{
-    uint64_t count = 0;
-    for (size_t i = 0; i < tree->thread_count; i++) {
-        count += tree->threads[i].node_count;
-    }
-    return count;
 }
 
 static void take_notes(const feeder *feed, const ct_tree *tree)
@@ -343,11 +418,12 @@ ct_status ct_tally_walk(ct_tally *tally, const ct_tree *tree, ct_error *error)
     }
     memset(feed.names, 0xff, names_size); /* every one becomes UNNAMED */
     tally->notes = (ct_tally_notes){0};
-    ct_status status = CT_OK;
+    ct_status status = suits_scan(&feed, tree) ? prepare_scan(&feed, tree, error) : CT_OK;
     for (size_t i = 0; i < tally->group_count && status == CT_OK; i++) {
         status = feed_group(&feed, &tally->groups[i], error);
     }
     ct_buffer_free(&feed.frames);
+    ct_buffer_free(&feed.scan.levels);
     if (status == CT_OK) {
         take_notes(&feed, tree);
     }

@@ -231,6 +231,89 @@ static void a_flat_report_counts_recursion_once_in_traces_and_their_profiles(voi
     }
 }
 
+static const char *without(const char *text, const char *part)
+{
+    char *kept = text_of("%s", text);
+    char *end = kept;
+    while (*text != '\0') {
+        if (strncmp(text, part, strlen(part)) == 0) {
+            text += strlen(part);
+        } else {
+            *end++ = *text++;
+        }
+    }
+    *end = '\0';
+    return kept;
+}
+
+static void add_disturbed(ct_recorder *recorder, const ct_node *node, uint64_t *random)
+{
+    uint64_t children[MOST_CALLS];
+    for (size_t i = 0; i < node->children.count; i++) {
+        children[i] = ct_id_at(node->children, i);
+    }
+    uint64_t luck = next_random(random) % 150;
+    ct_arg flags = {ct_str("ct.flags"), ct_u64_value(UINT64_C(1) << luck % 3)};
+    ct_node_fields fields = {
+        node->id,    node->name, node->category,       node->start, node->duration, node->parent_id,
+        node->level, children,   node->children.count, &flags,      luck < 6};
+    fields.id += luck == 6;
+    fields.level += luck == 7;
+    fields.child_count -= luck == 8 && fields.child_count > 0;
+    children[fields.child_count] = 1;
+    fields.child_count += luck == 9;
+    fields.duration *= luck >= 10 && luck < 14 ? 3 : 1;
+    fields.start = luck == 14 ? UINT64_MAX : fields.start;
+    ct_add_node(recorder, &fields);
+}
+
+/* Asking for a sum makes a flat report walk the links, where it would else scan the records. */
+static void assert_scan_agrees_with_walk(const ct_tree *tree, ct_grouping by)
+{
+    const char *sums[] = {"absent"};
+    heard scanning = {0};
+    heard walking = {0};
+    ct_report_options options = {.flat = true, .calls = {by, .warnings = listen_with(&scanning)}};
+    const char *scanned = report_of(load_bytes(bytes_of(tree)), &options);
+    options.calls =
+        (ct_aggregate_options){by, .sums = sums, .sum_count = 1, .warnings = listen_with(&walking)};
+    const char *walked = report_of(load_bytes(bytes_of(tree)), &options);
+    assert_string_equal(without(without(walked, "absent"), " "), without(scanned, " "));
+    assert_contains(walking.text, scanning.text);
+    assert_int_equal(walking.count, scanning.count + 1);
+}
+
+/* A copy with a few flags, links, levels and times changed at random. */
+static ct_tree *disturbed(const ct_tree *tree, uint64_t *random, bool is_in_id_order)
+{
+    ct_builder *builder = new_builder();
+    for (size_t i = 0; i < ct_tree_thread_count(tree); i++) {
+        const ct_thread *thread = ct_tree_thread(tree, i);
+        ct_recorder *recorder = ct_builder_recorder(builder, ct_thread_key_of(thread));
+        ct_node node;
+        for (size_t j = 0; is_in_id_order ? ct_thread_find_node(thread, j + 1, &node)
+                                          : ct_thread_node(thread, j, &node);
+             j++) {
+            add_disturbed(recorder, &node, random);
+        }
+    }
+    return finish_builder(builder);
+}
+
+static void scanning_gives_what_walking_does_whatever_the_links_and_times(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 4 * ROUNDS; seed++) {
+        model calls = {0};
+        uint64_t random = seed;
+        ct_tree *trace = random_trace(&calls, &random);
+        ct_tree *tree = disturbed(trace, &random, seed % 2 == 0);
+        assert_scan_agrees_with_walk(tree, (ct_grouping)(CT_BY_ALL + seed % 3));
+        ct_tree_free(tree);
+        ct_tree_free(trace);
+    }
+}
+
 static void a_tree_differs_from_itself_by_nothing(void **state)
 {
     (void)state;
@@ -266,6 +349,7 @@ int main(void)
         cmocka_unit_test(self_times_add_up_to_the_roots_and_every_figure_is_the_models),
         cmocka_unit_test(merging_then_aggregating_equals_aggregating_then_merging),
         cmocka_unit_test(a_flat_report_counts_recursion_once_in_traces_and_their_profiles),
+        cmocka_unit_test(scanning_gives_what_walking_does_whatever_the_links_and_times),
         cmocka_unit_test(a_tree_differs_from_itself_by_nothing),
         cmocka_unit_test(a_trace_differs_from_its_profile_in_another_unit_by_nothing),
     };

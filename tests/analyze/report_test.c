@@ -267,6 +267,9 @@ static ct_status write_every_view(const ct_allocator *allocator, void *context)
             .bins = 2, .sums = sums, .sum_count = format != CT_REPORT_TIMEMORY};
         status = ct_report(tree, "/dev/null", &options, NULL);
     }
+    if (status == CT_OK) {
+        status = ct_report(tree, "/dev/null", &(ct_report_options){.flat = true}, NULL);
+    }
     ct_tree *other = tree_of("main:0+1");
     if (status == CT_OK) {
         status = ct_diff(other, tree, "/dev/null", NULL, NULL, NULL);
@@ -283,7 +286,11 @@ static ct_status write_every_view(const ct_allocator *allocator, void *context)
 static void running_out_of_memory_leaks_nothing(void **state)
 {
     (void)state;
-    ct_string bytes = take_bytes(tree_of(text_of("%s @2.1.0 a:0+1 @3.1.0 a:0+1", program)));
+    const char *outline = program;
+    for (unsigned pid = 2; pid < 8; pid++) {
+        outline = text_of("%s @%u.1.0 a:0+3[a:0+2[a:0+1]] a:3+1", outline, pid);
+    }
+    ct_string bytes = take_bytes(tree_of(outline));
     sweep_allocations(write_every_view, &bytes);
 }
 
