@@ -147,9 +147,10 @@ typedef struct ct_bytes {
     ct_allocator allocator; /* private */
 } ct_bytes;
 
-/* Load a file, a pipe or bytes in memory, in any encoding, and check every byte. The caller owns
- * `*tree`. Bad input gives CT_ERR_FORMAT, CT_ERR_VERSION, CT_ERR_TRUNCATED or CT_ERR_CORRUPT; the
- * other failures are CT_ERR_IO, CT_ERR_MEMORY and CT_ERR_LIMIT. */
+/* Load a tree in any encoding, or a builder's journal, from a file, a pipe or memory, and check
+ * every byte. The caller owns `*tree`. Bad input gives CT_ERR_FORMAT, CT_ERR_VERSION,
+ * CT_ERR_TRUNCATED or CT_ERR_CORRUPT; the other failures are CT_ERR_IO, CT_ERR_MEMORY and
+ * CT_ERR_LIMIT. */
 ct_status ct_load(const char *path, const ct_load_options *options, ct_tree **tree,
                   ct_error *error);
 ct_status ct_load_memory(const void *bytes, size_t size, const ct_load_options *options,
@@ -303,8 +304,8 @@ ct_measure ct_tree_measure(const ct_tree *tree);
 
 /* A builder gathers one tree from a recorder for each thread. Recording never reports failure:
  * the first error stops that recorder, and ct_builder_finish() reports it. A recorder is used by
- * one thread at a time, for enter and leave or for whole nodes but not for both. Every function
- * accepts a NULL builder or recorder, and then does nothing. */
+ * one thread at a time, and for one way in: enter and leave, whole nodes, or those of record.h.
+ * Every function accepts a NULL builder or recorder, and then does nothing. */
 typedef struct ct_builder ct_builder;
 typedef struct ct_recorder ct_recorder;
 
@@ -322,8 +323,9 @@ ct_status ct_builder_new(const ct_builder_options *options, ct_builder **builder
 /* Frees the builder and its recorders, which must be idle. A finished tree lives on. */
 void ct_builder_free(ct_builder *builder);
 
-/* The recorder for a key, made on first use and owned by the builder; NULL if memory ran out. Any
- * thread may call it. */
+/* The recorder for a key, made on first use and owned by the builder. Any thread may call it. NULL
+ * means that memory ran out, that the builder has finished, or that the call came from inside it.
+ */
 ct_recorder *ct_builder_recorder(ct_builder *builder, ct_thread_key key);
 
 /* Append an entry to the metadata of the tree (from any thread) or of a recorder's thread. */

@@ -5,6 +5,7 @@
 #include "base/os.h"
 #include "base/pages.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 /* Half of physical memory, or all of the address space that `ulimit -v` allows if that is less. */
@@ -44,6 +45,15 @@ static size_t at_least_one(size_t size)
     return ct_size_max(size, 1);
 }
 
+/* A tracer records between a system call and its caller's look at errno. */
+static void *call_allocator(ct_allocator allocator, void *block, size_t old_size, size_t new_size)
+{
+    int callers_errno = errno;
+    void *resized = allocator.resize(allocator.context, block, old_size, new_size);
+    errno = callers_errno;
+    return resized;
+}
+
 void *ct_heap_resize(ct_heap *heap, void *block, size_t old_size, size_t new_size)
 {
     old_size = block ? at_least_one(old_size) : 0;
@@ -55,7 +65,7 @@ void *ct_heap_resize(ct_heap *heap, void *block, size_t old_size, size_t new_siz
     }
     void *resized = NULL;
     if (new_size <= PTRDIFF_MAX) {
-        resized = heap->allocator.resize(heap->allocator.context, block, old_size, new_size);
+        resized = call_allocator(heap->allocator, block, old_size, new_size);
     }
     if (!resized) {
         atomic_store(&heap->hit_limit, false);
@@ -80,7 +90,7 @@ void *ct_heap_allocate_zeroed(ct_heap *heap, size_t size)
 void ct_allocator_release(ct_allocator allocator, void *block, size_t size)
 {
     if (block) {
-        allocator.resize(allocator.context, block, at_least_one(size), 0);
+        call_allocator(allocator, block, at_least_one(size), 0);
     }
 }
 

@@ -5,6 +5,8 @@
 #include "base/value.h"
 #include "support/faulty_heap.h"
 
+#include <errno.h>
+
 static void a_block_keeps_its_content_into_and_out_of_huge_pages(void **state)
 {
     (void)state;
@@ -43,6 +45,26 @@ static void a_buffer_can_fill_its_heap_to_the_limit(void **state)
     assert_null(ct_buffer_push(&buffer, SIZE_MAX));
     ct_buffer_free(&buffer);
     assert_int_equal(ct_heap_room(&heap), limit);
+}
+
+static void *refuse(void *context, void *block, size_t old_size, size_t new_size)
+{
+    (void)context;
+    (void)block;
+    (void)old_size;
+    (void)new_size;
+    errno = ENOMEM;
+    return NULL;
+}
+
+static void the_allocator_cannot_change_the_programs_errno(void **state)
+{
+    (void)state;
+    ct_heap heap;
+    ct_heap_init(&heap, &(ct_allocator){.resize = refuse}, 0);
+    errno = EINTR;
+    assert_null(ct_heap_allocate(&heap, 1));
+    assert_int_equal(errno, EINTR);
 }
 
 static ct_status fill_map(const ct_allocator *allocator, void *context)
@@ -115,6 +137,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_block_keeps_its_content_into_and_out_of_huge_pages),
         cmocka_unit_test(a_buffer_can_fill_its_heap_to_the_limit),
+        cmocka_unit_test(the_allocator_cannot_change_the_programs_errno),
         cmocka_unit_test(a_map_keeps_what_it_has_when_it_cannot_grow),
         cmocka_unit_test(blocks_of_an_arena_never_move_or_overlap),
         cmocka_unit_test(strings_compare_by_their_bytes),
