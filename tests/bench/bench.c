@@ -119,7 +119,7 @@ double bench_shell(const char *format, ...)
     return bench_now() - start;
 }
 
-static double peak_resident_bytes(void)
+double bench_peak_resident_bytes(void)
 {
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
@@ -136,9 +136,9 @@ double bench_peak_memory(void (*work)(void *context), void *context)
         bench_fail("cannot start a child process");
     }
     if (child == 0) {
-        double before = peak_resident_bytes();
+        double before = bench_peak_resident_bytes();
         work(context);
-        rise = peak_resident_bytes() - before;
+        rise = bench_peak_resident_bytes() - before;
         _exit(write(channel[1], &rise, sizeof rise) == sizeof rise ? 0 : 1);
     }
     close(channel[1]);

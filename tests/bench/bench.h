@@ -46,6 +46,9 @@ void bench_check(ct_status status, const ct_error *error);
 /* Runs a line of sh, which must succeed, and returns the seconds that it took. */
 double bench_shell(const char *format, ...) CT_PRINTF(1, 2);
 
+/* Of this process, so far. */
+double bench_peak_resident_bytes(void);
+
 /* Runs `work` in a child process, and returns the bytes by which its peak resident memory rose. */
 double bench_peak_memory(void (*work)(void *context), void *context);
 
