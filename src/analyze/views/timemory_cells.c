@@ -65,7 +65,7 @@ static void read_metadata(ct_timemory_content *content, const ct_tree *tree)
 
 /* ---- The values ------------------------------------------------------------------------------ */
 
-static ct_series value_of(const ct_timemory_content *content, const ct_node *node, size_t index)
+ct_series ct_timemory_value(const ct_timemory_content *content, const ct_node *node, size_t index)
 {
     ct_series value = ct_read_series(node, index);
     if (value.is_present || index > 0) {
@@ -97,7 +97,7 @@ bool ct_timemory_content_init(ct_timemory_content *content, const ct_tree *tree,
     ct_row row;
     for (size_t i = 0; content->children_sums && ct_row_at(rows, i, &row); i++) {
         for (size_t j = 0; j < values; j++) {
-            ct_series value = value_of(content, &row.node, j);
+            ct_series value = ct_timemory_value(content, &row.node, j);
             content->has_statistics |= value.has_statistics;
             content->children_sums[i * values + j] = 0;
             if (row.parent != CT_NO_PARENT) {
@@ -187,7 +187,7 @@ void ct_fill_timemory_line(const ct_timemory_content *content, size_t line,
     }
     set_text(&cells[CT_TIMEMORY_METRIC], content->metrics[which]);
     set_text(&cells[CT_TIMEMORY_UNITS], content->units[which]);
-    ct_series value = value_of(content, &row.node, which);
+    ct_series value = ct_timemory_value(content, &row.node, which);
     if (value.is_present) {
         fill_figures(content, &value, content->children_sums[line], cells);
     }

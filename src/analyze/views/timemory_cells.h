@@ -47,6 +47,9 @@ typedef struct ct_timemory_content {
 bool ct_timemory_content_init(ct_timemory_content *content, const ct_tree *tree,
                               const ct_rows *rows, ct_arena *arena);
 
+/* One of a node's values, in its display unit. The first defaults to the duration. */
+ct_series ct_timemory_value(const ct_timemory_content *content, const ct_node *node, size_t index);
+
 void ct_fill_timemory_line(const ct_timemory_content *content, size_t line,
                            ct_timemory_cell cells[CT_TIMEMORY_COLUMNS]);
 
