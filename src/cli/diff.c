@@ -90,7 +90,7 @@ static cli_exit run_diff(cli_parser *parser)
     cli_add_option(parser, (cli_option){"fail-above", "PERCENT", read_percent, &check.limit,
                                         "exit 1 if elapsed or summed time grew by more", 0});
     cli_add_option(parser, (cli_option){"metric", "WHICH", cli_read_choice, &check.metric,
-                                        "check only one of them: elapsed or summed", 0});
+                                        "check only elapsed or only summed", 0});
     cli_add_table_options(parser, &view, false);
     cli_add_output_options(parser, &view);
     cli_add_input_options(parser, &input);

@@ -2,6 +2,7 @@
 #include "analyze/samples.h"
 #include "record/builder.h"
 #include "support/faulty_heap.h"
+#include "support/faulty_io.h"
 #include "support/places.h"
 #include "support/random_tree.h"
 #include "support/shell.h"
@@ -283,6 +284,34 @@ static ct_status write_every_view(const ct_allocator *allocator, void *context)
     return status;
 }
 
+static void write_old_report(void *context)
+{
+    (void)context;
+    write_file("swept.txt", ct_str("old"));
+}
+
+static ct_status write_new_report(void *context, ct_error *error)
+{
+    return ct_report(context, "swept.txt", NULL, error);
+}
+
+static void check_report_is_whole(void *context, ct_status status)
+{
+    (void)context;
+    const char *text = read_file("swept.txt").data;
+    if (status == CT_OK || strcmp(text, "old") != 0) {
+        assert_contains(text, "8.0%      read\n");
+    }
+}
+
+static void a_failed_write_leaves_the_old_report_or_the_new(void **state)
+{
+    (void)state;
+    ct_tree *tree = tree_of(program);
+    sweep_io_faults(&(io_sweep){write_old_report, write_new_report, check_report_is_whole, tree});
+    ct_tree_free(tree);
+}
+
 static void running_out_of_memory_leaks_nothing(void **state)
 {
     (void)state;
@@ -311,6 +340,7 @@ int main(void)
         cmocka_unit_test(metadata_and_args_drive_timemorys_table),
         cmocka_unit_test(a_diff_lists_the_largest_change_first_with_new_and_vanished_paths),
         cmocka_unit_test(an_exact_diff_lists_the_unchanged_callers_of_a_change),
+        cmocka_unit_test(a_failed_write_leaves_the_old_report_or_the_new),
         cmocka_unit_test(running_out_of_memory_leaks_nothing),
     };
     return RUN_TESTS(tests);

@@ -1,0 +1,80 @@
+/* The man page and docs/command.md must list the very options that --help does, section by section.
+ * Those of a single format, whose help begins with its name and a colon, belong to docs/formats.md.
+ */
+#include "support/places.h"
+#include "support/shell.h"
+
+/* Each of these three gives lines such as "--top N", sorted. */
+static const char *options_in_help(const char *command, const char *heading)
+{
+    return output_of("calltree %s --help | sed -n '/^%s/,/^$/p' | "
+                     "grep -Ev '^.{30} [a-z][a-z0-9, -]*: ' | "
+                     "sed -nE 's/^ +(-., )?(--[a-z-]+( [A-Z=]+)?) .*/\\2/p' | sort",
+                     command, heading);
+}
+
+static const char *options_in_docs(const char *section)
+{
+    return output_of("sed -n '/^## %s$/,/^## /p' '%s' | "
+                     "sed -nE 's/^[|] `(-., )?(--[^`]*)`.*/\\2/p' | sort",
+                     section, source_path("docs/command.md"));
+}
+
+static const char *options_in_man_page(const char *section)
+{
+    return output_of("sed -n '/^.SS %s$/,/^.S[SH] /p' '%s' | sed -n '/^.TP/{n;p;}' | "
+                     "sed -E 's/\\\\f.//g; s/\\\\-/-/g; s/^-., //' | sort",
+                     section, build_path("calltree.1"));
+}
+
+static void assert_section_is_in_step(const char *command, const char *heading, const char *section)
+{
+    const char *options = options_in_help(command, heading);
+    assert_string_equal(options_in_docs(section), options);
+    assert_string_equal(options_in_man_page(section), options);
+}
+
+static void every_command_has_the_usage_and_options_of_its_help(void **state)
+{
+    (void)state;
+    const char *docs = read_file(source_path("docs/command.md")).data;
+    const char *man_page =
+        output_of("sed -E 's/\\\\f.//g; s/\\\\-/-/g' '%s'", build_path("calltree.1"));
+    const char *commands = output_of("calltree --help | sed -nE 's/^  ([a-z]+) .*/\\1/p'");
+    assert_contains(commands, "flamegraph\n");
+    for (const char *at = commands; *at != '\0'; at = strchr(at, '\n') + 1) {
+        const char *command = text_of("%.*s", (int)strcspn(at, "\n"), at);
+        const char *usage = output_of("calltree %s --help | sed -n 's/^usage: //p'", command);
+        assert_contains(docs, usage);
+        assert_contains(man_page, usage);
+        assert_section_is_in_step(command, "Options", command);
+    }
+}
+
+static void the_common_options_are_those_of_the_help(void **state)
+{
+    (void)state;
+    assert_contains(options_in_help("info", "Reading"), "--threads N\n");
+    assert_contains(options_in_help("info", "Selecting"), "--rename REGEX=TEXT\n");
+    assert_section_is_in_step("info", "Reading", "Reading");
+    assert_section_is_in_step("info", "Selecting", "Selecting");
+}
+
+static void the_man_page_is_typeset_without_a_warning(void **state)
+{
+    (void)state;
+    require_program("groff");
+    outcome result = run("groff -man -ww -Tascii -P-cbou '%s'", build_path("calltree.1"));
+    assert_string_equal(result.err, "");
+    assert_contains(result.out, "--fail-above PERCENT");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_command_has_the_usage_and_options_of_its_help),
+        cmocka_unit_test(the_common_options_are_those_of_the_help),
+        cmocka_unit_test(the_man_page_is_typeset_without_a_warning),
+    };
+    return RUN_TESTS(tests);
+}
