@@ -2,13 +2,27 @@
 
 #include <stdio.h>
 
+static bool is_choice(const cli_format_options *options, const ct_format *format)
+{
+    return format && (options->is_for_export ? format->can_export : format->can_import);
+}
+
 static const char *read_format(const char *value, void *target)
 {
     cli_format_options *options = target;
-    const ct_format_row *row = NULL;
     options->format = value;
-    return ct_find_format(value, options->is_for_export, &row, NULL) == CT_OK ? NULL
-                                                                              : options->need;
+    return is_choice(options, ct_format_named(value)) ? NULL : options->need;
+}
+
+static void list_choices(cli_format_options *options)
+{
+    for (size_t i = 0; ct_format_at(i); i++) {
+        size_t used = strlen(options->need);
+        if (is_choice(options, ct_format_at(i))) {
+            snprintf(options->need + used, sizeof options->need - used, "%s%s",
+                     used > 0 ? ", " : "one of ", ct_format_at(i)->name);
+        }
+    }
 }
 
 static const char *read_setting(const char *value, void *target)
@@ -34,7 +48,7 @@ static void add_setting(cli_parser *parser, cli_format_options *options,
 void cli_add_format_options(cli_parser *parser, cli_format_options *options, bool for_export)
 {
     options->is_for_export = for_export;
-    snprintf(options->need, sizeof options->need, "one of %s", ct_list_formats(for_export).text);
+    list_choices(options);
     cli_add_option(parser, (cli_option){for_export ? "to" : "from", "FORMAT", read_format, options,
                                         options->need, 0});
     for (size_t i = 0; ct_format_at(i); i++) {

@@ -3,7 +3,8 @@
 #define CLI_FORMAT_OPTIONS_H
 
 #include "cli/options.h"
-#include "convert/table.h"
+
+#include <calltree/convert.h>
 
 enum {
     CLI_MOST_SETTINGS = 64
@@ -20,7 +21,7 @@ typedef struct cli_format_options {
     size_t setting_count;
 
     bool is_for_export;
-    char need[sizeof(ct_format_list) + sizeof "one of "];
+    char need[256];
     cli_declared_setting declared[CLI_MOST_OPTIONS];
 } cli_format_options;
 

@@ -39,7 +39,8 @@ static ct_step enter_watched(void *context, const ct_node *node, size_t depth)
     if (++walk->unreported == NODES_BETWEEN_REPORTS && report_progress(walk) != CT_OK) {
         return CT_STOP;
     }
-    return walk->visitor->enter(walk->visitor->context, node, depth);
+    const ct_visitor *visitor = walk->visitor;
+    return visitor->enter ? visitor->enter(visitor->context, node, depth) : CT_CONTINUE;
 }
 
 static void leave_watched(void *context, const ct_node *node, size_t depth)
@@ -58,6 +59,47 @@ ct_status ct_exporter_walk(ct_exporter *exporter, const ct_thread *thread,
         return ct_fail_like(exporter->error, &cause);
     }
     return exporter->error->status != CT_OK ? exporter->error->status : report_progress(&walk);
+}
+
+bool ct_exporter_has_times(const ct_exporter *exporter)
+{
+    int exponent = 0;
+    if (ct_unit_exponent(exporter->measure.unit, &exponent)) {
+        return true;
+    }
+    ct_warn(&exporter->options->warnings, CT_ERR_FORMAT, 0,
+            "%s knows only times, so its microseconds stand for %.100s", exporter->row->about.name,
+            exporter->measure.unit.data);
+    return false;
+}
+
+ct_status ct_exporter_round(const ct_exporter *exporter, const char *unit, ct_tree **rounded)
+{
+    ct_merge_options options = {
+        .unit = unit,
+        .rounds = unit != NULL,
+        .threads = exporter->options->save.threads,
+        .warnings = exporter->options->warnings,
+    };
+    return ct_merge(&exporter->tree, 1, &options, rounded, exporter->error);
+}
+
+ct_status ct_prepare_nanoseconds(ct_exporter *exporter, ct_tree **prepared)
+{
+    int exponent = 0;
+    bool is_finer = ct_unit_exponent(exporter->measure.unit, &exponent) &&
+                    exponent - (int)exporter->measure.scale < -9;
+    return is_finer ? ct_exporter_round(exporter, "ns", prepared) : CT_OK;
+}
+
+bool ct_has_instants(const ct_thread *thread)
+{
+    for (size_t i = 0; i < thread->node_count; i++) {
+        if (ct_get_u64(thread->index.records[i] + CT_NODE_DURATION_AT) == 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 uint64_t ct_self_duration(const ct_node *node, const ct_measure *measure)

@@ -31,10 +31,23 @@ ct_status ct_exporter_save(ct_exporter *exporter, const char *path);
 ct_status ct_exporter_walk(ct_exporter *exporter, const ct_thread *thread,
                            const ct_visitor *visitor);
 
+/* Whether the tree's unit is a time. If not, warns that the file will pass it off as one. */
+bool ct_exporter_has_times(const ct_exporter *exporter);
+
+/* Makes a copy in whole numbers of a unit of time or, if that is NULL, in the same unit. No two of
+ * its threads have one key. */
+ct_status ct_exporter_round(const ct_exporter *exporter, const char *unit, ct_tree **rounded);
+
+/* A row's `prepare`: rounds times that are finer than nanoseconds. */
+ct_status ct_prepare_nanoseconds(ct_exporter *exporter, ct_tree **prepared);
+
+/* Whether any node has a duration of 0, so that times alone may not say how the thread nests. */
+bool ct_has_instants(const ct_thread *thread);
+
 /* A node's duration without its children's, and never below 0. */
 uint64_t ct_self_duration(const ct_node *node, const ct_measure *measure);
 
-/* Writes (stored + origin) * 10^exponent exactly. The exponent lies between -30 and 6. */
+/* Writes (stored + origin) * 10^exponent exactly. The exponent lies between -30 and 9. */
 void ct_write_time(ct_writer *out, uint64_t stored, int64_t origin, int exponent);
 
 /* Writes a node's args as the members of a JSON object, each after a comma except that the first

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "convert/dftracer/dftracer.h"
 #include "convert/import.h"
 
 #include <dirent.h>
@@ -194,6 +195,10 @@ ct_status ct_inputs_list(const char *const *paths, size_t path_count,
     }
     for (size_t i = 0; i < path_count && status == CT_OK; i++) {
         status = add_path(*inputs, paths[i], &settled.load.warnings, error);
+    }
+    if (status == CT_OK &&
+        (!settled.format || ct_format_named(settled.format) == &ct_dftracer_format.about)) {
+        status = ct_join_parts(*inputs, &settled, error);
     }
     if (status != CT_OK) {
         ct_inputs_free(*inputs);

@@ -3,17 +3,23 @@
 #include "base/destination.h"
 #include "base/error.h"
 #include "base/value.h"
+#include "convert/chrome/chrome.h"
 #include "convert/csv.h"
+#include "convert/dftracer/dftracer.h"
 #include "convert/folded/folded.h"
+#include "convert/plain_copy.h"
+#include "convert/pprof/pprof.h"
 
 #include <stdio.h>
 
 /* The store knows these by their magic, and loads them. */
 static const ct_format_row plain = {
     .about = {"dftcgrp2", "calltree's own file", ".ct .calltree", true, true, NULL, 0},
+    .prepare = ct_prepare_without_args,
 };
 static const ct_format_row packed = {
     .about = {"packed", "calltree's compact file", ".ctz", true, true, NULL, 0},
+    .prepare = ct_prepare_without_args,
     .encoding = CT_ENCODING_PACKED,
 };
 static const ct_format_row journal = {
@@ -22,7 +28,15 @@ static const ct_format_row journal = {
 
 /* Firm signatures come first, then structure, and last what almost any text can pass for. */
 static const ct_format_row *const rows[] = {
-    &plain, &packed, &journal, &ct_folded_format, &ct_csv_format,
+    &plain,
+    &packed,
+    &journal,
+    &ct_pprof_format,
+    &ct_dftracer_format,
+    &ct_chrome_format, /* takes all JSON that is left */
+    &ct_folded_format,
+    &ct_csv_format,
+    &ct_dftracer_utils_format,
 };
 
 const ct_format_row *ct_format_row_at(size_t index)

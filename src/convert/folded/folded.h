@@ -10,7 +10,6 @@ extern const ct_format_row ct_folded_format;
  * be refused by name. False, with `text` unchanged, if there is none. */
 bool ct_folded_take_weight(ct_string *text, ct_string *weight);
 
-ct_status ct_folded_prepare(struct ct_exporter *exporter, ct_tree **prepared);
 ct_status ct_folded_write(struct ct_exporter *exporter);
 
 #endif

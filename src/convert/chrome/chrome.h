@@ -1,0 +1,15 @@
+/* Chrome's trace events, which clang, PyTorch, Node.js and many others write, and Perfetto and
+ * speedscope show. */
+#ifndef CT_CONVERT_CHROME_CHROME_H
+#define CT_CONVERT_CHROME_CHROME_H
+
+#include "convert/table.h"
+
+#define CT_COUNTER_KEY                                                                             \
+    "ct.counter" /* a mark's arg, true if its other args are a counter's series */
+
+extern const ct_format_row ct_chrome_format;
+
+ct_status ct_chrome_write(struct ct_exporter *exporter);
+
+#endif
