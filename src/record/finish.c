@@ -10,27 +10,17 @@
 
 /* ---- Beginning ------------------------------------------------------------------------------- */
 
-/* Its buffers may be half changed, so they cannot even be freed. */
-static void write_off(ct_recorder *recorder)
-{
-    ct_recorder *older = recorder->older;
-    ct_recorder_init(recorder, recorder->builder, recorder->key);
-    recorder->older = older;
-    ct_recorder_stop(recorder);
-}
-
+/* What a busy recorder holds may be half changed, so it is not touched. */
 static ct_status refuse_busy(ct_recorder *recorder, ct_error *error)
 {
     ct_thread_key key = recorder->key;
     bool has_journal = recorder->log.journal != NULL;
-    if (!has_journal) {
-        write_off(recorder);
-    }
+    recorder->is_left_out = !has_journal;
     return ct_fail(error, CT_ERR_ARGUMENT, 0,
                    "the recorder of pid %lu, tid %lu is in use, or was left by a jump; %s",
                    (unsigned long)key.pid, (unsigned long)key.tid,
                    has_journal ? "ct_load() of the journal gives all that was recorded"
-                               : "its thread will be left out");
+                               : "if it stays so, its thread will be left out");
 }
 
 /* Whatever a tracer sees of our own allocating and writing from here on, it cannot record. */
@@ -44,13 +34,13 @@ static ct_status hold_builder(ct_finisher *work, ct_error *error)
         return ct_fail(error, CT_ERR_ARGUMENT, 0, "the builder cannot finish from inside itself");
     }
     for (ct_recorder *each = atomic_load(&builder->newest); each; each = each->older) {
-        if (atomic_load(&each->is_busy)) {
+        if (atomic_load(&each->is_busy) && !each->is_left_out) {
             ct_lock_give(&builder->lock);
             return refuse_busy(each, error);
         }
     }
     for (ct_recorder *each = atomic_load(&builder->newest); each; each = each->older) {
-        ct_recorder_claim(each);
+        each->is_left_out = !ct_recorder_claim(each);
     }
     work->holds_builder = true;
     builder->is_finished = true;
@@ -74,7 +64,7 @@ static bool list_used_recorders(ct_finisher *work)
     }
     size_t count = 0;
     for (size_t i = 0; i < total; i++) {
-        if (all[i]->node_count > 0) {
+        if (all[i]->node_count > 0 && !all[i]->is_left_out) {
             order[count++] = (ct_sort_entry){(uint64_t)all[i]->key.pid << 32 | all[i]->key.tid, i};
         }
     }
@@ -305,21 +295,27 @@ static void let_go(ct_finisher *work, bool is_finished)
 {
     ct_builder *builder = work->builder;
     ct_recorder *newest = atomic_load(&builder->newest);
+    bool may_need_strings = false;
     for (ct_recorder *each = newest; each; each = each->older) {
-        if (is_finished) {
+        if (is_finished && each->is_left_out) {
+            ct_recorder_stop(each);
+            may_need_strings = true;
+        } else if (is_finished) {
             ct_recorder_retire(each);
         } else if (builder->log.journal) {
             ct_nest_trim(&each->nest);
         }
     }
-    if (is_finished) {
+    if (is_finished && !may_need_strings) {
         ct_string_table_free(&builder->strings);
         ct_log_rest(&builder->log);
     }
     builder->is_finished = is_finished;
     builder->heap.limit = ct_size_max(work->memory_limit, atomic_load(&builder->heap.used));
     for (ct_recorder *each = newest; each; each = each->older) {
-        ct_recorder_release(each);
+        if (!each->is_left_out) {
+            ct_recorder_release(each);
+        }
     }
     ct_lock_give(&builder->lock);
 }

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-void ct_recorder_init(ct_recorder *recorder, ct_builder *builder, ct_thread_key key)
+static void init_recorder(ct_recorder *recorder, ct_builder *builder, ct_thread_key key)
 {
     ct_heap *heap = &builder->heap;
     *recorder = (ct_recorder){
@@ -25,7 +25,7 @@ ct_recorder *ct_recorder_new(ct_builder *builder, ct_thread_key key)
     if (!recorder) {
         return NULL;
     }
-    ct_recorder_init(recorder, builder, key);
+    init_recorder(recorder, builder, key);
     if (!ct_nest_init(&recorder->nest, &builder->heap)) {
         ct_recorder_free(recorder);
         return NULL;
@@ -55,10 +55,13 @@ void ct_recorder_retire(ct_recorder *recorder)
 
 void ct_recorder_free(ct_recorder *recorder)
 {
-    if (recorder) {
-        ct_recorder_retire(recorder);
-        ct_heap_release(&recorder->builder->heap, recorder, sizeof *recorder);
+    if (!recorder) {
+        return;
     }
+    if (ct_recorder_claim(recorder)) {
+        ct_recorder_retire(recorder);
+    }
+    ct_heap_release(&recorder->builder->heap, recorder, sizeof *recorder);
 }
 
 void ct_recorder_fail_like(ct_recorder *recorder, const ct_error *cause)

@@ -32,6 +32,7 @@ struct ct_recorder {
     ct_recorder *older;
     atomic_size_t dropped;
     bool has_told_of_drops;
+    bool is_left_out;   /* finishing found it busy, and has said so */
     ct_buffer sequence; /* of whole nodes, encoded */
     ct_spans spans;
     ct_stacks *stacks;
@@ -39,11 +40,10 @@ struct ct_recorder {
     ct_metadata_group metadata;
 };
 
-/* Makes it empty, and frees nothing. */
-void ct_recorder_init(ct_recorder *recorder, ct_builder *builder, ct_thread_key key);
-
 /* NULL if the heap refuses. */
 ct_recorder *ct_recorder_new(ct_builder *builder, ct_thread_key key);
+
+/* Accepts NULL. The buffers of one that was left busy may be half changed, and are not freed. */
 void ct_recorder_free(ct_recorder *recorder);
 
 /* It keeps what it has, and takes no more. */

@@ -137,15 +137,26 @@ typedef struct nosy_heap {
     ct_builder *builder;
     ct_recorder *recorder;
     size_t visits;
-    jmp_buf *escape;
+    bool tries_to_finish;
 } nosy_heap;
+
+/* As a signal handler that exits would. */
+static void finish_from_inside(ct_builder *builder)
+{
+    assert_finish_refused(builder, CT_ERR_ARGUMENT, "tid 1 is in use");
+    ct_tree *tree = NULL;
+    assert_ok(ct_builder_finish(builder, 0, &tree, NULL), NULL);
+    assert_string_equal(outline_of(tree), "@1.2.0 other:1+2");
+    ct_tree_free(tree);
+}
 
 /* As a tracer's malloc() would, but with every function that it might try. */
 static void *resize_and_record(void *context, void *block, size_t old_size, size_t new_size)
 {
     nosy_heap *nosy = context;
-    if (nosy->escape) {
-        longjmp(*nosy->escape, 1);
+    if (nosy->tries_to_finish) {
+        nosy->tries_to_finish = false;
+        finish_from_inside(nosy->builder);
     }
     if (nosy->recorder) {
         nosy->visits++;
@@ -190,21 +201,18 @@ static void a_call_from_inside_the_allocator_is_dropped_and_counted(void **state
     ct_builder_free(nosy.builder);
 }
 
-static void a_recorder_left_by_a_jump_is_reported_and_the_others_are_kept(void **state)
+static void finishing_reports_a_busy_recorder_and_then_gives_the_others(void **state)
 {
     (void)state;
-    static nosy_heap nosy;
-    jmp_buf escape;
+    nosy_heap nosy = {0};
     ct_recorder *recorder = start_nosy(&nosy);
     record_outline(nosy.builder, "@1.2.0 other:1+2");
-    if (setjmp(escape) == 0) {
-        nosy.escape = &escape;
-        ct_enter(recorder, 0, 0, 1);
-        fail_test("the first call allocated nothing");
-    }
-    nosy.escape = NULL;
-    assert_finish_refused(nosy.builder, CT_ERR_ARGUMENT, "tid 1 is in use");
-    assert_finishes_as(nosy.builder, "@1.2.0 other:1+2");
+    nosy.tries_to_finish = true;
+    ct_enter(recorder, 0, 0, 1);
+    assert_false(nosy.tries_to_finish);
+    ct_leave(recorder, 2);
+    ct_builder_free(nosy.builder);
+    assert_int_equal(nosy.heap.live_bytes, 0);
 }
 
 static ct_recorder *_Atomic interrupted;
@@ -291,7 +299,7 @@ int main(void)
         cmocka_unit_test(a_mark_is_a_leaf_with_args_of_its_own),
         cmocka_unit_test(a_known_name_takes_no_allocation_with_a_journal),
         cmocka_unit_test(a_call_from_inside_the_allocator_is_dropped_and_counted),
-        cmocka_unit_test(a_recorder_left_by_a_jump_is_reported_and_the_others_are_kept),
+        cmocka_unit_test(finishing_reports_a_busy_recorder_and_then_gives_the_others),
         cmocka_unit_test(every_call_from_a_signal_handler_is_recorded_or_counted),
         cmocka_unit_test(a_forked_child_leaves_its_parents_journal_alone),
     };

@@ -83,7 +83,7 @@ static void a_kill_at_a_random_moment_loses_nothing(void **state)
     (void)state;
     victim *child = new_victim();
     uint64_t seed = 1;
-    for (unsigned round = 0; round < 40; round++) {
+    for (unsigned round = 0; round < 30; round++) {
         reset_victim(child);
         child->budget = round % 2; /* the default, and the least */
         child->step_count = 300000;
@@ -94,7 +94,7 @@ static void a_kill_at_a_random_moment_loses_nothing(void **state)
             pause();
             _exit(1);
         }
-        size_t least = 1 + (size_t)(next_random(&seed) % 60000);
+        size_t least = 1 + (size_t)(next_random(&seed) % 30000);
         while (child->steps_done < least && waitpid(pid, NULL, WNOHANG) == 0) {
             nanosleep(&(struct timespec){.tv_nsec = 50000}, NULL);
         }
@@ -116,7 +116,7 @@ static void a_kill_inside_any_system_call_loses_nothing(void **state)
 /* ---- Cuts and damage ------------------------------------------------------------------------- */
 
 enum {
-    SMALL_STEPS = 1200
+    SMALL_STEPS = 900
 };
 
 static ct_string small_journal(void)

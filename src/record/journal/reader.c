@@ -14,20 +14,19 @@ typedef struct found_block {
     bool is_whole; /* its events lie within the block and the file */
 } found_block;
 
-/* The bytes must lie within the journal. */
-static ct_status fetch(ct_journal_reader *reader, uint64_t offset, size_t size,
-                       const uint8_t **bytes, ct_error *error)
+/* The bytes must lie within the journal. NULL means failure. */
+static const uint8_t *fetch(ct_journal_reader *reader, uint64_t offset, size_t size,
+                            ct_status *status, ct_error *error)
 {
     if (!reader->journal) {
-        *bytes = reader->bytes + offset;
-        return CT_OK;
+        return reader->bytes + offset;
     }
-    if (!ct_buffer_reserve(&reader->fetched, size)) {
-        return ct_heap_fail(reader->fetched.heap, error);
-    }
-    *bytes = reader->fetched.data;
-    return ct_journal_read_at(reader->journal, reader->descriptor, reader->fetched.data, size,
-                              offset, error);
+    ct_buffer *fetched = &reader->fetched;
+    *status = ct_buffer_reserve(fetched, size)
+                  ? ct_journal_read_at(reader->journal, reader->descriptor, fetched->data, size,
+                                       offset, error)
+                  : ct_heap_fail(fetched->heap, error);
+    return *status == CT_OK ? fetched->data : NULL;
 }
 
 /* ---- Finding the blocks ---------------------------------------------------------------------- */
@@ -35,9 +34,9 @@ static ct_status fetch(ct_journal_reader *reader, uint64_t offset, size_t size,
 static ct_status read_header(ct_journal_reader *reader, ct_error *error)
 {
     size_t size = ct_size_min(ct_size_from_u64(reader->size), CT_JOURNAL_HEADER_SIZE);
-    const uint8_t *header = NULL;
-    ct_status status = fetch(reader, 0, size, &header, error);
-    if (status != CT_OK) {
+    ct_status status = CT_OK;
+    const uint8_t *header = fetch(reader, 0, size, &status, error);
+    if (!header) {
         return status;
     }
     if (memcmp(header, CT_JOURNAL_MAGIC, ct_size_min(size, CT_JOURNAL_VERSION_AT)) != 0) {
@@ -102,10 +101,11 @@ static ct_status find_blocks(ct_journal_reader *reader, ct_error *error)
 {
     for (uint64_t offset = CT_JOURNAL_HEADER_SIZE; offset + CT_WORD_SIZE <= reader->size;) {
         uint64_t left = reader->size - offset;
-        const uint8_t *head = NULL;
-        ct_status status = fetch(
-            reader, offset, ct_size_min(ct_size_from_u64(left), CT_BLOCK_HEAD_SIZE), &head, error);
-        if (status != CT_OK) {
+        ct_status status = CT_OK;
+        const uint8_t *head =
+            fetch(reader, offset, ct_size_min(ct_size_from_u64(left), CT_BLOCK_HEAD_SIZE), &status,
+                  error);
+        if (!head) {
             return status;
         }
         found_block block = {.offset = offset};
@@ -239,10 +239,10 @@ static ct_status read_events(ct_journal_reader *reader, const found_block *block
     if (!block->is_whole || block->used == 0) {
         return CT_OK;
     }
-    const uint8_t *head = NULL;
-    ct_status status =
-        fetch(reader, block->offset, (size_t)CT_BLOCK_HEAD_SIZE + block->used, &head, error);
-    if (status != CT_OK) {
+    ct_status status = CT_OK;
+    const uint8_t *head =
+        fetch(reader, block->offset, (size_t)CT_BLOCK_HEAD_SIZE + block->used, &status, error);
+    if (!head) {
         return status;
     }
     const uint8_t *first = head + CT_BLOCK_HEAD_SIZE;
