@@ -9,6 +9,7 @@
 #include "convert/folded/folded.h"
 #include "convert/plain_copy.h"
 #include "convert/pprof/pprof.h"
+#include "convert/timemory/timemory.h"
 
 #include <stdio.h>
 
@@ -32,6 +33,8 @@ static const ct_format_row *const rows[] = {
     &packed,
     &journal,
     &ct_pprof_format,
+    &ct_timemory_format,
+    &ct_timemory_tree_format,
     &ct_dftracer_format,
     &ct_chrome_format, /* takes all JSON that is left */
     &ct_folded_format,
