@@ -79,7 +79,7 @@ static void a_profile_is_reported_in_its_own_unit_and_scale(void **state)
     const char *outline = "a:0+1250[b:0+5]";
     assert_string_equal(
         report_of(profile_of("joules", 2, outline), NULL),
-        "Summed 12.50 joules over 1 thread.\n"
+        "Summed 12.50 joules.\n"
         "Share is Total as a part of the summed weight.\n\n"
         "Total   Self   Share  Name\n12.50  12.45  100.0%  a\n 0.05   0.05    0.4%    b\n");
     assert_contains(

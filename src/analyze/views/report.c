@@ -88,11 +88,15 @@ static void write_totals(const ct_reporter *report)
     ct_string weight;
     if (ct_find_text_entry(report->tree->metadata, CT_KEY_WEIGHT, &weight) &&
         !ct_string_equal(weight, measure->unit)) {
-        ct_write_text(out, " of ");
+        ct_write_text(out, " (");
         ct_write_shown(out, weight);
+        ct_write_char(out, ')');
     }
-    ct_write_text(out, " over ");
-    ct_write_count(out, ct_sum_of(tally->ranks.member_count), "thread", "threads");
+    /* A profile's only section may stand for any number of threads. */
+    if (!measure->is_profile || tally->ranks.member_count > 1) {
+        ct_write_text(out, " over ");
+        ct_write_count(out, ct_sum_of(tally->ranks.member_count), "thread", "threads");
+    }
     if (tally->ranks.process_count > 1) {
         ct_write_format(out, " of %zu processes", tally->ranks.process_count);
     }
