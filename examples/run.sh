@@ -9,6 +9,7 @@ heading() {
     printf '\n== %s\n\n' "$1"
 }
 
+# shellcheck disable=SC2119  # the examples need no further packages
 need_build_tools
 build=build/examples
 results=$build/results
