@@ -1,5 +1,4 @@
 #include "base/destination.h"
-#include "base/number.h"
 #include "base/path.h"
 #include "cli/console.h"
 #include "cli/input.h"
@@ -25,19 +24,12 @@ static const char *read_level(const char *value, void *target)
     return NULL;
 }
 
-static const char *read_unit(const char *value, void *target)
-{
-    int exponent = 0;
-    *(const char **)target = value;
-    return ct_unit_exponent(ct_str(value), &exponent) ? NULL : "one of ps, ns, us, ms, s";
-}
-
 static void add_options(cli_parser *parser, conversion *work)
 {
     cli_add_option(parser, (cli_option){"output", "OUT", cli_read_text, &work->output,
                                         "the file to write, in its extension's format", 'o'});
     cli_add_format_options(parser, &work->to, true);
-    cli_add_option(parser, (cli_option){"unit", "UNIT", read_unit, &work->unit,
+    cli_add_option(parser, (cli_option){"unit", "UNIT", cli_read_unit, &work->unit,
                                         "convert times to ps, ns, us, ms or s", 0});
     cli_add_flag(parser, "no-args", &work->export.omit_args, "leave the args out");
     cli_add_option(parser, (cli_option){"level", "N", read_level, &work->export.save.level,

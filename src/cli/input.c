@@ -1,6 +1,7 @@
 #include "cli/input.h"
 
 #include "base/error.h"
+#include "base/number.h"
 #include "base/os.h"
 #include "cli/console.h"
 #include "cli/progress.h"
@@ -26,13 +27,18 @@ static const char *read_size(const char *value, void *target)
     return NULL;
 }
 
-void cli_add_input_options(cli_parser *parser, cli_input *input)
+const char *cli_read_unit(const char *value, void *target)
+{
+    int exponent = 0;
+    *(const char **)target = value;
+    return ct_unit_exponent(ct_str(value), &exponent) ? NULL : "one of ps, ns, us, ms, s";
+}
+
+void cli_add_reading_options(cli_parser *parser, cli_input *input)
 {
     ct_import_options *import = &input->import;
     cli_begin_section(parser, "Reading");
     cli_add_format_options(parser, &input->from, false);
-    cli_add_option(parser, (cli_option){"weight", "NAME", cli_read_text, &import->weight,
-                                        "weigh by this value column or arg", 0});
     cli_add_flag(parser, "strict", &import->strict, "fail on a damaged line or a cut tail");
     cli_add_flag(parser, "salvage", &import->load.salvage,
                  "keep every whole node of a calltree file that is cut short");
@@ -43,6 +49,13 @@ void cli_add_input_options(cli_parser *parser, cli_input *input)
                                         "refuse a longer line or string (default: 64M)", 0});
     cli_add_number(parser, "max-nesting", "N", &input->max_nesting,
                    "refuse JSON that nests deeper (default: 512)");
+}
+
+void cli_add_input_options(cli_parser *parser, cli_input *input)
+{
+    cli_add_reading_options(parser, input);
+    cli_add_option(parser, (cli_option){"weight", "NAME", cli_read_text, &input->import.weight,
+                                        "weigh by this value column or arg", 0});
     cli_add_number(parser, "threads", "N", &input->threads,
                    "use at most N threads (default: one a core)");
     cli_add_selection_options(parser, &input->selection);

@@ -16,7 +16,12 @@ typedef struct cli_input {
     const char *format; /* set by cli_read_tree(): the name of the format that it found */
 } cli_input;
 
+cli_reader cli_read_unit; /* of time, into a const char * */
+
 void cli_add_input_options(cli_parser *parser, cli_input *input);
+
+/* The first of those: the ones that bear on each file alone. */
+void cli_add_reading_options(cli_parser *parser, cli_input *input);
 
 /* How many threads the command may use. */
 unsigned cli_thread_count(const cli_input *input);

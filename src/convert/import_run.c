@@ -106,11 +106,16 @@ static ct_status merge_trees(run *work, size_t count, ct_tree **tree, ct_error *
     return status;
 }
 
+ct_status ct_fail_no_profile(ct_error *error)
+{
+    return ct_fail(error, CT_ERR_FORMAT, 0, "no file holds a profile; calltree reads %s",
+                   ct_list_formats(false).text);
+}
+
 static ct_status make_nothing(const run *work, ct_tree **tree, ct_error *error)
 {
     if (work->count == ct_inputs_count(work->inputs)) {
-        return ct_fail(error, CT_ERR_FORMAT, 0, "no file holds a profile; calltree reads %s",
-                       ct_list_formats(false).text);
+        return ct_fail_no_profile(error);
     }
     ct_builder *builder = NULL;
     ct_builder_options options = {.allocator = work->options.load.allocator};
@@ -143,6 +148,16 @@ static ct_status join_trees(run *work, ct_tree **tree, ct_error *error)
     return CT_OK;
 }
 
+static ct_status hand_over_trees(run *work, ct_tree **trees, ct_error *error)
+{
+    (void)error;
+    for (size_t i = 0; i < work->count; i++) {
+        trees[i] = work->tasks[i].tree;
+        work->tasks[i].tree = NULL;
+    }
+    return CT_OK;
+}
+
 static uint64_t size_of_run(const run *work)
 {
     uint64_t size = 0;
@@ -152,7 +167,10 @@ static uint64_t size_of_run(const run *work)
     return size;
 }
 
-static ct_status import_run(run *work, ct_tree **tree, ct_error *error)
+/* Makes the result from the tasks' trees. */
+typedef ct_status run_ending(run *work, ct_tree **result, ct_error *error);
+
+static ct_status import_run(run *work, run_ending *end, ct_tree **result, ct_error *error)
 {
     ct_load_options *load = &work->options.load;
     ct_heap_init(&work->heap, load->allocator, SIZE_MAX);
@@ -168,7 +186,7 @@ static ct_status import_run(run *work, ct_tree **tree, ct_error *error)
 
     ct_status status = ct_run_job(&job, error);
     if (status == CT_OK) {
-        status = join_trees(work, tree, error);
+        status = end(work, result, error);
     }
     ct_observer_close(&work->observer);
     for (size_t i = 0; i < work->count; i++) {
@@ -191,5 +209,13 @@ ct_status ct_inputs_import(const ct_inputs *inputs, size_t first, size_t count,
     }
     run work = {.inputs = inputs, .first = first, .count = count};
     ct_status status = ct_settle_import_options(options, &work.options, error);
-    return status == CT_OK ? import_run(&work, tree, error) : status;
+    return status == CT_OK ? import_run(&work, join_trees, tree, error) : status;
+}
+
+ct_status ct_inputs_import_each(const ct_inputs *inputs, size_t first, size_t count,
+                                const ct_import_options *options, ct_tree **trees, ct_error *error)
+{
+    run work = {.inputs = inputs, .first = first, .count = count};
+    ct_status status = ct_settle_import_options(options, &work.options, error);
+    return status == CT_OK ? import_run(&work, hand_over_trees, trees, error) : status;
 }

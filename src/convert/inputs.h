@@ -27,6 +27,14 @@ static inline const ct_listed_input *ct_listed_at(const ct_inputs *inputs, size_
     return (const ct_listed_input *)ct_buffer_items(&inputs->listed) + index;
 }
 
+/* As ct_inputs_import(), but gives each input's own tree, or NULL for one that was skipped. The
+ * caller owns the `count` trees, which a failure leaves alone. `error` is not NULL. */
+ct_status ct_inputs_import_each(const ct_inputs *inputs, size_t first, size_t count,
+                                const ct_import_options *options, ct_tree **trees, ct_error *error);
+
+/* CT_ERR_FORMAT: every input was skipped. */
+ct_status ct_fail_no_profile(ct_error *error);
+
 /* Like strcmp(), but runs of digits compare by value. */
 int ct_compare_paths(const char *a, const char *b);
 
