@@ -161,7 +161,7 @@ static ct_status add_path(ct_inputs *inputs, const char *path, const ct_listener
     return copy && add_input(inputs, copy, input) ? CT_OK : ct_heap_fail(&inputs->heap, error);
 }
 
-static ct_status new_list(const ct_allocator *allocator, ct_inputs **inputs, ct_error *error)
+ct_status ct_inputs_new(const ct_allocator *allocator, ct_inputs **inputs, ct_error *error)
 {
     ct_heap heap;
     ct_heap_init(&heap, allocator, SIZE_MAX);
@@ -191,7 +191,7 @@ ct_status ct_inputs_list(const char *const *paths, size_t path_count,
     ct_import_options settled;
     ct_status status = ct_settle_import_options(options, &settled, error);
     if (status == CT_OK) {
-        status = new_list(settled.load.allocator, inputs, error);
+        status = ct_inputs_new(settled.load.allocator, inputs, error);
     }
     for (size_t i = 0; i < path_count && status == CT_OK; i++) {
         status = add_path(*inputs, paths[i], &settled.load.warnings, error);

@@ -27,6 +27,9 @@ static inline const ct_listed_input *ct_listed_at(const ct_inputs *inputs, size_
     return (const ct_listed_input *)ct_buffer_items(&inputs->listed) + index;
 }
 
+/* An empty list, which the caller owns. */
+ct_status ct_inputs_new(const ct_allocator *allocator, ct_inputs **inputs, ct_error *error);
+
 /* As ct_inputs_import(), but gives each input's own tree, or NULL for one that was skipped. The
  * caller owns the `count` trees, which a failure leaves alone. `error` is not NULL. */
 ct_status ct_inputs_import_each(const ct_inputs *inputs, size_t first, size_t count,
