@@ -1,0 +1,5 @@
+if(TARGET calltree::mpi)
+  add_executable(record_ranks record_ranks.c)
+  calltree_configure(record_ranks)
+  target_link_libraries(record_ranks PRIVATE calltree::mpi)
+endif()
