@@ -1,0 +1,163 @@
+/* calltree-mpi and the example, as a user starts them. */
+#include "mpi/launcher.h"
+#include "support/places.h"
+#include "support/shell.h"
+#include "support/trees.h"
+
+static const int rank_counts[] = {1, 2, 3, 8};
+
+static outcome convert_on(int ranks, const char *arguments)
+{
+    return run("%s calltree-mpi convert %s", on_ranks(ranks), arguments);
+}
+
+/* Returns the warnings, sorted. */
+static const char *assert_converts_as_serial(int ranks, const char *arguments)
+{
+    output_of("%s calltree-mpi convert %s -o ranks.ct 2>ranks.log || ! cat ranks.log >&2",
+              on_ranks(ranks), arguments);
+    output_of("calltree convert %s -o serial.ct && cmp serial.ct ranks.ct && rm ranks.ct",
+              arguments);
+    return output_of("grep ^calltree ranks.log | sort");
+}
+
+static size_t count_of(const char *text, const char *part)
+{
+    size_t count = 0;
+    for (const char *at = strstr(text, part); at; at = strstr(at + 1, part)) {
+        count++;
+    }
+    return count;
+}
+
+/* Keys collide across any cut, units differ, and some files hold no profile. */
+static void write_mixed_folder(void)
+{
+    output_of("mkdir -p in/deeper && echo 'Not a profile.' >in/0-notes && : >in/5-empty");
+    for (int i = 1; i <= 11; i++) {
+        ct_builder *builder = new_builder();
+        ct_builder_add_metadata(builder, CT_KEY_UNIT, ct_string_value(ct_str(i % 4 ? "us" : "ns")));
+        record_outline(builder, text_of("@%d.1.0 main:0+1234[f%d:1+2] @9.%d.%d idle:0+1", i % 3, i,
+                                        i % 5, i % 2));
+        ct_tree *tree = finish_builder(builder);
+        save_file(tree, text_of("in/%s%d.ct%s", i > 9 ? "deeper/" : "", i, i % 2 ? ".gz" : ""));
+        ct_tree_free(tree);
+    }
+}
+
+static void a_folder_gives_the_serial_file_on_any_number_of_ranks(void **state)
+{
+    (void)state;
+    write_mixed_folder();
+    for (size_t i = 0; i < CT_COUNT_OF(rank_counts); i++) {
+        const char *warnings = assert_converts_as_serial(rank_counts[i], "in");
+        assert_int_equal(count_of(warnings, "skipped in/0-notes"), 1);
+        assert_int_equal(count_of(warnings, "warning"), 2);
+    }
+    const char *warnings = assert_converts_as_serial(3, "in --unit ms --threads 2 --sync");
+    assert_int_equal(count_of(warnings, "rounded to whole ms"), 1);
+}
+
+static void real_traces_give_the_serial_file_and_pass_through_the_reference(void **state)
+{
+    (void)state;
+    assert_converts_as_serial(8, text_of("'%s'", shared_path("samples/dftracer")));
+    assert_converts_as_serial(3, text_of("'%s'", shared_path("samples/dftracer/g2-cm1")));
+    ct_tree *tree = load_file("serial.ct");
+    assert_reference_keeps(tree);
+    ct_tree_free(tree);
+}
+
+static void there_may_be_fewer_files_than_ranks_and_a_profile_stays_exact(void **state)
+{
+    (void)state;
+    write_file("a.folded", ct_str("main;read 3\nmain 1.5\n"));
+    write_file("b.folded", ct_str("main;write 4\n"));
+    assert_converts_as_serial(8, "b.folded a.folded --from folded");
+
+    ct_builder *builder = new_builder();
+    ct_builder_add_metadata(builder, CT_KEY_KIND, ct_string_value(ct_str("profile")));
+    record_outline(builder, "main:0+1234");
+    ct_tree *tree = finish_builder(builder);
+    save_file(tree, "profile.ct");
+    ct_tree_free(tree);
+    assert_string_equal(assert_converts_as_serial(2, "profile.ct --unit ms"), "");
+}
+
+/* The rank that an error names shows who had the file. */
+static void runs_are_balanced_by_size(void **state)
+{
+    (void)state;
+    static const struct {
+        int bad_file;
+        int rank;
+    } cases[] = {{1, 0}, {2, 1}, {5, 1}, {6, 2}};
+    output_of("mkdir runs");
+    for (size_t i = 0; i < CT_COUNT_OF(cases); i++) {
+        output_of("for n in 1 2 3 4 5 6 7; do case $n in 1) lines=400;; [67]) lines=200;; "
+                  "*) lines=100;; esac; yes 'main;f 1' | head -n $lines >runs/$n; done; "
+                  "printf DFTCGRP2 | dd of=runs/%d conv=notrunc",
+                  cases[i].bad_file);
+        assert_contains(convert_on(3, "runs -o out.ct").err,
+                        text_of("rank %d: runs/%d: ", cases[i].rank, cases[i].bad_file));
+    }
+}
+
+static void assert_fails_once(const char *arguments, int exit_status, const char *message)
+{
+    outcome failed = convert_on(2, arguments);
+    assert_int_equal(failed.exit_status, exit_status);
+    assert_contains(failed.err, message);
+    assert_int_equal(count_of(failed.err, message), 1);
+    assert_string_equal(run("ls -A | grep -E '^out|^.calltree'").out, "");
+}
+
+static void a_failure_is_told_once_and_leaves_no_file(void **state)
+{
+    (void)state;
+    output_of("mkdir notes && echo 'Not a profile.' | tee notes/a >notes/b && "
+              "echo 'main 1' >good.folded && printf DFTCGRP2 >cut.ct");
+    assert_fails_once("good.folded cut.ct -o out.ct", 1, "calltree: rank 1: cut.ct: ");
+    assert_fails_once("missing -o out.ct", 1, "rank 0: missing: cannot open");
+    assert_fails_once("notes -o out.ct", 1, "no file holds a profile");
+    assert_fails_once("cut.ct -o no/out.ct", 1, "rank 0: no/out.ct: cannot create");
+}
+
+static void misuse_and_help_are_told_once(void **state)
+{
+    (void)state;
+    assert_fails_once("a", 2, "usage: calltree-mpi convert");
+    assert_fails_once("- -o out.ct", 2, "cannot share standard input");
+    assert_fails_once("a -o out.csv", 2, "ranks write only .ct");
+    const char *help = output_of("%s calltree-mpi --help", on_ranks(2));
+    assert_int_equal(count_of(help, "usage: calltree-mpi convert"), 1);
+    assert_contains(output_of("%s calltree-mpi --version", on_ranks(1)), "calltree-mpi 1.");
+    assert_int_equal(run("%s calltree-mpi", on_ranks(1)).exit_status, 2);
+}
+
+static void the_example_records_on_every_rank(void **state)
+{
+    (void)state;
+    const char *example = build_path("examples/mpi/record_ranks");
+    assert_string_equal(output_of("%s '%s' pi.ct", on_ranks(3), example),
+                        "pi is about 3.141593; pi.ct holds the calls of 3 ranks\n");
+    ct_tree *tree = load_file("pi.ct");
+    assert_verifies(tree);
+    assert_int_equal(ct_tree_thread_count(tree), 3);
+    assert_int_equal(ct_thread_node_count(ct_tree_thread(tree, 2)), 7);
+    ct_tree_free(tree);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_folder_gives_the_serial_file_on_any_number_of_ranks),
+        cmocka_unit_test(real_traces_give_the_serial_file_and_pass_through_the_reference),
+        cmocka_unit_test(there_may_be_fewer_files_than_ranks_and_a_profile_stays_exact),
+        cmocka_unit_test(runs_are_balanced_by_size),
+        cmocka_unit_test(a_failure_is_told_once_and_leaves_no_file),
+        cmocka_unit_test(misuse_and_help_are_told_once),
+        cmocka_unit_test(the_example_records_on_every_rank),
+    };
+    return RUN_TESTS(tests);
+}

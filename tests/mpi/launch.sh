@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Runs a job on this machine alone, over shared memory and loopback, for two minutes at most.
+#
+# usage: launch.sh MPIEXEC RANKS PROGRAM [ARGUMENT...]
+set -euo pipefail
+
+# hwloc's plug-ins look for devices, which we do not use, and leak, which sanitizers would report.
+export HWLOC_PLUGINS_PATH=/dev/null
+
+case $("$1" --version 2>&1 || true) in
+*HYDRA*)
+    export UCX_TLS=sm,self
+    options=(-launcher fork -hosts 127.0.0.1 -iface lo)
+    ;;
+*"Open MPI"* | *OpenRTE*)
+    export PMIX_MCA_ptl_base_if_include=lo PRTE_MCA_oob_tcp_if_include=lo
+    export OMPI_MCA_oob_tcp_if_include=lo PRTE_MCA_prte_if_include=lo
+    options=(--oversubscribe --bind-to none --mca pml ob1 --mca btl "self,vader")
+    if [ "$(id -u)" -eq 0 ]; then
+        options+=(--allow-run-as-root)
+    fi
+    ;;
+*) options=() ;;
+esac
+
+exec timeout 120 "$1" "${options[@]}" -n "${@:2}"
