@@ -3,10 +3,13 @@
 #include "base/destination.h"
 #include "base/error.h"
 #include "base/value.h"
+#include "convert/ark/ark.h"
 #include "convert/chrome/chrome.h"
 #include "convert/csv.h"
 #include "convert/dftracer/dftracer.h"
+#include "convert/easy_profiler/easy_profiler.h"
 #include "convert/folded/folded.h"
+#include "convert/hpcrun/hpcrun.h"
 #include "convert/plain_copy.h"
 #include "convert/pprof/pprof.h"
 #include "convert/timemory/timemory.h"
@@ -32,13 +35,19 @@ static const ct_format_row *const rows[] = {
     &plain,
     &packed,
     &journal,
+    &ct_easy_profiler_format,
+    &ct_hpcrun_flat_format,
+    &ct_aspt_format,
     &ct_pprof_format,
     &ct_timemory_format,
     &ct_timemory_tree_format,
     &ct_dftracer_format,
     &ct_chrome_format, /* takes all JSON that is left */
+    &ct_ark_format,
     &ct_folded_format,
     &ct_csv_format,
+    &ct_hpcrun_dump_format,
+    &ct_ark_modules_format,
     &ct_dftracer_utils_format,
 };
 
