@@ -1,4 +1,5 @@
 /* Saving and loading .ct.gz: on two threads against one, and against a pipe through gzip. */
+#include "bench/storing.h"
 #include "bench/workload.h"
 
 #include <stdio.h>
@@ -6,39 +7,10 @@
 enum {
     CALLS = 2000000,
     FEWER_CALLS = 500000, /* for saving, which is slow, and to show what starting up costs a load */
-    LEVEL = 6,
+    LEVEL = 6,            /* zlib's default, and ours */
     SAVE_ROUNDS = 3,
     LOAD_ROUNDS = 7
 };
-
-typedef struct contender {
-    const ct_tree *tree;
-    unsigned threads;
-    const char *path;
-} contender;
-
-static double save(void *context)
-{
-    const contender *side = context;
-    ct_save_options options = {.threads = side->threads, .level = LEVEL};
-    ct_error error;
-    double start = bench_now();
-    bench_check(ct_save(side->tree, side->path, &options, &error), &error);
-    return bench_now() - start;
-}
-
-static double load(void *context)
-{
-    const contender *side = context;
-    ct_load_options options = {.threads = side->threads};
-    ct_tree *tree = NULL;
-    ct_error error;
-    double start = bench_now();
-    bench_check(ct_load(side->path, &options, &tree, &error), &error);
-    double seconds = bench_now() - start;
-    ct_tree_free(tree);
-    return seconds;
-}
 
 /* Does the work of `side` with a pipe to or from `command` in place of its file. */
 static double through_pipe(contender side, double (*work)(void *context), const char *command,
@@ -66,19 +38,20 @@ static double save_through_gzip(void *context)
 {
     char command[32];
     snprintf(command, sizeof command, "gzip -%d >theirs.gz", LEVEL);
-    return through_pipe(*(const contender *)context, save, command, "w");
+    return through_pipe(*(const contender *)context, timed_save, command, "w");
 }
 
 static double load_through_gzip(void *context)
 {
-    return through_pipe(*(const contender *)context, load, "gzip -dc ours.gz", "r");
+    return through_pipe(*(const contender *)context, timed_load, "gzip -dc ours.gz", "r");
 }
 
 static void compare_saves(const ct_tree *tree)
 {
     contender two = {tree, 2, "ours.gz"};
     contender one = {tree, 1, "ours.gz"};
-    bench_side sides[] = {{save, &two, 0}, {save, &one, 0}, {save_through_gzip, &one, 0}};
+    bench_side sides[] = {
+        {timed_save, &two, 0}, {timed_save, &one, 0}, {save_through_gzip, &one, 0}};
     bench_race(sides, CT_COUNT_OF(sides), SAVE_ROUNDS);
     bench_compare("save, two threads against one", sides[0].best, sides[1].best, BENCH_AT_LEAST,
                   1.7);
@@ -94,7 +67,8 @@ static void compare_loads(void)
 {
     contender two = {.threads = 2, .path = "ours.gz"};
     contender one = {.threads = 1, .path = "ours.gz"};
-    bench_side sides[] = {{load, &two, 0}, {load, &one, 0}, {load_through_gzip, &one, 0}};
+    bench_side sides[] = {
+        {timed_load, &two, 0}, {timed_load, &one, 0}, {load_through_gzip, &one, 0}};
     bench_race(sides, CT_COUNT_OF(sides), LOAD_ROUNDS);
     bench_compare("load, two threads against one", sides[0].best, sides[1].best, BENCH_AT_LEAST,
                   1.7);
@@ -107,7 +81,7 @@ static void compare_loads_of_gzips_file(void)
 {
     contender two = {.threads = 2, .path = "theirs.gz"};
     contender one = {.threads = 1, .path = "theirs.gz"};
-    bench_side sides[] = {{load, &two, 0}, {load, &one, 0}};
+    bench_side sides[] = {{timed_load, &two, 0}, {timed_load, &one, 0}};
     bench_race(sides, CT_COUNT_OF(sides), LOAD_ROUNDS);
     bench_compare("load gzip's own file, two threads against one", sides[0].best, sides[1].best,
                   BENCH_NO_TARGET, 0);
@@ -138,7 +112,7 @@ int main(int count, char **arguments)
         compare_loads_of_gzips_file();
 
         tree = begin_workload(kind, bench_size(CALLS));
-        save(&(contender){tree, 2, "ours.gz"});
+        timed_save(&(contender){tree, 2, "ours.gz"});
         ct_tree_free(tree);
         compare_loads();
     }
