@@ -7,6 +7,10 @@
 #include <inttypes.h>
 #include <limits.h>
 
+enum {
+    MOST_ENTRIES_SHOWN = 60
+};
+
 typedef struct facts {
     const char *format;
     ct_measure measure;
@@ -94,12 +98,16 @@ static void write_text_levels(ct_writer *out, const facts *tree)
 static void write_text_metadata(ct_writer *out, ct_metadata metadata)
 {
     ct_write_text(out, metadata.count > 0 ? "\nMetadata\n" : "");
-    for (size_t i = 0; i < metadata.count; i++) {
+    for (size_t i = 0; i < ct_size_min(metadata.count, MOST_ENTRIES_SHOWN); i++) {
         ct_write_text(out, "  ");
         ct_write_shown(out, metadata.entries[i].key);
         ct_write_text(out, " = ");
         ct_write_shown_value(out, &metadata.entries[i].value);
         ct_write_char(out, '\n');
+    }
+    if (metadata.count > MOST_ENTRIES_SHOWN) {
+        ct_write_format(out, "  ... and %zu more, which --json lists\n",
+                        metadata.count - MOST_ENTRIES_SHOWN);
     }
 }
 

@@ -129,6 +129,18 @@ static void several_files_are_merged_or_both_are_named(void **state)
                  "samples.ct, which is in samples, with us.ct");
 }
 
+static void info_cuts_long_metadata_short_except_in_json(void **state)
+{
+    (void)state;
+    ct_builder *builder = new_builder();
+    for (uint64_t i = 1; i <= 65; i++) {
+        ct_builder_add_metadata(builder, "note", ct_u64_value(i));
+    }
+    put_file(finish_builder(builder), "in.ct");
+    assert_contains(output_of("calltree info in.ct"), "note = 60\n  ... and 5 more");
+    assert_contains(output_of("calltree info in.ct --json"), "\"value\": 65}");
+}
+
 static void verify_checks_each_file_alone(void **state)
 {
     (void)state;
@@ -287,6 +299,7 @@ int main(void)
         cmocka_unit_test(renamed_calls_add_up),
         cmocka_unit_test(any_command_weighs_by_an_arg),
         cmocka_unit_test(several_files_are_merged_or_both_are_named),
+        cmocka_unit_test(info_cuts_long_metadata_short_except_in_json),
         cmocka_unit_test(verify_checks_each_file_alone),
         cmocka_unit_test(the_example_prunes_a_tree),
         cmocka_unit_test(a_diff_fails_only_above_its_limit),

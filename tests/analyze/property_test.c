@@ -330,6 +330,41 @@ static void a_tree_differs_from_itself_by_nothing(void **state)
     }
 }
 
+static uint64_t node_count_of(const ct_tree *tree)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < ct_tree_thread_count(tree); i++) {
+        count += ct_thread_node_count(ct_tree_thread(tree, i));
+    }
+    return count;
+}
+
+static void wild_trees_merge_whole_and_aggregate_or_pass_a_limit(void **state)
+{
+    (void)state;
+    size_t aggregated = 0;
+    for (uint64_t seed = 0; seed < ROUNDS; seed++) {
+        size_t nodes = 1 + (size_t)seed % 20;
+        ct_tree *tree = random_tree(seed, seed % 2 ? TREE_WILD : TREE_TANGLED, nodes);
+        ct_tree *merged = merge_two(load_bytes(bytes_of(tree)), tree, NULL);
+        assert_int_equal(node_count_of(merged), 2 * nodes);
+
+        ct_tree *profile = NULL;
+        ct_error error;
+        ct_status status =
+            ct_aggregate(merged, &(ct_aggregate_options){.by = CT_BY_THREAD}, &profile, &error);
+        assert_status(status, profile ? CT_OK : CT_ERR_LIMIT, &error);
+        if (profile) {
+            assert_verifies(profile);
+            assert_contains(report_of(profile, &(ct_report_options){.format = CT_REPORT_TIMEMORY}),
+                            "LABEL");
+            aggregated++;
+        }
+        ct_tree_free(merged);
+    }
+    assert_true(aggregated > ROUNDS / 4);
+}
+
 static void a_trace_differs_from_its_profile_in_another_unit_by_nothing(void **state)
 {
     (void)state;
@@ -351,6 +386,7 @@ int main(void)
         cmocka_unit_test(a_flat_report_counts_recursion_once_in_traces_and_their_profiles),
         cmocka_unit_test(scanning_gives_what_walking_does_whatever_the_links_and_times),
         cmocka_unit_test(a_tree_differs_from_itself_by_nothing),
+        cmocka_unit_test(wild_trees_merge_whole_and_aggregate_or_pass_a_limit),
         cmocka_unit_test(a_trace_differs_from_its_profile_in_another_unit_by_nothing),
     };
     return RUN_TESTS(tests);
