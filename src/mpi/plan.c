@@ -3,7 +3,6 @@
 #include "mpi/plan.h"
 
 #include "base/error.h"
-#include "format/head.h"
 #include "format/metadata.h"
 
 enum {
@@ -159,35 +158,36 @@ static void place_sections(const planner *work, const ct_merge_plan *plan, uint6
     }
 }
 
-static ct_status decide(const planner *work, const ct_string_table *strings, const char *unit,
-                        ct_buffer *head, ct_error *error)
+static ct_status decide(const planner *work, ct_string_union *strings, const char *unit,
+                        ct_error *error)
 {
     const ct_merge_part *parts = ct_buffer_items(&work->parts);
     size_t count = work->parts.size / sizeof *parts;
     ct_merge_options options = {.unit = unit, .rounds = are_all_traces(parts, count)};
     ct_merge_plan plan;
-    ct_status status = ct_plan_merge(&plan, parts, count, &options, head->heap, error);
+    ct_status status = ct_plan_merge(&plan, parts, count, &options, work->arena.heap, error);
     if (status == CT_OK) {
         ct_string metadata = {(const char *)plan.metadata.data, plan.metadata.size};
-        status = ct_write_head(head, strings, metadata, (uint32_t)plan.section_count, error);
+        status = ct_string_union_make_head(strings, metadata, (uint32_t)plan.section_count, error);
     }
     if (status == CT_OK) {
-        place_sections(work, &plan, head->size);
+        place_sections(work, &plan, strings->encoded.size);
     }
     ct_merge_plan_free(&plan);
     return status;
 }
 
-ct_status ct_plan_file(ct_summary *summary, const ct_string_table *strings, const char *unit,
-                       ct_buffer *head, ct_error *error)
+ct_status ct_plan_file(ct_summary *summary, ct_string_union *strings, const char *unit,
+                       ct_error *error)
 {
+    ct_heap *heap = summary->places.heap;
     planner work = {
-        .arena.heap = head->heap,
+        .arena.heap = heap,
         .places = ct_buffer_items(&summary->places),
-        .parts.heap = head->heap,
+        .parts.heap = heap,
     };
-    ct_status status = read_parts(&work, summary) ? decide(&work, strings, unit, head, error)
-                                                  : ct_heap_fail(head->heap, error);
+    ct_status status = read_parts(&work, summary) ? decide(&work, strings, unit, error)
+                                                  : ct_heap_fail(heap, error);
     ct_buffer_free(&work.parts);
     ct_arena_free(&work.arena);
     return status;

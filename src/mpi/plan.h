@@ -3,6 +3,7 @@
 #define CT_MPI_PLAN_H
 
 #include "analyze/merge.h"
+#include "mpi/string_union.h"
 
 /* One thread that has nodes. It goes to rank 0 with its key and size, and comes back decided. */
 typedef struct ct_place {
@@ -23,8 +24,8 @@ typedef struct ct_summary {
 ct_status ct_summary_add(ct_summary *summary, const ct_tree *tree, const char *name,
                          ct_error *error);
 
-/* Decides every place, and fills the empty buffer `head`. `unit` may be NULL. */
-ct_status ct_plan_file(ct_summary *summary, const ct_string_table *strings, const char *unit,
-                       ct_buffer *head, ct_error *error);
+/* Decides every place, and turns the strings into the file's head. `unit` may be NULL. */
+ct_status ct_plan_file(ct_summary *summary, ct_string_union *strings, const char *unit,
+                       ct_error *error);
 
 #endif

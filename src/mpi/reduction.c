@@ -9,36 +9,22 @@ void ct_reduction_init(ct_reduction *reduction, ct_team *team, ct_heap *heap)
         .ids.heap = heap,
         .final_ids.heap = heap,
     };
-    ct_string_table_init(&reduction->strings, heap);
+    ct_string_union_init(&reduction->strings, heap);
 }
 
 void ct_reduction_free(ct_reduction *reduction)
 {
-    ct_string_table_free(&reduction->strings);
+    ct_string_union_free(&reduction->strings);
     ct_buffer_free(&reduction->summary.descriptions);
     ct_buffer_free(&reduction->summary.places);
     ct_buffer_free(&reduction->ids);
     ct_buffer_free(&reduction->final_ids);
 }
 
-/* Adds `count` unset ids. NULL if this rank has failed. */
-static uint32_t *push_ids(ct_team *team, ct_buffer *ids, size_t count)
-{
-    if (!ct_team_is_well(team)) {
-        return NULL;
-    }
-    uint32_t *first = ct_buffer_push(ids, ct_size_multiply(count, sizeof *first));
-    ct_team_check_memory(team, first != NULL, ids->heap);
-    return first;
-}
-
 void ct_reduction_add(ct_reduction *reduction, const ct_tree *tree, const char *name)
 {
     ct_team *team = reduction->team;
-    uint32_t *ids = push_ids(team, &reduction->ids, tree->string_count);
-    if (ids) {
-        team->status = ct_merge_strings(&reduction->strings, tree, ids, &team->error);
-    }
+    team->status = ct_string_union_add(&reduction->strings, tree, &reduction->ids, &team->error);
     if (ct_team_is_well(team)) {
         team->status = ct_summary_add(&reduction->summary, tree, name, &team->error);
     }
@@ -50,51 +36,31 @@ static int parent_of(const ct_team *team)
     return team->rank & (team->rank - 1);
 }
 
-/* Returns how many there were. */
-static size_t intern_strings(ct_reduction *reduction, const ct_buffer *encoded)
-{
-    ct_team *team = reduction->team;
-    size_t count = 0;
-    ct_cursor cursor = ct_cursor_over(encoded->data, encoded->size);
-    for (; ct_team_is_well(team) && ct_cursor_left(&cursor) > 0; count++) {
-        const ct_interned *string = NULL;
-        team->status = ct_string_table_intern(&reduction->strings, ct_cursor_string(&cursor),
-                                              &string, &team->error);
-        uint32_t *id = push_ids(team, &reduction->ids, 1);
-        if (id) {
-            *id = string->id;
-        }
-    }
-    return count;
-}
-
 static void hear_child(ct_reduction *reduction, int rank)
 {
     ct_team *team = reduction->team;
-    ct_buffer encoded = {.heap = reduction->heap};
-    ct_team_accept(team, rank, &encoded);
+    ct_buffer *ids = &reduction->ids;
+    size_t strings_size = ct_team_accept(team, rank, &reduction->strings.encoded);
     ct_team_accept(team, rank, &reduction->summary.descriptions);
-    size_t place_count = ct_team_accept(team, rank, &reduction->summary.places) / sizeof(ct_place);
-    size_t id_count = intern_strings(reduction, &encoded);
-    reduction->children[reduction->child_count++] = (ct_child){rank, id_count, place_count};
-    ct_buffer_free(&encoded);
+    size_t places_size = ct_team_accept(team, rank, &reduction->summary.places);
+    size_t earlier = ids->size;
+    if (ct_team_is_well(team)) {
+        team->status = ct_string_union_absorb(&reduction->strings, strings_size, ids, &team->error);
+    }
+    reduction->children[reduction->child_count++] =
+        (ct_child){rank, ids->size - earlier, places_size};
 }
 
 static void tell_parent(ct_reduction *reduction)
 {
     ct_team *team = reduction->team;
-    ct_buffer encoded = {.heap = reduction->heap};
-    if (push_ids(team, &reduction->final_ids, ct_string_table_count(&reduction->strings))) {
-        uint8_t *at = ct_buffer_push(&encoded, ct_size_from_u64(reduction->strings.encoded_size));
-        if (ct_team_check_memory(team, at != NULL, reduction->heap)) {
-            ct_string_table_encode(&reduction->strings, at);
-        }
-    }
-    ct_string_table_free(&reduction->strings);
-    ct_team_offer(team, parent_of(team), &encoded);
+    size_t ids_size = ct_string_union_count(&reduction->strings) * sizeof(uint32_t);
+    ct_team_check_memory(team, ct_buffer_push(&reduction->final_ids, ids_size) != NULL,
+                         reduction->heap);
+    ct_team_offer(team, parent_of(team), &reduction->strings.encoded);
     ct_team_offer(team, parent_of(team), &reduction->summary.descriptions);
     ct_team_offer(team, parent_of(team), &reduction->summary.places);
-    ct_buffer_free(&encoded);
+    ct_string_union_free(&reduction->strings);
     ct_buffer_free(&reduction->summary.descriptions);
 }
 
@@ -143,8 +109,7 @@ void ct_reduce_down(ct_reduction *reduction)
     /* The last child has the most ranks beneath it, so it is served first. */
     while (reduction->child_count > 0) {
         ct_child child = reduction->children[--reduction->child_count];
-        send_end(team, child.rank, &reduction->ids, child.id_count * sizeof(uint32_t));
-        send_end(team, child.rank, &reduction->summary.places,
-                 child.place_count * sizeof(ct_place));
+        send_end(team, child.rank, &reduction->ids, child.ids_size);
+        send_end(team, child.rank, &reduction->summary.places, child.places_size);
     }
 }

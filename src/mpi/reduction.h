@@ -15,14 +15,14 @@ enum {
 
 typedef struct ct_child {
     int rank;
-    size_t id_count;
-    size_t place_count;
+    size_t ids_size; /* the bytes that it is owed */
+    size_t places_size;
 } ct_child;
 
 typedef struct ct_reduction {
     ct_team *team;
     ct_heap *heap;
-    ct_string_table strings;
+    ct_string_union strings;
     ct_summary summary; /* this rank's trees first, then each child's */
     ct_buffer ids;      /* of uint32_t, for each string of those: in `strings`, later in the file */
     ct_buffer final_ids; /* of uint32_t, for each of `strings`; unused on rank 0 */
@@ -33,7 +33,7 @@ typedef struct ct_reduction {
 void ct_reduction_init(ct_reduction *reduction, ct_team *team, ct_heap *heap);
 void ct_reduction_free(ct_reduction *reduction);
 
-/* Adds one of this rank's trees. */
+/* Adds one of this rank's trees. The rank has not failed. */
 void ct_reduction_add(ct_reduction *reduction, const ct_tree *tree, const char *name);
 
 /* Collective. Leaves rank 0 with all strings and the summary of all trees. */

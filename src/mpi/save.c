@@ -28,15 +28,13 @@ static bool write_trees(ct_shared_file *file, const ct_reduction *reduction,
 }
 
 /* Leaves rank 0 with the file's head, and every rank with its ids and places, unless one fails. */
-static bool lay_out(ct_reduction *reduction, const char *unit, ct_buffer *head)
+static bool lay_out(ct_reduction *reduction, const char *unit)
 {
     ct_team *team = reduction->team;
     ct_reduce_up(reduction);
     if (ct_team_agree(team) && ct_team_leads(team)) {
-        team->status =
-            ct_plan_file(&reduction->summary, &reduction->strings, unit, head, &team->error);
+        team->status = ct_plan_file(&reduction->summary, &reduction->strings, unit, &team->error);
     }
-    ct_string_table_free(&reduction->strings);
     if (!ct_team_agree(team)) {
         return false;
     }
@@ -53,20 +51,19 @@ void ct_team_save(ct_team *team, const ct_named_tree *trees, size_t count, const
     for (size_t i = 0; i < count && ct_team_is_well(team); i++) {
         ct_reduction_add(&reduction, trees[i].tree, trees[i].name);
     }
-    ct_buffer head = {.heap = heap};
     bool has_rounded = false;
-    if (lay_out(&reduction, chosen.unit, &head)) {
+    if (lay_out(&reduction, chosen.unit)) {
         ct_shared_file file;
         ct_shared_file_open(&file, team, path, chosen.sync, heap);
-        ct_shared_file_write(&file, 0, head.data, head.size);
-        ct_buffer_free(&head);
+        const ct_buffer *head = &reduction.strings.encoded; /* empty but on rank 0 */
+        ct_shared_file_write(&file, 0, head->data, head->size);
+        ct_string_union_free(&reduction.strings);
         has_rounded = ct_team_any(team, write_trees(&file, &reduction, trees, count));
         ct_shared_file_close(&file, true);
     }
     if (has_rounded && ct_team_leads(team) && ct_team_is_well(team)) {
         ct_warn(&chosen.warnings, CT_ERR_LIMIT, 0, "times were rounded to whole %s", chosen.unit);
     }
-    ct_buffer_free(&head);
     ct_reduction_free(&reduction);
 }
 

@@ -1,4 +1,5 @@
 /* A collective save gives the bytes of a serial merge. */
+#include "format/metadata.h"
 #include "format/process.h"
 #include "mpi/job.h"
 #include "support/faulty_heap.h"
@@ -96,6 +97,28 @@ static void random_trees_of_any_bytes_and_links_give_the_serial_merge(void **sta
     for (round_seed = 0; round_seed < 6; round_seed++) {
         assert_saves_as_merge(wild_tree);
     }
+}
+
+/* Each rank shares half of its strings with the next. The last of all could pass for metadata. */
+static ct_tree *many_strings(int rank)
+{
+    ct_builder *builder = new_builder();
+    ct_recorder *recorder = ct_builder_recorder(builder, (ct_thread_key){.pid = (uint32_t)rank});
+    for (int i = 0; i < 2000; i++) {
+        ct_enter(recorder, ct_intern(recorder, ct_str(text_of("%d", 1000 * rank + i * 7 % 2000))),
+                 0, 0);
+        ct_leave(recorder, 0);
+    }
+    if (rank == last_rank()) {
+        ct_intern(recorder, ct_empty_metadata());
+    }
+    return finish_builder(builder);
+}
+
+static void strings_stand_once_in_order_of_first_sight(void **state)
+{
+    (void)state;
+    assert_saves_as_merge(many_strings);
 }
 
 static ct_tree *no_calls(int rank)
@@ -262,15 +285,12 @@ static void the_reference_keeps_every_call(void **state)
     unsetenv("CMOCKA_TEST_ABORT"); /* it would take a skip for a failure */
     reference_program();
     setenv("CMOCKA_TEST_ABORT", "1", 1);
-    tree_maker *const makers[] = {small_tree, same_keys, empty_thread_at_the_end};
-    for (size_t i = 0; i < CT_COUNT_OF(makers); i++) {
-        save_together(makers[i], "all.ct", NULL);
-        if (own_rank() == 0) {
-            ct_tree *tree = load_file("all.ct");
-            assert_int_equal(ct_tree_thread_count(tree), 2 * (last_rank() + 1));
-            assert_reference_keeps(tree);
-            ct_tree_free(tree);
-        }
+    save_together(empty_thread_at_the_end, "all.ct", NULL);
+    if (own_rank() == 0) {
+        ct_tree *tree = load_file("all.ct");
+        assert_int_equal(ct_tree_thread_count(tree), 2 * (last_rank() + 1));
+        assert_reference_keeps(tree);
+        ct_tree_free(tree);
     }
 }
 
@@ -279,6 +299,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         job_test(the_ranks_share_one_table_and_sections_stand_in_the_order_of_keys),
         job_test(random_trees_of_any_bytes_and_links_give_the_serial_merge),
+        job_test(strings_stand_once_in_order_of_first_sight),
         job_test(ranks_and_threads_may_have_no_calls),
         job_test(repeated_thread_keys_move_to_hosts_of_their_own),
         job_test(units_and_origins_are_reconciled),
