@@ -88,18 +88,19 @@ static uint64_t group_of_source(chrome_reader *reader, bool is_end)
     return group;
 }
 
-static uint64_t group_of_async(chrome_reader *reader, const ct_trace_event *event)
+/* Spans of one id may overlap if their names differ. A nameless end goes with the latest begin. */
+static uint64_t group_of_async(chrome_reader *reader, const ct_trace_event *event, bool is_end)
 {
     uint64_t seed = reader->events.seed;
     uint64_t place = ct_hash_pair(event->scope, event->has_local_id ? event->pid + 1 : 0, seed);
     uint64_t id = ct_hash_pair(event->id, place, seed);
-    uint64_t names = (uint64_t)event->category << 32 | event->name;
-    size_t group = ct_map_get(&reader->async_groups, id, names);
-    if (group == CT_MAP_ABSENT) {
-        group = (size_t)reader->group_count++;
-        if (!ct_map_put(&reader->async_groups, id, names, group)) {
-            ct_names_fail_memory(&reader->timeline.names);
-        }
+    uint64_t category = (uint64_t)event->category << 32;
+    ct_map *groups = &reader->async_groups;
+    size_t group = ct_map_get(groups, id, category | event->name);
+    group = group != CT_MAP_ABSENT ? group : (size_t)reader->group_count++;
+    if (!ct_map_put(groups, id, category | event->name, group) ||
+        (!is_end && !ct_map_put(groups, id, category, group))) {
+        ct_names_fail_memory(&reader->timeline.names);
     }
     return ASYNC_GROUP | group;
 }
@@ -119,7 +120,7 @@ static void take_half(chrome_reader *reader, const ct_trace_event *event, size_t
                ct_string_is(text_of(reader, event->name), "Source")) {
         half.group = group_of_source(reader, half.is_end);
     } else {
-        half.group = group_of_async(reader, event);
+        half.group = group_of_async(reader, event, half.is_end);
         half.flags = CT_MARK;
     }
     ct_keep_half(&reader->pairs, half, event);

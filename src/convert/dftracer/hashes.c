@@ -208,21 +208,27 @@ static void define_spelling(ct_hashes *hashes, ct_arg_role role, ct_raw_arg hash
     }
 }
 
+/* A number as a string, or a string of digits as a number; else the hash itself. */
+static ct_raw_arg other_spelling(ct_names *names, ct_raw_arg hash)
+{
+    if (hash.type == CT_U64) {
+        ct_number_text digits = ct_decimal_text(ct_sum_of(hash.bits), 0);
+        return (ct_raw_arg){0, CT_STRING, ct_name_of(names, ct_str(digits.text))};
+    }
+    ct_string text = hash.type == CT_STRING ? ct_text_of(names, (ct_name)hash.bits) : ct_str("");
+    ct_decimal number;
+    bool is_number =
+        strspn(text.data, "0123456789") == text.size && ct_parse_decimal(text, &number);
+    return is_number ? (ct_raw_arg){0, CT_U64, number.whole} : hash;
+}
+
 /* Only a hash's text counts, so it is found whether or not it is quoted. */
 void ct_define_hash(ct_hashes *hashes, ct_arg_role role, ct_raw_arg hash, ct_name name)
 {
-    ct_names *names = &hashes->timeline->names;
-    define_spelling(hashes, role, hash, name);
-    ct_decimal number;
-    if (hash.type == CT_U64) {
-        ct_name text = ct_name_of(names, ct_str(ct_decimal_text(ct_sum_of(hash.bits), 0).text));
-        define_spelling(hashes, role, (ct_raw_arg){0, CT_STRING, text}, name);
-    } else if (hash.type == CT_STRING) {
-        ct_string text = ct_text_of(names, (ct_name)hash.bits);
-        if (strspn(text.data, "0123456789") == text.size && ct_parse_decimal(text, &number)) {
-            define_spelling(hashes, role, (ct_raw_arg){0, CT_U64, number.whole}, name);
-        }
-    }
+    ct_raw_arg other = other_spelling(&hashes->timeline->names, hash);
+    bool is_other_in_use = known_host(hashes, role, other) != CT_MAP_ABSENT;
+    define_spelling(hashes, role, is_other_in_use ? other : hash, name);
+    define_spelling(hashes, role, is_other_in_use ? hash : other, name);
 }
 
 static inline void resolve(ct_hashes *hashes, key_meaning meaning, ct_raw_arg *arg)

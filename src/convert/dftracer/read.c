@@ -216,15 +216,6 @@ static void complete_aggregate(dftracer_reader *reader)
     }
 }
 
-/* The newest tracer may write no level, but numbers calls as they begin, which says as much. */
-static uint32_t depth_hint(const ct_trace_event *event, const ct_arg_facts *facts)
-{
-    if (event->depth != 0 || facts->level != 0) {
-        return event->depth != 0 ? event->depth : facts->level;
-    }
-    return event->has_numeric_phase ? (uint32_t)event->id : 0;
-}
-
 static void take_span(dftracer_reader *reader, ct_trace_event *event, bool is_call)
 {
     ct_arg_facts facts = ct_resolve_args(&reader->hashes, event);
@@ -238,7 +229,7 @@ static void take_span(dftracer_reader *reader, ct_trace_event *event, bool is_ca
         .start = event->time,
         .duration = has_end ? event->duration : (ct_decimal){0},
         .has_no_end = is_call && !has_end,
-        .depth = depth_hint(event, &facts),
+        .depth = event->depth != 0 ? event->depth : facts.level,
         .args = event->args,
         .arg_count = event->arg_count,
     };

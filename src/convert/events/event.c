@@ -220,7 +220,7 @@ static void use_rare_field(ct_event_reader *reader, field which, ct_json_token t
     } else if (token.type == CT_JSON_OBJECT && which == FIELD_DISTRIBUTION) {
         read_rank(reader);
     } else if (token.type == CT_JSON_OBJECT || token.type == CT_JSON_ARRAY) {
-        if (!reader->is_in_wrapper && event->phase == '\0' && !event->has_name) {
+        if (reader->record_count == 1 && event->phase == '\0' && !event->has_name) {
             reader->json.window.held = NULL; /* it may be a table of any size, beside the events */
         }
         ct_json_skip(&reader->json, &token);
@@ -324,6 +324,7 @@ static bool read_record(ct_event_reader *reader, int first)
     uint64_t extra_commas = json->extra_commas;
     reader->line = json->line;
     reader->offset = ct_window_offset(&json->window);
+    reader->record_count++;
     bool starts_line = reader->offset == json->line_offset;
     json->window.held = json->window.next;
     json->depth = reader->is_in_wrapper ? 2 : 0;
@@ -342,9 +343,9 @@ static bool read_record(ct_event_reader *reader, int first)
     } else if (is_whole && kind == RECORD_WRAPPER) {
         reader->has_wrapper = true;
         reader->is_in_wrapper = true;
-    } else if (!is_whole) {
+    } else if (!is_whole || (kind == RECORD_FULL && reader->is_recovering)) {
         recover(reader, starts_line);
-    } else if (kind == RECORD_FULL && (!reader->is_recovering || starts_line)) {
+    } else if (kind == RECORD_FULL) {
         ct_reject_event(reader);
     }
     json->window.held = NULL;

@@ -56,6 +56,7 @@ typedef struct ct_event_reader {
     ct_trace_event event; /* the latest, which lasts until the next */
     uint64_t line;
     uint64_t offset;
+    uint64_t record_count; /* of those begun, sound or not */
 
     ct_trace_facts facts;
     bool has_wrapper;

@@ -5,6 +5,7 @@
 #include "base/value.h"
 #include "convert/guess.h"
 #include "convert/importer.h"
+#include "convert/text/line.h"
 #include "record/stacks.h"
 
 #include <inttypes.h>
@@ -41,29 +42,6 @@ typedef struct folded_reader {
 
 /* ---- Lines ----------------------------------------------------------------------------------- */
 
-static bool is_blank(char c)
-{
-    return c == ' ' || c == '\t' || c == '\r';
-}
-
-static ct_string without_final_blanks(ct_string text)
-{
-    while (text.size > 0 && is_blank(text.data[text.size - 1])) {
-        text.size--;
-    }
-    return text;
-}
-
-/* Joining files leaves byte-order marks at the starts of lines. */
-static ct_string trimmed(ct_string text)
-{
-    size_t first = ct_string_starts_with(text, ct_str(CT_BYTE_ORDER_MARK)) ? 3 : 0;
-    while (first < text.size && is_blank(text.data[first])) {
-        first++;
-    }
-    return without_final_blanks((ct_string){text.data + first, text.size - first});
-}
-
 bool ct_folded_take_weight(ct_string *text, ct_string *weight)
 {
     size_t at = text->size;
@@ -72,10 +50,10 @@ bool ct_folded_take_weight(ct_string *text, ct_string *weight)
     }
     at -= at > 0 && text->data[at - 1] == '-';
     *weight = (ct_string){text->data + at, text->size - at};
-    if (at == 0 || !is_blank(text->data[at - 1]) || !ct_is_number(*weight)) {
+    if (at == 0 || !ct_is_blank(text->data[at - 1]) || !ct_is_number(*weight)) {
         return false;
     }
-    *text = without_final_blanks((ct_string){text->data, at});
+    *text = ct_without_final_blanks((ct_string){text->data, at});
     return true;
 }
 
@@ -84,34 +62,19 @@ static bool is_comment(ct_string line)
     return line.data[0] == '#';
 }
 
-static char line_ending(ct_string head)
-{
-    return !memchr(head.data, '\n', head.size) && memchr(head.data, '\r', head.size) ? '\r' : '\n';
-}
-
-/* Takes the text before the first `separator`, or all of it. False if that was the last piece. */
-static bool take_piece(ct_string *text, char separator, ct_string *piece)
-{
-    const char *found = memchr(text->data, separator, text->size);
-    *piece = (ct_string){text->data, found ? (size_t)(found - text->data) : text->size};
-    text->data += piece->size + (found != NULL);
-    text->size -= piece->size + (found != NULL);
-    return found != NULL;
-}
-
 /* Prose and logs have lines that end in numbers too, but fewer, and without semicolons. */
 static ct_status probe_folded(ct_importer *importer)
 {
     ct_string rest = importer->head;
-    char ending = line_ending(rest);
+    char ending = ct_line_ending(rest);
     size_t stacks = 0;
     size_t deep_stacks = 0;
     size_t others = 0;
     while (rest.size > 0) {
         ct_string line;
         ct_string weight;
-        bool is_cut = !take_piece(&rest, ending, &line) && !importer->is_head_whole;
-        line = trimmed(line);
+        bool is_cut = !ct_take_piece(&rest, ending, &line) && !importer->is_head_whole;
+        line = ct_trimmed_line(line);
         if (line.size == 0 || is_comment(line)) {
             continue;
         }
@@ -222,7 +185,7 @@ static ct_status read_line(folded_reader *reader, ct_string stack)
     if (status != CT_OK) {
         return status;
     }
-    while (take_piece(&stack, ';', &line.leaf)) {
+    while (ct_take_piece(&stack, ';', &line.leaf)) {
         line.parent = child_named(reader, line.parent, line.leaf);
     }
     return reader->columns == 0 ? put_off(reader, line)
@@ -232,7 +195,7 @@ static ct_status read_line(folded_reader *reader, ct_string stack)
 static ct_status read_lines(folded_reader *reader)
 {
     ct_importer *importer = reader->importer;
-    char ending = line_ending(importer->head);
+    char ending = ct_line_ending(importer->head);
     ct_window window;
     ct_window_open(&window, importer->source, importer->scratch, importer->options->max_line);
     ct_status status = CT_OK;
@@ -241,7 +204,7 @@ static ct_status read_lines(folded_reader *reader)
         reader->line++;
         /* Where gzip data is cut, a last weight may have lost digits. */
         bool is_cut = line.data[line.size] != ending && importer->feed->damage.status != CT_OK;
-        line = trimmed(line);
+        line = ct_trimmed_line(line);
         status = line.size > 0 && !is_cut ? read_line(reader, line) : CT_OK;
         reader->offset = ct_window_offset(&window);
     }

@@ -1,0 +1,116 @@
+/* Reading folded stacks and pprof's profiles. */
+#include "convert/importing.h"
+
+static imported import_with_setting(const char *text, const char *name, const char *value)
+{
+    ct_setting setting = {name, value};
+    return import_bytes(ct_str(text),
+                        (ct_import_options){.settings = &setting, .setting_count = 1});
+}
+
+static void folded_weights_are_exact_and_names_may_end_in_numbers(void **state)
+{
+    (void)state;
+    imported result = import_bytes(busy_folded(), (ct_import_options){0});
+    assert_string_equal(result.outline,
+                        "@0.0.0 main:0+325[load:0+300[read 1:0+300] operator new 2:300+5]");
+    assert_int_equal(result.scale, 1);
+    assert_string_equal(result.unit, "samples");
+    assert_string_equal(
+        result.warnings,
+        "skipped 2 lines that are comments or lack a weight, the first at line 1\n");
+    assert_int_equal(import_bytes(busy_folded(), (ct_import_options){.strict = true}).status,
+                     CT_ERR_CORRUPT);
+    assert_string_equal(import_text("[unknown];a\t1\r[unknown];a 2").outline,
+                        "@0.0.0 [unknown]:0+3[a:0+3]");
+    assert_string_equal(import_with_setting("a;b 1", "folded-unit", "ms").unit, "ms");
+}
+
+static void two_numbers_on_every_line_are_before_and_after_unless_told_otherwise(void **state)
+{
+    (void)state;
+    const char *text = "a;b 1 2\na;b 3 4\n";
+    imported result = import_text(text);
+    assert_string_equal(result.outline, "@0.0.0 a:0+6[b:0+6{before=4}]");
+    assert_contains(result.warnings, "--folded-columns 1");
+    assert_string_equal(import_bytes(ct_str(text), (ct_import_options){.weight = "before"}).outline,
+                        "@0.0.0 a:0+4[b:0+4{after=6}]");
+    assert_string_equal(import_with_setting(text, "folded-columns", "1").outline,
+                        "@0.0.0 a:0+6[b 1:0+2 b 3:2+4]");
+    assert_contains(import_with_setting(text, "folded-columns", "3").message, "1 or 2");
+    assert_contains(import_with_setting(text, "colour", "red").message,
+                    "no format has the setting");
+}
+
+static void weights_that_a_tree_cannot_hold_are_refused_by_name(void **state)
+{
+    (void)state;
+    assert_contains(import_text("a;b 1\na;c -5\n").message, "line 2 has the negative weight -5");
+    assert_contains(import_text("a;b 18446744073709551615\na;c 1\n").message, "more than 64 bits");
+
+    static const char sample[] =
+        "\x12\x10\x08\x01\x10\x01\x10\xfb\xff\xff\xff\xff\xff\xff\xff\xff\x01"
+        "\x20";
+    ct_string profile = busy_pprof();
+    char *longer = scratch_memory(profile.size + sizeof sample);
+    memcpy(longer, profile.data, profile.size);
+    memcpy(longer + profile.size, sample, sizeof sample);
+    longer[profile.size + 1] = sizeof sample - 2; /* it ends in an unknown field of value 0 */
+    ct_string negative = {longer, profile.size + sizeof sample};
+    assert_contains(import_bytes(negative, (ct_import_options){0}).message,
+                    "negative weight -5 in its column cpu");
+    assert_contains(import_bytes(negative, (ct_import_options){.weight = "samples"}).outline,
+                    "main:0+8{cpu=-5}");
+}
+
+static void a_weight_that_gzip_cut_is_not_taken_for_a_smaller_one(void **state)
+{
+    (void)state;
+    static const char stored[] = "\x1f\x8b\x08\0\0\0\0\0\0\3\1\x0f\0\xf0\xff"
+                                 "a;b 1\na;c 12";
+    imported result = import_bytes((ct_string){stored, sizeof stored - 1}, (ct_import_options){0});
+    assert_string_equal(result.outline, "@0.0.0 a:0+1[b:0+1]");
+    assert_contains(result.warnings, "cut short");
+}
+
+static void pprof_keeps_inlined_frames_labels_and_every_column(void **state)
+{
+    (void)state;
+    imported result = import_bytes(busy_pprof(), (ct_import_options){0});
+    assert_string_equal(result.format, "pprof");
+    assert_string_equal(result.unit, "ns");
+    assert_string_equal(result.outline,
+                        quoted("@0.0.0 main:0+70[f:0+30[g:0+10{samples=1} "
+                               "g:10+20{phase='sort',samples=2}] 0x7f [app]:30+40{samples=4}]")
+                            .data);
+    imported counted = import_bytes(busy_pprof(), (ct_import_options){.weight = "samples"});
+    assert_string_equal(counted.unit, "samples");
+    assert_contains(counted.outline, "main:0+7[f:0+3[g:0+1{cpu=10}");
+    assert_contains(import_bytes(busy_pprof(), (ct_import_options){.weight = "wall"}).message,
+                    "no column 'wall' to weigh by; the file has samples, cpu");
+}
+
+static void a_profile_cut_at_any_byte_is_refused(void **state)
+{
+    (void)state;
+    ct_string whole = busy_pprof();
+    for (size_t size = 1; size < whole.size; size++) {
+        ct_string cut = {whole.data, size};
+        assert_int_not_equal(import_bytes(cut, (ct_import_options){0}).status, CT_OK);
+        assert_int_equal(import_bytes(cut, (ct_import_options){.format = "pprof"}).status,
+                         CT_ERR_CORRUPT);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(folded_weights_are_exact_and_names_may_end_in_numbers),
+        cmocka_unit_test(two_numbers_on_every_line_are_before_and_after_unless_told_otherwise),
+        cmocka_unit_test(weights_that_a_tree_cannot_hold_are_refused_by_name),
+        cmocka_unit_test(a_weight_that_gzip_cut_is_not_taken_for_a_smaller_one),
+        cmocka_unit_test(pprof_keeps_inlined_frames_labels_and_every_column),
+        cmocka_unit_test(a_profile_cut_at_any_byte_is_refused),
+    };
+    return RUN_TESTS(tests);
+}
