@@ -106,7 +106,7 @@ typedef struct ct_merge_options {
     bool rounds;              /* to whole numbers of `unit`, where a scale would keep them exact */
     size_t max_memory;        /* as in ct_load_options */
     unsigned threads;         /* the most threads to copy with; default: the caller's only */
-    ct_listener warnings;     /* hears that times were rounded */
+    ct_listener warnings;     /* hears of rounding, and of inputs that weigh different things */
 } ct_merge_options;
 
 /* Puts every thread that has nodes into one tree, sorted by key, with its ids as they were. If a

@@ -1,6 +1,7 @@
 /* Merging trees that are all in memory, by the steps that merge.h lists. */
 #include "analyze/merge.h"
 
+#include "analyze/keys.h"
 #include "base/error.h"
 #include "base/workers.h"
 #include "format/head.h"
@@ -201,6 +202,25 @@ static ct_status assemble(merger *work, ct_error *error)
     return ct_tree_parse_pieces(work->tree, head, work->sections, error);
 }
 
+/* Wall time and CPU time share a unit, yet their sum means nothing. */
+static void warn_of_mixed_weights(const merger *work)
+{
+    ct_string first = {0};
+    for (size_t i = 0; i < work->count; i++) {
+        ct_string weight;
+        if (!ct_find_text_entry(work->trees[i]->metadata, CT_KEY_WEIGHT, &weight)) {
+            continue;
+        }
+        if (first.data && !ct_string_equal(first, weight)) {
+            ct_warn(&work->options.warnings, CT_ERR_ARGUMENT, 0,
+                    "the merged profiles weigh different things (%s, %s); --weight picks one",
+                    first.data, weight.data);
+            return;
+        }
+        first = weight;
+    }
+}
+
 static bool are_all_given(const ct_tree *const *trees, size_t count)
 {
     for (size_t i = 0; trees && i < count; i++) {
@@ -233,6 +253,9 @@ ct_status ct_merge(const ct_tree *const *trees, size_t count, const ct_merge_opt
     }
     if (status == CT_OK) {
         status = assemble(&work, error);
+    }
+    if (status == CT_OK) {
+        warn_of_mixed_weights(&work);
     }
     if (status == CT_OK && atomic_load(&work.is_rounded)) {
         ct_warn(&work.options.warnings, CT_ERR_LIMIT, 0, "times were rounded to whole %s",

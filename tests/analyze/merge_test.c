@@ -147,6 +147,25 @@ static void a_list_of_values_that_two_trees_share_is_kept_once(void **state)
     ct_tree_free(different);
 }
 
+static ct_tree *tree_weighing(const char *weight)
+{
+    ct_builder *builder = new_builder();
+    ct_builder_add_metadata(builder, CT_KEY_WEIGHT, ct_string_value(ct_str(weight)));
+    record_outline(builder, "a:0+1");
+    return finish_builder(builder);
+}
+
+static void adding_different_weights_in_one_unit_gets_a_warning(void **state)
+{
+    (void)state;
+    heard warnings = {0};
+    ct_merge_options options = {.warnings = listen_with(&warnings)};
+    ct_tree *alike = merge_two(tree_weighing("wall"), tree_weighing("wall"), &options);
+    assert_int_equal(warnings.count, 0);
+    ct_tree_free(merge_two(alike, tree_weighing("cpu"), &options));
+    assert_contains(warnings.text, "different things (wall, cpu)");
+}
+
 static ct_status merge_with_itself(const ct_allocator *allocator, void *context)
 {
     ct_tree *tree = NULL;
@@ -181,6 +200,7 @@ int main(void)
         cmocka_unit_test(a_coarser_unit_is_exact_unless_rounding_is_asked_for),
         cmocka_unit_test(units_that_cannot_be_reconciled_name_both_trees),
         cmocka_unit_test(a_list_of_values_that_two_trees_share_is_kept_once),
+        cmocka_unit_test(adding_different_weights_in_one_unit_gets_a_warning),
         cmocka_unit_test(running_out_of_memory_leaks_nothing),
     };
     return RUN_TESTS(tests);
