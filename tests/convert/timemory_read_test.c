@@ -191,6 +191,22 @@ static void values_that_no_duration_can_hold_still_reach_the_table(void **state)
         "| c      |        |  3.000 |");
 }
 
+static void a_file_that_a_script_has_reordered_or_respelled_means_the_same(void **state)
+{
+    (void)state;
+    ct_tree *plain = tree_from(timemory_file(
+        "'unit_value':{'first':1,'second':2},'thread_count':10,'graph':[{'node':{'prefix':'f',"
+        "'tid':[1,2],'inclusive':{'entry':{'laps':3,'repr_data':{'first':4,'second':5}}}}}]"));
+    ct_tree *respelled = tree_from(timemory_file(
+        "'graph':[{'node':{'inclusive':{'entry':{'repr_data':{'second':5.0,'first':'4'},"
+        "'laps':3.0}},'tid':[1.0,'2'],'prefix':'f'}}],"
+        "'unit_value':{'second':2,'first':1},'thread_count':1e1"));
+    assert_same_bytes(bytes_of(respelled), bytes_of(plain));
+    assert_string_equal(bare_outline(plain), "@0.0.0 f:0+4");
+    ct_tree_free(plain);
+    ct_tree_free(respelled);
+}
+
 static void the_weight_picks_a_component_or_one_of_its_values(void **state)
 {
     (void)state;
@@ -304,6 +320,7 @@ int main(void)
         cmocka_unit_test(a_lone_tag_is_a_rank_only_if_it_always_fits),
         cmocka_unit_test(the_name_of_the_unit_decides_the_measure),
         cmocka_unit_test(values_that_no_duration_can_hold_still_reach_the_table),
+        cmocka_unit_test(a_file_that_a_script_has_reordered_or_respelled_means_the_same),
         cmocka_unit_test(the_weight_picks_a_component_or_one_of_its_values),
         cmocka_unit_test(a_directory_counts_a_profile_once),
         cmocka_unit_test(damage_is_named),

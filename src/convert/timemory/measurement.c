@@ -100,8 +100,15 @@ static double figure_of(const ct_timemory_measurement *measurement, size_t index
     return figures[which];
 }
 
+/* Most reals are whole nanoseconds or bytes, and those are far quicker to write as integers. */
 static void write_real(ct_writer *out, double real)
 {
+    double billionths = round(real * 1e9);
+    if (billionths >= 0 && billionths < 1e15 && billionths / 1e9 == real) {
+        ct_write_decimal(out, ct_sum_of((uint64_t)billionths), 9);
+        ct_write_text(out, real == floor(real) ? ".0" : "");
+        return;
+    }
     ct_value value = ct_double_value(real);
     ct_write_json_value(out, &value);
 }

@@ -5,27 +5,28 @@
 typedef struct fact {
     const char *member;
     const char *key;
+    bool is_count;
 } fact;
 
 static const fact component_facts[] = {
-    {"type", CT_KEY_TABLE_METRIC},
-    {"description", CT_KEY_TIMEMORY_DESCRIPTION},
-    {"unit_value", CT_KEY_TIMEMORY_UNIT_VALUE},
-    {"unit_repr", CT_KEY_TABLE_UNIT},
-    {"thread_scope_only", CT_KEY_TIMEMORY_THREAD_SCOPE},
-    {"thread_count", CT_KEY_TABLE_THREAD_COUNT},
-    {"mpi_size", CT_KEY_TIMEMORY_MPI_SIZE},
-    {"upcxx_size", CT_KEY_TIMEMORY_UPCXX_SIZE},
-    {"process_count", CT_KEY_TIMEMORY_PROCESS_COUNT},
-    {NULL, NULL},
+    {"type", CT_KEY_TABLE_METRIC, false},
+    {"description", CT_KEY_TIMEMORY_DESCRIPTION, false},
+    {"unit_value", CT_KEY_TIMEMORY_UNIT_VALUE, false},
+    {"unit_repr", CT_KEY_TABLE_UNIT, false},
+    {"thread_scope_only", CT_KEY_TIMEMORY_THREAD_SCOPE, false},
+    {"thread_count", CT_KEY_TABLE_THREAD_COUNT, true},
+    {"mpi_size", CT_KEY_TIMEMORY_MPI_SIZE, true},
+    {"upcxx_size", CT_KEY_TIMEMORY_UPCXX_SIZE, true},
+    {"process_count", CT_KEY_TIMEMORY_PROCESS_COUNT, true},
+    {NULL, NULL, false},
 };
 
 static const fact property_facts[] = {
-    {"value", CT_KEY_TIMEMORY_ENUM_VALUE},
-    {"enum", CT_KEY_TIMEMORY_ENUM},
-    {"id", CT_KEY_TIMEMORY_ID},
-    {"ids", CT_KEY_TIMEMORY_IDS},
-    {NULL, NULL},
+    {"value", CT_KEY_TIMEMORY_ENUM_VALUE, true},
+    {"enum", CT_KEY_TIMEMORY_ENUM, false},
+    {"id", CT_KEY_TIMEMORY_ID, false},
+    {"ids", CT_KEY_TIMEMORY_IDS, false},
+    {NULL, NULL, false},
 };
 
 static size_t row_count(const ct_timemory_parser *parser)
@@ -158,6 +159,18 @@ static void parse_lists(ct_timemory_parser *parser, ct_timemory_component *compo
 
 /* ---- Components ------------------------------------------------------------------------------ */
 
+static void add_fact(ct_timemory_parser *parser, const fact *known, const ct_json_token *token)
+{
+    ct_arg entry = {ct_str(known->key), ct_json_scalar(token)};
+    uint64_t count = 0;
+    if (known->is_count && ct_timemory_as_count(token, &count)) {
+        entry.value = ct_u64_value(count);
+    } else if (entry.value.type == CT_STRING) {
+        entry.value.as.string = ct_timemory_keep(parser, entry.value.as.string);
+    }
+    ct_timemory_append(parser, &parser->document->facts, &entry, sizeof entry);
+}
+
 static void parse_fact(ct_timemory_parser *parser, const fact *known, ct_string member)
 {
     while (known->member && !ct_string_is(member, known->member)) {
@@ -167,20 +180,21 @@ static void parse_fact(ct_timemory_parser *parser, const fact *known, ct_string 
         ct_timemory_skip(parser);
         return;
     }
-    ct_json_token whole;
-    ct_json_token item;
-    ct_json_value(&parser->json, &whole);
-    for (size_t i = 0; ct_timemory_next_item(parser, &whole, i, &item); i++) {
-        if (item.type == CT_JSON_OBJECT || item.type == CT_JSON_ARRAY ||
-            item.type == CT_JSON_NULL) {
-            ct_json_skip(&parser->json, &item);
-            continue;
+    size_t first = fact_count(parser);
+    ct_timemory_items items = ct_timemory_open_items(parser);
+    while (ct_timemory_next_item(parser, &items)) {
+        ct_json_type type = items.item.type;
+        if (type == CT_JSON_OBJECT || type == CT_JSON_ARRAY || type == CT_JSON_NULL) {
+            ct_json_skip(&parser->json, &items.item);
+        } else {
+            add_fact(parser, known, &items.item);
         }
-        ct_arg entry = {ct_str(known->key), ct_json_scalar(&item)};
-        if (entry.value.type == CT_STRING) {
-            entry.value.as.string = ct_timemory_keep(parser, entry.value.as.string);
+        if (items.place == 0 && fact_count(parser) == first + 2) { /* "first" came second */
+            ct_arg *pair = (ct_arg *)ct_buffer_items(&parser->document->facts) + first;
+            ct_arg second = pair[0];
+            pair[0] = pair[1];
+            pair[1] = second;
         }
-        ct_timemory_append(parser, &parser->document->facts, &entry, sizeof entry);
     }
 }
 

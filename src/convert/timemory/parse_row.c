@@ -1,6 +1,7 @@
 /* One row. The two layouts name its members alike, but a tree's node holds "entry" and "stats"
  * inside "inclusive". Whatever can be worked out again, such as "exclusive", is passed over. */
 #include "analyze/series.h"
+#include "base/number.h"
 #include "convert/timemory/parser.h"
 
 #include <math.h>
@@ -24,7 +25,7 @@ static ct_timemory_figures *figures_at(const row_reader *reader, size_t index)
                            CT_MOST_SERIES);
         return NULL;
     }
-    if (index == reader->row->values.count) {
+    while (index >= reader->row->values.count) {
         const ct_timemory_figures none = {0, NAN, NAN, NAN, NAN, NAN, NAN};
         if (!ct_timemory_append(reader->parser, &document->values, &none, sizeof none)) {
             return NULL;
@@ -51,17 +52,16 @@ static double real_of(const row_reader *reader, const ct_json_token *token, cons
 /* Reads one figure of every value into the double at offset `field`, and returns how many. */
 static size_t parse_reals(const row_reader *reader, size_t field, const char *what)
 {
-    ct_json_token whole;
-    ct_json_token item;
-    ct_json_value(reader->json, &whole);
+    ct_timemory_items items = ct_timemory_open_items(reader->parser);
     size_t count = 0;
-    for (; ct_timemory_next_item(reader->parser, &whole, count, &item); count++) {
-        double real = real_of(reader, &item, what);
-        ct_timemory_figures *figures = figures_at(reader, count);
+    while (ct_timemory_next_item(reader->parser, &items)) {
+        double real = real_of(reader, &items.item, what);
+        ct_timemory_figures *figures = figures_at(reader, items.place);
         if (!figures) {
             break;
         }
         memcpy((char *)figures + field, &real, sizeof real);
+        count = ct_size_max(count, items.place + 1);
     }
     return count;
 }
@@ -69,16 +69,16 @@ static size_t parse_reals(const row_reader *reader, size_t field, const char *wh
 /* Raw values have whatever shape a component likes, and serve only where they are whole numbers. */
 static void parse_raw(const row_reader *reader)
 {
-    ct_json_token whole;
-    ct_json_token item;
-    ct_json_value(reader->json, &whole);
-    for (size_t i = 0; ct_timemory_next_item(reader->parser, &whole, i, &item); i++) {
-        ct_timemory_figures *figures = figures_at(reader, i);
+    ct_timemory_items items = ct_timemory_open_items(reader->parser);
+    while (ct_timemory_next_item(reader->parser, &items)) {
+        ct_timemory_figures *figures = figures_at(reader, items.place);
         if (!figures) {
             break;
         }
-        figures->raw = item.type == CT_JSON_UNSIGNED ? item.number : 0;
-        ct_json_skip(reader->json, &item);
+        if (!ct_timemory_as_count(&items.item, &figures->raw)) {
+            figures->raw = 0;
+            ct_json_skip(reader->json, &items.item);
+        }
     }
 }
 
@@ -162,22 +162,22 @@ static void parse_prefix(const row_reader *reader)
 static size_t parse_ids(const row_reader *reader, uint64_t *first)
 {
     ct_timemory_parser *parser = reader->parser;
-    ct_json_token whole;
-    ct_json_token item;
-    ct_json_value(reader->json, &whole);
+    ct_timemory_items items = ct_timemory_open_items(parser);
     parser->threads.size = 0;
     size_t count = 0;
-    for (size_t i = 0; ct_timemory_next_item(parser, &whole, i, &item); i++) {
-        if (item.type != CT_JSON_UNSIGNED) {
-            ct_json_skip(reader->json, &item);
+    while (ct_timemory_next_item(parser, &items)) {
+        uint64_t id = 0;
+        if (!ct_timemory_as_count(&items.item, &id)) {
+            ct_json_skip(reader->json, &items.item);
             continue;
         }
         if (count++ == 0) {
-            *first = item.number;
+            *first = id;
         } else {
             ct_timemory_append(parser, &parser->threads, ",", 1);
         }
-        ct_timemory_append(parser, &parser->threads, item.text.data, item.text.size);
+        ct_number_text number = ct_decimal_text(ct_sum_of(id), 0);
+        ct_timemory_append(parser, &parser->threads, number.text, strlen(number.text));
     }
     return count;
 }

@@ -59,21 +59,30 @@ bool ct_timemory_open(ct_timemory_parser *parser, ct_json_type type, const char 
     return parser->json.fault == CT_JSON_SOUND;
 }
 
+bool ct_timemory_as_count(const ct_json_token *token, uint64_t *count)
+{
+    if (token->type == CT_JSON_UNSIGNED) {
+        *count = token->number;
+        return true;
+    }
+    ct_decimal number;
+    if ((token->type != CT_JSON_NUMBER && token->type != CT_JSON_STRING) ||
+        !ct_parse_decimal(token->text, &number) || number.is_negative || number.fraction != 0) {
+        return false;
+    }
+    *count = number.whole;
+    return true;
+}
+
 uint64_t ct_timemory_parse_count(ct_timemory_parser *parser, const char *what)
 {
     ct_json_token token;
-    ct_json_type type = ct_json_value(&parser->json, &token);
-    if (type == CT_JSON_UNSIGNED) {
-        return token.number;
+    uint64_t count = 0;
+    ct_json_value(&parser->json, &token);
+    if (!ct_timemory_as_count(&token, &count)) {
+        ct_timemory_refuse(parser, CT_ERR_CORRUPT, "%s is not a whole number of 64 bits", what);
     }
-    /* A script that has been over the file may have written 3.0, or "3". */
-    ct_decimal number;
-    if ((type == CT_JSON_NUMBER || type == CT_JSON_STRING) &&
-        ct_parse_decimal(token.text, &number) && !number.is_negative && number.fraction == 0) {
-        return number.whole;
-    }
-    ct_timemory_refuse(parser, CT_ERR_CORRUPT, "%s is not a whole number of 64 bits", what);
-    return 0;
+    return count;
 }
 
 void ct_timemory_skip(ct_timemory_parser *parser)
@@ -83,23 +92,38 @@ void ct_timemory_skip(ct_timemory_parser *parser)
     ct_json_skip(&parser->json, &token);
 }
 
-bool ct_timemory_next_item(ct_timemory_parser *parser, const ct_json_token *whole, size_t index,
-                           ct_json_token *item)
+ct_timemory_items ct_timemory_open_items(ct_timemory_parser *parser)
 {
-    ct_json *json = &parser->json;
-    if (whole->type == CT_JSON_ARRAY) {
-        return ct_json_item(json) && ct_json_value(json, item) != CT_JSON_NONE;
-    }
-    if (whole->type != CT_JSON_OBJECT) {
-        *item = *whole;
-        return index == 0 && whole->type != CT_JSON_NONE;
-    }
+    ct_timemory_items items = {0};
+    ct_json_value(&parser->json, &items.whole);
+    return items;
+}
+
+static bool next_member(ct_timemory_parser *parser, ct_timemory_items *items)
+{
     ct_string key;
-    while (ct_json_key(json, &key)) {
-        if (!ct_string_is(key, "cereal_class_version")) {
-            return ct_json_value(json, item) != CT_JSON_NONE;
+    while (ct_json_key(&parser->json, &key)) {
+        if (ct_string_is(key, "cereal_class_version")) {
+            ct_timemory_skip(parser);
+            continue;
         }
-        ct_timemory_skip(parser);
+        if (ct_string_is(key, "first") || ct_string_is(key, "second")) {
+            items->place = ct_string_is(key, "first") ? 0 : 1;
+        }
+        return true;
     }
     return false;
+}
+
+bool ct_timemory_next_item(ct_timemory_parser *parser, ct_timemory_items *items)
+{
+    ct_json_type type = items->whole.type;
+    items->place = items->count++;
+    if (type != CT_JSON_ARRAY && type != CT_JSON_OBJECT) {
+        items->item = items->whole;
+        return items->place == 0 && type != CT_JSON_NONE;
+    }
+    bool has_more =
+        type == CT_JSON_ARRAY ? ct_json_item(&parser->json) : next_member(parser, items);
+    return has_more && ct_json_value(&parser->json, &items->item) != CT_JSON_NONE;
 }

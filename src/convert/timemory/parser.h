@@ -28,10 +28,21 @@ bool ct_timemory_open(ct_timemory_parser *parser, ct_json_type type, const char 
 uint64_t ct_timemory_parse_count(ct_timemory_parser *parser, const char *what);
 void ct_timemory_skip(ct_timemory_parser *parser);
 
+/* Also takes 3.0 and "3", which a script that has been over the file may have written. */
+bool ct_timemory_as_count(const ct_json_token *token, uint64_t *count);
+
 /* timemory writes several values as an array, or as an object such as {"first": 1, "second": 2}.
- * Given the token that began a value, reads its next item; a lone scalar is its own only item. */
-bool ct_timemory_next_item(ct_timemory_parser *parser, const ct_json_token *whole, size_t index,
-                           ct_json_token *item);
+ * A lone scalar is its own only item. */
+typedef struct ct_timemory_items {
+    ct_json_token whole;
+    ct_json_token item;
+    size_t place; /* of the item, which in a pair goes by its key */
+    size_t count; /* so far */
+} ct_timemory_items;
+
+/* Begins the next value, and then reads one of its items a call. */
+ct_timemory_items ct_timemory_open_items(ct_timemory_parser *parser);
+bool ct_timemory_next_item(ct_timemory_parser *parser, ct_timemory_items *items);
 
 /* Reads a flat row, or a tree's "node", into all of `row` but its parent. */
 void ct_timemory_parse_row(ct_timemory_parser *parser, ct_timemory_row *row);
