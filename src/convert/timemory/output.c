@@ -8,7 +8,7 @@
 enum {
     ROWS_BETWEEN_REPORTS = 4096,
     /* Readers take a list's position for its rank, so missing ranks get empty lists, up to here. */
-    MOST_PADDED_RANKS = 1 << 20
+    MOST_PADDED_RANKS = 1 << 17
 };
 
 /* ---- The rows -------------------------------------------------------------------------------- */
