@@ -16,9 +16,11 @@ static ct_status write_content(void *context, ct_sink *sink, ct_error *error)
     exporter->out = &writer;
     ct_status status = exporter->row->write(exporter);
     exporter->out = NULL;
-    status = ct_writer_failed(&writer) ? CT_OK : status; /* that failure came first */
-    ct_status writing = ct_writer_close(&writer, status == CT_OK ? error : NULL);
-    return status == CT_OK ? writing : ct_fail_like(error, exporter->error);
+    if (status == CT_OK || ct_writer_failed(&writer)) { /* a failure to write came first */
+        return ct_writer_close(&writer, error);
+    }
+    ct_buffer_free(&writer.pending);
+    return ct_fail_like(error, exporter->error);
 }
 
 static ct_save_options save_options(const ct_exporter *exporter)

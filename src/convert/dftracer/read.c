@@ -296,7 +296,11 @@ static void describe_aggregates(const dftracer_reader *reader, const ct_importer
         ct_importer_set_arg_unit(importer, ct_str(keys[i]),
                                  ct_unit_of_exponent(reader->timeline.exponent));
     }
-    if (reader->aggregate_count > reader->call_count && !importer->options->weight) {
+    const char *weight = importer->options->weight;
+    if (reader->aggregate_count > 0 && weight && strcmp(weight, "dur_sum") == 0) {
+        ct_warn(&importer->warnings, CT_ERR_FORMAT, 0,
+                "aggregated records do not nest, so each one's time includes that of its callees");
+    } else if (reader->aggregate_count > reader->call_count && !weight) {
         ct_warn(&importer->warnings, CT_ERR_FORMAT, 0,
                 "the trace holds %" PRIu64 " aggregated records and only %" PRIu64
                 " timed calls; --weight dur_sum reports the aggregated time",

@@ -3,6 +3,7 @@
 #include "base/bytes.h"
 #include "base/compiler.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
@@ -155,12 +156,32 @@ static bool parse_non_finite(ct_string text, double *number)
     return is_word(text, "nan");
 }
 
+/* Where the digits and the power of ten are both exact doubles, one division rounds correctly. */
+static bool divide_exactly(const spelling *parts, double *number)
+{
+    size_t count = digit_count(parts);
+    int64_t places = -place_of(parts, count - 1);
+    if (FLT_EVAL_METHOD != 0 || count >= WHOLE_DIGITS || places < 0 || places >= WHOLE_DIGITS) {
+        return false;
+    }
+    uint64_t digits = 0;
+    for (size_t i = 0; i < count; i++) {
+        digits = 10 * digits + digit_at(parts, i);
+    }
+    double magnitude = (double)digits / (double)ct_ten_to_the((unsigned)places);
+    *number = parts->is_negative ? -magnitude : magnitude;
+    return digits >> DBL_MANT_DIG == 0;
+}
+
 /* strtod() wants the locale's decimal point, so it is given whole digits and an exponent. */
 bool ct_parse_double(ct_string text, double *number)
 {
     spelling parts;
     if (!take_apart(text, &parts)) {
         return parse_non_finite(text, number);
+    }
+    if (divide_exactly(&parts, number)) {
+        return true;
     }
     char plain[DOUBLE_DIGITS + 32] = {parts.is_negative ? '-' : '+', '0'};
     size_t size = 2;
