@@ -33,7 +33,7 @@ if [ ${#suites[@]} -eq 0 ]; then
     done
 fi
 
-need_build_tools
+need_build_tools gzip # a peer of one suite
 cmake -S . -B build/bench -DCMAKE_BUILD_TYPE=Release -DBUILD_TESTING=OFF \
     -DCALLTREE_BUILD_BENCHMARKS=ON >/dev/null
 cmake --build build/bench --parallel "$(core_count)" --target "${suites[@]/%/_bench}" >/dev/null
