@@ -14,8 +14,9 @@ enum {
     LARGEST_SAMPLE = 6000000, /* in bytes: all of them, and under --quick only the small ones */
     CALLS_TO_BEAT_SOURCE = 5000,
     CALLS_TO_BEAT_XZ = 2000,
-    SAVE_ROUNDS = 2,
-    LOAD_ROUNDS = 9,
+    ROUNDS = 9,
+    SLOW_ROUNDS = 2, /* for saving a large tree */
+    LARGE_CALLS = 20000,
     LABEL_SIZE = 128
 };
 
@@ -101,7 +102,8 @@ static void race(const ct_tree *tree, unsigned threads, bool is_saving)
     contender gzipped = {tree, threads, "timed.ct.gz"};
     double (*work)(void *context) = is_saving ? timed_save : timed_load;
     bench_side sides[] = {{work, &packed, 0}, {work, &gzipped, 0}};
-    bench_race(sides, CT_COUNT_OF(sides), is_saving ? SAVE_ROUNDS : LOAD_ROUNDS);
+    bench_race(sides, CT_COUNT_OF(sides),
+               is_saving && calls_in(tree) > LARGE_CALLS ? SLOW_ROUNDS : ROUNDS);
     char label[LABEL_SIZE];
     snprintf(label, sizeof label, "%s, %s", is_saving ? "save" : "load",
              threads == 1 ? "one thread" : "two threads");

@@ -11,6 +11,9 @@ enum {
     DEFAULT_LEVEL = 6,
     MEMORY_LEVEL = 8,
 
+    /* From this size on a file has two blocks or more, so that a second thread has work. */
+    LEAST_HALVED_SIZE = 512 << 10,
+
     /* Each column gets Huffman codes of its own, but those below this size share with the next. */
     LEAST_CODED_SIZE = 200,
 
@@ -235,5 +238,9 @@ ct_status ct_write_packed_blocks(const ct_tree *tree, const ct_save_options *opt
 ct_status ct_write_packed(const ct_tree *tree, const ct_save_options *options, ct_heap *heap,
                           ct_sink *sink, ct_error *error)
 {
-    return ct_write_packed_blocks(tree, options, CT_PACKED_BLOCK_SIZE, heap, sink, error);
+    /* A little over half, since blocks end between parts. */
+    size_t size = ct_size_from_u64(tree->file_size);
+    size_t block_size = size < LEAST_HALVED_SIZE ? size : size / 2 + size / 64;
+    block_size = ct_size_min(block_size, CT_PACKED_BLOCK_SIZE);
+    return ct_write_packed_blocks(tree, options, block_size, heap, sink, error);
 }
