@@ -1,5 +1,5 @@
 /* Importing easy_profiler, hpcrun-flat and Ark files, and writing their text forms: a large input
- * against one of ten times its size. Each input's tree grows tenfold too. */
+ * against one of ten times its size. */
 #include "bench/bench.h"
 #include "support/profiler_files.h"
 
@@ -11,8 +11,9 @@ enum {
     /* Ten, with room for the caches that only the smaller input fits in. */
     MOST_GROWTH = 15,
     THREADS = 4,
-    STACK_DEPTH = 12,
-    SAMPLES_A_STACK = 20
+    STACK_DEPTH = 14,
+    SAMPLES_A_STACK = 20,
+    STACKS_OF_ONE_PROGRAM = 5000
 };
 
 typedef struct subject {
@@ -72,26 +73,37 @@ static void make_flat_profile(size_t records)
 }
 
 /* The method at a level of the stack that a sample hit. Stacks fork three ways at each level. */
-static uint64_t method_of(size_t sample, size_t samples, size_t level)
+static uint64_t method_of(size_t sample, size_t stacks, size_t level)
 {
-    uint64_t stack = (uint64_t)sample * 2654435761U % (samples / SAMPLES_A_STACK);
+    uint64_t stack = (uint64_t)sample * 2654435761U % stacks;
     for (size_t i = level + 1; i < STACK_DEPTH; i++) {
         stack /= 3;
     }
     return 100 * level + 16 + stack % 3;
 }
 
-static void make_aspt(size_t records)
+static void make_samples(size_t records, size_t stacks)
 {
     begin_aspt(24);
     for (size_t i = 0; i < records; i++) {
         put_aspt_sample((uint32_t)(i % THREADS), 1 + (i % 7 == 0), STACK_DEPTH);
         for (size_t level = STACK_DEPTH; level-- > 0;) {
-            put_aspt_frame(SMALL_ABC_KEY, method_of(i, records, level));
+            put_aspt_frame(SMALL_ABC_KEY, method_of(i, stacks, level));
         }
     }
 }
 
+static void make_longer_run(size_t records)
+{
+    make_samples(records, STACKS_OF_ONE_PROGRAM);
+}
+
+static void make_larger_program(size_t records)
+{
+    make_samples(records, records / SAMPLES_A_STACK);
+}
+
+/* As the converter writes them: each stack once, in no order. */
 static void make_lines(size_t records)
 {
     char text[64];
@@ -175,16 +187,20 @@ static void measure(const subject *format)
     remove(large.path);
 }
 
-int main(void)
+/* An argument picks the formats whose title contains it. */
+int main(int count, char **arguments)
 {
     static const subject formats[] = {
         {"easy_profiler records", 400000, make_capture, NULL},
         {"hpcrun-flat buckets", 300000, make_flat_profile, "hpcrun-dump"},
-        {"Ark samples", 100000, make_aspt, "ark"},
-        {"Ark lines", 100000, make_lines, NULL},
+        {"Ark samples of 5000 stacks", 100000, make_longer_run, NULL},
+        {"Ark samples, 20 a stack", 100000, make_larger_program, "ark"},
+        {"Ark lines", 50000, make_lines, NULL},
     };
     for (size_t i = 0; i < CT_COUNT_OF(formats); i++) {
-        measure(&formats[i]);
+        if (count < 2 || strstr(formats[i].title, arguments[1])) {
+            measure(&formats[i]);
+        }
     }
     return 0;
 }

@@ -1,5 +1,6 @@
-/* Importing an .aspt file. A module may follow the samples that use it, so modules go first. */
+/* Importing an .aspt file. A module may follow the samples that use it, so names come last. */
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/value.h"
 #include "convert/ark/names.h"
 #include "convert/ark/samples.h"
@@ -14,9 +15,21 @@ enum {
     CONVINCING_RECORDS = 3
 };
 
+/* The samples of one thread that have the same frames. */
+typedef struct raw_stack {
+    const uint8_t *frames; /* of the first */
+    size_t offset;
+    uint32_t depth;
+    uint32_t thread;
+    uint64_t counts[CT_ARK_STATUS_COUNT];
+} raw_stack;
+
 typedef struct aspt_reader {
     const ct_importer *importer;
     ct_aspt_layout layout;
+    ct_buffer stacks;
+    ct_map stack_by_hash;
+    uint64_t seed;
     ct_ark_names names;
     ct_ark_samples samples;
     ct_name method_key;
@@ -43,22 +56,71 @@ static ct_status descend(aspt_reader *reader, ct_recorder *recorder, ct_aspt_fra
     return CT_OK;
 }
 
-static ct_status add_sample(aspt_reader *reader, const ct_aspt_record *sample)
+static ct_status record_stack(aspt_reader *reader, const raw_stack *stack)
 {
     const ct_importer *importer = reader->importer;
     ct_recorder *recorder =
-        ct_builder_recorder(importer->builder, (ct_thread_key){.tid = sample->thread});
+        ct_builder_recorder(importer->builder, (ct_thread_key){.tid = stack->thread});
     ct_status status = recorder ? CT_OK : ct_builder_status(importer->builder, importer->error);
     uint32_t path = 0;
-    for (size_t i = sample->depth; recorder && status == CT_OK && i-- > 0;) {
-        ct_aspt_frame method = ct_aspt_frame_at(&reader->layout, sample->frames, i);
-        status = descend(reader, recorder, method, sample->offset, &path);
+    for (size_t i = stack->depth; recorder && status == CT_OK && i-- > 0;) {
+        ct_aspt_frame method = ct_aspt_frame_at(&reader->layout, stack->frames, i);
+        status = descend(reader, recorder, method, stack->offset, &path);
     }
-    return status == CT_OK ? ct_ark_add_samples(&reader->samples, recorder, path, sample->status, 1)
-                           : status;
+    for (size_t i = 0; i < CT_ARK_STATUS_COUNT && status == CT_OK; i++) {
+        if (stack->counts[i] > 0) {
+            status = ct_ark_add_samples(&reader->samples, recorder, path, (ct_ark_status)i,
+                                        stack->counts[i]);
+        }
+    }
+    return status;
 }
 
-static ct_status read_records(aspt_reader *reader, ct_string file, ct_aspt_step wanted)
+static uint64_t hash_frames(const aspt_reader *reader, const ct_aspt_record *sample)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < sample->depth; i++) {
+        ct_aspt_frame frame = ct_aspt_frame_at(&reader->layout, sample->frames, i);
+        hash += ct_hash_pair(frame.method, frame.key, reader->seed + i);
+    }
+    return hash;
+}
+
+static bool has_frames_of(const aspt_reader *reader, const raw_stack *stack,
+                          const ct_aspt_record *sample)
+{
+    bool is_same = stack->depth == sample->depth;
+    for (size_t i = 0; i < sample->depth && is_same; i++) {
+        ct_aspt_frame ours = ct_aspt_frame_at(&reader->layout, stack->frames, i);
+        ct_aspt_frame theirs = ct_aspt_frame_at(&reader->layout, sample->frames, i);
+        is_same = ours.method == theirs.method && ours.key == theirs.key;
+    }
+    return is_same;
+}
+
+/* Most samples repeat an earlier stack, and then cost one search instead of two for each frame.
+ * If hashes collide a stack is listed again, and the builder adds the two up. */
+static ct_status count_sample(aspt_reader *reader, const ct_aspt_record *sample)
+{
+    uint64_t hash = hash_frames(reader, sample);
+    size_t position = ct_map_get(&reader->stack_by_hash, hash, sample->thread);
+    raw_stack *stacks = ct_buffer_items(&reader->stacks);
+    if (position != CT_MAP_ABSENT && has_frames_of(reader, &stacks[position], sample)) {
+        stacks[position].counts[sample->status]++;
+        return CT_OK;
+    }
+    raw_stack added = {
+        sample->frames, sample->offset, (uint32_t)sample->depth, sample->thread, {0}};
+    added.counts[sample->status] = 1;
+    position = reader->stacks.size / sizeof added;
+    if (!ct_buffer_append(&reader->stacks, &added, sizeof added) ||
+        !ct_map_put(&reader->stack_by_hash, hash, sample->thread, position)) {
+        return ct_heap_fail(reader->importer->heap, reader->importer->error);
+    }
+    return CT_OK;
+}
+
+static ct_status read_records(aspt_reader *reader, ct_string file)
 {
     ct_cursor cursor = ct_cursor_over(file.data, file.size);
     ct_status status = CT_OK;
@@ -68,26 +130,33 @@ static ct_status read_records(aspt_reader *reader, ct_string file, ct_aspt_step 
         if (step >= CT_ASPT_END) {
             break;
         }
-        if (step == wanted) {
-            status = step == CT_ASPT_MODULE ? ct_ark_announce(&reader->names, &record)
-                                            : add_sample(reader, &record);
-        }
+        status = step == CT_ASPT_MODULE ? ct_ark_announce(&reader->names, &record)
+                                        : count_sample(reader, &record);
     }
+    ct_map_free(&reader->stack_by_hash);
     return status;
 }
 
 static ct_status record_profile(const ct_importer *importer, ct_string file, ct_aspt_layout layout)
 {
-    aspt_reader reader = {.importer = importer, .layout = layout};
+    aspt_reader reader = {
+        .importer = importer,
+        .layout = layout,
+        .stacks.heap = importer->heap,
+        .stack_by_hash.heap = importer->heap,
+        .seed = ct_hash_seed(importer),
+    };
     reader.samples = ct_ark_open_samples(importer);
     reader.names = ct_ark_open_names(importer);
     reader.module_key = ct_shared_name(importer->builder, ct_str(CT_ARK_MODULE_KEY));
     reader.method_key = ct_shared_name(importer->builder, ct_str(CT_ARK_METHOD_OFFSET));
     ct_builder_add_metadata(importer->builder, "frame_size", ct_u64_value(layout.frame_size));
-    ct_status status = read_records(&reader, file, CT_ASPT_MODULE);
-    if (status == CT_OK) {
-        status = read_records(&reader, file, CT_ASPT_SAMPLE);
+    ct_status status = read_records(&reader, file);
+    const raw_stack *stacks = ct_buffer_items(&reader.stacks);
+    for (size_t i = 0; i < reader.stacks.size / sizeof *stacks && status == CT_OK; i++) {
+        status = record_stack(&reader, &stacks[i]);
     }
+    ct_buffer_free(&reader.stacks);
     if (status == CT_OK) {
         ct_ark_mention_unnamed(&reader.names);
     }
