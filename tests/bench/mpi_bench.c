@@ -11,7 +11,7 @@
 
 enum {
     EVENTS = 4000000,
-    ROUNDS = 3,
+    ROUNDS = 5,
     CALLS_IN_A_STEP = 20
 };
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a job on this machine alone, over shared memory and loopback, for two minutes at most.
+# Runs a job for two minutes at most. MPICH and Open MPI are kept to shared memory and loopback.
 #
 # usage: launch.sh MPIEXEC RANKS PROGRAM [ARGUMENT...]
 set -euo pipefail
@@ -13,8 +13,8 @@ case $("$1" --version 2>&1 || true) in
     options=(-launcher fork -hosts 127.0.0.1 -iface lo)
     ;;
 *"Open MPI"* | *OpenRTE*)
-    export PMIX_MCA_ptl_base_if_include=lo PRTE_MCA_oob_tcp_if_include=lo
-    export OMPI_MCA_oob_tcp_if_include=lo PRTE_MCA_prte_if_include=lo
+    # Its launcher connects only over loopback, but has no option to listen only there.
+    export PRTE_MCA_prte_if_include=lo
     options=(--oversubscribe --bind-to none --mca pml ob1 --mca btl "self,vader")
     if [ "$(id -u)" -eq 0 ]; then
         options+=(--allow-run-as-root)
