@@ -202,11 +202,11 @@ static ct_status read_header(flat_reader *reader, uint32_t *module_count)
 {
     ct_error *error = reader->importer->error;
     const uint8_t *magic = ct_cursor_take(&reader->file, strlen(MAGIC));
-    if (magic && memcmp(magic, MAGIC, strlen(MAGIC)) != 0) {
+    if (!reader->file.is_cut && memcmp(magic, MAGIC, strlen(MAGIC)) != 0) {
         return ct_fail(error, CT_ERR_FORMAT, 0, "the file does not begin with " MAGIC);
     }
     const uint8_t *version = ct_cursor_take(&reader->file, strlen(VERSION));
-    if (version && memcmp(version, VERSION, strlen(VERSION)) != 0) {
+    if (!reader->file.is_cut && memcmp(version, VERSION, strlen(VERSION)) != 0) {
         return ct_fail(error, CT_ERR_VERSION, strlen(MAGIC),
                        "the profile's version and byte order are '%.6s', not '" VERSION "'",
                        (const char *)version);
