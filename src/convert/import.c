@@ -127,6 +127,7 @@ static ct_status read_open_input(ct_importer *importer, ct_import_task *task)
     }
     ct_status status = choose_row(importer);
     if (status != CT_OK) {
+        task->is_empty = status == feed->damage.status; /* it is cut before its format shows */
         return status;
     }
     task->format = importer->row->about.name;

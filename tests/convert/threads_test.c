@@ -53,6 +53,20 @@ static void a_directory_is_its_traces_and_a_hosts_parts_are_one(void **state)
     ct_inputs_free(inputs);
 }
 
+static void a_rank_killed_before_its_first_call_costs_only_itself(void **state)
+{
+    (void)state;
+    write_file("whole.pfw", quoted(CALL("main", 1, 5, "")));
+    output_of("printf '[\\n' >a.pfw; printf '[\\n{\"id\":1,\"na' >b.pfw; "
+              "gzip -c whole.pfw | head -c 14 >c.pfw.gz");
+    outcome result = run("calltree info --json a.pfw b.pfw c.pfw.gz whole.pfw");
+    assert_contains(result.out, "\"calls\": 1,");
+    assert_contains(result.err, "skipped a.pfw");
+    assert_contains(result.err, "skipped b.pfw");
+    assert_contains(result.err, "skipped c.pfw.gz");
+    assert_int_equal(run("calltree info --strict b.pfw whole.pfw").exit_status, 1);
+}
+
 static ct_status import_job(const ct_allocator *allocator, void *context)
 {
     ct_import_options options = {.load.allocator = allocator};
@@ -181,6 +195,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_directory_is_its_traces_and_a_hosts_parts_are_one),
+        cmocka_unit_test(a_rank_killed_before_its_first_call_costs_only_itself),
         cmocka_unit_test(running_out_of_memory_in_a_directory_leaks_nothing),
         cmocka_unit_test(reading_ahead_changes_nothing),
         cmocka_unit_test(progress_reaches_the_total_and_can_cancel),

@@ -188,8 +188,10 @@ static void find_writing_orders(const chrome_reader *reader)
 static ct_status end_reading(chrome_reader *reader, const ct_importer *importer)
 {
     const ct_event_reader *events = &reader->events;
-    if (reader->order == 0 && reader->unused.count == 0 && !events->has_wrapper &&
-        !reader->timeline.names.has_failed && events->json.window.error.status == CT_OK) {
+    bool has_other_records = events->damaged.count > events->cut.count;
+    if (has_other_records && reader->order == 0 && reader->unused.count == 0 &&
+        !events->has_wrapper && !reader->timeline.names.has_failed &&
+        events->json.window.error.status == CT_OK) {
         return ct_importer_refuse(importer, "JSON without trace events");
     }
     ct_status status = ct_event_reader_report(&reader->events);

@@ -202,6 +202,7 @@ static void name_host(ct_hashes *hashes, ct_raw_arg hash, ct_name name)
 
 static void define_spelling(ct_hashes *hashes, ct_arg_role role, ct_raw_arg hash, ct_name name)
 {
+    hashes->latest_resolved[role].name = CT_NAME_EMPTY;
     put(hashes, &hashes->name_by_hash, kind_of(role, hash.type), hash.bits, name);
     if (role == CT_ROLE_HOST_HASH) {
         name_host(hashes, hash, name);
@@ -233,8 +234,13 @@ void ct_define_hash(ct_hashes *hashes, ct_arg_role role, ct_raw_arg hash, ct_nam
 
 static inline void resolve(ct_hashes *hashes, key_meaning meaning, ct_raw_arg *arg)
 {
-    size_t name = ct_map_get(&hashes->name_by_hash, kind_of(meaning.role, arg->type), arg->bits);
+    ct_resolved_hash *latest = &hashes->latest_resolved[meaning.role];
+    size_t name = latest->name;
+    if (name == CT_NAME_EMPTY || latest->bits != arg->bits || latest->type != arg->type) {
+        name = ct_map_get(&hashes->name_by_hash, kind_of(meaning.role, arg->type), arg->bits);
+    }
     if (name != CT_MAP_ABSENT && arg->type != CT_BOOL) {
+        *latest = (ct_resolved_hash){arg->bits, arg->type, (ct_name)name};
         *arg = (ct_raw_arg){meaning.resolved, CT_STRING, name};
     } else {
         hashes->has_unresolved = true;

@@ -17,6 +17,12 @@ typedef enum ct_arg_role {
     CT_ROLE_TEXT_HASH  /* named by SH */
 } ct_arg_role;
 
+typedef struct ct_resolved_hash {
+    uint64_t bits;
+    ct_type type;
+    ct_name name;
+} ct_resolved_hash;
+
 typedef struct ct_hashes {
     ct_timeline *timeline;
     ct_buffer keys; /* what each ct_name means as a key */
@@ -26,7 +32,8 @@ typedef struct ct_hashes {
     bool has_unresolved;
     bool has_given_numbers;
 
-    /* Nearly every event is from the same host as the one before it. */
+    /* Most events have the host and the file of the one before. */
+    ct_resolved_hash latest_resolved[CT_ROLE_TEXT_HASH + 1];
     ct_raw_arg latest_label;
     ct_label latest_pid;
     uint32_t latest_host;
