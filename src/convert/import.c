@@ -3,7 +3,6 @@
 #include "base/error.h"
 #include "convert/guess.h"
 #include "convert/importer.h"
-#include "format/tree.h"
 #include "store/load.h"
 
 #include <sys/stat.h>
@@ -45,8 +44,8 @@ static ct_status choose_row(ct_importer *importer)
     const ct_feed *feed = importer->feed;
     const char *name = importer->options->format;
     const ct_format *known = ct_format_named(name ? name : ct_container_name(feed->head));
+    use_row(importer, known ? ct_row_of(known) : ct_format_row_at(0));
     if (known) {
-        use_row(importer, ct_row_of(known));
         return CT_OK;
     }
     for (size_t i = 0; ct_format_row_at(i); i++) {
@@ -106,7 +105,7 @@ static ct_status read_other_file(ct_importer *importer, ct_import_task *task)
         status = ct_builder_finish(importer->builder, 0, &task->tree, importer->error);
     }
     ct_builder_free(importer->builder);
-    if (status == CT_OK && task->tree->thread_count == 0) {
+    if (status == CT_OK && ct_tree_thread_count(task->tree) == 0) {
         task->is_empty = true;
         return ct_fail(importer->error, CT_ERR_FORMAT, 0,
                        "the file %s %s, but holds nothing usable; calltree reads %s",

@@ -162,6 +162,18 @@ static void progress_reaches_the_total_and_can_cancel(void **state)
     ct_tree_free(tree);
 }
 
+static void the_command_shows_progress_on_a_terminal_only(void **state)
+{
+    (void)state;
+    require_program("script");
+    write_long_trace();
+    const char *slow =
+        "(head -c 99999 long.pfw; sleep 2; tail -c +100000 long.pfw) | calltree verify -";
+    outcome both = run("script -qec '%s' /dev/null & (%s); wait", slow, slow);
+    assert_contains(both.out, "\rreading: ");
+    assert_string_equal(both.err, "");
+}
+
 static void the_command_reads_any_format_from_anywhere_and_names_it(void **state)
 {
     (void)state;
@@ -199,6 +211,7 @@ int main(void)
         cmocka_unit_test(running_out_of_memory_in_a_directory_leaks_nothing),
         cmocka_unit_test(reading_ahead_changes_nothing),
         cmocka_unit_test(progress_reaches_the_total_and_can_cancel),
+        cmocka_unit_test(the_command_shows_progress_on_a_terminal_only),
         cmocka_unit_test(the_command_reads_any_format_from_anywhere_and_names_it),
     };
     return RUN_TESTS(tests);

@@ -19,9 +19,9 @@ static uint64_t index_of(ct_encoder *encoder, ct_string text)
     return string ? string->id : 0;
 }
 
-static void put_number(ct_encoder *encoder, ct_buffer *message, unsigned field, uint64_t number)
+static void put_number(ct_encoder *encoder, ct_buffer *message, unsigned number, uint64_t value)
 {
-    check(encoder, ct_put_number_field(message, field, number));
+    check(encoder, ct_put_number_field(message, number, value));
 }
 
 /* Moves the content of `inner` into a field of `message`. */
@@ -61,9 +61,9 @@ void ct_encoder_open(ct_encoder *encoder, ct_exporter *exporter)
     (void)index_of(encoder, ct_str(""));
 }
 
-void ct_encode_number(ct_encoder *encoder, unsigned field, uint64_t number)
+void ct_encode_number(ct_encoder *encoder, unsigned field, uint64_t value)
 {
-    put_number(encoder, &encoder->field, field, number);
+    put_number(encoder, &encoder->field, field, value);
     send_field(encoder);
 }
 

@@ -28,7 +28,7 @@ void ct_encoder_open(ct_encoder *encoder, ct_exporter *exporter);
 ct_status ct_encoder_close(ct_encoder *encoder, ct_status status);
 
 /* Each writes a field of the profile. `unit` is ours, not pprof's. */
-void ct_encode_number(ct_encoder *encoder, unsigned field, uint64_t number);
+void ct_encode_number(ct_encoder *encoder, unsigned field, uint64_t value);
 void ct_encode_text(ct_encoder *encoder, unsigned field, ct_string text);
 void ct_encode_value_type(ct_encoder *encoder, unsigned field, ct_string name, ct_string unit);
 

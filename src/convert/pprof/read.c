@@ -112,7 +112,7 @@ static ct_status read_profile(ct_importer *importer, ct_string bytes)
     ct_profile profile;
     ct_profile_open(&profile, importer, bytes);
     ct_string *keys = ct_heap_allocate(importer->heap, profile.types.size);
-    if (ct_profile_has_memory(&profile, keys != NULL)) {
+    if (ct_profile_has_memory(&profile, keys != NULL) && keys) {
         read_columns(&profile, keys, profile.types.size / sizeof *keys);
     }
     ct_heap_release(importer->heap, keys, profile.types.size);
