@@ -1,7 +1,7 @@
 #include "convert/import.h"
 
 #include "base/error.h"
-#include "convert/guess.h"
+#include "base/guess.h"
 #include "convert/importer.h"
 #include "store/load.h"
 

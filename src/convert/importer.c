@@ -11,34 +11,35 @@ typedef struct phrase {
     char text[256];
 } phrase;
 
-static phrase describe(const ct_tally *tally, const char *singular, const char *plural)
+static phrase describe(const ct_incidents *incidents, const char *singular, const char *plural)
 {
     phrase described;
-    bool is_one = tally->count == 1;
-    snprintf(described.text, sizeof described.text, "%" PRIu64 " %s%s at %s %" PRIu64, tally->count,
-             is_one ? singular : plural, is_one ? "," : ", the first",
-             tally->line > 0 ? "line" : "byte", tally->line > 0 ? tally->line : tally->offset);
+    bool is_one = incidents->count == 1;
+    snprintf(described.text, sizeof described.text, "%" PRIu64 " %s%s at %s %" PRIu64,
+             incidents->count, is_one ? singular : plural, is_one ? "," : ", the first",
+             incidents->line > 0 ? "line" : "byte",
+             incidents->line > 0 ? incidents->line : incidents->offset);
     return described;
 }
 
-void ct_importer_mention(const ct_importer *importer, const ct_tally *tally, const char *verb,
-                         const char *singular, const char *plural)
+void ct_importer_mention(const ct_importer *importer, const ct_incidents *incidents,
+                         const char *verb, const char *singular, const char *plural)
 {
-    if (tally->count > 0) {
-        ct_warn(&importer->warnings, CT_ERR_FORMAT, tally->offset, "%s %s", verb,
-                describe(tally, singular, plural).text);
+    if (incidents->count > 0) {
+        ct_warn(&importer->warnings, CT_ERR_FORMAT, incidents->offset, "%s %s", verb,
+                describe(incidents, singular, plural).text);
     }
 }
 
-ct_status ct_importer_lose(const ct_importer *importer, const ct_tally *tally, const char *singular,
-                           const char *plural)
+ct_status ct_importer_lose(const ct_importer *importer, const ct_incidents *incidents,
+                           const char *singular, const char *plural)
 {
-    if (tally->count == 0) {
+    if (incidents->count == 0) {
         return CT_OK;
     }
-    return ct_importer_damage(importer, CT_ERR_CORRUPT, tally->offset, "%s %s",
+    return ct_importer_damage(importer, CT_ERR_CORRUPT, incidents->offset, "%s %s",
                               importer->options->strict ? "found" : "skipped",
-                              describe(tally, singular, plural).text);
+                              describe(incidents, singular, plural).text);
 }
 
 ct_status ct_importer_damage(const ct_importer *importer, ct_status status, uint64_t offset,

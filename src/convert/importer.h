@@ -30,27 +30,27 @@ typedef struct ct_importer {
 } ct_importer;
 
 /* Counts things of one kind, and remembers where the first was. Start from {0}. */
-typedef struct ct_tally {
+typedef struct ct_incidents {
     uint64_t count;
     uint64_t line; /* 0 in a binary file */
     uint64_t offset;
-} ct_tally;
+} ct_incidents;
 
-static inline void ct_tally_add(ct_tally *tally, uint64_t line, uint64_t offset)
+static inline void ct_note_incident(ct_incidents *incidents, uint64_t line, uint64_t offset)
 {
-    if (tally->count++ == 0) {
-        tally->line = line;
-        tally->offset = offset;
+    if (incidents->count++ == 0) {
+        incidents->line = line;
+        incidents->offset = offset;
     }
 }
 
 /* Warns "skipped 2 damaged lines, the first at line 7", unless the count is 0. */
-void ct_importer_mention(const ct_importer *importer, const ct_tally *tally, const char *verb,
-                         const char *singular, const char *plural);
+void ct_importer_mention(const ct_importer *importer, const ct_incidents *incidents,
+                         const char *verb, const char *singular, const char *plural);
 
 /* Warns "skipped ..." likewise, of what damage has cost. A strict import fails instead. */
-ct_status ct_importer_lose(const ct_importer *importer, const ct_tally *tally, const char *singular,
-                           const char *plural);
+ct_status ct_importer_lose(const ct_importer *importer, const ct_incidents *incidents,
+                           const char *singular, const char *plural);
 
 /* Warns of any other damage, which `status` classifies. A strict import fails instead. */
 ct_status ct_importer_damage(const ct_importer *importer, ct_status status, uint64_t offset,

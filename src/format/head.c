@@ -1,7 +1,7 @@
 #include "format/head.h"
 
 #include "base/error.h"
-#include "base/value.h"
+#include "base/guess.h"
 #include "format/metadata.h"
 #include "format/process.h"
 
@@ -40,24 +40,6 @@ ct_status ct_write_head(ct_buffer *head, const ct_string_table *strings, ct_stri
     return CT_OK;
 }
 
-static const char *guess_at(ct_string start)
-{
-    static const struct {
-        const char *signature;
-        const char *guess;
-    } known[] = {
-        {"\x1f\x8b", "gzip data"},   {"\x28\xb5\x2f\xfd", "zstd data"}, {"\3757zXZ", "xz data"},
-        {"PK\3\4", "a zip archive"}, {"\177ELF", "a program"},          {"{", "JSON text"},
-        {"[", "JSON text"},
-    };
-    for (size_t i = 0; i < CT_COUNT_OF(known); i++) {
-        if (ct_string_starts_with(start, ct_str(known[i].signature))) {
-            return known[i].guess;
-        }
-    }
-    return NULL;
-}
-
 static ct_status read_magic(ct_cursor *cursor, ct_error *error)
 {
     size_t size = ct_size_min(ct_cursor_left(cursor), CT_MAGIC_SIZE);
@@ -73,9 +55,8 @@ static ct_status read_magic(ct_cursor *cursor, ct_error *error)
                        "the file is %.8s, another version of the format; only DFTCGRP2 is read",
                        start.data);
     }
-    const char *guess = guess_at(start);
-    return ct_fail(error, CT_ERR_FORMAT, 0, "not a DFTCGRP2 file: it %s %s",
-                   guess ? "looks like" : "does not begin with", guess ? guess : "that name");
+    return ct_fail(error, CT_ERR_FORMAT, 0, "not a DFTCGRP2 file: it seems to be %s",
+                   ct_guess_content(start, start));
 }
 
 ct_status ct_read_header(ct_cursor *cursor, ct_error *error)

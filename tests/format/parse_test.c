@@ -54,8 +54,8 @@ static void a_cut_is_placed(void **state)
 static void another_format_is_named(void **state)
 {
     (void)state;
-    assert_refused(ct_str("{\"traceEvents\": []}"), CT_ERR_FORMAT, 0, "looks like JSON text");
-    assert_refused(ct_str("PK\3\4 and so on"), CT_ERR_FORMAT, 0, "looks like a zip archive");
+    assert_refused(ct_str("{\"traceEvents\": []}"), CT_ERR_FORMAT, 0, "seems to be JSON");
+    assert_refused(ct_str("PK\3\4 and so on"), CT_ERR_FORMAT, 0, "seems to be a zip archive");
     assert_refused(ct_str("main;f 3\n"), CT_ERR_FORMAT, 0, "not a DFTCGRP2 file");
     assert_refused(ct_str("x"), CT_ERR_FORMAT, 0, "not a DFTCGRP2 file");
 }

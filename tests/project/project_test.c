@@ -70,8 +70,8 @@ static const char *includes_of(const char *folder, const char *pattern)
 static void each_layer_uses_only_those_beneath_it(void **state)
 {
     (void)state;
-    static const char *const layers[] = {"base", "format", "record", "store", "analyze"};
-    const char *above = "convert|mpi|cli";
+    static const char *const layers[] = {"base", "format", "record", "store", "analyze", "convert"};
+    const char *above = "mpi|cli";
     for (size_t i = CT_COUNT_OF(layers); i-- > 0;) {
         assert_string_equal(includes_of(layers[i], above), "");
         above = text_of("%s|%s", layers[i], above);

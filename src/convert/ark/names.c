@@ -124,7 +124,7 @@ static ct_string spell(ct_ark_names *names, const module *owner, uint64_t method
     if (ct_abc_find_method(abc, method, &class_name, &method_name)) {
         return join(names, class_name, "::", method_name);
     }
-    ct_tally_add(&names->unlisted, 0, offset);
+    ct_note_incident(&names->unlisted, 0, offset);
     return join(names, owner->path, "::__unknown_", ct_str(number.text));
 }
 
@@ -142,7 +142,7 @@ static ct_status make_frame(ct_ark_names *names, ct_aspt_frame method, size_t of
     if (method.key == CT_ASPT_EXTERNAL) {
         frame->category = ct_shared_name(builder, ct_str("external"));
     } else if (position == CT_MAP_ABSENT) {
-        ct_tally_add(&names->unannounced, 0, offset);
+        ct_note_incident(&names->unannounced, 0, offset);
     } else if (seek_module(names, position) == CT_OK) {
         owner = (const module *)ct_buffer_items(&names->modules) + position;
         frame->category = owner->file_name;

@@ -13,8 +13,8 @@ typedef struct ct_ark_names {
     ct_buffer frames;      /* of ct_frame */
     ct_map frame_by_method;
     ct_buffer text;
-    ct_tally unannounced;
-    ct_tally unlisted;
+    ct_incidents unannounced;
+    ct_incidents unlisted;
 } ct_ark_names;
 
 ct_ark_names ct_ark_open_names(const ct_importer *importer);

@@ -1,8 +1,8 @@
 /* Importing the lines of Ark's converter: "thread_id = 7; status = active; main; draw; 8". */
 #include "base/error.h"
+#include "base/guess.h"
 #include "base/value.h"
 #include "convert/ark/samples.h"
-#include "convert/guess.h"
 #include "convert/text/decimal.h"
 #include "convert/text/line.h"
 #include "convert/text/window.h"
@@ -128,7 +128,7 @@ static ct_status add_line(ct_ark_samples *samples, line_parts parts)
     return ct_ark_add_samples(samples, recorder, path, parts.status, parts.count);
 }
 
-static ct_status add_lines(ct_ark_samples *samples, ct_window *window, ct_tally *skipped)
+static ct_status add_lines(ct_ark_samples *samples, ct_window *window, ct_incidents *skipped)
 {
     const ct_importer *importer = samples->importer;
     char ending = ct_line_ending(importer->head);
@@ -142,10 +142,10 @@ static ct_status add_lines(ct_ark_samples *samples, ct_window *window, ct_tally 
         line_parts parts;
         if (parse_line(line, &parts) && (is_ended || importer->feed->damage.status == CT_OK)) {
             status = add_line(samples, parts);
-            ct_importer_mention(importer, &(ct_tally){!is_ended, number, offset}, "kept",
+            ct_importer_mention(importer, &(ct_incidents){!is_ended, number, offset}, "kept",
                                 "last line that has no ending and may be cut", "");
         } else if (line.size > 0) {
-            ct_tally_add(skipped, number, offset);
+            ct_note_incident(skipped, number, offset);
         }
         offset = ct_window_offset(window);
     }
@@ -164,7 +164,7 @@ ct_status ct_ark_read_lines(ct_importer *importer)
     ct_ark_samples samples = ct_ark_open_samples(importer);
     ct_window window;
     ct_window_open(&window, importer->source, importer->scratch, importer->options->max_line);
-    ct_tally skipped = {0};
+    ct_incidents skipped = {0};
     ct_status status = add_lines(&samples, &window, &skipped);
     ct_window_close(&window);
     ct_ark_close_samples(&samples);

@@ -100,11 +100,11 @@ static bool close_innermost(joiner *work, const ct_half *end, bool is_own_end)
     }
     if (timed.has_no_end) {
         timed.span.end_order = UINT32_MAX - begin->order;
-        ct_tally_add(&pairs->unfinished, begin->line, 0);
+        ct_note_incident(&pairs->unfinished, begin->line, 0);
     }
     if ((end && !set_end(end, &timed)) ||
         !ct_timeline_add(pairs->timeline, begin->thread, &timed)) {
-        ct_tally_add(&pairs->out_of_range, begin->line, 0);
+        ct_note_incident(&pairs->out_of_range, begin->line, 0);
     }
     return ct_map_put(&work->open_count, begin->name, 0, open_count(work, begin->name) - 1);
 }
@@ -120,7 +120,7 @@ static bool take_half(joiner *work, size_t position)
     }
     bool is_named = half->name != CT_NAME_EMPTY;
     if (work->open.size == 0 || (is_named && open_count(work, half->name) == 0)) {
-        ct_tally_add(&work->pairs->stray, half->line, 0);
+        ct_note_incident(&work->pairs->stray, half->line, 0);
         return true;
     }
     while (is_named && innermost(work)->name != half->name) {

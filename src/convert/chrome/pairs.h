@@ -23,9 +23,9 @@ typedef struct ct_pairs {
     ct_timeline *timeline;
     ct_buffer halves;
     ct_buffer args; /* of ct_raw_arg */
-    ct_tally stray;
-    ct_tally unfinished;
-    ct_tally out_of_range;
+    ct_incidents stray;
+    ct_incidents unfinished;
+    ct_incidents out_of_range;
 } ct_pairs;
 
 void ct_pairs_open(ct_pairs *pairs, ct_timeline *timeline);

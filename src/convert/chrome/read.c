@@ -17,7 +17,7 @@ typedef struct chrome_reader {
     ct_buffer open_sources; /* of uint64_t: the groups of clang's open "Source" pairs */
     uint32_t order;
     bool has_calls_in_halves;
-    ct_tally unused;
+    ct_incidents unused;
     ct_timeline timeline;
 } chrome_reader;
 
@@ -32,9 +32,9 @@ static bool has_arg(chrome_reader *reader, const char *key)
     return ct_find_event_arg(&reader->events.event, name) != NULL;
 }
 
-static void note(const chrome_reader *reader, ct_tally *tally)
+static void note(const chrome_reader *reader, ct_incidents *incidents)
 {
-    ct_tally_add(tally, reader->events.line, reader->events.offset);
+    ct_note_incident(incidents, reader->events.line, reader->events.offset);
 }
 
 /* clang's total for each kind of event, and PyTorch's span over the whole trace. */

@@ -22,9 +22,9 @@ typedef struct dftracer_reader {
     bool has_time_metric;
     uint64_t call_count;
     uint64_t aggregate_count;
-    ct_tally unknown;
-    ct_tally unfinished;
-    ct_tally other_metrics;
+    ct_incidents unknown;
+    ct_incidents unfinished;
+    ct_incidents other_metrics;
     ct_buffer properties;
     ct_timeline timeline;
 } dftracer_reader;
@@ -44,9 +44,9 @@ static const ct_raw_arg *arg_named(dftracer_reader *reader, const char *key)
     return ct_find_event_arg(&reader->events.event, name_of(reader, key));
 }
 
-static void note(const dftracer_reader *reader, ct_tally *tally)
+static void note(const dftracer_reader *reader, ct_incidents *incidents)
 {
-    ct_tally_add(tally, reader->events.line, reader->events.offset);
+    ct_note_incident(incidents, reader->events.line, reader->events.offset);
 }
 
 /* ---- Metadata -------------------------------------------------------------------------------- */
@@ -265,8 +265,8 @@ static void take_event(dftracer_reader *reader, ct_trace_event *event)
 
 static ct_status read_part(dftracer_reader *reader, ct_importer *importer)
 {
-    reader->unknown = (ct_tally){0};
-    reader->unfinished = (ct_tally){0};
+    reader->unknown = (ct_incidents){0};
+    reader->unfinished = (ct_incidents){0};
     ct_event_reader_open(&reader->events, importer, importer->source, &reader->timeline.names);
     for (ct_trace_event *event = NULL; (event = ct_next_event(&reader->events)) != NULL;) {
         take_event(reader, event);

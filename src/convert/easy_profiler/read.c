@@ -27,8 +27,8 @@ typedef struct capture_reader {
     uint16_t bookmark_count;
 
     uint64_t stored;
-    ct_tally early;
-    ct_tally backwards;
+    ct_incidents early;
+    ct_incidents backwards;
 } capture_reader;
 
 static ct_status fail_cut(const capture_reader *reader, const char *part)
@@ -243,11 +243,11 @@ static ct_status read_record(capture_reader *reader, bool is_switch, ct_buffer *
         return fail_damaged(reader, "there are more records than a header can count");
     }
     if (record.end < reader->begin || (is_switch && record.end == reader->begin)) {
-        ct_tally_add(&reader->early, 0, reader->item_at);
+        ct_note_incident(&reader->early, 0, reader->item_at);
         return CT_OK;
     }
     if (record.end < record.begin) {
-        ct_tally_add(&reader->backwards, 0, reader->item_at);
+        ct_note_incident(&reader->backwards, 0, reader->item_at);
     }
     record.begin = record.begin < reader->begin ? reader->begin : record.begin;
     ct_easy_record *kept = ct_buffer_push(list, sizeof record);
@@ -360,7 +360,7 @@ static ct_status report_oddities(capture_reader *reader)
                         "records from before the capture began");
     ct_importer_mention(importer, &reader->backwards, "gave no length to",
                         "record that ends before it begins", "records that end before they begin");
-    ct_tally rest = {ct_cursor_left(&reader->file), 0, ct_cursor_offset(&reader->file)};
+    ct_incidents rest = {ct_cursor_left(&reader->file), 0, ct_cursor_offset(&reader->file)};
     ct_status status =
         ct_importer_lose(importer, &rest, "byte after the trailer", "bytes after the trailer");
     if (status != CT_OK || reader->stored == reader->record_count) {

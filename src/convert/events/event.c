@@ -294,7 +294,7 @@ static record_kind read_fields(ct_event_reader *reader)
 
 void ct_reject_event(ct_event_reader *reader)
 {
-    ct_tally_add(&reader->damaged, reader->line, reader->offset);
+    ct_note_incident(&reader->damaged, reader->line, reader->offset);
 }
 
 /* Goes back to just after the start of a damaged record, whose quotes and brackets may have drawn
@@ -307,7 +307,7 @@ static void recover(ct_event_reader *reader, bool starts_line)
     }
     if (!reader->is_recovering || starts_line) {
         ct_reject_event(reader);
-        reader->cut = (ct_tally){json->fault == CT_JSON_CUT, reader->line, reader->offset};
+        reader->cut = (ct_incidents){json->fault == CT_JSON_CUT, reader->line, reader->offset};
     }
     if (json->window.held) {
         json->window.next = json->window.held + 1;
@@ -338,7 +338,7 @@ static bool read_record(ct_event_reader *reader, int first)
         reader->is_recovering = false;
         reader->cut.count = 0;
         if (json->extra_commas != extra_commas) {
-            ct_tally_add(&reader->repaired, reader->line, reader->offset);
+            ct_note_incident(&reader->repaired, reader->line, reader->offset);
         }
     } else if (is_whole && kind == RECORD_WRAPPER) {
         reader->has_wrapper = true;

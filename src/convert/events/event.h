@@ -64,9 +64,9 @@ typedef struct ct_event_reader {
     bool is_in_wrapper;
     bool is_recovering;
     uint64_t seed;
-    ct_tally damaged;
-    ct_tally repaired;
-    ct_tally cut;
+    ct_incidents damaged;
+    ct_incidents repaired;
+    ct_incidents cut;
 
     ct_buffer args;     /* of ct_raw_arg */
     ct_buffer key;      /* the dotted key of a nested arg */

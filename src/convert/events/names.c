@@ -1,15 +1,14 @@
 #include "convert/events/names.h"
 
+#include "convert/items.h"
+
 ct_name ct_name_of(ct_names *names, ct_string text)
 {
-    const ct_interned *string = NULL;
-    ct_error cause;
-    if (ct_builder_intern(names->builder, text, &string, &cause) != CT_OK) {
-        ct_builder_keep_error(names->builder, &cause);
+    ct_name name = ct_shared_name(names->builder, text);
+    if (name == CT_NAME_EMPTY && text.size > 0) {
         names->has_failed = true;
-        return CT_NAME_EMPTY;
     }
-    return string->id;
+    return name;
 }
 
 void ct_names_fail_memory(ct_names *names)

@@ -1,9 +1,9 @@
 #include "convert/events/survey.h"
 
+#include "base/guess.h"
 #include "base/hash.h"
 #include "base/value.h"
 #include "convert/events/event.h"
-#include "convert/guess.h"
 
 enum {
     EVENTS_SURVEYED = 64

@@ -2,8 +2,8 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/guess.h"
 #include "base/value.h"
-#include "convert/guess.h"
 #include "convert/importer.h"
 #include "convert/text/line.h"
 #include "record/stacks.h"
@@ -36,7 +36,7 @@ typedef struct folded_reader {
     ct_buffer weights;  /* of path_weights, by path */
     ct_buffer doubtful; /* of doubtful_line */
     ct_arena leaves;
-    ct_tally skipped;
+    ct_incidents skipped;
     bool is_damaged; /* not all that was skipped were comments */
 } folded_reader;
 
@@ -173,7 +173,7 @@ static ct_status read_line(folded_reader *reader, ct_string stack)
     ct_string before;
     bool has_two = has_weight && ct_folded_take_weight(&shorter, &before);
     if (!has_weight || (reader->columns == 2 && !has_two)) {
-        ct_tally_add(&reader->skipped, reader->line, reader->offset);
+        ct_note_incident(&reader->skipped, reader->line, reader->offset);
         reader->is_damaged |= !is_comment(stack);
         return CT_OK;
     }

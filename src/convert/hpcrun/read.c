@@ -231,7 +231,7 @@ static ct_status read_modules(flat_reader *reader)
     if (status != CT_OK) {
         return status;
     }
-    ct_tally rest = {ct_cursor_left(&reader->file), 0, ct_cursor_offset(&reader->file)};
+    ct_incidents rest = {ct_cursor_left(&reader->file), 0, ct_cursor_offset(&reader->file)};
     return ct_importer_lose(reader->importer, &rest, "byte after the last module",
                             "bytes after the last module");
 }

@@ -1,5 +1,5 @@
+#include "base/guess.h"
 #include "base/value.h"
-#include "convert/guess.h"
 #include "convert/pprof/samples.h"
 
 #include <calltree/analyze.h>

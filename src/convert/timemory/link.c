@@ -13,7 +13,7 @@ typedef struct linker {
     bool lone_tags_are_ranks;
     ct_map row_by_place; /* the list's latest with a depth and a rolling hash */
     ct_buffer shallower; /* of size_t: the latest row, the nearest shallower before it, and so on */
-    ct_tally orphans;
+    ct_incidents orphans;
 } linker;
 
 /* ---- Prefixes -------------------------------------------------------------------------------- */
@@ -112,7 +112,7 @@ static bool find_parent(linker *work, size_t index)
         size_t found =
             ct_map_get(&work->row_by_place, row->depth - 1, row->rolling_hash - row->hash);
         if (found == CT_MAP_ABSENT) {
-            ct_tally_add(&work->orphans, row->line, row->offset);
+            ct_note_incident(&work->orphans, row->line, row->offset);
         } else {
             row->parent = found;
         }

@@ -76,7 +76,7 @@ static void parse_flat_list(ct_timemory_parser *parser)
         }
     }
     if (has_size && stated_size != row_count(parser) - parser->list.rows.first) {
-        ct_tally_add(&parser->miscounted_lists, json->line, ct_window_offset(&json->window));
+        ct_note_incident(&parser->miscounted_lists, json->line, ct_window_offset(&json->window));
     }
 }
 
@@ -275,7 +275,7 @@ static ct_status check_ending(ct_timemory_parser *parser)
         status = ct_importer_damage(importer, CT_ERR_CORRUPT, ct_window_offset(&json->window),
                                     "the text after the end of the JSON is not read");
     }
-    const ct_tally *miscounted = &parser->miscounted_lists;
+    const ct_incidents *miscounted = &parser->miscounted_lists;
     if (status == CT_OK && miscounted->count > 0) {
         status = ct_importer_damage(importer, CT_ERR_CORRUPT, miscounted->offset,
                                     "a list has more or fewer rows than its \"graph_size\" says");

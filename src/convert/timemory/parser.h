@@ -11,7 +11,7 @@ typedef struct ct_timemory_parser {
     ct_json json;
     ct_timemory_list list; /* the one being read */
     ct_buffer threads;     /* the text of the latest row's */
-    ct_tally miscounted_lists;
+    ct_incidents miscounted_lists;
 } ct_timemory_parser;
 
 /* Fails with "the JSON at line 3, column 7: " and the message, unless there is a fault already. */

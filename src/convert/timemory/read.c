@@ -152,9 +152,9 @@ static ct_status record_document(const ct_importer *importer, const ct_timemory_
     choice chosen = {ct_buffer_items(&document->components), 0};
     ct_status status = choose(importer, document, &chosen);
     if (status == CT_ERR_ARGUMENT && importer->is_unasked) {
-        /* A run's directory has a file for each component, and this is another's. */
-        ct_warn(&importer->warnings, CT_ERR_FORMAT, 0, "%s", importer->error->message);
-        return CT_OK;
+        /* A run's directory has a file for each component, and this is another's: skip it. */
+        importer->error->status = CT_ERR_FORMAT;
+        return CT_ERR_FORMAT;
     }
     if (status == CT_OK) {
         status = ct_timemory_link(importer, document, chosen.component);
@@ -171,10 +171,11 @@ ct_status ct_timemory_read(ct_importer *importer)
     bool has_twin = false;
     ct_status status = find_flat_twin(importer, &has_twin);
     if (has_twin) {
-        ct_warn(&importer->warnings, CT_ERR_FORMAT, 0,
-                "the flat file beside this one has the same profile, and is read in its place");
+        return ct_fail(
+            importer->error, CT_ERR_FORMAT, 0,
+            "the flat file beside this one has the same profile, and is read in its place");
     }
-    if (status != CT_OK || has_twin) {
+    if (status != CT_OK) {
         return status;
     }
     ct_timemory_document document;

@@ -47,8 +47,8 @@ typedef struct scribe {
     ct_recorder *recorder;
     ct_name keys[ARG_COUNT]; /* 0 until needed */
     ct_buffer places;
-    ct_tally weightless;
-    ct_tally undercounted;
+    ct_incidents weightless;
+    ct_incidents undercounted;
 } scribe;
 
 /* ---- The measure ----------------------------------------------------------------------------- */
@@ -182,7 +182,7 @@ static void add_values(scribe *work, const ct_timemory_row *row)
     for (size_t i = 0; i < row->values.count; i++) {
         ct_series series = series_of(work, row, i);
         if (i == work->weight && !can_weigh(series.total)) {
-            ct_tally_add(&work->weightless, row->line, row->offset);
+            ct_note_incident(&work->weightless, row->line, row->offset);
         } else if (i == work->weight && series.has_statistics && can_weigh(series.min) &&
                    can_weigh(series.max)) {
             add_arg(work, MIN, ct_u64_value(stored(work, series.min)));
@@ -209,7 +209,7 @@ static void add_args(scribe *work, const ct_timemory_row *row)
         add_arg(work, THREADS, ct_string_value(row->threads));
     }
     if (row->threads.size > 0 && !has_better_count) {
-        ct_tally_add(&work->undercounted, row->line, row->offset);
+        ct_note_incident(&work->undercounted, row->line, row->offset);
     }
     if (count != row->laps) {
         add_arg(work, LAPS, ct_u64_value(row->laps));

@@ -1,6 +1,6 @@
 /* Saying what a file is that calltree cannot read. */
-#ifndef CT_CONVERT_GUESS_H
-#define CT_CONVERT_GUESS_H
+#ifndef CT_BASE_GUESS_H
+#define CT_BASE_GUESS_H
 
 #include <calltree/calltree.h>
 

@@ -1,4 +1,4 @@
-#include "convert/guess.h"
+#include "base/guess.h"
 
 #include "base/compiler.h"
 #include "base/value.h"
