@@ -9,6 +9,14 @@ configure() {
         -DCALLTREE_REFERENCE="$PWD/build/tests/reference/reference" "${@:2}" >/dev/null
 }
 
+# configure_for_script NAME [CMAKE OPTION...]: prepares the folder that one of the project's scripts
+# builds in. All of those compile the library alike, so a cache lets them do it once.
+configure_for_script() {
+    export CCACHE_DIR=$PWD/build/ccache
+    cmake -S . -B "build/$1" -DCALLTREE_WERROR=ON -DCMAKE_C_COMPILER_LAUNCHER=ccache "${@:2}" \
+        >/dev/null
+}
+
 # build NAME [TARGET...]: shows the compiler's output only if it fails.
 build() {
     if ! ninja -C "build/$1" "${@:2}" >"build/$1/build.log"; then

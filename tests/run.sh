@@ -6,6 +6,7 @@ source tests/support/packages.sh
 
 need_build_tools libcmocka-dev
 cmake -S . -B build/tests -DBUILD_TESTING=ON >/dev/null
-cmake --build build/tests --parallel "$(core_count)"
+echo "Building in build/tests."
+cmake --build build/tests --parallel "$(core_count)" >/dev/null
 cd build/tests
 ctest --output-on-failure --parallel "$(core_count)" "$@"
