@@ -188,7 +188,7 @@ typedef struct ct_ids {
     const unsigned char *encoded; /* private */
 } ct_ids;
 
-/* A node's flags. They are stored as its first arg, a CT_U64 named "ct.flags". */
+/* A node's flags. They are stored as an arg, a CT_U64 named "ct.flags". */
 enum {
     CT_UNFINISHED = 1, /* the call never ended */
     CT_MARK = 2,       /* not a call: an instant, a counter or the like, of duration 0 */

@@ -32,6 +32,7 @@ struct ct_tree {
     uint64_t file_size;
     ct_string *strings;
     uint32_t string_count; /* without the metadata's entry */
+    bool has_flags_key;    /* without that string, no node has flags */
     ct_thread *threads;
     uint32_t thread_count;
     bool threads_are_sorted;

@@ -5,15 +5,20 @@
 #include "base/value.h"
 #include "format/tree.h"
 
-/* `args` is where a record's arg count stands. */
-static inline uint32_t ct_view_flags(const ct_string *strings, const uint8_t *args)
+/* `args` is where a record's arg count stands. We write the flags first, but a tool that keeps args
+ * in a hash map may save them anywhere. */
+static inline uint32_t ct_view_flags(const ct_tree *tree, const uint8_t *args)
 {
-    const uint8_t *first = args + CT_COUNT_SIZE;
-    if (ct_get_u32(args) == 0 || first[CT_ARG_TYPE_AT] != CT_U64 ||
-        !ct_string_is(strings[ct_get_u32(first)], CT_FLAGS_KEY)) {
-        return 0;
+    uint32_t flags = 0;
+    uint32_t count = tree->has_flags_key ? ct_get_u32(args) : 0;
+    for (args += CT_COUNT_SIZE; count > 0; count--) {
+        ct_raw_arg arg;
+        args = ct_get_arg(args, &arg);
+        if (arg.type == CT_U64 && ct_string_is(tree->strings[arg.key], CT_FLAGS_KEY)) {
+            flags |= (uint32_t)arg.bits;
+        }
     }
-    return ct_get_u32(first + CT_ARG_PAYLOAD_AT);
+    return flags;
 }
 
 static CT_ALWAYS_INLINE void ct_view_node(const ct_thread *thread, size_t index, ct_node *node)
@@ -30,7 +35,7 @@ static CT_ALWAYS_INLINE void ct_view_node(const ct_thread *thread, size_t index,
         .duration = head.duration,
         .parent_id = head.parent_id,
         .level = head.level,
-        .flags = ct_view_flags(strings, args),
+        .flags = ct_view_flags(thread->tree, args),
         .children = ct_record_children(record),
         .arg_count = ct_get_u32(args),
         .index = index,

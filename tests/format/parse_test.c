@@ -187,7 +187,7 @@ static void the_root_list_decides_what_a_parent_id_of_0_means(void **state)
     ct_tree_free(tree);
 }
 
-static void flags_come_from_a_first_u64_arg_only(void **state)
+static void flags_come_from_a_u64_arg_wherever_it_stands(void **state)
 {
     (void)state;
     ct_tree *tree = load_spelled("H 2 'f 'ct.flags 1  7 8 9 3" /* first, second, wrong type */
@@ -196,7 +196,7 @@ static void flags_come_from_a_first_u64_arg_only(void **state)
                                  NODE(3, 0) "0 1 1 1:2 8:5  0 0");
     const ct_thread *thread = ct_tree_thread(tree, 0);
     assert_int_equal(node_with_id(thread, 1).flags, CT_UNFINISHED | CT_SUMMARY);
-    assert_int_equal(node_with_id(thread, 2).flags, 0);
+    assert_int_equal(node_with_id(thread, 2).flags, CT_UNFINISHED | CT_SUMMARY);
     assert_int_equal(node_with_id(thread, 3).flags, 0);
     ct_tree_free(tree);
 }
@@ -251,7 +251,7 @@ int main(void)
         cmocka_unit_test(a_file_with_no_threads_loads),
         cmocka_unit_test(repeated_arg_keys_are_all_kept_and_a_search_gives_the_first),
         cmocka_unit_test(the_root_list_decides_what_a_parent_id_of_0_means),
-        cmocka_unit_test(flags_come_from_a_first_u64_arg_only),
+        cmocka_unit_test(flags_come_from_a_u64_arg_wherever_it_stands),
         cmocka_unit_test(ids_in_any_pattern_find_their_last_node),
     };
     return RUN_TESTS(tests);
