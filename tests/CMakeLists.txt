@@ -11,6 +11,12 @@ set(CALLTREE_REFERENCE ${PROJECT_BINARY_DIR}/reference/reference CACHE FILEPATH
     "The reference serializer, which is built here if it is missing")
 set(skip_status 77)
 
+# A program passes if some of its cases are skipped, and ctest then lists those.
+set(skip_list ${PROJECT_BINARY_DIR}/skipped.txt)
+file(WRITE ${PROJECT_BINARY_DIR}/CTestCustom.cmake
+  "set(CTEST_CUSTOM_PRE_TEST \"rm -f '${skip_list}'\")\n"
+  "set(CTEST_CUSTOM_POST_TEST \"sh '${CMAKE_CURRENT_SOURCE_DIR}/support/skipped.sh' '${skip_list}'\")\n")
+
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
 add_library(test_support STATIC ${support_sources})
 calltree_configure(test_support)

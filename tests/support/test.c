@@ -15,7 +15,8 @@ enum {
 
 static ct_heap heap;
 static ct_arena scratch = {.heap = &heap};
-static bool has_skipped;
+static const char *group_name;
+static size_t skip_count;
 
 void fail_test(const char *format, ...)
 {
@@ -27,13 +28,25 @@ void fail_test(const char *format, ...)
     abort();
 }
 
+/* ctest hides the output of a program that passes, so it prints this list afterwards. */
+static void list_as_skipped(const char *what)
+{
+    FILE *list = fopen(build_path("skipped.txt"), "a");
+    if (list) {
+        const char *in_tests = group_name ? strstr(group_name, "tests/") : NULL;
+        fprintf(list, "%s: needs %s\n", in_tests ? in_tests : "a test", what);
+        fclose(list);
+    }
+}
+
 void skip_without(const char *what)
 {
     if (getenv("CALLTREE_REQUIRE_ALL")) {
         fail_test("this test needs %s, and CALLTREE_REQUIRE_ALL forbids skipping it", what);
     }
     print_message("Skipped: this test needs %s.\n", what);
-    has_skipped = true;
+    list_as_skipped(what);
+    skip_count++;
     skip();
     abort();
 }
@@ -130,6 +143,7 @@ static const char *setting(const char *name, const char *fallback)
 
 int run_test_group(const char *name, const struct CMUnitTest *tests, size_t count)
 {
+    group_name = name;
     ct_heap_init(&heap, NULL, SIZE_MAX);
     char *folder = text_of("%s/calltree-test-XXXXXX", setting("TMPDIR", "/tmp"));
     if (!mkdtemp(folder) || chdir(folder) != 0) {
@@ -148,5 +162,5 @@ int run_test_group(const char *name, const struct CMUnitTest *tests, size_t coun
     if (failures != 0) {
         return 1;
     }
-    return has_skipped ? SKIP_STATUS : 0;
+    return skip_count == count ? SKIP_STATUS : 0;
 }

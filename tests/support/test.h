@@ -13,7 +13,7 @@
 
 #include <cmocka.h>
 
-/* Returns main()'s result: 1 if a test failed, else 77 if one was skipped, else 0. If the
+/* Returns main()'s result: 1 if a test failed, else 77 if all were skipped, else 0. If the
  * environment has CALLTREE_TEST, only the tests that match that wildcard pattern run. */
 int run_test_group(const char *name, const struct CMUnitTest *tests, size_t count);
 #define RUN_TESTS(tests) run_test_group(__FILE__, tests, CT_COUNT_OF(tests))
