@@ -151,15 +151,6 @@ static void verify_checks_each_file_alone(void **state)
     assert_int_equal(result.exit_status, 1);
 }
 
-static void the_example_prunes_a_tree(void **state)
-{
-    (void)state;
-    put_file(tree_of(program), "in.ct");
-    output_of("'%s' in.ct out.ct 300", build_path("examples/prune"));
-    assert_string_equal(take_outline(load_file("out.ct")),
-                        "main:1000+900[step1:1200+300 step22:1500+400] @2.7.0 idle:1000+5");
-}
-
 static void a_diff_fails_only_above_its_limit(void **state)
 {
     (void)state;
@@ -301,7 +292,6 @@ int main(void)
         cmocka_unit_test(several_files_are_merged_or_both_are_named),
         cmocka_unit_test(info_cuts_long_metadata_short_except_in_json),
         cmocka_unit_test(verify_checks_each_file_alone),
-        cmocka_unit_test(the_example_prunes_a_tree),
         cmocka_unit_test(a_diff_fails_only_above_its_limit),
         cmocka_unit_test(wrong_usage_is_refused_before_any_file_is_read),
         cmocka_unit_test(colour_is_only_for_a_terminal_that_wants_it),

@@ -32,6 +32,18 @@ static void the_slowest_calls_example_lists_ten_in_order(void **state)
     assert_contains(run("'%s' missing.ct", program).err, "missing.ct: cannot open");
 }
 
+static void the_prune_example_drops_short_calls(void **state)
+{
+    (void)state;
+    ct_tree *tree = tree_of("main:0+900[short:0+299 long:300+300[inner:310+5]]");
+    save_file(tree, "in.ct");
+    ct_tree_free(tree);
+    output_of("'%s' in.ct out.ct 300", build_path("examples/prune"));
+    tree = load_file("out.ct");
+    assert_string_equal(outline_of(tree), "main:0+900[long:300+300]");
+    ct_tree_free(tree);
+}
+
 /* Runs need_packages with a compiler that lacks cmocka.h and this stand-in for apt-get. */
 static outcome need_cmocka_with(const char *apt_get)
 {
@@ -85,6 +97,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_round_trip_example_finds_its_trees_equal),
         cmocka_unit_test(the_slowest_calls_example_lists_ten_in_order),
+        cmocka_unit_test(the_prune_example_drops_short_calls),
         cmocka_unit_test(the_scripts_install_only_what_is_missing_or_else_name_it),
         cmocka_unit_test(each_layer_uses_only_those_beneath_it),
     };
