@@ -66,6 +66,26 @@ typedef struct ct_statistics {
 /* Counts what ct_walk() meets in every thread. Fails with CT_ERR_MEMORY. */
 ct_status ct_tree_statistics(const ct_tree *tree, ct_statistics *statistics, ct_error *error);
 
+/* ---- What a tree lacks ----------------------------------------------------------------------- */
+
+/* Each level also fails the checks that those before it fail. */
+typedef enum ct_lack_level {
+    CT_LACK_WANTED = 0, /* a filter, a selection or a flight recorder's older calls */
+    CT_LACK_MINOR,      /* dropped calls, which fail a `strict` job */
+    CT_LACK_SALVAGED,   /* what salvage left out, which fails `calltree diff --fail-above` */
+    CT_LACK_FAULT /* a cut trace, a stopped recorder or a missing process: fails ct_job_verify() */
+} ct_lack_level;
+
+typedef struct ct_lack {
+    const char *kind; /* a static text: "cut", "stopped", "process", "dropped"... */
+    ct_lack_level level;
+    char reason[512];
+} ct_lack;
+
+/* Why a tree is not the whole run: one answer for each kind of loss, the worst first. False means
+ * that there are no more. */
+bool ct_tree_lack(const ct_tree *tree, size_t index, ct_lack *lack);
+
 /* ---- Transform ------------------------------------------------------------------------------- */
 
 typedef enum ct_verdict {
@@ -290,6 +310,8 @@ typedef struct ct_diff_totals {
     bool has_elapsed; /* both trees are traces */
     bool has_calls_before;
     bool has_calls_after;
+    ct_lack lack_before; /* the worst, or zeros; a rank that only the other tree has is a fault */
+    ct_lack lack_after;
 } ct_diff_totals;
 
 /* Lists what changed, largest first. `totals`, which may be NULL, is filled in even if writing

@@ -58,6 +58,13 @@ cli_exit cli_judge(const cli_gate *check, const char *const *names, const ct_dif
         return cli_fail_because("%s has no calls to judge, or none that is selected",
                                 names[totals->has_calls_before]);
     }
+    const ct_lack *lacks[] = {&totals->lack_before, &totals->lack_after};
+    for (size_t i = 0; i < 2; i++) {
+        if (lacks[i]->level >= CT_LACK_SALVAGED) {
+            return cli_fail_because("%s cannot be judged, as it is not the whole run: %s", names[i],
+                                    lacks[i]->reason);
+        }
+    }
     int metric = check->metric.position;
     if (metric == ELAPSED && !totals->has_elapsed) {
         return cli_fail_because("a profile has no elapsed time; use --metric summed");

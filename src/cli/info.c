@@ -14,7 +14,7 @@ enum {
 typedef struct facts {
     const char *format;
     ct_measure measure;
-    ct_metadata metadata;
+    const ct_tree *outline;
     ct_statistics statistics;
 } facts;
 
@@ -128,8 +128,14 @@ static void write_text(ct_writer *out, const facts *tree)
     ct_write_shown(out, tree->measure.unit);
     ct_write_char(out, '\n');
     write_figures(out, tree, write_text_figure);
+    ct_lack lack;
+    for (size_t i = 0; ct_tree_lack(tree->outline, i, &lack); i++) {
+        ct_write_text(out, "Not the whole run: ");
+        ct_write_shown(out, ct_str(lack.reason));
+        ct_write_text(out, ".\n");
+    }
     write_text_levels(out, tree);
-    write_text_metadata(out, tree->metadata);
+    write_text_metadata(out, ct_tree_metadata(tree->outline));
 }
 
 /* ---- For programs ---------------------------------------------------------------------------- */
@@ -180,7 +186,7 @@ static void write_json(ct_writer *out, const facts *tree)
     ct_write_text(out, ",\n");
     write_figures(out, tree, write_json_figure);
     write_json_levels(out, tree);
-    write_json_metadata(out, tree->metadata);
+    write_json_metadata(out, ct_tree_metadata(tree->outline));
     ct_write_text(out, "}\n");
 }
 
@@ -217,7 +223,7 @@ static cli_exit run_info(cli_parser *parser)
     if (outline) {
         found.format = input.format;
         found.measure = ct_tree_measure(outline);
-        found.metadata = ct_tree_metadata(outline);
+        found.outline = outline;
         result = describe(&found, as_json);
     }
     ct_tree_free(outline);

@@ -189,6 +189,34 @@ bool ct_write_metadata_group(ct_buffer *encoded, uint32_t owner, const ct_metada
            ct_buffer_append(encoded, group->entries.data, group->entries.size);
 }
 
+static ct_status encode_group(ct_buffer *encoded, uint32_t owner, ct_metadata metadata,
+                              const ct_arg *extra, ct_error *error)
+{
+    ct_metadata_group group = {.entries.heap = encoded->heap};
+    ct_status status = CT_OK;
+    for (size_t i = 0; i < metadata.count && status == CT_OK; i++) {
+        status = ct_metadata_group_add(&group, false, metadata.entries[i], error);
+    }
+    if (status == CT_OK && extra) {
+        status = ct_metadata_group_add(&group, false, *extra, error);
+    }
+    if (status == CT_OK && !ct_write_metadata_group(encoded, owner, &group)) {
+        status = ct_heap_fail(encoded->heap, error);
+    }
+    ct_buffer_free(&group.entries);
+    return status;
+}
+
+ct_status ct_encode_metadata(ct_buffer *encoded, const ct_tree *tree, const ct_arg *extra,
+                             uint32_t thread_count, ct_error *error)
+{
+    ct_status status = encode_group(encoded, CT_TREE_OWNER, tree->metadata, extra, error);
+    for (uint32_t i = 0; i < thread_count && status == CT_OK; i++) {
+        status = encode_group(encoded, i + 1, tree->threads[i].metadata, NULL, error);
+    }
+    return status;
+}
+
 /* ---- Reading --------------------------------------------------------------------------------- */
 
 typedef struct metadata_reader {

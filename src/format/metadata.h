@@ -35,6 +35,11 @@ ct_status ct_metadata_group_set(ct_metadata_group *group, ct_arg entry, ct_error
  * matters. Owners must rise. False means that the heap refused. */
 bool ct_write_metadata_group(ct_buffer *encoded, uint32_t owner, const ct_metadata_group *group);
 
+/* Fills an empty buffer with the string table's entry for a tree and its first `thread_count`
+ * threads. `extra`, unless NULL, follows the tree's own entries. */
+ct_status ct_encode_metadata(ct_buffer *encoded, const ct_tree *tree, const ct_arg *extra,
+                             uint32_t thread_count, ct_error *error);
+
 /* What a tree's own entries say of its numbers. */
 ct_measure ct_measure_in(ct_metadata metadata);
 

@@ -89,3 +89,29 @@ ct_status ct_tree_parse_sections(ct_tree *tree, ct_range head, const ct_range *s
     ct_status status = ct_read_head(tree, &cursor, error);
     return status == CT_OK ? read_threads(tree, &cursor, sections, error) : status;
 }
+
+ct_status ct_tree_replace_metadata(ct_tree *tree, ct_string metadata, ct_error *error)
+{
+    uint32_t count = tree->string_count;
+    size_t kept = tree->head.size - CT_COUNT_SIZE;
+    if (tree->stored_strings > count) {
+        kept -= CT_COUNT_SIZE + tree->strings[count].size;
+    }
+    size_t size = kept + CT_COUNT_SIZE + metadata.size + CT_COUNT_SIZE;
+    uint8_t *head = ct_arena_allocate(&tree->arena, size);
+    ct_string *strings = ct_arena_allocate(&tree->arena, ((size_t)count + 1) * sizeof *strings);
+    if (!head || !strings) {
+        return ct_heap_fail(&tree->heap, error);
+    }
+    uint8_t *entry = ct_put_u32(ct_put_bytes(head, tree->head.data, kept), (uint32_t)metadata.size);
+    ct_put_u32(ct_put_bytes(entry, metadata.data, metadata.size), tree->thread_count);
+    ct_put_u32(head + CT_HEADER_SIZE, count + 1);
+    ct_put_bytes((uint8_t *)strings, tree->strings, count * sizeof *strings);
+    strings[count] = (ct_string){(const char *)entry, metadata.size};
+
+    tree->head = (ct_range){head, size};
+    tree->strings = strings;
+    tree->stored_strings = count + 1;
+    survey_threads(tree);
+    return ct_read_metadata(tree, error);
+}

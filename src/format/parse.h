@@ -16,4 +16,8 @@ ct_status ct_tree_parse_sections(ct_tree *tree, ct_range head, const ct_range *s
 /* CT_ERR_CORRUPT, for bytes after the last thread. `file_size` is 0 if it is not known. */
 ct_status ct_fail_excess(ct_error *error, uint64_t tree_size, uint64_t file_size);
 
+/* Gives a whole tree a new head, whose metadata is this entry of format/metadata.h. The unit must
+ * stay the same. */
+ct_status ct_tree_replace_metadata(ct_tree *tree, ct_string metadata, ct_error *error);
+
 #endif

@@ -136,29 +136,11 @@ ct_status ct_gather_series(const ct_series *series, const ct_allocator *allocato
     return status;
 }
 
-static ct_status write_group(ct_buffer *encoded, uint32_t owner, ct_metadata metadata,
-                             ct_error *error)
-{
-    ct_metadata_group group = {.entries.heap = encoded->heap};
-    ct_status status = CT_OK;
-    for (size_t i = 0; i < metadata.count && status == CT_OK; i++) {
-        status = ct_metadata_group_add(&group, false, metadata.entries[i], error);
-    }
-    if (status == CT_OK && !ct_write_metadata_group(encoded, owner, &group)) {
-        status = ct_heap_fail(encoded->heap, error);
-    }
-    ct_buffer_free(&group.entries);
-    return status;
-}
-
 ct_status ct_write_outline(ct_buffer *head, const ct_tree *tree, uint32_t thread_count,
                            ct_error *error)
 {
     ct_buffer encoded = {.heap = head->heap};
-    ct_status status = write_group(&encoded, CT_TREE_OWNER, tree->metadata, error);
-    for (uint32_t i = 0; i < thread_count && status == CT_OK; i++) {
-        status = write_group(&encoded, i + 1, tree->threads[i].metadata, error);
-    }
+    ct_status status = ct_encode_metadata(&encoded, tree, NULL, thread_count, error);
     if (status == CT_OK) {
         ct_string metadata = {(const char *)encoded.data, encoded.size};
         status = ct_write_head(head, &(ct_string_table){0}, metadata, thread_count, error);

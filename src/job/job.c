@@ -33,7 +33,7 @@ static void hear_warning(void *context, const ct_error *problem)
 ct_status ct_job_open(ct_job *job, const ct_job_options *options, ct_error *error)
 {
     static const ct_job_options defaults = {0};
-    *job = (ct_job){.options = options ? *options : defaults};
+    *job = (ct_job){.options = options ? *options : defaults, .refused_lack = CT_LACK_MINOR};
     ct_import_options asked = job->options.import;
     ct_status status = ct_settle_import_options(&asked, &job->options.import, error);
     ct_heap_init(&job->budget, asked.load.allocator, asked.load.max_memory);

@@ -17,6 +17,8 @@ typedef struct ct_job {
     ct_listener warnings; /* the caller's, but under `strict` the first about damage is kept back */
     ct_error damage;      /* ... here, to fail with once the inputs are read */
 
+    ct_lack_level refused_lack; /* the least that fails it under `strict` */
+
     ct_crew *crew;    /* the options', where the call can use one; else NULL */
     bool is_relieved; /* CT_ERR_CANCELLED means only that others do the rest */
 } ct_job;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/workers.h"
+#include "format/lacks.h"
 #include "job/crew.h"
 #include "job/source.h"
 
@@ -132,13 +133,26 @@ static ct_status ready_selector(reader *work, worker *self, ct_error *error)
     return ct_selector_init(&self->selector, &work->pass->choice, work->scan.budget, error);
 }
 
+static ct_status check_lacks(const ct_pass *pass, const ct_scanned *scanned, ct_error *error)
+{
+    if (!pass->job->options.import.strict) {
+        return CT_OK;
+    }
+    ct_status status = ct_refuse_lacks(scanned->piece, pass->job->refused_lack, error);
+    return ct_error_name_path(error, status,
+                              ct_inputs_path(pass->inputs, (size_t)scanned->origin.input));
+}
+
 static ct_status select_piece(reader *work, ct_scanned *scanned, const ct_buffer *prints,
                               ct_error *error)
 {
     worker *self = &work->workers[scanned->worker];
     ct_harvest *harvest = work->pass->harvest;
     ct_tree *chosen = NULL;
-    ct_status status = ready_selector(work, self, error);
+    ct_status status = check_lacks(work->pass, scanned, error);
+    if (status == CT_OK) {
+        status = ready_selector(work, self, error);
+    }
     if (status == CT_OK) {
         status = ct_selector_apply(&self->selector, scanned->piece, &chosen, error);
     }

@@ -51,6 +51,7 @@ ct_status ct_job_verify(const ct_inputs *inputs, const ct_job_options *options,
     ct_status status = ct_job_open(&job, options, &cause);
     verifier work = {.inputs = inputs, .problems = problems, .seen_keys.heap = &job.budget};
     if (status == CT_OK) {
+        job.refused_lack = job.options.import.strict ? CT_LACK_MINOR : CT_LACK_FAULT;
         job.options.import.strict = true;
         ct_pass pass = ct_pass_over(&job, inputs, NULL);
         pass.deliver = verify_piece;

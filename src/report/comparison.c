@@ -1,7 +1,12 @@
 #include "report/comparison.h"
 
 #include "base/error.h"
+#include "base/map.h"
 #include "base/units.h"
+#include "format/keys.h"
+
+#include <inttypes.h>
+#include <stdio.h>
 
 static const char *name_of(const ct_digests *job, bool is_earlier)
 {
@@ -77,6 +82,32 @@ static void warn_if_unlike(const ct_comparison *both, const ct_digests *before,
     warn_if_cut_short(warnings, name_of(after, false), both->tally.notes.unfinished);
 }
 
+/* Finds the worst that a run lacks. If both runs name their ranks, one that only the other has is a
+ * missing process. False means that the heap refused. */
+static bool find_lack(const ct_tree *own, const ct_tree *other, ct_heap *heap, ct_lack *lack)
+{
+    ct_map ranks = {.heap = heap};
+    uint64_t rank = 0;
+    bool has_memory = true;
+    for (size_t i = 0; i < own->thread_count && has_memory; i++) {
+        if (ct_find_u64_entry(own->threads[i].metadata, CT_KEY_RANK, &rank)) {
+            has_memory = ct_map_put(&ranks, rank, 0, 0);
+        }
+    }
+    ct_tree_lack(own, 0, lack);
+    for (size_t i = 0; i < other->thread_count && ranks.count > 0 && lack->level < CT_LACK_FAULT;
+         i++) {
+        if (ct_find_u64_entry(other->threads[i].metadata, CT_KEY_RANK, &rank) &&
+            ct_map_get(&ranks, rank, 0) == CT_MAP_ABSENT) {
+            *lack = (ct_lack){"process", CT_LACK_FAULT, ""};
+            snprintf(lack->reason, sizeof lack->reason,
+                     "it has no rank %" PRIu64 ", which the other run has", rank);
+        }
+    }
+    ct_map_free(&ranks);
+    return has_memory;
+}
+
 ct_status ct_compare(ct_comparison *both, const ct_digests *before, const ct_digests *after,
                      ct_error *error)
 {
@@ -88,9 +119,13 @@ ct_status ct_compare(ct_comparison *both, const ct_digests *before, const ct_dig
         return ct_fail_units(error, "compare", name_of(before, true), &first, name_of(after, false),
                              &second);
     }
-    ct_status status = ct_tally_adopt_units(tally, after->head)
-                           ? ct_tally_join(tally, before, error)
-                           : ct_heap_fail(&tally->heap, error);
+    both->head_before = before->head;
+    both->head_after = after->head;
+    bool has_memory = find_lack(before->head, after->head, &tally->heap, &both->lack_before) &&
+                      find_lack(after->head, before->head, &tally->heap, &both->lack_after) &&
+                      ct_tally_adopt_units(tally, after->head);
+    ct_status status =
+        has_memory ? ct_tally_join(tally, before, error) : ct_heap_fail(&tally->heap, error);
     if (status == CT_OK) {
         status = set_aside(both, error);
     }

@@ -18,6 +18,10 @@ typedef struct ct_comparison {
     uint32_t before_count; /* the rows from here on are new */
     ct_tally_notes before_notes;
     size_t before_processes;
+    const ct_tree *head_before;
+    const ct_tree *head_after;
+    ct_lack lack_before; /* as in ct_diff_totals */
+    ct_lack lack_after;
 } ct_comparison;
 
 /* Warns if the runs are not alike. Whatever it returns, free the tally. */

@@ -299,7 +299,9 @@ static ct_diff_totals totals_of(const ct_comparison *both)
                              .summed_after = both->tally.notes.summed,
                              .has_elapsed = !both->tally.measure.is_profile,
                              .has_calls_before = both->before_processes > 0,
-                             .has_calls_after = both->tally.ranks.process_count > 0};
+                             .has_calls_after = both->tally.ranks.process_count > 0,
+                             .lack_before = both->lack_before,
+                             .lack_after = both->lack_after};
     if (totals.has_elapsed) {
         totals.elapsed_before = both->before_notes.elapsed;
         totals.elapsed_after = both->tally.notes.elapsed;
@@ -307,12 +309,19 @@ static ct_diff_totals totals_of(const ct_comparison *both)
     return totals;
 }
 
+static void write_provenance(const differ *diff)
+{
+    ct_write_lacks(&diff->sheet, diff->both.head_before, "before");
+    ct_write_lacks(&diff->sheet, diff->both.head_after, "after");
+    ct_write_selection(&diff->sheet, diff->selection);
+}
+
 static void write_heading(const differ *diff)
 {
     const ct_sheet *sheet = &diff->sheet;
     ct_diff_totals totals = totals_of(&diff->both);
     if (ct_is_table(sheet)) {
-        ct_write_selection(sheet, diff->selection);
+        write_provenance(diff);
         if (totals.has_elapsed) {
             write_total(diff, "Elapsed ", totals.elapsed_before, totals.elapsed_after);
         }
@@ -320,7 +329,7 @@ static void write_heading(const differ *diff)
     } else if (diff->options.format == CT_REPORT_JSON) {
         unsigned scale = sheet->measure.scale;
         ct_begin_json(sheet);
-        ct_write_selection(sheet, diff->selection);
+        write_provenance(diff);
         if (totals.has_elapsed) {
             ct_write_json_member(sheet, "elapsed_before", totals.elapsed_before, scale);
             ct_write_json_member(sheet, "elapsed_after", totals.elapsed_after, scale);

@@ -38,6 +38,7 @@ static const double character_width = 7.25;
 typedef struct painter {
     const ct_flamegraph_options *options;
     const char *selection;
+    const ct_tree *head;
     bool has_base;
     ct_comparison both; /* with no base, only its tally is used */
     ct_flames flames;
@@ -208,6 +209,10 @@ static void write_heading(const painter *paint)
         ct_write_count(out, ct_sum_of(paint->flames.omitted_count), "frame is", "frames are");
         ct_write_text(out, " too thin or too deep to draw");
     }
+    ct_write_svg_lacks(out, paint->head, "; not the whole run: ");
+    if (paint->has_base) {
+        ct_write_svg_lacks(out, paint->both.head_before, "; the base is not the whole run: ");
+    }
     if (paint->selection && *paint->selection) {
         ct_write_text(out, "; selected with ");
         ct_write_xml_text(out, ct_cut_text(ct_str(paint->selection), CT_LONGEST_FLAME_NAME));
@@ -247,7 +252,7 @@ ct_status ct_answer_flamegraph(const ct_digests *digests, const ct_digests *base
                                const ct_flamegraph_options *options, ct_error *error)
 {
     ct_status status = CT_OK;
-    painter paint = {options, digests->selection, .has_base = base != NULL};
+    painter paint = {options, digests->selection, .head = digests->head, .has_base = base != NULL};
     if (base) {
         status = ct_compare(&paint.both, base, digests, error);
     } else {

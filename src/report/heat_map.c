@@ -150,7 +150,7 @@ static void write_value(const painter *paint, double value)
     ct_write_text(paint->out, paint->has_amounts ? ct_rate_suffix(paint->tally) : "");
 }
 
-static void write_heading(const painter *paint, const char *selection)
+static void write_heading(const painter *paint, const ct_tree *head, const char *selection)
 {
     ct_writer *out = paint->out;
     ct_write_format(out, "<text x=\"%d\" y=\"26\" font-size=\"17\">", MARGIN);
@@ -168,6 +168,7 @@ static void write_heading(const painter *paint, const char *selection)
         ct_write_count(out, ct_sum_of(paint->omitted_count), "more line is", "more lines are");
         ct_write_text(out, " not shown");
     }
+    ct_write_svg_lacks(out, head, "; not the whole run: ");
     if (selection && *selection) {
         ct_write_text(out, "; selected with ");
         ct_write_xml_text(out, ct_cut_text(ct_str(selection), LONGEST_TEXT));
@@ -276,7 +277,8 @@ static void write_axis(const painter *paint, size_t bottom)
     }
 }
 
-void ct_draw_heat_map(const ct_sheet *sheet, const ct_ranking *shown, const char *selection)
+void ct_draw_heat_map(const ct_sheet *sheet, const ct_ranking *shown, const ct_tree *head,
+                      const char *selection)
 {
     ct_writer *out = sheet->out;
     painter paint = {sheet, sheet->tally, out, .has_amounts = sheet->options->calls.sum_count > 0};
@@ -289,7 +291,7 @@ void ct_draw_heat_map(const ct_sheet *sheet, const ct_ranking *shown, const char
     size_t map_height = paint.line_count * paint.line_height;
     ct_begin_svg(out, WIDTH, (unsigned)(MAP_TOP + map_height + FOOTING_HEIGHT),
                  ct_str("#cells rect:hover { stroke: #000; }\n"));
-    write_heading(&paint, selection);
+    write_heading(&paint, head, selection);
     write_legend(&paint);
     ct_write_format(out,
                     "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%zu\" fill=\"#e9e9e9\"/>\n"

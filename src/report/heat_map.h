@@ -7,6 +7,7 @@
 
 /* It has a line for each group if the tally has groups, and else for each name that is `shown`. The
  * colour is the rate of the first sum, or else the self time. `selection` may be NULL. */
-void ct_draw_heat_map(const ct_sheet *sheet, const ct_ranking *shown, const char *selection);
+void ct_draw_heat_map(const ct_sheet *sheet, const ct_ranking *shown, const ct_tree *head,
+                      const char *selection);
 
 #endif

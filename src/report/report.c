@@ -170,6 +170,7 @@ static void write_slowest_rank(ct_reporter *report)
 
 static void write_heading(ct_reporter *report)
 {
+    ct_write_lacks(&report->sheet, report->digests->head, NULL);
     ct_write_selection(&report->sheet, report->digests->selection);
     write_totals(report);
     if (report->tally.options.has_spreads && report->tally.group_count == 1) {
@@ -211,8 +212,9 @@ static void write_notes(const ct_reporter *report, size_t cut_count)
     bool is_first = true;
     write_note(out, &is_first, ct_sum_of(cut_count), "more row is not shown; --top 0 shows all",
                "more rows are not shown; --top 0 shows all");
-    write_note(out, &is_first, notes->unfinished, "call never ended, and counts until the end",
-               "calls never ended, and count until the end");
+    write_note(out, &is_first, notes->unfinished,
+               "call never returned, and counts for as long as it was open",
+               "calls never returned, and count for as long as they were open");
     write_note(out, &is_first, ct_sum_of(notes->summaries),
                "summary of other calls is left out; --summaries counts it",
                "summaries of other calls are left out; --summaries counts them");
@@ -225,6 +227,7 @@ static void write_json_totals(const ct_reporter *report)
     const ct_sheet *sheet = &report->sheet;
     const ct_tally *tally = &report->tally;
     ct_begin_json(sheet);
+    ct_write_lacks(sheet, report->digests->head, NULL);
     ct_write_selection(sheet, report->digests->selection);
     if (report->options.every) {
         ct_write_json_member(sheet, "every", ct_sum_of(tally->options.timeline.width),
@@ -257,7 +260,7 @@ static void write_report(void *context, ct_writer *out)
         return;
     }
     if (is_map) {
-        ct_draw_heat_map(&report->sheet, &shown, report->digests->selection);
+        ct_draw_heat_map(&report->sheet, &shown, report->digests->head, report->digests->selection);
         return;
     }
     if (ct_is_table(&report->sheet)) {

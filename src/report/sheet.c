@@ -113,6 +113,33 @@ void ct_write_selection(const ct_sheet *sheet, const char *selection)
     }
 }
 
+static void write_json_lacks(ct_writer *out, const ct_tree *head, const char *side)
+{
+    ct_lack lack;
+    size_t count = 0;
+    for (; ct_tree_lack(head, count, &lack); count++) {
+        if (count == 0) {
+            ct_write_format(out, "  \"lacks%s%s\": {", side ? "_" : "", side ? side : "");
+        }
+        ct_write_format(out, "%s\"%s\": ", count > 0 ? ", " : "", lack.kind);
+        ct_write_json_string(out, ct_str(lack.reason));
+    }
+    ct_write_text(out, count > 0 ? "},\n" : "");
+}
+
+void ct_write_lacks(const ct_sheet *sheet, const ct_tree *head, const char *side)
+{
+    if (sheet->options->format == CT_REPORT_JSON) {
+        write_json_lacks(sheet->out, head, side);
+    }
+    ct_lack lack;
+    for (size_t i = 0; ct_is_table(sheet) && ct_tree_lack(head, i, &lack); i++) {
+        ct_write_format(sheet->out, "Not the whole run%s%s: ", side ? " " : "", side ? side : "");
+        ct_write_shown(sheet->out, ct_str(lack.reason));
+        ct_write_text(sheet->out, ".\n");
+    }
+}
+
 void ct_write_weight(ct_writer *out, double weight, const ct_measure *measure,
                      void (*write_text)(ct_writer *writer, ct_string text))
 {

@@ -72,6 +72,10 @@ ct_string ct_check_text(const ct_sheet *sheet, ct_string text);
 /* Says what was selected, if `selection` is not NULL: a line of a table, or a member in JSON. */
 void ct_write_selection(const ct_sheet *sheet, const char *selection);
 
+/* Likewise says why a job is not the whole run. `side` is "before" or "after" in a diff, or NULL.
+ */
+void ct_write_lacks(const ct_sheet *sheet, const ct_tree *head, const char *side);
+
 /* For running text: "12.40 ms", or "285 samples" for a unit that has no multiples. */
 void ct_write_weight(ct_writer *out, double weight, const ct_measure *measure,
                      void (*write_text)(ct_writer *writer, ct_string text));

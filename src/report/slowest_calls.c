@@ -82,6 +82,7 @@ static void begin_exact(ct_sheet *sheet, const ct_digests *digests)
         "name", "start", "duration", "category", "rank", "host", "pid", "tid", "args"};
     if (sheet->options->format == CT_REPORT_JSON) {
         ct_begin_json(sheet);
+        ct_write_lacks(sheet, digests->head, NULL);
         ct_write_selection(sheet, digests->selection);
         ct_write_json_member(sheet, "first_start", ct_sum_of(digests->first_start),
                              sheet->measure.scale);
@@ -106,6 +107,7 @@ static void write_calls(void *context, ct_writer *out)
         rows[i] = (uint32_t)i;
     }
     if (ct_is_table(sheet)) {
+        ct_write_lacks(sheet, list->digests->head, NULL);
         begin_table(sheet, list->digests->selection, count);
     } else {
         begin_exact(sheet, list->digests);

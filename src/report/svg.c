@@ -1,5 +1,9 @@
 #include "report/svg.h"
 
+#include "text/escape.h"
+
+#include <calltree/analyze.h>
+
 #include "base/utf8.h"
 
 void ct_begin_svg(ct_writer *out, unsigned width, unsigned height, ct_string style)
@@ -24,4 +28,13 @@ ct_string ct_cut_text(ct_string text, size_t size)
         }
     }
     return kept;
+}
+
+void ct_write_svg_lacks(ct_writer *out, const ct_tree *head, const char *lead)
+{
+    ct_lack lack;
+    for (size_t i = 0; ct_tree_lack(head, i, &lack); i++) {
+        ct_write_text(out, i == 0 ? lead : "; ");
+        ct_write_xml_text(out, ct_str(lack.reason));
+    }
 }

@@ -4,6 +4,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "format/head.h"
+#include "format/lacks.h"
 #include "record/journal/layout.h"
 #include "store/journal.h"
 #include "store/packed/packed.h"
@@ -70,14 +71,44 @@ static ct_status load_container(ct_intake *intake, const ct_load_options *option
     return cut->status != CT_OK && status == CT_ERR_TRUNCATED ? ct_fail_like(error, cut) : status;
 }
 
+typedef struct loss_listener {
+    const ct_listener *callers;
+    ct_error first;
+} loss_listener;
+
+static void hear_loss(void *context, const ct_error *problem)
+{
+    loss_listener *loss = context;
+    bool is_loss = problem->status == CT_ERR_TRUNCATED || problem->status == CT_ERR_CORRUPT;
+    if (is_loss && loss->first.status == CT_OK) {
+        loss->first = *problem;
+    }
+    if (loss->callers->report) {
+        loss->callers->report(loss->callers->context, problem);
+    }
+}
+
+/* Every container warns of what salvage leaves out. The tree keeps the first such warning. */
+static ct_status salvage_container(ct_intake *intake, ct_load_options options, ct_tree **tree,
+                                   ct_error *error)
+{
+    ct_listener callers = options.warnings;
+    loss_listener loss = {.callers = &callers};
+    options.warnings = (ct_listener){hear_loss, &loss};
+    ct_status status = load_container(intake, &options, tree, error);
+    if (status != CT_OK || loss.first.status == CT_OK) {
+        return status;
+    }
+    return ct_tree_add_lack(*tree, CT_LACKS_SALVAGED, loss.first.message, error);
+}
+
 ct_status ct_load_intake(ct_intake *intake, const ct_load_options *options, ct_tree **tree,
                          ct_error *error)
 {
     *tree = NULL;
-    ct_status status = load_container(intake, options, tree, error);
-    if (!options->salvage) {
-        ct_mention_salvage(error, status);
-    }
+    ct_status status =
+        options->salvage ? salvage_container(intake, *options, tree, error)
+                         : ct_mention_salvage(error, load_container(intake, options, tree, error));
     if (status != CT_OK) {
         ct_tree_free(*tree);
         *tree = NULL;

@@ -92,7 +92,7 @@ static void marks_summaries_and_unfinished_calls_are_told_of(void **state)
     const char *report = report_of(
         tree_of("all:0+900{ct.flags=4}[a:5+10{ct.flags=1}] @2.1.0 m:999+0{ct.flags=2}"), NULL);
     assert_contains(report, "Elapsed 10.00 us, summed 10.00 us over 1 thread, in 1 call.");
-    assert_contains(report, "100.0%  a (1 unfinished)\n\n1 call never ended");
+    assert_contains(report, "100.0%  a (1 unfinished)\n\n1 call never returned");
     assert_contains(report, "1 summary of other calls is left out");
     assert_contains(report, "1 mark takes no time");
 }

@@ -141,6 +141,18 @@ static ct_tree *salvaged(ct_string file, size_t size, const char *warning)
     return tree;
 }
 
+/* The heads differ, since each salvaged tree says where its own file was cut. */
+static void assert_same_threads(const ct_tree *tree, const ct_tree *expected)
+{
+    assert_int_equal(tree->string_count, expected->string_count);
+    assert_int_equal(tree->thread_count, expected->thread_count);
+    for (size_t i = 0; i < tree->thread_count; i++) {
+        ct_range section = expected->threads[i].section;
+        assert_int_equal(tree->threads[i].section.size, section.size);
+        assert_memory_equal(tree->threads[i].section.data, section.data, section.size);
+    }
+}
+
 /* `implied` is how much of the plain file no block holds. Returns the nodes before the last cut. */
 static size_t salvage_every_cut(ct_string file, size_t implied)
 {
@@ -154,7 +166,8 @@ static size_t salvage_every_cut(ct_string file, size_t implied)
         for (size_t size = block_offset(file, block); size < end; size++) {
             const char *place = text_of("at byte %zu, in block %zu;", size, block + 1);
             ct_tree *tree = salvaged(file, size, place);
-            assert_true(are_same_trees(tree, expected));
+            assert_same_threads(tree, expected);
+            assert_non_null(ct_metadata_find(tree->metadata, "lacks.salvaged"));
             ct_tree_free(tree);
         }
         assert_verifies(expected);

@@ -120,7 +120,8 @@ static void check_cut(const ct_tree *whole, ct_string file, size_t cut)
     assert_int_equal(total_nodes(tree), nodes_before(whole, cut));
     assert_verifies(tree);
     assert_sound(tree);
-    assert_int_equal(tree->metadata.count, cut < whole->head.size ? 0 : whole->metadata.count);
+    assert_non_null(ct_metadata_find(tree->metadata, "lacks.salvaged"));
+    assert_int_equal(tree->metadata.count - 1, cut < whole->head.size ? 0 : whole->metadata.count);
     for (size_t i = 0; i < tree->thread_count; i++) {
         const ct_thread *is = &tree->threads[i];
         const ct_thread *was = &whole->threads[i];

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/value.h"
 #include "format/keys.h"
+#include "format/lacks.h"
 #include "text/slices.h"
 
 #include <inttypes.h>
@@ -62,6 +63,14 @@ ct_status ct_importer_damage(const ct_importer *importer, ct_status status, uint
     va_end(arguments);
     if (importer->options->strict) {
         return ct_fail_like(importer->error, &problem);
+    }
+    if (status == CT_ERR_TRUNCATED) {
+        ct_lack_kind kind = importer->options->load.salvage ? CT_LACKS_SALVAGED : CT_LACKS_CUT;
+        ct_arg entry = ct_lack_entry(kind, problem.message);
+        ct_value earlier;
+        if (!ct_metadata_group_find(&importer->builder->metadata, entry.key, &earlier)) {
+            ct_builder_add_entry(importer->builder, entry);
+        }
     }
     importer->warnings.report(importer->warnings.context, &problem);
     return CT_OK;

@@ -68,7 +68,8 @@ typedef struct ct_trouble {
 /* As ct_importer_lose(), for each in turn. */
 ct_status ct_importer_report(const ct_importer *importer, const ct_trouble *troubles, size_t count);
 
-/* Warns of any other damage, which `status` classifies. A strict import fails instead. */
+/* Warns of any other damage, which `status` classifies. A strict import fails instead.
+ * CT_ERR_TRUNCATED also marks the tree as cut short. */
 ct_status ct_importer_damage(const ct_importer *importer, ct_status status, uint64_t offset,
                              const char *format, ...) CT_PRINTF(4, 5);
 

@@ -8,6 +8,8 @@
 #include "text/guess.h"
 #include "text/slices.h"
 
+#include <inttypes.h>
+
 #define SAMPLES "samples"
 
 typedef struct event {
@@ -303,9 +305,12 @@ static ct_status end_reading(perf_reader *reader)
     if (status == CT_OK) {
         status = ct_importer_lose(importer, &reader->damaged, "damaged line", "damaged lines");
     }
-    return status == CT_OK
-               ? ct_importer_lose(importer, &reader->cut, "sample that is cut short", "")
-               : status;
+    if (status != CT_OK || reader->cut.count == 0) {
+        return status;
+    }
+    return ct_importer_damage(importer, CT_ERR_TRUNCATED, reader->cut.offset,
+                              "%s 1 sample that is cut short, at line %" PRIu64,
+                              importer->options->strict ? "found" : "skipped", reader->cut.line);
 }
 
 /* ---- Files ----------------------------------------------------------------------------------- */
