@@ -12,6 +12,7 @@ string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" calltree_is_t
 option(CALLTREE_BUILD_EXAMPLES "Build the examples" ${calltree_is_top_level})
 option(CALLTREE_BUILD_BENCHMARKS "Build the benchmarks" OFF)
 option(CALLTREE_INSTALL "Install the library, headers and command" ${calltree_is_top_level})
+option(CALLTREE_ISAL "Inflate and deflate with ISA-L where it is found" ON)
 option(CALLTREE_PORTABLE "Use no Linux-only speed-ups" OFF)
 option(CALLTREE_WERROR "Treat warnings as errors" OFF)
 

@@ -40,6 +40,8 @@ foreach(layer IN LISTS layers ITEMS cli mpi profiler)
   include(${CMAKE_CURRENT_SOURCE_DIR}/${layer}/build.cmake OPTIONAL)
 endforeach()
 
+set(isal_library "${isal_library}" PARENT_SCOPE) # for the install rules
+
 if(BUILD_SHARED_LIBS)
   include(package/shared.cmake)
 endif()

@@ -1,6 +1,7 @@
 #include "cli/console.h"
 
 #include "base/error.h"
+#include "io/deflate.h"
 #include "io/output.h"
 
 #include <errno.h>
@@ -55,8 +56,8 @@ cli_exit cli_fail_because(const char *format, ...)
 cli_exit cli_show_version(const char *program)
 {
     cli_console console;
-    ct_write_format(cli_console_open(&console), "%s %d.%d.%d\n", program, CT_VERSION_MAJOR,
-                    CT_VERSION_MINOR, CT_VERSION_PATCH);
+    ct_write_format(cli_console_open(&console), "%s %d.%d.%d\ndeflate: %s\n", program,
+                    CT_VERSION_MAJOR, CT_VERSION_MINOR, CT_VERSION_PATCH, ct_deflate_library());
     return cli_console_close(&console, CT_OK, NULL);
 }
 

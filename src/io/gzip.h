@@ -1,4 +1,4 @@
-/* Reading and writing gzip as streams. Any gzip reads; what we write also inflates in parallel. */
+/* Reading and writing gzip as streams. */
 #ifndef CT_IO_GZIP_H
 #define CT_IO_GZIP_H
 
@@ -13,17 +13,16 @@ bool ct_is_gzip(ct_string head);
  * A read gives all the bytes before a fault and then fails, as does every later one: with
  * CT_ERR_TRUNCATED if the data is cut short, and with CT_ERR_CORRUPT if it is damaged. A checksum
  * follows its bytes, so they are proved only once the source has been read to its end. Zeros
- * between members are damage too, but are reported only after all that follows them. Neither bytes
- * nor errors depend on `threads`. Large reads are the fastest. */
-ct_status ct_gzip_source_open(ct_source **plain, ct_source *gzipped, unsigned threads,
-                              ct_heap *heap, ct_error *error);
+ * between members are damage too, but are reported only after all that follows them. */
+ct_status ct_gzip_source_open(ct_source **plain, ct_source *gzipped, ct_heap *heap,
+                              ct_error *error);
 
 /* Accepts NULL. */
 void ct_gzip_source_close(ct_source *plain);
 
 /* Makes `*plain` a sink that compresses to `gzipped`; it is NULL after a failure. `level` is 1 to
- * 9, or 0 for zlib's default. The result depends only on the bytes and the level, not on `threads`
- * or on the sizes of the writes. */
+ * 9, or 0 for the default. The result does not depend on `threads`, or on the sizes of the writes.
+ */
 ct_status ct_gzip_sink_open(ct_sink **plain, ct_sink *gzipped, int level, unsigned threads,
                             ct_heap *heap, ct_error *error);
 

@@ -61,8 +61,8 @@ ct_status ct_intake_open(ct_intake *intake, const char *path, ct_string bytes, v
                                 sizeof intake->magic, error);
     }
     if (status == CT_OK && ct_is_gzip(intake->after_magic.head)) {
-        status = ct_gzip_source_open(&intake->gzip, &intake->after_magic.source, intake->threads,
-                                     intake->heap, error);
+        status =
+            ct_gzip_source_open(&intake->gzip, &intake->after_magic.source, intake->heap, error);
     } else if (!path) {
         intake->size = bytes.size;
         intake->bytes = (const uint8_t *)bytes.data;

@@ -7,11 +7,10 @@
 
 #define CT_UNKNOWN_SIZE UINT64_MAX
 
-/* Start with `heap`, `threads` and, if wanted, `count`. Once open, an intake must not move. */
+/* Start with `heap` and, if wanted, `count`. Once open, an intake must not move. */
 typedef struct ct_intake {
     ct_source stored; /* the bytes before any inflating */
     ct_heap *heap;
-    unsigned threads;
     ct_status (*count)(void *context, uint64_t stored_size, ct_error *error); /* hears each read */
     void *context;
 

@@ -21,6 +21,10 @@ install(FILES ${CMAKE_CURRENT_LIST_DIR}/calltree-config.cmake
 # Paths are relative to the .pc file, so that an installed or unpacked copy works anywhere.
 file(RELATIVE_PATH pkgconfig_to_include
      ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+if(isal_library)
+  get_filename_component(isal_folder ${isal_library} DIRECTORY)
+  set(isal_flags "-L${isal_folder} -lisal")
+endif()
 configure_file(${CMAKE_CURRENT_LIST_DIR}/calltree.pc.in calltree.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/calltree.pc DESTINATION ${pkgconfig_dir})
 
@@ -33,6 +37,9 @@ if(calltree_is_top_level)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6, zlib1g-dev")
+  if(isal_library)
+    string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", libisal-dev")
+  endif()
   if(TARGET calltree_mpi_command) # which needs the package of the MPI that it was linked with
     set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   endif()

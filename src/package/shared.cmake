@@ -22,7 +22,7 @@ target_include_directories(calltree_shared
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
   PRIVATE $<TARGET_PROPERTY:calltree,INCLUDE_DIRECTORIES>)
-target_link_libraries(calltree_shared PRIVATE ZLIB::ZLIB Threads::Threads m)
+target_link_libraries(calltree_shared PRIVATE ${isal_library} ZLIB::ZLIB Threads::Threads m)
 
 # Options structs grow from one minor release to the next, so each has a name of its own.
 set_target_properties(calltree_shared PROPERTIES

@@ -147,7 +147,7 @@ static ct_status load(const char *path, ct_string bytes, const ct_load_options *
     /* Inflating takes a bounded amount of memory, which is no part of the tree's. */
     ct_heap scratch;
     ct_heap_init(&scratch, chosen.allocator, SIZE_MAX);
-    ct_intake intake = {.heap = &scratch, .threads = chosen.threads};
+    ct_intake intake = {.heap = &scratch};
     uint8_t head[CT_HEADER_SIZE];
     ct_status status = ct_intake_open(&intake, path, bytes, head, sizeof head, error);
     if (status == CT_OK) {

@@ -1,4 +1,5 @@
 /* info, print, verify and convert on DFTCGRP2 files, and what every subcommand shares. */
+#include "io/deflate.h"
 #include "support/places.h"
 #include "support/shell.h"
 #include "support/trees.h"
@@ -29,9 +30,9 @@ static void help_and_version_go_to_standard_output(void **state)
     (void)state;
     assert_contains(output_of("calltree --help"), "verify");
     assert_contains(output_of("calltree print --help"), "--depth N");
-    assert_string_equal(
-        output_of("calltree --version"),
-        text_of("calltree %d.%d.%d\n", CT_VERSION_MAJOR, CT_VERSION_MINOR, CT_VERSION_PATCH));
+    assert_string_equal(output_of("calltree --version"),
+                        text_of("calltree %d.%d.%d\ndeflate: %s\n", CT_VERSION_MAJOR,
+                                CT_VERSION_MINOR, CT_VERSION_PATCH, ct_deflate_library()));
 }
 
 static void wrong_usage_exits_with_2_and_names_the_mistake(void **state)

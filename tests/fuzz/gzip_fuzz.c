@@ -1,4 +1,5 @@
-/* Inflates any bytes in sequence and in parallel, and with zlib alone; and compresses them. */
+/* Inflates any bytes in large reads and small, and with zlib's own gzip reader; and compresses
+ * them. */
 #include "fuzz/fuzz.h"
 #include "io/gzip.h"
 #include "io/zlib_heap.h"
@@ -11,17 +12,16 @@ enum {
 typedef struct inflated {
     ct_error error;
     size_t size;
-    bool has_hole; /* zlib stopped at zeros after a member, and more follows them */
+    bool has_bad_table; /* in the eyes of zlib */
     uint8_t bytes[MOST_INFLATED];
 } inflated;
 
-static void inflate_with_source(ct_string input, unsigned threads, size_t piece, ct_heap *heap,
-                                inflated *out)
+static void inflate_with_source(ct_string input, size_t piece, ct_heap *heap, inflated *out)
 {
     ct_memory_source memory = ct_source_of_memory(input.data, input.size);
     ct_source *plain = NULL;
     out->size = 0;
-    out->error.status = ct_gzip_source_open(&plain, &memory.source, threads, heap, &out->error);
+    out->error.status = ct_gzip_source_open(&plain, &memory.source, heap, &out->error);
     size_t got = piece;
     while (out->error.status == CT_OK && got == piece && out->size < MOST_INFLATED) {
         out->error.status = plain->read(plain, out->bytes + out->size, piece, &got, &out->error);
@@ -48,7 +48,8 @@ static bool inflate_with_zlib(ct_string input, ct_heap *heap, inflated *out)
         stream.avail_in--;
     }
     out->size = MOST_INFLATED - stream.avail_out;
-    out->has_hole = result == Z_STREAM_END && stream.avail_in > 0;
+    out->has_bad_table =
+        stream.msg && (strstr(stream.msg, " set") || strstr(stream.msg, "symbols"));
     inflateEnd(&stream);
     return result == Z_STREAM_END && stream.avail_in == 0;
 }
@@ -69,26 +70,36 @@ static bool holds(const inflated *result, const void *bytes, size_t size)
     return result->size == size && (size == 0 || memcmp(result->bytes, bytes, size) == 0);
 }
 
+/* Before a fault, one library may give a few more bytes than the other. */
+static bool agree(const inflated *a, const inflated *b)
+{
+    return memcmp(a->bytes, b->bytes, a->size < b->size ? a->size : b->size) == 0;
+}
+
 void fuzz_one(const uint8_t *data, size_t size)
 {
-    static inflated serial;
+    static inflated large;
     static inflated other;
     ct_string input = {(const char *)data, size};
     ct_heap heap;
     ct_heap_init(&heap, NULL, SIZE_MAX);
 
-    inflate_with_source(input, 1, MOST_INFLATED, &heap, &serial);
-    inflate_with_source(input, 2, (size_t)16 << size % 8, &heap, &other);
-    fuzz_require(holds(&other, serial.bytes, serial.size), "threads do not change the bytes");
-    if (serial.size < MOST_INFLATED) {
-        fuzz_require(serial.error.status == other.error.status, "threads do not change the status");
+    inflate_with_source(input, MOST_INFLATED, &heap, &large);
+    inflate_with_source(input, (size_t)16 << size % 8, &heap, &other);
+    fuzz_require(agree(&other, &large), "the size of a read does not change the bytes");
+    if (large.size < MOST_INFLATED && other.size < MOST_INFLATED) {
+        bool is_sound = large.error.status == CT_OK;
+        fuzz_require(large.error.status == other.error.status &&
+                         (!is_sound || other.size == large.size),
+                     "the size of a read does not change the result");
         bool is_whole = inflate_with_zlib(input, &heap, &other);
-        size_t compared = other.has_hole && other.size < serial.size ? other.size : serial.size;
-        fuzz_require(holds(&other, serial.bytes, compared), "zlib gives the same bytes");
+        fuzz_require(agree(&other, &large) && (!is_whole || other.size == large.size),
+                     "zlib gives the same bytes");
 
-        /* Only a label can show a cut that falls between members. */
-        fuzz_require(is_whole ? serial.error.status != CT_ERR_CORRUPT
-                              : serial.error.status != CT_OK,
+        /* Only a label can show a cut that falls between members. ISA-L accepts a few Huffman
+         * tables that zlib refuses, and then the checksum decides. */
+        fuzz_require(is_whole ? large.error.status != CT_ERR_CORRUPT
+                              : !is_sound || other.has_bad_table,
                      "zlib gives the same verdict");
     }
     if (size < MOST_INFLATED) {

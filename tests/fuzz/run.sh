@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Builds the fuzz targets in build/fuzz, with libFuzzer, ASan and UBSan, and runs each.
 #
-# usage: tests/fuzz/run.sh [--seconds N] [--jobs N] [TARGET...]
+# usage: tests/fuzz/run.sh [--seconds N] [--jobs N] [--zlib] [TARGET...]
 #   --seconds  how long each target runs (default: 60)
 #   --jobs     how many run at once (default: one a core)
+#   --zlib     builds with zlib alone, without ISA-L
 #   TARGET     any of the NAME_fuzz.c here (default: all)
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -11,13 +12,15 @@ source tests/support/packages.sh
 
 seconds=60
 jobs=$(core_count)
+isal=ON
 targets=()
 while [ $# -gt 0 ]; do
     case $1 in
     --seconds) seconds=${2:?--seconds needs a number} && shift ;;
     --jobs) jobs=${2:?--jobs needs a number} && shift ;;
+    --zlib) isal=OFF ;;
     -*)
-        sed -n '4,7s/^# //p' tests/fuzz/run.sh >&2
+        sed -n '4,8s/^# //p' tests/fuzz/run.sh >&2
         exit 2
         ;;
     *) targets+=("$1") ;;
@@ -50,7 +53,7 @@ fuzz() {
 export -f fuzz
 
 need_build_tools libcmocka-dev clang libclang-rt-dev llvm ninja-build
-cmake -S . -B build/fuzz -G Ninja -DCALLTREE_FUZZ=ON -DCALLTREE_PORTABLE=ON \
+cmake -S . -B build/fuzz -G Ninja -DCALLTREE_FUZZ=ON -DCALLTREE_PORTABLE=ON -DCALLTREE_ISAL="$isal" \
     -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None \
     -DCMAKE_C_FLAGS="-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all" \
     >/dev/null

@@ -1,6 +1,6 @@
 #include "base/bytes.h"
-#include "base/crc.h"
 #include "base/error.h"
+#include "io/deflate.h"
 #include "io/gzip.h"
 #include "io/gzip/member.h"
 #include "support/shell.h"
@@ -47,11 +47,10 @@ static ct_string gzipped(ct_string plain, unsigned threads, size_t step)
 }
 
 /* Reads to the end or a failure, and checks that all it got is the start of `expected`. */
-static size_t inflate_from(ct_source *source, unsigned threads, size_t step, ct_string expected,
-                           ct_error *error)
+static size_t inflate_from(ct_source *source, size_t step, ct_string expected, ct_error *error)
 {
     ct_source *plain = NULL;
-    assert_ok(ct_gzip_source_open(&plain, source, threads, &heap, error), error);
+    assert_ok(ct_gzip_source_open(&plain, source, &heap, error), error);
     uint8_t *bytes = ct_heap_allocate(&heap, step);
     size_t size = 0;
     size_t got = step;
@@ -67,16 +66,16 @@ static size_t inflate_from(ct_source *source, unsigned threads, size_t step, ct_
     return size;
 }
 
-/* Inflates in sequence and in parallel, with large reads and small, which must all agree. */
+/* Inflates with large reads and small, which must all agree. */
 static size_t inflate_every_way(ct_string data, ct_string expected, ct_error *error)
 {
     ct_memory_source memory = ct_source_of_memory(data.data, data.size);
-    size_t size = inflate_from(&memory.source, 1, 70000, expected, error);
+    size_t size = inflate_from(&memory.source, 70000, expected, error);
     const size_t steps[] = {5000, MEMBER + 1, expected.size + 1};
     for (size_t i = 0; i < CT_COUNT_OF(steps); i++) {
         ct_error again;
         memory = ct_source_of_memory(data.data, data.size);
-        assert_int_equal(inflate_from(&memory.source, 2, steps[i], expected, &again), size);
+        assert_int_equal(inflate_from(&memory.source, steps[i], expected, &again), size);
         assert_int_equal(again.status, error->status);
         assert_true(error->status == CT_OK || again.offset == error->offset);
     }
@@ -201,6 +200,48 @@ static void every_byte_of_a_trailer_is_checked_however_it_arrives(void **state)
     }
 }
 
+/* A member with every optional field: extra, name, comment and the header's own checksum. */
+static ct_string member_with_full_header(ct_string plain, size_t name_size)
+{
+    ct_string ours = gzipped(plain, 1, MEMBER);
+    uint8_t *member = scratch_memory(ours.size + name_size + 32);
+    uint8_t *at = ct_put_bytes(member, "\x1f\x8b\x08\x1e\0\0\0\0\0\xff\x02\0xy", 14);
+    memset(at, 'n', name_size);
+    at = ct_put_bytes(at + name_size, "\0comment", sizeof "\0comment");
+    at = ct_put_integer(at, ct_crc32(0, member, (size_t)(at - member)), 2);
+    at = ct_put_bytes(at, ours.data + CT_MEMBER_HEADER_SIZE, ours.size - CT_MEMBER_HEADER_SIZE);
+    return (ct_string){(const char *)member, (size_t)(at - member)};
+}
+
+static void a_member_may_end_anywhere_near_the_end_of_a_read(void **state)
+{
+    (void)state;
+    ct_string plain = ct_str("again and again and again");
+    size_t size = member_with_full_header(plain, 0).size;
+    for (size_t name_size = 4080 - size; name_size < 4100; name_size++) {
+        ct_string member = member_with_full_header(plain, name_size);
+        char *twice = scratch_memory(2 * member.size);
+        memcpy(twice, member.data, member.size);
+        memcpy(twice + member.size, member.data, member.size);
+        assert_inflates_to((ct_string){twice, 2 * member.size},
+                           ct_str(text_of("%s%s", plain.data, plain.data)));
+    }
+}
+
+static void a_header_that_is_cut_or_damaged_is_refused(void **state)
+{
+    (void)state;
+    ct_string plain = ct_str("text");
+    ct_string member = member_with_full_header(plain, 4);
+    for (size_t at = 1; at < 29; at++) {
+        ct_error error;
+        inflate_every_way((ct_string){member.data, at}, plain, &error);
+        assert_status(error.status, CT_ERR_TRUNCATED, &error);
+        assert_int_equal(inflate_every_way(with_byte_flipped(member, at), plain, &error), 0);
+        assert_int_not_equal(error.status, CT_OK);
+    }
+}
+
 static void a_cut_at_any_byte_gives_what_came_before_and_then_an_error(void **state)
 {
     (void)state;
@@ -279,7 +320,7 @@ static void a_failure_beneath_comes_after_the_bytes_before_it(void **state)
     ct_string data = gzipped(plain, 1, MEMBER);
     failing_source failing = {{read_then_fail}, ct_source_of_memory(data.data, data.size)};
     ct_error error;
-    assert_int_equal(inflate_from(&failing.source, 2, 5000, plain, &error), plain.size);
+    assert_int_equal(inflate_from(&failing.source, 5000, plain, &error), plain.size);
     assert_status(error.status, CT_ERR_IO, &error);
 }
 
@@ -294,6 +335,8 @@ int main(void)
         cmocka_unit_test(zeros_may_follow_and_nothing_else),
         cmocka_unit_test(zeros_between_members_are_reported_after_all_the_rest),
         cmocka_unit_test(every_byte_of_a_trailer_is_checked_however_it_arrives),
+        cmocka_unit_test(a_member_may_end_anywhere_near_the_end_of_a_read),
+        cmocka_unit_test(a_header_that_is_cut_or_damaged_is_refused),
         cmocka_unit_test(a_cut_at_any_byte_gives_what_came_before_and_then_an_error),
         cmocka_unit_test(a_cut_between_our_members_is_noticed),
         cmocka_unit_test(a_bad_checksum_or_length_is_damage),

@@ -163,7 +163,7 @@ static void the_builders_links_and_lists_cost_nothing(void **state)
     (void)state;
     assert_packs_within(nested_calls(1, 20000), 30000);
     assert_packs_within(nested_calls(5000, 4), 30000);
-    assert_packs_within(chain_of(100000), 1500);
+    assert_packs_within(chain_of(100000), 1700);
 }
 
 static ct_tree *one_root_with(size_t children)

@@ -17,6 +17,7 @@ is_installed() {
     make | cmake) has_program "$1" ;;
     libc6-dev) has_header stdio.h ;;
     zlib1g-dev) has_header zlib.h ;;
+    libisal-dev) has_header isa-l.h ;;
     libcmocka-dev) has_header cmocka.h ;;
     *) dpkg-query --show --showformat='${Status}' "$1" 2>/dev/null | grep -q ' installed$' ;;
     esac
@@ -57,9 +58,11 @@ need_packages() {
     fi
 }
 
-# need_build_tools [PACKAGE...]: what the library needs, and any more.
+# need_build_tools [PACKAGE...]: what the library needs, and any more. ISA-L only makes it faster,
+# so the build goes on if that cannot be installed.
 need_build_tools() {
-    need_packages gcc libc6-dev make cmake zlib1g-dev "$@"
+    need_packages gcc libc6-dev make cmake zlib1g-dev "$@" || return
+    need_packages libisal-dev || echo "Going on with zlib alone, which is slower." >&2
 }
 
 core_count() {

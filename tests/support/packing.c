@@ -1,7 +1,7 @@
 #include "support/packing.h"
 
-#include "base/crc.h"
 #include "format/head.h"
+#include "io/deflate.h"
 #include "io/zlib_heap.h"
 #include "store/load.h"
 #include "store/packed/contents.h"

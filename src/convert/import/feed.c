@@ -33,7 +33,6 @@ ct_status ct_feed_open(ct_feed *feed, const char *path, ct_string bytes, ct_erro
     feed->text_bytes.heap = feed->heap;
     feed->intake = (ct_intake){
         .heap = feed->heap,
-        .threads = feed->threads,
         .count = count_bytes,
         .context = feed->observer,
     };

@@ -2,8 +2,8 @@
  *
  *     'C', 'T', u16 9, u32 size of the whole member, u32 size inflated, u8 1 if more members follow
  *
- * The sizes let a reader share members out among threads without inflating them first. The last
- * byte shows a cut that falls between two members, which gzip alone cannot. */
+ * The sizes let a reader find the members without inflating them. The last byte shows a cut that
+ * falls between two members, which gzip alone cannot. */
 #ifndef CT_IO_GZIP_MEMBER_H
 #define CT_IO_GZIP_MEMBER_H
 

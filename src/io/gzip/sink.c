@@ -1,23 +1,21 @@
 /* Gathers a batch of members, compresses them in parallel and writes them in order. */
 #include "base/bytes.h"
-#include "base/crc.h"
 #include "base/error.h"
 #include "base/workers.h"
+#include "io/deflate.h"
 #include "io/gzip.h"
 #include "io/gzip/member.h"
-#include "io/zlib_heap.h"
 
 enum {
     /* Threads idle at the end of each batch, for up to one member in this many. */
     MEMBERS_PER_THREAD = 16,
     LARGEST_BATCH = 128,
     ROOM_A_THREAD = 32 << 20, /* so that a batch takes a quarter of a tight limit at most */
-    MEMORY_LEVEL = 8          /* zlib's default */
+    HIGHEST_LEVEL = 9
 };
 
 typedef struct compressor {
-    z_stream stream;
-    bool is_started;
+    ct_deflater *deflater; /* NULL until its first member */
     ct_buffer member;
 } compressor;
 
@@ -33,47 +31,32 @@ typedef struct gzip_sink {
     compressor compressors[CT_MOST_WORKERS];
 } gzip_sink;
 
-static bool start_member(const gzip_sink *gzip, compressor *worker)
+/* Leaves room for the header. Returns false if the heap refuses. */
+static bool deflate_member(const gzip_sink *gzip, compressor *worker, const uint8_t *plain,
+                           uint32_t size)
 {
-    if (worker->is_started) {
-        return deflateReset(&worker->stream) == Z_OK;
+    ct_buffer *member = &worker->member;
+    if (!worker->deflater) {
+        worker->deflater = ct_deflater_new(gzip->level, gzip->heap);
+        member->heap = gzip->heap;
     }
-    worker->member.heap = gzip->heap;
-    worker->stream = ct_zlib_stream(gzip->heap);
-    worker->is_started = deflateInit2(&worker->stream, gzip->level, Z_DEFLATED, -MAX_WBITS,
-                                      MEMORY_LEVEL, Z_DEFAULT_STRATEGY) == Z_OK;
-    return worker->is_started;
+    member->size = 0;
+    return worker->deflater && ct_buffer_push(member, CT_MEMBER_HEADER_SIZE) &&
+           ct_deflate_begin(worker->deflater, CT_DEFLATE_ANYTHING) &&
+           ct_deflate(worker->deflater, plain, size, CT_DEFLATE_LAST, member) &&
+           ct_buffer_append_u32(member, ct_crc32(0, plain, size)) &&
+           ct_buffer_append_u32(member, size);
 }
 
 static ct_status compress_member(void *context, size_t task, unsigned number, ct_error *error)
 {
     gzip_sink *gzip = context;
     compressor *worker = &gzip->compressors[number];
-    z_stream *stream = &worker->stream;
-    const uint8_t *plain = gzip->batch.data + task * CT_MEMBER_PLAIN_SIZE;
     size_t left = gzip->batch.size - task * CT_MEMBER_PLAIN_SIZE;
     uint32_t plain_size = (uint32_t)ct_size_min(left, CT_MEMBER_PLAIN_SIZE);
-    if (!start_member(gzip, worker)) {
+    if (!deflate_member(gzip, worker, gzip->batch.data + task * CT_MEMBER_PLAIN_SIZE, plain_size)) {
         return ct_heap_fail(gzip->heap, error);
     }
-    size_t bound = deflateBound(stream, plain_size);
-    worker->member.size = 0;
-    if (!ct_buffer_reserve(&worker->member,
-                           CT_MEMBER_HEADER_SIZE + bound + CT_MEMBER_TRAILER_SIZE)) {
-        return ct_heap_fail(gzip->heap, error);
-    }
-
-    stream->next_in = plain;
-    stream->avail_in = plain_size;
-    stream->next_out = worker->member.data + CT_MEMBER_HEADER_SIZE;
-    stream->avail_out = (uInt)bound;
-    if (deflate(stream, Z_FINISH) != Z_STREAM_END) {
-        return ct_fail(error, CT_ERR_LIMIT, 0, "zlib passed its own bound on compressed data");
-    }
-    uint8_t *end = ct_put_u32(stream->next_out, ct_crc32(0, plain, plain_size));
-    end = ct_put_u32(end, plain_size);
-    worker->member.size = (size_t)(end - worker->member.data);
-
     bool is_followed = !gzip->is_ending || left > plain_size;
     ct_put_member_header(worker->member.data,
                          (ct_member_label){(uint32_t)worker->member.size, plain_size, is_followed});
@@ -125,7 +108,7 @@ static ct_status write_plain(ct_sink *sink, const void *bytes, size_t size, ct_e
 
 ct_status ct_check_level(int level, ct_error *error)
 {
-    if (level < 0 || level > Z_BEST_COMPRESSION) {
+    if (level < 0 || level > HIGHEST_LEVEL) {
         return ct_fail(error, CT_ERR_ARGUMENT, 0,
                        "the level of compression is %d; it must be from 1 to 9", level);
     }
@@ -149,7 +132,7 @@ ct_status ct_gzip_sink_open(ct_sink **plain, ct_sink *gzipped, int level, unsign
     gzip->sink.write = write_plain;
     gzip->gzipped = gzipped;
     gzip->heap = heap;
-    gzip->level = level != 0 ? level : Z_DEFAULT_COMPRESSION;
+    gzip->level = level;
     gzip->threads = threads;
     gzip->batch.heap = heap;
     gzip->full_batch_size = ct_size_min(members, LARGEST_BATCH) * CT_MEMBER_PLAIN_SIZE;
@@ -171,10 +154,8 @@ ct_status ct_gzip_sink_close(ct_sink *plain, ct_status status, ct_error *error)
         status = write_batch(gzip, error);
     }
     for (size_t i = 0; i < CT_COUNT_OF(gzip->compressors); i++) {
-        if (gzip->compressors[i].is_started) {
-            deflateEnd(&gzip->compressors[i].stream);
-            ct_buffer_free(&gzip->compressors[i].member);
-        }
+        ct_deflater_free(gzip->compressors[i].deflater);
+        ct_buffer_free(&gzip->compressors[i].member);
     }
     ct_buffer_free(&gzip->batch);
     ct_heap_release(gzip->heap, gzip, sizeof *gzip);

@@ -1,8 +1,8 @@
 #include "store/packed/contents.h"
 
-#include "base/crc.h"
 #include "base/error.h"
 #include "format/head.h"
+#include "io/deflate.h"
 #include "io/file.h"
 
 #include <errno.h>

@@ -1,8 +1,8 @@
 #include "store/packed/frame.h"
 
-#include "base/crc.h"
 #include "base/error.h"
 #include "format/varint.h"
+#include "io/deflate.h"
 
 #include <inttypes.h>
 

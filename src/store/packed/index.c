@@ -1,6 +1,6 @@
 /* Puts a header before parts, copies their labels as they pass, and ends the file with the copy. */
-#include "base/crc.h"
 #include "base/error.h"
+#include "io/deflate.h"
 #include "store/packed/packed.h"
 
 /* Takes the next byte of a label. */

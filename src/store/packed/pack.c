@@ -4,11 +4,17 @@
 
 #include "base/error.h"
 #include "base/workers.h"
+#include "io/deflate.h"
 #include "store/packed/coding.h"
-#include "store/packed/deflater.h"
 #include "store/packed/encode.h"
 
 enum {
+    /* Each column gets Huffman codes of its own, but those below this size share with the next. */
+    LEAST_CODED_SIZE = 200,
+
+    /* Columns of less than this take no time to speak of, so they are compressed with more care. */
+    LEAST_HASTY_SIZE = 16 << 10,
+
     BLOCKS_A_WORKER = 2,
     WORKER_MEMORY = 32 << 20 /* usually enough; under a tight limit there are fewer workers */
 };
@@ -20,7 +26,8 @@ typedef struct worker {
     ct_buffer tables;
     ct_buffer data[CT_STREAM_COUNT]; /* the columns' bytes */
     ct_buffer entries;               /* of ct_column_entry */
-    ct_deflater deflater;
+    ct_deflater *deflater;           /* NULL until its first frame */
+    ct_buffer stored;                /* the frame's streams, compressed */
 } worker;
 
 typedef struct packer {
@@ -28,6 +35,7 @@ typedef struct packer {
     ct_sink *out;
     uint32_t check;
     ct_heap *heap;
+    int level;
     size_t block_size;
     ct_buffer pending; /* plain bytes */
     ct_cutter cutter;
@@ -37,16 +45,16 @@ typedef struct packer {
 
 /* ---- One frame. Here false means that the heap refused. -------------------------------------- */
 
-static void init_worker(worker *self, int level, ct_heap *heap)
+static void init_worker(worker *self, ct_heap *heap)
 {
     *self = (worker){
         .columns = {.values.heap = heap, .spans.heap = heap},
         .tables.heap = heap,
         .data = {{.heap = heap}, {.heap = heap}},
         .entries.heap = heap,
+        .stored.heap = heap,
     };
     ct_block_encoder_init(&self->encoder, heap);
-    ct_deflater_init(&self->deflater, level, heap);
 }
 
 static void free_worker(worker *self)
@@ -58,7 +66,8 @@ static void free_worker(worker *self)
     ct_buffer_free(&self->data[CT_CORE_STREAM]);
     ct_buffer_free(&self->data[CT_ARG_STREAM]);
     ct_buffer_free(&self->entries);
-    ct_deflater_free(&self->deflater);
+    ct_deflater_free(self->deflater);
+    ct_buffer_free(&self->stored);
 }
 
 static bool write_tables_and_data(worker *self)
@@ -67,8 +76,6 @@ static bool write_tables_and_data(worker *self)
     const ct_column_span *spans = ct_buffer_items(&self->columns.spans);
     size_t count = self->columns.spans.size / sizeof *spans;
     self->tables.size = 0;
-    self->data[CT_CORE_STREAM].size = 0;
-    self->data[CT_ARG_STREAM].size = 0;
     self->entries.size = 0;
 
     ct_column_entry *entries = ct_buffer_push(&self->entries, count * sizeof *entries);
@@ -84,36 +91,74 @@ static bool write_tables_and_data(worker *self)
            ct_write_shapes(&self->encoder.shapes, &self->encoder.fields, &self->tables);
 }
 
+/* Compresses the columns that lie in one stream. */
 static bool deflate_columns(worker *self, bool are_apart)
 {
     const ct_buffer *data = &self->data[are_apart ? CT_ARG_STREAM : CT_CORE_STREAM];
     const ct_column_entry *entries = ct_buffer_items(&self->entries);
-    return ct_deflate_columns(&self->deflater, entries, are_apart,
-                              (ct_range){data->data, data->size});
+    size_t done = 0;
+    size_t end = 0;
+    bool fits = true;
+    for (size_t i = 0; fits && done < data->size; i++) {
+        end += entries[i].is_apart == are_apart ? entries[i].size : 0;
+        if (end - done >= LEAST_CODED_SIZE || end == data->size) {
+            fits = ct_deflate(self->deflater, data->data + done, end - done, CT_DEFLATE_NUMBERS_END,
+                              &self->stored);
+            done = end;
+        }
+    }
+    return fits;
 }
 
-static bool deflate_block(worker *self, ct_packed_frame *frame)
+/* Compresses one of a frame's streams, which is its tables, then its columns, and then its text. */
+static bool deflate_stream(worker *self, size_t number, ct_range tables, ct_range text,
+                           ct_packed_stream *stream)
 {
-    ct_deflater *deflater = &self->deflater;
+    size_t columns_size = self->data[number].size;
+    size_t size = tables.size + columns_size + text.size;
+    if (size == 0) {
+        return true;
+    }
+    ct_deflater *deflater = self->deflater;
+    size_t first = self->stored.size;
+    bool is_columns = columns_size >= LEAST_HASTY_SIZE && columns_size > size / 2;
+    ct_deflate_part part =
+        tables.size >= LEAST_CODED_SIZE ? CT_DEFLATE_NUMBERS_END : CT_DEFLATE_NUMBERS;
+    if (!ct_deflate_begin(deflater, is_columns ? CT_DEFLATE_COLUMNS : CT_DEFLATE_ANYTHING) ||
+        !ct_deflate(deflater, tables.data, tables.size, part, &self->stored) ||
+        !deflate_columns(self, number == CT_ARG_STREAM) ||
+        !ct_deflate(deflater, text.data, text.size, CT_DEFLATE_LAST, &self->stored)) {
+        return false;
+    }
+    size_t stored_size = self->stored.size - first;
+    uint32_t crc = ct_crc32(0, self->stored.data + first, stored_size);
+    *stream = (ct_packed_stream){(uint32_t)size, (uint32_t)stored_size, crc};
+    return true;
+}
+
+static bool deflate_block(worker *self, ct_packed_stream *streams)
+{
     ct_range tables = {self->tables.data, self->tables.size};
     ct_range text = {self->encoder.text.data, self->encoder.text.size};
-    return ct_deflate_tables(deflater, tables) && deflate_columns(self, false) &&
-           ct_deflate_text(deflater, text, &frame->streams[CT_CORE_STREAM]) &&
-           deflate_columns(self, true) &&
-           ct_deflate_text(deflater, (ct_range){0}, &frame->streams[CT_ARG_STREAM]);
+    ct_range none = {0};
+    return deflate_stream(self, CT_CORE_STREAM, tables, text, &streams[CT_CORE_STREAM]) &&
+           deflate_stream(self, CT_ARG_STREAM, none, none, &streams[CT_ARG_STREAM]);
 }
 
 static bool pack_draft(worker *self, const ct_cutter *cutter, ct_draft *draft)
 {
-    self->deflater.stored.size = 0;
+    self->stored.size = 0;
+    self->data[CT_CORE_STREAM].size = 0;
+    self->data[CT_ARG_STREAM].size = 0;
     if (!draft->plain) {
         size_t size = draft->end - draft->first;
         ct_range table = {size > 0 ? cutter->tables.data + draft->first : NULL, size};
-        return ct_deflate_text(&self->deflater, table, &draft->frame.streams[CT_CORE_STREAM]);
+        return deflate_stream(self, CT_CORE_STREAM, (ct_range){0}, table,
+                              &draft->frame.streams[CT_CORE_STREAM]);
     }
     ct_encode_block(&self->encoder, cutter, draft);
     return ct_sort_into_columns(&self->encoder.fields, &self->columns) &&
-           write_tables_and_data(self) && deflate_block(self, &draft->frame);
+           write_tables_and_data(self) && deflate_block(self, draft->frame.streams);
 }
 
 /* ---- Batches --------------------------------------------------------------------------------- */
@@ -122,7 +167,11 @@ static ct_status pack_frame(void *context, size_t task, unsigned number, ct_erro
 {
     const packer *work = context;
     ct_draft *drafts = ct_buffer_items(&work->cutter.drafts);
-    bool fits = pack_draft(&work->workers[number], &work->cutter, &drafts[task]);
+    worker *self = &work->workers[number];
+    if (!self->deflater) {
+        self->deflater = ct_deflater_new(work->level, work->heap);
+    }
+    bool fits = self->deflater && pack_draft(self, &work->cutter, &drafts[task]);
     return fits ? CT_OK : ct_heap_fail(work->heap, error);
 }
 
@@ -130,7 +179,7 @@ static ct_status write_frame(void *context, size_t task, unsigned number, ct_err
 {
     packer *work = context;
     const ct_draft *drafts = ct_buffer_items(&work->cutter.drafts);
-    const uint8_t *stored = work->workers[number].deflater.stored.data;
+    const uint8_t *stored = work->workers[number].stored.data;
     return ct_write_frame(work->out, &work->check, &drafts[task].frame, stored, error);
 }
 
@@ -185,6 +234,7 @@ ct_status ct_pack_part(const ct_packing *packing, ct_sink *sink, ct_error *error
         .plain.write = take_plain,
         .out = sink,
         .heap = heap,
+        .level = packing->options->level,
         .block_size = asked > 0 ? ct_size_max(asked, CT_LEAST_BLOCK_SIZE) : CT_PACKED_BLOCK_SIZE,
         .pending.heap = heap,
         .worker_count =
@@ -197,7 +247,7 @@ ct_status ct_pack_part(const ct_packing *packing, ct_sink *sink, ct_error *error
     }
     ct_cutter_init(&work.cutter, heap);
     for (size_t i = 0; i < work.worker_count; i++) {
-        init_worker(&work.workers[i], packing->options->level, heap);
+        init_worker(&work.workers[i], heap);
     }
     ct_status status = packing->write(packing->context, &work.plain, error);
     if (status == CT_OK) {

@@ -2,8 +2,8 @@
  * predicted, in compressed columns. docs/reference/packed.md specifies it.
  *
  *     writing   cutter.c cuts the plain file, and spine.c follows its long threads; encode.c
- *               predicts; shapes.c, fields.c and coding.c make the tables and the columns, and
- *               deflater.c compresses them; pack.c runs all that, and index.c ends the file
+ *               predicts; shapes.c, fields.c and coding.c make the tables and the columns;
+ *               pack.c runs all that and compresses the result, and index.c ends the file
  *     reading   contents.c lists the frames, and unpack.c inflates them; body.c reads a block's
  *               tables, and decode.c rebuilds its bytes; load.c makes one tree; pieces.c chooses
  *               pieces and order.c makes them, with cut.c for long threads

@@ -1,11 +1,10 @@
 #include "store/packed/unpack.h"
 
-#include "base/crc.h"
 #include "base/error.h"
 #include "base/sum.h"
 #include "format/piece.h"
 #include "format/varint.h"
-#include "io/zlib_heap.h"
+#include "io/deflate.h"
 
 /* ---- Streams --------------------------------------------------------------------------------- */
 
@@ -33,21 +32,14 @@ static ct_status fetch_stream(const ct_contents *contents, const ct_packed_frame
     return CT_OK;
 }
 
-/* Returns zlib's result, or Z_DATA_ERROR unless the stream has exactly its sizes. */
-static int inflate_all(const uint8_t *stored, const ct_packed_stream *stream, ct_buffer *out)
+static ct_inflate_result inflate_all(const uint8_t *stored, const ct_packed_stream *stream,
+                                     ct_buffer *out)
 {
-    z_stream zlib = ct_zlib_stream(out->heap);
-    if (!ct_buffer_push(out, stream->size) || inflateInit2(&zlib, -MAX_WBITS) != Z_OK) {
-        return Z_MEM_ERROR;
+    if (!ct_buffer_push(out, stream->size)) {
+        return CT_INFLATE_NO_MEMORY;
     }
-    zlib.next_in = stored;
-    zlib.avail_in = stream->stored_size;
-    zlib.next_out = out->data;
-    zlib.avail_out = stream->size;
-    int result = inflate(&zlib, Z_FINISH);
-    inflateEnd(&zlib);
-    bool has_rest = zlib.avail_in > 0 || zlib.avail_out > 0;
-    return result == Z_STREAM_END && has_rest ? Z_DATA_ERROR : result;
+    ct_inflate_buffers buffers = {stored, stream->stored_size, out->data, stream->size};
+    return ct_inflate_exactly(buffers, out->heap);
 }
 
 /* Fills an empty buffer. */
@@ -59,12 +51,13 @@ static ct_status read_stream(const ct_contents *contents, const ct_packed_frame 
     const uint8_t *stored = NULL;
     ct_status status = fetch_stream(contents, frame, number, &room, &stored, error);
     bool is_empty = stream->size == 0 && stream->stored_size == 0;
-    int result = status == CT_OK && !is_empty ? inflate_all(stored, stream, out) : Z_STREAM_END;
+    ct_inflate_result result =
+        status == CT_OK && !is_empty ? inflate_all(stored, stream, out) : CT_INFLATE_ENDED;
     ct_buffer_free(&room);
-    if (result == Z_STREAM_END) {
+    if (result == CT_INFLATE_ENDED) {
         return status;
     }
-    return result == Z_MEM_ERROR
+    return result == CT_INFLATE_NO_MEMORY
                ? ct_heap_fail(out->heap, error)
                : ct_fail_frame(error, frame,
                                "it does not inflate to the size that its label gives");
