@@ -64,10 +64,13 @@ ct_inflate_result ct_inflate(ct_inflater *inflater, ct_inflate_buffers *buffers)
     state->next_out = buffers->out;
     state->avail_out = step_size(buffers->out_size);
     int result = isal_inflate(state);
-    move_to(buffers, state->next_in, state->next_out);
     if (result != ISAL_DECOMP_OK) {
+        /* ISA-L counts a faulty match as output, although it has not written those bytes. */
+        size_t made = (size_t)(state->next_out - buffers->out);
+        move_to(buffers, state->next_in, state->next_out - ct_size_min(made, ISAL_LOOK_AHEAD));
         return CT_INFLATE_DAMAGED;
     }
+    move_to(buffers, state->next_in, state->next_out);
     if (state->block_state != ISAL_BLOCK_FINISH) {
         return CT_INFLATE_MORE;
     }
