@@ -79,8 +79,7 @@ static ct_status record_input(ct_importer *importer)
     importer->heap = &importer->builder->heap;
     ct_builder_add_metadata(importer->builder, CT_KEY_SOURCE,
                             ct_string_value(ct_str(row->about.name)));
-    ct_status status = ct_feed_start(importer->feed, row->is_text, row->is_stream,
-                                     &importer->source, importer->error);
+    ct_status status = ct_feed_start(importer->feed, row, &importer->source, importer->error);
     if (status == CT_OK) {
         status = row->read(importer);
     }

@@ -62,7 +62,8 @@ static ct_status parse_as_read(ct_tree *tree, ct_source *source, const ct_buffer
     ct_source *ahead = NULL;
     ct_status status = CT_OK;
     if (threads > 1 && image->capacity >= LEAST_SHARED_SIZE) {
-        status = ct_read_ahead_open(&ahead, source, image, &tree->heap, error);
+        ct_read_ahead_options options = {.threads = 2, .home = image};
+        status = ct_read_ahead_open(&ahead, source, &options, &tree->heap, error);
     }
     if (status == CT_OK) {
         ct_supply supply;

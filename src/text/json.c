@@ -213,6 +213,17 @@ static ct_json_type type_of_word(ct_string word, uint64_t *number)
     return ct_parse_double(word, &non_finite) ? CT_JSON_NUMBER : CT_JSON_NONE;
 }
 
+const char *ct_json_scan_word(const char *at, ct_json_token *token)
+{
+    size_t size = 0;
+    while (is_in_word(at[size])) {
+        size++;
+    }
+    token->text = (ct_string){at, size};
+    token->type = type_of_word(token->text, &token->number);
+    return at + size;
+}
+
 static void read_word(ct_json *json, ct_json_token *token)
 {
     ct_window *window = &json->window;
@@ -225,8 +236,7 @@ static void read_word(ct_json *json, ct_json_token *token)
         set_fault(json, CT_JSON_CUT);
         return;
     }
-    token->text = (ct_string){window->next, size};
-    token->type = type_of_word(token->text, &token->number);
+    ct_json_scan_word(window->next, token);
     if (token->type == CT_JSON_NONE) {
         set_fault(json, CT_JSON_DAMAGED);
     } else {

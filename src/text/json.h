@@ -93,6 +93,10 @@ void ct_json_skip_value(ct_json *json);
  * CT_I64 if negative. One that 64 bits cannot hold stays text, and so does null. */
 ct_value ct_json_scalar(const ct_json_token *token);
 
+/* Reads a number, true, false or null from text that is all in view, and returns its end. The
+ * token's type is CT_JSON_NONE if it is none of those. */
+const char *ct_json_scan_word(const char *at, ct_json_token *token);
+
 /* The slow halves of the two functions below. */
 bool ct_json_any_key(ct_json *json, ct_string *key);
 ct_json_type ct_json_any_value(ct_json *json, ct_json_token *token);
@@ -138,21 +142,31 @@ static CT_ALWAYS_INLINE uint64_t ct_join_digits(uint64_t digits)
     return digits * (1 + (UINT64_C(10000) << 32)) >> 32;
 }
 
+/* Sets the top bit of each byte that is above 9. Only the lowest such mark is exact. */
+static CT_ALWAYS_INLINE uint64_t ct_mark_non_digits(uint64_t digits)
+{
+    return ((digits + CT_EVERY_BYTE(0x80 - 10)) | digits) & CT_EVERY_BYTE(0x80);
+}
+
 /* Reads digits and returns their end. Past 19 of them, the number may have wrapped. */
 static CT_ALWAYS_INLINE const char *ct_json_scan_digits(const char *at, uint64_t *number)
 {
     static const uint32_t powers[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000};
-    *number = 0;
-    for (;; at += 8) {
-        uint64_t digits = ct_get_u64((const uint8_t *)at) ^ CT_EVERY_BYTE('0');
-        uint64_t others = ((digits + CT_EVERY_BYTE(0x80 - 10)) | digits) & CT_EVERY_BYTE(0x80);
-        if (others != 0) {
-            size_t count = ct_first_set_byte(others);
-            *number = *number * powers[count] + ct_join_digits(digits << (56 - 8 * count) << 8);
-            return at + count;
-        }
-        *number = *number * 100000000 + ct_join_digits(digits);
+    uint64_t digits = ct_get_u64((const uint8_t *)at) ^ CT_EVERY_BYTE('0');
+    uint64_t others = ct_mark_non_digits(digits);
+    if (others != 0) { /* most numbers are short */
+        size_t count = ct_first_set_byte(others);
+        *number = ct_join_digits(digits << (56 - 8 * count) << 8);
+        return at + count;
     }
+    for (*number = 0; others == 0; others = ct_mark_non_digits(digits)) {
+        *number = *number * 100000000 + ct_join_digits(digits);
+        at += 8;
+        digits = ct_get_u64((const uint8_t *)at) ^ CT_EVERY_BYTE('0');
+    }
+    size_t count = ct_first_set_byte(others);
+    *number = *number * powers[count] + ct_join_digits(digits << (56 - 8 * count) << 8);
+    return at + count;
 }
 
 /* Reads the open object's next key and its colon. If there is none, reads its bracket. */

@@ -18,6 +18,7 @@ void ct_window_open(ct_window *window, ct_source *source, ct_heap *heap, size_t 
         .source = source,
         .bytes.heap = heap,
         .read_size = FIRST_READ,
+        .largest_read = USUAL_READ,
         .limit = limit,
     };
 }
@@ -25,11 +26,6 @@ void ct_window_open(ct_window *window, ct_source *source, ct_heap *heap, size_t 
 void ct_window_close(ct_window *window)
 {
     ct_buffer_free(&window->bytes);
-}
-
-uint64_t ct_window_offset(const ct_window *window)
-{
-    return window->bytes_dropped + window->bytes.size - ct_window_left(window);
 }
 
 void ct_window_fail_limit(ct_window *window, uint64_t offset)
@@ -82,7 +78,7 @@ bool ct_window_extend(ct_window *window)
     memset(bytes->data + bytes->size, 0, CT_WINDOW_PADDING);
     window->end = (const char *)bytes->data + bytes->size;
     window->is_drained = got < wanted;
-    window->read_size = ct_size_min(2 * window->read_size, USUAL_READ);
+    window->read_size = ct_size_min(2 * window->read_size, window->largest_read);
     return got > 0 && window->error.status == CT_OK;
 }
 

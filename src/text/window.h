@@ -16,7 +16,8 @@ typedef struct ct_window {
     ct_source *source;
     ct_buffer bytes;
     uint64_t bytes_dropped;
-    size_t read_size;
+    size_t read_size; /* doubles with each read, up to the largest */
+    size_t largest_read;
     size_t limit; /* on what must be in view at once */
     bool is_drained;
     ct_error error; /* a failure to read, to allocate or to keep to the limit; it sticks */
@@ -45,7 +46,10 @@ static inline bool ct_window_has(ct_window *window, size_t count)
 }
 
 /* Where `next` is in the stream. */
-uint64_t ct_window_offset(const ct_window *window);
+static inline uint64_t ct_window_offset(const ct_window *window)
+{
+    return window->bytes_dropped + window->bytes.size - ct_window_left(window);
+}
 
 /* Makes the limit the window's error. */
 void ct_window_fail_limit(ct_window *window, uint64_t offset);

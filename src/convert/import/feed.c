@@ -47,24 +47,25 @@ ct_status ct_feed_open(ct_feed *feed, const char *path, ct_string bytes, ct_erro
     return status == CT_OK ? decode_head(feed, error) : status;
 }
 
-ct_status ct_feed_start(ct_feed *feed, bool is_text, bool is_forgiving, ct_source **source,
+ct_status ct_feed_start(ct_feed *feed, const ct_format_row *row, ct_source **source,
                         ct_error *error)
 {
     ct_source *strict = feed->intake.source;
     ct_status status = CT_OK;
-    if (is_text && ct_is_utf16(feed->head)) {
+    if (row->is_text && ct_is_utf16(feed->head)) {
         status = ct_utf16_open(&feed->utf8, strict, feed->heap, error);
         strict = feed->utf8;
-    } else if (is_text) { /* this leaves out any mark */
+    } else if (row->is_text) { /* this leaves out any mark */
         ct_string text = feed->text_head;
         feed->intake.content.unread_head = ct_source_of_memory(text.data, text.size);
     }
-    if (status == CT_OK && feed->threads > 1 && !feed->is_head_whole) {
-        status = ct_read_ahead_open(&feed->ahead, strict, NULL, feed->heap, error);
-        strict = feed->ahead ? feed->ahead : strict;
+    if (status == CT_OK && !row->reads_ahead && ct_feed_threads(feed) > 1) {
+        ct_read_ahead_options options = {.threads = 2};
+        status = ct_read_ahead_open(&feed->ahead, strict, &options, feed->heap, error);
+        strict = feed->ahead;
     }
     feed->forgiving = ct_forgive(strict, true, &feed->damage);
-    *source = is_forgiving ? &feed->forgiving.source : strict;
+    *source = row->is_stream ? &feed->forgiving.source : strict;
     return status;
 }
 

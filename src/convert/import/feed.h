@@ -4,6 +4,7 @@
 #define CT_CONVERT_IMPORT_FEED_H
 
 #include "convert/observer.h"
+#include "convert/row.h"
 #include "io/intake.h"
 
 enum {
@@ -36,8 +37,14 @@ ct_status ct_feed_open(ct_feed *feed, const char *path, ct_string bytes, ct_erro
 /* Leaves the feed ready to be opened again. */
 void ct_feed_close(ct_feed *feed);
 
-/* Gives the source for a reader. A forgiving one ends where gzip data is cut or damaged. */
-ct_status ct_feed_start(ct_feed *feed, bool is_text, bool is_forgiving, ct_source **source,
+/* Gives the source for the format's reader. */
+ct_status ct_feed_start(ct_feed *feed, const ct_format_row *row, ct_source **source,
                         ct_error *error);
+
+/* How many threads are worth using on the input. */
+static inline unsigned ct_feed_threads(const ct_feed *feed)
+{
+    return feed->is_head_whole ? 1 : feed->threads;
+}
 
 #endif

@@ -190,5 +190,5 @@ ct_status ct_importer_end_part(ct_importer *importer)
         return status;
     }
     const ct_format_row *row = importer->row;
-    return ct_feed_start(feed, row->is_text, row->is_stream, &importer->source, importer->error);
+    return ct_feed_start(feed, row, &importer->source, importer->error);
 }

@@ -302,7 +302,7 @@ static ct_status end_reading(chrome_reader *reader, ct_importer *importer)
     find_writing_orders(reader);
     ct_join_halves(&reader->pairs);
     ct_timeline_settle(&reader->timeline, &events->facts);
-    ct_timeline_nest(&reader->timeline, NULL, NULL);
+    ct_timeline_nest(&reader->timeline, ct_feed_threads(importer->feed), NULL, NULL);
     ct_importer_mention(importer, &reader->samples, "left as marks", "record of samples",
                         "records of samples");
     const ct_trouble troubles[] = {
@@ -321,9 +321,9 @@ static ct_status read_chrome(ct_importer *importer)
                             .open_sources.heap = importer->heap};
     ct_timeline_open(&reader.timeline, importer);
     ct_pairs_open(&reader.pairs, &reader.timeline);
-    ct_event_reader_open(&reader.events, importer, importer->source, &reader.timeline.names);
-    reader.events.keeps_extras = true;
-    reader.events.needs_arg = needs_arg;
+    ct_event_options options = {.keeps_extras = true, .needs_arg = needs_arg};
+    ct_event_reader_open(&reader.events, importer, importer->source, &reader.timeline.names,
+                         options);
     for (ct_trace_event *event = NULL; (event = ct_next_event(&reader.events)) != NULL;) {
         take_event(&reader, event);
     }
@@ -350,6 +350,7 @@ const ct_format_row ct_chrome_format = {
     .read = read_chrome,
     .is_text = true,
     .is_stream = true,
+    .reads_ahead = true,
     .prepare = ct_prepare_nanoseconds,
     .write = ct_chrome_write,
 };

@@ -33,7 +33,6 @@ typedef struct dftracer_reader {
     ct_incidents other_metrics;
     ct_incidents uncounted;
     ct_incidents unsized;
-    ct_incidents repeated;
     ct_timeline timeline;
 } dftracer_reader;
 
@@ -331,8 +330,9 @@ static void take_event(dftracer_reader *reader, ct_trace_event *event)
 static ct_status read_part(dftracer_reader *reader, ct_importer *importer)
 {
     reader->unknown = (ct_incidents){0};
-    ct_event_reader_open(&reader->events, importer, importer->source, &reader->timeline.names);
-    reader->events.needs_arg = ct_dftracer_needs_arg;
+    ct_event_options options = {.takes_fingerprints = true, .needs_arg = ct_dftracer_needs_arg};
+    ct_event_reader_open(&reader->events, importer, importer->source, &reader->timeline.names,
+                         options);
     for (ct_trace_event *event = NULL; (event = ct_next_event(&reader->events)) != NULL;) {
         take_event(reader, event);
     }
@@ -366,10 +366,23 @@ static void describe_args(const dftracer_reader *reader, const ct_importer *impo
 static bool revise_thread(void *context, ct_timeline_thread *thread, ct_buffer *sorted)
 {
     dftracer_reader *reader = context;
-    return ct_drop_repeats(thread, sorted, &reader->repeated) &&
+    return ct_drop_repeats(thread, sorted, &thread->dropped) &&
            (!(thread->traits & CT_SPAN_IS_AGGREGATE) ||
             ct_place_aggregates(&reader->timeline, &reader->hashes.meanings, reader->life, thread,
                                 sorted));
+}
+
+static ct_incidents count_repeats(const ct_timeline *timeline)
+{
+    ct_incidents all = {0};
+    for (size_t i = 0; i < ct_timeline_thread_count(timeline); i++) {
+        const ct_incidents *own = &ct_timeline_thread_at(timeline, i)->dropped;
+        if (own->count > 0 && (all.count == 0 || own->line < all.line)) {
+            all.line = own->line;
+        }
+        all.count += own->count;
+    }
+    return all;
 }
 
 static void settle(dftracer_reader *reader, const ct_importer *importer)
@@ -382,9 +395,13 @@ static void settle(dftracer_reader *reader, const ct_importer *importer)
     ct_hashes_settle(&reader->hashes);
     ct_timeline_settle(timeline, &(ct_trace_facts){.rank = CT_NO_LABEL});
     reader->life = reader->aggregate_count > 0 ? ct_life_of(timeline) : reader->life;
-    ct_timeline_nest(timeline, revise_thread, reader);
+
+    /* Placing aggregated records interns names, which only one thread may do. */
+    unsigned threads = reader->aggregate_count > 0 ? 1 : ct_feed_threads(importer->feed);
+    ct_timeline_nest(timeline, threads, revise_thread, reader);
+    ct_incidents repeated = count_repeats(timeline);
     describe_args(reader, importer);
-    ct_importer_mention(importer, &reader->repeated, "left out",
+    ct_importer_mention(importer, &repeated, "left out",
                         "repeat of a line that a fork wrote twice",
                         "repeats of lines that a fork wrote twice");
     ct_importer_mention(importer, &reader->uncounted, "gave the fewest possible calls to",
@@ -432,6 +449,7 @@ const ct_format_row ct_dftracer_format = {
     .read = read_dftracer,
     .is_text = true,
     .is_stream = true,
+    .reads_ahead = true,
     .prepare = ct_prepare_nanoseconds,
     .write = ct_dftracer_write,
 };

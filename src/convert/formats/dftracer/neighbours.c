@@ -137,7 +137,7 @@ static ct_status scan_events(ct_neighbours *all, size_t file, ct_importer *impor
                              ct_source *source)
 {
     file_scan scan = {.all = all, .file = file};
-    ct_event_reader_open(&scan.events, importer, source, &all->names);
+    ct_event_reader_open(&scan.events, importer, source, &all->names, (ct_event_options){0});
     for (const ct_trace_event *event = NULL; (event = ct_next_event(&scan.events)) != NULL;) {
         note_event(&scan, event);
     }
@@ -162,7 +162,7 @@ static void scan_file(ct_neighbours *all, size_t file, const ct_import_options *
     ct_memory_source head = ct_source_of_memory(feed.text_head.data, feed.text_head.size);
     ct_source *source = &head.source;
     if (status == CT_OK && survey.is_dftracer && all->read == READ_ALL) {
-        status = ct_feed_start(&feed, true, true, &source, &cause);
+        status = ct_feed_start(&feed, &(ct_format_row){.is_text = true, .is_stream = true}, &source, &cause);
     }
     if (status == CT_OK && survey.is_dftracer) {
         status = scan_events(all, file, &importer, source);

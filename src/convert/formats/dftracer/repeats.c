@@ -1,34 +1,15 @@
 #include "convert/formats/dftracer/repeats.h"
 
-#include "base/hash.h"
-
 enum {
     MOST_KEPT_PRINTS = 256 /* from earlier groups, so that the map stays in the cache */
 };
-
-/* This runs for every line, so no product waits for another. It has no seed: a result may not
- * depend on one, and a clash does harm only between calls of one name, thread and interval. */
-static uint32_t fingerprint_of(ct_string text)
-{
-    const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    const uint8_t *bytes = (const uint8_t *)text.data;
-    uint64_t sum = text.size;
-    uint64_t key = golden_ratio;
-    for (size_t at = 0; at + 16 < text.size; at += 16) {
-        sum += ct_fold_product(ct_get_u64(bytes + at) ^ key, ct_get_u64(bytes + at + 8) + key);
-        key += golden_ratio;
-    }
-    const uint8_t *last = bytes + text.size - 16;
-    sum += ct_fold_product(ct_get_u64(last) ^ key, ct_get_u64(last + 8) + key);
-    return (uint32_t)(sum ^ sum >> 32) | 1;
-}
 
 /* With args on, ids are serial numbers. The newest layout has no levels to prove that they are on.
  */
 void ct_take_fingerprint(const ct_event_reader *reader, bool has_level, ct_span_hint *hint)
 {
     const ct_trace_event *event = &reader->event;
-    hint->fingerprint = event->text.size >= 16 ? fingerprint_of(event->text) : 0;
+    hint->fingerprint = event->fingerprint;
     if (event->has_id && event->phase == 'X' &&
         (has_level || (event->has_args && event->duration.whole > 0))) {
         hint->traits |= CT_SPAN_IS_UNIQUE;

@@ -123,9 +123,9 @@ void ct_read_event_arg(ct_event_reader *reader, ct_name key, const ct_json_token
 }
 
 /* Records that are not calls are few, and their args say what they are. */
-static bool keeps_every_arg(char phase)
+bool ct_is_arg_kept(ct_key_use use, char phase)
 {
-    return phase == '\0' || phase == 'M' || phase == 'C' || phase == 'A';
+    return use.role == ARG_WANTED || phase == '\0' || phase == 'M' || phase == 'C' || phase == 'A';
 }
 
 static const char *read_odd_arg(ct_event_reader *reader, const char *at, ct_name key, bool is_kept)
@@ -176,11 +176,10 @@ void ct_read_event_args(ct_event_reader *reader)
         }
         return;
     }
-    bool keeps_all = keeps_every_arg(reader->event.phase);
     const char *at = json->window.next;
     ct_known_key *key = &reader->arg_keys.start;
     while ((key = ct_next_key(&reader->arg_keys, json, key, &at)) != NULL) {
-        at = keeps_all || key->use.role == ARG_WANTED ? read_arg(reader, at, key->use.name)
-                                                      : skip_arg(reader, at);
+        at = ct_is_arg_kept(key->use, reader->event.phase) ? read_arg(reader, at, key->use.name)
+                                                           : skip_arg(reader, at);
     }
 }

@@ -8,6 +8,9 @@
 /* The ct_key_classifier of args, whose context is the reader. */
 ct_key_use ct_classify_arg(void *context, ct_string key);
 
+/* Whether an event keeps the arg. `phase` is 0 if the args come before it. */
+bool ct_is_arg_kept(ct_key_use use, char phase);
+
 /* Reads the value of the key "args" into the latest event. */
 void ct_read_event_args(ct_event_reader *reader);
 

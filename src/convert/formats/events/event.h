@@ -2,9 +2,10 @@
 #ifndef CT_FORMATS_EVENTS_EVENT_H
 #define CT_FORMATS_EVENTS_EVENT_H
 
+#include "base/units.h"
 #include "convert/formats/events/names.h"
 #include "format/node.h"
-#include "text/decimal.h"
+#include "text/json.h"
 
 /* Keys of our own, which other readers ignore, keep what the formats cannot say. */
 #define CT_EVENT_DEPTH "ct.depth" /* the event's depth, which settles ties in time */
@@ -46,8 +47,9 @@ typedef struct ct_trace_event {
     bool has_args; /* whether or not any was kept */
     ct_name name;
     ct_name category;
-    uint32_t flags; /* from the arg that holds them */
-    uint32_t depth; /* or 0 */
+    uint32_t flags;       /* from the arg that holds them */
+    uint32_t depth;       /* or 0 */
+    uint32_t fingerprint; /* of its text, if the reader takes those */
     ct_label pid;
     ct_label tid;
     ct_label host;
@@ -61,6 +63,24 @@ typedef struct ct_trace_event {
     size_t arg_count;
     ct_string text; /* as the file has it */
 } ct_trace_event;
+
+/* Reads digits with or without a point, which is what nearly every time is, and returns their end.
+ * NULL for any other value. */
+static CT_ALWAYS_INLINE const char *ct_scan_event_time(const char *at, ct_decimal *time)
+{
+    const char *point = ct_json_scan_digits(at, &time->whole);
+    const char *end = point;
+    time->fraction = 0;
+    time->is_negative = false;
+    if (*point == '.') {
+        end = ct_json_scan_digits(point + 1, &time->fraction);
+        if (end - point > CT_DECIMAL_PLACES) {
+            return NULL;
+        }
+        time->fraction *= ct_ten_to_the((unsigned)(CT_DECIMAL_PLACES + 1 - (end - point)));
+    }
+    return (*end == ',' || *end == '}') && point > at && point - at <= 19 ? end : NULL;
+}
 
 /* Whether a key is one of those that only viewers use. */
 static inline bool ct_is_extra_key(ct_string key)

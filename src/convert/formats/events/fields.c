@@ -1,7 +1,6 @@
 #include "convert/formats/events/fields.h"
 
 #include "base/hash.h"
-#include "base/units.h"
 #include "convert/formats/events/args.h"
 
 #include <stdio.h>
@@ -63,24 +62,6 @@ static bool time_in(ct_trace_event *event, ct_json_token *token, ct_decimal *tim
     *time = is_number ? *time : (ct_decimal){0};
     event->has_bad_number |= !is_number && token->type != CT_JSON_NULL;
     return is_number;
-}
-
-/* Reads digits with or without a point, which is what nearly every time is, and returns their end.
- * NULL for any other value. */
-static CT_ALWAYS_INLINE const char *scan_time(const char *at, ct_decimal *time)
-{
-    const char *point = ct_json_scan_digits(at, &time->whole);
-    const char *end = point;
-    time->fraction = 0;
-    time->is_negative = false;
-    if (*point == '.') {
-        end = ct_json_scan_digits(point + 1, &time->fraction);
-        if (end - point > CT_DECIMAL_PLACES) {
-            return NULL;
-        }
-        time->fraction *= ct_ten_to_the((unsigned)(CT_DECIMAL_PLACES + 1 - (end - point)));
-    }
-    return (*end == ',' || *end == '}') && point > at && point - at <= 19 ? end : NULL;
 }
 
 static CT_ALWAYS_INLINE void read_phase(ct_trace_event *event, ct_json_token *token)
@@ -162,33 +143,7 @@ static int64_t scaled_in(const ct_json_token *token, unsigned places)
     return number.is_negative ? -(int64_t)scaled : (int64_t)scaled;
 }
 
-/* In the order of `field_keys`. */
-typedef enum field {
-    FIELD_TIME,
-    FIELD_DURATION,
-    FIELD_NAME,
-    FIELD_CATEGORY,
-    FIELD_PHASE,
-    FIELD_PID,
-    FIELD_TID,
-    FIELD_ID,
-    FIELD_ARGS,
-    FIELD_SCOPED_ID,
-    FIELD_SCOPE,
-    FIELD_DEPTH,
-    FIELD_HOST,
-    FIELD_HOME_TID,
-    FIELD_RANK,
-    FIELD_EVENTS,
-    FIELD_BASE_US,
-    FIELD_BASE_NS,
-    FIELD_SHIFT,
-    FIELD_DISTRIBUTION,
-    FIELD_SAMPLES,
-    FIELD_OTHER
-} field;
-
-static const char *const field_keys[FIELD_OTHER] = {
+static const char *const field_keys[CT_FIELD_OTHER] = {
     "ts",
     "dur",
     "name",
@@ -217,7 +172,7 @@ ct_key_use ct_classify_field(void *context, ct_string key)
 {
     ct_event_reader *reader = context;
     ct_key_use use = {0};
-    while (use.role < FIELD_OTHER && !ct_string_is(key, field_keys[use.role])) {
+    while (use.role < CT_FIELD_OTHER && !ct_string_is(key, field_keys[use.role])) {
         use.role++;
     }
     if (reader->keeps_extras && ct_is_extra_key(key)) {
@@ -232,16 +187,16 @@ ct_key_use ct_classify_field(void *context, ct_string key)
 static void use_container(ct_event_reader *reader, ct_key_use use, ct_json_token token)
 {
     bool is_object = token.type == CT_JSON_OBJECT;
-    if (is_object && use.role == FIELD_SCOPED_ID) {
+    if (is_object && use.role == CT_FIELD_SCOPED_ID) {
         read_scoped_id(reader, use.name != CT_NAME_EMPTY);
         return;
     }
     if (reader->record_count == 1 && reader->event.phase == '\0' && !reader->event.has_name) {
         reader->json.window.held = NULL; /* it may be a table of any size, beside the events */
     }
-    if (is_object && use.role == FIELD_DISTRIBUTION) {
+    if (is_object && use.role == CT_FIELD_DISTRIBUTION) {
         read_rank(reader);
-    } else if (!is_object && use.role == FIELD_SAMPLES) {
+    } else if (!is_object && use.role == CT_FIELD_SAMPLES) {
         skip_samples(reader);
     } else {
         ct_json_skip(&reader->json, &token);
@@ -252,16 +207,16 @@ static CT_ALWAYS_INLINE void use_usual_field(ct_event_reader *reader, unsigned r
                                              ct_json_token *token)
 {
     ct_trace_event *event = &reader->event;
-    if (role == FIELD_NAME) {
+    if (role == CT_FIELD_NAME) {
         event->name = name_in(reader, token);
         event->has_name = event->name != CT_NAME_EMPTY;
-    } else if (role == FIELD_CATEGORY) {
+    } else if (role == CT_FIELD_CATEGORY) {
         event->category = name_in(reader, token);
-    } else if (role == FIELD_PHASE) {
+    } else if (role == CT_FIELD_PHASE) {
         read_phase(event, token);
-    } else if (role == FIELD_PID) {
+    } else if (role == CT_FIELD_PID) {
         event->pid = label_in(reader, token);
-    } else if (role == FIELD_TID) {
+    } else if (role == CT_FIELD_TID) {
         event->tid = label_in(reader, token);
     } else {
         event->id = id_in(reader, token);
@@ -269,39 +224,39 @@ static CT_ALWAYS_INLINE void use_usual_field(ct_event_reader *reader, unsigned r
     }
 }
 
-static void use_any_field(ct_event_reader *reader, ct_key_use use, ct_json_token token)
+void ct_use_event_field(ct_event_reader *reader, ct_key_use use, ct_json_token token)
 {
     ct_trace_event *event = &reader->event;
     if (token.type == CT_JSON_OBJECT || token.type == CT_JSON_ARRAY) {
-        event->has_bad_number |= use.role <= FIELD_DURATION;
+        event->has_bad_number |= use.role <= CT_FIELD_DURATION;
         use_container(reader, use, token);
         return;
     }
-    if (use.name != CT_NAME_EMPTY && token.type != CT_JSON_NULL && use.role != FIELD_SCOPED_ID) {
+    if (use.name != CT_NAME_EMPTY && token.type != CT_JSON_NULL && use.role != CT_FIELD_SCOPED_ID) {
         ct_read_event_arg(reader, use.name, &token);
     }
-    if (use.role == FIELD_TIME) {
+    if (use.role == CT_FIELD_TIME) {
         event->has_time = time_in(event, &token, &event->time);
-    } else if (use.role == FIELD_DURATION) {
+    } else if (use.role == CT_FIELD_DURATION) {
         event->has_duration =
             is_huge(&token, &event->duration) || time_in(event, &token, &event->duration);
-    } else if (use.role <= FIELD_ID) {
+    } else if (use.role <= CT_FIELD_ID) {
         use_usual_field(reader, use.role, &token);
-    } else if (use.role == FIELD_SCOPE) {
+    } else if (use.role == CT_FIELD_SCOPE) {
         event->scope = id_in(reader, &token);
-    } else if (use.role == FIELD_DEPTH) {
+    } else if (use.role == CT_FIELD_DEPTH) {
         event->depth = is_unsigned(&token) ? (uint32_t)token.number : 0;
-    } else if (use.role == FIELD_HOST) {
+    } else if (use.role == CT_FIELD_HOST) {
         event->host = label_in(reader, &token);
-    } else if (use.role == FIELD_HOME_TID) {
+    } else if (use.role == CT_FIELD_HOME_TID) {
         event->home_tid = label_in(reader, &token);
-    } else if (use.role == FIELD_RANK) {
+    } else if (use.role == CT_FIELD_RANK) {
         event->rank = label_in(reader, &token);
-    } else if (use.role == FIELD_BASE_US || use.role == FIELD_BASE_NS) {
-        int64_t base = scaled_in(&token, use.role == FIELD_BASE_US ? 3 : 0);
+    } else if (use.role == CT_FIELD_BASE_US || use.role == CT_FIELD_BASE_NS) {
+        int64_t base = scaled_in(&token, use.role == CT_FIELD_BASE_US ? 3 : 0);
         note_clash(reader, reader->facts.base_ns != 0 && reader->facts.base_ns != base);
         reader->facts.base_ns = base;
-    } else if (use.role == FIELD_SHIFT) {
+    } else if (use.role == CT_FIELD_SHIFT) {
         reader->facts.shift_ns = scaled_in(&token, 0);
     }
 }
@@ -310,12 +265,13 @@ static void use_any_field(ct_event_reader *reader, ct_key_use use, ct_json_token
 static bool read_any_field(ct_event_reader *reader, ct_key_use use)
 {
     ct_json_token token;
-    if (use.role == FIELD_ARGS) {
+    if (use.role == CT_FIELD_ARGS) {
         ct_read_event_args(reader);
-    } else if (ct_json_value(&reader->json, &token) == CT_JSON_ARRAY && use.role == FIELD_EVENTS) {
+    } else if (ct_json_value(&reader->json, &token) == CT_JSON_ARRAY &&
+               use.role == CT_FIELD_EVENTS) {
         return true;
     } else {
-        use_any_field(reader, use, token);
+        ct_use_event_field(reader, use, token);
     }
     return false;
 }
@@ -325,17 +281,18 @@ static CT_ALWAYS_INLINE const char *read_usual_field(ct_event_reader *reader, ct
                                                      const char *at)
 {
     ct_trace_event *event = &reader->event;
-    if (use.role == FIELD_TIME) {
+    if (use.role == CT_FIELD_TIME) {
         event->has_time = true;
-        return scan_time(at, &event->time);
+        return ct_scan_event_time(at, &event->time);
     }
-    if (use.role == FIELD_DURATION) {
+    if (use.role == CT_FIELD_DURATION) {
         event->has_duration = true;
-        return scan_time(at, &event->duration);
+        return ct_scan_event_time(at, &event->duration);
     }
     ct_json_token token;
-    const char *end =
-        use.role <= FIELD_ID && use.name == CT_NAME_EMPTY ? ct_json_scan_plain(at, &token) : NULL;
+    const char *end = use.role <= CT_FIELD_ID && use.name == CT_NAME_EMPTY
+                          ? ct_json_scan_plain(at, &token)
+                          : NULL;
     if (end) {
         use_usual_field(reader, use.role, &token);
     }

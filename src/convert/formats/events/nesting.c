@@ -1,5 +1,6 @@
 #include "convert/formats/events/nesting.h"
 
+#include "base/workers.h"
 #include "record/lifetime.h"
 
 enum {
@@ -141,16 +142,39 @@ static bool nest_thread(const ct_timeline *timeline, ct_timeline_thread *thread,
     return is_nested;
 }
 
-void ct_timeline_nest(ct_timeline *timeline, ct_thread_reviser *revise, void *context)
+typedef struct nesting {
+    const ct_timeline *timeline;
+    ct_thread_reviser *revise;
+    void *context;
+    ct_buffer sorted[CT_MOST_WORKERS];
+} nesting;
+
+static ct_status nest_task(void *context, size_t task, unsigned worker, ct_error *error)
 {
-    ct_buffer sorted = {.heap = timeline->importer->heap};
-    for (size_t i = 0; i < ct_timeline_thread_count(timeline) && !timeline->names.has_failed; i++) {
-        ct_timeline_thread *thread = ct_timeline_thread_at(timeline, i);
-        if (thread->recorder->node_count > 0 && !(sort_thread(timeline, thread, &sorted) &&
-                                                  (!revise || revise(context, thread, &sorted)) &&
-                                                  nest_thread(timeline, thread, &sorted))) {
-            ct_names_fail_memory(&timeline->names);
-        }
+    nesting *work = context;
+    const ct_timeline *timeline = work->timeline;
+    ct_timeline_thread *thread = ct_timeline_thread_at(timeline, task);
+    ct_buffer *sorted = &work->sorted[worker];
+    sorted->heap = timeline->importer->heap;
+    bool is_nested = thread->recorder->node_count == 0 ||
+                     (sort_thread(timeline, thread, sorted) &&
+                      (!work->revise || work->revise(work->context, thread, sorted)) &&
+                      nest_thread(timeline, thread, sorted));
+    return is_nested ? CT_OK : ct_heap_fail(sorted->heap, error);
+}
+
+void ct_timeline_nest(ct_timeline *timeline, unsigned threads, ct_thread_reviser *revise,
+                      void *context)
+{
+    if (timeline->names.has_failed) {
+        return;
     }
-    ct_buffer_free(&sorted);
+    nesting work = {timeline, revise, context, {{0}}};
+    ct_tasks tasks = {ct_timeline_thread_count(timeline), threads, nest_task, NULL, &work};
+    if (ct_run_tasks(&tasks, NULL) != CT_OK) {
+        ct_names_fail_memory(&timeline->names);
+    }
+    for (size_t i = 0; i < CT_COUNT_OF(work.sorted); i++) {
+        ct_buffer_free(&work.sorted[i]);
+    }
 }

@@ -8,7 +8,9 @@
  * must sort anew if it moves a span. False means that the heap refused. */
 typedef bool ct_thread_reviser(void *context, ct_timeline_thread *thread, ct_buffer *sorted);
 
-/* Follows ct_timeline_settle(), and leaves the builder ready to finish. `revise` may be NULL. */
-void ct_timeline_nest(ct_timeline *timeline, ct_thread_reviser *revise, void *context);
+/* Follows ct_timeline_settle(), and leaves the builder ready to finish. `revise` may be NULL; with
+ * several `threads` it runs for several of the timeline's threads at once. */
+void ct_timeline_nest(ct_timeline *timeline, unsigned threads, ct_thread_reviser *revise,
+                      void *context);
 
 #endif

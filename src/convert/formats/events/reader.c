@@ -4,16 +4,40 @@
 #include "base/hash.h"
 #include "convert/formats/events/args.h"
 #include "convert/formats/events/fields.h"
+#include "convert/formats/events/matched.h"
 #include "text/line.h"
 
 #include <inttypes.h>
 
 enum {
-    MOST_DECIMAL_COMMAS = 64 /* in one record, which is read again for each */
+    MOST_DECIMAL_COMMAS = 64 /* in one record, which is read again for each */,
+
+    /* Where other threads have matched most records, the window fetches little else. */
+    READ_AMONG_MATCHES = 2 << 10
 };
 
+static void start_matching_ahead(ct_event_reader *reader)
+{
+    ct_window *window = &reader->json.window;
+    ct_read_ahead_options options = {
+        .threads = ct_feed_threads(reader->importer->feed),
+        .examine = ct_match_chunk,
+        .context = &reader->layouts,
+        .notes_size = CT_MATCH_NOTES_SIZE,
+    };
+    if (options.threads < 2) {
+        return;
+    }
+    if (ct_read_ahead_open(&reader->ahead, window->source, &options, reader->importer->scratch,
+                           &window->error) == CT_OK) {
+        window->source = reader->ahead;
+        window->read_size = READ_AMONG_MATCHES;
+        window->largest_read = READ_AMONG_MATCHES;
+    }
+}
+
 void ct_event_reader_open(ct_event_reader *reader, ct_importer *importer, ct_source *source,
-                          ct_names *names)
+                          ct_names *names, ct_event_options options)
 {
     ct_heap *heap = &names->builder->heap;
     *reader = (ct_event_reader){
@@ -24,6 +48,9 @@ void ct_event_reader_open(ct_event_reader *reader, ct_importer *importer, ct_sou
                   .host = CT_NO_LABEL,
                   .home_tid = CT_NO_LABEL,
                   .rank = CT_NO_LABEL},
+        .keeps_extras = options.keeps_extras,
+        .needs_arg = options.needs_arg,
+        .layouts = {.takes_fingerprints = options.takes_fingerprints, .memory.heap = heap},
         .facts.rank = CT_NO_LABEL,
         .seed = ct_hash_seed(reader),
         .args.heap = heap,
@@ -35,10 +62,20 @@ void ct_event_reader_open(ct_event_reader *reader, ct_importer *importer, ct_sou
     ct_importer_open_json(importer, source, &reader->json);
     ct_key_guesser_open(&reader->field_keys, names, ct_classify_field, reader);
     ct_key_guesser_open(&reader->arg_keys, names, ct_classify_arg, reader);
+    reader->layouts.longest_record = ct_size_min(reader->json.window.limit, UINT32_MAX);
+    reader->match = ct_arena_allocate(&reader->layouts.memory, CT_MOST_MATCH_SIZE);
+    if (!reader->match ||
+        !ct_buffer_reserve(&reader->args, CT_MOST_LAYOUT_VALUES * sizeof(ct_raw_arg))) {
+        ct_names_fail_memory(names);
+    } else if (source == importer->source) {
+        start_matching_ahead(reader);
+    }
 }
 
 void ct_event_reader_close(ct_event_reader *reader)
 {
+    ct_read_ahead_close(reader->ahead);
+    ct_arena_free(&reader->layouts.memory);
     ct_json_close(&reader->json);
     ct_buffer_free(&reader->args);
     ct_buffer_free(&reader->key);
@@ -131,6 +168,12 @@ static bool read_record(ct_event_reader *reader, int first)
         note_if(reader, json->extra_commas != extra_commas, &reader->stray_commas);
         note_if(reader, json->odd_escapes != odd_escapes, &reader->backslashes);
         note_if(reader, mended > 0, &reader->decimal_commas);
+        if (reader->layouts.takes_fingerprints) {
+            reader->event.fingerprint = ct_fingerprint_of(reader->event.text);
+        }
+        if (json->extra_commas == extra_commas) {
+            ct_learn_layout(reader);
+        }
     } else if (is_whole && kind == CT_RECORD_WRAPPER) {
         reader->has_wrapper = true;
         reader->is_in_wrapper = true;
@@ -173,6 +216,9 @@ ct_trace_event *ct_next_event(ct_event_reader *reader)
 {
     ct_json *json = &reader->json;
     while (json->fault == CT_JSON_SOUND && !reader->names->has_failed) {
+        if (ct_read_matched_event(reader)) {
+            return reader->names->has_failed ? NULL : &reader->event;
+        }
         int next = ct_json_peek(json);
         if (next == CT_JSON_END) {
             break;

@@ -5,9 +5,17 @@
 
 #include "convert/formats/events/state.h"
 
-/* An event reader must not move. Set its `keeps_extras` and `needs_arg` before the first event. */
+/* What a format asks of the reader. */
+typedef struct ct_event_options {
+    bool keeps_extras; /* see CT_EXTRA_PREFIX */
+    bool takes_fingerprints;
+    bool (*needs_arg)(const ct_importer *importer, ct_string key); /* see ct_event_reader */
+} ct_event_options;
+
+/* An event reader must not move. If `source` is the importer's own, its threads share the work. A
+ * failure is kept for ct_event_reader_report(). */
 void ct_event_reader_open(ct_event_reader *reader, ct_importer *importer, ct_source *source,
-                          ct_names *names);
+                          ct_names *names, ct_event_options options);
 
 /* The next event, or NULL at the end or after a failure. */
 ct_trace_event *ct_next_event(ct_event_reader *reader);

@@ -2,8 +2,7 @@
 #ifndef CT_FORMATS_EVENTS_STATE_H
 #define CT_FORMATS_EVENTS_STATE_H
 
-#include "convert/formats/events/event.h"
-#include "convert/formats/events/keys.h"
+#include "convert/formats/events/layouts.h"
 #include "convert/import/importer.h"
 
 /* What the object around "traceEvents" says. */
@@ -50,6 +49,13 @@ typedef struct ct_event_reader {
     ct_map json_keys;   /* the ct_names that CT_KEY_JSON_PREFIX has been written for */
     ct_key_guesser field_keys;
     ct_key_guesser arg_keys;
+
+    ct_layouts layouts;
+    uint64_t failed_lessons; /* records from which no layout could be learnt */
+    ct_match *match;         /* room for one */
+    ct_source *ahead;        /* NULL, or the source whose threads match records in advance */
+    const ct_match *noted;   /* the first of their matches that has not been passed */
+    uint64_t noted_offset;   /* of the chunk that it belongs to */
 } ct_event_reader;
 
 #endif

@@ -147,8 +147,8 @@ ct_status ct_survey_events(ct_importer *importer, ct_event_survey *survey)
     }
     surveyor work = {.survey = survey, .names.builder = builder};
     ct_memory_source head = ct_source_of_memory(importer->head.data, importer->head.size);
-    ct_event_reader_open(&work.reader, importer, &head.source, &work.names);
-    work.reader.needs_arg = needs_every_arg;
+    ct_event_reader_open(&work.reader, importer, &head.source, &work.names,
+                         (ct_event_options){.needs_arg = needs_every_arg});
     survey_head(&work);
     status = ct_builder_status(builder, importer->error);
     if (work.reader.json.window.error.status == CT_ERR_MEMORY) {
