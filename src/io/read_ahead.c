@@ -6,6 +6,7 @@
 
 enum {
     SLOTS_A_THREAD = 2,
+    CACHE_LINE = 64, /* the kernel copies up to four times as fast to the start of one */
     ROOM_A_THREAD = 8 << 20, /* so that the chunks take a small share of a tight limit */
 
     /* Plain reads are so quick that waking another thread for small chunks would show. */
@@ -158,7 +159,7 @@ void ct_read_ahead_skip(ct_source *ahead, size_t size)
 /* A slot's one block holds its notes and then its bytes. */
 static size_t block_size(const read_ahead *ahead)
 {
-    return ahead->options.notes_size + CT_CHUNK_SIZE + CT_CHUNK_PADDING;
+    return ahead->options.notes_size + CACHE_LINE + CT_CHUNK_SIZE + CT_CHUNK_PADDING;
 }
 
 static bool allocate_chunks(read_ahead *ahead)
@@ -169,7 +170,8 @@ static bool allocate_chunks(read_ahead *ahead)
             return false;
         }
         ahead->slots[i].chunk.notes = block;
-        ahead->slots[i].chunk.bytes = block + ahead->options.notes_size;
+        block += ahead->options.notes_size;
+        ahead->slots[i].chunk.bytes = block + CACHE_LINE - (uintptr_t)block % CACHE_LINE;
     }
     return true;
 }
