@@ -50,8 +50,9 @@ typedef struct ct_progress {
 /* ---- Importing ------------------------------------------------------------------------------- */
 
 typedef struct ct_import_options {
-    /* With two `threads`, reading and inflating overlap parsing. `borrow`, `map` and `salvage`
-     * apply to calltree's own files. */
+    /* Several `threads` share the parsing of a DFTracer or Chrome trace; for other formats they
+     * overlap reading and inflating with parsing. `borrow`, `map` and `salvage` apply to calltree's
+     * own files. */
     ct_load_options load;
     const char *format;   /* default: found from the content */
     const char *weight;   /* the value column that weighs, where there are several */

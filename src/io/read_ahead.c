@@ -6,7 +6,7 @@
 
 enum {
     SLOTS_A_THREAD = 2,
-    CACHE_LINE = 64, /* the kernel copies up to four times as fast to the start of one */
+    CACHE_LINE = 64,         /* the kernel copies up to four times as fast to the start of one */
     ROOM_A_THREAD = 8 << 20, /* so that the chunks take a small share of a tight limit */
 
     /* Plain reads are so quick that waking another thread for small chunks would show. */

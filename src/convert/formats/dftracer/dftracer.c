@@ -401,8 +401,7 @@ static void settle(dftracer_reader *reader, const ct_importer *importer)
     ct_timeline_nest(timeline, threads, revise_thread, reader);
     ct_incidents repeated = count_repeats(timeline);
     describe_args(reader, importer);
-    ct_importer_mention(importer, &repeated, "left out",
-                        "repeat of a line that a fork wrote twice",
+    ct_importer_mention(importer, &repeated, "left out", "repeat of a line that a fork wrote twice",
                         "repeats of lines that a fork wrote twice");
     ct_importer_mention(importer, &reader->uncounted, "gave the fewest possible calls to",
                         "aggregated record without a count", "aggregated records without a count");

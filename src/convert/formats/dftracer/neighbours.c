@@ -162,7 +162,8 @@ static void scan_file(ct_neighbours *all, size_t file, const ct_import_options *
     ct_memory_source head = ct_source_of_memory(feed.text_head.data, feed.text_head.size);
     ct_source *source = &head.source;
     if (status == CT_OK && survey.is_dftracer && all->read == READ_ALL) {
-        status = ct_feed_start(&feed, &(ct_format_row){.is_text = true, .is_stream = true}, &source, &cause);
+        status = ct_feed_start(&feed, &(ct_format_row){.is_text = true, .is_stream = true}, &source,
+                               &cause);
     }
     if (status == CT_OK && survey.is_dftracer) {
         status = scan_events(all, file, &importer, source);

@@ -146,8 +146,7 @@ void ct_learn_layout(ct_event_reader *reader)
 
 /* ---- Making an event ------------------------------------------------------------------------- */
 
-static CT_ALWAYS_INLINE ct_name name_in(ct_event_reader *reader,
-                                        const ct_matched_value *value)
+static CT_ALWAYS_INLINE ct_name name_in(ct_event_reader *reader, const ct_matched_value *value)
 {
     ct_string unquoted = {value->as.text + 1, (size_t)value->number};
     return ct_name_of_token(reader->names, unquoted);
@@ -163,7 +162,8 @@ static CT_ALWAYS_INLINE ct_label label_in(ct_event_reader *reader, const ct_matc
 }
 
 /* Treats the value just as the general way does. */
-static CT_NEVER_INLINE void use_any_value(ct_event_reader *reader, ct_value_use use, const ct_matched_value *value)
+static CT_NEVER_INLINE void use_any_value(ct_event_reader *reader, ct_value_use use,
+                                          const ct_matched_value *value)
 {
     const char *at = value->as.text;
     ct_json_token token;
@@ -177,7 +177,8 @@ static CT_NEVER_INLINE void use_any_value(ct_event_reader *reader, ct_value_use 
     }
 }
 
-static CT_ALWAYS_INLINE void use_value(ct_event_reader *reader, const ct_value_use *use, const ct_matched_value *value)
+static CT_ALWAYS_INLINE void use_value(ct_event_reader *reader, const ct_value_use *use,
+                                       const ct_matched_value *value)
 {
     ct_trace_event *event = &reader->event;
     switch (use->action) {

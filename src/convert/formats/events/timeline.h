@@ -54,8 +54,8 @@ typedef struct ct_timeline_thread {
     ct_name name;
     ct_writing_order order;
     ct_recorder *recorder;
-    ct_buffer hints; /* of ct_span_hint: one for each span */
-    unsigned traits; /* those that any of them has */
+    ct_buffer hints;      /* of ct_span_hint: one for each span */
+    unsigned traits;      /* those that any of them has */
     ct_incidents dropped; /* the spans that a reviser has taken out */
 } ct_timeline_thread;
 
