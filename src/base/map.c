@@ -66,6 +66,14 @@ bool ct_map_put(ct_map *map, uint64_t first, uint64_t second, size_t value)
     return true;
 }
 
+void ct_map_clear(ct_map *map)
+{
+    if (map->count > 0) {
+        memset(map->slots, 0xff, map->slot_count * sizeof(slot));
+    }
+    map->count = 0;
+}
+
 void ct_map_free(ct_map *map)
 {
     ct_heap_release(map->heap, map->slots, map->slot_count * sizeof(slot));

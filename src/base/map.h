@@ -21,6 +21,9 @@ size_t ct_map_get(const ct_map *map, uint64_t first, uint64_t second);
 /* Adds or replaces a value other than CT_MAP_ABSENT. False means that the heap refused. */
 bool ct_map_put(ct_map *map, uint64_t first, uint64_t second, size_t value);
 
+/* Empties the map, and keeps its memory. */
+void ct_map_clear(ct_map *map);
+
 /* Leaves the map empty and ready for use. Accepts a zeroed one. */
 void ct_map_free(ct_map *map);
 

@@ -5,24 +5,7 @@
 
 #include <signal.h>
 
-typedef struct progress {
-    const ct_tasks *tasks;
-    ct_error *error;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    size_t next_to_run;
-    size_t next_to_deliver;
-    size_t end; /* the task count, or the lowest task that has failed */
-    ct_status status;
-} progress;
-
-typedef struct worker {
-    progress *shared;
-    unsigned number;
-    pthread_t thread;
-} worker;
-
-static bool take_task(progress *shared, size_t *task)
+static bool take_task(ct_running_tasks *shared, size_t *task)
 {
     pthread_mutex_lock(&shared->lock);
     *task = shared->next_to_run++;
@@ -32,7 +15,7 @@ static bool take_task(progress *shared, size_t *task)
 }
 
 /* False if an earlier task has failed, so that the turn will never come. */
-static bool wait_for_turn(progress *shared, size_t task)
+static bool wait_for_turn(ct_running_tasks *shared, size_t task)
 {
     pthread_mutex_lock(&shared->lock);
     while (shared->next_to_deliver != task && task < shared->end) {
@@ -43,36 +26,45 @@ static bool wait_for_turn(progress *shared, size_t task)
     return has_turn;
 }
 
-static void end_task(progress *shared, size_t task, ct_status status, const ct_error *cause)
+static void end_task(ct_running_tasks *shared, size_t task, ct_status status, const ct_error *cause)
 {
     pthread_mutex_lock(&shared->lock);
     if (status == CT_OK) {
         shared->next_to_deliver = task + 1;
     } else if (task < shared->end) {
         shared->end = task;
-        shared->status = status;
-        ct_fail_like(shared->error, cause);
+        shared->failure = *cause;
+        shared->failure.status = status;
     }
     pthread_cond_broadcast(&shared->changed);
     pthread_mutex_unlock(&shared->lock);
 }
 
-static void *work(void *argument)
+static void work(ct_running_tasks *shared, unsigned number)
 {
-    const worker *self = argument;
-    const ct_tasks *tasks = self->shared->tasks;
+    const ct_tasks *tasks = &shared->tasks;
     size_t task;
-    while (take_task(self->shared, &task)) {
+    while (take_task(shared, &task)) {
         ct_error cause = {0};
-        ct_status status = tasks->run(tasks->context, task, self->number, &cause);
+        ct_status status = tasks->run(tasks->context, task, number, &cause);
         if (status == CT_OK && tasks->deliver) {
-            if (!wait_for_turn(self->shared, task)) {
+            if (!wait_for_turn(shared, task)) {
                 break;
             }
-            status = tasks->deliver(tasks->context, task, self->number, &cause);
+            status = tasks->deliver(tasks->context, task, number, &cause);
         }
-        end_task(self->shared, task, status, &cause);
+        end_task(shared, task, status, &cause);
     }
+}
+
+/* The caller's thread is worker 0. */
+static void *help(void *argument)
+{
+    ct_running_tasks *shared = argument;
+    pthread_mutex_lock(&shared->lock);
+    unsigned number = ++shared->workers_numbered;
+    pthread_mutex_unlock(&shared->lock);
+    work(shared, number);
     return NULL;
 }
 
@@ -93,29 +85,34 @@ unsigned ct_worker_count(const ct_tasks *tasks)
     return (unsigned)ct_size_max(useful, 1);
 }
 
-ct_status ct_run_tasks(const ct_tasks *tasks, ct_error *error)
+void ct_start_tasks(ct_running_tasks *running, const ct_tasks *tasks)
 {
-    progress shared = {
-        .tasks = tasks,
-        .error = error,
+    *running = (ct_running_tasks){
+        .tasks = *tasks,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
         .end = tasks->task_count,
     };
-    worker workers[CT_MOST_WORKERS];
-    unsigned started = 1;
-    for (; started < ct_worker_count(tasks); started++) {
-        workers[started] = (worker){.shared = &shared, .number = started};
-        if (!ct_start_thread(&workers[started].thread, work, &workers[started])) {
-            break;
-        }
+    while (running->helper_count + 1 < ct_worker_count(tasks) &&
+           ct_start_thread(&running->helpers[running->helper_count], help, running)) {
+        running->helper_count++;
     }
-    workers[0] = (worker){.shared = &shared};
-    work(&workers[0]);
-    for (unsigned i = 1; i < started; i++) {
-        pthread_join(workers[i].thread, NULL);
+}
+
+ct_status ct_finish_tasks(ct_running_tasks *running, ct_error *error)
+{
+    work(running, 0);
+    for (unsigned i = 0; i < running->helper_count; i++) {
+        pthread_join(running->helpers[i], NULL);
     }
-    pthread_cond_destroy(&shared.changed);
-    pthread_mutex_destroy(&shared.lock);
-    return shared.status;
+    pthread_cond_destroy(&running->changed);
+    pthread_mutex_destroy(&running->lock);
+    return running->failure.status == CT_OK ? CT_OK : ct_fail_like(error, &running->failure);
+}
+
+ct_status ct_run_tasks(const ct_tasks *tasks, ct_error *error)
+{
+    ct_running_tasks running;
+    ct_start_tasks(&running, tasks);
+    return ct_finish_tasks(&running, error);
 }

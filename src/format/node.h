@@ -216,9 +216,8 @@ static CT_ALWAYS_INLINE ct_node_fault ct_check_arg(ct_cursor *cursor, uint32_t s
     return ct_fault_at(cursor, arg + CT_ARG_TYPE_AT, CT_NODE_BAD_TYPE);
 }
 
-/* Steps over one record, checking all of it. After a bad string or type, the cursor is left at
- * the field at fault. */
-static CT_ALWAYS_INLINE ct_node_fault ct_check_node(ct_cursor *cursor, uint32_t string_count)
+/* Steps over a record up to its first arg. */
+static CT_ALWAYS_INLINE ct_node_fault ct_check_node_head(ct_cursor *cursor, uint32_t string_count)
 {
     const uint8_t *record = cursor->next;
     if (!ct_cursor_skip(cursor, CT_NODE_HEAD_SIZE)) {
@@ -231,8 +230,17 @@ static CT_ALWAYS_INLINE ct_node_fault ct_check_node(ct_cursor *cursor, uint32_t 
         return ct_fault_at(cursor, record + CT_NODE_CATEGORY_AT, CT_NODE_BAD_STRING);
     }
     uint64_t child_count = ct_get_u32(record + CT_NODE_CHILD_COUNT_AT);
-    if (!ct_cursor_skip(cursor, child_count * CT_ID_SIZE + CT_COUNT_SIZE)) {
-        return CT_NODE_CUT;
+    bool is_whole = ct_cursor_skip(cursor, child_count * CT_ID_SIZE + CT_COUNT_SIZE);
+    return is_whole ? CT_NODE_SOUND : CT_NODE_CUT;
+}
+
+/* Steps over one record, checking all of it. After a bad string or type, the cursor is left at
+ * the field at fault. */
+static CT_ALWAYS_INLINE ct_node_fault ct_check_node(ct_cursor *cursor, uint32_t string_count)
+{
+    ct_node_fault head_fault = ct_check_node_head(cursor, string_count);
+    if (CT_UNLIKELY(head_fault != CT_NODE_SOUND)) {
+        return head_fault;
     }
     for (uint32_t args = ct_get_u32(cursor->next - CT_COUNT_SIZE); args > 0; args--) {
         ct_node_fault fault = ct_check_arg(cursor, string_count);

@@ -71,10 +71,10 @@ static void record_calls(ct_recorder *recorder, const ct_name *names, size_t cal
 }
 
 /* OTF2 does not wait for the disk either. */
-static void save(ct_builder *builder, const char *path)
+static void save(ct_builder *builder, const char *path, unsigned threads)
 {
     ct_error error;
-    ct_save_options options = {.no_sync = true};
+    ct_save_options options = {.threads = threads, .no_sync = true};
     bench_check(ct_builder_save(builder, 0, path, &options, &error), &error);
 }
 
@@ -88,7 +88,7 @@ static double run_ours(void *context)
     record_calls(recorder, names, work->calls);
     work->journal_bytes = work->has_journal ? bench_file_size("calls.ctj") : 0;
     if (work->output) {
-        save(builder, work->output);
+        save(builder, work->output, 2);
     }
     double seconds = bench_now() - start;
     work->bytes = work->output ? bench_file_size(work->output) : 0;
@@ -387,7 +387,7 @@ static void record_under_one_root(void *context)
         ct_leave(recorder, 2 * i + 1);
     }
     ct_leave(recorder, 2 * (uint64_t)work->calls);
-    save(builder, work->output);
+    save(builder, work->output, 1);
     ct_builder_free(builder);
     if (strcmp(work->output, "calls.ct") == 0 &&
         bench_file_size("calls.ct") < 68.0 * (double)work->calls) {
@@ -409,7 +409,7 @@ static void record_many_threads(void *context)
             ct_leave(recorder, 2 * i + 1);
         }
     }
-    save(builder, "calls.ct");
+    save(builder, "calls.ct", 1);
     ct_builder_free(builder);
 }
 

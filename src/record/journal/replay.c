@@ -280,6 +280,45 @@ static CT_ALWAYS_INLINE ct_status play_call_event(playing *play, ct_event event)
     return event.tag == CT_EVENT_BEGAN ? play_beginning(replay, bits, play->error) : CT_ERR_CORRUPT;
 }
 
+/* Plays the enters and leaves that need no look-up, memory or repair, up to the first that does.
+ * They are nearly all of a journal, and on copies this loop keeps its state in registers. */
+static CT_NEVER_INLINE void play_plain_calls(playing *shared)
+{
+    const ct_replay *replay = shared->replay;
+    const ct_playback *playback = replay->playback;
+    const uint32_t *names = playback->has_own_ids ? NULL : ct_buffer_items(&playback->dense_ids);
+    size_t name_count = playback->has_own_ids ? ct_string_table_count(&replay->builder->strings)
+                                              : playback->dense_ids.size / sizeof *names;
+    if (shared->category >= name_count || shared->time != shared->latest) {
+        return;
+    }
+    uint32_t category = names ? names[shared->category] : shared->category;
+    size_t least_depth =
+        ct_size_max(replay->unseen_depth, replay->spill ? replay->spill->depth : 0);
+    ct_nest nest = *replay->nest;
+    uint64_t time = shared->time;
+    const uint8_t *at = shared->events.next;
+    const uint8_t *end = at + ct_cursor_left(&shared->events) / CT_WORD_SIZE * CT_WORD_SIZE;
+    for (; at < end && time <= UINT64_MAX - CT_LONGEST_DELTA; at += CT_WORD_SIZE) {
+        ct_event event = ct_event_of(ct_get_u64(at));
+        if (event.tag == CT_EVENT_ENTER && event.wide < name_count &&
+            nest.node_count < UINT32_MAX && ct_nest_can_open_shortly(&nest)) {
+            time += event.small;
+            ct_nest_open_shortly(&nest, names ? names[event.wide] : event.wide, category, time, 0);
+        } else if (event.tag == CT_EVENT_LEAVE && nest.depth > least_depth &&
+                   ct_nest_can_close_shortly(&nest)) {
+            time += event.small;
+            ct_nest_close_shortly(&nest, time - ct_nest_innermost(&nest)->start);
+        } else {
+            break;
+        }
+    }
+    *replay->nest = nest;
+    shared->events.next = at;
+    shared->time = time;
+    shared->latest = time;
+}
+
 static ct_status play_block(ct_replay *replay, ct_range events, ct_error *error)
 {
     playing play = {replay, ct_cursor_over(events.data, events.size), .latest = replay->latest,
@@ -288,11 +327,12 @@ static ct_status play_block(ct_replay *replay, ct_range events, ct_error *error)
     while (status == CT_OK && ct_cursor_left(&play.events) > 0) {
         ct_event event = ct_event_of(ct_cursor_u64(&play.events));
         if (CT_UNLIKELY(event.tag == CT_EVENT_STRING || event.tag == CT_EVENT_ENTRY)) {
-            ct_cursor rest = play.events; /* a copy, so that `play` can stay in registers */
-            status = play_text(replay, &rest, event, error);
-            play.events = rest;
+            status = play_text(replay, &play.events, event, error);
         } else {
             status = replay->recorder ? play_call_event(&play, event) : CT_ERR_CORRUPT;
+            if (status == CT_OK && event.tag == CT_EVENT_ENTER) {
+                play_plain_calls(&play);
+            }
         }
     }
     replay->latest = play.latest;

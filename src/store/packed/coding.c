@@ -5,7 +5,8 @@
 #include <math.h>
 
 enum {
-    SAMPLE_SIZE = 1024,
+    SAMPLE_SIZE = 128,
+    RUN_SIZE = 64,
     BYTE_VALUES = 256,
     BITS_TO_LIST_A_BYTE = 4 /* roughly, in a Huffman table */
 };
@@ -20,79 +21,152 @@ static uint64_t magnitude(uint64_t value)
     return is_negative(value) ? 0 - value : value;
 }
 
-/* Or 0. Such a factor needs no division, which is slow. */
-static bool is_power_of_two(uint64_t value)
+/* Division is slow, but dividing a multiple takes only a shift and a product: by the inverse,
+ * modulo 2^64, of the divisor's odd part. */
+typedef struct divisor {
+    uint64_t value;
+    unsigned shift;
+    uint64_t inverse;
+    uint64_t largest_quotient;
+} divisor;
+
+static divisor divisor_of(uint64_t value)
 {
-    return (value & (value - 1)) == 0;
+    unsigned shift = 0;
+    while ((value >> shift & 1) == 0) {
+        shift++;
+    }
+    uint64_t odd = value >> shift;
+    uint64_t inverse = odd;
+    while (inverse * odd != 1) { /* Newton's method doubles the right bits each time */
+        inverse *= 2 - inverse * odd;
+    }
+    return (divisor){value, shift, inverse, UINT64_MAX / value};
+}
+
+static uint64_t divide_multiple(uint64_t multiple, divisor by)
+{
+    return (multiple >> by.shift) * by.inverse;
+}
+
+static bool is_multiple(uint64_t number, divisor of)
+{
+    uint64_t quotient = divide_multiple(number, of);
+    return quotient <= of.largest_quotient && quotient * of.value == number;
+}
+
+static uint64_t greatest_common_divisor(uint64_t a, uint64_t b)
+{
+    while (b != 0) {
+        uint64_t remainder = a % b;
+        a = b;
+        b = remainder;
+    }
+    return a;
 }
 
 /* Divides the values by their greatest common divisor, and returns it. Coarse clocks, whole
  * microseconds counted in nanoseconds and sizes in whole pages all have one. */
 static uint64_t take_out_factor(uint64_t *values, size_t count)
 {
-    uint64_t factor = 0;
-    for (size_t i = 0; i < count && factor != 1; i++) {
-        uint64_t other = magnitude(values[i]);
-        other &= is_power_of_two(factor) ? factor - 1 : UINT64_MAX;
-        while (other != 0 && other != factor) {
-            uint64_t remainder = factor % other;
-            factor = other;
-            other = remainder;
+    size_t first = 0;
+    while (first < count && values[first] == 0) {
+        first++;
+    }
+    divisor factor = divisor_of(first < count ? magnitude(values[first]) : 1);
+    for (size_t i = first; i < count && factor.value != 1; i++) {
+        if (CT_UNLIKELY(!is_multiple(magnitude(values[i]), factor))) {
+            factor = divisor_of(greatest_common_divisor(factor.value, magnitude(values[i])));
         }
     }
-    if (factor <= 1) {
-        return 1;
-    }
-    unsigned shift = 0;
-    while (factor >> shift > 1) {
-        shift++;
-    }
-    for (size_t i = 0; i < count; i++) {
-        uint64_t size = magnitude(values[i]);
-        uint64_t quotient = is_power_of_two(factor) ? size >> shift : size / factor;
+    for (size_t i = first; i < count && factor.value != 1; i++) {
+        uint64_t quotient = divide_multiple(magnitude(values[i]), factor);
         values[i] = is_negative(values[i]) ? 0 - quotient : quotient;
     }
-    return factor;
+    return factor.value;
 }
 
-static uint64_t code_at(const uint64_t *values, size_t index, ct_coding coding)
+/* Turns values into the numbers that are stored. `before` has the value before each. Returns the
+ * union of their bits. */
+static uint64_t make_codes(const uint64_t *values, const uint64_t *before, size_t count,
+                           ct_coding coding, uint64_t *restrict codes)
 {
-    if (coding == CT_CODING_UNSIGNED) {
-        return values[index];
+    uint64_t all = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t value = coding == CT_CODING_DELTA ? values[i] - before[i] : values[i];
+        codes[i] = coding == CT_CODING_UNSIGNED ? value : ct_zigzag(value);
+        all |= codes[i];
     }
-    uint64_t base = coding == CT_CODING_DELTA && index > 0 ? values[index - 1] : 0;
-    return ct_zigzag(values[index] - base);
+    return all;
 }
 
-/* The bits that a Huffman code would need for a sample of the column. */
-static double estimate_cost(const uint64_t *values, size_t count, ct_coding coding)
+/* Numbers often take one byte or two at random, so arithmetic stands in for that branch. */
+static CT_ALWAYS_INLINE uint8_t *put_code(uint8_t *at, uint64_t code)
 {
-    uint32_t frequencies[BYTE_VALUES] = {0};
-    double total = 0;
-    size_t stride = (count / SAMPLE_SIZE) | 1; /* odd, since patterns often have even periods */
-    for (size_t i = 0; i < count; i += stride) {
-        uint8_t bytes[CT_VARINT_MOST_SIZE];
-        const uint8_t *end = ct_put_varint(bytes, code_at(values, i, coding));
-        for (const uint8_t *byte = bytes; byte < end; byte++) {
-            frequencies[*byte]++;
-        }
-        total += (double)(end - bytes);
+    if (CT_UNLIKELY(code >> 2 * CT_VARINT_BITS != 0)) {
+        return ct_put_varint(at, code);
     }
-    double bits = 0;
-    for (size_t i = 0; i < BYTE_VALUES; i++) {
-        if (frequencies[i] > 0) {
-            bits += frequencies[i] * log2(total / frequencies[i]) + BITS_TO_LIST_A_BYTE;
+    bool has_second = code >= CT_VARINT_MORE;
+    at[0] = (uint8_t)(code | (uint64_t)has_second << CT_VARINT_BITS);
+    at[1] = (uint8_t)(code >> CT_VARINT_BITS);
+    return at + 1 + has_second;
+}
+
+/* Writes the values, and returns their end. It takes them in short runs, since the compiler can
+ * vectorize a run in which each takes one byte. */
+static uint8_t *put_values(uint8_t *at, const uint64_t *values, const uint64_t *before,
+                           size_t count, ct_coding coding)
+{
+    uint64_t codes[RUN_SIZE];
+    for (size_t done = 0; done < count; done += RUN_SIZE) {
+        size_t size = ct_size_min(count - done, RUN_SIZE);
+        if (make_codes(values + done, before + done, size, coding, codes) < CT_VARINT_MORE) {
+            for (size_t i = 0; i < size; i++) {
+                *at++ = (uint8_t)codes[i];
+            }
+        } else {
+            for (size_t i = 0; i < size; i++) {
+                at = put_code(at, codes[i]);
+            }
         }
+    }
+    return at;
+}
+
+/* The bits that a Huffman code would need for the bytes. */
+static float estimate_cost(const uint8_t *first, const uint8_t *end)
+{
+    uint16_t frequencies[BYTE_VALUES] = {0};
+    uint8_t present[BYTE_VALUES + 1];
+    size_t present_count = 0;
+    for (const uint8_t *byte = first; byte < end; byte++) {
+        present[present_count] = *byte;
+        present_count += frequencies[*byte]++ == 0;
+    }
+    float total = (float)(end - first);
+    float bits = total * log2f(total);
+    for (size_t i = 0; i < present_count; i++) {
+        float frequency = frequencies[present[i]];
+        bits += BITS_TO_LIST_A_BYTE - (frequency > 1 ? frequency * log2f(frequency) : 0);
     }
     return bits;
 }
 
-static ct_coding choose_coding(const uint64_t *values, size_t count)
+/* Tries each coding on a sample, in `room` that would hold the column. */
+static ct_coding choose_coding(const uint64_t *values, size_t count, uint8_t *room)
 {
+    size_t stride = (count / SAMPLE_SIZE) | 1; /* odd, since patterns often have even periods */
+    uint64_t sample[2 * SAMPLE_SIZE];
+    uint64_t before[2 * SAMPLE_SIZE];
+    size_t size = 0;
+    for (size_t i = 0; i < count; i += stride) {
+        sample[size] = values[i];
+        before[size++] = i > 0 ? values[i - 1] : 0;
+    }
     ct_coding best = CT_CODING_UNSIGNED;
-    double least_cost = INFINITY;
-    for (ct_coding coding = CT_CODING_UNSIGNED; coding < CT_CODING_COUNT; coding++) {
-        double cost = estimate_cost(values, count, coding);
+    float least_cost = INFINITY;
+    for (ct_coding coding = CT_CODING_UNSIGNED; coding < CT_CODING_COUNT && count > 0; coding++) {
+        float cost = estimate_cost(room, put_values(room, sample, before, size, coding));
         if (cost + 1 < least_cost) { /* so that rounding never settles a tie */
             best = coding;
             least_cost = cost;
@@ -107,11 +181,12 @@ bool ct_write_column(uint64_t *values, size_t count, ct_buffer *data, ct_column_
         return false;
     }
     uint64_t factor = take_out_factor(values, count);
-    ct_coding coding = choose_coding(values, count);
     uint8_t *first = data->data + data->size;
+    ct_coding coding = choose_coding(values, count, first);
     uint8_t *at = first;
-    for (size_t i = 0; i < count; i++) {
-        at = ct_put_varint(at, code_at(values, i, coding));
+    if (count > 0) {
+        at = put_values(at, values, &(uint64_t){0}, 1, coding);
+        at = put_values(at, values + 1, values, count - 1, coding);
     }
     *entry = (ct_column_entry){coding, factor, .size = (size_t)(at - first)};
     data->size += entry->size;

@@ -28,9 +28,6 @@ enum {
 void ct_cutter_init(ct_cutter *cutter, ct_heap *heap)
 {
     *cutter = (ct_cutter){
-        .drafts.heap = heap,
-        .elements.heap = heap,
-        .tables.heap = heap,
         .roles.heap = heap,
         .place.calls.kind = CT_FRAME_THREADS,
         .threads.heap = heap,
@@ -41,9 +38,6 @@ void ct_cutter_init(ct_cutter *cutter, ct_heap *heap)
 
 void ct_cutter_free(ct_cutter *cutter)
 {
-    ct_buffer_free(&cutter->drafts);
-    ct_buffer_free(&cutter->elements);
-    ct_buffer_free(&cutter->tables);
     ct_buffer_free(&cutter->roles);
     ct_buffer_free(&cutter->threads);
     ct_buffer_free(&cutter->sliced);
@@ -68,13 +62,14 @@ static bool take(ct_cutter *cutter, ct_range rest, ct_element_kind kind, uint64_
         return false;
     }
     ct_draft *block = &cutter->place.block;
-    ct_element *elements = ct_buffer_items(&cutter->elements);
+    ct_element *elements = ct_buffer_items(&cutter->drafts->elements);
     if (kind <= CT_ELEMENT_IDS && block->end > block->first &&
         elements[block->end - 1].kind == kind) {
         elements[block->end - 1].size += (uint32_t)size;
     } else {
-        append(cutter, &cutter->elements, &(ct_element){kind, (uint32_t)size}, sizeof *elements);
-        block->end = cutter->elements.size / sizeof *elements;
+        append(cutter, &cutter->drafts->elements, &(ct_element){kind, (uint32_t)size},
+               sizeof *elements);
+        block->end = cutter->drafts->elements.size / sizeof *elements;
     }
     block->frame.plain_size += (uint32_t)size;
     cutter->place.thread_size += size;
@@ -122,7 +117,6 @@ static bool take_string(ct_cutter *cutter, ct_range rest)
     }
     uint8_t role = (uint8_t)role_of(text);
     append(cutter, &cutter->roles, &role, 1);
-    cutter->has_roles |= role >= CT_ROLE_FLAGS;
     cutter->place.strings_left--;
     return true;
 }
@@ -140,30 +134,47 @@ static bool take_thread_count(ct_cutter *cutter, ct_range rest)
 
 /* ---- Records --------------------------------------------------------------------------------- */
 
-static void count_node(ct_packed_frame *frame, uint64_t least, uint64_t most)
+/* How many nodes there are, and between which times. */
+typedef struct extent {
+    uint64_t count;
+    uint64_t least;
+    uint64_t most;
+} extent;
+
+static const extent no_nodes = {0, UINT64_MAX, 0};
+
+static extent with_node(extent nodes, uint64_t least, uint64_t most)
 {
-    bool is_first = frame->node_count++ == 0;
-    frame->least_time = is_first || least < frame->least_time ? least : frame->least_time;
-    frame->most_time = is_first || most > frame->most_time ? most : frame->most_time;
+    return (extent){nodes.count + 1, least < nodes.least ? least : nodes.least,
+                    most > nodes.most ? most : nodes.most};
 }
 
-static void note_record(ct_cutter *cutter, ct_range record, bool has_children)
+static void count_nodes(ct_packed_frame *frame, extent nodes)
 {
-    ct_node_head head = ct_get_node_head(record.data);
+    if (nodes.count > 0 && (frame->node_count == 0 || nodes.least < frame->least_time)) {
+        frame->least_time = nodes.least;
+    }
+    frame->most_time = nodes.most > frame->most_time ? nodes.most : frame->most_time;
+    frame->node_count += nodes.count;
+}
+
+/* For a record that may have flags or a length. */
+static void note_any_record(ct_cutter *cutter, const uint8_t *record, bool has_children)
+{
+    ct_node_head head = ct_get_node_head(record);
     bool has_count = false;
     uint64_t flags = 0;
     uint64_t length = head.duration;
-    ct_raw_args args = ct_raw_args_of(record.data);
-    for (ct_raw_arg arg; cutter->has_roles && ct_next_raw_arg(&args, &arg);) {
+    ct_raw_args args = ct_raw_args_of(record);
+    for (ct_raw_arg arg; ct_next_raw_arg(&args, &arg);) {
         uint8_t role = arg.type == CT_U64 ? cutter->roles.data[arg.key] : CT_ROLE_NONE;
         has_count |= role == CT_ROLE_COUNT;
         flags |= role == CT_ROLE_FLAGS ? arg.bits : 0;
         length = role == CT_ROLE_LENGTH && arg.bits > length ? arg.bits : length;
     }
-    uint64_t start = head.start;
-    uint64_t end = ct_saturating_add(start, length);
+    extent node = {1, head.start, ct_saturating_add(head.start, length)};
     if ((flags & CT_MARK) == 0) {
-        count_node(&cutter->place.calls, start, end);
+        count_nodes(&cutter->place.calls, node);
     }
 
     /* A stand-in adds up durations. Summaries, aggregates and odd marks take some other time from
@@ -171,10 +182,25 @@ static void note_record(ct_cutter *cutter, ct_range record, bool has_children)
     bool is_odd_mark = (flags & CT_MARK) != 0 && head.level != 0 &&
                        (has_count || has_children || head.duration > 0);
     bool is_timeless = is_odd_mark || (flags & CT_SUMMARY) != 0;
-    ct_packed_frame *block = &cutter->place.block.frame;
-    count_node(block, is_timeless ? 0 : start, is_timeless ? UINT64_MAX : end);
-    ct_spine_add(&cutter->spine, record, block);
-    cutter->place.nodes_left--;
+    count_nodes(&cutter->place.block.frame, is_timeless ? (extent){1, 0, UINT64_MAX} : node);
+}
+
+/* Does what ct_check_node() does, and sets `*is_plain` unless the record has flags or a length. */
+static CT_ALWAYS_INLINE bool skip_record(const ct_cutter *cutter, ct_cursor *cursor, bool *is_plain)
+{
+    uint32_t string_count = (uint32_t)cutter->roles.size;
+    if (ct_check_node_head(cursor, string_count) != CT_NODE_SOUND) {
+        return false;
+    }
+    *is_plain = true;
+    for (uint32_t left = ct_get_u32(cursor->next - CT_COUNT_SIZE); left > 0; left--) {
+        const uint8_t *arg = cursor->next;
+        if (ct_check_arg(cursor, string_count) != CT_NODE_SOUND) {
+            return false;
+        }
+        *is_plain &= cutter->roles.data[ct_get_u32(arg)] < CT_ROLE_FLAGS;
+    }
+    return true;
 }
 
 static bool begin_slicing_record(ct_cutter *cutter, ct_range rest)
@@ -197,15 +223,24 @@ static bool begin_slicing_record(ct_cutter *cutter, ct_range rest)
 static bool take_records(ct_cutter *cutter, ct_range rest)
 {
     ct_cursor cursor = ct_cursor_over(rest.data, rest.size);
-    uint32_t string_count = (uint32_t)cutter->roles.size;
-    size_t size = 0;
-    while (cutter->place.nodes_left > 0 && ct_check_node(&cursor, string_count) == CT_NODE_SOUND) {
-        ct_range record = {rest.data + size, ct_cursor_offset(&cursor) - size};
-        ct_ids children = ct_record_children(record.data);
-        ct_spine_list(&cutter->spine, children);
-        note_record(cutter, record, children.count > 0);
-        size += record.size;
+    extent plain_calls = no_nodes;
+    const uint8_t *record = rest.data;
+    uint32_t left = cutter->place.nodes_left;
+    for (bool is_plain = true; left > 0 && skip_record(cutter, &cursor, &is_plain); left--) {
+        ct_node_head head = ct_get_node_head(record);
+        if (is_plain) {
+            plain_calls =
+                with_node(plain_calls, head.start, ct_saturating_add(head.start, head.duration));
+        } else {
+            note_any_record(cutter, record, head.child_count > 0);
+        }
+        record = cursor.next;
     }
+    size_t size = (size_t)(record - rest.data);
+    cutter->place.nodes_left = left;
+    count_nodes(&cutter->place.calls, plain_calls);
+    count_nodes(&cutter->place.block.frame, plain_calls);
+    ct_spine_add_records(&cutter->spine, (ct_range){rest.data, size}, &cutter->place.block.frame);
     return take(cutter, rest, CT_ELEMENT_RECORDS, size) || begin_slicing_record(cutter, rest);
 }
 
@@ -224,8 +259,10 @@ static bool take_sliced_args(ct_cutter *cutter, ct_range rest)
     place->args_left = args_left;
     place->expected = args_left > 0 ? ARG : RECORD;
     if (args_left == 0 && !cutter->was_refused) {
-        note_record(cutter, (ct_range){cutter->sliced.data, cutter->sliced.size},
-                    cutter->has_sliced_children);
+        ct_range record = {cutter->sliced.data, cutter->sliced.size};
+        note_any_record(cutter, record.data, cutter->has_sliced_children);
+        ct_spine_add_sliced(&cutter->spine, record, &place->block.frame);
+        place->nodes_left--;
     }
     return true;
 }
@@ -344,9 +381,10 @@ static bool take_next(ct_cutter *cutter, ct_range rest)
 
 static void draft_table(ct_cutter *cutter, ct_packed_frame frame, const ct_buffer *table)
 {
-    ct_draft draft = {frame, NULL, cutter->tables.size, cutter->tables.size + table->size};
-    append(cutter, &cutter->tables, table->data, table->size);
-    append(cutter, &cutter->drafts, &draft, sizeof draft);
+    ct_draft draft = {frame, NULL, cutter->drafts->tables.size,
+                      cutter->drafts->tables.size + table->size};
+    append(cutter, &cutter->drafts->tables, table->data, table->size);
+    append(cutter, &cutter->drafts->frames, &draft, sizeof draft);
 }
 
 static void end_block(ct_cutter *cutter)
@@ -355,11 +393,11 @@ static void end_block(ct_cutter *cutter)
     ct_packed_frame *frame = &place->block.frame;
     if (place->expected != THREAD && frame->thread_count > 1) {
         *place = cutter->thread_start;
-        cutter->elements.size = place->block.end * sizeof(ct_element);
+        cutter->drafts->elements.size = place->block.end * sizeof(ct_element);
         cutter->threads.size = place->threads_size;
     }
     ct_spine_end_block(&cutter->spine, frame);
-    append(cutter, &cutter->drafts, &place->block, sizeof place->block);
+    append(cutter, &cutter->drafts->frames, &place->block, sizeof place->block);
     if (place->expected != THREAD) {
         return;
     }
@@ -375,7 +413,7 @@ static void end_block(ct_cutter *cutter)
 size_t ct_cut_block(ct_cutter *cutter, ct_range plain)
 {
     ct_draft *block = &cutter->place.block;
-    size_t first = cutter->elements.size / sizeof(ct_element);
+    size_t first = cutter->drafts->elements.size / sizeof(ct_element);
     ct_frame_kind kind = cutter->place.expected <= STRING ? CT_FRAME_HEAD : CT_FRAME_NODES;
     *block = (ct_draft){{.kind = kind}, plain.data, first, first};
     for (bool fits = true; fits && !cutter->was_refused;) {

@@ -56,16 +56,18 @@ typedef struct ct_cut_place {
     size_t threads_size;  /* of their table */
 } ct_cut_place;
 
-typedef struct ct_cutter {
-    /* The results, which the caller may clear between cuts. */
-    ct_buffer drafts;   /* of ct_draft */
+/* The frames of one or more cuts. */
+typedef struct ct_drafts {
+    ct_buffer frames;   /* of ct_draft */
     ct_buffer elements; /* of ct_element */
     ct_buffer tables;
+} ct_drafts;
 
-    ct_buffer roles;  /* a ct_key_role in a byte for each string */
-    bool has_roles;   /* flags or a length are among them */
-    bool is_done;     /* the file has ended, and has all its drafts */
-    bool was_refused; /* by the heap */
+typedef struct ct_cutter {
+    ct_drafts *drafts; /* the caller's, to which each cut adds */
+    ct_buffer roles;   /* a ct_key_role in a byte for each string */
+    bool is_done;      /* the file has ended, and has all its drafts */
+    bool was_refused;  /* by the heap */
 
     ct_cut_place place;
     ct_cut_place thread_start;

@@ -2,7 +2,6 @@
 
 #include "format/process.h"
 #include "format/varint.h"
-#include "store/packed/layout.h"
 
 enum {
     /* Ids that lie further apart are taken for hashes. A difference of two is as random as they
@@ -12,27 +11,57 @@ enum {
 
 void ct_block_encoder_init(ct_block_encoder *encoder, ct_heap *heap)
 {
-    *encoder = (ct_block_encoder){.text.heap = heap, .nesting.waiting.heap = heap};
-    ct_fields_init(&encoder->fields, heap);
+    *encoder = (ct_block_encoder){
+        .columns = {.columns.heap = heap, .values.heap = heap},
+        .text.heap = heap,
+        .nesting.waiting.heap = heap,
+    };
     ct_shapes_init(&encoder->shapes, heap);
+    for (size_t i = 0; i < CT_FIXED_COLUMN_COUNT; i++) {
+        encoder->fixed[i].heap = heap;
+    }
 }
 
 void ct_block_encoder_free(ct_block_encoder *encoder)
 {
-    ct_fields_free(&encoder->fields);
     ct_shapes_free(&encoder->shapes);
+    ct_buffer_free(&encoder->columns.columns);
+    ct_buffer_free(&encoder->columns.values);
     ct_buffer_free(&encoder->text);
     ct_buffer_free(&encoder->nesting.waiting);
+    for (size_t i = 0; i < CT_FIXED_COLUMN_COUNT; i++) {
+        ct_buffer_free(&encoder->fixed[i]);
+    }
 }
 
-static void put(ct_block_encoder *encoder, uint32_t field, uint64_t value)
+/* Returns the first of `count` more values of a fixed column, or NULL if the heap refused. */
+static CT_ALWAYS_INLINE uint64_t *push(ct_block_encoder *encoder, ct_fixed_column column,
+                                       size_t count)
 {
-    ct_put_value(&encoder->fields, field, value);
+    uint64_t *values = ct_buffer_push(&encoder->fixed[column], count * sizeof *values);
+    if (CT_UNLIKELY(!values)) {
+        encoder->was_refused = true;
+    }
+    return values;
+}
+
+static CT_ALWAYS_INLINE void put(ct_block_encoder *encoder, ct_fixed_column column, uint64_t value)
+{
+    uint64_t *place = push(encoder, column, 1);
+    if (place) {
+        *place = value;
+    }
+}
+
+/* For any column that is not fixed, which has its room already. */
+static CT_ALWAYS_INLINE void append(ct_column_values *column, uint64_t value)
+{
+    *column->end++ = value;
 }
 
 static void put_text(ct_block_encoder *encoder, const void *bytes, size_t size)
 {
-    encoder->fields.was_refused |= !ct_buffer_append(&encoder->text, bytes, size);
+    encoder->was_refused |= !ct_buffer_append(&encoder->text, bytes, size);
 }
 
 static void put_counted(ct_block_encoder *encoder, uint64_t item, size_t count)
@@ -43,8 +72,9 @@ static void put_counted(ct_block_encoder *encoder, uint64_t item, size_t count)
 
 static void put_ids(ct_block_encoder *encoder, ct_ids ids)
 {
-    for (size_t i = 0; i < ids.count; i++) {
-        put(encoder, CT_COLUMN_IDS, ct_get_id(ids, i));
+    uint64_t *values = push(encoder, CT_COLUMN_IDS, ids.count);
+    for (size_t i = 0; values && i < ids.count; i++) {
+        values[i] = ct_get_id(ids, i);
     }
 }
 
@@ -105,7 +135,7 @@ static void encode_unforeseen(ct_block_encoder *encoder, uint64_t step, const ct
 }
 
 static void encode_links_and_times(ct_block_encoder *encoder, const uint8_t *bytes,
-                                   const uint32_t *fields)
+                                   ct_column_values *columns)
 {
     ct_nesting *nesting = &encoder->nesting;
     ct_node_head head = ct_get_node_head(bytes);
@@ -115,35 +145,36 @@ static void encode_links_and_times(ct_block_encoder *encoder, const uint8_t *byt
     bool lists_children = lists_exactly(ct_record_children(bytes), children, child_count);
     uint64_t step = choose_step(nesting, &record, children != NULL, lists_children);
 
-    put(encoder, fields[CT_SHAPE_STEP], step);
+    append(&columns[CT_SHAPE_STEP], step);
     if (step < CT_STEP_CALLER) {
         encode_unforeseen(encoder, step, &record, ct_record_children(bytes));
-        put(encoder, fields[CT_SHAPE_END], head.duration);
+        append(&columns[CT_SHAPE_END], head.duration);
     } else if (children) {
-        put(encoder, fields[CT_SHAPE_START], children->start - head.start);
-        put(encoder, fields[CT_SHAPE_END], head.start + head.duration - nesting->last_end);
+        append(&columns[CT_SHAPE_START], children->start - head.start);
+        append(&columns[CT_SHAPE_END], head.start + head.duration - nesting->last_end);
     } else {
-        put(encoder, fields[CT_SHAPE_START], head.start - nesting->last_end);
-        put(encoder, fields[CT_SHAPE_END], head.duration);
+        append(&columns[CT_SHAPE_START], head.start - nesting->last_end);
+        append(&columns[CT_SHAPE_END], head.duration);
     }
-    encoder->fields.was_refused |= !ct_nesting_add(nesting, record, head.duration);
+    if (CT_UNLIKELY(!ct_nesting_add(nesting, record, head.duration))) {
+        encoder->was_refused = true;
+    }
 }
 
 /* Returns the end of the record. */
 static const uint8_t *encode_record(ct_block_encoder *encoder, const uint8_t *bytes)
 {
-    ct_found_shape shape;
-    if (!ct_find_shape(&encoder->shapes, &encoder->fields, bytes, &shape)) {
-        encoder->fields.was_refused = true;
-        return bytes;
-    }
-    put(encoder, CT_COLUMN_ITEMS, CT_ITEM_FIRST_SHAPE + shape.number);
-    encode_links_and_times(encoder, bytes, shape.fields);
-
-    const uint32_t *field = shape.fields + CT_SHAPE_COLUMN_COUNT;
+    size_t number = *encoder->next_shape++;
+    const ct_record_shape *shapes = ct_buffer_items(&encoder->shapes.shapes);
+    const ct_arg_slot *slots = ct_buffer_items(&encoder->shapes.slots);
+    const ct_arg_slot *slot = slots + shapes[number].first_slot;
+    ct_column_values *columns = ct_buffer_items(&encoder->columns.columns);
     ct_raw_args args = ct_raw_args_of(bytes);
-    for (ct_raw_arg arg; ct_next_raw_arg(&args, &arg);) {
-        put(encoder, *field++, arg.bits);
+
+    put(encoder, CT_COLUMN_ITEMS, CT_ITEM_FIRST_SHAPE + number);
+    encode_links_and_times(encoder, bytes, &columns[shapes[number].place]);
+    for (ct_raw_arg arg; ct_next_raw_arg(&args, &arg); slot++) {
+        append(&columns[slot->place], arg.bits);
     }
     return args.next;
 }
@@ -151,7 +182,7 @@ static const uint8_t *encode_record(ct_block_encoder *encoder, const uint8_t *by
 static void encode_records(ct_block_encoder *encoder, ct_range bytes)
 {
     const uint8_t *at = bytes.data;
-    while (at < bytes.data + bytes.size && !encoder->fields.was_refused) {
+    while (at < bytes.data + bytes.size && !encoder->was_refused) {
         at = encode_record(encoder, at);
     }
 }
@@ -248,17 +279,53 @@ static void encode_element(ct_block_encoder *encoder, ct_element element, ct_ran
     }
 }
 
-void ct_encode_block(ct_block_encoder *encoder, const ct_cutter *cutter, const ct_draft *block)
-{
-    ct_fields_reset(&encoder->fields, cutter->roles.data);
-    ct_shapes_reset(&encoder->shapes);
-    ct_nesting_reset(&encoder->nesting, 0);
-    encoder->text.size = 0;
+/* ---- Blocks ---------------------------------------------------------------------------------- */
 
-    const ct_element *elements = ct_buffer_items(&cutter->elements);
+static bool make_columns(ct_block_encoder *encoder, const ct_drafts *drafts, const ct_draft *block)
+{
+    const ct_element *elements = ct_buffer_items(&drafts->elements);
+    const uint8_t *at = block->plain;
+    for (size_t i = block->first; i < block->end; i++) {
+        if (elements[i].kind == CT_ELEMENT_RECORDS &&
+            !ct_find_shapes(&encoder->shapes, (ct_range){at, elements[i].size})) {
+            return false;
+        }
+        at += elements[i].size;
+    }
+    return ct_place_shapes(&encoder->shapes, &encoder->columns);
+}
+
+static void list_fixed_columns(ct_block_encoder *encoder)
+{
+    ct_column_values *columns = ct_buffer_items(&encoder->columns.columns);
+    for (size_t i = 0; i < CT_FIXED_COLUMN_COUNT; i++) {
+        if (encoder->fixed[i].size > 0) {
+            columns[i].first = ct_buffer_items(&encoder->fixed[i]);
+            columns[i].end = columns[i].first + encoder->fixed[i].size / sizeof(uint64_t);
+        }
+    }
+}
+
+bool ct_encode_block(ct_block_encoder *encoder, const ct_drafts *drafts, const ct_draft *block,
+                     const uint8_t *roles)
+{
+    ct_shapes_reset(&encoder->shapes, roles);
+    if (!make_columns(encoder, drafts, block)) {
+        return false;
+    }
+    encoder->next_shape = ct_buffer_items(&encoder->shapes.numbers);
+    encoder->text.size = 0;
+    ct_nesting_reset(&encoder->nesting, 0);
+    for (size_t i = 0; i < CT_FIXED_COLUMN_COUNT; i++) {
+        encoder->fixed[i].size = 0;
+    }
+
+    const ct_element *elements = ct_buffer_items(&drafts->elements);
     ct_range rest = {block->plain, block->frame.plain_size};
-    for (size_t i = block->first; i < block->end && !encoder->fields.was_refused; i++) {
+    for (size_t i = block->first; i < block->end && !encoder->was_refused; i++) {
         encode_element(encoder, elements[i], rest);
         rest = (ct_range){rest.data + elements[i].size, rest.size - elements[i].size};
     }
+    list_fixed_columns(encoder);
+    return !encoder->was_refused;
 }

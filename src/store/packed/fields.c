@@ -4,27 +4,26 @@
 #include "store/packed/cutter.h"
 #include "store/packed/layout.h"
 
+/* Every block has these fields. They take the values of rare ones, and join no other. */
 enum {
-    /* These take the values of rare args. Like the fixed columns, they join no other. */
-    CORE_MISCELLANY = CT_FIXED_COLUMN_COUNT,
+    ALL_TIMES,
+    CORE_MISCELLANY,
     MISCELLANY_APART,
-    FIRST_OPTIONAL_FIELD,
+    FIRST_OPTIONAL_FIELD
+};
 
+enum {
     /* Fewer values than this do not repay a column's entry and its Huffman table. */
     LEAST_COLUMN_VALUES = 100,
 
-    /* Costs are added up over the first few of every so many values. */
-    SAMPLE_PERIOD = 16384,
-    SAMPLE_SIZE = 2048,
-
-    TYPE_BITS = 8,
-    SHAPE_COLUMN_TYPE = 0xff /* no arg has it */
+    TYPE_BITS = 8
 };
 
 #define ANY_NAME UINT64_MAX
+#define ROLE_OF_TIMES UINT64_MAX
 
 /* An arg takes at least 6 bytes, and a record has no more values for its size. */
-_Static_assert(CT_PACKED_BLOCK_SIZE / 6 / LEAST_COLUMN_VALUES + FIRST_OPTIONAL_FIELD <=
+_Static_assert(CT_PACKED_BLOCK_SIZE / 6 / LEAST_COLUMN_VALUES + 2 * CT_FIXED_COLUMN_COUNT <=
                    CT_MOST_COLUMNS,
                "a block could need more columns than the format allows");
 
@@ -32,7 +31,7 @@ typedef struct field_facts {
     uint32_t wider; /* the field that it may join, which was added before it */
     uint32_t column;
     uint32_t count;
-    bool is_named_arg;
+    bool is_times;
     bool has_column;
     bool is_apart;
     uint64_t last;
@@ -42,19 +41,24 @@ typedef struct field_facts {
 
 void ct_fields_init(ct_fields *fields, ct_heap *heap)
 {
-    *fields = (ct_fields){.fields.heap = heap, .by_role.heap = heap, .values.heap = heap};
+    *fields = (ct_fields){.fields.heap = heap, .by_role.heap = heap};
 }
 
 void ct_fields_free(ct_fields *fields)
 {
     ct_buffer_free(&fields->fields);
     ct_map_free(&fields->by_role);
-    ct_buffer_free(&fields->values);
 }
 
 static size_t field_count(const ct_fields *fields)
 {
     return fields->fields.size / sizeof(field_facts);
+}
+
+static field_facts *field_at(const ct_fields *fields, size_t field)
+{
+    field_facts *all = ct_buffer_items(&fields->fields);
+    return &all[field];
 }
 
 static void add_field(ct_fields *fields, field_facts facts)
@@ -66,12 +70,10 @@ void ct_fields_reset(ct_fields *fields, const uint8_t *roles)
 {
     fields->roles = roles;
     fields->fields.size = 0;
-    fields->values.size = 0;
-    ct_map_free(&fields->by_role);
-    for (uint32_t i = 0; i < FIRST_OPTIONAL_FIELD; i++) {
-        add_field(fields,
-                  (field_facts){.wider = i, .has_column = true, .is_apart = i == MISCELLANY_APART});
-    }
+    ct_map_clear(&fields->by_role);
+    add_field(fields, (field_facts){.is_times = true, .has_column = true});
+    add_field(fields, (field_facts){.has_column = true});
+    add_field(fields, (field_facts){.has_column = true, .is_apart = true});
 }
 
 static uint32_t find_or_add(ct_fields *fields, uint64_t name, uint64_t role, field_facts facts)
@@ -85,27 +87,23 @@ static uint32_t find_or_add(ct_fields *fields, uint64_t name, uint64_t role, fie
     return (uint32_t)field;
 }
 
-static uint32_t named_field(ct_fields *fields, uint32_t name, uint64_t role, field_facts widest)
+uint32_t ct_time_field(ct_fields *fields, uint32_t name)
 {
-    field_facts named = {
-        .wider = find_or_add(fields, ANY_NAME, role, widest),
-        .is_named_arg = !widest.has_column,
-        .is_apart = widest.is_apart,
-    };
-    return find_or_add(fields, name, role, named);
+    return find_or_add(fields, name, ROLE_OF_TIMES, (field_facts){ALL_TIMES, .is_times = true});
 }
 
-uint32_t ct_shape_field(ct_fields *fields, uint32_t name, unsigned column)
+uint32_t ct_arg_field(ct_fields *fields, uint32_t name, ct_raw_arg arg)
 {
-    field_facts widest = {.has_column = true};
-    return named_field(fields, name, column << TYPE_BITS | SHAPE_COLUMN_TYPE, widest);
+    uint64_t role = (uint64_t)arg.key << TYPE_BITS | arg.type;
+    bool is_apart = fields->roles[arg.key] == CT_ROLE_NONE;
+    field_facts facts = {is_apart ? MISCELLANY_APART : CORE_MISCELLANY, .is_apart = is_apart};
+    facts.wider = find_or_add(fields, ANY_NAME, role, facts);
+    return find_or_add(fields, name, role, facts);
 }
 
-uint32_t ct_arg_field(ct_fields *fields, uint32_t name, uint32_t key, ct_type type)
+void ct_count_values(ct_fields *fields, uint32_t field, uint32_t count)
 {
-    bool is_apart = fields->roles[key] == CT_ROLE_NONE;
-    field_facts widest = {is_apart ? MISCELLANY_APART : CORE_MISCELLANY, .is_apart = is_apart};
-    return named_field(fields, name, (uint64_t)key << TYPE_BITS | type, widest);
+    field_at(fields, field)->count += count;
 }
 
 /* Roughly what a value costs that differs by this much from the one before. */
@@ -114,83 +112,72 @@ static uint32_t cost_of(uint64_t difference)
     return difference == 0 ? 0 : (uint32_t)ct_varint_size(ct_zigzag(difference));
 }
 
-static void survey_values(const ct_fields *fields)
+void ct_sample_value(ct_fields *fields, uint32_t field, uint64_t value)
 {
-    field_facts *facts = ct_buffer_items(&fields->fields);
-    const ct_field_value *values = ct_buffer_items(&fields->values);
-    for (size_t i = 0; i < fields->values.size / sizeof *values; i++) {
-        uint64_t value = values[i].value;
-        field_facts *field = &facts[values[i].field];
-        field->count++;
-        if (i % SAMPLE_PERIOD < SAMPLE_SIZE && field->is_named_arg) {
-            field_facts *wider = &facts[field->wider];
-            field->cost_alone += cost_of(value - field->last);
-            field->cost_joined += cost_of(value - wider->last);
-            field->last = value;
-            wider->last = value;
-        }
-    }
+    field_facts *named = field_at(fields, field);
+    field_facts *wider = field_at(fields, named->wider);
+    named->cost_alone += cost_of(value - named->last);
+    named->cost_joined += cost_of(value - wider->last);
+    named->last = value;
+    wider->last = value;
 }
 
-/* Returns the number of columns. */
-static uint32_t assign_columns(const ct_fields *fields)
+static size_t width_of(const field_facts *field)
 {
-    field_facts *facts = ct_buffer_items(&fields->fields);
-    for (size_t i = field_count(fields) - 1; i >= FIRST_OPTIONAL_FIELD; i--) {
-        field_facts *field = &facts[i];
+    return field->is_times ? CT_SHAPE_COLUMN_COUNT : 1;
+}
+
+/* Returns the number of values in all. */
+static size_t join_fields(const ct_fields *fields)
+{
+    size_t value_count = 0;
+    for (size_t i = field_count(fields); i-- > 0;) {
+        field_facts *field = field_at(fields, i);
         field->has_column |=
             field->count >= LEAST_COLUMN_VALUES && field->cost_alone <= field->cost_joined;
+        if (field->has_column) {
+            value_count += width_of(field) * field->count;
+        } else {
+            field_at(fields, field->wider)->count += field->count;
+        }
+    }
+    return value_count;
+}
+
+static bool add_column(ct_columns *columns, uint64_t *first, bool is_apart)
+{
+    ct_column_values column = {first, first, is_apart};
+    return ct_buffer_append(&columns->columns, &column, sizeof column);
+}
+
+bool ct_make_columns(ct_fields *fields, ct_columns *columns)
+{
+    columns->columns.size = 0;
+    if (fields->was_refused ||
+        !ct_buffer_reserve(&columns->values, join_fields(fields) * sizeof(uint64_t))) {
+        return false;
+    }
+    uint64_t *room = ct_buffer_items(&columns->values);
+    bool fits = true;
+    for (size_t i = 0; i < CT_FIXED_COLUMN_COUNT && fits; i++) {
+        fits = add_column(columns, room, false);
+    }
+    for (size_t i = 0; i < field_count(fields) && fits; i++) {
+        field_facts *field = field_at(fields, i);
         if (!field->has_column) {
-            facts[field->wider].count += field->count;
+            field->column = field_at(fields, field->wider)->column;
+            continue;
+        }
+        field->column = (uint32_t)(columns->columns.size / sizeof(ct_column_values));
+        for (size_t added = 0; added < width_of(field) && fits; added++) {
+            fits = add_column(columns, room, field->is_apart);
+            room += field->count;
         }
     }
-    uint32_t column_count = 0;
-    for (size_t i = 0; i < field_count(fields); i++) {
-        facts[i].column = facts[i].has_column ? column_count++ : facts[facts[i].wider].column;
-    }
-    return column_count;
-}
-
-static bool resize(ct_buffer *array, size_t count, size_t item_size)
-{
-    size_t size = count * item_size;
-    bool fits = size <= array->capacity || ct_buffer_set_capacity(array, size);
-    array->size = fits ? size : 0;
     return fits;
-}
-
-bool ct_sort_into_columns(ct_fields *fields, ct_columns *columns)
-{
-    if (fields->was_refused) {
-        return false;
-    }
-    survey_values(fields);
-    const ct_field_value *values = ct_buffer_items(&fields->values);
-    size_t value_count = fields->values.size / sizeof *values;
-    if (!resize(&columns->spans, assign_columns(fields), sizeof(ct_column_span)) ||
-        !resize(&columns->values, value_count, sizeof(uint64_t))) {
-        return false;
-    }
-
-    /* Each end starts at its column's beginning, and moves as the column fills. */
-    const field_facts *facts = ct_buffer_items(&fields->fields);
-    ct_column_span *spans = ct_buffer_items(&columns->spans);
-    size_t beginning = 0;
-    for (size_t i = 0; i < field_count(fields); i++) {
-        if (facts[i].has_column) {
-            spans[facts[i].column] = (ct_column_span){beginning, facts[i].is_apart};
-            beginning += facts[i].count;
-        }
-    }
-    uint64_t *sorted = ct_buffer_items(&columns->values);
-    for (size_t i = 0; i < value_count; i++) {
-        sorted[spans[facts[values[i].field].column].end++] = values[i].value;
-    }
-    return true;
 }
 
 uint32_t ct_field_column(const ct_fields *fields, uint32_t field)
 {
-    const field_facts *facts = ct_buffer_items(&fields->fields);
-    return facts[field].column;
+    return field_at(fields, field)->column;
 }

@@ -1,5 +1,5 @@
-/* Gathers a few blocks of a plain file at a time, packs them in parallel, and writes them in order.
- */
+/* Gathers a batch of a few blocks of a plain file, packs them in parallel, and writes them in
+ * order. While the other threads pack one batch, the caller's thread gathers and cuts the next. */
 #include "store/packed/packed.h"
 
 #include "base/error.h"
@@ -15,20 +15,23 @@ enum {
     /* Columns of less than this take no time to speak of, so they are compressed with more care. */
     LEAST_HASTY_SIZE = 16 << 10,
 
-    BLOCKS_A_WORKER = 2,
     WORKER_MEMORY = 32 << 20 /* usually enough; under a tight limit there are fewer workers */
 };
 
 /* One thread's, used for frame after frame. */
 typedef struct worker {
     ct_block_encoder encoder;
-    ct_columns columns;
     ct_buffer tables;
     ct_buffer data[CT_STREAM_COUNT]; /* the columns' bytes */
     ct_buffer entries;               /* of ct_column_entry */
     ct_deflater *deflater;           /* NULL until its first frame */
     ct_buffer stored;                /* the frame's streams, compressed */
 } worker;
+
+typedef struct batch {
+    ct_buffer plain;
+    ct_drafts drafts;
+} batch;
 
 typedef struct packer {
     ct_sink plain;
@@ -37,8 +40,14 @@ typedef struct packer {
     ct_heap *heap;
     int level;
     size_t block_size;
-    ct_buffer pending; /* plain bytes */
     ct_cutter cutter;
+    batch gathered;
+
+    /* The workers use these while `is_running`. */
+    batch packed;
+    const uint8_t *roles;
+    ct_running_tasks running;
+    bool is_running;
     worker *workers;
     unsigned worker_count;
 } packer;
@@ -48,7 +57,6 @@ typedef struct packer {
 static void init_worker(worker *self, ct_heap *heap)
 {
     *self = (worker){
-        .columns = {.values.heap = heap, .spans.heap = heap},
         .tables.heap = heap,
         .data = {{.heap = heap}, {.heap = heap}},
         .entries.heap = heap,
@@ -60,8 +68,6 @@ static void init_worker(worker *self, ct_heap *heap)
 static void free_worker(worker *self)
 {
     ct_block_encoder_free(&self->encoder);
-    ct_buffer_free(&self->columns.values);
-    ct_buffer_free(&self->columns.spans);
     ct_buffer_free(&self->tables);
     ct_buffer_free(&self->data[CT_CORE_STREAM]);
     ct_buffer_free(&self->data[CT_ARG_STREAM]);
@@ -72,23 +78,22 @@ static void free_worker(worker *self)
 
 static bool write_tables_and_data(worker *self)
 {
-    uint64_t *values = ct_buffer_items(&self->columns.values);
-    const ct_column_span *spans = ct_buffer_items(&self->columns.spans);
-    size_t count = self->columns.spans.size / sizeof *spans;
+    const ct_column_values *columns = ct_buffer_items(&self->encoder.columns.columns);
+    size_t count = self->encoder.columns.columns.size / sizeof *columns;
     self->tables.size = 0;
     self->entries.size = 0;
 
     ct_column_entry *entries = ct_buffer_push(&self->entries, count * sizeof *entries);
     bool fits = entries != NULL;
     for (size_t i = 0; fits && i < count; i++) {
-        size_t first = i > 0 ? spans[i - 1].end : 0;
-        bool is_apart = spans[i].is_apart && spans[i].end > first;
-        fits = ct_write_column(values + first, spans[i].end - first,
+        size_t value_count = (size_t)(columns[i].end - columns[i].first);
+        bool is_apart = columns[i].is_apart && value_count > 0;
+        fits = ct_write_column(columns[i].first, value_count,
                                &self->data[is_apart ? CT_ARG_STREAM : CT_CORE_STREAM], &entries[i]);
         entries[i].is_apart = is_apart;
     }
     return fits && ct_write_column_table(entries, count, &self->tables) &&
-           ct_write_shapes(&self->encoder.shapes, &self->encoder.fields, &self->tables);
+           ct_write_shapes(&self->encoder.shapes, &self->tables);
 }
 
 /* Compresses the columns that lie in one stream. */
@@ -145,19 +150,19 @@ static bool deflate_block(worker *self, ct_packed_stream *streams)
            deflate_stream(self, CT_ARG_STREAM, none, none, &streams[CT_ARG_STREAM]);
 }
 
-static bool pack_draft(worker *self, const ct_cutter *cutter, ct_draft *draft)
+static bool pack_draft(worker *self, const packer *work, ct_draft *draft)
 {
+    const ct_drafts *drafts = &work->packed.drafts;
     self->stored.size = 0;
     self->data[CT_CORE_STREAM].size = 0;
     self->data[CT_ARG_STREAM].size = 0;
     if (!draft->plain) {
         size_t size = draft->end - draft->first;
-        ct_range table = {size > 0 ? cutter->tables.data + draft->first : NULL, size};
+        ct_range table = {size > 0 ? drafts->tables.data + draft->first : NULL, size};
         return deflate_stream(self, CT_CORE_STREAM, (ct_range){0}, table,
                               &draft->frame.streams[CT_CORE_STREAM]);
     }
-    ct_encode_block(&self->encoder, cutter, draft);
-    return ct_sort_into_columns(&self->encoder.fields, &self->columns) &&
+    return ct_encode_block(&self->encoder, drafts, draft, work->roles) &&
            write_tables_and_data(self) && deflate_block(self, draft->frame.streams);
 }
 
@@ -166,59 +171,114 @@ static bool pack_draft(worker *self, const ct_cutter *cutter, ct_draft *draft)
 static ct_status pack_frame(void *context, size_t task, unsigned number, ct_error *error)
 {
     const packer *work = context;
-    ct_draft *drafts = ct_buffer_items(&work->cutter.drafts);
+    ct_draft *drafts = ct_buffer_items(&work->packed.drafts.frames);
     worker *self = &work->workers[number];
     if (!self->deflater) {
         self->deflater = ct_deflater_new(work->level, work->heap);
     }
-    bool fits = self->deflater && pack_draft(self, &work->cutter, &drafts[task]);
+    bool fits = self->deflater && pack_draft(self, work, &drafts[task]);
     return fits ? CT_OK : ct_heap_fail(work->heap, error);
 }
 
 static ct_status write_frame(void *context, size_t task, unsigned number, ct_error *error)
 {
     packer *work = context;
-    const ct_draft *drafts = ct_buffer_items(&work->cutter.drafts);
+    const ct_draft *drafts = ct_buffer_items(&work->packed.drafts.frames);
     const uint8_t *stored = work->workers[number].stored.data;
     return ct_write_frame(work->out, &work->check, &drafts[task].frame, stored, error);
 }
 
-/* Packs what is pending, but for less than a block unless that is the last. */
-static ct_status pack_batch(packer *work, bool is_last, ct_error *error)
+static batch new_batch(ct_heap *heap)
+{
+    return (batch){{.heap = heap},
+                   {.frames.heap = heap, .elements.heap = heap, .tables.heap = heap}};
+}
+
+static void free_batch(batch *freed)
+{
+    ct_buffer_free(&freed->plain);
+    ct_buffer_free(&freed->drafts.frames);
+    ct_buffer_free(&freed->drafts.elements);
+    ct_buffer_free(&freed->drafts.tables);
+}
+
+static void swap_batches(packer *work)
+{
+    batch gathered = work->gathered;
+    work->gathered = work->packed;
+    work->packed = gathered;
+}
+
+/* Cuts what has been gathered, but for the `*rest`: less than a block, unless it is the last. */
+static ct_status cut_batch(packer *work, bool is_last, ct_range *rest, ct_error *error)
 {
     ct_cutter *cutter = &work->cutter;
-    cutter->drafts.size = 0;
-    cutter->elements.size = 0;
-    cutter->tables.size = 0;
-    ct_range rest = {work->pending.data, work->pending.size};
-    while (is_last ? !cutter->is_done || rest.size > 0 : rest.size >= work->block_size) {
-        ct_range most = {rest.data, ct_size_min(rest.size, work->block_size)};
+    cutter->drafts = &work->gathered.drafts;
+    cutter->drafts->frames.size = 0;
+    cutter->drafts->elements.size = 0;
+    cutter->drafts->tables.size = 0;
+    *rest = (ct_range){work->gathered.plain.data, work->gathered.plain.size};
+    while (is_last ? !cutter->is_done || rest->size > 0 : rest->size >= work->block_size) {
+        ct_range most = {rest->data, ct_size_min(rest->size, work->block_size)};
         size_t size = most.size > 0 ? ct_cut_block(cutter, most) : 0;
         if (size == 0) {
             return cutter->was_refused
                        ? ct_heap_fail(work->heap, error)
                        : ct_fail(error, CT_ERR_CORRUPT, 0, "what is being packed is no sound tree");
         }
-        rest = (ct_range){rest.data + size, rest.size - size};
+        *rest = (ct_range){rest->data + size, rest->size - size};
     }
-    size_t count = cutter->drafts.size / sizeof(ct_draft);
+    return CT_OK;
+}
+
+/* Helps to pack the batch that is under way, if any. Its failure comes before `status`, which is
+ * that of later bytes. */
+static ct_status finish_batch(packer *work, ct_status status, ct_error *error)
+{
+    ct_status earlier = work->is_running ? ct_finish_tasks(&work->running, error) : CT_OK;
+    work->is_running = false;
+    return earlier != CT_OK ? earlier : status;
+}
+
+static ct_status start_batch(packer *work, bool is_last, ct_error *error)
+{
+    ct_range rest;
+    ct_status status = finish_batch(work, cut_batch(work, is_last, &rest, error), error);
+    if (status != CT_OK) {
+        return status;
+    }
+    swap_batches(work);
+    work->roles = work->cutter.roles.data; /* which is final before the first record comes */
+    size_t count = work->packed.drafts.frames.size / sizeof(ct_draft);
     ct_tasks tasks = {count, work->worker_count, pack_frame, write_frame, work};
-    ct_status status = ct_run_tasks(&tasks, error);
-    memmove(work->pending.data, rest.data, rest.size);
-    work->pending.size = rest.size;
+    ct_start_tasks(&work->running, &tasks);
+    work->is_running = true;
+
+    if (work->worker_count == 1) { /* nothing can overlap, so one batch's memory serves */
+        status = finish_batch(work, CT_OK, error);
+        swap_batches(work);
+    }
+    ct_buffer *next = &work->gathered.plain;
+    next->size = 0;
+    if (!ct_buffer_reserve(next, rest.size)) {
+        return status != CT_OK ? status : ct_heap_fail(work->heap, error);
+    }
+    memmove(next->data, rest.data, rest.size);
+    next->size = rest.size;
     return status;
 }
 
 static ct_status take_plain(ct_sink *sink, const void *bytes, size_t size, ct_error *error)
 {
     packer *work = (packer *)sink;
-    size_t batch_size = work->block_size * BLOCKS_A_WORKER * work->worker_count;
+    ct_buffer *gathered = &work->gathered.plain;
+    size_t batch_size = work->block_size * (work->worker_count + (work->worker_count + 1) / 2);
     ct_status status = CT_OK;
     for (size_t at = 0; at < size && status == CT_OK;) {
-        size_t taken = ct_size_min(size - at, batch_size - work->pending.size);
+        size_t taken = ct_size_min(size - at, batch_size - gathered->size);
         if (taken == 0) {
-            status = pack_batch(work, false, error);
-        } else if (!ct_buffer_append(&work->pending, (const uint8_t *)bytes + at, taken)) {
+            status = start_batch(work, false, error);
+        } else if (!ct_buffer_append(gathered, (const uint8_t *)bytes + at, taken)) {
             status = ct_heap_fail(work->heap, error);
         }
         at += taken;
@@ -236,7 +296,8 @@ ct_status ct_pack_part(const ct_packing *packing, ct_sink *sink, ct_error *error
         .heap = heap,
         .level = packing->options->level,
         .block_size = asked > 0 ? ct_size_max(asked, CT_LEAST_BLOCK_SIZE) : CT_PACKED_BLOCK_SIZE,
-        .pending.heap = heap,
+        .gathered = new_batch(heap),
+        .packed = new_batch(heap),
         .worker_count =
             ct_worker_count(&(ct_tasks){.task_count = ct_heap_room(heap) / WORKER_MEMORY,
                                         .threads = packing->options->threads}),
@@ -251,13 +312,15 @@ ct_status ct_pack_part(const ct_packing *packing, ct_sink *sink, ct_error *error
     }
     ct_status status = packing->write(packing->context, &work.plain, error);
     if (status == CT_OK) {
-        status = pack_batch(&work, true, error);
+        status = start_batch(&work, true, error);
     }
+    status = finish_batch(&work, status, error);
     for (size_t i = 0; i < work.worker_count; i++) {
         free_worker(&work.workers[i]);
     }
     ct_heap_release(heap, work.workers, work.worker_count * sizeof(worker));
     ct_cutter_free(&work.cutter);
-    ct_buffer_free(&work.pending);
+    free_batch(&work.gathered);
+    free_batch(&work.packed);
     return status;
 }

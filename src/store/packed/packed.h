@@ -31,7 +31,8 @@ typedef struct ct_packing {
 } ct_packing;
 
 /* Writes one part, in bounded memory. Its bytes depend on the plain file and the level, and not on
- * the threads or on where it will stand. */
+ * the threads or on where it will stand. With several threads, `sink` is written to while
+ * `packing->write` goes on. */
 ct_status ct_pack_part(const ct_packing *packing, ct_sink *sink, ct_error *error);
 
 /* Makes a file of the parts that are written to `sink`, in writes of any size. It unpacks to their

@@ -55,22 +55,29 @@ void ct_spine_begin(ct_spine *spine, uint32_t node_count)
     append(spine, &spine->open, &(open_call){0}, sizeof(open_call));
 }
 
-static void count_id(const ct_spine *spine, ct_id_tally *list, uint64_t id)
+static CT_ALWAYS_INLINE ct_id_tally with_id(ct_id_tally list, uint64_t id, uint64_t seed)
 {
-    list->count++;
-    list->hash = ct_hash_pair(list->hash, id, spine->seed);
+    return (ct_id_tally){list.count + 1, ct_fold_product(list.hash + (id ^ seed), seed | 1)};
+}
+
+static CT_ALWAYS_INLINE ct_id_tally with_ids(ct_id_tally list, ct_ids ids, uint64_t seed)
+{
+    for (size_t i = 0; i < ids.count; i++) {
+        list = with_id(list, ct_get_id(ids, i), seed);
+    }
+    return list;
 }
 
 void ct_spine_list(ct_spine *spine, ct_ids ids)
 {
-    for (size_t i = 0; spine->is_wanted && i < ids.count; i++) {
-        count_id(spine, &spine->listed, ct_get_id(ids, i));
+    if (spine->is_wanted) {
+        spine->listed = with_ids(spine->listed, ids, spine->seed);
     }
 }
 
-static bool lists_children_of(const ct_spine *spine, const open_call *call)
+static bool are_children_of(ct_id_tally listed, const open_call *call)
 {
-    return spine->listed.count == call->children.count && spine->listed.hash == call->children.hash;
+    return listed.count == call->children.count && listed.hash == call->children.hash;
 }
 
 static void keep(ct_spine *spine, ct_node_head head, const uint8_t *args, size_t args_size)
@@ -103,62 +110,80 @@ static void keep_stand_in(ct_spine *spine, size_t level, ct_packed_frame *block)
     *caller = (open_call){caller->id, caller->children, .has_callees = false};
 }
 
-/* The builder numbers calls as they begin, so a leaf shows which callers began just before it. */
-static void begin_leaf(ct_spine *spine, const ct_node_head *leaf)
-{
-    size_t level = (uint32_t)leaf->level;
-    spine->is_wanted = level >= open_count(spine) && leaf->id <= spine->node_count &&
-                       leaf->id == spine->highest_id + (level - open_count(spine)) + 1;
-    while (spine->is_wanted && open_count(spine) < level) {
-        append(spine, &spine->open, &(open_call){.id = ++spine->highest_id}, sizeof(open_call));
-    }
-    spine->highest_id++;
-}
-
-/* Returns whether the call belongs to the spine. */
-static bool end_caller(ct_spine *spine, const ct_node_head *call, ct_packed_frame *block)
+/* The builder numbers calls as they begin, so a leaf shows which callers began just before it.
+ * This and the next return false if the record is not in the builder's order. */
+static CT_ALWAYS_INLINE bool begin_leaf(ct_spine *spine, uint64_t id, size_t level)
 {
     size_t depth = open_count(spine);
-    spine->is_wanted = depth == (uint64_t)(uint32_t)call->level + 1 &&
-                       call->id == innermost(spine)->id &&
-                       lists_children_of(spine, innermost(spine));
-    if (!spine->is_wanted) {
+    if (level < depth || id > spine->node_count || id != spine->highest_id + (level - depth) + 1) {
         return false;
     }
-    bool is_spine = depth <= spine->depth;
-    if (is_spine) {
-        keep_stand_in(spine, depth, block);
-        spine->depth--;
+    spine->highest_id = id;
+    for (; depth < level; depth++) {
+        open_call *caller = ct_buffer_push(&spine->open, sizeof *caller);
+        if (!caller) {
+            spine->was_refused = true;
+            return false;
+        }
+        *caller = (open_call){.id = id - (level - depth)};
     }
-    spine->open.size -= sizeof(open_call);
-    return is_spine;
+    return true;
 }
 
-void ct_spine_add(ct_spine *spine, ct_range record, ct_packed_frame *block)
+static CT_ALWAYS_INLINE bool ends_caller(const ct_spine *spine, uint64_t id, size_t level,
+                                         ct_id_tally listed)
 {
-    if (!spine->is_wanted) {
-        return;
-    }
-    ct_node_head head = ct_get_node_head(record.data);
-    bool is_spine = false;
-    if (spine->listed.count == 0) {
-        begin_leaf(spine, &head);
-    } else {
-        is_spine = end_caller(spine, &head, block);
-    }
-    spine->listed = (ct_id_tally){0};
+    return open_count(spine) == (uint64_t)level + 1 && id == innermost(spine)->id &&
+           are_children_of(listed, innermost(spine));
+}
 
+static void keep_call(ct_spine *spine, const uint8_t *record, ct_packed_frame *block)
+{
+    const uint8_t *args = ct_record_args(record);
+    keep_stand_in(spine, spine->depth--, block);
+    keep(spine, ct_get_node_head(record), args, (size_t)(ct_record_end(record) - args));
+}
+
+static CT_ALWAYS_INLINE bool add_record(ct_spine *spine, const uint8_t *record, ct_id_tally listed,
+                                        ct_packed_frame *block)
+{
+    ct_node_head head = ct_get_node_head(record);
+    size_t level = (uint32_t)head.level;
+    bool is_leaf = listed.count == 0;
+    if (is_leaf ? !begin_leaf(spine, head.id, level)
+                : !ends_caller(spine, head.id, level, listed)) {
+        return false;
+    }
+    bool is_spine = !is_leaf && level < spine->depth;
+    if (CT_UNLIKELY(is_spine)) {
+        keep_call(spine, record, block);
+    }
+    spine->open.size -= is_leaf ? 0 : sizeof(open_call);
     open_call *caller = innermost(spine);
-    spine->is_wanted &= head.parent_id == caller->id;
-    count_id(spine, &caller->children, head.id);
-    if (is_spine) {
-        const uint8_t *args = ct_record_args(record.data);
-        keep(spine, head, args, (size_t)(record.data + record.size - args));
-    } else {
+    caller->children = with_id(caller->children, head.id, spine->seed);
+    if (!is_spine) {
         caller->first_start = caller->has_callees ? caller->first_start : head.start;
         caller->has_callees = true;
         caller->callee_time = ct_saturating_add(caller->callee_time, head.duration);
     }
+    return head.parent_id == caller->id && spine->is_wanted;
+}
+
+void ct_spine_add_records(ct_spine *spine, ct_range records, ct_packed_frame *block)
+{
+    const uint8_t *end = records.data + records.size;
+    for (const uint8_t *at = records.data; at < end && spine->is_wanted; at = ct_record_end(at)) {
+        ct_id_tally listed = with_ids((ct_id_tally){0}, ct_record_children(at), spine->seed);
+        if (!add_record(spine, at, listed, block)) {
+            spine->is_wanted = false;
+        }
+    }
+}
+
+void ct_spine_add_sliced(ct_spine *spine, ct_range record, ct_packed_frame *block)
+{
+    spine->is_wanted = spine->is_wanted && add_record(spine, record.data, spine->listed, block);
+    spine->listed = (ct_id_tally){0};
 }
 
 void ct_spine_end_block(ct_spine *spine, ct_packed_frame *block)
@@ -178,7 +203,8 @@ void ct_spine_end_block(ct_spine *spine, ct_packed_frame *block)
 
 bool ct_spine_end(ct_spine *spine)
 {
-    if (!spine->is_wanted || open_count(spine) > 0 || !lists_children_of(spine, innermost(spine))) {
+    if (!spine->is_wanted || open_count(spine) > 0 ||
+        !are_children_of(spine->listed, innermost(spine))) {
         return false;
     }
     static const uint8_t empty_lists[2 * CT_COUNT_SIZE] = {0};

@@ -35,12 +35,14 @@ typedef struct ct_spine {
 
 void ct_spine_begin(ct_spine *spine, uint32_t node_count);
 
-/* Takes the next record's children, or the roots, or some of either. */
+/* Takes the children of a record that is being sliced, or the roots, or some of either. */
 void ct_spine_list(ct_spine *spine, ct_ids ids);
 
-/* Takes a record that ends in `block`. Its own list of children is ignored. These two widen the
- * block's times to cover its stand-ins. */
-void ct_spine_add(ct_spine *spine, ct_range record, ct_packed_frame *block);
+/* These take what ends in `block`: whole records, or one record whose children ct_spine_list() has
+ * taken, and whose own list is empty. They and ct_spine_end_block() widen the block's times to
+ * cover its stand-ins. */
+void ct_spine_add_records(ct_spine *spine, ct_range records, ct_packed_frame *block);
+void ct_spine_add_sliced(ct_spine *spine, ct_range record, ct_packed_frame *block);
 void ct_spine_end_block(ct_spine *spine, ct_packed_frame *block);
 
 /* Follows the roots and the thread's last block. Returns whether the section is to be stored. */
