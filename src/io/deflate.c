@@ -46,12 +46,12 @@ struct ct_deflater {
 
 enum {
     HIGHEST_FAST_LEVEL = 3,
-    ISAL_LEVEL = 1 /* its higher levels are slower, and gain next to nothing on our data */
+    ISAL_LEVEL = 2 /* as fast as its level 1; level 3 takes twice as long, and gains nothing */
 };
 
 typedef struct isal_deflater {
     struct isal_zstream stream;
-    uint8_t work[ISAL_DEF_LVL1_MEDIUM];
+    uint8_t work[ISAL_DEF_LVL2_MEDIUM];
 } isal_deflater;
 
 static bool begin_isal(ct_deflater *deflater)

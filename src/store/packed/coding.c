@@ -137,7 +137,7 @@ static uint8_t *put_values(uint8_t *at, const uint64_t *values, const uint64_t *
 static float estimate_cost(const uint8_t *first, const uint8_t *end)
 {
     uint16_t frequencies[BYTE_VALUES] = {0};
-    uint8_t present[BYTE_VALUES + 1];
+    uint8_t present[BYTE_VALUES + 1] = {0};
     size_t present_count = 0;
     for (const uint8_t *byte = first; byte < end; byte++) {
         present[present_count] = *byte;
@@ -167,7 +167,8 @@ static ct_coding choose_coding(const uint64_t *values, size_t count, uint8_t *ro
     float least_cost = INFINITY;
     for (ct_coding coding = CT_CODING_UNSIGNED; coding < CT_CODING_COUNT && count > 0; coding++) {
         float cost = estimate_cost(room, put_values(room, sample, before, size, coding));
-        if (cost + 1 < least_cost) { /* so that rounding never settles a tie */
+        /* A small gain may be the sample's chance, and differences hide repeats from deflate. */
+        if (cost * 1.03F + 1 < least_cost) {
             best = coding;
             least_cost = cost;
         }

@@ -144,9 +144,8 @@ static size_t join_fields(const ct_fields *fields)
     return value_count;
 }
 
-static bool add_column(ct_columns *columns, uint64_t *first, bool is_apart)
+static bool add_column(ct_columns *columns, ct_column_values column)
 {
-    ct_column_values column = {first, first, is_apart};
     return ct_buffer_append(&columns->columns, &column, sizeof column);
 }
 
@@ -160,7 +159,7 @@ bool ct_make_columns(ct_fields *fields, ct_columns *columns)
     uint64_t *room = ct_buffer_items(&columns->values);
     bool fits = true;
     for (size_t i = 0; i < CT_FIXED_COLUMN_COUNT && fits; i++) {
-        fits = add_column(columns, room, false);
+        fits = add_column(columns, (ct_column_values){room, room, false});
     }
     for (size_t i = 0; i < field_count(fields) && fits; i++) {
         field_facts *field = field_at(fields, i);
@@ -170,7 +169,7 @@ bool ct_make_columns(ct_fields *fields, ct_columns *columns)
         }
         field->column = (uint32_t)(columns->columns.size / sizeof(ct_column_values));
         for (size_t added = 0; added < width_of(field) && fits; added++) {
-            fits = add_column(columns, room, field->is_apart);
+            fits = add_column(columns, (ct_column_values){room, room, field->is_apart});
             room += field->count;
         }
     }
