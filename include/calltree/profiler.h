@@ -18,9 +18,17 @@
 extern "C" {
 #endif
 
+/* The environment gives whatever is left at its default: CALLTREE_KEEP_LAST, and so on. */
 typedef struct ct_profiler_options {
     size_t keep_last;    /* the most bytes of recording to keep; default: all */
-    const char *journal; /* default: beside the output, as run.ctj; "": record to memory */
+    const char *journal; /* a file or a directory; default: beside the output; "": use memory */
+
+    /* These leave calls out while recording, and mean what they do in a ct_selection. Patterns are
+     * POSIX extended regular expressions, without back-references. */
+    uint64_t min_duration; /* in nanoseconds */
+    size_t depth;          /* the levels to keep; 1 is the roots alone */
+    const char *exclude;   /* calls with such a name go, with their callees */
+    const char *hide;      /* calls with such a name go, and their callees take their place */
 } ct_profiler_options;
 
 #ifndef CT_PROFILER_OFF
@@ -29,11 +37,12 @@ typedef struct ct_profiler_options {
 #pragma GCC visibility push(default)
 
 /* Records every thread into a journal, until ct_profiler_stop() or exit saves the tree at `path`,
- * in nanoseconds of CLOCK_MONOTONIC. A child of fork() goes on into files with its pid in their
- * names. Under `calltree record`, which records from the first call on, `path` gets a copy.
+ * in nanoseconds. In a job of several ranks, run.ctz becomes run.rank-3.ctz, and a child process
+ * adds its pid. Under `calltree record`, which records from the first call on, `path` gets a copy.
  *
- * Fails with CT_ERR_ARGUMENT if it has been started already, or as ct_builder_journal() does; but
- * if the journal's name is taken, it picks another. */
+ * Fails with CT_ERR_ARGUMENT for a bad pattern or if it has been started already, or as
+ * ct_builder_journal() does; but if the journal's name is taken, it picks another. If `error` is
+ * NULL, a failure is printed. */
 ct_status ct_profiler_start(const char *path, const ct_profiler_options *options, ct_error *error);
 
 /* Saves what has been recorded so far, with open zones as CT_UNFINISHED, while the threads go on.
@@ -51,19 +60,29 @@ ct_status ct_profiler_stop(ct_error *error);
 /* Gives an arg to the innermost zone: CT_ZONE_ARG("bytes", ct_u64_value(size)). */
 #define CT_ZONE_ARG(key, value) ct_zone_arg(key, value)
 
+/* Begin a zone and end the thread's innermost such zone, where no block can hold it: in callbacks,
+ * or from another language. It must end before any zone or instrumented function that it began in,
+ * or else it ends with that, as unfinished. */
+void ct_profiler_begin(const char *name);
+void ct_profiler_end(void);
+
+/* Between these, no thread records the zones that it begins. Those that are open go on. */
+void ct_profiler_pause(void);
+void ct_profiler_resume(void);
+
 /* The calling thread's recorder and the time, for the marks, counters, async spans and links of
  * <calltree/record.h>. Ask again for each use. The recorder is NULL, which those functions accept,
- * while the profiler is not running. */
+ * while the profiler is not running, and wherever its options leave marks out. */
 ct_recorder *ct_profiler_recorder(void);
 uint64_t ct_profiler_now(void);
 
 /* Private to the macros. A zone is known by the address of its variable. */
 #define CT_ZONE_NUMBERED(name, number) CT_ZONE_VARIABLE(name, number)
 #define CT_ZONE_VARIABLE(name, number)                                                             \
-    __attribute__((cleanup(ct_zone_end), unused)) char ct_zone_##number =                          \
-        ct_zone_begin(&ct_zone_##number, name, __builtin_constant_p(name))
-char ct_zone_begin(void *zone, const char *name, bool is_literal);
-void ct_zone_end(void *zone);
+    __attribute__((cleanup(ct_zone_end), unused)) char ct_zone_##number = ct_zone_open(            \
+        &ct_zone_##number, name, __builtin_constant_p(name), __builtin_return_address(0))
+char ct_zone_open(void *variable, const char *name, bool is_literal, const void *return_address);
+void ct_zone_end(void *variable);
 void ct_zone_arg(const char *key, ct_value value);
 
 #pragma GCC visibility pop
@@ -101,6 +120,23 @@ CT_LEAVES_NOTHING ct_recorder *ct_profiler_recorder(void)
 CT_LEAVES_NOTHING uint64_t ct_profiler_now(void)
 {
     return 0;
+}
+
+CT_LEAVES_NOTHING void ct_profiler_begin(const char *name)
+{
+    (void)name;
+}
+
+CT_LEAVES_NOTHING void ct_profiler_end(void)
+{
+}
+
+CT_LEAVES_NOTHING void ct_profiler_pause(void)
+{
+}
+
+CT_LEAVES_NOTHING void ct_profiler_resume(void)
+{
 }
 
 /* sizeof evaluates nothing, but its operands count as used. */

@@ -2,6 +2,8 @@
 #ifndef CLI_COMMAND_H
 #define CLI_COMMAND_H
 
+#include <stdbool.h>
+
 typedef enum cli_exit {
     CLI_SUCCESS = 0,
     CLI_FAILURE = 1, /* bad input, failed I/O or a failed check */
@@ -18,6 +20,7 @@ typedef struct cli_command {
     const char *examples; /* indented lines */
     int file_count;       /* how many it takes, or 0 for one or more */
     const char *operand;  /* what it takes, if not "a file to read" */
+    bool runs_operands;   /* they are a command line, so its own options end at the first */
 
     /* Declares its options to the parser, calls cli_parse(), and does its work. */
     cli_exit (*run)(struct cli_parser *parser);

@@ -4,25 +4,16 @@
 #include "base/machine.h"
 #include "cli/console.h"
 #include "text/number.h"
+#include "text/quantity.h"
 
-#include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
 
 const char *cli_read_size(const char *value, void *target)
 {
-    static const char suffixes[] = "KMGT";
-    char *end = NULL;
-    errno = 0;
-    unsigned long long size = strtoull(value, &end, 10);
-    const char *suffix = *end != '\0' && end[1] == '\0' ? strchr(suffixes, *end) : NULL;
-    unsigned shift = suffix ? 10 * (unsigned)(suffix - suffixes + 1) : 0;
-    if (value[0] < '1' || value[0] > '9' || errno != 0 || (*end != '\0' && !suffix) ||
-        size > UINT64_MAX >> shift) {
-        return "a size such as 4096, 512M or 8G";
-    }
-    *(cli_number *)target = (cli_number){size << shift, true};
-    return NULL;
+    cli_number *size = target;
+    size->is_given = ct_parse_size(value, &size->value);
+    return size->is_given ? NULL : "a size such as 4096, 512M or 8G";
 }
 
 void cli_add_input_options(cli_parser *parser, cli_input *input)

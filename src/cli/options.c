@@ -224,6 +224,7 @@ static cli_exit read_arguments(cli_parser *parser)
         char *argument = *next;
         if (are_options_over || argument[0] != '-' || argument[1] == '\0') {
             parser->arguments[parser->file_count++] = argument;
+            are_options_over |= parser->command->runs_operands;
         } else if (strcmp(argument, "--") == 0) {
             are_options_over = true;
         } else if (read_option(parser, &next) != CLI_SUCCESS) {

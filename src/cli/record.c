@@ -1,55 +1,55 @@
-/* Runs a program with the profiler preloaded. Each process records into one scratch folder, and
- * what is there at the end, saved or not, becomes the output. */
+/* Runs a program with the profiler preloaded. Each process records into a journal in one scratch
+ * folder, and the journals that are there at the end become the output. */
 #include "base/error.h"
+#include "base/machine.h"
 #include "base/value.h"
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/output.h"
-#include "io/input.h"
+#include "cli/supervise.h"
+#include "io/file.h"
 #include "io/os.h"
-#include "io/output.h"
+#include "profiler/launch.h"
+#include "profiler/matcher.h"
+#include "record/journal/notes.h"
+#include "text/quantity.h"
 
+#include <calltree/record.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
-
-#ifdef __linux__
-#include <sys/prctl.h>
-#endif
 
 #ifndef CLI_LIBRARY_FOLDER
 #define CLI_LIBRARY_FOLDER "."
 #endif
 
-extern char **environ;
-
 enum {
     EXIT_CANNOT_RUN = 126, /* as in the shell */
     EXIT_NOT_FOUND = 127,
-    EXIT_BY_SIGNAL = 128,
     LEAST_PAGES_KEPT = 16, /* by ct_builder_flight_recorder() */
     NAME_SIZE = 2 * CT_PATH_MAX
 };
 
 typedef struct recording {
     const char *output;
+    const char *journals;
     cli_number keep_last;
+    const char *min_duration;
+    cli_number depth;
+    cli_list excluded;
+    cli_list hidden;
     char **program;
+
+    char ranked_output[NAME_SIZE];
     char folder[CT_PATH_MAX + 64];
-    pid_t child; /* 0 once it has ended */
-    int wait_status;
+    ct_buffer endings; /* of cli_ending */
     size_t file_count;
-    char saved[NAME_SIZE]; /* any one that is not a journal */
+    ct_error loss; /* the first that a journal notes */
 } recording;
 
-/* ---- Preparing ------------------------------------------------------------------------------- */
+/* ---- The program's environment --------------------------------------------------------------- */
 
 static bool find_profiler(char path[NAME_SIZE])
 {
@@ -66,165 +66,58 @@ static bool find_profiler(char path[NAME_SIZE])
     return false;
 }
 
-static bool preload(char profiler[NAME_SIZE])
+/* Sets a variable to those of the texts that are not NULL, if there are any. */
+static bool set_joined(const char *name, const char *const *texts, size_t count, char separator)
 {
-    /* The loader splits its list at these, so it gets another name for the same file. */
-    if (strpbrk(profiler, " :")) {
-        int descriptor = open(profiler, O_RDONLY | O_CLOEXEC);
-        snprintf(profiler, NAME_SIZE, "/proc/%ld/fd/%d", (long)getpid(), descriptor);
+    char *joined = NULL;
+    size_t size = 0;
+    FILE *stream = open_memstream(&joined, &size);
+    for (size_t i = 0; stream && i < count; i++) {
+        if (texts[i]) {
+            fprintf(stream, "%s%c", texts[i], separator);
+        }
     }
-    const char *others = getenv("LD_PRELOAD");
-    size_t size = NAME_SIZE + (others ? strlen(others) : 0) + 1;
-    char *list = malloc(size);
-    if (list) {
-        snprintf(list, size, "%s%s%s", others ? others : "", others ? ":" : "", profiler);
+    bool is_set = stream && fclose(stream) == 0;
+    if (is_set && size > 0) {
+        joined[size - 1] = '\0';
+        is_set = setenv(name, joined, 1) == 0;
     }
-    bool is_set = list && setenv("LD_PRELOAD", list, 1) == 0;
-    free(list);
+    free(joined);
     return is_set;
 }
 
-/* Beside the output, where there is room for it. */
-static bool make_folder(recording *work)
+static bool set_number(const char *name, cli_number number)
 {
-    bool is_device = cli_is_standard_output(work->output) || strncmp(work->output, "/dev/", 5) == 0;
-    char parent[CT_PATH_MAX];
-    snprintf(parent, sizeof parent, "%.*s.",
-             is_device ? 0 : (int)ct_path_directory_size(work->output), work->output);
-    char absolute[CT_PATH_MAX];
-    if (!realpath(parent, absolute)) {
-        return false;
-    }
-    snprintf(work->folder, sizeof work->folder, "%s/calltree-record-XXXXXX", absolute);
-    return mkdtemp(work->folder) != NULL;
+    char text[32];
+    snprintf(text, sizeof text, "%" PRIu64, number.value);
+    return !number.is_given || setenv(name, text, 1) == 0;
 }
 
-static cli_exit prepare(recording *work)
+/* AddressSanitizer would refuse to run behind any preloaded library. */
+static bool set_environment(const recording *work, char profiler[NAME_SIZE])
 {
-    char profiler[NAME_SIZE];
-    if (!find_profiler(profiler)) {
-        return cli_fail_because("cannot find libcalltree_profiler.so beside this command or in "
-                                "its " CLI_LIBRARY_FOLDER);
+    /* The loader splits its list at these, so it gets another name for the same file. */
+    if (strpbrk(profiler, " :")) {
+        int descriptor = ct_file_open(profiler, O_RDONLY, 0);
+        snprintf(profiler, NAME_SIZE, "/proc/%ld/fd/%d", (long)getpid(), descriptor);
     }
-    if (!make_folder(work)) {
-        return cli_fail_because("%s: cannot write there: %s", work->output, strerror(errno));
-    }
-    char keep_last[32];
-    snprintf(keep_last, sizeof keep_last, "%" PRIu64, work->keep_last.value);
-
-    /* AddressSanitizer would refuse to run behind any preloaded library. */
-    if (!preload(profiler) || setenv("CALLTREE_FOLDER", work->folder, 1) != 0 ||
-        setenv("CALLTREE_KEEP_LAST", keep_last, 1) != 0 ||
-        setenv("ASAN_OPTIONS", "verify_asan_link_order=0", 0) != 0) {
-        rmdir(work->folder);
-        return cli_fail_because("out of memory");
-    }
-    return CLI_SUCCESS;
+    const char *libraries[] = {getenv("LD_PRELOAD"), profiler};
+    const char *sanitizer[] = {"verify_asan_link_order=0", getenv("ASAN_OPTIONS")};
+    return set_joined("LD_PRELOAD", libraries, CT_COUNT_OF(libraries), ':') &&
+           set_joined("ASAN_OPTIONS", sanitizer, CT_COUNT_OF(sanitizer), ':') &&
+           setenv("CALLTREE_FOLDER", work->folder, 1) == 0 &&
+           set_number("CALLTREE_KEEP_LAST", work->keep_last) &&
+           set_joined("CALLTREE_MIN_DURATION", &work->min_duration, 1, '\0') &&
+           set_number("CALLTREE_DEPTH", work->depth) &&
+           set_joined("CALLTREE_EXCLUDE", work->excluded.values, work->excluded.count, '|') &&
+           set_joined("CALLTREE_HIDE", work->hidden.values, work->hidden.count, '|');
 }
 
-/* ---- Running --------------------------------------------------------------------------------- */
+/* ---- The folder ------------------------------------------------------------------------------ */
 
-/* False once no descendant is left. */
-static bool reap(recording *work)
+static bool is_device(const char *output)
 {
-    int status = 0;
-    pid_t ended = 0;
-    while ((ended = waitpid(-1, &status, WNOHANG)) > 0) {
-        if (ended == work->child) {
-            work->child = 0;
-            work->wait_status = status;
-        }
-    }
-    return ended == 0;
-}
-
-/* The terminal's keys reach the program without us, since it is in our process group. */
-static void pass_on(const recording *work, const siginfo_t *signal)
-{
-    bool is_sent = signal->si_code == SI_USER || signal->si_code == SI_QUEUE;
-    if (work->child != 0 &&
-        (is_sent ? signal->si_pid != work->child : signal->si_signo == SIGHUP)) {
-        kill(work->child, signal->si_signo);
-    }
-}
-
-/* After a signal that asks to end, those who outlive the program get only a second more. */
-static void wait_for_descendants(recording *work, const sigset_t *signals)
-{
-    bool is_told_to_end = false;
-    bool has_explained = false;
-    while (reap(work)) {
-        siginfo_t signal;
-        int number = work->child != 0 ? sigwaitinfo(signals, &signal)
-                                      : sigtimedwait(signals, &signal, &(struct timespec){1, 0});
-        if (number > 0 && number != SIGCHLD) {
-            is_told_to_end |= number != SIGUSR1 && number != SIGUSR2;
-            pass_on(work, &signal);
-        } else if (number < 0 && errno == EAGAIN && is_told_to_end) {
-            break;
-        } else if (number < 0 && errno == EAGAIN && !has_explained) {
-            fputs("calltree: waiting for the program's children; Ctrl-C saves now\n", stderr);
-            has_explained = true;
-        }
-    }
-}
-
-static void unblock(int number)
-{
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, number);
-    sigprocmask(SIG_UNBLOCK, &one, NULL);
-}
-
-/* Returns 0, or the errno of a program that could not start. */
-static int run_program(recording *work)
-{
-    static const int awaited[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-    sigset_t signals;
-    sigset_t original;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < CT_COUNT_OF(awaited); i++) {
-        sigaddset(&signals, awaited[i]);
-    }
-    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    sigprocmask(SIG_BLOCK, &signals, &original);
-#ifdef __linux__
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-#endif
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &original);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    int failure =
-        posix_spawnp(&work->child, work->program[0], NULL, &attributes, work->program, environ);
-    posix_spawnattr_destroy(&attributes);
-    if (failure == 0) {
-        wait_for_descendants(work, &signals);
-    }
-    /* The others stay blocked: `timeout`, for one, sends its signal twice. */
-    unblock(SIGQUIT);
-    return failure;
-}
-
-/* Ends as the program did. A shell's loop, for one, stops only if Ctrl-C killed its command. */
-static int exit_like(int wait_status)
-{
-    if (!WIFSIGNALED(wait_status)) {
-        return WEXITSTATUS(wait_status);
-    }
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    sigaction(WTERMSIG(wait_status), &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    unblock(WTERMSIG(wait_status));
-    raise(WTERMSIG(wait_status));
-    return EXIT_BY_SIGNAL + WTERMSIG(wait_status);
-}
-
-/* ---- Gathering ------------------------------------------------------------------------------- */
-
-static bool ends_with(const char *path, const char *extension)
-{
-    return ct_string_ends_with(ct_str(path), ct_str(extension));
+    return cli_is_standard_output(output) || strncmp(output, "/dev/", 5) == 0;
 }
 
 static ct_status remove_file(void *context, const char *folder, const char *name, ct_error *error)
@@ -237,54 +130,143 @@ static ct_status remove_file(void *context, const char *folder, const char *name
     return CT_OK;
 }
 
-/* A process that is killed as it saves may leave a temporary file, or a journal that it has saved.
- */
-static ct_status count_file(void *context, const char *folder, const char *name, ct_error *error)
+static void remove_folder(const recording *work)
+{
+    ct_os_list(work->folder, remove_file, NULL, NULL);
+    rmdir(work->folder);
+}
+
+static ct_status add_run_journal(const recording *work, ct_error *error)
+{
+    char path[NAME_SIZE];
+    snprintf(path, sizeof path, "%s/" CT_RUN_JOURNAL, work->folder);
+    ct_builder *builder = NULL;
+    ct_status status = ct_builder_new(NULL, &builder, error);
+    if (status == CT_OK) {
+        status = ct_builder_journal(builder, path, 0, error);
+    }
+    ct_builder_free(builder);
+    return status;
+}
+
+/* By default it lies beside the output, where there is room. Only its owner may enter it. */
+static cli_exit make_folder(recording *work)
+{
+    char beside[CT_PATH_MAX];
+    ct_path_directory(is_device(work->output) ? "" : work->output, beside);
+    if (!is_device(work->output) && access(beside, W_OK) != 0) {
+        return cli_fail_because("%s: cannot write there: %s", work->output, strerror(errno));
+    }
+    const char *parent = work->journals ? work->journals : beside;
+    char absolute[CT_PATH_MAX] = "";
+    bool is_found = realpath(parent, absolute) != NULL;
+    snprintf(work->folder, sizeof work->folder, "%s/calltree-record-XXXXXX", absolute);
+    if (!is_found || !mkdtemp(work->folder)) {
+        return cli_fail_because("%s: cannot write there: %s", parent, strerror(errno));
+    }
+    ct_error error;
+    if (add_run_journal(work, &error) != CT_OK) {
+        remove_folder(work);
+        return cli_fail(&error);
+    }
+    return CLI_SUCCESS;
+}
+
+static cli_exit prepare(recording *work)
+{
+    char profiler[NAME_SIZE];
+    if (!find_profiler(profiler)) {
+        return cli_fail_because("cannot find libcalltree_profiler.so beside this command or in "
+                                "its " CLI_LIBRARY_FOLDER);
+    }
+    if (make_folder(work) != CLI_SUCCESS) {
+        return CLI_FAILURE;
+    }
+    if (!set_environment(work, profiler)) {
+        remove_folder(work);
+        return cli_fail_because("out of memory");
+    }
+    return CLI_SUCCESS;
+}
+
+/* ---- Gathering ------------------------------------------------------------------------------- */
+
+/* A process that was killed could not say when it ended. */
+static void note_ending(const recording *work, const char *name, ct_notes *notes)
+{
+    const cli_ending *endings = ct_buffer_items(&work->endings);
+    size_t count = work->endings.size / sizeof *endings;
+    for (size_t i = count; i-- > 0 && ct_note_get(notes, CT_NOTE_END) == 0;) {
+        if (ct_string_starts_with(ct_str(name), ct_str(ct_process_tag(endings[i].pid).text))) {
+            ct_note_set(notes, CT_NOTE_END, endings[i].time);
+        }
+    }
+}
+
+/* A program that links the profiler of 1.1.0 saves a file of its own, and if it is killed meanwhile
+ * leaves a temporary file, or a journal that it has saved. */
+static bool is_recording(const char *path)
+{
+    char saved[NAME_SIZE];
+    snprintf(saved, sizeof saved, "%.*sz", (int)strlen(path) - 1, path);
+    return ct_string_ends_with(ct_str(path), ct_str(".ctz")) ||
+           (ct_string_ends_with(ct_str(path), ct_str(".ctj")) && access(saved, F_OK) != 0);
+}
+
+static ct_status examine_file(void *context, const char *folder, const char *name, ct_error *error)
 {
     recording *work = context;
-    char saved[NAME_SIZE];
-    snprintf(saved, sizeof saved, "%s/%.*sz", folder, (int)strlen(name) - 1, name);
-    if (ends_with(name, ".ctz")) {
-        memcpy(work->saved, saved, sizeof saved);
-    } else if (!ends_with(name, ".ctj") || access(saved, F_OK) == 0) {
+    char path[NAME_SIZE];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    ct_notes *notes = ct_notes_map(path);
+    ct_error loss;
+    bool has_loss = notes && (ct_notes_explain(notes, CT_NOTE_STOPPED, &loss) ||
+                              ct_notes_explain(notes, CT_NOTE_MISSING, &loss));
+    if (has_loss && work->loss.status == CT_OK) {
+        work->loss = loss;
+    }
+    if (notes) {
+        note_ending(work, name, notes);
+    }
+    ct_notes_unmap(notes);
+    bool is_run_journal = strcmp(name, CT_RUN_JOURNAL) == 0;
+    if (is_run_journal ? !has_loss : !is_recording(path)) {
         return remove_file(context, folder, name, error);
     }
-    work->file_count++;
+    work->file_count += !is_run_journal;
     return CT_OK;
 }
 
-static ct_status copy_file(const char *from, const char *to, ct_error *error)
+/* The output must be on the disk before the journals go. */
+static ct_status export_folder(const recording *work, bool salvages, cli_job *job)
 {
-    ct_input input;
-    ct_output output;
-    ct_status status = ct_input_open(&input, from, error);
-    if (status != CT_OK) {
-        return ct_error_name_path(error, status, from);
+    cli_input input = {.import.load.salvage = salvages};
+    const char *folder = work->folder;
+    ct_status status = cli_begin_job(job, &input, &folder, 1);
+    cli_progress progress;
+    ct_export_options options = {
+        .save = {.threads = cli_thread_count(&input), .sync = true},
+        .progress = cli_progress_begin(&progress, "writing"),
+        .warnings = cli_progress_warnings(&progress),
+    };
+    if (status == CT_OK) {
+        status = ct_job_export(job->inputs, &job->options, cli_output_path(work->output), &options,
+                               &job->error);
     }
-    status = ct_output_open(&output, to, error);
-    char chunk[1 << 16];
-    for (size_t size = sizeof chunk; status == CT_OK && size == sizeof chunk;) {
-        status = input.source.read(&input.source, chunk, sizeof chunk, &size, error);
-        if (status == CT_OK) {
-            status = output.sink.write(&output.sink, chunk, size, error);
-        }
-    }
-    ct_input_close(&input);
-    return ct_error_name_path(error, ct_output_close(&output, status, false, error), to);
+    cli_progress_clear(&progress);
+    cli_free_job(job);
+    return status;
 }
 
-static cli_exit convert(recording *work)
+/* Salvage holds each journal whole, so it is only for one that turns out to be damaged. */
+static cli_exit convert(const recording *work)
 {
-    if (work->file_count == 1 && work->saved[0] != '\0' && ends_with(work->output, ".ctz")) {
-        ct_error error;
-        return copy_file(work->saved, work->output, &error) == CT_OK ? CLI_SUCCESS
-                                                                     : cli_fail(&error);
+    cli_job job;
+    ct_status status = export_folder(work, false, &job);
+    if (status == CT_ERR_CORRUPT || status == CT_ERR_TRUNCATED) {
+        status = export_folder(work, true, &job);
     }
-    char option[NAME_SIZE];
-    snprintf(option, sizeof option, "--output=%s", work->output);
-    char salvage[] = "--salvage";
-    char *arguments[] = {work->folder, option, salvage, NULL};
-    return cli_convert.run(&(cli_parser){.command = &cli_convert, .arguments = arguments});
+    return status == CT_OK ? CLI_SUCCESS : cli_fail(&job.error);
 }
 
 static cli_exit gather(recording *work)
@@ -297,58 +279,129 @@ static cli_exit gather(recording *work)
         return cli_fail_because("%s: %s", open_folder, strerror(errno));
     }
     ct_error error;
-    if (ct_os_list(work->folder, count_file, work, &error) != CT_OK) {
+    if (ct_os_list(work->folder, examine_file, work, &error) != CT_OK) {
         return cli_fail(&error);
     }
+    if (work->file_count > 0 && convert(work) != CLI_SUCCESS) {
+        return cli_fail_because("the recordings stay in %s", work->folder);
+    }
+    remove_folder(work);
+    if (work->loss.status != CT_OK) {
+        const char *result = work->file_count > 0 ? "is not the whole run" : "was not written";
+        return cli_fail_because("%s %s: %s", work->output, result, work->loss.message);
+    }
     if (work->file_count == 0) {
-        rmdir(work->folder);
         return cli_fail_because("nothing was recorded: build %s with -finstrument-functions and "
                                 "without -static, or give it a CT_ZONE",
                                 work->program[0]);
     }
-    if (convert(work) != CLI_SUCCESS) {
-        return cli_fail_because("the recordings stay in %s", work->folder);
-    }
-    ct_os_list(work->folder, remove_file, NULL, &error);
-    rmdir(work->folder);
     return CLI_SUCCESS;
+}
+
+/* ---- The command ----------------------------------------------------------------------------- */
+
+static const char *read_time(const char *value, void *target)
+{
+    return ct_is_quantity(value) ? cli_read_text(value, target) : "a time such as 10us";
+}
+
+/* An empty variable would count as unset, so the empty pattern is spelt otherwise. */
+static const char *read_pattern(const char *value, void *target)
+{
+    return ct_is_matchable(value) ? cli_read_list(value[0] != '\0' ? value : "^", target)
+                                  : CT_MATCHABLE;
+}
+
+static void add_options(cli_parser *parser, recording *work)
+{
+    cli_add_output(parser, &work->output, "the file to write (default: calltree.ctz)");
+    cli_add_option(parser, "journals", "DIR", cli_read_text, &work->journals,
+                   "keep the journals here (default: beside OUT)");
+    cli_add_option(parser, "keep-last", "SIZE", cli_read_size, &work->keep_last,
+                   "keep only the last SIZE bytes of each process");
+    cli_add_option(parser, "min-duration", "TIME", read_time, &work->min_duration,
+                   "keep calls that last this long, such as 10us");
+    cli_add_option(parser, "depth", "N", cli_read_count, &work->depth,
+                   "keep N levels; 1 is the roots alone");
+    cli_add_option(parser, "exclude", "REGEX", read_pattern, &work->excluded,
+                   "drop calls by name, with their callees");
+    cli_add_option(parser, "hide", "REGEX", read_pattern, &work->hidden,
+                   "drop calls by name, but keep their callees");
+}
+
+/* The program need not be the first word: it may follow env or mpiexec. */
+static bool is_program(const char *path)
+{
+    struct stat status;
+    bool may_run = stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+    char head[8] = "";
+    if (may_run) {
+        ct_os_read_text(path, head, sizeof head);
+    }
+    return strncmp(head, "\177ELF", 4) == 0 || strncmp(head, "#!", 2) == 0;
+}
+
+static cli_exit check_options(const cli_parser *parser, const recording *work)
+{
+    if (cli_has_unknown_extension(work->output)) {
+        return cli_misuse(parser->command, "no format has the extension of '%s'", work->output);
+    }
+    if (is_program(work->output)) {
+        return cli_misuse(parser->command, "the output would replace the program '%s'",
+                          work->output);
+    }
+    long least_kept = LEAST_PAGES_KEPT * sysconf(_SC_PAGESIZE);
+    if (work->keep_last.is_given && work->keep_last.value < (uint64_t)least_kept) {
+        return cli_misuse(parser->command, "--keep-last needs at least %ldK", least_kept / 1024);
+    }
+    return CLI_SUCCESS;
+}
+
+static cli_exit record(recording *work)
+{
+    int wait_status = 0;
+    int failure = cli_supervise(work->program, &wait_status, &work->endings);
+    if (failure != 0) {
+        remove_folder(work);
+        cli_fail_because("%s: cannot run: %s", work->program[0], strerror(failure));
+        return (cli_exit)(failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+    }
+    cli_exit gathered = gather(work);
+    return wait_status != 0 ? (cli_exit)cli_exit_like(wait_status) : gathered;
 }
 
 static cli_exit run_record(cli_parser *parser)
 {
-    recording work = {.output = "calltree.ctz", .program = parser->arguments};
-    cli_add_output(parser, &work.output, "the file to write (default: calltree.ctz)");
-    cli_add_option(parser, "keep-last", "SIZE", cli_read_size, &work.keep_last,
-                   "keep only the last SIZE bytes of each process");
+    ct_heap heap;
+    ct_heap_init(&heap, NULL, SIZE_MAX);
+    recording work = {
+        .output = "calltree.ctz", .program = parser->arguments, .endings.heap = &heap};
+    add_options(parser, &work);
     if (!cli_parse(parser)) {
         return parser->exit;
     }
     work.program[parser->file_count] = NULL;
-    if (cli_has_unknown_extension(work.output)) {
-        return cli_misuse(parser->command, "no format has the extension of '%s'", work.output);
+    cli_exit result = check_options(parser, &work);
+    if (!is_device(work.output)) {
+        ct_tag_path(work.ranked_output, NAME_SIZE, work.output, ct_rank_tag().text);
+        work.output = work.ranked_output;
     }
-    long least_kept = LEAST_PAGES_KEPT * sysconf(_SC_PAGESIZE);
-    if (work.keep_last.is_given && work.keep_last.value < (uint64_t)least_kept) {
-        return cli_misuse(parser->command, "--keep-last needs at least %ldK", least_kept / 1024);
+    if (result == CLI_SUCCESS) {
+        result = prepare(&work);
     }
-    if (prepare(&work) != CLI_SUCCESS) {
-        return CLI_FAILURE;
+    if (result == CLI_SUCCESS) {
+        result = record(&work);
     }
-    int failure = run_program(&work);
-    if (failure != 0) {
-        rmdir(work.folder);
-        cli_fail_because("%s: cannot run: %s", work.program[0], strerror(failure));
-        return (cli_exit)(failure == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
-    }
-    cli_exit gathered = gather(&work);
-    return work.wait_status != 0 ? (cli_exit)exit_like(work.wait_status) : gathered;
+    ct_buffer_free(&work.endings);
+    return result;
 }
 
 const cli_command cli_record = {
     .name = "record",
-    .synopsis = "[-o OUT] [--keep-last SIZE] -- PROGRAM ARGS...",
+    .synopsis = "[-o OUT] [--min-duration TIME] -- PROGRAM ARGS...",
     .summary = "Run a program and record its functions and zones",
     .examples = "  calltree record -o run.ctz -- ./program input.txt\n",
     .operand = "a program to run",
+    .runs_operands = true,
     .run = run_record,
 };

@@ -24,6 +24,7 @@
 /* Of a thread. */
 #define CT_KEY_ORIGINAL_TID "original_tid"
 #define CT_KEY_PROCESS_IDENTITY "process_identity" /* u64: the same in all files of a process */
+#define CT_KEY_STOPPED "stopped"                   /* bool: its recorder failed */
 #define CT_KEY_TABLE_RANK "table.rank"
 #define CT_KEY_TABLE_THREAD "table.thread"
 

@@ -25,6 +25,7 @@ static const struct {
     [CT_LACKS_SALVAGED] = {"lacks.salvaged", CT_LACK_SALVAGED},
     [CT_LACKS_DROPPED] = {"lacks.dropped", CT_LACK_MINOR},
     [CT_LACKS_OLDER] = {"lacks.older", CT_LACK_WANTED},
+    [CT_LACKS_PAUSED] = {"lacks.paused", CT_LACK_WANTED},
     [CT_LACKS_FILTERED] = {"lacks.filtered", CT_LACK_WANTED},
     [CT_LACKS_SELECTED] = {"lacks.selected", CT_LACK_WANTED},
 };

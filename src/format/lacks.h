@@ -16,6 +16,7 @@ typedef enum ct_lack_kind {
     CT_LACKS_SALVAGED, /* it is what could be read of a damaged file */
     CT_LACKS_DROPPED,  /* has no entry of its own, since the threads count their CT_KEY_DROPPED */
     CT_LACKS_OLDER,    /* a flight recorder overwrote its older calls */
+    CT_LACKS_PAUSED,   /* the program paused the profiler */
     CT_LACKS_FILTERED, /* calls were left out while recording, as the user asked */
     CT_LACKS_SELECTED, /* calls were left out afterwards, as the user asked */
     CT_LACK_KIND_COUNT

@@ -28,7 +28,7 @@ ct_status ct_metadata_group_add(ct_metadata_group *group, bool is_for_tree, ct_a
 /* The value of the first entry with this key, which lasts until the group changes. */
 bool ct_metadata_group_find(const ct_metadata_group *group, ct_string key, ct_value *value);
 
-/* Adds an entry to a thread's group, in place of an earlier one with its key. */
+/* Adds an entry to a group, in place of an earlier one with its key. */
 ct_status ct_metadata_group_set(ct_metadata_group *group, ct_arg entry, ct_error *error);
 
 /* Appends a group to the string table's entry, which starts empty and stays so if no group

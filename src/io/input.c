@@ -53,7 +53,7 @@ ct_status ct_input_open(ct_input *input, const char *path, ct_error *error)
 
     /* Files under /proc claim a size of 0 and have content all the same. */
     input->has_size = S_ISREG(status.st_mode) && status.st_size > 0 &&
-                      (inherited < 0 || ct_os_is_at_start(input->descriptor));
+                      (inherited < 0 || ct_os_is_at(input->descriptor, 0));
     input->size = input->has_size ? (uint64_t)status.st_size : 0;
     return CT_OK;
 }

@@ -27,14 +27,38 @@ enum {
     POPULATE_FOR_WRITING = 23 /* MADV_POPULATE_WRITE, which older headers lack */
 };
 
+/* A program that runs with its standard output closed would print into a file that took its number.
+ */
+static int leave_standard_streams(int descriptor)
+{
+    if (descriptor < 0 || descriptor > STDERR_FILENO) {
+        return descriptor;
+    }
+    int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int cause = errno;
+    close(descriptor);
+    errno = cause;
+    return moved;
+}
+
 int ct_os_open(const char *path, int flags, mode_t mode)
 {
-    return open(path, flags | O_CLOEXEC | O_NOCTTY, mode);
+    return leave_standard_streams(open(path, flags | O_CLOEXEC | O_NOCTTY, mode));
+}
+
+bool ct_os_is_at(int descriptor, uint64_t position)
+{
+    return lseek(descriptor, 0, SEEK_CUR) == (off_t)position;
+}
+
+void ct_os_move_to(int descriptor, uint64_t position)
+{
+    lseek(descriptor, (off_t)position, SEEK_SET);
 }
 
 int ct_os_dup(int descriptor)
 {
-    return fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    return fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 }
 
 int ct_os_close(int descriptor)
@@ -60,11 +84,6 @@ int ct_os_fchown(int descriptor, uid_t owner, gid_t group)
 int ct_os_fsync(int descriptor)
 {
     return fsync(descriptor);
-}
-
-bool ct_os_is_at_start(int descriptor)
-{
-    return lseek(descriptor, 0, SEEK_CUR) == 0;
 }
 
 void ct_os_release(int descriptor)
@@ -295,7 +314,7 @@ static descriptor_path path_of(int descriptor)
 
 int ct_os_open_unnamed(const char *directory, mode_t mode)
 {
-    int descriptor = open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+    int descriptor = leave_standard_streams(open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
     if (descriptor >= 0 && access(path_of(descriptor).text, F_OK) != 0) {
         close(descriptor); /* without /proc, it could never be linked */
         return -1;

@@ -18,7 +18,8 @@ int ct_os_fstat(int descriptor, struct stat *status);
 int ct_os_fchmod(int descriptor, mode_t mode);
 int ct_os_fchown(int descriptor, uid_t owner, gid_t group);
 int ct_os_fsync(int descriptor);
-bool ct_os_is_at_start(int descriptor);
+bool ct_os_is_at(int descriptor, uint64_t position);
+void ct_os_move_to(int descriptor, uint64_t position);
 
 /* Closes a descriptor where nothing that is still needed could be lost. */
 void ct_os_release(int descriptor);

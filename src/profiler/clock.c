@@ -20,6 +20,25 @@ uint64_t ct_system_time(void)
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
 
+/* A reading may be interrupted, so the quickest of a few is taken. */
+int64_t ct_wall_clock_origin(void)
+{
+    int64_t origin = 0;
+    uint64_t quickest = UINT64_MAX;
+    for (int i = 0; i < 4; i++) {
+        struct timespec wall;
+        uint64_t before = ct_system_time();
+        clock_gettime(CLOCK_REALTIME, &wall);
+        uint64_t reading = ct_system_time() - before;
+        if (reading < quickest) {
+            quickest = reading;
+            origin =
+                (int64_t)wall.tv_sec * 1000000000 + wall.tv_nsec - (int64_t)(before + reading / 2);
+        }
+    }
+    return origin;
+}
+
 bool ct_has_steady_ticks(void)
 {
 #ifdef HAS_COUNTER

@@ -18,6 +18,9 @@ typedef struct ct_clock {
 
 uint64_t ct_system_time(void);
 
+/* What must be added to that time to give the wall clock's, on which hosts line up. */
+int64_t ct_wall_clock_origin(void);
+
 /* Whether the processor has a counter that ticks at one rate in every power state. */
 bool ct_has_steady_ticks(void);
 

@@ -1,14 +1,16 @@
 #include "profiler/files.h"
 
+#include "base/error.h"
+#include "io/host.h"
 #include "profiler/clock.h"
 #include "profiler/host.h"
+#include "profiler/launch.h"
+#include "record/lifetime.h"
 
-#include <calltree/record.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -18,110 +20,28 @@ enum {
     MOST_TAG_SIZE = 48
 };
 
-/* ---- Requests -------------------------------------------------------------------------------- */
-
-static void set_absolute(ct_file_name *name, const char *path)
-{
-    bool is_relative = path[0] != '\0' && path[0] != '/' && getcwd(name->text, PATH_MAX);
-    size_t size = is_relative ? strlen(name->text) : 0;
-    snprintf(name->text + size, PATH_MAX + 1, "%s%s", is_relative ? "/" : "", path);
-}
-
-/* Both run.ct and run.ctz have run.ctj. */
-static void name_default_journal(ct_file_name *journal, const ct_file_name *output)
-{
-    *journal = *output;
-    char *end = strrchr(journal->text, '.');
-    if (!end || (strcmp(end, ".ct") != 0 && strcmp(end, ".ctz") != 0)) {
-        end = strchr(journal->text, '\0');
-    }
-    snprintf(end, sizeof journal->text - (size_t)(end - journal->text), ".ctj");
-}
-
-void ct_request_from_caller(ct_request *request, const char *path,
-                            const ct_profiler_options *options)
-{
-    memset(request, 0, sizeof *request);
-    request->first_pid = getpid();
-    request->keep_last = options ? options->keep_last : 0;
-    set_absolute(&request->output, path);
-    if (options && options->journal) {
-        set_absolute(&request->journal, options->journal);
-    } else {
-        name_default_journal(&request->journal, &request->output);
-    }
-}
-
-/* An empty variable counts as unset, and so does any in a program that runs with privileges. */
-static const char *variable(const char *name)
-{
-    const char *value = secure_getenv(name);
-    return value && value[0] != '\0' ? value : NULL;
-}
-
-bool ct_request_from_environment(ct_request *request)
-{
-    const char *folder = variable("CALLTREE_FOLDER");
-    const char *output = folder ? folder : variable("CALLTREE_OUTPUT");
-    const char *keep_last = variable("CALLTREE_KEEP_LAST");
-    const char *first_pid = variable("CALLTREE_FIRST_PID");
-    ct_profiler_options options = {.journal = secure_getenv("CALLTREE_JOURNAL")};
-    char *rest = NULL;
-    options.keep_last = keep_last ? strtoul(keep_last, &rest, 10) : 0;
-    if (rest && *rest != '\0') {
-        ct_profiler_complain("CALLTREE_KEEP_LAST is not a number of bytes, so all is kept");
-        options.keep_last = 0;
-    }
-    ct_request_from_caller(request, output ? output : "calltree.ct", &options);
-    request->is_gathered = folder != NULL;
-    if (first_pid && !folder) {
-        request->first_pid = (pid_t)strtol(first_pid, NULL, 10);
-        request->may_follow_exec = true;
-    }
-    return output != NULL;
-}
-
-void ct_request_to_environment(const ct_request *request)
-{
-    if (request->is_gathered) {
-        return;
-    }
-    char pid[MOST_TAG_SIZE];
-    snprintf(pid, sizeof pid, "%ld", (long)request->first_pid);
-    setenv("CALLTREE_FIRST_PID", pid, 1);
-    setenv("CALLTREE_OUTPUT", request->output.text, 1);
-    if (getenv("CALLTREE_JOURNAL")) {
-        setenv("CALLTREE_JOURNAL", request->journal.text, 1);
-    }
-}
-
 /* ---- Names ----------------------------------------------------------------------------------- */
 
-/* run.ct becomes run.1234.ct with the pid, and run.1234.exec-1.ct with a number too. */
+/* run.ct becomes run.1234.ct with the pid, and run.1234.exec-1.ct with a number too. Any rank comes
+ * before both. */
 static void tag_name(ct_file_name *name, const ct_file_name *plain, bool has_pid, const char *label,
                      unsigned number)
 {
-    char pid[MOST_TAG_SIZE] = "";
-    char tag[MOST_TAG_SIZE] = "";
+    ct_tag tag = ct_rank_tag();
     if (has_pid) {
-        snprintf(pid, sizeof pid, ".%ld", (long)getpid());
+        snprintf(strchr(tag.text, '\0'), MOST_TAG_SIZE, ".%ld", (long)getpid());
     }
     if (number > 0) {
-        snprintf(tag, sizeof tag, ".%s-%u", label, number);
+        snprintf(strchr(tag.text, '\0'), MOST_TAG_SIZE, ".%s-%u", label, number);
     }
-    const char *slash = strrchr(plain->text, '/');
-    const char *file = slash ? slash + 1 : plain->text;
-    const char *extension = strchrnul(file + (file[0] != '\0'), '.');
-    snprintf(name->text, sizeof name->text, "%.*s%s%s%s", (int)(extension - plain->text),
-             plain->text, pid, tag, extension);
+    ct_tag_path(name->text, sizeof name->text, plain->text, tag.text);
 }
 
-/* Pids repeat, and so does one process through exec. With the time, names sort by start. */
-static void name_gathered_files(ct_files *files, const ct_request *request)
+/* Pids repeat, but a process's identity does not. The number counts its programs, through exec. */
+static void name_gathered(ct_file_name *name, const ct_request *request, unsigned number)
 {
-    snprintf(files->output.text, sizeof files->output.text, "%.*s/%020" PRIu64 "-%ld.ctz", PATH_MAX,
-             request->output.text, ct_system_time(), (long)getpid());
-    name_default_journal(&files->journal, &files->output);
+    snprintf(name->text, sizeof name->text, "%.*s/%s%016" PRIx64 "-%03u.ctj", PATH_MAX,
+             request->output.text, ct_process_tag((long)getpid()).text, ct_host_identity(), number);
 }
 
 /* ---- Journals -------------------------------------------------------------------------------- */
@@ -130,7 +50,7 @@ static void name_gathered_files(ct_files *files, const ct_request *request)
  * that the program might close or a child inherit. */
 static void *hold(const ct_file_name *journal)
 {
-    int descriptor = open(journal->text, O_RDWR | O_CLOEXEC);
+    int descriptor = ct_file_open(journal->text, O_RDWR, 0);
     if (descriptor < 0) {
         return NULL;
     }
@@ -147,7 +67,7 @@ static void *hold(const ct_file_name *journal)
 
 static bool is_held(const ct_file_name *journal)
 {
-    int descriptor = open(journal->text, O_RDONLY | O_CLOEXEC);
+    int descriptor = ct_file_open(journal->text, O_RDONLY, 0);
     if (descriptor < 0) {
         return false;
     }
@@ -156,35 +76,56 @@ static bool is_held(const ct_file_name *journal)
     return is_locked;
 }
 
+/* An output that exists keeps its permissions when it is replaced, and they may be narrow. */
 static ct_status open_journal(ct_files *files, const ct_request *request, ct_builder *builder,
                               ct_error *error)
 {
-    const char *path = files->journal.text;
-    ct_status status = request->keep_last > 0
-                           ? ct_builder_flight_recorder(builder, path, request->keep_last, error)
-                           : ct_builder_journal(builder, path, 0, error);
+    ct_journal_options options = {
+        .budget = request->keep_last,
+        .is_ring = request->keep_last > 0,
+        .is_private = access(files->output.text, F_OK) == 0,
+        .blocks_signals = true,
+    };
+    ct_status status = ct_builder_add_journal(builder, files->journal.text, options, error);
     files->hold = status == CT_OK ? hold(&files->journal) : NULL;
     return status;
+}
+
+static bool is_taken(ct_status status, const ct_error *error, unsigned number)
+{
+    return status != CT_OK && error->system_error == EEXIST && number < MOST_JOURNALS;
+}
+
+static ct_status open_gathered(ct_files *files, const ct_request *request, ct_builder *builder,
+                               ct_error *error)
+{
+    files->output = request->output;
+    for (unsigned number = 0;; number++) {
+        name_gathered(&files->journal, request, number);
+        ct_status status = open_journal(files, request, builder, error);
+        if (!is_taken(status, error, number)) {
+            return status;
+        }
+    }
 }
 
 ct_status ct_files_open(ct_files *files, const ct_request *request, ct_builder *builder,
                         ct_error *error)
 {
     if (request->is_gathered) {
-        name_gathered_files(files, request);
-        return open_journal(files, request, builder, error);
+        return open_gathered(files, request, builder, error);
     }
     bool has_pid = getpid() != request->first_pid;
     tag_name(&files->output, &request->output, has_pid, "", 0);
     if (request->journal.text[0] == '\0') {
         return request->keep_last > 0
-                   ? ct_profiler_result(error, CT_ERR_ARGUMENT, "keep_last needs a journal")
+                   ? ct_fail(error, CT_ERR_ARGUMENT, 0, "keep_last needs a journal")
                    : CT_OK;
     }
     for (unsigned number = 0;; number++) {
         tag_name(&files->journal, &request->journal, has_pid, "next", number);
         ct_status status = open_journal(files, request, builder, error);
-        if (status == CT_OK || error->system_error != EEXIST || number == MOST_JOURNALS) {
+        if (!is_taken(status, error, number)) {
             return status;
         }
         if (!has_pid && is_held(&files->journal)) {
@@ -237,4 +178,28 @@ void ct_save_earlier_programs(const ct_request *request)
         tag_name(&files.output, &request->output, has_pid, "exec", saved + 1);
         saved += convert_journal(&files);
     }
+}
+
+/* Another library's constructor may have begun this program's own journal already. */
+void ct_end_earlier_programs(const ct_request *request)
+{
+    ct_file_name journal;
+    for (unsigned number = 0;; number++) {
+        name_gathered(&journal, request, number);
+        ct_notes *notes = ct_notes_map(journal.text);
+        if (!notes) {
+            return;
+        }
+        if (ct_note_get(notes, CT_NOTE_END) == 0 && !is_held(&journal)) {
+            ct_note_set(notes, CT_NOTE_END, ct_system_time());
+        }
+        ct_notes_unmap(notes);
+    }
+}
+
+ct_notes *ct_map_run_notes(const ct_request *request)
+{
+    static ct_file_name name; /* a signal handler's stack may be small */
+    snprintf(name.text, sizeof name.text, "%.*s/" CT_RUN_JOURNAL, PATH_MAX, request->output.text);
+    return ct_notes_map(name.text);
 }

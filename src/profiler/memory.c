@@ -69,7 +69,7 @@ static void give(void **block, size_t size)
     }
 }
 
-void *ct_profiler_resize(void *context, void *block, size_t old_size, size_t new_size)
+static void *resize(void *context, void *block, size_t old_size, size_t new_size)
 {
     (void)context;
     bool was_small = block && old_size <= LARGEST_SMALL_SIZE;
@@ -91,27 +91,10 @@ void *ct_profiler_resize(void *context, void *block, size_t old_size, size_t new
     return resized;
 }
 
+ct_heap ct_profiler_heap = {.allocator.resize = resize, .limit = SIZE_MAX};
+
 void ct_profiler_restart_memory(void)
 {
     memset(&pool, 0, sizeof pool);
     pthread_mutex_init(&pool.lock, NULL);
-}
-
-bool ct_region_reserve(ct_region *region, size_t more)
-{
-    if (more <= region->capacity - region->size) {
-        return true;
-    }
-    size_t capacity = 2 * region->capacity + more;
-    char *bytes = ct_profiler_resize(NULL, region->bytes, region->capacity, capacity);
-    if (bytes) {
-        *region = (ct_region){bytes, region->size, capacity};
-    }
-    return bytes != NULL;
-}
-
-void ct_region_free(ct_region *region)
-{
-    ct_profiler_resize(NULL, region->bytes, region->capacity, 0);
-    *region = (ct_region){0};
 }

@@ -1,22 +1,31 @@
 #include "profiler/session.h"
 
+#include "base/error.h"
+#include "format/lacks.h"
 #include "profiler/clock.h"
+#include "profiler/launch.h"
 #include "profiler/memory.h"
+#include "record/recorder.h"
 
-#include <calltree/record.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 /* These are NULL unless the linker had a reason to take their files from the archive. */
 #pragma weak ct_profiler_start
 extern const bool ct_profiler_has_hooks __attribute__((weak, visibility("hidden")));
+
+/* The epoch while one of a child's threads makes the profiler the child's own. */
+#define RESTARTING (CT_NO_EPOCH - 1)
 
 enum {
     MOST_THREADS = 4
@@ -34,13 +43,26 @@ static struct {
     pthread_mutex_t lock;   /* guards the rest, and is all that a recording thread waits for */
     mode mode;
     ct_request request;
-    ct_request copy;     /* what ct_profiler_start() asked of an automatic recording */
+    ct_file_name copy;   /* what ct_profiler_start() asked of an automatic recording */
     ct_session *running; /* NULL until a call needs it, as in the child of a fork() */
+    int64_t origin;
+
+    /* Where to say so if this process cannot record: the notes of `calltree record`, or of the
+     * parent. They stay mapped through a fork(), even for a child that may open no file. */
+    ct_notes *elders_notes;
 } profiler = {.saving = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
 
-atomic_uint ct_profiler_epoch = 1;
+static atomic_uint first_epoch = 1;
+static atomic_uint latest_epoch = 1; /* which a child still knows */
+atomic_uint *_Atomic ct_profiler_epoch = &first_epoch;
+atomic_bool ct_profiler_awaits_function;
 
-/* ---- Beginning ------------------------------------------------------------------------------- */
+/* ---- Children -------------------------------------------------------------------------------- */
+
+static void advance(void)
+{
+    atomic_store(ct_profiler_epoch, atomic_fetch_add(&latest_epoch, 1) + 1);
+}
 
 /* The parent's other threads may have been anywhere, and are gone. */
 static void restart_in_child(void)
@@ -48,20 +70,74 @@ static void restart_in_child(void)
     ct_profiler_restart_memory();
     pthread_mutex_init(&profiler.saving, NULL);
     pthread_mutex_init(&profiler.lock, NULL);
-    if (profiler.running) {
-        ct_builder_abandon(profiler.running->builder);
+    ct_builder *inherited = profiler.running ? profiler.running->builder : NULL;
+    ct_builder_abandon(inherited);
+    if (inherited && inherited->log.journal && !profiler.elders_notes) {
+        profiler.elders_notes = inherited->notes;
     }
     profiler.running = NULL;
-    profiler.copy.output.text[0] = '\0';
-    atomic_fetch_add(&ct_profiler_epoch, 1);
+    profiler.copy.text[0] = '\0';
+    advance();
 }
 
-static bool starts_by_default(void)
+/* clone() and _Fork() run no handlers, but their children find the epoch wiped. */
+unsigned ct_session_epoch(void)
 {
+    unsigned epoch = 0;
+    if (atomic_compare_exchange_strong(ct_profiler_epoch, &epoch, RESTARTING)) {
+        restart_in_child();
+    }
+    while ((epoch = atomic_load(ct_profiler_epoch)) == RESTARTING) {
+        sched_yield();
+    }
+    return epoch;
+}
+
+void ct_session_advance(void)
+{
+    ct_shield shield;
+    ct_shield_raise(&shield);
+    ct_session_epoch();
+    advance();
+    ct_shield_lower(&shield);
+}
+
+static void watch_for_children(void)
+{
+    pthread_atfork(NULL, NULL, restart_in_child);
+    atomic_uint *word =
+        mmap(NULL, sizeof *word, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (word != MAP_FAILED) {
+        madvise(word, sizeof *word, MADV_WIPEONFORK);
+        atomic_store(word, atomic_load(&latest_epoch));
+        ct_profiler_epoch = word;
+    }
+}
+
+static void note_missing(const ct_error *cause)
+{
+    if (profiler.elders_notes) {
+        ct_note_add(profiler.elders_notes, CT_NOTE_MISSING, 1);
+        ct_note_set(profiler.elders_notes, CT_NOTE_CAUSE, (uint64_t)cause->system_error);
+    }
+}
+
+/* ---- Beginning ------------------------------------------------------------------------------- */
+
+static void decide(void)
+{
+    watch_for_children();
+    ct_request_from_environment(&profiler.request);
+    profiler.origin = ct_wall_clock_origin();
+    if (profiler.request.is_gathered) {
+        profiler.elders_notes = ct_map_run_notes(&profiler.request);
+    }
 #ifdef CT_PRELOADED
-    return true;
+    profiler.mode = AUTOMATIC;
 #else
-    return &ct_profiler_has_hooks != NULL && ct_profiler_start == NULL;
+    profiler.mode = profiler.request.is_asked ? AUTOMATIC : OFF;
+    ct_profiler_awaits_function =
+        profiler.mode == OFF && &ct_profiler_has_hooks != NULL && ct_profiler_start == NULL;
 #endif
 }
 
@@ -70,9 +146,7 @@ static void lock(void)
 {
     pthread_mutex_lock(&profiler.lock);
     if (profiler.mode == UNDECIDED) {
-        pthread_atfork(NULL, NULL, restart_in_child);
-        bool is_asked = ct_request_from_environment(&profiler.request);
-        profiler.mode = is_asked || starts_by_default() ? AUTOMATIC : OFF;
+        decide();
     }
 }
 
@@ -85,7 +159,31 @@ void ct_session_release(ct_session *session)
 {
     if (session && atomic_fetch_sub(&session->users, 1) == 1) {
         ct_builder_free(session->builder);
-        ct_profiler_resize(NULL, session, sizeof *session, 0);
+        ct_heap_release(&ct_profiler_heap, session, sizeof *session);
+    }
+}
+
+static bool admits_mark(void *filter, ct_string name)
+{
+    return ct_fate_of(filter, name) == CT_RECORDED;
+}
+
+static void describe(ct_session *session)
+{
+    ct_builder *builder = session->builder;
+    ct_builder_add_metadata(builder, CT_KEY_UNIT, ct_string_value(ct_str("ns")));
+    ct_builder_add_metadata(builder, CT_KEY_ORIGIN, ct_i64_value(profiler.origin));
+
+    session->filter = profiler.request.filter;
+    builder->least_duration = session->filter.min_duration;
+    builder->admits_mark = ct_has_patterns(&session->filter) ? admits_mark : NULL;
+    builder->context = &session->filter;
+    static const char lead[] = "recorded with";
+    char reason[400];
+    memcpy(reason, lead, sizeof lead);
+    ct_describe_filter(&session->filter, reason, sizeof reason);
+    if (strcmp(reason, lead) != 0) {
+        ct_builder_add_entry(builder, ct_lack_entry(CT_LACKS_FILTERED, reason));
     }
 }
 
@@ -93,13 +191,13 @@ void ct_session_release(ct_session *session)
  * grow. */
 static ct_status begin(bool may_do_without_journal, ct_error *error)
 {
-    ct_session *session = ct_profiler_resize(NULL, NULL, 0, sizeof *session);
+    ct_session *session = ct_heap_allocate_zeroed(&ct_profiler_heap, sizeof *session);
     if (!session) {
-        return ct_profiler_result(error, CT_ERR_MEMORY, "out of memory");
+        return ct_heap_fail(&ct_profiler_heap, error);
     }
     atomic_init(&session->users, 1);
     const ct_request *request = &profiler.request;
-    ct_builder_options options = {.allocator = &(ct_allocator){.resize = ct_profiler_resize}};
+    ct_builder_options options = {.allocator = &ct_profiler_heap.allocator};
     ct_status status = ct_builder_new(&options, &session->builder, error);
     if (status == CT_OK) {
         status = ct_files_open(&session->files, request, session->builder, error);
@@ -113,17 +211,22 @@ static ct_status begin(bool may_do_without_journal, ct_error *error)
         profiler.mode = OFF;
         return status;
     }
-    ct_builder_add_metadata(session->builder, CT_KEY_UNIT, ct_string_value(ct_str("ns")));
+    describe(session);
     profiler.running = session;
     return CT_OK;
 }
 
-ct_session *ct_session_join(void)
+ct_session *ct_session_join(bool is_for_function)
 {
     lock();
+    if (is_for_function && atomic_exchange(&ct_profiler_awaits_function, false)) {
+        profiler.mode = AUTOMATIC;
+        advance();
+    }
     ct_error error;
     if (profiler.mode != OFF && !profiler.running && begin(true, &error) != CT_OK) {
         ct_profiler_complain(error.message);
+        note_missing(&error);
     }
     ct_session *session = profiler.running;
     if (session) {
@@ -133,26 +236,53 @@ ct_session *ct_session_join(void)
     return session;
 }
 
+ct_recorder *ct_session_recorder(ct_session *session, ct_thread_key key)
+{
+    ct_recorder *recorder = ct_builder_recorder(session->builder, key);
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    ct_string program = ct_str(program_invocation_short_name);
+    ct_recorder_add_metadata(recorder, CT_KEY_PROCESS_NAME, ct_string_value(program));
+    ct_recorder_add_metadata(recorder, CT_KEY_HOST_NAME, ct_string_value(ct_str(host)));
+    uint64_t rank = 0;
+    if (ct_launcher_rank(&rank)) {
+        ct_recorder_add_metadata(recorder, CT_KEY_RANK, ct_u64_value(rank));
+    }
+    return recorder;
+}
+
+static ct_status ask_for_copy(const char *path, const ct_profiler_options *options, ct_error *error)
+{
+    ct_status status = ct_request_add_limits(&profiler.request, options, error);
+    if (status == CT_OK) {
+        ct_file_name absolute;
+        ct_make_absolute(&absolute, path);
+        ct_tag_path(profiler.copy.text, sizeof profiler.copy.text, absolute.text,
+                    ct_rank_tag().text);
+    }
+    return status;
+}
+
 static ct_status start(const char *path, const ct_profiler_options *options, ct_error *error)
 {
+    ct_error_clear(error);
     if (!path || path[0] == '\0') {
-        return ct_profiler_result(error, CT_ERR_ARGUMENT, "ct_profiler_start needs a path");
+        return ct_fail_null(error, "ct_profiler_start", "a path");
     }
-    if ((profiler.mode == STARTED && profiler.running) || profiler.copy.output.text[0] != '\0') {
-        return ct_profiler_result(error, CT_ERR_ARGUMENT, "the profiler has been started already");
+    if ((profiler.mode == STARTED && profiler.running) || profiler.copy.text[0] != '\0') {
+        return ct_fail(error, CT_ERR_ARGUMENT, 0, "the profiler has been started already");
     }
     if (profiler.mode == AUTOMATIC) {
-        ct_request_from_caller(&profiler.copy, path, options);
-        if (profiler.request.keep_last == 0) {
-            profiler.request.keep_last = profiler.copy.keep_last;
-        }
-        return ct_profiler_result(error, CT_OK, "");
+        return ask_for_copy(path, options, error);
     }
-    ct_request_from_caller(&profiler.request, path, options);
-    ct_status status = begin(false, error);
+    ct_status status = ct_request_from_caller(&profiler.request, path, options, error);
     if (status == CT_OK) {
-        profiler.mode = STARTED;
-        atomic_fetch_add(&ct_profiler_epoch, 1);
+        status = begin(false, error);
+    }
+    profiler.mode = status == CT_OK ? STARTED : OFF;
+    if (status == CT_OK) {
+        ct_profiler_awaits_function = false;
+        advance();
     }
     return status;
 }
@@ -181,7 +311,7 @@ static void name_thread(ct_builder *builder, int tasks, const char *tid)
  * malloc(), which a handler that exits may have interrupted. */
 static void name_all_threads(ct_builder *builder)
 {
-    int tasks = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int tasks = ct_file_open("/proc/self/task", O_RDONLY | O_DIRECTORY, 0);
     if (tasks < 0) {
         return;
     }
@@ -198,9 +328,9 @@ static void name_all_threads(ct_builder *builder)
 
 static ct_status snapshot(const char *path, ct_error *error)
 {
-    ct_session *session = ct_session_join();
+    ct_session *session = ct_session_join(false);
     if (!session) {
-        return ct_profiler_result(error, CT_ERR_ARGUMENT, "the profiler is not running");
+        return ct_fail(error, CT_ERR_ARGUMENT, 0, "the profiler is not running");
     }
     name_all_threads(session->builder);
     ct_status status = ct_builder_snapshot(session->builder, ct_system_time(), path, NULL, error);
@@ -213,27 +343,49 @@ static ct_status snapshot(const char *path, ct_error *error)
 static unsigned threads_to_save_with(const ct_shield *shield)
 {
     cpu_set_t cores;
-    if (!sigisemptyset(&shield->signals) || sched_getaffinity(0, sizeof cores, &cores) != 0) {
+    if (!shield->signals.is_changed || !sigisemptyset(&shield->signals.before) ||
+        sched_getaffinity(0, sizeof cores, &cores) != 0) {
         return 1;
     }
     return CPU_COUNT(&cores) < MOST_THREADS ? (unsigned)CPU_COUNT(&cores) : MOST_THREADS;
+}
+
+static uint64_t note_end(ct_builder *builder)
+{
+    uint64_t time = ct_system_time();
+    ct_note_set(builder->notes, CT_NOTE_END, time);
+    if (builder->least_duration > 0) {
+        uint64_t too_young = time > builder->least_duration ? time - builder->least_duration : 0;
+        ct_note_set(builder->notes, CT_NOTE_TOO_YOUNG, too_young + CT_NOTE_TIME_STEP);
+    }
+    return time;
+}
+
+/* The child of vfork() has its parent's session, which goes on. Whoever holds the lock is starting
+ * or saving, and may be the thread that a handler has interrupted. */
+void ct_session_note_exit(void)
+{
+    if (pthread_mutex_trylock(&profiler.lock) == 0) {
+        if (profiler.running && profiler.running->builder->process == getpid()) {
+            note_end(profiler.running->builder);
+        }
+        unlock();
+    }
 }
 
 static ct_status save(ct_session *session, const ct_shield *shield, ct_error *error)
 {
     ct_builder *builder = session->builder;
     name_all_threads(builder);
-    if (atomic_load(&session->dropped) > 0) {
-        ct_builder_add_metadata(builder, CT_KEY_DROPPED,
-                                ct_u64_value(atomic_load(&session->dropped)));
-    }
     const char *path = session->files.output.text;
-    ct_save_options options = {.threads = threads_to_save_with(shield),
-                               .no_sync = profiler.request.is_gathered};
-    ct_status status = ct_builder_save(builder, ct_system_time(), path, &options, error);
-    if (status != CT_OK) {
-        /* An error from recording is reported once. The second try saves what came before it. */
-        ct_builder_save(builder, ct_system_time(), path, &options, NULL);
+    ct_save_options options = {.threads = threads_to_save_with(shield)};
+    ct_status status = ct_builder_save(builder, note_end(builder), path, &options, error);
+
+    /* An error from recording is reported once. The second try saves what came before it. */
+    if (status != CT_OK &&
+        ct_builder_save(builder, note_end(builder), path, &options, NULL) != CT_OK &&
+        !builder->log.journal) {
+        note_missing(error);
     }
     return status;
 }
@@ -244,12 +396,13 @@ static ct_status finish(const ct_shield *shield, ct_error *error)
     ct_session *session = profiler.running;
     profiler.running = NULL;
     profiler.mode = OFF;
+    ct_profiler_awaits_function = false;
     unlock();
     if (!session) {
-        return ct_profiler_result(error, CT_OK, "");
+        return CT_OK;
     }
     ct_status status = save(session, shield, error);
-    atomic_fetch_add(&ct_profiler_epoch, 1);
+    advance();
     ct_files_close(&session->files);
     ct_session_release(session);
     return status;
@@ -257,18 +410,30 @@ static ct_status finish(const ct_shield *shield, ct_error *error)
 
 static ct_status stop(const ct_shield *shield, ct_error *error)
 {
+    ct_error_clear(error);
     lock();
     bool is_automatic = profiler.mode == AUTOMATIC;
     unlock();
-    char *copy = profiler.copy.output.text;
-    ct_status status = ct_profiler_result(error, CT_OK, "");
-    if (copy[0] != '\0') {
-        status = snapshot(copy, error);
-        copy[0] = '\0';
+    ct_status status = CT_OK;
+    if (profiler.copy.text[0] != '\0') {
+        status = snapshot(profiler.copy.text, error);
+        profiler.copy.text[0] = '\0';
     } else if (!is_automatic) {
         status = finish(shield, error);
     }
     return status;
+}
+
+/* Packing here would add to the time of any process that waits for this one. */
+static void leave_journal_to_record(void)
+{
+    lock();
+    ct_session *session = profiler.running;
+    unlock();
+    if (session) {
+        name_all_threads(session->builder);
+        note_end(session->builder);
+    }
 }
 
 /* ---- Ways in --------------------------------------------------------------------------------- */
@@ -276,6 +441,7 @@ static ct_status stop(const ct_shield *shield, ct_error *error)
 static void take_turn(ct_shield *shield)
 {
     ct_shield_raise(shield);
+    ct_session_epoch();
     pthread_mutex_lock(&profiler.saving);
 }
 
@@ -289,11 +455,14 @@ static ct_status end_turn(const ct_shield *shield, ct_status status)
 ct_status ct_session_start(const char *path, const ct_profiler_options *options, ct_error *error)
 {
     ct_shield shield;
-    ct_error unwanted;
+    ct_error unasked;
     take_turn(&shield);
     lock();
-    ct_status status = start(path, options, error ? error : &unwanted);
+    ct_status status = start(path, options, error ? error : &unasked);
     unlock();
+    if (status != CT_OK && !error) {
+        ct_profiler_complain(unasked.message);
+    }
     return end_turn(&shield, status);
 }
 
@@ -307,25 +476,46 @@ ct_status ct_session_snapshot(const char *path, ct_error *error)
 ct_status ct_session_stop(ct_error *error)
 {
     ct_shield shield;
+    ct_error unasked;
     take_turn(&shield);
-    return end_turn(&shield, stop(&shield, error));
+    return end_turn(&shield, stop(&shield, error ? error : &unasked));
 }
 
-/* Priority 101 is the first to start and the last to stop that a program may use. */
-__attribute__((constructor(101))) static void tell_descendants(void)
+/* Whether this code stays until the process ends, unlike a library that dlclose() may unload. */
+static bool is_permanent(void)
 {
+#ifdef CT_PRELOADED
+    return true;
+#else
+    /* NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's name for this file's header */
+    extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
+    return (uintptr_t)&__ehdr_start + __ehdr_start.e_phoff == getauxval(AT_PHDR);
+#endif
+}
+
+void ct_session_prepare(void)
+{
+    static atomic_bool is_prepared;
+    if (atomic_exchange(&is_prepared, true)) {
+        return;
+    }
     ct_shield shield;
     take_turn(&shield);
     lock();
-    if (profiler.mode == AUTOMATIC) {
+    if (profiler.request.is_gathered) {
+        ct_end_earlier_programs(&profiler.request);
+    } else if (profiler.mode == AUTOMATIC || ct_profiler_awaits_function) {
         ct_request_to_environment(&profiler.request);
     }
     unlock();
+    at_quick_exit(ct_session_note_exit);
     end_turn(&shield, CT_OK);
 }
 
-__attribute__((destructor(101))) static void save_at_exit(void)
+static void end_process(int status, void *unused)
 {
+    (void)status;
+    (void)unused;
     ct_shield shield;
     ct_error error;
     take_turn(&shield);
@@ -333,8 +523,22 @@ __attribute__((destructor(101))) static void save_at_exit(void)
         ct_profiler_complain(error.message);
     }
     ct_save_earlier_programs(&profiler.request);
-    if (finish(&shield, &error) != CT_OK) {
+    if (profiler.request.is_gathered) {
+        leave_journal_to_record();
+    } else if (finish(&shield, &error) != CT_OK) {
         ct_profiler_complain(error.message);
     }
     end_turn(&shield, CT_OK);
+}
+
+/* The destructors of shared libraries run after this one. What is registered now runs after them.
+ */
+__attribute__((destructor(101))) static void arrange_end(void)
+{
+#ifdef __GLIBC__
+    if (is_permanent() && on_exit(end_process, NULL) == 0) {
+        return;
+    }
+#endif
+    end_process(0, NULL);
 }

@@ -1,182 +1,65 @@
 /* A module is read whole when its first function is called. Demangling needs malloc(), which is
- * safe then, and would not be on the first call of a signal handler. Nothing here takes a lock: a
- * thread inside dlopen() holds the loader's, and may be waiting for this one. */
+ * safe then, and would not be on the first call of a signal handler. Nothing here waits for a lock:
+ * a thread inside dlopen() holds the loader's, and may be waiting for this one. So modules are
+ * found through /proc, and not through the loader. */
 #include "profiler/symbols.h"
 
-#include "profiler/addresses.h"
-#include "profiler/host.h"
+#include "base/buffer.h"
+#include "base/map.h"
+#include "base/value.h"
+#include "io/file.h"
+#include "io/os.h"
+#include "profiler/elf_file.h"
 #include "profiler/memory.h"
 
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <link.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-typedef ElfW(Ehdr) elf_header;
-typedef ElfW(Phdr) elf_segment;
-typedef ElfW(Shdr) elf_section;
-typedef ElfW(Sym) elf_symbol;
 typedef char *demangler(const char *name, char *buffer, size_t *size, int *status);
 
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): NULL unless the program has a C++ library */
+extern demangler __cxa_demangle __attribute__((weak));
+
+/* A line of /proc/self/maps. */
 typedef struct mapping {
     uintptr_t start;
     uintptr_t end;
     uint64_t offset;
-    struct stat file;
+    uint64_t inode;
+    bool is_code;
+    bool is_deleted; /* or replaced, as by a new build */
+    const char *path;
 } mapping;
 
 /* The code of a program or a library. Modules are never freed. */
 typedef struct module {
     struct module *older;
-    mapping code;
-    atomic_uint unloads;    /* as of which it is known to be loaded */
-    uintptr_t base;         /* what the loader added to the file's addresses */
-    ct_addresses functions; /* by the file's addresses: where in `names` each name is */
-    ct_region names;        /* its own comes first */
+    mapping code; /* without its path */
+    struct timespec changed;
+    atomic_uint unloads; /* as of which it is known to be loaded */
+    uintptr_t base;      /* what the loader added to the file's addresses */
+    ct_map functions;    /* by the file's addresses: where in `names` each one's size is */
+    ct_buffer names;     /* its own, and then each function's size and name */
     demangler *demangle;
     bool has_sought_demangler;
 } module;
 
 static module *_Atomic newest;
 
-/* ---- Names ----------------------------------------------------------------------------------- */
-
-static bool add_name(module *self, const char *name)
-{
-    size_t size = strlen(name) + 1;
-    if (!ct_region_reserve(&self->names, size)) {
-        return false;
-    }
-    memcpy(self->names.bytes + self->names.size, name, size);
-    self->names.size += size;
-    return true;
-}
-
-/* The linker leaves the C++ library out of a program that needs none of it. Naming dlopen() would
- * make it warn of every static program. */
-static demangler *find_demangler(void)
-{
-    demangler *found = NULL;
-    void *(*open_library)(const char *name, int flags) = NULL;
-    *(void **)&found = dlsym(RTLD_DEFAULT, "__cxa_demangle");
-    *(void **)&open_library = dlsym(RTLD_DEFAULT, "dlopen");
-    void *library = !found && open_library ? open_library("libstdc++.so.6", RTLD_LAZY) : NULL;
-    if (library) {
-        *(void **)&found = dlsym(library, "__cxa_demangle");
-    }
-    return found;
-}
-
-static void add_function(module *self, uintptr_t address, const char *name)
-{
-    bool is_mangled = strncmp(name, "_Z", 2) == 0;
-    if (is_mangled && !self->has_sought_demangler) {
-        self->has_sought_demangler = true;
-        self->demangle = find_demangler();
-    }
-    char *plain = is_mangled && self->demangle ? self->demangle(name, NULL, NULL, NULL) : NULL;
-    size_t at = self->names.size;
-    if (add_name(self, plain ? plain : name)) {
-        ct_addresses_put(&self->functions, address, at);
-    }
-    if (plain) {
-        free(plain); /* not for NULL: in a C program this may run inside its free() */
-    }
-}
-
-/* ---- ELF ------------------------------------------------------------------------------------- */
-
-/* NULL unless the file holds these bytes. */
-static const void *part_of(ct_string file, uint64_t offset, uint64_t size)
-{
-    return offset <= file.size && size <= file.size - offset ? file.data + offset : NULL;
-}
-
-/* Of several names for one address the last stays, and the global ones come last. */
-static void read_symbols(module *self, ct_string file, const elf_section *table,
-                         const elf_section *strings)
-{
-    const elf_symbol *symbols = part_of(file, table->sh_offset, table->sh_size);
-    const char *text = part_of(file, strings->sh_offset, strings->sh_size);
-    if (!symbols || !text || strings->sh_size == 0 || text[strings->sh_size - 1] != '\0') {
-        return;
-    }
-    for (size_t i = 0; i < table->sh_size / sizeof *symbols; i++) {
-        const elf_symbol *each = &symbols[i];
-        if (ELF64_ST_TYPE(each->st_info) == STT_FUNC && each->st_value != 0 &&
-            each->st_name < strings->sh_size) {
-            add_function(self, each->st_value, text + each->st_name);
-        }
-    }
-}
-
-/* False if the file has no table of this type. */
-static bool read_table(module *self, ct_string file, const elf_header *header, unsigned type)
-{
-    const elf_section *sections =
-        part_of(file, header->e_shoff, header->e_shnum * sizeof *sections);
-    for (size_t i = 0; sections && i < header->e_shnum; i++) {
-        if (sections[i].sh_type == type && sections[i].sh_link < header->e_shnum) {
-            read_symbols(self, file, &sections[i], &sections[sections[i].sh_link]);
-            return true;
-        }
-    }
-    return false;
-}
-
-static void read_elf(module *self, ct_string file, uintptr_t function)
-{
-    const elf_header *header = part_of(file, 0, sizeof *header);
-    if (!header || memcmp(header->e_ident, ELFMAG, SELFMAG) != 0) {
-        return;
-    }
-    uint64_t offset = function - self->code.start + self->code.offset;
-    const elf_segment *segments =
-        part_of(file, header->e_phoff, header->e_phnum * sizeof *segments);
-    for (size_t i = 0; segments && i < header->e_phnum; i++) {
-        uint64_t within = offset - segments[i].p_offset;
-        if (segments[i].p_type == PT_LOAD && within < segments[i].p_filesz) {
-            self->base = function - (uintptr_t)(segments[i].p_vaddr + within);
-        }
-    }
-    if (!read_table(self, file, header, SHT_SYMTAB)) {
-        read_table(self, file, header, SHT_DYNSYM);
-    }
-}
-
-static void read_file(module *self, const char *path, uintptr_t function)
-{
-    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor < 0) {
-        return;
-    }
-    size_t size = (size_t)self->code.file.st_size;
-    void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    close(descriptor);
-    if (bytes != MAP_FAILED) {
-        read_elf(self, (ct_string){bytes, size}, function);
-        munmap(bytes, size);
-    }
-}
-
-/* ---- Modules --------------------------------------------------------------------------------- */
+/* ---- Mappings -------------------------------------------------------------------------------- */
 
 /* The text has a NUL after it. */
-static ct_region read_maps(void)
+static ct_buffer read_maps(void)
 {
-    ct_region maps = {0};
-    int descriptor = open("/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
-    for (ssize_t size = 1; descriptor >= 0 && size > 0 && ct_region_reserve(&maps, PATH_MAX);) {
-        size = read(descriptor, maps.bytes + maps.size, maps.capacity - maps.size - 1);
+    ct_buffer maps = {.heap = &ct_profiler_heap};
+    int descriptor = ct_file_open("/proc/thread-self/maps", O_RDONLY, 0);
+    for (ssize_t size = 1; descriptor >= 0 && size > 0 && ct_buffer_reserve(&maps, PATH_MAX);) {
+        size = read(descriptor, maps.data + maps.size, maps.capacity - maps.size - 1);
         maps.size += size > 0 ? (size_t)size : 0;
-        maps.bytes[maps.size] = '\0';
+        maps.data[maps.size] = '\0';
     }
     if (descriptor >= 0) {
         close(descriptor);
@@ -184,93 +67,212 @@ static ct_region read_maps(void)
     return maps;
 }
 
-/* Lines read "start-end r-xp offset device inode path". Returns the path, which lies in `maps`. */
-static const char *find_mapping(char *maps, uintptr_t address, mapping *code)
+/* Reads "start-end r-xp offset device inode path", and moves on. False means the end. */
+static bool take_mapping(char **lines, mapping *found)
 {
-    for (char *line = maps; line && *line != '\0';) {
-        char *next = strchrnul(line, '\n');
-        char *at = NULL;
-        code->start = (uintptr_t)strtoull(line, &at, 16);
-        code->end = (uintptr_t)strtoull(at + 1, &at, 16);
-        if (address >= code->start && address < code->end) {
-            *next = '\0';
-            code->offset = strtoull(at + strlen(" r-xp "), &at, 16);
-            const char *path = strchr(at, '/');
-            if (path && stat(path, &code->file) != 0) {
-                code->file.st_size = 0; /* it was deleted or replaced */
-            }
-            return path ? path : "?";
-        }
-        line = next + (*next != '\0');
+    static const char deleted[] = " (deleted)";
+    char *at = *lines;
+    if (!at || *at == '\0') {
+        return false;
     }
-    *code = (mapping){.start = address, .end = address + 1, .offset = address};
-    return "?";
+    char *end = strchrnul(at, '\n');
+    *lines = end + (*end != '\0');
+    found->is_deleted = ct_string_ends_with((ct_string){at, (size_t)(end - at)}, ct_str(deleted));
+    *(found->is_deleted ? end - strlen(deleted) : end) = '\0';
+    found->start = (uintptr_t)strtoull(at, &at, 16);
+    found->end = (uintptr_t)strtoull(at + 1, &at, 16);
+    found->is_code = at[strlen(" r-")] == 'x';
+    found->offset = strtoull(at + strlen(" r-xp "), &at, 16);
+    found->inode = strtoull(strchrnul(at + 1, ' '), &at, 10);
+    found->path = strchr(at, '/') ? strchr(at, '/') : "?";
+    return true;
 }
 
-static bool is_same(const mapping *a, const mapping *b)
+/* A file that has lost its name is still open to the kernel. Anyone may have the program's back,
+ * but only a privileged process a library's. */
+static ct_string open_mapped(const mapping *code)
 {
-    return a->start == b->start && a->end == b->end && a->file.st_ino == b->file.st_ino &&
-           a->file.st_mtim.tv_sec == b->file.st_mtim.tv_sec &&
-           a->file.st_mtim.tv_nsec == b->file.st_mtim.tv_nsec;
+    if (!code->is_deleted) {
+        return ct_elf_open(code->path);
+    }
+    struct stat program;
+    char path[64] = "/proc/self/exe";
+    if (stat(path, &program) != 0 || program.st_ino != code->inode) {
+        snprintf(path, sizeof path, "/proc/self/map_files/%" PRIxPTR "-%" PRIxPTR, code->start,
+                 code->end);
+    }
+    return ct_elf_open(path);
 }
 
-/* Two threads may each add the same module, which only wastes memory. */
-static module *module_for(const mapping *code, const char *path, uintptr_t function)
+/* A mapping may begin before its segment and end after it, so `address` must lie well inside. */
+static uintptr_t base_of(ct_string file, const mapping *code, uintptr_t address)
 {
-    for (module *each = atomic_load(&newest); each; each = each->older) {
-        if (is_same(&each->code, code)) {
-            return each;
+    return address - (uintptr_t)ct_elf_address(file, address - code->start + code->offset);
+}
+
+/* ---- The demangler --------------------------------------------------------------------------- */
+
+static void note_demangler(void *found, const char *name, uintptr_t address, size_t size)
+{
+    (void)size;
+    if (strcmp(name, "__cxa_demangle") == 0) {
+        *(uintptr_t *)found = address;
+    }
+}
+
+static uintptr_t find_loaded_demangler(void)
+{
+    ct_buffer maps = read_maps();
+    uintptr_t found = 0;
+    mapping each;
+    for (char *lines = (char *)maps.data; found == 0 && take_mapping(&lines, &each);) {
+        if (each.is_code &&
+            (strstr(each.path, "/libstdc++.so") || strstr(each.path, "/libc++abi.so"))) {
+            ct_string file = open_mapped(&each);
+            ct_elf_visit(file, NULL, (ct_function_visitor){note_demangler, &found});
+            found +=
+                found != 0 ? base_of(file, &each, each.start + (each.end - each.start) / 2) : 0;
+            ct_elf_close(file);
         }
     }
-    module *added = ct_profiler_resize(NULL, NULL, 0, sizeof *added);
-    const char *slash = strrchr(path, '/');
-    if (!added || !add_name(added, slash ? slash + 1 : path)) {
-        ct_profiler_resize(NULL, added, added ? sizeof *added : 0, 0);
+    ct_buffer_free(&maps);
+    return found;
+}
+
+static bool is_only_thread(void)
+{
+    struct stat tasks;
+    return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3; /* with . and .. */
+}
+
+/* The linker leaves the C++ library out of a program that needs none of it. Opening it takes the
+ * loader's lock, which is safe if no other thread could hold that. Naming dlopen() would make the
+ * linker warn of every static program. */
+static demangler *find_demangler(void)
+{
+    if (__cxa_demangle) {
+        return __cxa_demangle;
+    }
+    uintptr_t found = find_loaded_demangler();
+    if (found == 0 && is_only_thread()) {
+        void *(*open_library)(const char *name, int flags) = NULL;
+        *(void **)&open_library = dlsym(RTLD_DEFAULT, "dlopen");
+        if (open_library && open_library("libstdc++.so.6", RTLD_LAZY)) {
+            found = find_loaded_demangler();
+        }
+    }
+    return (demangler *)found; /* NOLINT(performance-no-int-to-ptr): as the loader would */
+}
+
+/* ---- Modules --------------------------------------------------------------------------------- */
+
+static bool add_name(module *self, const char *name)
+{
+    return ct_buffer_append(&self->names, name, strlen(name) + 1);
+}
+
+/* Of several names for one address, the last stays. */
+static void add_function(void *context, const char *name, uintptr_t address, size_t size)
+{
+    module *self = context;
+    bool is_mangled = strncmp(name, "_Z", 2) == 0;
+    if (is_mangled && !self->has_sought_demangler) {
+        self->has_sought_demangler = true;
+        self->demangle = find_demangler();
+    }
+    char *plain = is_mangled && self->demangle ? self->demangle(name, NULL, NULL, NULL) : NULL;
+    size_t at = self->names.size;
+    if (ct_buffer_append(&self->names, &size, sizeof size) &&
+        add_name(self, plain ? plain : name)) {
+        ct_map_put(&self->functions, address, 0, at);
+    }
+    if (plain) {
+        free(plain); /* not for NULL: in a C program this may run inside its free() */
+    }
+}
+
+static module *add_module(const mapping *code, struct timespec changed, uintptr_t function)
+{
+    ct_heap *heap = &ct_profiler_heap;
+    module *added = ct_heap_allocate(heap, sizeof *added);
+    if (!added) {
         return NULL;
     }
-    added->code = *code;
-    added->base = code->start - (uintptr_t)code->offset;
-    if (code->file.st_size > 0) {
-        read_file(added, path, function);
+    *added =
+        (module){.code = *code, .changed = changed, .functions.heap = heap, .names.heap = heap};
+    added->code.path = NULL;
+    const char *slash = strrchr(code->path, '/');
+    if (!add_name(added, slash ? slash + 1 : code->path)) {
+        ct_heap_release(heap, added, sizeof *added);
+        return NULL;
     }
+    ct_string file = slash ? open_mapped(code) : (ct_string){0};
+    added->base = base_of(file, code, function);
+    ct_elf_visit(file, code->path, (ct_function_visitor){add_function, added});
+    ct_elf_close(file);
     added->older = atomic_load(&newest);
     while (!atomic_compare_exchange_weak(&newest, &added->older, added)) {
     }
     return added;
 }
 
-static const module *module_of(uintptr_t function, unsigned unloads)
+/* A new build may get the inode of the old, but not while the old is mapped. Two threads may each
+ * add the same module, which only wastes memory. */
+static module *module_for(const mapping *code, uintptr_t function)
 {
+    struct stat file = {0};
+    stat(code->path, &file);
     for (module *each = atomic_load(&newest); each; each = each->older) {
-        if (function >= each->code.start && function < each->code.end &&
-            atomic_load(&each->unloads) == unloads) {
+        bool is_unchanged = each->changed.tv_sec == file.st_mtim.tv_sec &&
+                            each->changed.tv_nsec == file.st_mtim.tv_nsec;
+        if (each->code.start == code->start && each->code.end == code->end &&
+            each->code.inode == code->inode && (is_unchanged || code->is_deleted)) {
             return each;
         }
     }
-    ct_shield shield;
-    ct_shield_raise(&shield);
-    ct_region maps = read_maps();
+    return add_module(code, file.st_mtim, function);
+}
+
+static bool holds(const mapping *code, uintptr_t address)
+{
+    return address >= code->start && address < code->end;
+}
+
+static const module *module_of(uintptr_t function, unsigned unloads)
+{
+    for (module *each = atomic_load(&newest); each; each = each->older) {
+        if (holds(&each->code, function) && atomic_load(&each->unloads) == unloads) {
+            return each;
+        }
+    }
+    ct_buffer maps = read_maps();
     mapping code = {0};
-    const char *path = find_mapping(maps.bytes, function, &code);
-    module *found = module_for(&code, path, function);
+    for (char *lines = (char *)maps.data; !holds(&code, function) && take_mapping(&lines, &code);) {
+    }
+    if (!holds(&code, function)) {
+        code = (mapping){function, function + 1, function, .path = "?"};
+    }
+    module *found = module_for(&code, function);
     if (found) {
         atomic_store(&found->unloads, unloads);
     }
-    ct_region_free(&maps);
-    ct_shield_lower(&shield);
+    ct_buffer_free(&maps);
     return found;
 }
 
-ct_frame ct_name_function(ct_recorder *recorder, const void *function, unsigned unloads)
+void ct_find_symbol(uintptr_t function, unsigned unloads, ct_symbol *symbol)
 {
-    const module *home = module_of((uintptr_t)function, unloads);
-    const char *file = home ? home->names.bytes : "?";
-    uintptr_t address = (uintptr_t)function - (home ? home->base : 0);
-    size_t at = home ? (size_t)ct_addresses_get(&home->functions, address) : 0;
-    char unnamed[NAME_MAX + 32];
-    if (at == 0) {
-        snprintf(unnamed, sizeof unnamed, "%s+0x%" PRIxPTR, file, address);
+    const module *home = module_of(function, unloads);
+    uintptr_t address = function - (home ? home->base : 0);
+    size_t at = home ? ct_map_get(&home->functions, address, 0) : CT_MAP_ABSENT;
+    symbol->module = home ? (const char *)home->names.data : "?";
+    symbol->size = 0;
+    symbol->name = symbol->unnamed;
+    if (at == CT_MAP_ABSENT) {
+        snprintf(symbol->unnamed, sizeof symbol->unnamed, "%s+0x%" PRIxPTR, symbol->module,
+                 address);
+    } else {
+        memcpy(&symbol->size, symbol->module + at, sizeof symbol->size);
+        symbol->name = symbol->module + at + sizeof symbol->size;
     }
-    ct_name name = ct_intern(recorder, ct_str(at > 0 ? file + at : unnamed));
-    return (ct_frame){name, ct_intern(recorder, ct_str(file))};
 }

@@ -2,10 +2,18 @@
 #ifndef CT_PROFILER_SYMBOLS_H
 #define CT_PROFILER_SYMBOLS_H
 
-#include <calltree/record.h>
+#include <calltree/calltree.h>
+#include <limits.h>
 
-/* Interns a function's name, or else module+0xoffset, with its module's file name as the category.
- * `unloads` counts the calls of dlclose(), after which an address may mean something new. */
-ct_frame ct_name_function(ct_recorder *recorder, const void *function, unsigned unloads);
+typedef struct ct_symbol {
+    const char *name;   /* lasts for ever, or lies in `unnamed` */
+    const char *module; /* the name of its file */
+    size_t size;        /* of its code, or 0 if that is not known */
+    char unnamed[NAME_MAX + 32];
+} ct_symbol;
+
+/* A function with no symbol is named module+0xoffset. `unloads` counts the calls of dlclose(),
+ * after which an address may mean something new. Call it behind a shield. */
+void ct_find_symbol(uintptr_t function, unsigned unloads, ct_symbol *symbol);
 
 #endif

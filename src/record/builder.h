@@ -34,6 +34,16 @@ struct ct_builder {
     atomic_int error_state;
     ct_error error; /* the first that has not been reported */
 
+    ct_notes *notes; /* the journal's, or else `own_notes` */
+    ct_notes own_notes;
+    bool has_overwritten;     /* it was recovered from a ring that had come round */
+    atomic_bool needs_replay; /* only the journal knows how many calls the recorders have */
+
+    /* A profiler may set these before there is any recorder. */
+    uint64_t least_duration; /* calls that end sooner are left out; no marks may be recorded */
+    bool (*admits_mark)(void *context, ct_string name);
+    void *context;
+
     ct_heap heap;
     ct_recorder *_Atomic newest; /* heads a list of all, which is whole at every moment */
     ct_lock saving;              /* is held by whoever closes the gate */
@@ -62,6 +72,11 @@ static CT_ALWAYS_INLINE uint32_t ct_builder_logged_count(const ct_builder *build
 static inline bool ct_builder_has_ring(const ct_builder *builder)
 {
     return builder->log.journal && builder->log.journal->slot_size != 0;
+}
+
+static inline bool ct_builder_blocks_signals(const ct_builder *builder)
+{
+    return builder->log.journal && builder->log.journal->blocks_signals;
 }
 
 /* Whether this is the child of a fork(), and the journal its parent's. */

@@ -16,18 +16,7 @@ static bool is_journaled(const ct_recorder *recorder)
 
 static bool has_open_call(const ct_recorder *recorder)
 {
-    return !recorder->is_stopped && ct_recorder_depth(recorder) > 0;
-}
-
-static CT_ALWAYS_INLINE void note_opened(ct_recorder *recorder)
-{
-    recorder->node_count++;
-    ct_recorder_set_depth(recorder, ct_recorder_depth(recorder) + 1);
-}
-
-static CT_ALWAYS_INLINE void note_closed(ct_recorder *recorder)
-{
-    ct_recorder_set_depth(recorder, ct_recorder_depth(recorder) - 1);
+    return !recorder->is_stopped && ct_recorder_full_depth(recorder) > 0;
 }
 
 /* Takes what a function of the nest returned, and returns it. */
@@ -89,7 +78,7 @@ static bool log_labels(ct_recorder *recorder, ct_log_label labels[2], uint64_t s
     return true;
 }
 
-/* ---- Calls ----------------------------------------------------------------------------------- */
+/* ---- Writing --------------------------------------------------------------------------------- */
 
 void ct_count_mending(ct_recorder *recorder, ct_mending mending)
 {
@@ -118,13 +107,9 @@ static bool admits_call(ct_recorder *recorder)
 }
 
 /* `flags` is 0 or CT_MARK. */
-static bool open_call(ct_recorder *recorder, ct_log_label name, ct_name category, uint64_t time,
-                      uint32_t flags)
+static bool write_call(ct_recorder *recorder, ct_log_label name, uint32_t category, uint64_t time,
+                       uint32_t flags)
 {
-    if (!admits_call(recorder) || !ct_recorder_resolve(recorder, &category)) {
-        return false;
-    }
-    time = settle_time(recorder, time);
     if (is_journaled(recorder)) {
         ct_log_label labels[] = {name, label_of_id(recorder, category)};
         if (!log_labels(recorder, labels, flags ? MARK_SIZE : CT_LOG_MOST_CALL_SIZE)) {
@@ -136,8 +121,104 @@ static bool open_call(ct_recorder *recorder, ct_log_label name, ct_name category
                              ct_nest_open(&recorder->nest, name.id, category, time, flags))) {
         return false;
     }
-    note_opened(recorder);
+    ct_note_opened(recorder);
     return true;
+}
+
+/* `text` stands for the value of a CT_STRING. */
+static bool write_arg(ct_recorder *recorder, ct_raw_arg arg, ct_log_label text)
+{
+    if (!is_journaled(recorder)) {
+        return check_memory(recorder, ct_nest_add_arg(&recorder->nest, arg));
+    }
+    ct_log_label labels[] = {label_of_id(recorder, arg.key), text};
+    if (recorder->is_stopped || !log_labels(recorder, labels, CT_LOG_MOST_CALL_SIZE)) {
+        return false;
+    }
+    ct_log_word(&recorder->log, ct_event_word(CT_EVENT_ARG, arg.type, labels[0].id));
+    ct_log_word(&recorder->log, arg.type == CT_STRING ? labels[1].id : arg.bits);
+    return true;
+}
+
+/* ---- Waiting calls; see record/journal/waiting.h --------------------------------------------- */
+
+static bool put_on_wait(ct_recorder *recorder, ct_waiting_item item, ct_string text)
+{
+    ct_waiting *waiting = &recorder->waiting;
+    size_t text_end = ct_waiting_text_start(waiting, ct_waiting_count(waiting)) + text.size;
+    bool may_grow = waiting->items.capacity - waiting->items.size < sizeof item ||
+                    waiting->texts.capacity < text_end;
+    ct_signal_mask signals;
+    ct_block_signals(&signals, may_grow && ct_builder_blocks_signals(recorder->builder));
+    bool has_memory = ct_waiting_push(waiting, item, text);
+    ct_unblock_signals(&signals);
+    return check_memory(recorder, has_memory);
+}
+
+static bool write_waiting_item(ct_recorder *recorder, size_t index)
+{
+    const ct_waiting *waiting = &recorder->waiting;
+    const ct_waiting_item *item = ct_waiting_at(waiting, index);
+    bool is_call = item->kind < CT_WAITING_ARG;
+    bool is_string = item->kind == CT_WAITING_ARG + CT_STRING;
+    uint32_t text_start = ct_waiting_text_start(waiting, index);
+    ct_log_label label = {0};
+    if (item->text_end > text_start) {
+        const char *text = (const char *)waiting->texts.data + text_start;
+        label = (ct_log_label){CT_TEXT_ID, {text, item->text_end - text_start}};
+    } else if (is_call || is_string) {
+        label = label_of_id(recorder, is_call ? item->name : (uint32_t)item->value);
+    }
+    if (is_call) {
+        return write_call(recorder, label, item->kind, item->value, 0);
+    }
+    ct_raw_arg arg = {item->name, (ct_type)(item->kind - CT_WAITING_ARG), item->value};
+    return write_arg(recorder, arg, label);
+}
+
+/* Writes the first `count` items, and forgets them all. */
+static bool write_waiting(ct_recorder *recorder, size_t count)
+{
+    bool is_written = true;
+    for (size_t i = 0; i < count && is_written; i++) {
+        is_written = write_waiting_item(recorder, i);
+    }
+    if (recorder->log.block) {
+        ct_log_commit(&recorder->log);
+    }
+    recorder->waiting.shown_count = 0;
+    recorder->waiting.items.size = 0;
+    return is_written;
+}
+
+bool ct_settle_waiting_calls(ct_recorder *recorder)
+{
+    const ct_waiting *waiting = &recorder->waiting;
+    uint64_t too_young = ct_note_get(recorder->builder->notes, CT_NOTE_TOO_YOUNG);
+    size_t count = 0;
+    for (; count < ct_waiting_count(waiting); count++) {
+        const ct_waiting_item *item = ct_waiting_at(waiting, count);
+        if (item->kind < CT_WAITING_ARG && too_young != 0 && item->value >= too_young) {
+            break;
+        }
+    }
+    return count == 0 || write_waiting(recorder, count);
+}
+
+/* ---- Calls ----------------------------------------------------------------------------------- */
+
+static bool open_call(ct_recorder *recorder, ct_log_label name, ct_name category, uint64_t time,
+                      uint32_t flags)
+{
+    if (!admits_call(recorder) || !ct_recorder_resolve(recorder, &category)) {
+        return false;
+    }
+    time = settle_time(recorder, time);
+    if (recorder->least_duration == 0) {
+        return write_call(recorder, name, category, time, flags);
+    }
+    ct_waiting_item item = {name.id, category, time, .depth = ct_recorder_full_depth(recorder) + 1};
+    return flags == 0 && put_on_wait(recorder, item, name.text);
 }
 
 static bool open_named(ct_recorder *recorder, ct_name name, ct_name category, uint64_t time,
@@ -154,13 +235,18 @@ static void leave(ct_recorder *recorder, uint64_t time)
         return;
     }
     time = settle_time(recorder, time);
+    size_t waiting_count = ct_waiting_count(&recorder->waiting);
+    if (waiting_count > 0 &&
+        (ct_forget_short_call(recorder, time) || !write_waiting(recorder, waiting_count))) {
+        return;
+    }
     if (!is_journaled(recorder)) {
         if (check_memory(recorder, ct_nest_leave(&recorder->nest, time))) {
-            note_closed(recorder);
+            ct_note_closed(recorder);
         }
     } else if (log_has_room(recorder, CT_LOG_MOST_CALL_SIZE)) {
         ct_log_timed(&recorder->log, CT_EVENT_LEAVE, 0, time);
-        note_closed(recorder);
+        ct_note_closed(recorder);
     }
 }
 
@@ -193,14 +279,16 @@ static bool takes_args(const ct_recorder *recorder)
            recorder->accepts == CT_RECORDING_STACKS;
 }
 
-/* `text` stands for the value of a CT_STRING. */
-static void log_arg(ct_recorder *recorder, ct_raw_arg arg, ct_log_label text)
+static void give_call_arg(ct_recorder *recorder, ct_raw_arg arg, ct_log_label text)
 {
-    ct_log_label labels[] = {label_of_id(recorder, arg.key), text};
-    if (!recorder->is_stopped && log_labels(recorder, labels, CT_LOG_MOST_CALL_SIZE)) {
-        ct_log_word(&recorder->log, ct_event_word(CT_EVENT_ARG, arg.type, labels[0].id));
-        ct_log_word(&recorder->log, arg.type == CT_STRING ? labels[1].id : arg.bits);
+    if (ct_waiting_count(&recorder->waiting) == 0) {
+        write_arg(recorder, arg, text);
+        return;
     }
+    ct_waiting_item item = {arg.key, CT_WAITING_ARG + arg.type,
+                            arg.type == CT_STRING ? text.id : arg.bits,
+                            .depth = ct_recorder_full_depth(recorder)};
+    put_on_wait(recorder, item, text.text);
 }
 
 static void keep_arg(ct_recorder *recorder, ct_raw_arg arg)
@@ -209,10 +297,8 @@ static void keep_arg(ct_recorder *recorder, ct_raw_arg arg)
         ct_spans_add_arg(recorder, arg);
     } else if (recorder->accepts == CT_RECORDING_STACKS) {
         ct_stacks_add_arg(recorder, arg);
-    } else if (is_journaled(recorder)) {
-        log_arg(recorder, arg, (ct_log_label){.id = (uint32_t)arg.bits});
     } else {
-        check_memory(recorder, ct_nest_add_arg(&recorder->nest, arg));
+        give_call_arg(recorder, arg, (ct_log_label){.id = (uint32_t)arg.bits});
     }
 }
 
@@ -223,7 +309,7 @@ void ct_give_arg(ct_recorder *recorder, uint32_t key, const ct_value *value)
         return;
     }
     if (value->type == CT_STRING && is_journaled(recorder)) {
-        log_arg(recorder, arg, label_of_text(recorder, value->as.string));
+        give_call_arg(recorder, arg, label_of_text(recorder, value->as.string));
     } else if (ct_recorder_encode_arg(recorder, key, value, &arg)) {
         keep_arg(recorder, arg);
     }
@@ -236,7 +322,7 @@ void ct_open_call(ct_recorder *recorder, ct_name name, ct_name category, uint64_
     if (recorder && ct_recorder_admits_node(recorder, CT_RECORDING_CALLS) &&
         ct_recorder_resolve(recorder, &name) && ct_recorder_resolve(recorder, &category) &&
         check_memory(recorder, ct_nest_open(&recorder->nest, name, category, start, 0))) {
-        note_opened(recorder);
+        ct_note_opened(recorder);
     }
 }
 
@@ -251,14 +337,14 @@ void ct_close_call(ct_recorder *recorder, uint64_t duration)
 {
     if (recorder && has_open_call(recorder) && !is_journaled(recorder) &&
         check_memory(recorder, ct_nest_close(&recorder->nest, duration))) {
-        note_closed(recorder);
+        ct_note_closed(recorder);
     }
 }
 
 bool ct_close_unfinished(ct_recorder *recorder, uint64_t end_time)
 {
-    end_time = end_time > recorder->latest_time ? end_time : recorder->latest_time;
-    for (; recorder->nest.depth > 0; note_closed(recorder)) {
+    end_time = ct_recorder_end_time(recorder, end_time);
+    for (; recorder->nest.depth > 0; ct_note_closed(recorder)) {
         if (!ct_nest_cut_short(&recorder->nest, end_time)) {
             return false;
         }
@@ -266,12 +352,35 @@ bool ct_close_unfinished(ct_recorder *recorder, uint64_t end_time)
     return true;
 }
 
+static void repair(ct_recorder *recorder)
+{
+    recorder->builder->needs_replay = true;
+    ct_recorder_set_depth(recorder, ct_log_repair(&recorder->log));
+    ct_waiting *waiting = &recorder->waiting;
+    bool was_being_written = ct_waiting_count(waiting) > 0 &&
+                             ct_waiting_at(waiting, 0)->depth <= ct_recorder_depth(recorder);
+    waiting->items.size = was_being_written ? 0 : waiting->items.size;
+    waiting->shown_count = 0;
+    ct_recorder_commit(recorder);
+}
+
+bool ct_recorder_repair(ct_recorder *recorder, size_t *depth)
+{
+    if (atomic_load(&recorder->is_busy) && is_journaled(recorder) && !ct_has_stopped(recorder)) {
+        repair(recorder);
+    }
+    if (!ct_recorder_claim(recorder)) {
+        return false;
+    }
+    *depth = ct_recorder_full_depth(recorder);
+    ct_recorder_release(recorder);
+    return true;
+}
+
 /* ---- Public ---------------------------------------------------------------------------------- */
 
-/* Enter and leave do the usual case in line, and start again in one of these for any other. */
-
-static CT_NEVER_INLINE void enter_slowly(ct_recorder *recorder, ct_name name, ct_name category,
-                                         uint64_t time)
+CT_NEVER_INLINE void ct_enter_slowly(ct_recorder *recorder, ct_name name, ct_name category,
+                                     uint64_t time)
 {
     if (ct_recorder_claim_for_node(recorder)) {
         open_named(recorder, name, category, time, 0);
@@ -279,7 +388,7 @@ static CT_NEVER_INLINE void enter_slowly(ct_recorder *recorder, ct_name name, ct
     }
 }
 
-static CT_NEVER_INLINE void leave_slowly(ct_recorder *recorder, uint64_t time)
+CT_NEVER_INLINE void ct_leave_slowly(ct_recorder *recorder, uint64_t time)
 {
     if (ct_recorder_claim(recorder)) {
         leave(recorder, time);
@@ -287,71 +396,14 @@ static CT_NEVER_INLINE void leave_slowly(ct_recorder *recorder, uint64_t time)
     }
 }
 
-static CT_ALWAYS_INLINE bool enter_shortly(ct_recorder *recorder, uint32_t name, uint32_t category,
-                                           uint64_t time)
-{
-    uint32_t known = ct_builder_logged_count(recorder->builder);
-    if (CT_UNLIKELY(!ct_recorder_gate_is_open(recorder) || time < recorder->latest_time ||
-                    recorder->node_count == UINT32_MAX || name >= known || category >= known)) {
-        return false;
-    }
-    ct_recording way = atomic_load_explicit(&recorder->accepts, memory_order_relaxed);
-    if (way == CT_RECORDING_EVENTS && ct_log_has_room(&recorder->log, CT_LOG_MOST_CALL_SIZE)) {
-        ct_log_enter(&recorder->log, CT_EVENT_ENTER, name, category, time);
-        ct_log_commit(&recorder->log);
-    } else if (way == CT_RECORDING_CALLS && ct_nest_can_open_shortly(&recorder->nest)) {
-        ct_nest_open_shortly(&recorder->nest, name, category, time, 0);
-    } else {
-        return false;
-    }
-    recorder->latest_time = time;
-    note_opened(recorder);
-    return true;
-}
-
-static CT_ALWAYS_INLINE bool leave_shortly(ct_recorder *recorder, uint64_t time)
-{
-    if (CT_UNLIKELY(!ct_recorder_gate_is_open(recorder) || time < recorder->latest_time ||
-                    ct_recorder_depth(recorder) == 0)) {
-        return false;
-    }
-    ct_nest *nest = &recorder->nest;
-    ct_recording way = atomic_load_explicit(&recorder->accepts, memory_order_relaxed);
-    if (way == CT_RECORDING_EVENTS && ct_log_has_room(&recorder->log, CT_LOG_MOST_CALL_SIZE)) {
-        ct_log_timed(&recorder->log, CT_EVENT_LEAVE, 0, time);
-        ct_log_commit(&recorder->log);
-    } else if (way == CT_RECORDING_CALLS && ct_nest_can_close_shortly(nest)) {
-        ct_nest_close_shortly(nest, time - ct_nest_innermost(nest)->start);
-    } else {
-        return false;
-    }
-    recorder->latest_time = time;
-    note_closed(recorder);
-    return true;
-}
-
 void ct_enter(ct_recorder *recorder, ct_name name, ct_name category, uint64_t time)
 {
-    if (ct_recorder_take(recorder)) {
-        bool is_done = enter_shortly(recorder, ct_id_of_name(recorder, name),
-                                     ct_id_of_name(recorder, category), time);
-        ct_recorder_release(recorder);
-        if (is_done) {
-            return;
-        }
-    }
-    enter_slowly(recorder, name, category, time);
+    ct_enter_inline(recorder, name, category, time);
 }
 
 void ct_leave(ct_recorder *recorder, uint64_t time)
 {
-    if (ct_recorder_take(recorder)) {
-        bool is_done = leave_shortly(recorder, time);
-        ct_recorder_release(recorder);
-        if (!is_done) {
-            leave_slowly(recorder, time);
-        }
-    }
+    ct_leave_inline(recorder, time);
 }
 
 void ct_enter_text(ct_recorder *recorder, ct_string name, ct_name category, uint64_t time)
@@ -380,7 +432,7 @@ size_t ct_depth(const ct_recorder *recorder)
 
 static void unwind(ct_recorder *recorder, size_t depth, uint64_t time)
 {
-    while (has_open_call(recorder) && ct_recorder_depth(recorder) > depth) {
+    while (has_open_call(recorder) && ct_recorder_full_depth(recorder) > depth) {
         keep_arg(recorder, (ct_raw_arg){CT_NAME_FLAGS, CT_U64, CT_UNFINISHED});
         leave(recorder, time);
     }

@@ -1,6 +1,7 @@
 #include "record/describe.h"
 
 #include "format/keys.h"
+#include "format/lacks.h"
 
 static ct_status default_to(ct_builder *builder, bool is_given, const char *key, const char *text,
                             ct_error *error)
@@ -56,6 +57,10 @@ static ct_status describe(ct_recorder *recorder, mendings sum, ct_error *error)
             status = ct_metadata_group_set(&recorder->metadata, counts[i], error);
         }
     }
+    if (status == CT_OK && recorder->has_failed) {
+        ct_arg stopped = {ct_str(CT_KEY_STOPPED), ct_bool_value(true)};
+        status = ct_metadata_group_set(&recorder->metadata, stopped, error);
+    }
     if (status == CT_OK && recorder->way == CT_RECORDING_STACKS) {
         status = default_to(builder, builder->has_kind, CT_KEY_KIND, "profile", error);
     }
@@ -96,11 +101,47 @@ static ct_status share_ranks(ct_recorder *const *used, size_t count, ct_heap *he
     return status;
 }
 
+/* Setting an entry, unlike adding it, gives the same tree when a failed save is tried again. */
+static ct_status describe_losses(ct_builder *builder, ct_error *error)
+{
+    const ct_notes *notes = builder->notes;
+    ct_error stopped;
+    ct_error missing;
+    ct_arg entries[5];
+    size_t count = 0;
+    if (ct_notes_explain(notes, CT_NOTE_STOPPED, &stopped)) {
+        entries[count++] = ct_lack_entry(CT_LACKS_STOPPED, stopped.message);
+    }
+    if (ct_notes_explain(notes, CT_NOTE_MISSING, &missing)) {
+        entries[count++] = ct_lack_entry(CT_LACKS_PROCESS, missing.message);
+    }
+    if (builder->has_overwritten) {
+        entries[count++] =
+            ct_lack_entry(CT_LACKS_OLDER, "the flight recorder overwrote its older calls");
+    }
+    if (ct_note_get(notes, CT_NOTE_PAUSED) > 0) {
+        entries[count++] = ct_lack_entry(CT_LACKS_PAUSED, "the profiler was paused");
+    }
+    uint64_t dropped = ct_note_get(notes, CT_NOTE_DROPPED);
+    if (dropped > 0) {
+        entries[count++] = (ct_arg){ct_str(CT_KEY_DROPPED), ct_u64_value(dropped)};
+    }
+    ct_status status = CT_OK;
+    for (size_t i = 0; i < count && status == CT_OK; i++) {
+        status = ct_metadata_group_set(&builder->metadata, entries[i], error);
+    }
+    return status;
+}
+
 ct_status ct_describe_threads(ct_builder *builder, ct_recorder *const *used, size_t count,
                               bool is_recording, ct_error *error)
 {
-    ct_status status = CT_OK;
+    ct_status status = describe_losses(builder, error);
     for (size_t i = 0; i < count && status == CT_OK; i++) {
+        ct_value stopped;
+        used[i]->has_failed |=
+            is_recording &&
+            ct_metadata_group_find(&used[i]->metadata, ct_str(CT_KEY_STOPPED), &stopped);
         mendings more = i == 0 && is_recording ? mendings_of_no_thread(builder) : (mendings){0};
         status = describe(used[i], more, error);
     }

@@ -1,5 +1,5 @@
-/* The metadata that follows from what was recorded: counts of mistakes, ranks, and a profile's
- * kind. */
+/* The metadata that follows from what was recorded: what the tree lacks, counts of mistakes,
+ * ranks, and a profile's kind. */
 #ifndef CT_RECORD_DESCRIBE_H
 #define CT_RECORD_DESCRIBE_H
 

@@ -67,6 +67,16 @@ static ct_status write_head(ct_finisher *work, ct_error *error)
     return status;
 }
 
+static bool settle_waiting_calls(ct_builder *builder)
+{
+    bool has_memory = true;
+    for (ct_recorder *each = atomic_load(&builder->newest); each && has_memory;
+         each = each->older) {
+        has_memory = each->is_left_out || ct_settle_waiting_calls(each);
+    }
+    return has_memory;
+}
+
 static ct_status prepare(ct_finisher *work, uint64_t end_time, ct_error *error)
 {
     ct_heap *heap = &work->builder->heap;
@@ -75,8 +85,12 @@ static ct_status prepare(ct_finisher *work, uint64_t end_time, ct_error *error)
 
     /* A recording that stopped at the limit could otherwise never be saved. */
     heap->limit = SIZE_MAX;
-    if (!list_used_recorders(work)) {
+    if (!settle_waiting_calls(work->builder) || !list_used_recorders(work)) {
         return ct_heap_fail(heap, error);
+    }
+    uint64_t noted_end = ct_note_get(work->builder->notes, CT_NOTE_END);
+    if (end_time == 0 && noted_end > latest_time(work)) {
+        end_time = noted_end;
     }
     work->end_time = end_time != 0 ? end_time : latest_time(work);
 
@@ -189,9 +203,11 @@ ct_status ct_finisher_begin(ct_finisher *work, ct_builder *builder, uint64_t end
     if (status != CT_OK) {
         return status;
     }
-    /* Only the journal knows what a ring still holds, or what a busy recorder has finished. */
+    /* Only the journal knows what a ring still holds, or what a busy recorder has finished. It also
+     * shows the waiting calls. */
     ct_journal *journal = builder->log.journal;
-    if (journal && (ct_builder_has_ring(builder) || !is_at_rest)) {
+    if (journal && (ct_builder_has_ring(builder) || !is_at_rest || builder->needs_replay ||
+                    builder->least_duration > 0)) {
         status = copy_owner(work, error);
     } else if (journal) {
         builder->heap.limit = SIZE_MAX;

@@ -19,7 +19,8 @@ void ct_recorder_list_buffers(ct_recorder *recorder, ct_buffer *list[CT_RECORDER
         &recorder->nest.section,  &recorder->nest.ids,         &recorder->nest.open,
         &recorder->nest.args,     &recorder->sequence,         &recorder->spans.list,
         &recorder->spans.args,    &recorder->stacks.paths,     &recorder->stacks.cells,
-        &recorder->stacks.latest, &recorder->metadata.entries,
+        &recorder->stacks.latest, &recorder->metadata.entries, &recorder->waiting.items,
+        &recorder->waiting.texts,
     };
     memcpy(list, all, sizeof all);
 }
@@ -63,6 +64,7 @@ static void init_recorder(ct_recorder *recorder, ct_builder *builder)
     *recorder = (ct_recorder){
         .name_base = builder->name_base,
         .gate = builder->gate,
+        .least_duration = builder->least_duration,
         .builder = builder,
         .is_spare = true,
         .older = atomic_load(&builder->newest),
@@ -126,13 +128,16 @@ static void give_key(ct_recorder *recorder, ct_thread_key key)
     ct_builder *builder = recorder->builder;
     recorder->is_spare = false;
     recorder->is_stopped = false;
+    recorder->has_failed = false;
+    recorder->waiting.items.size = 0;
+    recorder->waiting.shown_count = 0;
     recorder->key = key;
     recorder->latest_time = 0;
     recorder->dropped = 0;
     recorder->metadata.entries.size = 0;
     recorder->metadata.count = 0;
     recorder->log = (ct_log){builder->log.journal, .stream = {CT_STREAM_THREAD, key},
-                             .metadata = &recorder->metadata};
+                             .metadata = &recorder->metadata, .depth = &recorder->depth};
     ct_recorder_set_depth(recorder, 0);
     if (!builder->is_private && key.pid == (uint32_t)builder->process) {
         ct_value identity = ct_u64_value(builder->process_identity);
@@ -231,6 +236,7 @@ ct_status ct_builder_new_private(const ct_builder_options *options, ct_builder *
     ct_string_table_init(&made->strings, &made->heap);
     made->recorder_by_key.heap = &made->heap;
     made->metadata.entries.heap = &made->heap;
+    made->notes = &made->own_notes;
     made->is_private = true;
     made->can_open_gate = true;
     made->gate = &made->own_gate;
@@ -268,9 +274,11 @@ ct_status ct_builder_new(const ct_builder_options *options, ct_builder **builder
     return CT_OK;
 }
 
-static ct_status add_journal(ct_builder *builder, const char *path, size_t budget, bool is_ring,
-                             ct_error *error)
+ct_status ct_builder_add_journal(ct_builder *builder, const char *path, ct_journal_options options,
+                                 ct_error *error)
 {
+    bool is_ring = options.is_ring;
+    options.budget = options.budget != 0 || is_ring ? options.budget : DEFAULT_BUDGET;
     ct_error_clear(error);
     if (!builder || !path) {
         return ct_fail_null(error, is_ring ? "ct_builder_flight_recorder" : "ct_builder_journal",
@@ -282,10 +290,12 @@ static ct_status add_journal(ct_builder *builder, const char *path, size_t budge
                        "a builder takes one journal, before any recorder or metadata");
     }
     ct_status status =
-        ct_journal_create(&builder->log.journal, path, budget, is_ring, &builder->heap, error);
+        ct_journal_create(&builder->log.journal, path, &options, &builder->heap, error);
     if (status != CT_OK) {
         return status;
     }
+    builder->notes = ct_notes_in(builder->log.journal->header);
+
     /* A child shares the journal's mapping, so every call must notice a fork. */
     if (builder->process != ct_os_process()) {
         builder->process = ct_os_process();
@@ -300,13 +310,14 @@ static ct_status add_journal(ct_builder *builder, const char *path, size_t budge
 
 ct_status ct_builder_journal(ct_builder *builder, const char *path, size_t budget, ct_error *error)
 {
-    return add_journal(builder, path, budget != 0 ? budget : DEFAULT_BUDGET, false, error);
+    return ct_builder_add_journal(builder, path, (ct_journal_options){.budget = budget}, error);
 }
 
 ct_status ct_builder_flight_recorder(ct_builder *builder, const char *path, size_t keep_last,
                                      ct_error *error)
 {
-    return add_journal(builder, path, keep_last, true, error);
+    ct_journal_options options = {.budget = keep_last, .is_ring = true};
+    return ct_builder_add_journal(builder, path, options, error);
 }
 
 /* Another thread of the parent may have been changing anything, except these flags. */

@@ -5,10 +5,14 @@
 #include "record/recorder.h"
 
 enum {
-    CT_RECORDER_BUFFER_COUNT = 11
+    CT_RECORDER_BUFFER_COUNT = 13
 };
 
 void ct_recorder_list_buffers(ct_recorder *recorder, ct_buffer *list[CT_RECORDER_BUFFER_COUNT]);
+
+/* The body of ct_builder_journal() and ct_builder_flight_recorder(). */
+ct_status ct_builder_add_journal(ct_builder *builder, const char *path, ct_journal_options options,
+                                 ct_error *error);
 
 /* Like ct_builder_recorder(), but makes none. */
 ct_recorder *ct_builder_find_recorder(ct_builder *builder, ct_thread_key key);

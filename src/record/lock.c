@@ -24,6 +24,24 @@ void ct_restore_host(ct_host_state state)
     errno = state.saved_errno;
 }
 
+void ct_block_signals(ct_signal_mask *mask, bool is_wanted)
+{
+    mask->is_changed = is_wanted;
+    if (is_wanted) {
+        sigset_t all;
+        sigfillset(&all);
+        sigemptyset(&mask->before); /* the kernel fills in only its own part */
+        pthread_sigmask(SIG_BLOCK, &all, &mask->before);
+    }
+}
+
+void ct_unblock_signals(const ct_signal_mask *mask)
+{
+    if (mask->is_changed) {
+        pthread_sigmask(SIG_SETMASK, &mask->before, NULL);
+    }
+}
+
 void ct_nap(void)
 {
     ct_host_state host = ct_shield_host();

@@ -3,6 +3,7 @@
 #ifndef CT_RECORD_LOCK_H
 #define CT_RECORD_LOCK_H
 
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -36,5 +37,14 @@ typedef struct ct_host_state {
 
 ct_host_state ct_shield_host(void);
 void ct_restore_host(ct_host_state state);
+
+typedef struct ct_signal_mask {
+    bool is_changed;
+    sigset_t before;
+} ct_signal_mask;
+
+/* With `is_wanted`, no handler runs on this thread between the two, so none can jump out. */
+void ct_block_signals(ct_signal_mask *mask, bool is_wanted);
+void ct_unblock_signals(const ct_signal_mask *mask);
 
 #endif

@@ -21,11 +21,21 @@ static void add_args(ct_recorder *recorder, const ct_arg *args, size_t count)
     }
 }
 
+static bool is_admitted(ct_recorder *recorder, const mark *point)
+{
+    ct_builder *builder = recorder->builder;
+    ct_name id = point->name;
+    return !builder->admits_mark ||
+           (ct_recorder_resolve(recorder, &id) &&
+            builder->admits_mark(builder->context, ct_builder_text(builder, id)));
+}
+
 static void add_mark(ct_recorder *recorder, const mark *point)
 {
     if (point->arg_count > 0 && !point->args) {
         ct_recorder_fail(recorder, CT_ERR_ARGUMENT, "a list has a count but no items");
-    } else if (ct_begin_mark(recorder, point->name, point->category, point->time,
+    } else if (is_admitted(recorder, point) &&
+               ct_begin_mark(recorder, point->name, point->category, point->time,
                              point->may_lie_back ? &point->start : NULL)) {
         add_args(recorder, point->own_args, point->own_count);
         add_args(recorder, point->args, point->arg_count);

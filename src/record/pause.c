@@ -38,6 +38,7 @@ static ct_status copy_state(ct_recorder *recorder, ct_recorder *copy, size_t *re
     }
     *records_size = recorder->nest.section.size;
     copy->way = recorder->way;
+    copy->has_failed = recorder->has_failed;
     copy->node_count = recorder->node_count;
     copy->latest_time = recorder->latest_time;
     copy->nest.depth = recorder->nest.depth;
@@ -108,6 +109,7 @@ static ct_status copy_shared(ct_builder *builder, ct_builder *copy, ct_error *er
 ct_status ct_copy_recording(ct_builder *builder, ct_builder *copy, ct_error *error)
 {
     ct_status status = CT_OK;
+    copy->notes = builder->notes;
     ct_builder_close_gate(builder);
     for (ct_recorder *each = atomic_load(&builder->newest); each && status == CT_OK;
          each = each->older) {
@@ -127,7 +129,7 @@ static void rename_paused(ct_recorder *recorder, ct_string name)
     }
     bool was_resting = !recorder->log.block;
     ct_recorder_put_entry(recorder, &entry);
-    if (was_resting) {
+    if (was_resting && ct_waiting_count(&recorder->waiting) == 0) {
         ct_log_rest(&recorder->log);
     }
 }

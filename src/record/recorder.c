@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/value.h"
+#include "format/keys.h"
 
 #include <inttypes.h>
 
@@ -18,8 +19,36 @@ void ct_recorder_stop(ct_recorder *recorder)
     recorder->is_stopped = true;
 }
 
+void ct_recorder_publish(ct_recorder *recorder)
+{
+    if (recorder->log.block) {
+        ct_log_commit(&recorder->log);
+    }
+    if (recorder->least_duration > 0 && recorder->log.journal && !recorder->is_stopped) {
+        ct_waiting_show(&recorder->waiting, &recorder->log,
+                        ct_builder_logged_count(recorder->builder));
+    }
+}
+
+static void note_failure(ct_recorder *recorder, const ct_error *cause)
+{
+    ct_notes *notes = recorder->builder->notes;
+    recorder->has_failed = true;
+    ct_note_add(notes, CT_NOTE_STOPPED, 1);
+    if (cause->system_error != 0) {
+        ct_note_set(notes, CT_NOTE_CAUSE, (uint64_t)cause->system_error);
+    }
+    if (recorder->log.block) {
+        ct_log_entry(&recorder->log, &(ct_arg){ct_str(CT_KEY_STOPPED), ct_bool_value(true)});
+        ct_log_commit(&recorder->log);
+    }
+}
+
 void ct_recorder_fail_like(ct_recorder *recorder, const ct_error *cause)
 {
+    if (!recorder->has_failed && !recorder->builder->is_private) {
+        note_failure(recorder, cause);
+    }
     ct_recorder_stop(recorder);
     ct_builder_keep_error(recorder->builder, cause);
 }
@@ -158,7 +187,14 @@ uint32_t ct_recorder_intern(ct_recorder *recorder, ct_string text)
     }
     uint64_t hash = ct_string_table_hash(&recorder->builder->strings, text);
     const ct_interned *string = ct_string_set_find(&recorder->seen, text, hash);
-    return string ? string->id : intern_unseen(recorder, text, hash);
+    if (string) {
+        return string->id;
+    }
+    ct_signal_mask signals;
+    ct_block_signals(&signals, ct_builder_blocks_signals(recorder->builder));
+    uint32_t id = intern_unseen(recorder, text, hash);
+    ct_unblock_signals(&signals);
+    return id;
 }
 
 ct_name ct_intern(ct_recorder *recorder, ct_string text)
@@ -216,7 +252,7 @@ void ct_recorder_put_entry(ct_recorder *recorder, const ct_arg *entry)
         ct_recorder_fail_like(recorder, &error);
     } else if (log->journal) {
         ct_log_entry(log, entry);
-        ct_log_commit(log);
+        ct_recorder_publish(recorder);
     }
 }
 

@@ -3,6 +3,7 @@
 #define CT_RECORD_RECORDER_H
 
 #include "record/builder.h"
+#include "record/journal/waiting.h"
 
 /* A recorder's first node decides which way in it serves. */
 typedef enum ct_recording {
@@ -40,6 +41,8 @@ struct ct_recorder {
     uint32_t name_base;           /* this and the gate are the builder's */
     const atomic_bool *gate;
     uint64_t latest_time;
+    uint64_t least_duration; /* the builder's */
+    ct_waiting waiting;      /* open calls that neither `depth` nor `node_count` counts yet */
     ct_builder *builder;
     ct_log log;   /* takes the place of the nest if the builder has a journal */
     ct_nest nest; /* whole nodes use its `section` and `ids` too */
@@ -52,6 +55,7 @@ struct ct_recorder {
     uint64_t mended[CT_MENDING_COUNT];
     bool is_spare; /* its thread has retired; changed under both a claim and the lock */
     ct_recorder *next_spare;
+    bool has_failed;
     bool is_left_out;   /* finishing found it busy, and has said so */
     ct_buffer sequence; /* of whole nodes, encoded */
     ct_spans spans;
@@ -71,6 +75,22 @@ static CT_ALWAYS_INLINE uint32_t ct_recorder_depth(const ct_recorder *recorder)
 static CT_ALWAYS_INLINE void ct_recorder_set_depth(ct_recorder *recorder, uint32_t depth)
 {
     atomic_store_explicit(&recorder->depth, depth, memory_order_relaxed);
+}
+
+/* The count of open calls, with those that wait. */
+static CT_ALWAYS_INLINE uint32_t ct_recorder_full_depth(const ct_recorder *recorder)
+{
+    size_t count = ct_waiting_count(&recorder->waiting);
+    return count > 0 ? ct_waiting_at(&recorder->waiting, count - 1)->depth
+                     : ct_recorder_depth(recorder);
+}
+
+/* When the calls that are still open end, if the recording does at `end_time`. Those of a recorder
+ * that failed end where it stopped. */
+static inline uint64_t ct_recorder_end_time(const ct_recorder *recorder, uint64_t end_time)
+{
+    return end_time > recorder->latest_time && !recorder->has_failed ? end_time
+                                                                     : recorder->latest_time;
 }
 
 /* ---- Claims ---------------------------------------------------------------------------------- */
@@ -111,12 +131,13 @@ static CT_ALWAYS_INLINE void ct_recorder_release(ct_recorder *recorder)
     atomic_store_explicit(&recorder->is_busy, false, memory_order_release);
 }
 
+/* Makes the events so far part of any journal, and shows the waiting calls after them. */
+void ct_recorder_publish(ct_recorder *recorder);
+
 /* A release, with which the claim's events become part of any journal. */
 static inline void ct_recorder_commit(ct_recorder *recorder)
 {
-    if (recorder->log.block) {
-        ct_log_commit(&recorder->log);
-    }
+    ct_recorder_publish(recorder);
     ct_recorder_release(recorder);
 }
 

@@ -3,6 +3,9 @@
 #include "base/units.h"
 #include "text/decimal.h"
 
+#include <errno.h>
+#include <stdlib.h>
+
 typedef struct quantity {
     ct_decimal amount;
     bool has_unit;
@@ -33,5 +36,21 @@ bool ct_stored_quantity(const char *text, const ct_measure *measure, uint64_t *s
     }
     int places = (number.has_unit ? number.exponent - tree_exponent : 0) + (int)measure->scale;
     *stored = ct_decimal_ceiling(number.amount, places);
+    return true;
+}
+
+bool ct_parse_size(const char *text, uint64_t *size)
+{
+    static const char suffixes[] = "KMGT";
+    char *end = NULL;
+    errno = 0;
+    unsigned long long number = strtoull(text, &end, 10);
+    const char *suffix = *end != '\0' && end[1] == '\0' ? strchr(suffixes, *end) : NULL;
+    unsigned shift = suffix ? 10 * (unsigned)(suffix - suffixes + 1) : 0;
+    if (text[0] < '1' || text[0] > '9' || errno != 0 || (*end != '\0' && !suffix) ||
+        number > UINT64_MAX >> shift) {
+        return false;
+    }
+    *size = number << shift;
     return true;
 }

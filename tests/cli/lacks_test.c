@@ -45,7 +45,7 @@ static void each_kind_of_loss_fails_its_own_checks(void **state)
     static const char *const expected[CT_LACK_KIND_COUNT] = {
         [CT_LACKS_CUT] = "111",      [CT_LACKS_STOPPED] = "111",  [CT_LACKS_PROCESS] = "111",
         [CT_LACKS_SALVAGED] = "011", [CT_LACKS_DROPPED] = "010",  [CT_LACKS_OLDER] = "000",
-        [CT_LACKS_FILTERED] = "000", [CT_LACKS_SELECTED] = "000",
+        [CT_LACKS_PAUSED] = "000",   [CT_LACKS_FILTERED] = "000", [CT_LACKS_SELECTED] = "000",
     };
     for (ct_lack_kind kind = 0; kind < CT_LACK_KIND_COUNT; kind++) {
         bool is_count = kind == CT_LACKS_DROPPED;

@@ -152,8 +152,8 @@ static void every_external_symbol_begins_with_ct(void **state)
     output_of("nm -g --defined-only '%s'/libcalltree*.a | awk 'NF == 3 { print $3 }' >symbols",
               build_path("."));
     assert_contains(read_file("symbols").data, "\nct_load\n");
-    /* The profiler defines these three in the C library's place. */
-    assert_string_equal(run("grep -v '^ct_' symbols | LC_ALL=C sort").out,
+    /* The profiler defines these three in the C library's place, and has the linker wrap others. */
+    assert_string_equal(run("grep -v '^ct_\\|^__wrap_' symbols | LC_ALL=C sort").out,
                         "__cyg_profile_func_enter\n__cyg_profile_func_exit\ndlclose\n");
 }
 

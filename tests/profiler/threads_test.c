@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 enum {
@@ -37,6 +38,12 @@ static void *tick_on(void *unused)
         tick();
     }
     return unused;
+}
+
+static void *tick_in_a_zone(void *unused)
+{
+    CT_ZONE("ticking");
+    return tick_on(unused);
 }
 
 /* Returns how many ticks have surely both begun and ended since `first`. */
@@ -83,6 +90,31 @@ static void stops_and_snapshots_lose_no_finished_zone(void **state)
     assert_string_equal(run("grep -F .ctj /proc/%ld/maps", (long)getpid()).out, "");
 }
 
+/* The threads' waiting calls change all the time, and a reader must still get a sound tree. */
+static void short_zones_that_come_and_go_leave_snapshots_and_the_journal_sound(void **state)
+{
+    (void)state;
+    ct_error error;
+    assert_ok(ct_profiler_start("all.ct", &(ct_profiler_options){.min_duration = 200000}, &error),
+              &error);
+    is_over = false;
+    pthread_t thread;
+    assert_int_equal(pthread_create(&thread, NULL, tick_in_a_zone, NULL), 0);
+    await_ticks(0);
+    for (unsigned long round = 0; round < round_count(); round++) {
+        assert_ok(ct_profiler_snapshot("some.ct", &error), &error);
+        assert_has_ticks("some.ct", 0);
+        assert_has_ticks("all.ctj", 0);
+        nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
+    }
+    assert_ok(ct_profiler_stop(&error), &error);
+    is_over = true;
+    pthread_join(thread, NULL);
+    ct_tree *tree = load_file("all.ct");
+    assert_int_equal(count_calls(tree, "ticking", CT_UNFINISHED), 1);
+    ct_tree_free(tree);
+}
+
 static void exit_loses_no_finished_zone(void **state)
 {
     (void)state;
@@ -101,6 +133,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(stops_and_snapshots_lose_no_finished_zone),
+        cmocka_unit_test(short_zones_that_come_and_go_leave_snapshots_and_the_journal_sound),
         cmocka_unit_test(exit_loses_no_finished_zone),
     };
     return RUN_TESTS(tests);

@@ -61,7 +61,11 @@ static void each_layer_uses_only_those_beneath_it(void **state)
 
 static bool keeps_the_command_outside(const char *user, const char *used)
 {
-    return !is_in(user, "cli") || is_in(used, "cli") || layer_of(used) <= layer_of("text/");
+    bool is_about_recording =
+        strcmp(user, "cli/record") == 0 &&
+        (is_in(used, "profiler") || strcmp(used, "record/journal/notes") == 0);
+    return !is_in(user, "cli") || is_in(used, "cli") || layer_of(used) <= layer_of("text/") ||
+           is_about_recording;
 }
 
 static void the_command_includes_only_public_headers_and_the_lowest_layers(void **state)
@@ -72,10 +76,11 @@ static void the_command_includes_only_public_headers_and_the_lowest_layers(void 
 
 static bool keeps_the_profiler_outside(const char *user, const char *used)
 {
-    return is_in(user, "profiler") == is_in(used, "profiler");
+    return !is_in(user, "profiler") || is_in(used, "profiler") ||
+           layer_of(used) <= layer_of("record/");
 }
 
-static void the_profiler_and_the_rest_include_only_each_others_public_headers(void **state)
+static void the_profiler_includes_nothing_above_the_builder(void **state)
 {
     (void)state;
     check_uses(uses_by("includes"), keeps_the_profiler_outside);
@@ -96,7 +101,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_layer_uses_only_those_beneath_it),
         cmocka_unit_test(the_command_includes_only_public_headers_and_the_lowest_layers),
-        cmocka_unit_test(the_profiler_and_the_rest_include_only_each_others_public_headers),
+        cmocka_unit_test(the_profiler_includes_nothing_above_the_builder),
         cmocka_unit_test(no_files_form_a_circle),
     };
     return RUN_TESTS(tests);

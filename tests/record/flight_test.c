@@ -387,7 +387,8 @@ static void running_out_of_memory_in_a_snapshot_leaks_nothing(void **state)
 static void the_ring_of_version_2_is_read_and_written_as_it_always_was(void **state)
 {
     (void)state;
-    const char *fixture = fixture_path("journal/version-2-ring.ctj.gz");
+    assert_last_requests(load_file(fixture_path("journal/version-2-ring.ctj.gz")), 700, 65536);
+    const char *fixture = fixture_path("journal/version-2-notes-ring.ctj.gz");
     if (least_size() == 65536) {
         ct_builder *builder = flight_builder(least_size(), NULL);
         serve(start_service(builder), 0, 700);

@@ -137,3 +137,15 @@ size_t ct_write_context(ct_range events, uint8_t *context, size_t room)
     push_word(&state, ct_event_word(CT_EVENT_RESUME, 0, state.unseen));
     return state.size;
 }
+
+uint32_t ct_depth_after(ct_range events, uint32_t depth)
+{
+    size_t at = (1 + (size_t)ct_event_of(ct_get_u64(events.data)).small) * CT_WORD_SIZE;
+    while (at < events.size) {
+        ct_event event = ct_event_of(ct_get_u64(events.data + at));
+        depth += event.tag == CT_EVENT_ENTER || event.tag == CT_EVENT_MARK;
+        depth -= event.tag == CT_EVENT_LEAVE;
+        at += event_size(events.data + at, event);
+    }
+    return depth;
+}

@@ -8,4 +8,7 @@
 /* Writes the context that follows `events`, in at most `room` bytes, and returns its size. */
 size_t ct_write_context(ct_range events, uint8_t *context, size_t room);
 
+/* The count of calls that are open after a block's events, given the count before them. */
+uint32_t ct_depth_after(ct_range events, uint32_t depth);
+
 #endif

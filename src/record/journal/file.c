@@ -10,7 +10,8 @@
 
 enum {
     LEAST_PAGE_SIZE = 4096,
-    JOURNAL_MODE = 0666,
+    USUAL_MODE = 0666,
+    PRIVATE_MODE = 0600,
     WRITE_COUNT_BITS = 22, /* of a journal's `end` */
 
     LEAST_RING_PAGES = 16,
@@ -48,6 +49,13 @@ static bool is_journal(const ct_journal *journal, const struct stat *status)
     return status->st_dev == journal->device && status->st_ino == journal->inode;
 }
 
+/* The journal is only ever read and written at given offsets, so its descriptor's own position is
+ * free to mark it as ours. That is asked in place of fstat(), which flushes a file on NFS. */
+static uint64_t position_mark(const ct_journal *journal)
+{
+    return 1 << 30 | (ct_check_of(ct_check_step(1, journal->inode)) % (1 << 30)) | 1;
+}
+
 /* Sets errno if it does not. */
 static bool leads_to_journal(const ct_journal *journal, int descriptor, struct stat *status)
 {
@@ -69,6 +77,7 @@ static ct_status reopen(ct_journal *journal, int *descriptor, struct stat *statu
         ct_os_release(opened);
         return fail(journal, cause, "open the journal again", error);
     }
+    ct_os_move_to(opened, position_mark(journal));
     if (atomic_compare_exchange_strong(&journal->descriptor, descriptor, opened)) {
         *descriptor = opened;
     } else if (*descriptor != opened) {
@@ -82,7 +91,8 @@ ct_status ct_journal_reach(ct_journal *journal, int *descriptor, ct_error *error
 {
     struct stat status;
     *descriptor = atomic_load(&journal->descriptor);
-    if (leads_to_journal(journal, *descriptor, &status)) {
+    if (ct_os_is_at(*descriptor, position_mark(journal)) ||
+        leads_to_journal(journal, *descriptor, &status)) {
         return CT_OK;
     }
     return errno == EBADF ? reopen(journal, descriptor, &status, error)
@@ -221,11 +231,14 @@ static ct_status start_file(ct_journal *journal, int descriptor, ct_error *error
     }
     journal->device = status.st_dev;
     journal->inode = status.st_ino;
+    ct_os_move_to(descriptor, position_mark(journal));
 
-    uint8_t header[CT_JOURNAL_HEADER_SIZE] = CT_JOURNAL_MAGIC;
+    uint8_t header[CT_JOURNAL_NOTES_AT] = CT_JOURNAL_MAGIC;
     ct_put_u32(header + CT_JOURNAL_VERSION_AT, CT_JOURNAL_VERSION);
     ct_put_u64(header + CT_JOURNAL_LENGTH_AT, first_size(journal));
+    ct_put_u64(header + CT_JOURNAL_BLOCK_COUNT_AT, journal->slot_size == 0);
     ct_put_u64(header + CT_JOURNAL_SLOT_SIZE_AT, journal->slot_size);
+    ct_put_notes_head(header + CT_JOURNAL_HEADER_SIZE);
     ct_status result = write_and_map(journal, descriptor, (ct_range){header, sizeof header},
                                      journal->page_size, 0, NULL, error);
     if (result != CT_OK) {
@@ -239,9 +252,9 @@ static ct_status start_file(ct_journal *journal, int descriptor, ct_error *error
     return journal->header ? CT_OK : fail(journal, errno, "map the journal", error);
 }
 
-static ct_status create_file(ct_journal *journal, ct_error *error)
+static ct_status create_file(ct_journal *journal, mode_t mode, ct_error *error)
 {
-    int descriptor = ct_file_open(journal->path, O_RDWR | O_CREAT | O_EXCL, JOURNAL_MODE);
+    int descriptor = ct_file_open(journal->path, O_RDWR | O_CREAT | O_EXCL, mode);
     if (descriptor < 0) {
         return fail(journal, errno, "create the journal", error);
     }
@@ -269,9 +282,24 @@ static size_t slot_size_for(size_t budget, size_t page_size)
     return ct_size_max(size / page_size, 1) * page_size;
 }
 
-ct_status ct_journal_create(ct_journal **journal, const char *path, size_t budget, bool is_ring,
-                            ct_heap *heap, ct_error *error)
+uint64_t ct_journal_budget_for(const ct_journal *journal, size_t slot_count)
 {
+    size_t budget = journal->budget / journal->page_size * journal->page_size;
+    while (budget < SIZE_MAX / 2) {
+        size_t needed = ct_size_multiply(slot_count + 1, slot_size_for(budget, journal->page_size));
+        if (needed <= budget) {
+            break;
+        }
+        budget = needed;
+    }
+    return budget;
+}
+
+ct_status ct_journal_create(ct_journal **journal, const char *path,
+                            const ct_journal_options *options, ct_heap *heap, ct_error *error)
+{
+    size_t budget = options->budget;
+    bool is_ring = options->is_ring;
     size_t page_size = ct_size_max(ct_os_page_size(), LEAST_PAGE_SIZE);
     if (is_ring && budget < LEAST_RING_PAGES * page_size) {
         return ct_fail(error, CT_ERR_ARGUMENT, 0, "a flight recorder keeps at least %zu bytes",
@@ -285,12 +313,13 @@ ct_status ct_journal_create(ct_journal **journal, const char *path, size_t budge
     }
     made->page_size = page_size;
     made->budget = budget;
+    made->blocks_signals = options->blocks_signals;
     made->slot_size = is_ring ? slot_size : 0;
     made->slot_count = slot_count;
     atomic_init(&made->end, UINT64_C(1) << WRITE_COUNT_BITS);
     ct_status status = set_path(made, path, error);
     if (status == CT_OK) {
-        status = create_file(made, error);
+        status = create_file(made, options->is_private ? PRIVATE_MODE : USUAL_MODE, error);
     }
     if (status != CT_OK) {
         ct_heap_release(heap, made, struct_size(slot_count));

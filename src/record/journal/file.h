@@ -6,12 +6,14 @@
 #include "format/tree.h"
 #include "io/file.h"
 #include "record/journal/layout.h"
+#include "record/journal/notes.h"
 #include "record/lock.h"
 
 typedef struct ct_journal {
     atomic_int descriptor;
     dev_t device;
     ino_t inode;
+    bool blocks_signals; /* while it adds a block; see ct_recorder_repair() */
     size_t page_size;
     size_t budget;
     uint8_t *header;           /* mapped, and in a ring all of the file with it */
@@ -21,14 +23,26 @@ typedef struct ct_journal {
 
     size_t slot_size; /* 0 unless it is a ring; see ring.h */
     size_t slot_count;
-    ct_lock copying; /* while a snapshot holds this, no slot is overwritten */
+    ct_lock copying;       /* while a snapshot holds this, no slot is overwritten */
+    atomic_size_t moving;  /* the streams that hold two slots, and are about to give one back */
+    atomic_size_t refused; /* the streams that found no slot */
     atomic_uint_least64_t last_turn;
     atomic_uint_least64_t turns[]; /* one for each slot */
 } ct_journal;
 
-/* Refuses a path that exists. A ring's file takes all of its budget at once. */
-ct_status ct_journal_create(ct_journal **journal, const char *path, size_t budget, bool is_ring,
-                            ct_heap *heap, ct_error *error);
+typedef struct ct_journal_options {
+    size_t budget;
+    bool is_ring;    /* its file then takes all of the budget at once */
+    bool is_private; /* only its owner may read it */
+    bool blocks_signals;
+} ct_journal_options;
+
+/* Refuses a path that exists. */
+ct_status ct_journal_create(ct_journal **journal, const char *path,
+                            const ct_journal_options *options, ct_heap *heap, ct_error *error);
+
+/* The least budget, from this ring's on, that gives a ring so many slots. */
+uint64_t ct_journal_budget_for(const ct_journal *journal, size_t slot_count);
 
 /* Leaves the file where it is. Accepts NULL. */
 void ct_journal_free(ct_journal *journal, ct_heap *heap);
@@ -58,25 +72,5 @@ ct_status ct_journal_write_at(const ct_journal *journal, int descriptor, const v
                               size_t size, uint64_t offset, ct_error *error);
 ct_status ct_journal_read_at(const ct_journal *journal, int descriptor, void *bytes, size_t size,
                              uint64_t offset, ct_error *error);
-
-/* A word of a mapping that changes in one step, so that a kill finds the old value or the new. */
-static inline atomic_uint_least64_t *ct_mapped_word(uint8_t *at)
-{
-    return (atomic_uint_least64_t *)(void *)at;
-}
-
-/* Turns a number into the word that is stored for it, and back. */
-static inline uint64_t ct_little_endian(uint64_t value)
-{
-    uint8_t bytes[sizeof value];
-    ct_put_u64(bytes, value);
-    memcpy(&value, bytes, sizeof value);
-    return value;
-}
-
-static inline void ct_store_mapped(uint8_t *at, uint64_t value)
-{
-    atomic_store(ct_mapped_word(at), ct_little_endian(value));
-}
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/sort.h"
+#include "record/journal/waiting.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -9,6 +10,7 @@
 enum {
     HEAD_SIZE = CT_JOURNAL_BLOCK_HEAD_SIZE,
     SEARCH_SIZE = 4096, /* to fetch at a time, where no block is */
+    SHOWN_BATCH_SIZE = 32 * CT_SHOWN_SIZE,
     LEAST_SLOT_SIZE = 64
 };
 
@@ -169,8 +171,33 @@ static bool find_block(scan *pass, uint64_t *offset, ct_found_block *block,
     return false;
 }
 
-static void keep_block(ct_journal_index *index, scan *pass, const ct_found_block *block)
+/* They are copied now, since a running thread changes them all the time. */
+static void find_waiting_calls(ct_journal_index *index, scan *pass, ct_found_block *block,
+                               uint64_t end)
 {
+    uint64_t too_young = ct_note_get(&index->notes, CT_NOTE_TOO_YOUNG);
+    uint64_t check = ct_first_shown_check(block->used, block->check);
+    uint64_t offset = block->offset + HEAD_SIZE + block->used;
+    end = end < pass->size ? end : pass->size;
+    block->waiting_at = index->waiting.size;
+    for (size_t taken = SHOWN_BATCH_SIZE; taken == SHOWN_BATCH_SIZE && offset < end;
+         offset += taken) {
+        ct_range shown = {.size = ct_size_min(ct_size_from_u64(end - offset), SHOWN_BATCH_SIZE)};
+        shown.data = fetch(pass, offset, shown.size);
+        taken = shown.data ? ct_waiting_read(shown, &check, too_young, &index->waiting) : 0;
+        if (taken == SIZE_MAX) {
+            pass->status = ct_heap_fail(index->waiting.heap, pass->error);
+        }
+    }
+    block->waiting_size = index->waiting.size - block->waiting_at;
+}
+
+/* `end` is where the block ends. */
+static void keep_block(ct_journal_index *index, scan *pass, ct_found_block *block, uint64_t end)
+{
+    if (block->is_whole && block->stream.kind == CT_STREAM_THREAD) {
+        find_waiting_calls(index, pass, block, end);
+    }
     if (pass->status == CT_OK && !ct_buffer_append(&index->blocks, block, sizeof *block)) {
         pass->status = ct_heap_fail(index->blocks.heap, pass->error);
     }
@@ -188,7 +215,7 @@ static void find_blocks(ct_journal_index *index, scan *pass)
     while (find_block(pass, &offset, &block, &index->damage)) {
         block.is_new = index->version > 1 && block.offset >= index->length;
         index->damage.absent_blocks -= index->damage.absent_blocks > 0;
-        keep_block(index, pass, &block);
+        keep_block(index, pass, &block, offset);
         if (block.offset < first_size && offset >= index->length) {
             measure(pass);
         }
@@ -223,6 +250,7 @@ static ct_range live_events(scan *pass, ct_found_block *block)
         }
         block->used = found.used;
         block->check = found.check;
+        block->waiting_size = 0;
         ct_range events = sound_events(pass, block, block->offset);
         if (events.data) {
             return events;
@@ -294,7 +322,7 @@ static void copy_slot(ct_journal_index *index, scan *pass, uint64_t offset)
 
     bool is_empty = has_head && has_serial && block.used == 0 && block.check == 0;
     if (events.data && has_serial) {
-        keep_block(index, pass, &block);
+        keep_block(index, pass, &block, offset + index->slot_size);
     } else if (!is_unused && !is_empty && !block.is_new) {
         ct_note_loss(&index->damage, 1, offset);
     }
@@ -371,13 +399,25 @@ static int compare_blocks(const void *first, const void *second)
     return (a->used < b->used) - (a->used > b->used);
 }
 
+static void read_notes(ct_journal_index *index, const uint8_t *header, size_t size)
+{
+    if (!ct_notes_read(&index->notes, header, size)) {
+        ct_note_loss(&index->damage, 1, CT_JOURNAL_HEADER_SIZE);
+    }
+    index->has_overwritten = ct_has_notes(header, size) && index->slot_size != 0 &&
+                             index->serial >= index->length / index->slot_size;
+}
+
 static ct_status survey(ct_journal_index *index, scan *pass)
 {
     measure(pass);
-    size_t header_size = size_from(pass, 0, CT_JOURNAL_HEADER_SIZE);
+    size_t header_size = size_from(pass, 0, CT_JOURNAL_NOTES_END);
     const uint8_t *header = fetch(pass, 0, header_size);
     if (header) {
         pass->status = read_header(index, ct_cursor_over(header, header_size), pass->error);
+    }
+    if (header && pass->status == CT_OK) {
+        read_notes(index, header, header_size);
     }
     if (pass->status == CT_OK && index->slot_size != 0) {
         copy_ring(index, pass);
@@ -392,7 +432,8 @@ static ct_status survey(ct_journal_index *index, scan *pass)
 ct_status ct_index_open(ct_journal_index *index, ct_journal_place place, ct_heap *heap,
                         ct_error *error)
 {
-    *index = (ct_journal_index){place, .blocks.heap = heap, .ring.heap = heap};
+    *index =
+        (ct_journal_index){place, .blocks.heap = heap, .ring.heap = heap, .waiting.heap = heap};
     ct_buffer fetched = {.heap = heap};
     ct_status status =
         place.own ? ct_journal_reach(place.own, &index->place.descriptor, error) : CT_OK;
@@ -415,6 +456,7 @@ void ct_index_close(ct_journal_index *index)
 {
     ct_buffer_free(&index->blocks);
     ct_buffer_free(&index->ring);
+    ct_buffer_free(&index->waiting);
 }
 
 void ct_note_loss(ct_journal_damage *damage, uint64_t count, uint64_t offset)

@@ -27,6 +27,8 @@ typedef struct ct_found_block {
     uint32_t check;
     bool is_whole; /* its events lie within the block and the file, and are not known to be bad */
     bool is_new;
+    size_t waiting_at; /* in the index's `waiting` */
+    size_t waiting_size;
 } ct_found_block;
 
 /* Where a journal is: our own, or else in memory, or else in a file. */
@@ -44,8 +46,11 @@ typedef struct ct_journal_index {
     uint64_t string_count;
     uint64_t slot_size;
     uint64_t serial;
-    ct_buffer blocks; /* of ct_found_block: by stream, then in order, and the fuller copy first */
-    ct_buffer ring;   /* a copy of its blocks, since the file may overwrite them */
+    ct_buffer blocks;  /* of ct_found_block: by stream, then in order, and the fuller copy first */
+    ct_buffer ring;    /* a copy of its blocks, since the file may overwrite them */
+    ct_buffer waiting; /* events that open the waiting calls which its blocks show */
+    ct_notes notes;
+    bool has_overwritten; /* it is a ring, with notes, that has come round */
     ct_journal_damage damage;
 } ct_journal_index;
 

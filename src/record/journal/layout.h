@@ -2,7 +2,8 @@
  *
  *     header: magic, u32 version, u32 flags, u64 length, u64 block count,
  *             and from version 2 u64 string count, u64 slot size, u64 serial
- *     block:  head, events, zeros
+ *     notes:  a block with no events, whose body is that of record/journal/notes.h
+ *     block:  head, events, any waiting calls of record/journal/waiting.h, zeros
  *     event:  one u64 (a tag, 28 bits and 32 bits), and for some tags more
  *
  * The blocks of one thread, or those of the strings and the tree's metadata, make a stream. */
@@ -12,6 +13,7 @@
 #include "base/bytes.h"
 
 #include <calltree/calltree.h>
+#include <stdatomic.h>
 
 #define CT_JOURNAL_MAGIC "CTJOURNL"
 
@@ -37,6 +39,9 @@ enum {
     CT_BLOCK_STAMP_AT = 24,      /* u32 sequence number, u32 check of the head up to here */
     CT_BLOCK_COMMIT_AT = 32,     /* u32 size of the events, u32 check of them */
     CT_JOURNAL_BLOCK_HEAD_SIZE = 40,
+
+    CT_JOURNAL_NOTES_AT = CT_JOURNAL_HEADER_SIZE + CT_JOURNAL_BLOCK_HEAD_SIZE,
+    CT_JOURNAL_NOTES_END = CT_JOURNAL_NOTES_AT + 128,
 
     CT_WORD_SIZE = 8,
     CT_LONGEST_DELTA = (1 << 28) - 1
@@ -140,6 +145,26 @@ static inline uint64_t ct_slot_trailer(uint64_t serial)
     return serial << 16 | (uint16_t)ct_check_of(ct_check_step(UINT64_MAX, serial));
 }
 
+/* A word of a mapping that changes in one step, so that a kill finds the old value or the new. */
+static inline atomic_uint_least64_t *ct_mapped_word(uint8_t *at)
+{
+    return (atomic_uint_least64_t *)(void *)at;
+}
+
+/* Turns a number into the word that is stored for it, and back. */
+static inline uint64_t ct_little_endian(uint64_t value)
+{
+    uint8_t bytes[sizeof value];
+    ct_put_u64(bytes, value);
+    memcpy(&value, bytes, sizeof value);
+    return value;
+}
+
+static inline void ct_store_mapped(uint8_t *at, uint64_t value)
+{
+    atomic_store(ct_mapped_word(at), ct_little_endian(value));
+}
+
 /* Writes the head of a block that has no events yet. */
 static inline void ct_put_block_head(uint8_t *head, uint32_t size, ct_stream_id stream,
                                      uint32_t sequence)
@@ -152,6 +177,12 @@ static inline void ct_put_block_head(uint8_t *head, uint32_t size, ct_stream_id 
     at = ct_put_u32(at, stream.key.host);
     at = ct_put_u64(at, ct_pair_word(sequence, ct_check_of(ct_check_head(head, sequence))));
     ct_put_u64(at, 0);
+}
+
+/* To a reader that does not know of notes, this is an empty block. */
+static inline void ct_put_notes_head(uint8_t *head)
+{
+    ct_put_block_head(head, CT_JOURNAL_NOTES_END - CT_JOURNAL_HEADER_SIZE, (ct_stream_id){0}, 0);
 }
 
 #endif

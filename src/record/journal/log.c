@@ -11,6 +11,7 @@ enum {
     GROWTH = 4,
     FULL_BLOCK_SIZE = 256 << 10,
     LARGEST_EVENT = 1 << 30,
+    BLOCK_OVERHEAD = CT_JOURNAL_BLOCK_HEAD_SIZE + CT_LOG_LAST_WORDS_SIZE,
 
     /* The shares of a ring's block. With two texts, they leave room for any event. */
     METADATA_SHARE = 8,
@@ -22,7 +23,7 @@ enum {
 
 static size_t block_size(const ct_log *log)
 {
-    return log->block ? CT_JOURNAL_BLOCK_HEAD_SIZE + log->room : 0;
+    return log->block ? BLOCK_OVERHEAD + log->room : 0;
 }
 
 void ct_log_rest(ct_log *log)
@@ -52,7 +53,7 @@ static size_t next_block_size(const ct_log *log, size_t event_size)
     if (atomic_load(&journal->mapped) + grown - size <= journal->budget / 2) {
         size = grown;
     }
-    size = ct_size_max(size, CT_JOURNAL_BLOCK_HEAD_SIZE + event_size);
+    size = ct_size_max(size, BLOCK_OVERHEAD + event_size);
     return (size + journal->page_size - 1) / journal->page_size * journal->page_size;
 }
 
@@ -65,7 +66,7 @@ static ct_status replace_block(ct_log *log, const uint8_t *head, size_t size, ct
     if (status == CT_OK) {
         ct_log_rest(log);
         log->block = block;
-        log->room = size - CT_JOURNAL_BLOCK_HEAD_SIZE;
+        log->room = size - BLOCK_OVERHEAD;
     }
     return status;
 }
@@ -90,6 +91,7 @@ static void begin_block(ct_log *log, const uint8_t *head)
     log->used = 0;
     log->time = 0;
     log->category = 0;
+    log->first_depth = log->depth ? atomic_load(log->depth) : 0;
     ct_log_word(log, ct_event_word(CT_EVENT_LINK, 0, last_check));
 }
 
@@ -144,7 +146,7 @@ static ct_status turn_ring(ct_log *log, ct_error *error)
     if (status != CT_OK) {
         return status;
     }
-    log->room = journal->slot_size - CT_JOURNAL_BLOCK_HEAD_SIZE - CT_WORD_SIZE;
+    log->room = journal->slot_size - BLOCK_OVERHEAD - CT_WORD_SIZE;
     begin_block(log, head);
     if (log->stream.kind == CT_STREAM_THREAD) {
         const uint8_t *events = last.block ? last.block + CT_JOURNAL_BLOCK_HEAD_SIZE : head;
@@ -152,6 +154,7 @@ static ct_status turn_ring(ct_log *log, ct_error *error)
         ct_log_commit(log); /* before the last block may go */
         ct_log_rest(&last);
     }
+    ct_ring_settle(journal);
     return CT_OK;
 }
 
@@ -166,14 +169,35 @@ ct_status ct_log_turn_over(ct_log *log, uint64_t size, ct_error *error)
     if (log->block) {
         ct_log_commit(log);
     }
+    ct_signal_mask signals;
+    ct_block_signals(&signals, log->journal->blocks_signals);
     ct_host_state host = ct_shield_host();
+    log->is_turning_over = true;
     ct_status status =
         log->journal->slot_size ? turn_ring(log, error) : grow_file(log, (size_t)size, error);
-    ct_restore_host(host);
     if (status == CT_OK) {
         ct_log_commit(log);
     }
+    log->is_turning_over = false;
+    ct_restore_host(host);
+    ct_unblock_signals(&signals);
     return status;
+}
+
+uint32_t ct_log_repair(ct_log *log)
+{
+    if (!log->block) {
+        return atomic_load(log->depth);
+    }
+    const uint8_t *events = log->block + CT_JOURNAL_BLOCK_HEAD_SIZE;
+    log->used = ct_get_u32(log->block + CT_BLOCK_COMMIT_AT);
+    log->check =
+        ct_check_words(ct_check_head(log->block, log->next_sequence - 1), events, log->used);
+
+    /* No call has these, so the next event states its own. */
+    log->time = UINT64_C(1) << 63;
+    log->category = CT_TEXT_ID - 1;
+    return ct_depth_after((ct_range){events, log->used}, log->first_depth);
 }
 
 /* ---- Text ------------------------------------------------------------------------------------ */

@@ -8,10 +8,14 @@
 #include "record/journal/file.h"
 
 enum {
-    CT_LOG_MOST_CALL_SIZE = 4 * CT_WORD_SIZE /* of an enter, a leave or an arg */
+    CT_LOG_MOST_CALL_SIZE = 4 * CT_WORD_SIZE, /* of an enter, a leave or an arg */
+
+    /* Lies past a block's `room`, so that a recorder can say that it stopped even on a full disk.
+     */
+    CT_LOG_LAST_WORDS_SIZE = 3 * CT_WORD_SIZE
 };
 
-/* Start with the journal, the stream and, for a thread, its metadata. */
+/* Start with the journal, the stream and, for a thread, its metadata and depth. */
 typedef struct ct_log {
     ct_journal *journal;
     uint8_t *block; /* NULL until there is something to write */
@@ -22,7 +26,10 @@ typedef struct ct_log {
     uint32_t category;
     uint32_t next_sequence;
     ct_stream_id stream;
-    const ct_metadata_group *metadata; /* which a ring repeats in each block */
+    const ct_metadata_group *metadata;  /* which a ring repeats in each block */
+    const atomic_uint_least32_t *depth; /* the count of a thread's open calls */
+    uint32_t first_depth;               /* what that was when the block began */
+    bool is_turning_over;
 } ct_log;
 
 /* A string's id or, if that is CT_TEXT_ID, text that a ring writes beside its use. */
@@ -33,6 +40,10 @@ typedef struct ct_log_label {
 
 /* Moves on to a block with room for `size` bytes. After a failure the log is as it was. */
 ct_status ct_log_turn_over(ct_log *log, uint64_t size, ct_error *error);
+
+/* After a jump out of the middle of an event: forgets what was not committed, and returns the count
+ * of the calls that are open in the rest. */
+uint32_t ct_log_repair(ct_log *log);
 
 /* Leaves the live block in the file and gives back its memory. The log may be used again. */
 void ct_log_rest(ct_log *log);
@@ -49,7 +60,7 @@ void ct_log_entry(ct_log *log, const ct_arg *entry);
 
 static CT_ALWAYS_INLINE bool ct_log_has_room(const ct_log *log, uint64_t size)
 {
-    return size <= log->room - log->used;
+    return log->used + size <= log->room;
 }
 
 static inline ct_status ct_log_make_room(ct_log *log, uint64_t size, ct_error *error)
@@ -59,10 +70,13 @@ static inline ct_status ct_log_make_room(ct_log *log, uint64_t size, ct_error *e
 
 static CT_ALWAYS_INLINE void ct_log_word(ct_log *log, uint64_t word)
 {
-    uint8_t *at = log->block + CT_JOURNAL_BLOCK_HEAD_SIZE + log->used;
-    log->used += CT_WORD_SIZE;
-    log->check = ct_check_step(log->check, word);
-    ct_put_u64(at, word);
+    size_t used = log->used;
+    uint64_t check = log->check;
+
+    /* The compiler fears that this store changes the log, and would read the two back after it. */
+    ct_put_u64(log->block + CT_JOURNAL_BLOCK_HEAD_SIZE + used, word);
+    log->used = used + CT_WORD_SIZE;
+    log->check = ct_check_step(check, word);
 }
 
 /* Needs a block. */

@@ -33,7 +33,6 @@ ct_status ct_read_back(ct_playback *playback, ct_recorder *recorder, uint64_t en
         nest->node_count != recorder->node_count || nest->depth != ct_recorder_depth(recorder)) {
         return fail_changed(playback, error);
     }
-    end_time = end_time > recorder->latest_time ? end_time : recorder->latest_time;
-    status = ct_replay_cut_short(&replay, end_time, error);
+    status = ct_replay_cut_short(&replay, ct_recorder_end_time(recorder, end_time), error);
     return status == CT_OK && spill ? ct_spill_end_section(spill, nest, error) : status;
 }

@@ -57,10 +57,18 @@ ct_status ct_next_block(ct_stream_reader *reader, ct_journal_block *block, ct_er
             *block = (ct_journal_block){events, found->offset, .follows_gap = !follows};
             reader->next_order = found->order + 1;
             reader->last_check = found->check;
+            reader->last = found;
         } else {
             gap += found->used != 0 || found->check != 0;
             lost = gap > lost ? gap : lost;
         }
+    }
+    if (!block->events.data && lost == 0 && reader->last && reader->last->waiting_size > 0) {
+        const ct_found_block *last = reader->last;
+        block->events =
+            (ct_range){reader->index->waiting.data + last->waiting_at, last->waiting_size};
+        block->offset = last->offset;
+        reader->last = NULL;
     }
     block->follows_gap |= lost > 0;
     ct_note_loss(&reader->damage, expects_gaps ? 0 : lost, first_offset);

@@ -12,7 +12,8 @@ typedef struct ct_stream_reader {
     size_t next; /* in the index */
     uint64_t next_order;
     uint32_t last_check;
-    ct_buffer fetched; /* to be freed */
+    const ct_found_block *last; /* that was given, until its waiting calls have been */
+    ct_buffer fetched;          /* to be freed */
     ct_journal_damage damage;
 } ct_stream_reader;
 
@@ -24,6 +25,7 @@ typedef struct ct_journal_block {
 
 ct_stream_reader ct_read_stream(const ct_journal_index *index, ct_stream_id stream, ct_heap *heap);
 
+/* After the last block come the waiting calls that it shows, as if they were one more. */
 ct_status ct_next_block(ct_stream_reader *reader, ct_journal_block *block, ct_error *error);
 
 #endif

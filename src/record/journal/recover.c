@@ -98,6 +98,8 @@ ct_status ct_recovery_open(ct_recovery *recovery, ct_journal_place place, ct_rep
     status = ct_buffer_append(&playback->dense_ids, given, sizeof given)
                  ? ct_index_open(&playback->index, place, heap, error)
                  : ct_heap_fail(heap, error);
+    recovery->builder->notes = &playback->index.notes;
+    recovery->builder->has_overwritten = playback->index.has_overwritten;
 
     const ct_found_block *blocks = ct_buffer_items(&playback->index.blocks);
     for (size_t i = 0; status == CT_OK && i < ct_index_count(&playback->index); i++) {

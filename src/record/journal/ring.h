@@ -11,4 +11,7 @@ ct_status ct_ring_take(ct_journal *journal, const uint8_t *head, uint8_t **block
 /* The block stays in the file until its turn comes to make way. */
 void ct_ring_give(ct_journal *journal, const uint8_t *block);
 
+/* Must follow a ct_ring_take() that succeeded, once the stream has given back any earlier slot. */
+void ct_ring_settle(ct_journal *journal);
+
 #endif
