@@ -1,8 +1,11 @@
 #include "bench/bench.h"
 
+#include "io/deflate.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -77,6 +80,16 @@ double bench_now(void)
 size_t bench_size(size_t full)
 {
     return is_quick() ? (full + 99) / 100 : full;
+}
+
+bool bench_wants_only_peers(void)
+{
+    return getenv("BENCH_PEERS") != NULL;
+}
+
+double bench_target(double with_isal, double with_zlib)
+{
+    return strstr(ct_deflate_library(), "zlib") ? with_zlib : with_isal;
 }
 
 const char *bench_reference(void)

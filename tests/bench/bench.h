@@ -37,6 +37,12 @@ double bench_now(void);
 /* `full`, or a hundredth of it under --quick. */
 size_t bench_size(size_t full);
 
+/* Whether only the main comparisons with peers are wanted. */
+bool bench_wants_only_peers(void);
+
+/* The target that holds for this build's deflate library. */
+double bench_target(double with_isal, double with_zlib);
+
 /* The reference serializer's path, or NULL. */
 const char *bench_reference(void);
 

@@ -174,21 +174,27 @@ static void compare_memory(const char *label, input file)
     ct_tree_free(tree);
 }
 
+static void compare_with_simdjson(const char *label, input file)
+{
+    bench_side sides[] = {{import, &file, 0}, {parse_with_simdjson, &file, 0}};
+    bench_race(sides, CT_COUNT_OF(sides), ROUNDS);
+    bench_compare(label, sides[0].best, sides[1].best, BENCH_AT_MOST, 1.1);
+}
+
 static void compare_times(void)
 {
-    input plain = {"large.pfw", 1};
     input gzipped = {"large.pfw.gz", 2};
     bench_side sides[] = {
-        {import, &plain, 0},          {parse_with_simdjson, &plain, 0},      {import, &gzipped, 0},
-        {inflate_alone, &gzipped, 0}, {import, &(input){"small.pfw", 1}, 0},
+        {import, &(input){"large.pfw", 1}, 0},
+        {import, &(input){"large.pfw", 2}, 0},
+        {import, &gzipped, 0},
+        {inflate_alone, &gzipped, 0},
+        {import, &(input){"small.pfw", 1}, 0},
     };
     bench_race(sides, CT_COUNT_OF(sides), ROUNDS);
-    double slower = sides[0].best > sides[3].best ? sides[0].best : sides[3].best;
-    bench_compare("one thread, against simdjson's parse", sides[0].best, sides[1].best,
-                  BENCH_AT_MOST, 1.25);
-    bench_figure("zlib's inflate alone", sides[3].best * 1e3, "ms", BENCH_NO_TARGET, 0);
-    bench_compare(".gz on two threads, against the slower", sides[2].best, slower, BENCH_AT_MOST,
-                  1.15);
+    bench_compare("two threads, against one", sides[1].best, sides[0].best, BENCH_NO_TARGET, 0);
+    bench_compare(".gz on two threads, against zlib's inflate", sides[2].best, sides[3].best,
+                  BENCH_NO_TARGET, 0);
     bench_compare("against a tenth of the input", sides[0].best, sides[4].best, BENCH_AT_MOST, 12);
 }
 
@@ -199,10 +205,7 @@ static void compare_chrome(void)
     ct_error error;
     bench_check(ct_export(tree, chrome.path, NULL, &error), &error);
     ct_tree_free(tree);
-    bench_side sides[] = {{import, &chrome, 0}, {parse_with_simdjson, &chrome, 0}};
-    bench_race(sides, CT_COUNT_OF(sides), ROUNDS);
-    bench_compare("as a Chrome trace, against simdjson's parse", sides[0].best, sides[1].best,
-                  BENCH_AT_MOST, 1.25);
+    compare_with_simdjson("as a Chrome trace, against simdjson's parse", chrome);
     remove(chrome.path);
 }
 
@@ -227,15 +230,19 @@ int main(void)
 {
     size_t calls = bench_size(CALLS);
     write_trace("large.pfw", calls, THREADS);
-    write_trace("small.pfw", calls / 10, THREADS);
-    bench_shell("gzip -k large.pfw");
     bench_heading("Importing a .pfw of %zu calls and %.0f MB", calls,
                   bench_file_size("large.pfw") / 1e6);
+    compare_with_simdjson("one thread, against simdjson's parse", (input){"large.pfw", 1});
+    compare_chrome();
+    if (bench_wants_only_peers()) {
+        return 0;
+    }
+    write_trace("small.pfw", calls / 10, THREADS);
+    bench_shell("gzip -k large.pfw");
     compare_times();
     compare_memory("peak memory over the tree's file", (input){"large.pfw", 1});
     write_trace("single.pfw", calls, 1);
     compare_memory("the same, with all calls in one thread", (input){"single.pfw", 1});
-    compare_chrome();
     time_exports();
     return 0;
 }

@@ -19,8 +19,8 @@ enum {
 
 #define DUCKDB "duckdb -csv -c \"SET threads = 2; "
 #define ADD_UP "SELECT name, count(*), sum(dur) FROM "
-#define READ_JSON                                                                                  \
-    "read_json('job/*.pfw.gz', format = 'newline_delimited', ignore_errors = true, columns = "     \
+#define READ_JSON(files)                                                                           \
+    "read_json('" files "', format = 'newline_delimited', ignore_errors = true, columns = "        \
     "{name: 'VARCHAR', cat: 'VARCHAR', pid: 'BIGINT', tid: 'BIGINT', ts: 'BIGINT', "               \
     "dur: 'BIGINT', ph: 'VARCHAR'"
 
@@ -97,17 +97,23 @@ static void measure_all(const row *rows, size_t count)
 
 static void beside_duckdb(void)
 {
-    static const row rows[] = {
+    bench_shell("gzip -dc $(ls job/*.pfw.gz | head -n %d) >half.pfw", RANKS / 2);
+    const row rows[] = {
         {"flat report of the directory", REPORT "job --flat",
-         DUCKDB ADD_UP READ_JSON "}) WHERE ph = 'X' GROUP BY name\"", BENCH_AT_MOST, 0.9, 100},
+         DUCKDB ADD_UP READ_JSON("job/*.pfw.gz") "}) WHERE ph = 'X' GROUP BY name\"", BENCH_AT_MOST,
+         bench_target(0.4, 0.65), 100},
         {"store it", "calltree convert --threads 2 job -o job.ctz",
-         DUCKDB "COPY (FROM " READ_JSON ", args: 'JSON'}) WHERE ph = 'X') TO 'job.parquet' "
-                "(FORMAT parquet, COMPRESSION zstd)\"",
-         BENCH_AT_MOST, 0.9, 160},
+         DUCKDB "COPY (FROM " READ_JSON(
+             "job/*.pfw.gz") ", args: 'JSON'}) WHERE ph = 'X') TO 'job.parquet' "
+                             "(FORMAT parquet, COMPRESSION zstd)\"",
+         BENCH_AT_MOST, bench_target(0.4, 0.6), 160},
         {"flat report of the stored file", FLAT, DUCKDB ADD_UP "'job.parquet' GROUP BY name\"",
-         BENCH_AT_MOST, 3, 64},
+         BENCH_AT_MOST, bench_target(1.25, 1.7), 64},
         {"the same as JSON", FLAT "--format json", DUCKDB ADD_UP "'job.parquet' GROUP BY name\"",
          BENCH_AT_MOST, 3, 64},
+        {"flat report of one plain file of 32 ranks", REPORT "half.pfw --flat",
+         DUCKDB ADD_UP READ_JSON("half.pfw") "}) WHERE ph = 'X' GROUP BY name\"", BENCH_AT_MOST,
+         0.6, 250},
     };
     bench_heading("The job, against DuckDB");
     measure_all(rows, CT_COUNT_OF(rows));
@@ -212,6 +218,9 @@ int main(void)
     has_duckdb = access("has-duckdb", F_OK) == 0;
     name_a_process();
     beside_duckdb();
+    if (bench_wants_only_peers()) {
+        return 0;
+    }
     of_the_stored_file();
     on_two_threads();
     at_ten_times_the_ranks();

@@ -4,10 +4,12 @@
 
 #include <calltree/profiler.h>
 #include <stdio.h>
+#include <unistd.h>
 
 enum {
     ZONES = 2000000,
     CALLS = 4000000,
+    BUSY_ROUNDS = 400,
     ROUNDS = 5
 };
 
@@ -101,8 +103,39 @@ static void compare_with_uftrace(void)
                  "bytes a call", BENCH_NO_TARGET, 0);
 }
 
+static double run_busy_behind(void *prefix)
+{
+    bench_shell("rm -rf uftrace.data calltree.ctz");
+    return bench_shell("%s ./busy %zu", (const char *)prefix, bench_size(BUSY_ROUNDS));
+}
+
+/* An irregular program from beside the checkout, which makes 48,000 calls a round. */
+static void compare_on_busy_program(void)
+{
+    bench_shell("{ command -v uftrace && cc -O1 -finstrument-functions -o busy "
+                "\"$BENCH_SHARED/peers/busy.c\"; } >/dev/null 2>&1 || true");
+    if (access("busy", X_OK) != 0) {
+        bench_heading("The program busy: skipped, for want of its source or of uftrace");
+        return;
+    }
+    char bare[] = "";
+    char peer[] = "uftrace record --no-libcall --no-event";
+    char ours[] = "calltree record --";
+    bench_side sides[] = {
+        {run_busy_behind, bare, 0}, {run_busy_behind, peer, 0}, {run_busy_behind, ours, 0}};
+    bench_race(sides, CT_COUNT_OF(sides), ROUNDS);
+    bench_heading("Time added to busy %zu: calltree record, uftrace record",
+                  bench_size(BUSY_ROUNDS));
+    bench_compare("until the packed file is written", sides[2].best - sides[0].best,
+                  sides[1].best - sides[0].best, BENCH_AT_MOST, bench_target(0.6, 1));
+}
+
 int main(void)
 {
+    compare_on_busy_program();
+    if (bench_wants_only_peers()) {
+        return 0;
+    }
     compare_with_the_clock();
     compare_with_uftrace();
     return 0;

@@ -181,15 +181,14 @@ static double run_in_new_process(void *context)
     return fresh->seconds;
 }
 
-static void race_otf2(const char *label, run settings, double target)
+static void race_otf2(const char *label, run settings, bench_goal goal, double target)
 {
     fresh_run ours = {run_ours, settings, 0};
     fresh_run peer = {run_peer, settings, 0};
     bench_side sides[] = {{run_in_new_process, &ours, 0},
                           {run_peer ? run_in_new_process : NULL, &peer, 0}};
     bench_race(sides, CT_COUNT_OF(sides), target > 0 ? 3 * ROUNDS : ROUNDS);
-    bench_compare(label, sides[0].best, sides[1].best,
-                  target > 0 ? BENCH_AT_LEAST : BENCH_NO_TARGET, target);
+    bench_compare(label, sides[0].best, sides[1].best, goal, target);
     if (settings.output && settings.has_journal) {
         double calls = (double)settings.calls;
         bench_figure("saved file", ours.settings.bytes / calls, "bytes a call", BENCH_NO_TARGET, 0);
@@ -205,18 +204,25 @@ static void race_otf2(const char *label, run settings, double target)
 static void compare_with_otf2(size_t calls)
 {
     bench_heading("Recording %zu calls: calltree, OTF2", calls);
-    race_otf2("enter and leave", (run){.calls = calls}, 2);
-    race_otf2("with a journal", (run){calls, .has_journal = true}, 2);
-    race_otf2("with a flight recorder of 16 MB", (run){calls, .is_ring = true}, 0);
+    race_otf2("with a journal, and saved as .ctz", (run){calls, true, .output = "calls.ctz"},
+              BENCH_AT_MOST, bench_target(1, 1.5));
+}
+
+static void compare_other_ways_with_otf2(size_t calls)
+{
+    race_otf2("enter and leave", (run){.calls = calls}, BENCH_AT_LEAST, 2);
+    race_otf2("with a journal", (run){calls, .has_journal = true}, BENCH_AT_LEAST, 2);
+    race_otf2("with a flight recorder of 16 MB", (run){calls, .is_ring = true}, BENCH_NO_TARGET, 0);
     if (prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0) == 0) {
-        race_otf2("without huge pages", (run){.calls = calls}, 2);
-        race_otf2("without huge pages, with a journal", (run){calls, .has_journal = true}, 2);
+        race_otf2("without huge pages", (run){.calls = calls}, BENCH_AT_LEAST, 2);
+        race_otf2("without huge pages, with a journal", (run){calls, .has_journal = true},
+                  BENCH_AT_LEAST, 2);
         prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
     } else {
         puts("  without huge pages: skipped, as they cannot be turned off here");
     }
-    race_otf2("in memory, and saved as .ct", (run){calls, .output = "calls.ct"}, 0);
-    race_otf2("with a journal, and saved as .ctz", (run){calls, true, .output = "calls.ctz"}, 1);
+    race_otf2("in memory, and saved as .ct", (run){calls, .output = "calls.ct"}, BENCH_NO_TARGET,
+              0);
 }
 
 /* ---- Threads --------------------------------------------------------------------------------- */
@@ -438,6 +444,11 @@ static void report_peak(const char *label, void (*work)(void *context), run sett
 
 int main(void)
 {
+    if (bench_wants_only_peers()) {
+        compare_with_otf2(bench_size(10000000));
+        return 0;
+    }
+
     /* First, while this process has no freed memory for a child to use unseen. */
     bench_heading("Peak memory, saving included");
     report_peak("10,000 threads of ten calls", record_many_threads,
@@ -451,6 +462,7 @@ int main(void)
     report_span_peak(bench_size(10000000));
 
     compare_with_otf2(bench_size(10000000));
+    compare_other_ways_with_otf2(bench_size(10000000));
     compare_threads(bench_size(10000000));
     compare_with_qsort(bench_size(2000000));
     return 0;
