@@ -27,12 +27,6 @@ ct_value ct_bool_value(bool truth)
     return (ct_value){.type = CT_BOOL, .as.boolean = truth};
 }
 
-bool ct_string_starts_with(ct_string string, ct_string prefix)
-{
-    return string.size >= prefix.size &&
-           ct_string_equal((ct_string){string.data, prefix.size}, prefix);
-}
-
 bool ct_string_ends_with(ct_string string, ct_string suffix)
 {
     if (string.size < suffix.size) {

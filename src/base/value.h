@@ -14,7 +14,12 @@ static inline bool ct_string_is(ct_string string, const char *text)
     return ct_string_equal(string, ct_str(text));
 }
 
-bool ct_string_starts_with(ct_string string, ct_string prefix);
+static inline bool ct_string_starts_with(ct_string string, ct_string prefix)
+{
+    return string.size >= prefix.size &&
+           ct_string_equal((ct_string){string.data, prefix.size}, prefix);
+}
+
 bool ct_string_ends_with(ct_string string, ct_string suffix);
 
 /* Orders by bytes, like strcmp(). */

@@ -14,7 +14,8 @@
 #endif
 
 enum {
-    DEFAULT_LEVEL = 6,
+    DEFAULT_LEVEL = 5, /* up to twice as fast as zlib's own default, and a few percent larger */
+    HIGHEST_HASTY_LEVEL = 6,
     MEMORY_LEVEL = 8, /* zlib's default */
 
     /* Columns have few distinct bytes, so a longer search takes far longer and finds little. */
@@ -125,7 +126,7 @@ static bool choose_strategy(ct_deflater *deflater, bool are_numbers, ct_buffer *
         return false;
     }
     int level = deflater->level;
-    bool is_hasty = are_numbers && level > NUMBERS_LEVEL && level <= DEFAULT_LEVEL;
+    bool is_hasty = are_numbers && level > NUMBERS_LEVEL && level <= HIGHEST_HASTY_LEVEL;
     deflateParams(zlib, is_hasty ? NUMBERS_LEVEL : level,
                   are_numbers ? Z_FILTERED : Z_DEFAULT_STRATEGY);
     out->size += ROOM - zlib->avail_out;
@@ -187,7 +188,7 @@ void ct_deflater_free(ct_deflater *deflater)
 bool ct_deflate_begin(ct_deflater *deflater, ct_deflate_content content)
 {
 #ifdef CT_ISAL
-    int highest_level = content == CT_DEFLATE_COLUMNS ? DEFAULT_LEVEL : HIGHEST_FAST_LEVEL;
+    int highest_level = content == CT_DEFLATE_COLUMNS ? HIGHEST_HASTY_LEVEL : HIGHEST_FAST_LEVEL;
     deflater->uses_isal = deflater->level <= highest_level;
     if (deflater->uses_isal) {
         return begin_isal(deflater);

@@ -2,6 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
+#include "text/decimal.h"
 #include "text/slices.h"
 
 #include <locale.h>
@@ -33,6 +34,55 @@ static int compile_regex(pattern *made, const char *regex)
     return code;
 }
 
+/* The "]" that ends the bracket expression at `at`, in an expression that is valid. */
+static const char *end_of_bracket(const char *at)
+{
+    at += at[1] == '^' ? 2 : 1;
+    do {
+        if (at[0] == '[' && ct_is_one_of(at[1], ":.=")) { /* such as [:alpha:] */
+            at = strstr(at + 2, (char[]){at[1], ']', '\0'}) + 1;
+        }
+        at++;
+    } while (*at != ']');
+    return at;
+}
+
+/* Whether the expression has ".*" or ".+", and would mean the same as "^.*(REGEX)". It would not
+ * with a back-reference, with a ")" that closes nothing and so stands for itself, or with a "^",
+ * which glibc would then also find after a line break. */
+static bool is_worth_anchoring(const char *regex)
+{
+    size_t depth = 0;
+    for (const char *at = regex; *at != '\0'; at++) {
+        if (at[0] == '\\' && at[1] != '\0') {
+            if (ct_is_digit(*++at)) {
+                return false;
+            }
+        } else if (*at == '[') {
+            at = end_of_bracket(at);
+        } else if (*at == '(') {
+            depth++;
+        } else if (*at == '^' || (*at == ')' && depth-- == 0)) {
+            return false;
+        }
+    }
+    return strstr(regex, ".*") || strstr(regex, ".+");
+}
+
+/* The C library tries an expression at each place in a text, and with ".*" each try runs to the
+ * end. As "^.*(REGEX)" it takes one pass instead. Returns regcomp()'s code, and then `*made` is
+ * freed unless that is 0. */
+static int anchor_regex(pattern *made, const char *regex, ct_heap *heap)
+{
+    regfree(&made->compiled);
+    freelocale(made->locale);
+    ct_buffer anchored = {.heap = heap};
+    bool has_memory = ct_join_texts(&anchored, ct_str("^.*("), regex, (ct_string){")", 2}).data;
+    int code = has_memory ? compile_regex(made, (const char *)anchored.data) : REG_ESPACE;
+    ct_buffer_free(&anchored);
+    return code;
+}
+
 /* The last = parts a rename, since names such as operator== hold them too. */
 static ct_status compile(pattern *made, const char *text, bool is_rename, ct_heap *heap,
                          ct_error *error)
@@ -46,6 +96,9 @@ static ct_status compile(pattern *made, const char *text, bool is_rename, ct_hea
     bool has_memory =
         ct_buffer_append(&regex, text, (size_t)(end - text)) && ct_buffer_append(&regex, "", 1);
     int code = has_memory ? compile_regex(made, (const char *)regex.data) : REG_ESPACE;
+    if (code == 0 && !is_rename && is_worth_anchoring(text)) {
+        code = anchor_regex(made, text, heap);
+    }
     ct_buffer_free(&regex);
     if (code != 0 && code != REG_ESPACE) {
         return ct_fail(error, CT_ERR_ARGUMENT, 0, "\"%s\" is no extended regular expression", text);

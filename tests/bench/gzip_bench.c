@@ -7,7 +7,7 @@
 enum {
     CALLS = 2000000,
     FEWER_CALLS = 500000, /* for saving, which is slow, and to show what starting up costs a load */
-    LEVEL = 6,            /* zlib's default, and ours */
+    LEVEL = 6,            /* gzip's default */
     SAVE_ROUNDS = 3,
     LOAD_ROUNDS = 7
 };

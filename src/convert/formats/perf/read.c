@@ -1,6 +1,7 @@
 /* Importing. One event weighs; the others, and the count of its samples, become args that hold each
  * node's self value. */
 #include "base/error.h"
+#include "base/hash.h"
 #include "convert/formats/lines.h"
 #include "convert/formats/perf/perf.h"
 #include "convert/import/items.h"
@@ -11,6 +12,16 @@
 #include <inttypes.h>
 
 #define SAMPLES "samples"
+
+enum {
+    MOST_KNOWN_SIZE = 1 << 20 /* of the remembered lines; they are forgotten when they pass it */
+};
+
+/* A line of a stack that has been parsed. Samples hit the same few places again and again. */
+typedef struct known_line {
+    ct_frame frame;
+    size_t text_at;
+} known_line;
 
 typedef struct event {
     ct_name column;
@@ -44,6 +55,10 @@ typedef struct perf_reader {
     sample current;
     ct_buffer frames; /* of ct_frame, innermost first */
     ct_buffer text;
+    ct_buffer known_lines;
+    ct_buffer known_text;
+    ct_map line_by_hash; /* and by size */
+    uint64_t seed;
     ct_incidents damaged;
     ct_incidents overruns;
     ct_incidents cut;
@@ -203,9 +218,17 @@ static ct_status read_header(perf_reader *reader, const ct_perf_header *header, 
     return begin_sample(reader, header, line);
 }
 
-static ct_status read_line(void *context, const ct_line *line)
+/* The first line of a stack replaces any frame that the header had. */
+static void begin_stack_line(perf_reader *reader, const ct_line *line)
 {
-    perf_reader *reader = context;
+    sample *current = &reader->current;
+    reader->frames.size = current->has_own_frame ? 0 : reader->frames.size;
+    current->has_own_frame = false;
+    current->last_line = line->number;
+}
+
+static ct_status read_any_line(perf_reader *reader, const ct_line *line)
+{
     sample *current = &reader->current;
     ct_perf_header header;
     ct_perf_frame frame;
@@ -236,10 +259,57 @@ static ct_status read_line(void *context, const ct_line *line)
         ct_note_incident(&reader->damaged, line->number, line->offset);
         return CT_OK;
     }
-    reader->frames.size = current->has_own_frame ? 0 : reader->frames.size;
-    current->has_own_frame = false;
-    current->last_line = line->number;
+    begin_stack_line(reader, line);
     return add_frame(reader, &frame) ? CT_OK : ct_importer_fail_memory(reader->importer);
+}
+
+static const ct_frame *find_known_line(const perf_reader *reader, ct_string text, uint64_t hash)
+{
+    size_t position = ct_map_get(&reader->line_by_hash, hash, text.size);
+    if (position == CT_MAP_ABSENT) {
+        return NULL;
+    }
+    const known_line *known = (known_line *)ct_buffer_items(&reader->known_lines) + position;
+    bool is_same = memcmp(reader->known_text.data + known->text_at, text.data, text.size) == 0;
+    return is_same ? &known->frame : NULL;
+}
+
+/* Remembers that the text gave the latest frame. */
+static bool remember_line(perf_reader *reader, ct_string text, uint64_t hash)
+{
+    if (reader->known_text.size > MOST_KNOWN_SIZE) {
+        reader->known_lines.size = 0;
+        reader->known_text.size = 0;
+        ct_map_clear(&reader->line_by_hash);
+    }
+    const ct_frame *frame = ct_buffer_last(&reader->frames, sizeof *frame);
+    known_line known = {*frame, reader->known_text.size};
+    size_t position = reader->known_lines.size / sizeof known;
+    return ct_buffer_append(&reader->known_text, text.data, text.size) &&
+           ct_buffer_append(&reader->known_lines, &known, sizeof known) &&
+           ct_map_put(&reader->line_by_hash, hash, text.size, position);
+}
+
+/* Within a sample, what a whole line after a tab means depends on nothing but its text. */
+static ct_status read_line(void *context, const ct_line *line)
+{
+    perf_reader *reader = context;
+    if (!reader->current.recorder || !line->is_ended || line->indent.data[0] != '\t') {
+        return read_any_line(reader, line);
+    }
+    uint64_t hash = ct_hash_string(line->text, reader->seed);
+    const ct_frame *known = find_known_line(reader, line->text, hash);
+    if (known) {
+        begin_stack_line(reader, line);
+        bool is_added = ct_buffer_append(&reader->frames, known, sizeof *known);
+        return is_added ? CT_OK : ct_importer_fail_memory(reader->importer);
+    }
+    ct_status status = read_any_line(reader, line);
+    bool was_frame = status == CT_OK && reader->current.last_line == line->number;
+    if (was_frame && !remember_line(reader, line->text, hash)) {
+        return ct_importer_fail_memory(reader->importer);
+    }
+    return status;
 }
 
 /* ---- The profile ----------------------------------------------------------------------------- */
@@ -403,6 +473,10 @@ static ct_status read_perf(ct_importer *importer)
         .task_by_key.heap = heap,
         .frames.heap = heap,
         .text.heap = heap,
+        .known_lines.heap = heap,
+        .known_text.heap = heap,
+        .line_by_hash.heap = heap,
+        .seed = ct_hash_seed(importer),
     };
     ct_status status = ct_read_lines(importer, read_line, &reader);
     if (status == CT_OK) {
@@ -416,6 +490,9 @@ static ct_status read_perf(ct_importer *importer)
     ct_map_free(&reader.task_by_key);
     ct_buffer_free(&reader.frames);
     ct_buffer_free(&reader.text);
+    ct_buffer_free(&reader.known_lines);
+    ct_buffer_free(&reader.known_text);
+    ct_map_free(&reader.line_by_hash);
     return status;
 }
 
