@@ -229,8 +229,10 @@ static void make_event(ct_event_reader *reader, const ct_match *match, const cha
     reader->event.args = ct_buffer_items(&reader->args);
     reader->event.text = (ct_string){record, match->size};
     reader->event.fingerprint = match->fingerprint;
-    for (size_t i = 0; i < layout->value_count; i++) {
-        use_value(reader, &layout->uses[i], &match->values[i]);
+    const ct_matched_value *value = match->values;
+    const ct_value_use *end = layout->uses + layout->value_count;
+    for (const ct_value_use *use = layout->uses; use < end; use++) {
+        use_value(reader, use, value++);
     }
 }
 

@@ -234,6 +234,19 @@ static ct_raw_arg stored_length(const ct_timeline *timeline, ct_raw_arg arg)
     return fits ? (ct_raw_arg){arg.key, CT_U64, stored} : arg;
 }
 
+/* Returns the end of what it wrote. */
+static uint8_t *put_args(const ct_timeline *timeline, uint8_t *at, const ct_timed_span *timed)
+{
+    uint32_t flags = timed->span.flags;
+    bool may_be_scaled = timeline->places > 0 && flags & CT_MARK;
+    const ct_raw_arg *args = timed->args;
+    for (size_t i = 0, count = timed->arg_count; i < count; i++) {
+        bool is_scaled = may_be_scaled && is_length(&timeline->names, flags, &args[i]);
+        at = ct_put_arg(at, CT_UNLIKELY(is_scaled) ? stored_length(timeline, args[i]) : args[i]);
+    }
+    return at;
+}
+
 /* Does what ct_add_span() and ct_add_arg() would, with none of the checks that callers need. */
 static bool keep_span(ct_timeline *timeline, ct_timeline_thread *thread, const ct_span *span,
                       const ct_timed_span *timed)
@@ -247,11 +260,7 @@ static bool keep_span(ct_timeline *timeline, ct_timeline_thread *thread, const c
         return false;
     }
     uint8_t *at = spans->args.data + spans->args.size;
-    for (size_t i = 0; i < timed->arg_count; i++) {
-        const ct_raw_arg *arg = &timed->args[i];
-        bool is_scaled = timeline->places > 0 && is_length(&timeline->names, span->flags, arg);
-        at = ct_put_arg(at, CT_UNLIKELY(is_scaled) ? stored_length(timeline, *arg) : *arg);
-    }
+    at = put_args(timeline, at, timed);
     bool has_length = span->flags & CT_MARK && span->duration != 0;
     if (has_length) {
         ct_name key = ct_name_of(&timeline->names, ct_str(CT_ARG_LENGTH));
