@@ -21,9 +21,9 @@ enum {
     /* Columns have few distinct bytes, so a longer search takes far longer and finds little. */
     NUMBERS_LEVEL = 4,
     GOOD_MATCH = 4,
-    LAZY_MATCH = 8,
-    NICE_MATCH = 128,
-    MOST_TRIES = 8,
+    LAZY_MATCH = 4,
+    NICE_MATCH = 16,
+    MOST_TRIES = 2,
 
     /* How much output a library may make at a time. It is always the same, since a flush that
      * fills the room exactly can change the bytes. */
