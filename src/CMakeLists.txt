@@ -1,5 +1,5 @@
 # The layers, lowest first. Each uses only those before it.
-set(layers base io text format record store edit tally report convert job)
+set(layers base io text format record store query report convert job)
 
 list(TRANSFORM layers APPEND "/*.c" OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS ${patterns})

@@ -22,6 +22,9 @@ extern "C" {
 #define CT_ARG_THREAD "ct.thread"         /* u64: its thread's number, if a section has several */
 #define CT_ARG_BYTES "ct.bytes"           /* u64: what a read or a write moved */
 
+/* u64, in a selection: the time of a call's callees that were left out, which is not self time. */
+#define CT_ARG_UNSELECTED "ct.unselected"
+
 /* Metadata with a meaning here. */
 #define CT_KEY_WEIGHT "weight"               /* tree, string: what the durations were taken from */
 #define CT_KEY_RANK "rank"                   /* thread, u64: its process's rank in the job */
@@ -159,8 +162,9 @@ typedef struct ct_selection {
     ct_text_list amounts; /* the args that are then cut in proportion, beside "ct.bytes" */
 } ct_selection;
 
-/* Copies the selected calls and those that enclose them, as ct_transform() would. Fails with
- * CT_ERR_ARGUMENT for a bad pattern or a time that does not suit the tree, or CT_ERR_MEMORY. */
+/* Copies the selected calls, and those that enclose them with the flag CT_ENCLOSING, so that the
+ * result reports as the selection would. Fails with CT_ERR_ARGUMENT for a bad pattern or a time
+ * that does not suit the tree, or CT_ERR_MEMORY. */
 ct_status ct_select(const ct_tree *tree, const ct_selection *selection, ct_tree **selected,
                     ct_error *error);
 

@@ -24,7 +24,7 @@ extern "C" {
 #endif
 
 #define CT_VERSION_MAJOR 1
-#define CT_VERSION_MINOR 1
+#define CT_VERSION_MINOR 2
 #define CT_VERSION_PATCH 0
 
 /* ---- Errors and memory ----------------------------------------------------------------------- */
@@ -198,7 +198,8 @@ typedef struct ct_ids {
 enum {
     CT_UNFINISHED = 1, /* the call never ended */
     CT_MARK = 2,       /* not a call: an instant, a counter or the like, of duration 0 */
-    CT_SUMMARY = 4     /* the call repeats time that is counted elsewhere */
+    CT_SUMMARY = 4,    /* the call repeats time that is counted elsewhere */
+    CT_ENCLOSING = 8   /* a selection kept the call only for its callees; it has no self time */
 };
 
 /* A view of one node, which may be copied freely. Times are in the tree's unit. */

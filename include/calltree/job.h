@@ -12,7 +12,7 @@ extern "C" {
 
 /* ---- Working on many inputs ------------------------------------------------------------------ */
 
-/* These functions read a list of inputs (see ct_inputs_list()) a few threads at a time, and give
+/* These functions read a list of inputs (see ct_inputs_list()) a few blocks at a time, and give
  * what ct_inputs_import(), ct_select() and the function for one tree would. An input of another
  * tool's format is held whole while it is read. What must wait for the last input goes to a scratch
  * file with no name, beside the output or else in $TMPDIR.
@@ -50,15 +50,16 @@ typedef struct ct_piece_visitor {
     void *context;
     /* By default the pieces make up the inputs' merge, and `path` is NULL. If this is set, they
      * come as each input has them, with its `path`, its keys and its unit. No scratch file is
-     * needed for that, but a copy of a trace in a directory is not skipped. */
+     * needed for that, but a copy of a trace in a directory is not skipped. Only a selection by
+     * times, which needs the whole job, still gives the merge with each piece's `path`. */
     bool is_unmerged;
 } ct_piece_visitor;
 
 ct_status ct_job_visit(const ct_inputs *inputs, const ct_job_options *options,
                        const ct_piece_visitor *visitor, ct_error *error);
 
-/* Makes one tree, which the caller owns, of what is selected. In a packed file it skips the threads
- * that are not selected or lie outside the selected times, and reads each of the others whole. The
+/* Makes one tree, which the caller owns, of what is selected. In a packed file it skips the blocks
+ * of the threads and times that are not selected. The
  * limit of memory applies to each input and to the tree, not to their sum. */
 ct_status ct_job_load(const ct_inputs *inputs, const ct_job_options *options, ct_tree **tree,
                       ct_error *error);
@@ -77,8 +78,7 @@ ct_status ct_job_export(const ct_inputs *inputs, const ct_job_options *options, 
 ct_status ct_job_statistics(const ct_inputs *inputs, const ct_job_options *options,
                             ct_statistics *statistics, ct_tree **outline, ct_error *error);
 
-/* As ct_report(), ct_diff() and ct_flamegraph(). A call that is kept only because it encloses a
- * selected one has no time of its own. `totals` and `base` may be NULL; the `base` in
+/* As ct_report(), ct_diff() and ct_flamegraph(). `totals` and `base` may be NULL; the `base` in
  * `flamegraph_options` is ignored. Options with no listener for their warnings use that of
  * `import.load`. */
 ct_status ct_job_report(const ct_inputs *inputs, const ct_job_options *options, const char *path,

@@ -62,6 +62,20 @@ ct_string ct_arena_copy(ct_arena *arena, ct_string text)
     return (ct_string){(const char *)copy, text.size};
 }
 
+void ct_arena_reset(ct_arena *arena)
+{
+    chunk *latest = arena->chunks;
+    if (latest) {
+        arena->chunks = latest->previous;
+        ct_arena_free(arena);
+        latest->previous = NULL;
+        arena->chunks = latest;
+        arena->chunk_size = latest->size;
+        arena->next = (uint8_t *)latest->data;
+        arena->left = latest->size - sizeof(chunk);
+    }
+}
+
 void ct_arena_free(ct_arena *arena)
 {
     while (arena->chunks) {

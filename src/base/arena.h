@@ -20,6 +20,9 @@ void *ct_arena_allocate(ct_arena *arena, size_t size);
 ct_string ct_arena_copy(ct_arena *arena, ct_string text);
 
 /* Leaves the arena empty and ready for use. Accepts a zeroed one. */
+/* Frees all blocks, but keeps some memory for the next. */
+void ct_arena_reset(ct_arena *arena);
+
 void ct_arena_free(ct_arena *arena);
 
 #endif

@@ -78,6 +78,16 @@ static inline size_t ct_size_min(size_t a, size_t b)
     return a < b ? a : b;
 }
 
+static inline uint64_t ct_u64_min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline uint64_t ct_u64_max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
 static inline size_t ct_size_max(size_t a, size_t b)
 {
     return a > b ? a : b;

@@ -103,3 +103,9 @@ uint64_t ct_os_group_memory(const char *root)
     errno = callers_errno;
     return limit;
 }
+
+uint64_t ct_os_most_open_files(void)
+{
+    long count = sysconf(_SC_OPEN_MAX);
+    return count > 0 ? (uint64_t)count : UINT64_MAX;
+}

@@ -21,4 +21,7 @@ size_t ct_os_page_size(void);
 /* Those that this thread may run on; at least 1. */
 unsigned ct_os_processor_count(void);
 
+/* How many files the process may have open. */
+uint64_t ct_os_most_open_files(void);
+
 #endif

@@ -7,11 +7,14 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 enum {
     /* Faulting in fresh memory 4 KiB at a time costs more than checking what is read into it. So a
      * block that fills a huge page gets a mapping of its own, which also grows without copying. */
-    HUGE_PAGE = 2 << 20,
-    LEAST_FRUGAL_MAPPING = 64 << 10
+    HUGE_PAGE = 2 << 20
 };
 
 static void *resize_with_malloc(void *block, size_t new_size)
@@ -41,25 +44,24 @@ static void *map(size_t size, bool is_huge)
     return block == MAP_FAILED ? NULL : block;
 }
 
-static void *resize_from(size_t least_mapped, void *block, size_t old_size, size_t new_size)
+static void *resize_pages(bool is_huge, void *block, size_t old_size, size_t new_size)
 {
-    if (old_size < least_mapped && new_size < least_mapped) {
+    if (old_size < HUGE_PAGE && new_size < HUGE_PAGE) {
         return resize_with_malloc(block, new_size);
     }
-    if (old_size >= least_mapped && new_size >= least_mapped) {
+    if (old_size >= HUGE_PAGE && new_size >= HUGE_PAGE) {
         void *moved = mremap(block, whole_pages(old_size), whole_pages(new_size), MREMAP_MAYMOVE);
         return moved == MAP_FAILED ? NULL : moved;
     }
     void *copy = NULL;
     if (new_size > 0) {
-        copy =
-            new_size < least_mapped ? malloc(new_size) : map(new_size, least_mapped == HUGE_PAGE);
+        copy = new_size < HUGE_PAGE ? malloc(new_size) : map(new_size, is_huge);
         if (!copy) {
             return NULL;
         }
         ct_put_bytes(copy, block, ct_size_min(old_size, new_size));
     }
-    if (old_size < least_mapped) {
+    if (old_size < HUGE_PAGE) {
         free(block);
     } else {
         munmap(block, whole_pages(old_size));
@@ -84,9 +86,9 @@ void ct_discard_pages(uint8_t *bytes, size_t size)
     (void)size;
 }
 
-static void *resize_from(size_t least_mapped, void *block, size_t old_size, size_t new_size)
+static void *resize_pages(bool is_huge, void *block, size_t old_size, size_t new_size)
 {
-    (void)least_mapped;
+    (void)is_huge;
     (void)old_size;
     return resize_with_malloc(block, new_size);
 }
@@ -96,13 +98,20 @@ static void *resize_from(size_t least_mapped, void *block, size_t old_size, size
 static void *resize(void *context, void *block, size_t old_size, size_t new_size)
 {
     (void)context;
-    return resize_from(HUGE_PAGE, block, old_size, new_size);
+    return resize_pages(true, block, old_size, new_size);
 }
 
 static void *resize_frugally(void *context, void *block, size_t old_size, size_t new_size)
 {
-    (void)context;
-    return resize_from(LEAST_FRUGAL_MAPPING, block, old_size, new_size);
+    ct_thrift *thrift = context;
+    void *resized = resize_pages(false, block, old_size, new_size);
+    if (old_size < HUGE_PAGE && atomic_fetch_add(&thrift->freed, old_size) > thrift->step) {
+        atomic_store(&thrift->freed, 0);
+#ifdef __GLIBC__
+        malloc_trim(0);
+#endif
+    }
+    return resized;
 }
 
 ct_allocator ct_default_allocator(void)
@@ -110,7 +119,7 @@ ct_allocator ct_default_allocator(void)
     return (ct_allocator){.resize = resize};
 }
 
-ct_allocator ct_frugal_allocator(void)
+ct_allocator ct_frugal_allocator(ct_thrift *thrift)
 {
-    return (ct_allocator){.resize = resize_frugally};
+    return (ct_allocator){resize_frugally, thrift};
 }

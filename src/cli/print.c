@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "job/visit.h"
 #include "text/escape.h"
 #include "text/number.h"
 
@@ -12,6 +13,7 @@ enum {
 };
 
 typedef struct printer {
+    ct_batch_sink sink;
     bool shows_args;
     bool shows_starts;
     bool has_begun;
@@ -24,6 +26,7 @@ static void write_flags(ct_writer *out, uint32_t flags)
     ct_write_text(out, flags & CT_UNFINISHED ? " (unfinished)" : "");
     ct_write_text(out, flags & CT_MARK ? " (mark)" : "");
     ct_write_text(out, flags & CT_SUMMARY ? " (summary)" : "");
+    ct_write_text(out, flags & CT_ENCLOSING ? " (enclosing)" : "");
 }
 
 static void write_args(ct_writer *out, const ct_node *node)
@@ -37,9 +40,8 @@ static void write_args(ct_writer *out, const ct_node *node)
     }
 }
 
-static ct_step print_node(void *context, const ct_node *node, size_t depth)
+static void print_node(const printer *print, const ct_node *node, size_t depth)
 {
-    const printer *print = context;
     ct_writer *out = print->out;
     if (print->shows_starts) {
         ct_write_format(out, "%20s",
@@ -61,7 +63,6 @@ static ct_step print_node(void *context, const ct_node *node, size_t depth)
         write_args(out, node);
     }
     ct_write_char(out, '\n');
-    return ct_writer_failed(out) ? CT_STOP : CT_CONTINUE;
 }
 
 static void write_key_part(ct_writer *out, const ct_thread *thread, const char *label,
@@ -84,26 +85,27 @@ static void write_heading(ct_writer *out, const ct_thread *thread)
     ct_write_char(out, '\n');
 }
 
-static ct_status print_piece(void *context, const ct_tree *piece, const char *path, ct_error *error)
+static ct_status print_batch(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
 {
-    (void)path;
-    printer *print = context;
-    print->measure = ct_tree_measure(piece);
-    const ct_visitor visitor = {.enter = print_node, .context = print};
-    ct_status status = CT_OK;
-    for (size_t i = 0; i < ct_tree_thread_count(piece) && status == CT_OK; i++) {
-        const ct_thread *thread = ct_tree_thread(piece, i);
+    printer *print = (printer *)sink;
+    if (batch->is_first) {
+        if (!print->has_begun) {
+            print->measure = ct_tree_measure(batch->thread->tree);
+        }
         ct_write_text(print->out, print->has_begun ? "\n" : "");
         print->has_begun = true;
-        write_heading(print->out, thread);
-        status = ct_walk(thread, &visitor, error);
+        write_heading(print->out, batch->thread);
     }
-    return ct_writer_failed(print->out) ? ct_fail_like(error, &print->out->error) : status;
+    for (const ct_call *call = batch->calls; call < batch->calls + batch->count; call++) {
+        ct_node node = ct_node_of_call(batch->thread, call);
+        print_node(print, &node, call->depth);
+    }
+    return ct_writer_failed(print->out) ? ct_fail_like(error, &print->out->error) : CT_OK;
 }
 
 static cli_exit run_print(cli_parser *parser)
 {
-    printer print = {0};
+    printer print = {.sink.take = print_batch};
     cli_input input = {0};
     cli_add_flag(parser, "args", &print.shows_args, "show each call's args");
     cli_add_flag(parser, "starts", &print.shows_starts,
@@ -117,8 +119,8 @@ static cli_exit run_print(cli_parser *parser)
     cli_job job;
     ct_status status = cli_begin_job(&job, &input, parser->files, parser->file_count);
     if (status == CT_OK) {
-        ct_piece_visitor visitor = {.visit = print_piece, .context = &print};
-        status = ct_job_visit(job.inputs, &job.options, &visitor, &job.error);
+        ct_wants wants = {.limits_args = !print.shows_args};
+        status = ct_job_read(job.inputs, &job.options, wants, &print.sink, &job.error);
     }
     cli_free_job(&job);
     return cli_console_close(&console, status, &job.error);

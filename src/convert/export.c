@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "convert/export/deliver.h"
-#include "convert/export/stage.h"
 #include "convert/table.h"
 #include "format/tree.h"
 #include "io/gzip.h"
@@ -25,17 +24,16 @@ ct_status ct_check_export(const char *path, const ct_export_options *options,
     return status == CT_OK ? ct_check_level(options->save.level, error) : status;
 }
 
-ct_status ct_export_series(const ct_series *series, const char *path, ct_bytes *bytes,
+ct_status ct_export_source(ct_thread_source *source, const char *path, ct_bytes *bytes,
                            const ct_export_options *options, ct_error *error)
 {
     options = options ? options : &default_options;
     ct_heap heap;
-    ct_tree_scratch_heap(series->head, &heap);
+    ct_tree_scratch_heap(source->head, &heap);
     ct_error cause = {0};
-    ct_exporter exporter = {
-        .options = options, .path = path, .heap = &heap, .error = &cause, .arena.heap = &heap};
+    ct_exporter exporter = {.options = options, .path = path, .heap = &heap, .error = &cause};
     ct_observer_open(&exporter.observer, options->warnings, options->progress, 0);
-    ct_exporter_use(&exporter, series);
+    ct_exporter_use(&exporter, source);
 
     ct_status status = ct_check_export(path, options, &exporter.row, &cause);
     if (status == CT_OK && exporter.row->prepare) {
@@ -44,9 +42,7 @@ ct_status ct_export_series(const ct_series *series, const char *path, ct_bytes *
     if (status == CT_OK) {
         status = ct_exporter_deliver(&exporter, bytes);
     }
-    ct_exporter_end_stages(&exporter, status);
-    ct_arena_free(&exporter.arena);
-    ct_tree_free(exporter.held);
+    ct_exporter_release(&exporter, status);
     ct_observer_close(&exporter.observer);
     return status == CT_OK ? CT_OK : ct_fail_like(error, &cause);
 }
@@ -58,8 +54,8 @@ ct_status ct_export(const ct_tree *tree, const char *path, const ct_export_optio
     if (!tree || !path) {
         return ct_fail_null(error, "ct_export", "a tree and a path");
     }
-    ct_series series = ct_series_of(tree);
-    return ct_export_series(&series, path, NULL, options, error);
+    ct_thread_source source = ct_source_of_tree(tree);
+    return ct_export_source(&source, path, NULL, options, error);
 }
 
 ct_status ct_export_memory(const ct_tree *tree, const ct_export_options *options, ct_bytes *bytes,
@@ -72,6 +68,6 @@ ct_status ct_export_memory(const ct_tree *tree, const ct_export_options *options
     if (!tree || !bytes) {
         return ct_fail_null(error, "ct_export_memory", "a tree and a place for the bytes");
     }
-    ct_series series = ct_series_of(tree);
-    return ct_export_series(&series, NULL, bytes, options, error);
+    ct_thread_source source = ct_source_of_tree(tree);
+    return ct_export_source(&source, NULL, bytes, options, error);
 }

@@ -18,7 +18,7 @@ typedef struct ct_format_row {
     bool is_stream;   /* cut or damaged gzip just ends the source, with a warning */
     bool reads_ahead; /* the reader puts the import's threads to work on `source` itself */
 
-    /* Optional: gives the exporter the series that is written in place of the caller's. */
+    /* Optional: gives the exporter the source that is written in place of the caller's. */
     ct_status (*prepare)(struct ct_exporter *exporter);
     /* Writes to the exporter's `out`. Without it, the tree is saved in `encoding`. */
     ct_status (*write)(struct ct_exporter *exporter);

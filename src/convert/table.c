@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/value.h"
-#include "convert/export/plain_copy.h"
+#include "convert/export/deliver.h"
 #include "convert/formats/ark/ark.h"
 #include "convert/formats/chrome/chrome.h"
 #include "convert/formats/csv/csv.h"
@@ -19,11 +19,11 @@
 /* The store knows these by their magic, and loads them. */
 static const ct_format_row plain = {
     .about = {"dftcgrp2", "calltree's own file", ".ct .calltree", true, true, NULL, 0},
-    .prepare = ct_prepare_without_args,
+    .prepare = ct_prepare_own_file,
 };
 static const ct_format_row packed = {
     .about = {"packed", "calltree's compact file", ".ctz", true, true, NULL, 0},
-    .prepare = ct_prepare_without_args,
+    .prepare = ct_prepare_own_file,
     .encoding = CT_ENCODING_PACKED,
 };
 static const ct_format_row journal = {

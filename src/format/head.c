@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/value.h"
+#include "format/keys.h"
 #include "format/metadata.h"
 #include "format/process.h"
 #include "text/guess.h"
@@ -87,18 +88,20 @@ static ct_status copy_strings(ct_tree *tree, ct_cursor table, ct_error *error)
 {
     size_t count = tree->string_count;
     size_t text_size = ct_cursor_left(&table) - count * (CT_COUNT_SIZE - 1);
-    size_t size = ct_size_add(ct_size_multiply(count, sizeof(ct_string)), text_size);
+    size_t size = ct_size_add(ct_size_multiply(count, sizeof(ct_string) + 1), text_size);
     tree->strings = ct_arena_allocate(&tree->arena, size);
     if (!tree->strings) {
         return ct_heap_fail(&tree->heap, error);
     }
-    uint8_t *text = (uint8_t *)(tree->strings + count);
+    tree->key_kinds = (uint8_t *)(tree->strings + count);
+    uint8_t *text = tree->key_kinds + count;
     for (size_t i = 0; i < count; i++) {
         ct_string stored = ct_cursor_string(&table);
         tree->strings[i] = (ct_string){(const char *)text, stored.size};
         text = ct_put_bytes(text, stored.data, stored.size);
         *text++ = '\0';
-        tree->has_flags_key = tree->has_flags_key || ct_string_is(stored, CT_ARG_FLAGS);
+        tree->key_kinds[i] = (uint8_t)ct_kind_of_key(stored);
+        tree->has_known_keys |= tree->key_kinds[i] != CT_OTHER_KEY;
     }
     return CT_OK;
 }

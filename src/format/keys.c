@@ -4,12 +4,14 @@
 
 bool ct_find_u64_arg(const ct_node *node, const char *key, uint64_t *value)
 {
-    ct_value found;
-    if (!ct_node_find_arg(node, ct_str(key), &found) || found.type != CT_U64) {
-        return false;
+    ct_raw_arg arg;
+    for (ct_raw_args args = ct_raw_args_of_node(node); ct_next_raw_arg(&args, &arg);) {
+        if (ct_string_is(node->thread->tree->strings[arg.key], key)) {
+            *value = arg.type == CT_U64 ? arg.bits : *value;
+            return arg.type == CT_U64;
+        }
     }
-    *value = found.as.u64;
-    return true;
+    return false;
 }
 
 bool ct_find_u64_entry(ct_metadata metadata, const char *key, uint64_t *value)
@@ -69,10 +71,35 @@ bool ct_has_single_calls(const ct_thread *thread)
     return single && single->type == CT_BOOL && single->as.boolean;
 }
 
+ct_key_kind ct_kind_of_key(ct_string key)
+{
+    static const char *const keys[] = {
+        [CT_FLAGS_KEY] = CT_ARG_FLAGS,
+        [CT_COUNT_KEY] = CT_ARG_COUNT,
+        [CT_UNFINISHED_KEY] = CT_ARG_UNFINISHED,
+        [CT_THREAD_KEY] = CT_ARG_THREAD,
+        [CT_LENGTH_KEY] = CT_ARG_LENGTH,
+        [CT_SELF_KEY] = CT_ARG_SELF,
+        [CT_MIN_KEY] = CT_ARG_MIN,
+        [CT_MAX_KEY] = CT_ARG_MAX,
+        [CT_UNSELECTED_KEY] = CT_ARG_UNSELECTED,
+        [CT_VARIANCE_KEY] = CT_ARG_VARIANCE,
+    };
+    if (!ct_string_starts_with(key, ct_str(CT_ARG_PREFIX))) {
+        return CT_OTHER_KEY;
+    }
+    for (size_t kind = CT_FLAGS_KEY; kind < CT_COUNT_OF(keys); kind++) {
+        if (ct_string_is(key, keys[kind])) {
+            return (ct_key_kind)kind;
+        }
+    }
+    return ct_string_starts_with(key, ct_str(CT_ARG_VALUE_PREFIX)) ? CT_METRIC_KEY : CT_OTHER_KEY;
+}
+
 bool ct_is_in_tree_unit(ct_string key)
 {
-    return ct_string_is(key, CT_ARG_LENGTH) || ct_string_is(key, CT_ARG_SELF) ||
-           ct_string_is(key, CT_ARG_MIN) || ct_string_is(key, CT_ARG_MAX);
+    ct_key_kind kind = ct_kind_of_key(key);
+    return kind >= CT_LENGTH_KEY && kind <= CT_UNSELECTED_KEY;
 }
 
 bool ct_is_measure_key(ct_string key)

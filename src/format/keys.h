@@ -38,12 +38,24 @@
 #define CT_ARG_HASH "ct.hash"
 #define CT_ARG_VALUE_PREFIX "ct.value."
 
-/* These exist only in pieces on their way to a tally, and reach no file. */
-#define CT_ARG_SPINE "ct.spine" /* u64: names a call that several cuts of a thread repeat */
-#define CT_ARG_UNSELECTED "ct.unselected" /* u64: the time of callees that were left out */
-enum {
-    CT_ENCLOSING = 8 /* a flag: the call stays only because it encloses a selected one */
-};
+/* The args that change how a node counts. A tree notes which of its strings name one. */
+typedef enum ct_key_kind {
+    CT_OTHER_KEY = 0,
+    CT_FLAGS_KEY,
+    CT_COUNT_KEY,
+    CT_UNFINISHED_KEY,
+    CT_THREAD_KEY,
+    CT_LENGTH_KEY, /* this and the next four count in the tree's unit */
+    CT_SELF_KEY,
+    CT_MIN_KEY,
+    CT_MAX_KEY,
+    CT_UNSELECTED_KEY,
+    CT_VARIANCE_KEY, /* it counts in the square of that unit */
+    CT_METRIC_KEY,   /* any that begins with CT_ARG_VALUE_PREFIX */
+    CT_KEY_KIND_COUNT
+} ct_key_kind;
+
+ct_key_kind ct_kind_of_key(ct_string key);
 
 /* These leave `*value` alone, and give false, if the entry is absent or of another type. */
 bool ct_find_u64_arg(const ct_node *node, const char *key, uint64_t *value);
@@ -59,7 +71,7 @@ ct_string ct_unit_of_arg(const ct_tree *tree, const char *key);
 /* Whether a profile's thread has one call a node, as a trace has. */
 bool ct_has_single_calls(const ct_thread *thread);
 
-/* Whether an arg counts in the tree's unit. The variance counts in its square. */
+/* Whether an arg counts in the tree's unit. */
 bool ct_is_in_tree_unit(ct_string key);
 
 /* Whether a metadata key is one of those that ct_tree_measure() reads. */

@@ -138,10 +138,20 @@ typedef struct ct_raw_args {
     uint32_t remaining;
 } ct_raw_args;
 
+/* `count` is where their count stands. */
+static inline ct_raw_args ct_raw_args_at(const uint8_t *count)
+{
+    return (ct_raw_args){count + CT_COUNT_SIZE, ct_get_u32(count)};
+}
+
 static inline ct_raw_args ct_raw_args_of(const uint8_t *record)
 {
-    const uint8_t *count = ct_record_args(record);
-    return (ct_raw_args){count + CT_COUNT_SIZE, ct_get_u32(count)};
+    return ct_raw_args_at(ct_record_args(record));
+}
+
+static inline ct_raw_args ct_raw_args_of_node(const ct_node *node)
+{
+    return ct_raw_args_at(node->children.encoded + node->children.count * CT_ID_SIZE);
 }
 
 static inline bool ct_next_raw_arg(ct_raw_args *args, ct_raw_arg *arg)
@@ -154,13 +164,20 @@ static inline bool ct_next_raw_arg(ct_raw_args *args, ct_raw_arg *arg)
     return true;
 }
 
-static inline const uint8_t *ct_record_end(const uint8_t *record)
+/* The bytes that some args take, with their count. */
+static inline size_t ct_args_size(const uint8_t *count)
 {
-    ct_raw_args args = ct_raw_args_of(record);
+    ct_raw_args args = ct_raw_args_at(count);
     for (ct_raw_arg arg; args.remaining > 0;) {
         ct_next_raw_arg(&args, &arg);
     }
-    return args.next;
+    return (size_t)(args.next - count);
+}
+
+static inline const uint8_t *ct_record_end(const uint8_t *record)
+{
+    const uint8_t *args = ct_record_args(record);
+    return args + ct_args_size(args);
 }
 
 /* The record behind a node's view, for code that works with string ids. */

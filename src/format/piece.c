@@ -33,6 +33,23 @@ ct_status ct_tree_parse_head(ct_tree *head, ct_range bytes, ct_error *error)
     return status == CT_OK ? ct_check_unit_mark(head, error) : status;
 }
 
+ct_status ct_adopt_head(ct_buffer *bytes, ct_tree **head, ct_error *error)
+{
+    ct_status status = ct_tree_new(&bytes->heap->allocator, SIZE_MAX, head, error);
+    if (status == CT_OK && !ct_tree_expect_blocks(*head, 1)) {
+        status = ct_heap_fail(&(*head)->heap, error);
+    }
+    if (status != CT_OK) {
+        ct_buffer_free(bytes);
+        return status;
+    }
+    ct_range range = {bytes->data, bytes->size};
+    ct_heap_disown(bytes->heap, bytes->capacity);
+    ct_tree_own(*head, bytes);
+    (*head)->file_size = range.size;
+    return ct_tree_parse_head(*head, range, error);
+}
+
 ct_status ct_piece_new(const ct_tree *head, size_t thread_count, ct_tree **piece, ct_error *error)
 {
     ct_status status = ct_tree_new(&head->heap.allocator, head->heap.limit, piece, error);
@@ -44,7 +61,8 @@ ct_status ct_piece_new(const ct_tree *head, size_t thread_count, ct_tree **piece
     made->strings = head->strings;
     made->string_count = head->string_count;
     made->strings_id = head->strings_id;
-    made->has_flags_key = head->has_flags_key;
+    made->key_kinds = head->key_kinds;
+    made->has_known_keys = head->has_known_keys;
     made->metadata = head->metadata;
     status = make_threads(made, thread_count, error);
     if (status != CT_OK) {
@@ -65,85 +83,15 @@ ct_status ct_piece_add(ct_tree *piece, const ct_tree *head, size_t position, ct_
     return status;
 }
 
-static ct_status fetch_held(const ct_series *series, size_t index, ct_fetched *fetched,
-                            ct_error *error)
-{
-    (void)error;
-    *fetched = (ct_fetched){.thread = &series->head->threads[index]};
-    return CT_OK;
-}
-
-ct_series ct_series_of(const ct_tree *tree)
-{
-    return (ct_series){tree, fetch_held};
-}
-
-ct_status ct_series_visit(const ct_series *series, ct_thread_visitor *visit, void *context,
-                          ct_error *error)
-{
-    ct_status status = CT_OK;
-    for (size_t i = 0; i < series->head->thread_count && status == CT_OK; i++) {
-        ct_fetched fetched = {0};
-        status = series->fetch(series, i, &fetched, error);
-        if (status == CT_OK) {
-            status = visit(context, fetched.thread, i, error);
-        }
-        ct_tree_free(fetched.owner);
-    }
-    return status;
-}
-
-static ct_status append_section(void *bytes, const ct_thread *thread, size_t index, ct_error *error)
-{
-    (void)index;
-    bool has_memory = ct_buffer_append(bytes, thread->section.data, thread->section.size);
-    return has_memory ? CT_OK : ct_heap_fail(((const ct_buffer *)bytes)->heap, error);
-}
-
-static ct_status fill_from_series(ct_tree *whole, const ct_series *series, ct_error *error)
-{
-    const ct_tree *head = series->head;
-    size_t size = head->head.size;
-    for (uint32_t i = 0; i < head->thread_count; i++) {
-        size = ct_size_add(size, head->threads[i].section.size);
-    }
-    ct_buffer bytes = {.heap = &whole->heap};
-    bool has_memory = ct_tree_expect_blocks(whole, 1) &&
-                      ct_buffer_set_capacity(&bytes, ct_size_add(size, 1)) &&
-                      ct_buffer_append(&bytes, head->head.data, head->head.size);
-    ct_status status = has_memory ? ct_series_visit(series, append_section, &bytes, error)
-                                  : ct_heap_fail(&whole->heap, error);
-    if (status != CT_OK) {
-        ct_buffer_free(&bytes);
-        return status;
-    }
-    ct_cursor cursor = ct_cursor_over(bytes.data, bytes.size);
-    ct_tree_own(whole, &bytes);
-    return ct_tree_parse(whole, cursor, error);
-}
-
-ct_status ct_gather_series(const ct_series *series, const ct_allocator *allocator,
-                           size_t max_memory, ct_tree **tree, ct_error *error)
-{
-    ct_status status = ct_tree_new(allocator, max_memory, tree, error);
-    if (status == CT_OK) {
-        status = fill_from_series(*tree, series, error);
-    }
-    if (status != CT_OK) {
-        ct_tree_free(*tree);
-        *tree = NULL;
-    }
-    return status;
-}
-
-ct_status ct_write_outline(ct_buffer *head, const ct_tree *tree, uint32_t thread_count,
-                           ct_error *error)
+ct_status ct_write_outline(ct_buffer *head, const ct_tree *tree, const ct_string_table *strings,
+                           uint32_t thread_count, ct_error *error)
 {
     ct_buffer encoded = {.heap = head->heap};
     ct_status status = ct_encode_metadata(&encoded, tree, NULL, thread_count, error);
     if (status == CT_OK) {
         ct_string metadata = {(const char *)encoded.data, encoded.size};
-        status = ct_write_head(head, &(ct_string_table){0}, metadata, thread_count, error);
+        status = ct_write_head(head, strings ? strings : &(ct_string_table){0}, metadata,
+                               thread_count, error);
     }
     ct_buffer_free(&encoded);
     return status;

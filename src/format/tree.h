@@ -21,7 +21,6 @@ struct ct_thread {
     ct_ids roots;
     ct_ids sequence;
     ct_metadata metadata;
-    bool continues; /* it is a later cut of the thread that ended the previous piece */
 };
 
 struct ct_tree {
@@ -36,7 +35,9 @@ struct ct_tree {
     uint32_t string_count;   /* without the metadata's entry */
     uint32_t stored_strings; /* with it, where the tree was read from a head's bytes */
     uint64_t strings_id;     /* equal for the trees that share these strings */
-    bool has_flags_key;      /* without that string, no node has flags */
+    uint8_t *key_kinds;      /* a ct_key_kind for each string */
+    bool has_known_keys;     /* without one, no node's args need a look */
+
     ct_thread *threads;
     uint32_t thread_count;
     bool threads_are_sorted;

@@ -181,7 +181,7 @@ ct_status ct_verify_piece(const ct_tree *piece, ct_map *seen_keys, const ct_list
     for (size_t i = 0; i < piece->thread_count && status == CT_OK; i++) {
         check.thread = &piece->threads[i];
         status = check_key(&check, seen_keys, error);
-        if (status == CT_OK) {
+        if (status == CT_OK && check.thread->section.data) {
             status = check_links(&check, error);
         }
     }

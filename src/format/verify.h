@@ -6,7 +6,7 @@
 #include "format/tree.h"
 
 /* As ct_verify(). `seen_keys` gathers the keys of the threads, from one piece of a tree to the
- * next. */
+ * next. Of a head, only those are checked. */
 ct_status ct_verify_piece(const ct_tree *piece, ct_map *seen_keys, const ct_listener *problems,
                           ct_error *error);
 

@@ -22,7 +22,7 @@ uint64_t ct_id_at(ct_ids ids, size_t index)
 
 ct_arg_iterator ct_node_args(const ct_node *node)
 {
-    ct_raw_args args = ct_raw_args_of(ct_node_record(node));
+    ct_raw_args args = ct_raw_args_of_node(node);
     return (ct_arg_iterator){args.remaining, args.next, node->thread->tree->strings};
 }
 

@@ -3,18 +3,24 @@
 #define CT_FORMAT_VIEW_H
 
 #include "base/value.h"
+#include "format/keys.h"
 #include "format/tree.h"
 
-/* We write the flags first, but a tool that keeps args in a hash map may save them anywhere. */
-static inline uint32_t ct_record_flags(const ct_tree *tree, const uint8_t *record)
+/* We write the flags first, but a tool that keeps args in a hash map may save them anywhere.
+ * `*has_known_args` says whether any arg has a ct_key_kind. */
+static inline uint32_t ct_flags_among(const ct_tree *tree, const uint8_t *encoded_args,
+                                      bool *has_known_args)
 {
     uint32_t flags = 0;
-    ct_raw_args args = ct_raw_args_of(record);
-    for (ct_raw_arg arg; tree->has_flags_key && ct_next_raw_arg(&args, &arg);) {
-        if (arg.type == CT_U64 && ct_string_is(tree->strings[arg.key], CT_ARG_FLAGS)) {
+    unsigned kinds = CT_OTHER_KEY;
+    ct_raw_args args = ct_raw_args_at(encoded_args);
+    for (ct_raw_arg arg; tree->has_known_keys && ct_next_raw_arg(&args, &arg);) {
+        kinds |= tree->key_kinds[arg.key];
+        if (tree->key_kinds[arg.key] == CT_FLAGS_KEY && arg.type == CT_U64) {
             flags |= (uint32_t)arg.bits;
         }
     }
+    *has_known_args = kinds != CT_OTHER_KEY;
     return flags;
 }
 
@@ -42,7 +48,7 @@ static CT_ALWAYS_INLINE void ct_view_node(const ct_thread *thread, size_t index,
         .duration = head.duration,
         .parent_id = head.parent_id,
         .level = head.level,
-        .flags = ct_record_flags(thread->tree, record),
+        .flags = ct_flags_among(thread->tree, ct_record_args(record), &(bool){false}),
         .children = ct_record_children(record),
         .arg_count = ct_raw_args_of(record).remaining,
         .index = index,

@@ -93,3 +93,11 @@ ct_status ct_scratch_read(ct_scratch *scratch, uint64_t offset, void *bytes, siz
     }
     return CT_OK;
 }
+
+ct_status ct_scratch_fetch(ct_scratch *scratch, ct_extent extent, ct_buffer *bytes, ct_error *error)
+{
+    size_t size = ct_size_from_u64(extent.size);
+    void *room = ct_buffer_push(bytes, size);
+    return room ? ct_scratch_read(scratch, extent.offset, room, size, error)
+                : ct_heap_fail(bytes->heap, error);
+}

@@ -8,6 +8,12 @@
 
 #include <pthread.h>
 
+/* Some bytes of a scratch file. */
+typedef struct ct_extent {
+    uint64_t offset;
+    uint64_t size;
+} ct_extent;
+
 typedef struct ct_scratch {
     pthread_mutex_t lock;
     ct_buffer held;   /* the first bytes; it does not change once there is a file */
@@ -30,5 +36,9 @@ ct_status ct_scratch_append(ct_scratch *scratch, const void *bytes, size_t size,
 /* Reads any stretch of what calls that have returned appended. */
 ct_status ct_scratch_read(ct_scratch *scratch, uint64_t offset, void *bytes, size_t size,
                           ct_error *error);
+
+/* Likewise, and appends the bytes to a buffer. */
+ct_status ct_scratch_fetch(ct_scratch *scratch, ct_extent extent, ct_buffer *bytes,
+                           ct_error *error);
 
 #endif

@@ -6,7 +6,6 @@
 #ifndef CT_JOB_CREW_H
 #define CT_JOB_CREW_H
 
-#include "edit/select.h"
 #include "job/inputs.h"
 
 #include <calltree/job.h>
@@ -22,13 +21,11 @@ struct ct_crew {
     /* Narrows the pass to this process's run. */
     ct_status (*begin_pass)(ct_crew *crew, struct ct_pass *pass, ct_error *error);
 
-    /* These leave every process with what all have found. */
-    ct_status (*join_timebase)(ct_crew *crew, struct ct_pass *pass, ct_error *error);
-    ct_status (*join_counts)(ct_crew *crew, struct ct_pass *pass, ct_choice_counts *counts,
-                             const char **format, ct_error *error);
+    /* Leaves every process with the `findings` of all. */
+    ct_status (*join_findings)(ct_crew *crew, struct ct_pass *pass, ct_error *error);
 
-    /* Moves all that was spooled to the leader's harvest, or writes the pass's `plain_path` from
-     * where it is. Sets the job's `is_relieved` where nothing is left to do. */
+    /* Settles the spools. It then moves them to the leader's, or writes the pass's `plain_path`
+     * from where they are. Sets the job's `is_relieved` where nothing is left to do. */
     ct_status (*gather)(ct_crew *crew, struct ct_pass *pass, ct_error *error);
 
     /* Gives every process the same outcome. `*error` explains `status` on entry. */

@@ -2,19 +2,13 @@
 #ifndef CT_JOB_DIGESTING_H
 #define CT_JOB_DIGESTING_H
 
-#include "base/workers.h"
 #include "job/pass.h"
-#include "tally/digest.h"
 
 /* It must not move. */
 typedef struct ct_digesting {
     ct_digests digests; /* whole once the job has been read */
-    ct_harvest harvest;
     ct_pass pass;
-    ct_tally_options counting;
-    ct_digester *digesters[CT_MOST_WORKERS];
-    struct ct_digest_place *places; /* for each thread of the head */
-    ct_arena arena;
+    ct_held_digests held;
     ct_buffer selection; /* in words */
 } ct_digesting;
 
@@ -23,6 +17,8 @@ void ct_digesting_open(ct_digesting *work, ct_job *job, const ct_inputs *inputs,
                        const char *output);
 void ct_digesting_close(ct_digesting *work);
 
-ct_status ct_digest_job(ct_digesting *work, const ct_tally_options *counting, ct_error *error);
+/* With `needs_calls`, the pass's source can be read afterwards. */
+ct_status ct_digest_job(ct_digesting *work, const ct_tally_options *counting, bool needs_calls,
+                        ct_error *error);
 
 #endif

@@ -5,8 +5,7 @@
 #include "base/map.h"
 #include "base/sort.h"
 #include "base/units.h"
-#include "format/amount.h"
-#include "format/keys.h"
+#include "query/filter/selected.h"
 
 /* Prints are only compared, and must be equal on every rank. */
 #define SEED 0x243f6a8885a308d3U
@@ -58,55 +57,58 @@ static uint64_t ids_of(const ct_thread *thread)
     return ct_hash_pair(thread->key.pid, thread->key.tid, SEED);
 }
 
-/* Other marks add to no total, and not every format keeps them. */
-static bool counts(const ct_node *node)
-{
-    uint64_t number = 0;
-    if (node->flags & CT_MARK) {
-        return ct_is_aggregate(node, &number);
-    }
-    bool is_spine = node->thread->continues && ct_find_u64_arg(node, CT_ARG_SPINE, &number);
-    return !is_spine || number % 2 == 0;
-}
+typedef struct printer {
+    ct_batch_sink sink;
+    uint64_t factor;
+    uint64_t origin;
+    uint64_t sum; /* so that the order of the calls does not matter */
+} printer;
 
-/* A sum, so that neither the order of the nodes nor a cut matters. */
-static uint64_t sum_of_nodes(const ct_thread *thread, const ct_measure *measure)
+/* Other marks than aggregated records add to no total, and not every format keeps them. */
+static ct_status add_calls(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
 {
-    uint64_t factor = common_factor(measure);
-    uint64_t ids = ids_of(thread);
-    uint64_t sum = 0;
-    ct_node node;
-    for (size_t i = 0; ct_thread_node(thread, i, &node); i++) {
-        if (counts(&node)) {
-            uint64_t start = (node.start + (uint64_t)measure->origin) * factor;
-            uint64_t times = ct_hash_pair(start, node.duration * factor, SEED);
-            sum += ct_hash_pair(times, ct_hash_string(node.name, ids), SEED);
+    (void)error;
+    printer *work = (printer *)sink;
+    const ct_tree *head = batch->thread->tree;
+    uint64_t ids = ids_of(batch->thread);
+    for (const ct_call *call = batch->calls; call < batch->calls + batch->count; call++) {
+        if (!(call->flags & CT_MARK) || ct_call_is_aggregate(head, call, &(uint64_t){0})) {
+            uint64_t start = (call->start + work->origin) * work->factor;
+            uint64_t times = ct_hash_pair(start, call->duration * work->factor, SEED);
+            work->sum += ct_hash_pair(times, ct_hash_string(head->strings[call->name], ids), SEED);
         }
     }
-    return sum;
+    return CT_OK;
 }
 
-bool ct_take_prints(const ct_scanned *scanned, ct_buffer *prints)
+ct_status ct_take_prints(const ct_scanned *scanned, const ct_selection *selection,
+                         ct_buffer *prints, ct_error *error)
 {
-    const ct_tree *piece = scanned->piece;
-    ct_measure measure = ct_tree_measure(piece);
-    for (size_t i = 0; i < piece->thread_count; i++) {
-        const ct_thread *thread = &piece->threads[i];
+    ct_thread_source *source = &scanned->piece->source;
+    ct_measure measure = ct_tree_measure(source->head);
+    ct_status status = CT_OK;
+    for (size_t i = 0; i < source->head->thread_count && status == CT_OK; i++) {
+        const ct_thread *thread = &source->head->threads[i];
+        printer work = {{add_calls}, common_factor(&measure), (uint64_t)measure.origin, 0};
+        if (ct_selects_thread(selection, thread->key, thread->metadata)) {
+            status = source->read(source, &(ct_reading){i, i + 1, .wants.limits_args = true},
+                                  &work.sink, error);
+        }
         uint64_t place = ct_hash_pair(scanned->origin.part, thread->key.host, SEED);
         ct_print print = {
             .input = scanned->origin.input,
             .thread = ct_hash_pair(place, ids_of(thread), SEED),
-            .value = sum_of_nodes(thread, &measure),
+            .value = work.sum,
             .host = host_of(thread),
             .rank = rank_of(thread),
             .is_profile = measure.is_profile,
-            .is_own_format = scanned->is_own_format,
+            .is_own_format = !scanned->input->row->read,
         };
-        if (print.value != 0 && !ct_buffer_append(prints, &print, sizeof print)) {
-            return false;
+        if (status == CT_OK && work.sum != 0 && !ct_buffer_append(prints, &print, sizeof print)) {
+            status = ct_heap_fail(prints->heap, error);
         }
     }
-    return true;
+    return status;
 }
 
 /* ---- Comparing them -------------------------------------------------------------------------- */
@@ -147,7 +149,7 @@ static int compare_inputs(const void *a, const void *b)
     return compare_numbers(((const holder *)a)->prints->input, ((const holder *)b)->prints->input);
 }
 
-/* Adds up the shares of cut threads, and lists each input's prints. */
+/* Adds up the threads that have one key, and lists each input's prints. */
 static bool list_holders(ct_buffer *all, ct_buffer *holders)
 {
     ct_print *prints = ct_buffer_items(all);

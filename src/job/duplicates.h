@@ -6,7 +6,7 @@
 
 #include "job/scan.h"
 
-/* All of a thread's print, or a share of it if the thread is cut. It has no padding. */
+/* A thread's fingerprint. It has no padding. */
 typedef struct ct_print {
     uint64_t input;
     uint64_t thread; /* tells it from the input's others */
@@ -20,8 +20,9 @@ typedef struct ct_print {
 /* Whether the input was found in a directory, and is not the only one. */
 bool ct_may_be_duplicate(const ct_inputs *inputs, size_t index);
 
-/* Appends a ct_print for each thread of the piece. False means that the heap refused. */
-bool ct_take_prints(const ct_scanned *scanned, ct_buffer *prints);
+/* Appends a ct_print for each thread of a loaded piece that the selection allows. */
+ct_status ct_take_prints(const ct_scanned *scanned, const ct_selection *selection,
+                         ct_buffer *prints, ct_error *error);
 
 /* Sets `is_duplicate` for the inputs to leave out, and warns of each. Reorders `prints`. */
 ct_status ct_find_duplicates(const ct_inputs *inputs, ct_buffer *prints, bool *is_duplicate,

@@ -1,17 +1,15 @@
 #include "job/job.h"
 
 #include "base/error.h"
-#include "base/pages.h"
 #include "convert/import.h"
 #include "job/crew.h"
-#include "store/reader.h"
+#include "job/scan.h"
+#include "query/sources/reader.h"
 
 enum {
     PIECES_IN_THE_BUDGET = 16, /* at the least: a piece has an index, and a selection copies it */
 
-    /* With less than this for each thread, what malloc() keeps would take the process past the
-     * limit. */
-    TIGHT_SHARE = 32 << 20,
+    ROOMY_LIMIT = 512 << 20,
 
     /* A thread's stack and its arena in malloc() lie outside the budget, so they must be a small
      * part of its share. */
@@ -36,9 +34,13 @@ ct_status ct_job_open(ct_job *job, const ct_job_options *options, ct_error *erro
     *job = (ct_job){.options = options ? *options : defaults, .refused_lack = CT_LACK_MINOR};
     ct_import_options asked = job->options.import;
     ct_status status = ct_settle_import_options(&asked, &job->options.import, error);
+    job->callers_allocator = asked.load.allocator;
     ct_heap_init(&job->budget, asked.load.allocator, asked.load.max_memory);
-    if (!asked.load.allocator && job->budget.limit / TIGHT_SHARE < asked.load.threads) {
-        job->budget.allocator = ct_frugal_allocator();
+
+    /* Huge pages, and what malloc() keeps, would take the process past the limit. */
+    if (!asked.load.allocator && (asked.load.max_memory > 0 || job->budget.limit < ROOMY_LIMIT)) {
+        job->thrift.step = ct_size_max(job->budget.limit / 16, 1 << 20);
+        job->budget.allocator = ct_frugal_allocator(&job->thrift);
     }
     unsigned *threads = &job->options.import.load.threads;
     *threads = (unsigned)ct_size_min(*threads, ct_size_max(job->budget.limit / LEAST_SHARE, 2));
@@ -59,7 +61,7 @@ ct_status ct_job_close(ct_job *job, ct_status status, const ct_error *cause, ct_
     ct_observer_close(&job->observer);
     ct_error outcome = status == CT_OK || job->is_relieved ? job->damage : *cause;
     if (job->is_answering && ct_is_for_room(&job->budget, status)) {
-        ct_fail_room(&job->budget, "the answer", &outcome);
+        ct_refuse_job(&job->budget, "the answer", 1, &outcome);
     }
     status = job->crew ? job->crew->end(job->crew, outcome.status, &outcome) : outcome.status;
     ct_error_clear(error);

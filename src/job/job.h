@@ -3,6 +3,7 @@
 #define CT_JOB_JOB_H
 
 #include "base/heap.h"
+#include "base/pages.h"
 #include "convert/observer.h"
 
 #include <calltree/job.h>
@@ -12,6 +13,8 @@ typedef struct ct_job {
     ct_job_options options; /* settled; their allocator draws on the budget */
     ct_heap budget;
     ct_allocator allocator;
+    const ct_allocator *callers_allocator; /* for a result, which outlives the job */
+    ct_thrift thrift;
     ct_observer observer;
     bool is_answering;    /* all inputs have been read */
     ct_listener warnings; /* the caller's, but under `strict` the first about damage is kept back */

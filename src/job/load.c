@@ -1,6 +1,7 @@
 /* Making one tree of a job. Its pieces wait in memory, since the tree must fit there anyway. */
 #include "base/error.h"
 #include "job/pass.h"
+#include "query/sections.h"
 #include "record/builder.h"
 
 typedef struct loading {
@@ -25,25 +26,24 @@ static ct_status make_empty_tree(const loading *work, ct_tree **tree, ct_error *
 
 static ct_status load_tree(loading *work, const ct_inputs *inputs, ct_tree **tree, ct_error *error)
 {
-    ct_harvest harvest;
-    ct_harvest_open(&harvest, &work->job, inputs, NULL);
+    ct_pass pass;
+    ct_open_pass(&pass, &work->job, inputs, NULL);
     ct_heap held;
     ct_heap_init(&held, work->load.allocator, work->load.max_memory);
-    harvest.spool.scratch.held.heap = &held;
-    harvest.spool.scratch.most_held = SIZE_MAX;
-    ct_pass pass = ct_pass_over(&work->job, inputs, &harvest);
+    pass.spool.scratch.held.heap = &held;
+    pass.spool.scratch.most_held = SIZE_MAX;
     pass.first = work->first;
     pass.count = work->count;
-    pass.choice.weight = work->weighs ? pass.choice.weight : NULL;
+    pass.query.weight = work->weighs ? pass.query.weight : NULL;
+    pass.keeping.packs &= work->weighs;
     ct_status status = ct_run_pass(&pass, error);
     if (status == CT_OK) {
-        status = ct_gather_series(harvest.series, work->load.allocator, work->load.max_memory, tree,
-                                  error);
-        ct_whole_warn(&harvest.whole, &work->job.warnings);
+        status =
+            ct_load_source(pass.source, work->load.allocator, work->load.max_memory, tree, error);
     } else if (pass.has_found_nothing && work->count < ct_inputs_count(inputs)) {
         status = make_empty_tree(work, tree, error);
     }
-    ct_harvest_close(&harvest);
+    ct_close_pass(&pass, status);
     return status;
 }
 

@@ -1,136 +1,132 @@
-/* A selection by time counts from the job's first start, so a first scan looks for that. The inputs
- * are then read again, unless one is a pipe or the first scan had to hold all of them anyway: those
- * are replayed from a harvest of their own. */
 #include "job/pass.h"
 
 #include "base/error.h"
-#include "base/workers.h"
+#include "base/machine.h"
 #include "format/lacks.h"
 #include "job/crew.h"
-#include "job/source.h"
+#include "query/filter/describe.h"
+#include "store/merge/planner.h"
 
-typedef struct worker {
-    ct_selector selector;
-    bool has_selector;
-    ct_choice_counts counts;
-    ct_timebase timebase;
-    const char *format;
+enum {
+    MOST_KEPT = 256 /* open files, and no more than a quarter of what the process may have */
+};
+
+typedef struct ct_pass_worker {
+    ct_matcher matcher;
+    ct_digester digester;
 } worker;
 
-typedef struct reader {
-    ct_pass *pass;
-    ct_scan scan;
-    ct_buffer arg_keys; /* of const char * */
-    ct_harvest unselected;
-    bool is_replayed;
-    worker workers[CT_MOST_WORKERS];
-} reader;
-
-ct_pass ct_pass_over(ct_job *job, const ct_inputs *inputs, ct_harvest *harvest)
+/* The selection's pids, tids and ranks need no look at any call. */
+static bool changes_calls(const ct_query *query)
 {
-    return (ct_pass){
+    ct_selection of_calls = query->selection;
+    of_calls.pids = of_calls.tids = of_calls.ranks = (ct_number_list){0};
+    return query->weight || ct_selects_anything(&of_calls);
+}
+
+void ct_open_pass(ct_pass *pass, ct_job *job, const ct_inputs *inputs, const char *output)
+{
+    const ct_job_options *options = &job->options;
+    *pass = (ct_pass){
         .job = job,
         .inputs = inputs,
         .count = ct_inputs_count(inputs),
-        .choice = {.selection = job->options.selection, .weight = job->options.import.weight},
-        .wants.piece_size = job->options.piece_size,
-        .harvest = harvest,
+        .query = {.selection = options->selection, .weight = options->import.weight},
+        .pieces = {.threads = options->import.load.threads,
+                   .piece_size = options->piece_size,
+                   .beside = output},
+        .keeping = {.selection = &pass->query.selection,
+                    .packing.level = 1,
+                    .needs_start = options->selection.since || options->selection.until},
+        .arena.heap = &pass->heap,
     };
+    pass->keeping.packs = changes_calls(&pass->query);
+    ct_heap_init(&pass->heap, &job->allocator, SIZE_MAX);
+    ct_spool_open(&pass->spool, output, &pass->heap);
 }
 
-const char *ct_join_formats(const char *first, const char *second)
+void ct_close_pass(ct_pass *pass, ct_status status)
 {
-    if (!first || !second) {
-        return first ? first : second;
-    }
-    return strcmp(first, second) == 0 ? first : "mixed";
+    ct_close_converted(&pass->converted, status == CT_OK ? &pass->job->warnings : NULL);
+    ct_close_selected(&pass->selected);
+    ct_matcher_free(&pass->matcher);
+    ct_close_merged(&pass->merged);
+    ct_spool_close(&pass->spool);
+    ct_arena_free(&pass->arena);
 }
 
-static ct_status take_prints(const reader *work, const ct_scanned *scanned, ct_buffer *prints,
-                             ct_error *error)
-{
-    bool is_needed = ct_may_be_duplicate(work->pass->inputs, (size_t)scanned->origin.input);
-    return !is_needed || ct_take_prints(scanned, prints) ? CT_OK
-                                                         : ct_heap_fail(prints->heap, error);
-}
-
-/* ---- The first start ------------------------------------------------------------------------- */
-
-static ct_status survey_piece(void *context, ct_scanned *scanned, ct_error *error)
-{
-    reader *work = context;
-    worker *self = &work->workers[scanned->worker];
-    ct_timebase own = ct_timebase_of_tree(scanned->piece);
-    ct_join_timebase(&self->timebase, &own);
-    self->format = ct_join_formats(self->format, scanned->format);
-    if (!work->is_replayed) {
-        return CT_OK;
-    }
-    ct_buffer prints = {.heap = work->scan.budget};
-    ct_status status = take_prints(work, scanned, &prints, error);
-    if (status == CT_OK) {
-        status = ct_harvest_add(&work->unselected, scanned, &prints, error);
-    }
-    ct_buffer_free(&prints);
-    return status;
-}
-
-static ct_status scan_for_start(reader *work, bool only_of_calls, ct_error *error)
-{
-    ct_scan scan = work->scan;
-    scan.handle = survey_piece;
-    scan.deliver = NULL;
-    scan.is_quiet = !work->is_replayed;
-    scan.wants.thread = NULL;
-    scan.wants.times = NULL;
-    scan.wants.allows_cuts = !work->is_replayed;
-    scan.wants.only_first_start = only_of_calls;
-    if (!work->is_replayed) {
-        scan.wants.limits_args = true;
-        scan.wants.arg_count = 0;
-    }
-    ct_status status = ct_run_scan(&scan, error);
-    for (size_t i = 0; i < CT_MOST_WORKERS; i++) {
-        ct_join_timebase(&work->pass->choice.timebase, &work->workers[i].timebase);
-    }
-    return status;
-}
-
-/* A packed file states when its first call began, but has to be read for its first mark. */
-static ct_status survey(reader *work, ct_error *error)
-{
-    ct_status status = scan_for_start(work, !work->is_replayed, error);
-    if (status == CT_OK && !work->is_replayed && !work->pass->choice.timebase.has_call) {
-        status = scan_for_start(work, false, error);
-    }
-    ct_crew *crew = work->pass->job->crew;
-    return status == CT_OK && crew ? crew->join_timebase(crew, work->pass, error) : status;
-}
-
-/* ---- Selecting ------------------------------------------------------------------------------- */
+/* ---- The pieces ------------------------------------------------------------------------------ */
 
 static void rest(void *context, unsigned number)
 {
-    reader *work = context;
-    worker *self = &work->workers[number];
-    const ct_harvest *harvest = work->pass->harvest;
-    if (self->has_selector) {
-        ct_selector_free(&self->selector);
-        self->has_selector = false;
-    }
-    if (harvest && harvest->keeping.rest) {
-        harvest->keeping.rest(harvest->keeping.context, number);
+    ct_pass *pass = context;
+    worker *self = pass->workers[number];
+    if (self) {
+        ct_matcher_free(&self->matcher);
+        ct_digester_free(&self->digester);
+        ct_heap_release(&pass->heap, self, sizeof *self);
+        pass->workers[number] = NULL;
     }
 }
 
-static ct_status ready_selector(reader *work, worker *self, ct_error *error)
+static ct_status start_worker(ct_pass *pass, unsigned number, ct_error *error)
 {
-    if (self->has_selector) {
-        self->selector.counts = (ct_choice_counts){0};
-        return CT_OK;
+    worker *self = ct_heap_allocate(&pass->heap, sizeof *self);
+    pass->workers[number] = self;
+    if (!self) {
+        return ct_heap_fail(&pass->heap, error);
     }
-    self->has_selector = true;
-    return ct_selector_init(&self->selector, &work->pass->choice, work->scan.budget, error);
+    ct_digester_init(&self->digester, pass->counting, &pass->heap, &pass->spool.scratch);
+    return ct_matcher_init(&self->matcher, &pass->query.selection, &pass->heap, error);
+}
+
+static ct_status digest_threads(ct_pass *pass, const ct_scanned *scanned, ct_extent *extents,
+                                ct_query_counts *counts, ct_error *error)
+{
+    ct_status status =
+        pass->workers[scanned->worker] ? CT_OK : start_worker(pass, scanned->worker, error);
+    worker *self = pass->workers[scanned->worker];
+    ct_thread_source *source = &scanned->piece->source;
+    ct_selected selected = {0};
+    if (status == CT_OK && ct_changes_tree(&pass->query, source->head)) {
+        status = ct_open_selected(&selected, source, &pass->query, &self->matcher, error);
+        source = &selected.source;
+    }
+    if (status == CT_OK) {
+        ct_reading reading = ct_reading_of_all(source, pass->pieces.wants);
+        self->digester.extents = extents;
+        status = source->read(source, &reading, &self->digester.sink, error);
+    }
+    *counts = selected.counts;
+    ct_close_selected(&selected);
+    return status;
+}
+
+static bool has_wanted_thread(const ct_pass *pass, const ct_tree *head)
+{
+    bool is_wanted = head->thread_count == 0;
+    for (size_t i = 0; i < head->thread_count && !is_wanted; i++) {
+        const ct_thread *thread = &head->threads[i];
+        is_wanted = ct_selects_thread(&pass->query.selection, thread->key, thread->metadata);
+    }
+    return is_wanted;
+}
+
+static ct_status digest_piece(ct_pass *pass, const ct_scanned *scanned, ct_spooled *record,
+                              ct_error *error)
+{
+    const ct_tree *head = scanned->piece->source.head;
+    size_t size = head->thread_count * sizeof(ct_extent);
+    ct_extent *extents = ct_heap_allocate_zeroed(&pass->heap, size);
+    ct_status status = extents ? CT_OK : ct_heap_fail(&pass->heap, error);
+    if (status == CT_OK && has_wanted_thread(pass, head)) {
+        status = digest_threads(pass, scanned, extents, &record->counts, error);
+    }
+    if (status == CT_OK) {
+        status = ct_keep_threads(&pass->spool, scanned, true, extents, record, error);
+    }
+    ct_heap_release(&pass->heap, extents, size);
+    return status;
 }
 
 static ct_status check_lacks(const ct_pass *pass, const ct_scanned *scanned, ct_error *error)
@@ -138,215 +134,177 @@ static ct_status check_lacks(const ct_pass *pass, const ct_scanned *scanned, ct_
     if (!pass->job->options.import.strict) {
         return CT_OK;
     }
-    ct_status status = ct_refuse_lacks(scanned->piece, pass->job->refused_lack, error);
-    return ct_error_name_path(error, status,
-                              ct_inputs_path(pass->inputs, (size_t)scanned->origin.input));
+    ct_status status = ct_refuse_lacks(scanned->piece->source.head, pass->job->refused_lack, error);
+    return ct_error_name_path(error, status, scanned->input->reader->path);
 }
 
-static ct_status select_piece(reader *work, ct_scanned *scanned, const ct_buffer *prints,
-                              ct_error *error)
+static ct_status handle_piece(void *context, const ct_scanned *scanned, ct_error *error)
 {
-    worker *self = &work->workers[scanned->worker];
-    ct_harvest *harvest = work->pass->harvest;
-    ct_tree *chosen = NULL;
-    ct_status status = check_lacks(work->pass, scanned, error);
-    if (status == CT_OK) {
-        status = ready_selector(work, self, error);
+    ct_pass *pass = context;
+    bool has_prints =
+        !pass->deliver && ct_may_be_duplicate(pass->inputs, (size_t)scanned->origin.input);
+    bool is_wanted = has_wanted_thread(pass, scanned->piece->source.head);
+    ct_spooled record = {.origin = scanned->origin};
+    ct_buffer prints = {.heap = &pass->heap};
+    ct_status status = check_lacks(pass, scanned, error);
+    if (status == CT_OK && (pass->deliver || (is_wanted && (has_prints || pass->counting)))) {
+        status = ct_load_piece(scanned->piece, error);
     }
-    if (status == CT_OK) {
-        status = ct_selector_apply(&self->selector, scanned->piece, &chosen, error);
+    if (status == CT_OK && has_prints && is_wanted) {
+        status = ct_take_prints(scanned, &pass->query.selection, &prints, error);
     }
-    if (chosen) {
-        ct_tree_free(scanned->piece);
-        scanned->piece = chosen;
+    if (status == CT_OK && !pass->deliver) {
+        status = pass->counting
+                     ? digest_piece(pass, scanned, &record, error)
+                     : ct_keep_piece(&pass->spool, &pass->keeping, scanned, &record, error);
     }
-    if (status == CT_OK && harvest) {
-        status = ct_harvest_add(harvest, scanned, prints, error);
-    }
-    if (status == CT_OK) {
-        ct_add_choice_counts(&self->counts, &self->selector.counts);
-        self->format = ct_join_formats(self->format, scanned->format);
-    }
-    return status;
-}
-
-static ct_status handle_piece(void *context, ct_scanned *scanned, ct_error *error)
-{
-    reader *work = context;
-    ct_buffer prints = {.heap = work->scan.budget};
-    ct_status status = work->pass->harvest ? take_prints(work, scanned, &prints, error) : CT_OK;
-    if (status == CT_OK) {
-        status = select_piece(work, scanned, &prints, error);
-    }
+    status = status == CT_OK ? ct_spool_add(&pass->spool, &record, &prints, error) : status;
+    ct_release_source(status == CT_OK ? NULL : record.kept);
     ct_buffer_free(&prints);
     return status;
 }
 
-static ct_status deliver_piece(void *context, ct_scanned *scanned, ct_error *error)
+static ct_status deliver_piece(void *context, const ct_scanned *scanned, ct_error *error)
 {
-    const ct_pass *pass = ((const reader *)context)->pass;
+    const ct_pass *pass = context;
     return pass->deliver(pass->context, scanned, error);
 }
 
-/* ---- Replaying ------------------------------------------------------------------------------- */
-
-static ct_status replay_piece(reader *work, ct_scanned *scanned, ct_error *error)
+static void forget(void *context, size_t input)
 {
-    ct_status status = select_piece(work, scanned, &(ct_buffer){0}, error);
-    if (status == CT_OK && work->pass->deliver) {
-        status = deliver_piece(work, scanned, error);
-    }
-    ct_tree_free(scanned->piece);
-    return status;
+    ct_spool_forget(&((ct_pass *)context)->spool, input);
 }
 
-/* A series with no threads still has a head to give. */
-static ct_status fetch_piece(const ct_series *series, size_t index, ct_tree **piece,
-                             ct_error *error)
+static ct_status scan_inputs(ct_pass *pass, ct_error *error)
 {
-    if (series->head->thread_count == 0) {
-        return ct_piece_new(series->head, 0, piece, error);
+    ct_job *job = pass->job;
+    atomic_long keeps_left = (long)ct_u64_min(ct_os_most_open_files() / 4, MOST_KEPT);
+    bool may_keep = !job->crew && !pass->deliver && !pass->counting;
+    ct_scan scan = {
+        .request = {pass->inputs, pass->first, &job->options.import, &pass->pieces, &job->observer,
+                    .keeps_left = may_keep ? &keeps_left : NULL},
+        .count = pass->count,
+        .budget = &job->budget,
+        .handle = handle_piece,
+        .deliver = pass->deliver ? deliver_piece : NULL,
+        .rest = rest,
+        .forget = forget,
+        .context = pass,
+    };
+    ct_observer *observer = &job->observer;
+    uint64_t end = observer->done + ct_size_of_run(pass->inputs, pass->first, pass->count);
+    observer->total = end + pass->later_size;
+    ct_status status = ct_run_scan(&scan, &pass->findings.formats, error);
+    for (size_t i = 0; i < ct_record_count(&pass->spool); i++) {
+        ct_add_query_counts(&pass->findings.counts, &ct_record_at(&pass->spool, i)->counts);
     }
-    ct_fetched fetched = {0};
-    ct_status status = series->fetch(series, index, &fetched, error);
-    *piece = fetched.owner;
-    return status;
-}
 
-static ct_status replay(reader *work, ct_error *error)
-{
-    ct_harvest *unselected = &work->unselected;
-    ct_scanned scanned = {.origin.input = work->pass->first, .opens_part = true};
-    if (unselected->held) {
-        scanned.piece = unselected->held;
-        unselected->held = NULL;
-        return replay_piece(work, &scanned, error);
-    }
-    ct_status status = ct_harvest_join(unselected, NULL, true, error);
-    const ct_series *series = unselected->series;
-    scanned.is_own_format = true;
-    for (size_t i = 0; status == CT_OK && (i == 0 || i < series->head->thread_count); i++) {
-        status = fetch_piece(series, i, &scanned.piece, error);
-        if (status == CT_OK) {
-            status = replay_piece(work, &scanned, error);
-        }
-        scanned.origin.number++;
-        scanned.opens_part = false;
-    }
-    ct_whole_warn(&unselected->whole, &work->pass->job->warnings);
-    return status;
-}
-
-/* ---- The pass -------------------------------------------------------------------------------- */
-
-/* Beside the args that the caller wants, those that select and weigh. */
-static bool want_args(reader *work, const ct_judge *judge)
-{
-    ct_wants *wants = &work->scan.wants;
-    const char *weight = work->pass->choice.weight;
-    ct_buffer *keys = &work->arg_keys;
-    bool has_memory =
-        ct_buffer_append(keys, wants->args, wants->arg_count * sizeof weight) &&
-        ct_buffer_append(keys, judge->arg_keys, judge->condition_count * sizeof weight) &&
-        (!weight || ct_buffer_append(keys, &weight, sizeof weight));
-    wants->args = ct_buffer_items(keys);
-    wants->arg_count = keys->size / sizeof weight;
-    return has_memory;
-}
-
-static bool may_hold_duplicates(const ct_pass *pass)
-{
-    for (size_t i = 0; i < ct_inputs_count(pass->inputs); i++) {
-        if (ct_may_be_duplicate(pass->inputs, i)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static ct_status choose_replay(reader *work, ct_error *error)
-{
-    const ct_pass *pass = work->pass;
-    work->is_replayed = ct_has_pipe(pass->inputs);
-    if (work->is_replayed || ct_inputs_count(pass->inputs) > 1) {
-        return CT_OK;
-    }
-    const ct_format_row *row = NULL;
-    ct_status status = ct_peek_format(pass->inputs, 0, work->scan.options, false, &row, error);
-    work->is_replayed = row && row->read;
-    return status;
-}
-
-static ct_status read_inputs(reader *work, const ct_judge *judge, ct_error *error)
-{
-    ct_pass *pass = work->pass;
-    if (!want_args(work, judge)) {
-        return ct_heap_fail(work->arg_keys.heap, error);
-    }
-    ct_narrow_wants(&pass->choice, &work->scan.wants);
-    if (may_hold_duplicates(pass)) { /* whose prints need all of a thread */
-        work->scan.wants.times = NULL;
-    }
-    bool has_survey = pass->needs_timebase || ct_needs_timebase(&pass->choice.selection);
-    uint64_t scans = has_survey ? 2 : 1;
-    uint64_t size = scans * ct_size_of_run(pass->inputs, pass->first, pass->count);
-    ct_observer *observer = &pass->job->observer;
-    uint64_t end = observer->done + size;
-    observer->total = end + scans * pass->later_size;
-
-    ct_status status = has_survey && pass->count > 0 ? choose_replay(work, error) : CT_OK;
-    if (status == CT_OK && has_survey) {
-        status = survey(work, error);
-    }
-    if (status != CT_OK) {
-        return status;
-    }
-    status = work->is_replayed ? replay(work, error) : ct_run_scan(&work->scan, error);
-    rest(work, 0);
-
-    /* Skipped files and blocks were never counted, and a pipe had no size. */
-    end = end > observer->done ? end : observer->done;
-    observer->total = end + scans * pass->later_size;
+    /* Skipped files were never counted, and a pipe had no size. */
+    end = ct_u64_max(end, observer->done);
+    observer->total = end + pass->later_size;
     return status == CT_OK ? ct_observer_advance(observer, end - observer->done, error) : status;
 }
 
-static ct_status conclude(reader *work, ct_error *error)
+/* ---- The whole ------------------------------------------------------------------------------- */
+
+/* The selection means the keys that threads have in their inputs, and not those of the merge. */
+static ct_status judge_inputs(ct_pass *pass, ct_error *error)
 {
-    ct_pass *pass = work->pass;
-    ct_choice_counts counts = {0};
-    const char *format = NULL;
-    for (size_t i = 0; i < CT_MOST_WORKERS; i++) {
-        ct_add_choice_counts(&counts, &work->workers[i].counts);
-        format = ct_join_formats(format, work->workers[i].format);
+    const ct_plan *plan = &pass->merged.plan;
+    bool *is_wanted = ct_arena_allocate(&pass->arena, ct_place_count(plan));
+    for (size_t i = 0; is_wanted && i < ct_place_count(plan); i++) {
+        const ct_plan_thread *thread = &plan->threads[ct_place_in_file(plan, i)];
+        is_wanted[i] = ct_selects_thread(&pass->query.selection, thread->key, thread->metadata);
     }
-    ct_crew *crew = pass->job->crew;
-    ct_status status = crew ? crew->join_counts(crew, pass, &counts, &format, error) : CT_OK;
-    if (status != CT_OK) {
+    pass->query.is_wanted = is_wanted;
+    const char *weight = pass->query.weight;
+    for (size_t i = 1; i < plan->input_count; i++) {
+        if (ct_must_weigh(&(ct_tree){.metadata = plan->inputs[i].metadata}, weight) !=
+            ct_must_weigh(&(ct_tree){.metadata = plan->inputs[0].metadata}, weight)) {
+            return ct_fail(error, CT_ERR_ARGUMENT, 0,
+                           "only one of %s and %s is weighed by \"%s\" already; convert the other "
+                           "with that weight first",
+                           plan->inputs[0].name, plan->inputs[i].name, weight);
+        }
+    }
+    return is_wanted ? CT_OK : ct_heap_fail(&pass->heap, error);
+}
+
+static ct_status apply_query(ct_pass *pass, ct_error *error)
+{
+    ct_status status = pass->merged.lone ? CT_OK : judge_inputs(pass, error);
+    if (status != CT_OK || !ct_changes_tree(&pass->query, pass->source->head)) {
         return status;
     }
-    if (!format) {
-        pass->has_found_nothing = true;
-        return ct_fail_no_profile(error);
+    status = ct_open_selected(&pass->selected, pass->source, &pass->query, &pass->matcher, error);
+    pass->source = &pass->selected.source;
+    return status == CT_OK && !pass->query.is_for_sums
+               ? ct_judge_query(&pass->query, &pass->selected.counts, &pass->job->warnings, error)
+               : status;
+}
+
+static ct_status make_source(ct_pass *pass, ct_error *error)
+{
+    ct_job *job = pass->job;
+    ct_spool *spool = &pass->spool;
+    ct_status status =
+        ct_spool_open_parts(spool, pass->inputs, pass->counting ? pass->query.weight : NULL,
+                            job->options.piece_size, error);
+    pass->merged = (ct_merged){.parts = ct_buffer_items(&spool->places),
+                               .part_count = ct_spooled_part_count(spool),
+                               .options = pass->pieces,
+                               .needs_start = pass->keeping.needs_start};
+    pass->source = &pass->merged.source;
+    status = status == CT_OK ? ct_open_merged(&pass->merged, error) : status;
+    if (status == CT_OK && !pass->merged.lone) {
+        ct_plan_warn(&pass->merged.plan, false, &job->warnings);
     }
-    if (work->scan.options->found) {
-        *work->scan.options->found = format;
+    status = status == CT_OK && !pass->counting ? apply_query(pass, error) : status;
+    if (status == CT_OK && job->options.unit) {
+        const char *name = pass->merged.parts->reader->path;
+        status = ct_open_converted(&pass->converted, pass->source, name, job->options.unit, false,
+                                   error);
+        pass->source = &pass->converted.source;
     }
-    pass->job->is_answering = pass->later_size == 0;
-    const ct_choice *choice = &pass->choice;
-    status =
-        ct_judge_choice(choice, &counts, !crew || crew->leads ? &pass->job->warnings : NULL, error);
-    if (status == CT_OK && crew) {
-        status = crew->gather(crew, pass, error);
+    return status;
+}
+
+static const char *name_formats(uint64_t formats)
+{
+    for (size_t i = 0; ct_format_at(i); i++) {
+        if (formats == UINT64_C(1) << i) {
+            return ct_format_at(i)->name;
+        }
     }
-    if (pass->job->is_relieved) {
+    return "mixed";
+}
+
+static ct_status conclude(ct_pass *pass, ct_error *error)
+{
+    ct_job *job = pass->job;
+    ct_crew *crew = job->crew;
+    ct_status status = crew ? crew->join_findings(crew, pass, error) : CT_OK;
+    pass->has_found_nothing = status == CT_OK && pass->findings.formats == 0;
+    if (status != CT_OK || pass->has_found_nothing) {
+        return status != CT_OK ? status : ct_fail_no_profile(error);
+    }
+    if (job->options.import.found) {
+        *job->options.import.found = name_formats(pass->findings.formats);
+    }
+    job->is_answering = pass->later_size == 0;
+    if (pass->counting) {
+        const ct_listener *warnings = !crew || crew->leads ? &job->warnings : NULL;
+        status = ct_judge_query(&pass->query, &pass->findings.counts, warnings, error);
+    }
+    if (status != CT_OK || pass->deliver) {
+        return status;
+    }
+    status = crew ? crew->gather(crew, pass, error)
+                  : ct_spool_settle(&pass->spool, pass->inputs, &job->warnings, error);
+    if (job->is_relieved) {
         return CT_ERR_CANCELLED;
     }
-    if (status != CT_OK || !pass->harvest) {
-        return status;
-    }
-    bool is_unchanged = !pass->harvest->keeping.digest && !choice->weight &&
-                        !ct_selects_anything(&choice->selection);
-    return ct_harvest_join(pass->harvest, pass->job->options.unit, is_unchanged, error);
+    return status == CT_OK ? make_source(pass, error) : status;
 }
 
 /* A job that is bound to fail must not replace its output. */
@@ -360,43 +318,14 @@ ct_status ct_run_pass(ct_pass *pass, ct_error *error)
 {
     ct_job *job = pass->job;
     ct_status status = job->crew ? job->crew->begin_pass(job->crew, pass, error) : CT_OK;
-    if (status != CT_OK) {
-        return status;
-    }
-    reader *work = ct_heap_allocate_zeroed(&job->budget, sizeof *work);
-    if (!work) {
-        return ct_heap_fail(&job->budget, error);
-    }
-    work->pass = pass;
-    work->arg_keys.heap = &job->budget;
-    work->scan = (ct_scan){
-        .inputs = pass->inputs,
-        .first = pass->first,
-        .count = pass->count,
-        .options = &job->options.import,
-        .budget = &job->budget,
-        .wants = pass->wants,
-        .observer = &job->observer,
-        .handle = handle_piece,
-        .deliver = pass->deliver ? deliver_piece : NULL,
-        .rest = rest,
-        .context = work,
-    };
-    ct_harvest_open(&work->unselected, job, pass->inputs, NULL);
 
-    /* This refuses a bad pattern before any input is read, and owns the keys of conditions. */
-    ct_judge judge;
-    status = ct_judge_init(&judge, &pass->choice.selection, &job->budget, error);
+    /* This refuses a bad pattern before any input is read. */
     if (status == CT_OK) {
-        status = read_inputs(work, &judge, error);
+        status = ct_matcher_init(&pass->matcher, &pass->query.selection, &pass->heap, error);
     }
-    ct_harvest_close(&work->unselected);
-    status = heed_damage(job, status, error);
-    if (status == CT_OK) {
-        status = heed_damage(job, conclude(work, error), error);
+    if (status == CT_OK && !ct_want_query_args(&pass->query, &pass->pieces.wants, &pass->arena)) {
+        status = ct_heap_fail(&pass->heap, error);
     }
-    ct_judge_free(&judge);
-    ct_buffer_free(&work->arg_keys);
-    ct_heap_release(&job->budget, work, sizeof *work);
-    return status;
+    status = status == CT_OK ? heed_damage(job, scan_inputs(pass, error), error) : status;
+    return status == CT_OK ? heed_damage(job, conclude(pass, error), error) : status;
 }

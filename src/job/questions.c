@@ -2,8 +2,8 @@
 #include "base/error.h"
 #include "job/digesting.h"
 #include "job/output.h"
+#include "query/sections.h"
 #include "report/answers.h"
-#include "tally/statistics.h"
 
 /* One or two jobs, under one budget. It must not move. */
 typedef struct question {
@@ -38,10 +38,10 @@ static ct_status open_question(question *work, const ct_job_options *options,
 
 static ct_status digest_jobs(question *work)
 {
-    ct_status status = ct_digest_job(&work->first, &work->counting, &work->error);
+    ct_status status = ct_digest_job(&work->first, &work->counting, false, &work->error);
     if ((status == CT_OK || work->job.is_relieved) && work->second.pass.inputs) {
         work->job.is_relieved = false;
-        status = ct_digest_job(&work->second, &work->counting, &work->error);
+        status = ct_digest_job(&work->second, &work->counting, false, &work->error);
     }
     return status;
 }
@@ -68,9 +68,9 @@ static void share_warnings(question *work, ct_aggregate_options *calls)
 static ct_status make_outline(question *work, ct_tree **outline)
 {
     ct_buffer head = {.heap = &work->job.budget};
-    ct_status status = ct_write_outline(&head, work->first.digests.head, 0, &work->error);
+    ct_status status = ct_write_outline(&head, work->first.digests.head, NULL, 0, &work->error);
     if (status == CT_OK) {
-        ct_load_options options = {.allocator = &work->job.budget.allocator};
+        ct_load_options options = {.allocator = work->job.callers_allocator};
         status = ct_load_memory(head.data, head.size, &options, outline, &work->error);
     }
     ct_buffer_free(&head);
@@ -107,29 +107,14 @@ ct_status ct_job_statistics(const ct_inputs *inputs, const ct_job_options *optio
 static ct_status report_as_timemory(question *work, const ct_report_options *options)
 {
     ct_digesting *job = &work->first;
-    job->harvest.keeping = (ct_keeping){0};
-    job->pass.choice.is_for_tally = true;
-    job->pass.choice.keeps_sections = true;
-    job->pass.choice.counts_summaries = options->calls.counts_summaries;
-    job->pass.wants.limits_args = true;
-    ct_status status = ct_run_pass(&job->pass, &work->error);
-    if (status != CT_OK) {
-        return status;
+    ct_status status = ct_digest_job(job, &work->counting, true, &work->error);
+    if (status != CT_OK || !ct_is_ready_table(job->digests.head, options)) {
+        return status == CT_OK ? ct_answer_report(&job->digests, work->path, options, &work->error)
+                               : status;
     }
-    ct_whole_warn(&job->harvest.whole, &work->job.warnings);
-    const ct_series *series = job->harvest.series;
     ct_tree *table = NULL;
-    ct_held_digests held = {0};
-    if (ct_is_ready_table(series->head, options)) {
-        status = ct_gather_series(series, &work->job.allocator, SIZE_MAX, &table, &work->error);
-        status = status == CT_OK ? ct_report(table, work->path, options, &work->error) : status;
-    } else {
-        status = ct_hold_digests(&held, series, &work->counting, &work->error);
-        status = status == CT_OK
-                     ? ct_answer_report(&held.digests, work->path, options, &work->error)
-                     : status;
-    }
-    ct_release_digests(&held);
+    status = ct_load_source(job->pass.source, &work->job.allocator, SIZE_MAX, &table, &work->error);
+    status = status == CT_OK ? ct_report(table, work->path, options, &work->error) : status;
     ct_tree_free(table);
     return status;
 }

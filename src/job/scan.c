@@ -4,13 +4,17 @@
 
 #include "base/error.h"
 #include "base/workers.h"
-#include "job/source.h"
+
+#include <inttypes.h>
+
+enum {
+    LEAST_SUGGESTION = 16 /* MB, for the buffers that any work needs */
+};
 
 /* One input. */
 typedef struct slot {
     ct_job_source *source; /* while it is open */
     ct_buffer warnings;    /* of ct_error, until the inputs before it are done */
-    ct_buffer handled;     /* of bool, for each piece: an earlier round may have done it */
     size_t taken;
     size_t delivered;
     size_t part; /* of the latest piece */
@@ -35,13 +39,14 @@ typedef struct scheduler {
     ct_error failure; /* the earliest */
     ct_origin failed_at;
     bool lacked_room;
+    double share_read; /* of the piece that lacked it */
+    uint64_t formats;
 } scheduler;
 
 /* What one worker is doing. */
 typedef struct turn {
     scheduler *shared;
     slot *input;
-    ct_claim claim;
     ct_scanned scanned;
     ct_error error;
 } turn;
@@ -53,7 +58,7 @@ static bool is_wanted(const scheduler *shared, ct_origin origin)
 
 static ct_origin next_origin(const scheduler *shared, const slot *input)
 {
-    return (ct_origin){.input = shared->scan->first + (size_t)(input - shared->slots),
+    return (ct_origin){.input = shared->scan->request.index + (size_t)(input - shared->slots),
                        .number = input->taken};
 }
 
@@ -93,26 +98,24 @@ static bool begin_turn(turn *work)
     return work->input != NULL;
 }
 
-/* Lets the next worker at the input. True if the claim is work that is still to be done. */
-static bool note_claim(turn *work, ct_status *status)
+/* Lets the next worker at the input. True if there is a piece that is still to be done. */
+static bool note_piece(turn *work, ct_status status, size_t part)
 {
     slot *input = work->input;
-    size_t number = input->taken;
     input->is_busy = false;
-    input->is_drained = *status != CT_OK || ct_claim_is_end(&work->claim);
+    input->is_drained = status != CT_OK || !work->scanned.piece;
     pthread_cond_broadcast(&work->shared->changed);
     if (input->is_drained) {
         return false;
     }
-    if (number == input->handled.size && !ct_buffer_append(&input->handled, &(bool){false}, 1)) {
-        *status = ct_heap_fail(input->handled.heap, &work->error);
-        return false;
+    for (size_t i = 0; ct_format_row_at(i); i++) {
+        work->shared->formats |= (uint64_t)(ct_format_row_at(i) == input->source->row) << i;
     }
-    work->scanned.origin.part = work->claim.part;
-    work->scanned.opens_part = number == 0 || work->claim.part != input->part;
-    input->part = work->claim.part;
-    input->taken++;
-    return !input->handled.data[number];
+    work->scanned.input = input->source;
+    work->scanned.origin.part = part;
+    work->scanned.opens_part = input->taken == 0 || part != input->part;
+    input->part = part;
+    return input->taken++ >= input->delivered;
 }
 
 static bool wait_to_deliver(turn *work)
@@ -130,7 +133,7 @@ static void give_warnings(const scheduler *shared, slot *input)
 {
     const ct_error *problems = ct_buffer_items(&input->warnings);
     for (size_t i = 0; i < input->warnings.size / sizeof *problems; i++) {
-        ct_observer_warn(shared->scan->observer, &problems[i]);
+        ct_observer_warn(shared->scan->request.observer, &problems[i]);
     }
     ct_buffer_free(&input->warnings);
 }
@@ -145,6 +148,7 @@ static void note_failure(turn *work, ct_status status)
         shared->failed_at = work->scanned.origin;
         shared->failure = work->error;
         shared->lacked_room = is_for_room;
+        shared->share_read = work->input->source ? work->input->source->share_read : 1;
     }
 }
 
@@ -156,7 +160,7 @@ static void end_turn(turn *work, ct_status status)
         note_failure(work, status);
     }
     if (--input->users == 0 && input->is_drained) {
-        ct_close_source(input->source);
+        ct_end_source(input->source);
         input->source = NULL;
         input->is_done = is_wanted(shared, next_origin(shared, input));
     }
@@ -174,63 +178,38 @@ static void keep_warning(void *context, const ct_error *problem)
     input->has_lost_warning |= !ct_buffer_append(&input->warnings, problem, sizeof *problem);
 }
 
-static void drop_warning(void *context, const ct_error *problem)
+static ct_status take_piece(turn *work, size_t *part)
 {
-    (void)context;
-    (void)problem;
-}
-
-static ct_status take_claim(turn *work)
-{
-    const ct_scan *scan = work->shared->scan;
     slot *input = work->input;
-    work->claim = (ct_claim){0};
+    ct_status status = CT_OK;
     if (!input->source) {
-        ct_source_request request = {
-            .inputs = scan->inputs,
-            .index = (size_t)work->scanned.origin.input,
-            .options = &work->shared->options,
-            .wants = &scan->wants,
-            .observer = scan->observer,
-            .warnings = {scan->is_quiet ? drop_warning : keep_warning, input},
-        };
-        ct_status status = ct_open_source(&request, &input->source, &work->error);
-        if (status != CT_OK) {
-            return status;
-        }
+        ct_source_request request = work->shared->scan->request;
+        request.index = (size_t)work->scanned.origin.input;
+        request.options = &work->shared->options;
+        request.warnings = (ct_listener){keep_warning, input};
+        status = ct_open_source(&request, &input->source, &work->error);
     }
-    ct_status status = ct_source_take(input->source, &work->claim, &work->error);
-    return status == CT_OK && input->has_lost_warning ? ct_heap_fail(scan->budget, &work->error)
-                                                      : status;
+    if (status == CT_OK) {
+        status = ct_source_take(input->source, &work->scanned.piece, part, &work->error);
+    }
+    return status == CT_OK && input->has_lost_warning
+               ? ct_heap_fail(work->shared->scan->budget, &work->error)
+               : status;
 }
 
-/* Is entered and left with the lock held. */
-static ct_status handle_claim(turn *work)
+static ct_status handle_piece(turn *work, bool *is_delivered)
 {
     scheduler *shared = work->shared;
     const ct_scan *scan = shared->scan;
-    ct_scanned *scanned = &work->scanned;
-    pthread_mutex_unlock(&shared->lock);
-    scanned->format = ct_source_format(work->input->source);
-    scanned->is_own_format = ct_source_is_own(work->input->source);
-    ct_status status =
-        ct_source_make(work->input->source, &work->claim, &scanned->piece, &work->error);
-    if (status == CT_OK) {
-        status = scan->handle(scan->context, scanned, &work->error);
+    ct_status status = scan->handle(scan->context, &work->scanned, &work->error);
+    if (status != CT_OK || !scan->deliver) {
+        return status;
     }
-    bool is_handled = status == CT_OK;
-    if (is_handled && scan->deliver) {
-        pthread_mutex_lock(&shared->lock);
-        is_handled = wait_to_deliver(work);
-        pthread_mutex_unlock(&shared->lock);
-        status = is_handled ? scan->deliver(scan->context, scanned, &work->error) : CT_OK;
-        is_handled = is_handled && status == CT_OK;
-    }
-    ct_tree_free(scanned->piece);
-    scanned->piece = NULL;
     pthread_mutex_lock(&shared->lock);
-    work->input->handled.data[scanned->origin.number] = is_handled;
-    work->input->delivered += is_handled;
+    bool has_turn = wait_to_deliver(work);
+    pthread_mutex_unlock(&shared->lock);
+    status = has_turn ? scan->deliver(scan->context, &work->scanned, &work->error) : CT_OK;
+    *is_delivered = has_turn && status == CT_OK;
     return status;
 }
 
@@ -243,19 +222,21 @@ static ct_status work_until_done(void *context, size_t task, unsigned worker, ct
     pthread_mutex_lock(&shared->lock);
     while (begin_turn(&work)) {
         pthread_mutex_unlock(&shared->lock);
-        ct_status status = take_claim(&work);
+        size_t part = 0;
+        ct_status status = take_piece(&work, &part);
         pthread_mutex_lock(&shared->lock);
-        if (note_claim(&work, &status)) {
-            status = handle_claim(&work);
-        } else if (!ct_claim_is_end(&work.claim)) {
-            ct_source_drop(work.input->source, &work.claim);
-        }
+        bool is_due = note_piece(&work, status, part);
+        pthread_mutex_unlock(&shared->lock);
+        bool is_delivered = false;
+        status = is_due ? handle_piece(&work, &is_delivered) : status;
+        ct_free_piece(work.scanned.piece);
+        work.scanned.piece = NULL;
+        pthread_mutex_lock(&shared->lock);
+        work.input->delivered += is_delivered;
         end_turn(&work, status);
     }
     pthread_mutex_unlock(&shared->lock);
-    if (shared->scan->rest) {
-        shared->scan->rest(shared->scan->context, worker);
-    }
+    shared->scan->rest(shared->scan->context, worker);
     return CT_OK;
 }
 
@@ -266,9 +247,12 @@ static void close_unfinished(scheduler *shared)
 {
     for (size_t i = shared->oldest; i < shared->scan->count; i++) {
         slot *input = &shared->slots[i];
-        ct_close_source(input->source);
+        ct_end_source(input->source);
         input->source = NULL;
         if (shared->is_crowded && !input->is_done) {
+            if (input->taken > 0) {
+                shared->scan->forget(shared->scan->context, shared->scan->request.index + i);
+            }
             input->warnings.size = 0;
             input->has_lost_warning = false;
             input->taken = 0;
@@ -287,7 +271,7 @@ static void run_round(scheduler *shared)
     atomic_store(&scan->budget->hit_limit, false);
 
     /* A pipe cannot be read again, so it must never be crowded out. */
-    if (ct_has_pipe(scan->inputs)) {
+    if (ct_has_pipe(scan->request.inputs)) {
         shared->options.load.threads = shared->workers;
         shared->workers = 1;
         tasks.threads = 1;
@@ -296,30 +280,42 @@ static void run_round(scheduler *shared)
     close_unfinished(shared);
 }
 
+/* Growing and finishing what has been read takes up to three times its size. */
+ct_status ct_refuse_job(const ct_heap *budget, const char *needer, double share, ct_error *error)
+{
+    ct_error plain;
+    ct_fail_room(budget, needer, &plain);
+    double megabytes = 3 * (double)budget->limit / (share > 0 && share < 1 ? share : 1) / (1 << 20);
+    return ct_fail(error, CT_ERR_LIMIT, 0, "%s; about %" PRIu64 "M should do", plain.message,
+                   (uint64_t)megabytes + LEAST_SUGGESTION);
+}
+
 /* All pieces are gone by now, so what still fills the budget is what was kept of them. */
 static void explain_lack_of_room(scheduler *shared)
 {
     const ct_scan *scan = shared->scan;
+    size_t input = (size_t)shared->failed_at.input;
     if (ct_heap_room(scan->budget) < scan->budget->limit / 2) {
-        ct_fail_room(scan->budget, "the answer", &shared->failure);
+        double share = (double)(input - scan->request.index + 1) / (double)scan->count;
+        ct_refuse_job(scan->budget, "the answer", share, &shared->failure);
         return;
     }
-    const char *path = ct_inputs_path(scan->inputs, (size_t)shared->failed_at.input);
-    ct_status status = ct_fail_room(scan->budget, "one piece of it", &shared->failure);
-    ct_error_name_path(&shared->failure, status, path);
+    ct_status status =
+        ct_refuse_job(scan->budget, "one piece of it", shared->share_read, &shared->failure);
+    ct_error_name_path(&shared->failure, status, ct_inputs_path(scan->request.inputs, input));
 }
 
-ct_status ct_run_scan(const ct_scan *scan, ct_error *error)
+ct_status ct_run_scan(const ct_scan *scan, uint64_t *formats, ct_error *error)
 {
     size_t size = ct_size_multiply(scan->count, sizeof(slot));
     scheduler shared = {
         .scan = scan,
-        .options = *scan->options,
+        .options = *scan->request.options,
         .slots = ct_heap_allocate_zeroed(scan->budget, size),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
-        .workers =
-            (unsigned)ct_size_min(ct_size_max(scan->options->load.threads, 1), CT_MOST_WORKERS),
+        .workers = (unsigned)ct_size_min(ct_size_max(scan->request.options->load.threads, 1),
+                                         CT_MOST_WORKERS),
         .failed_at.input = UINT64_MAX,
     };
     if (!shared.slots) {
@@ -327,21 +323,20 @@ ct_status ct_run_scan(const ct_scan *scan, ct_error *error)
     }
     for (size_t i = 0; i < scan->count; i++) {
         shared.slots[i].warnings.heap = scan->budget;
-        shared.slots[i].handled.heap = scan->budget;
     }
     for (bool is_due = scan->count > 0; is_due; shared.workers /= 2) {
         run_round(&shared);
         is_due = shared.is_crowded;
     }
+    *formats |= shared.formats;
     if (shared.lacked_room) {
         explain_lack_of_room(&shared);
     }
     for (size_t i = 0; i < scan->count; i++) {
-        if (scan->first + i == shared.failed_at.input) {
+        if (scan->request.index + i == shared.failed_at.input) {
             give_warnings(&shared, &shared.slots[i]);
         }
         ct_buffer_free(&shared.slots[i].warnings);
-        ct_buffer_free(&shared.slots[i].handled);
     }
     ct_heap_release(scan->budget, shared.slots, size);
     pthread_cond_destroy(&shared.changed);

@@ -3,9 +3,7 @@
 #ifndef CT_JOB_SCAN_H
 #define CT_JOB_SCAN_H
 
-#include "convert/observer.h"
-#include "format/piece.h"
-#include "job/inputs.h"
+#include "job/source.h"
 
 /* Where a piece comes from. */
 typedef struct ct_origin {
@@ -21,34 +19,34 @@ static inline bool ct_comes_before(ct_origin a, ct_origin b)
 
 typedef struct ct_scanned {
     ct_origin origin;
-    unsigned worker;    /* below CT_MOST_WORKERS; no two threads share one */
-    const char *format; /* of the input */
-    bool is_own_format;
+    unsigned worker; /* below CT_MOST_WORKERS; no two threads share one */
+    ct_job_source *input;
     bool opens_part;
-    ct_tree *piece; /* a handler may free it and leave another, or NULL */
+    ct_piece *piece; /* it may still have to be loaded */
 } ct_scanned;
 
-/* A handler that fails for the memory limit must leave no trace: the piece may come again. */
-typedef ct_status ct_piece_handler(void *context, ct_scanned *scanned, ct_error *error);
+typedef ct_status ct_piece_handler(void *context, const ct_scanned *scanned, ct_error *error);
 
 typedef struct ct_scan {
-    const ct_inputs *inputs;
-    size_t first;
+    ct_source_request
+        request; /* for the first input; all that it allocates is charged to `budget` */
     size_t count;
-    const ct_import_options *options; /* settled; all that they allocate is charged to `budget` */
     ct_heap *budget;
-    ct_wants wants;
-    ct_observer *observer;
-    bool is_quiet; /* another scan of these inputs will give their warnings */
 
     ct_piece_handler *handle;  /* runs in parallel */
     ct_piece_handler *deliver; /* optional: follows `handle`, a piece at a time and in order */
-    void (*rest)(void *context, unsigned worker); /* optional: frees what a worker remembers */
+    void (*rest)(void *context, unsigned worker); /* frees what a worker remembers */
+    void (*forget)(void *context, size_t input);  /* undoes `handle` */
     void *context;
 } ct_scan;
 
-/* Where the workers' pieces together pass the budget, it goes on with fewer workers. `error` is not
- * NULL. */
-ct_status ct_run_scan(const ct_scan *scan, ct_error *error);
+/* Where the workers' pieces together pass the budget, it goes on with fewer workers, and begins
+ * the unfinished inputs again. No piece is delivered twice. `*formats` gains the bit for each
+ * input's row in the table of formats. `error` is not NULL. */
+ct_status ct_run_scan(const ct_scan *scan, uint64_t *formats, ct_error *error);
+
+/* As ct_fail_room(), and suggests a limit. That is a guess from the `share` of its work, from 0 to
+ * 1, that `needer` had done. */
+ct_status ct_refuse_job(const ct_heap *budget, const char *needer, double share, ct_error *error);
 
 #endif

@@ -4,36 +4,44 @@
 
 void ct_spool_open(ct_spool *spool, const char *beside, ct_heap *heap)
 {
-    *spool =
-        (ct_spool){.lock = PTHREAD_MUTEX_INITIALIZER, .records.heap = heap, .prints.heap = heap};
+    *spool = (ct_spool){
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .records.heap = heap,
+        .prints.heap = heap,
+        .places.heap = heap,
+        .firsts.heap = heap,
+        .readers.heap = heap,
+    };
     ct_scratch_open(&spool->scratch, beside, heap);
 }
 
 void ct_spool_close(ct_spool *spool)
 {
+    ct_reader **readers = ct_buffer_items(&spool->readers);
+    for (size_t i = 0; i < spool->readers.size / sizeof(ct_reader *); i++) {
+        ct_close_reader(readers[i]);
+    }
+    for (size_t i = 0; i < ct_record_count(spool); i++) {
+        ct_release_source(ct_record_at(spool, i)->kept);
+    }
     ct_scratch_close(&spool->scratch);
     ct_buffer_free(&spool->records);
     ct_buffer_free(&spool->prints);
+    ct_buffer_free(&spool->places);
+    ct_buffer_free(&spool->firsts);
+    ct_buffer_free(&spool->readers);
     pthread_mutex_destroy(&spool->lock);
 }
 
+/* The lock keeps these bytes out of a long stretch that another thread is writing. */
 ct_status ct_spool_write(ct_spool *spool, const void *bytes, size_t size, ct_extent *extent,
                          ct_error *error)
 {
     extent->size = size;
-    return ct_scratch_append(&spool->scratch, bytes, size, &extent->offset, error);
-}
-
-ct_status ct_spool_read(ct_spool *spool, uint64_t base, ct_extent extent, ct_buffer *bytes,
-                        ct_error *error)
-{
-    size_t size = ct_size_from_u64(extent.size);
-    if (size == 0) {
-        return CT_OK;
-    }
-    void *room = ct_buffer_push(bytes, size);
-    return room ? ct_scratch_read(&spool->scratch, base + extent.offset, room, size, error)
-                : ct_heap_fail(bytes->heap, error);
+    pthread_mutex_lock(&spool->lock);
+    ct_status status = ct_scratch_append(&spool->scratch, bytes, size, &extent->offset, error);
+    pthread_mutex_unlock(&spool->lock);
+    return status;
 }
 
 ct_status ct_spool_add(ct_spool *spool, const ct_spooled *record, const ct_buffer *prints,
@@ -47,6 +55,33 @@ ct_status ct_spool_add(ct_spool *spool, const ct_spooled *record, const ct_buffe
     return is_added ? CT_OK : ct_heap_fail(spool->records.heap, error);
 }
 
+/* Drops the records of the inputs that are marked or, without marks, of `input`. */
+static void drop_records(ct_spool *spool, const bool *is_dropped, size_t input)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < ct_record_count(spool); i++) {
+        const ct_spooled *record = ct_record_at(spool, i);
+        if (is_dropped ? is_dropped[record->origin.input] : record->origin.input == input) {
+            ct_release_source(record->kept);
+        } else {
+            *ct_record_at(spool, kept++) = *record;
+        }
+    }
+    spool->records.size = kept * sizeof(ct_spooled);
+}
+
+void ct_spool_forget(ct_spool *spool, size_t input)
+{
+    drop_records(spool, NULL, input);
+    ct_print *prints = ct_buffer_items(&spool->prints);
+    size_t kept = 0;
+    for (size_t i = 0; i < spool->prints.size / sizeof *prints; i++) {
+        prints[kept] = prints[i];
+        kept += prints[i].input != input;
+    }
+    spool->prints.size = kept * sizeof *prints;
+}
+
 static int compare_records(const void *a, const void *b)
 {
     ct_origin first = ((const ct_spooled *)a)->origin;
@@ -58,44 +93,18 @@ ct_status ct_spool_settle(ct_spool *spool, const ct_inputs *inputs, const ct_lis
                           ct_error *error)
 {
     ct_heap *heap = spool->records.heap;
-    ct_spooled *records = ct_buffer_items(&spool->records);
-    size_t count = spool->records.size / sizeof *records;
     size_t flags_size = ct_size_multiply(ct_inputs_count(inputs), sizeof(bool));
     bool *is_duplicate = ct_heap_allocate_zeroed(heap, flags_size);
     if (!is_duplicate) {
         return ct_heap_fail(heap, error);
     }
     ct_status status = ct_find_duplicates(inputs, &spool->prints, is_duplicate, warnings, error);
-    size_t kept = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!is_duplicate[records[i].origin.input]) {
-            records[kept++] = records[i];
-        }
-    }
-    spool->records.size = kept * sizeof *records;
+    drop_records(spool, is_duplicate, 0);
     ct_heap_release(heap, is_duplicate, flags_size);
     ct_buffer_free(&spool->prints);
-    if (status == CT_OK && !ct_sort_items(records, kept, sizeof *records, compare_records, heap)) {
+    if (status == CT_OK && !ct_sort_items(spool->records.data, ct_record_count(spool),
+                                          sizeof(ct_spooled), compare_records, heap)) {
         return ct_heap_fail(heap, error);
     }
     return status;
-}
-
-ct_records ct_spool_records(const ct_spool *spool)
-{
-    return (ct_records){ct_buffer_items(&spool->records), spool->records.size / sizeof(ct_spooled)};
-}
-
-ct_records ct_records_of_part(ct_records *rest)
-{
-    ct_records part = {rest->items, 0};
-    while (part.count < rest->count &&
-           part.items[part.count].origin.input == part.items->origin.input &&
-           part.items[part.count].origin.part == part.items->origin.part) {
-        part.count++;
-    }
-    if (part.count > 0) {
-        *rest = (ct_records){rest->items + part.count, rest->count - part.count};
-    }
-    return part;
 }

@@ -1,32 +1,35 @@
-/* What is kept of a job's pieces until the last has been read: a record of each in memory, and its
- * head and its threads' bytes in a scratch file. Those bytes are a thread's section, or its digest.
- * Pieces may come in any order, from any threads. */
+/* What is kept of a job's pieces until the last has been read: a record of each in memory, and in a
+ * scratch file whatever cannot be read from the input again. Pieces may come in any order, from any
+ * threads. */
 #ifndef CT_JOB_SPOOL_H
 #define CT_JOB_SPOOL_H
 
-#include "io/scratch.h"
 #include "job/duplicates.h"
-
-/* Some bytes of the scratch file. */
-typedef struct ct_extent {
-    uint64_t offset;
-    uint64_t size;
-} ct_extent;
+#include "query/filter/selected.h"
+#include "query/sources/merged.h"
 
 typedef struct ct_spooled_thread {
-    ct_extent bytes;
+    ct_extent bytes; /* its section or its digest; empty if the thread is not wanted */
     ct_thread_key key;
     uint32_t node_count;
-    uint64_t continues; /* 1 if it is a later cut of a thread, else 0 */
 } ct_spooled_thread;
 
-/* It has no pointers and no padding, so it can travel. */
+/* Unless it has a source, it can travel. */
 typedef struct ct_spooled {
     ct_origin origin;
-    uint64_t base;     /* counts on top of each of its offsets, its threads' too */
-    ct_extent head;    /* if empty, the threads are the next ones of the previous piece's head */
+    ct_query_counts counts;
+    ct_first_start start;
+    uint64_t base; /* counts on top of each of its offsets, its threads' too */
+
+    /* Either the first record of an input stands for all of it, through `kept` or `packed`... */
+    ct_job_source *kept;
+    ct_extent packed;
+    uint64_t is_newly_packed; /* as the pass asks, and not just copied */
+
+    /* ... or the first of each part has its head, and each has threads. Their bytes lie in the
+     * scratch file or, if that first record has one, in the `kept` plain file. */
+    ct_extent head;
     ct_extent threads; /* of ct_spooled_thread */
-    ct_extent packed;  /* the whole piece as a part of a packed file, or empty */
 } ct_spooled;
 
 typedef struct ct_spool {
@@ -34,6 +37,11 @@ typedef struct ct_spool {
     pthread_mutex_t lock;
     ct_buffer records; /* of ct_spooled */
     ct_buffer prints;  /* of ct_print */
+
+    /* These are set by ct_spool_open_parts(). */
+    ct_buffer places;  /* of ct_part_place */
+    ct_buffer firsts;  /* of const ct_spooled *: the first record of each of those */
+    ct_buffer readers; /* those that the spool owns */
 } ct_spool;
 
 /* `beside` is as for ct_scratch_open(). */
@@ -43,27 +51,39 @@ void ct_spool_close(ct_spool *spool);
 ct_status ct_spool_write(ct_spool *spool, const void *bytes, size_t size, ct_extent *extent,
                          ct_error *error);
 
-/* Appends an extent to a buffer. */
-ct_status ct_spool_read(ct_spool *spool, uint64_t base, ct_extent extent, ct_buffer *bytes,
-                        ct_error *error);
-
 /* Adds a piece whose bytes have been written, with its prints, or else adds nothing. */
 ct_status ct_spool_add(ct_spool *spool, const ct_spooled *record, const ct_buffer *prints,
                        ct_error *error);
+
+/* Drops the records and prints of an input. No other thread may be adding. */
+void ct_spool_forget(ct_spool *spool, size_t input);
 
 /* Once all pieces are in: puts the records in order, and drops those of duplicate inputs. */
 ct_status ct_spool_settle(ct_spool *spool, const ct_inputs *inputs, const ct_listener *warnings,
                           ct_error *error);
 
-/* Some records in a row. */
-typedef struct ct_records {
-    const ct_spooled *items;
-    size_t count;
-} ct_records;
+static inline size_t ct_record_count(const ct_spool *spool)
+{
+    return spool->records.size / sizeof(ct_spooled);
+}
 
-ct_records ct_spool_records(const ct_spool *spool);
+static inline ct_spooled *ct_record_at(const ct_spool *spool, size_t index)
+{
+    return (ct_spooled *)ct_buffer_items(&spool->records) + index;
+}
 
-/* Takes the records of the first part off the front of `rest`. */
-ct_records ct_records_of_part(ct_records *rest);
+static inline size_t ct_spooled_part_count(const ct_spool *spool)
+{
+    return spool->places.size / sizeof(ct_part_place);
+}
+
+/* After settling: lists the parts, with a reader for each. If `weight` is not NULL, the threads'
+ * bytes are digests that were weighed by it. */
+ct_status ct_spool_open_parts(ct_spool *spool, const ct_inputs *inputs, const char *weight,
+                              size_t piece_size, ct_error *error);
+
+/* Appends the threads of one of those parts, with offsets that need no base. */
+ct_status ct_spool_list_threads(ct_spool *spool, const ct_spooled *first, ct_buffer *threads,
+                                ct_error *error);
 
 #endif

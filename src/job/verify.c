@@ -2,6 +2,8 @@
 #include "format/verify.h"
 #include "base/error.h"
 #include "job/pass.h"
+#include "query/sections.h"
+#include "query/sources/links.h"
 
 typedef struct verifier {
     const ct_inputs *inputs;
@@ -26,7 +28,7 @@ static void hear_fault(void *context, const ct_error *fault)
     }
 }
 
-static ct_status verify_piece(void *context, ct_scanned *scanned, ct_error *error)
+static ct_status verify_piece(void *context, const ct_scanned *scanned, ct_error *error)
 {
     verifier *work = context;
     if (scanned->opens_part) {
@@ -35,8 +37,22 @@ static ct_status verify_piece(void *context, ct_scanned *scanned, ct_error *erro
     if (ct_inputs_count(work->inputs) > 1) {
         work->path = ct_inputs_path(work->inputs, (size_t)scanned->origin.input);
     }
-    ct_listener faults = {hear_fault, work};
-    ct_status status = ct_verify_piece(scanned->piece, &work->seen_keys, &faults, error);
+    ct_piece *piece = scanned->piece;
+    ct_thread_source *source = &piece->source;
+    bool are_sound = piece->has_valid_links;
+    ct_status status = CT_OK;
+    if (!piece->has_nodes && !are_sound) {
+        status = ct_check_ordered_links(source, &are_sound, error);
+    }
+    ct_tree *loaded = NULL;
+    if (status == CT_OK && !piece->has_nodes && !are_sound) {
+        status = ct_load_threads(source, 0, source->head->thread_count, &loaded, error);
+    }
+    if (status == CT_OK) {
+        ct_listener faults = {hear_fault, work};
+        status = ct_verify_piece(loaded ? loaded : source->head, &work->seen_keys, &faults, error);
+    }
+    ct_tree_free(loaded);
     return status == CT_ERR_LINKS ? CT_OK : status;
 }
 
@@ -53,10 +69,13 @@ ct_status ct_job_verify(const ct_inputs *inputs, const ct_job_options *options,
     if (status == CT_OK) {
         job.refused_lack = job.options.import.strict ? CT_LACK_MINOR : CT_LACK_FAULT;
         job.options.import.strict = true;
-        ct_pass pass = ct_pass_over(&job, inputs, NULL);
+        ct_pass pass;
+        ct_open_pass(&pass, &job, inputs, NULL);
         pass.deliver = verify_piece;
         pass.context = &work;
+        pass.pieces.needs_records = true;
         status = ct_run_pass(&pass, &cause);
+        ct_close_pass(&pass, status);
     }
     if (status == CT_OK) {
         status = ct_fail_like(&cause, &work.first);

@@ -6,21 +6,13 @@
 #include "mpi/inputs.h"
 #include "mpi/spools.h"
 
-#include <stdio.h>
-
 typedef struct mpi_crew {
     ct_crew crew;
     ct_team team;
-    char format[64]; /* the name that the job's `found` points to */
 
     /* Set by ct_mpi_convert(), which merges even a lone input. */
     const ct_mpi_save_options *saving;
 } mpi_crew;
-
-typedef struct findings {
-    ct_choice_counts counts;
-    char format[sizeof((mpi_crew){0}.format)]; /* empty if every input was skipped */
-} findings;
 
 static ct_team *team_of(ct_crew *crew)
 {
@@ -60,9 +52,9 @@ static void check_same_steps(ct_team *team, const ct_pass *pass)
 {
     const bool steps[] = {
         pass->plain_path != NULL,
-        pass->harvest->keeping.digest != NULL,
-        pass->harvest->keeping.packing != NULL,
-        pass->needs_timebase || ct_needs_timebase(&pass->choice.selection),
+        pass->counting != NULL,
+        pass->keeping.packs,
+        pass->keeping.needs_start,
     };
     ct_buffer all = {.heap = &pass->job->budget};
     if (ct_team_exchange(team, steps, sizeof steps, &all) &&
@@ -85,55 +77,33 @@ static ct_status begin_pass(ct_crew *crew, ct_pass *pass, ct_error *error)
     return outcome_of(team, error);
 }
 
-static ct_status join_timebase(ct_crew *crew, ct_pass *pass, ct_error *error)
+static ct_status join_findings(ct_crew *crew, ct_pass *pass, ct_error *error)
 {
-    ct_timebase *timebase = &pass->choice.timebase;
+    ct_findings *joined = &pass->findings;
     ct_buffer all = {.heap = &pass->job->budget};
-    if (ct_team_exchange(team_of(crew), timebase, sizeof *timebase, &all)) {
-        const ct_timebase *each = ct_buffer_items(&all);
-        *timebase = (ct_timebase){0};
+    if (ct_team_exchange(team_of(crew), joined, sizeof *joined, &all)) {
+        const ct_findings *each = ct_buffer_items(&all);
+        *joined = (ct_findings){0};
         for (size_t i = 0; i < all.size / sizeof *each; i++) {
-            ct_join_timebase(timebase, &each[i]);
+            ct_add_query_counts(&joined->counts, &each[i].counts);
+            joined->formats |= each[i].formats;
         }
     }
     ct_buffer_free(&all);
     return outcome_of(team_of(crew), error);
 }
 
-static ct_status join_counts(ct_crew *crew, ct_pass *pass, ct_choice_counts *counts,
-                             const char **format, ct_error *error)
-{
-    mpi_crew *self = (mpi_crew *)crew;
-    findings own = {.counts = *counts};
-    snprintf(own.format, sizeof own.format, "%s", ct_str(*format).data);
-    ct_buffer all = {.heap = &pass->job->budget};
-    if (ct_team_exchange(&self->team, &own, sizeof own, &all)) {
-        const findings *each = ct_buffer_items(&all);
-        const char *joined = NULL;
-        *counts = (ct_choice_counts){0};
-        for (size_t i = 0; i < all.size / sizeof *each; i++) {
-            ct_add_choice_counts(counts, &each[i].counts);
-            joined = ct_join_formats(joined, each[i].format[0] != '\0' ? each[i].format : NULL);
-        }
-        snprintf(self->format, sizeof self->format, "%s", ct_str(joined).data);
-        *format = joined ? self->format : NULL;
-    }
-    ct_buffer_free(&all);
-    return outcome_of(&self->team, error);
-}
-
 static ct_status gather(ct_crew *crew, ct_pass *pass, ct_error *error)
 {
     mpi_crew *self = (mpi_crew *)crew;
     ct_team *team = &self->team;
-    bool has_several_parts = ct_settle_spools(team, pass->harvest);
+    bool has_several_parts = ct_settle_spools(team, pass);
     bool is_written = pass->plain_path && (has_several_parts || self->saving);
     if (is_written) {
         ct_mpi_save_options options = {pass->job->options.unit, pass->sync, pass->job->warnings};
-        ct_save_spools(team, pass->harvest, pass->plain_path,
-                       self->saving ? self->saving : &options);
+        ct_save_spools(team, pass, self->saving ? self->saving : &options);
     } else {
-        ct_gather_spools(team, &pass->harvest->spool);
+        ct_gather_spools(team, &pass->spool);
     }
     ct_team_agree(team);
     pass->job->is_relieved = ct_team_is_well(team) && (is_written || !crew->leads);
@@ -142,7 +112,7 @@ static ct_status gather(ct_crew *crew, ct_pass *pass, ct_error *error)
 
 static ct_status open_crew(mpi_crew *crew, MPI_Comm ranks, ct_error *error)
 {
-    *crew = (mpi_crew){.crew = {false, list, begin_pass, join_timebase, join_counts, gather, end}};
+    *crew = (mpi_crew){.crew = {false, list, begin_pass, join_findings, gather, end}};
     ct_status status = ct_team_open(&crew->team, ranks, error);
     crew->crew.leads = ct_team_leads(&crew->team);
     return status;

@@ -8,24 +8,26 @@ enum {
     CHUNK_SIZE = 1 << 20
 };
 
-bool ct_settle_spools(ct_team *team, ct_harvest *harvest)
+bool ct_settle_spools(ct_team *team, ct_pass *pass)
 {
-    ct_spool *spool = &harvest->spool;
+    ct_spool *spool = &pass->spool;
     ct_buffer prints = {.heap = spool->prints.heap};
     ct_team_exchange(team, spool->prints.data, spool->prints.size, &prints);
     ct_buffer_free(&spool->prints);
     spool->prints = prints;
     if (ct_team_is_well(team)) {
-        const ct_listener *warnings = ct_team_leads(team) ? &harvest->job->warnings : NULL;
-        team->status = ct_spool_settle(spool, harvest->inputs, warnings, &team->error);
+        const ct_listener *warnings = ct_team_leads(team) ? &pass->job->warnings : NULL;
+        team->status = ct_spool_settle(spool, pass->inputs, warnings, &team->error);
     }
-    if (ct_team_is_well(team) && harvest->job->damage.status != CT_OK) {
-        team->status = ct_fail_like(&team->error, &harvest->job->damage);
+    if (ct_team_is_well(team) && pass->job->damage.status != CT_OK) {
+        team->status = ct_fail_like(&team->error, &pass->job->damage);
     }
-    ct_records rest = ct_spool_records(spool);
-    bool has_part = ct_records_of_part(&rest).count > 0;
-    int first = ct_team_first(team, has_part);
-    return ct_team_any(team, rest.count > 0 || (has_part && first != team->rank));
+    size_t count = ct_record_count(spool);
+    bool has_several = count > 0 && (ct_record_at(spool, count - 1)->origin.part > 0 ||
+                                     ct_record_at(spool, count - 1)->origin.input !=
+                                         ct_record_at(spool, 0)->origin.input);
+    int first = ct_team_first(team, count > 0);
+    return ct_team_any(team, has_several || (count > 0 && first != team->rank));
 }
 
 /* ---- Gathering ------------------------------------------------------------------------------- */
@@ -38,7 +40,7 @@ static void send_spool(ct_team *team, ct_spool *spool, ct_buffer *chunk)
         ct_extent next = {done, size - done < CHUNK_SIZE ? size - done : CHUNK_SIZE};
         chunk->size = 0;
         if (ct_team_is_well(team)) {
-            team->status = ct_spool_read(spool, 0, next, chunk, &team->error);
+            team->status = ct_scratch_fetch(&spool->scratch, next, chunk, &team->error);
         }
         ct_team_offer(team, 0, chunk);
     }
@@ -57,10 +59,10 @@ static void receive_spool(ct_team *team, int rank, ct_spool *spool, ct_buffer *c
             team->status = ct_spool_write(spool, chunk->data, chunk->size, &written, &team->error);
         }
     }
-    size_t first = ct_spool_records(spool).count;
+    size_t first = ct_record_count(spool);
     ct_team_accept(team, rank, &spool->records);
     ct_spooled *records = ct_buffer_items(&spool->records);
-    for (size_t i = first; i < ct_spool_records(spool).count; i++) {
+    for (size_t i = first; i < ct_record_count(spool); i++) {
         records[i].base += base;
     }
 }
@@ -79,37 +81,46 @@ void ct_gather_spools(ct_team *team, ct_spool *spool)
 
 /* ---- Saving ---------------------------------------------------------------------------------- */
 
-static void write_spooled(void *context, size_t place, ct_patcher *patcher, ct_place_writer *out)
+static ct_status write_spooled(void *context, ct_place_writer *out, ct_error *error)
 {
-    ct_team *team = out->file.team;
-    size_t size = ct_size_from_u64(patcher->place->size);
-    uint8_t *copy = ct_room_in_file(out, patcher, size);
-    if (copy) {
-        team->status = ct_whole_read_section(context, place, copy, &team->error);
+    const ct_pass *pass = context;
+    const ct_part_place *parts = ct_buffer_items(&pass->spool.places);
+    ct_status status = CT_OK;
+    for (size_t i = 0; i < ct_spooled_part_count(&pass->spool) && status == CT_OK; i++) {
+        ct_merged lone = {.parts = &parts[i], .part_count = 1, .options = pass->pieces};
+        status = ct_open_merged(&lone, error);
+        if (status == CT_OK) {
+            status = ct_write_places(out, &lone.source, parts[i].reader->path, error);
+        }
+        ct_close_merged(&lone);
     }
-    if (copy && ct_team_is_well(team)) {
-        ct_patch(patcher, copy, size);
-    }
-    const ct_whole *whole = context;
-    const char *const *paths = ct_buffer_items(&whole->paths);
-    ct_refuse_overflow(team, patcher, paths[patcher->place->input]);
+    return status;
 }
 
-void ct_save_spools(ct_team *team, ct_harvest *harvest, const char *path,
-                    const ct_mpi_save_options *options)
+static ct_status plan_parts(ct_pass *pass, ct_plan *plan, ct_error *error)
 {
-    ct_spool *spool = &harvest->spool;
-    if (harvest->held && ct_team_is_well(team)) {
-        ct_scanned lone = {.piece = harvest->held, .opens_part = true};
-        team->status =
-            ct_keep_piece(spool, &harvest->keeping, &lone, &(ct_buffer){0}, &team->error);
+    ct_spool *spool = &pass->spool;
+    ct_status status =
+        ct_spool_open_parts(spool, pass->inputs, NULL, pass->pieces.piece_size, error);
+    const ct_part_place *parts = ct_buffer_items(&spool->places);
+    for (size_t i = 0; i < ct_spooled_part_count(spool) && status == CT_OK; i++) {
+        ct_part *part = NULL;
+        status = ct_open_part(parts[i].reader, parts[i].number, &part, error);
+        if (status == CT_OK) {
+            status = ct_plan_add(plan, part->head, parts[i].reader->path, error);
+        }
+        ct_release_part(part);
     }
-    ct_whole *whole = &harvest->whole;
-    *whole = (ct_whole){.spool = spool, .inputs = harvest->inputs};
-    ct_error cause;
-    if (ct_whole_plan(whole, ct_spool_records(spool), &cause) != CT_OK && ct_team_is_well(team)) {
-        team->error = cause;
-        team->status = cause.status;
+    return status;
+}
+
+void ct_save_spools(ct_team *team, ct_pass *pass, const ct_mpi_save_options *options)
+{
+    ct_plan plan;
+    ct_plan_init(&plan, &pass->heap);
+    if (ct_team_is_well(team)) {
+        team->status = plan_parts(pass, &plan, &team->error);
     }
-    ct_team_save(team, &whole->plan, write_spooled, whole, path, options);
+    ct_team_save(team, &plan, write_spooled, pass, pass->plain_path, options);
+    ct_plan_free(&plan);
 }

@@ -300,6 +300,13 @@ static bool complete_threads(ct_finisher *work, ct_buffer *sections)
     return ranges != NULL;
 }
 
+ct_replay ct_finisher_replay(ct_finisher *work, size_t thread, ct_nest *nest)
+{
+    ct_recorder *recorder = ct_finisher_thread(work, thread);
+    return (ct_replay){CT_REPLAY_CALLS, &work->recovery.playback, recorder->builder, recorder,
+                       .nest = nest};
+}
+
 /* A journal may hold far more than memory can, so here the limit counts. */
 static ct_status read_back_within_limit(ct_finisher *work, ct_error *error)
 {
@@ -307,9 +314,8 @@ static ct_status read_back_within_limit(ct_finisher *work, ct_error *error)
     heap->limit = ct_size_max(work->memory_limit, atomic_load(&heap->used));
     ct_status status = CT_OK;
     for (size_t i = 0; i < ct_finisher_count(work) && status == CT_OK; i++) {
-        ct_recorder *recorder = ct_finisher_thread(work, i);
-        status = ct_read_back(&work->recovery.playback, recorder, work->end_time, &recorder->nest,
-                              NULL, error);
+        ct_replay replay = ct_finisher_replay(work, i, &ct_finisher_thread(work, i)->nest);
+        status = ct_read_back(&replay, work->end_time, error);
     }
     heap->limit = SIZE_MAX;
     return status;
@@ -337,38 +343,27 @@ ct_status ct_finisher_make_tree(ct_finisher *work, ct_error *error)
     return status;
 }
 
-ct_status ct_finisher_read_section(ct_finisher *work, size_t thread, ct_buffer *section,
-                                   ct_error *error)
+ct_status ct_finisher_write_threads(ct_finisher *work, size_t first, size_t end, ct_spill *spill,
+                                    ct_error *error)
 {
-    ct_recorder *recorder = ct_finisher_thread(work, thread);
+    ct_heap *heap = spill->chunk.heap;
     ct_nest nest;
-    ct_range whole = {0};
-    ct_status status =
-        ct_nest_init(&nest, section->heap)
-            ? ct_read_back(&work->recovery.playback, recorder, work->end_time, &nest, NULL, error)
-            : ct_heap_fail(section->heap, error);
-    if (status == CT_OK && !complete_section(recorder, &nest, &whole)) {
-        status = ct_heap_fail(section->heap, error);
+    ct_status status = ct_nest_init(&nest, heap) ? CT_OK : ct_heap_fail(heap, error);
+    for (size_t i = first; i < end && status == CT_OK; i++) {
+        ct_replay replay = ct_finisher_replay(work, i, &nest);
+        replay.spill = spill;
+        status = ct_read_back(&replay, work->end_time, error);
     }
-    *section = nest.section;
-    section->size = whole.size;
-    nest.section = (ct_buffer){0};
     ct_nest_free(&nest);
     return status;
 }
 
 static ct_status write_from_journal(ct_finisher *work, ct_writer *writer, ct_error *error)
 {
-    ct_heap *heap = &work->builder->heap;
+    const ct_journal *journal = work->owner->log.journal;
     ct_spill spill;
-    ct_spill_open(&spill, work->owner->log.journal, writer, heap);
-    ct_nest nest;
-    ct_status status = ct_nest_init(&nest, heap) ? CT_OK : ct_heap_fail(heap, error);
-    for (size_t i = 0; i < ct_finisher_count(work) && status == CT_OK; i++) {
-        status = ct_read_back(&work->recovery.playback, ct_finisher_thread(work, i), work->end_time,
-                              &nest, &spill, error);
-    }
-    ct_nest_free(&nest);
+    ct_spill_open(&spill, journal->path, journal->budget, writer, &work->builder->heap);
+    ct_status status = ct_finisher_write_threads(work, 0, ct_finisher_count(work), &spill, error);
     ct_spill_close(&spill);
     return status;
 }

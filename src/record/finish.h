@@ -36,10 +36,11 @@ ct_status ct_finisher_make_tree(ct_finisher *work, ct_error *error);
 /* Or writes the plain file, and makes no tree. */
 ct_status ct_finisher_write(ct_finisher *work, ct_sink *sink, ct_error *error);
 
-/* Or, after a survey of a journal, makes one thread's section in an empty buffer. Any number of
- * threads may do so at once. */
-ct_status ct_finisher_read_section(ct_finisher *work, size_t thread, ct_buffer *section,
-                                   ct_error *error);
+/* Or, after a survey of a journal, these write the sections of some threads, or prepare to read one
+ * thread with ct_read_back(). Any number of threads may use them at once. */
+ct_status ct_finisher_write_threads(ct_finisher *work, size_t first, size_t end, ct_spill *spill,
+                                    ct_error *error);
+ct_replay ct_finisher_replay(ct_finisher *work, size_t thread, ct_nest *nest);
 
 /* Returns `status`. If that is CT_OK a stopped builder is finished, and unless `tree` is NULL the
  * caller gets the tree, with its bytes. */

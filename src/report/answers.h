@@ -3,8 +3,8 @@
 #ifndef CT_REPORT_ANSWERS_H
 #define CT_REPORT_ANSWERS_H
 
+#include "query/aggregate/digests.h"
 #include "report/plan.h"
-#include "tally/digests.h"
 
 ct_status ct_answer_report(const ct_digests *digests, const char *path,
                            const ct_report_options *options, ct_error *error);

@@ -82,23 +82,29 @@ static void warn_if_unlike(const ct_comparison *both, const ct_digests *before,
     warn_if_cut_short(warnings, name_of(after, false), both->tally.notes.unfinished);
 }
 
+/* Of a thread that the selection allows. */
+static bool find_rank(const ct_digests *run, size_t thread, uint64_t *rank)
+{
+    return run->extents[thread].size > 0 &&
+           ct_find_u64_entry(run->head->threads[thread].metadata, CT_KEY_RANK, rank);
+}
+
 /* Finds the worst that a run lacks. If both runs name their ranks, one that only the other has is a
  * missing process. False means that the heap refused. */
-static bool find_lack(const ct_tree *own, const ct_tree *other, ct_heap *heap, ct_lack *lack)
+static bool find_lack(const ct_digests *own, const ct_digests *other, ct_heap *heap, ct_lack *lack)
 {
     ct_map ranks = {.heap = heap};
     uint64_t rank = 0;
     bool has_memory = true;
-    for (size_t i = 0; i < own->thread_count && has_memory; i++) {
-        if (ct_find_u64_entry(own->threads[i].metadata, CT_KEY_RANK, &rank)) {
+    for (size_t i = 0; i < own->head->thread_count && has_memory; i++) {
+        if (find_rank(own, i, &rank)) {
             has_memory = ct_map_put(&ranks, rank, 0, 0);
         }
     }
-    ct_tree_lack(own, 0, lack);
-    for (size_t i = 0; i < other->thread_count && ranks.count > 0 && lack->level < CT_LACK_FAULT;
-         i++) {
-        if (ct_find_u64_entry(other->threads[i].metadata, CT_KEY_RANK, &rank) &&
-            ct_map_get(&ranks, rank, 0) == CT_MAP_ABSENT) {
+    ct_tree_lack(own->head, 0, lack);
+    for (size_t i = 0;
+         i < other->head->thread_count && ranks.count > 0 && lack->level < CT_LACK_FAULT; i++) {
+        if (find_rank(other, i, &rank) && ct_map_get(&ranks, rank, 0) == CT_MAP_ABSENT) {
             *lack = (ct_lack){"process", CT_LACK_FAULT, ""};
             snprintf(lack->reason, sizeof lack->reason,
                      "it has no rank %" PRIu64 ", which the other run has", rank);
@@ -121,8 +127,8 @@ ct_status ct_compare(ct_comparison *both, const ct_digests *before, const ct_dig
     }
     both->head_before = before->head;
     both->head_after = after->head;
-    bool has_memory = find_lack(before->head, after->head, &tally->heap, &both->lack_before) &&
-                      find_lack(after->head, before->head, &tally->heap, &both->lack_after) &&
+    bool has_memory = find_lack(before, after, &tally->heap, &both->lack_before) &&
+                      find_lack(after, before, &tally->heap, &both->lack_after) &&
                       ct_tally_adopt_units(tally, after->head);
     ct_status status =
         has_memory ? ct_tally_join(tally, before, error) : ct_heap_fail(&tally->heap, error);

@@ -2,7 +2,7 @@
 #ifndef CT_REPORT_COMPARISON_H
 #define CT_REPORT_COMPARISON_H
 
-#include "tally/tally.h"
+#include "query/aggregate/tally.h"
 
 typedef struct ct_row_sums {
     ct_sum total;

@@ -1,11 +1,11 @@
 /* What changed between two trees. */
 #include "base/error.h"
+#include "query/aggregate/digester.h"
 #include "report/answers.h"
 #include "report/comparison.h"
 #include "report/labels.h"
 #include "report/ranking.h"
 #include "report/sheet.h"
-#include "tally/digest.h"
 #include "text/escape.h"
 
 #include <math.h>

@@ -2,12 +2,12 @@
  * so a user's text never stands in a script. */
 #include "base/error.h"
 #include "base/utf8.h"
+#include "query/aggregate/digester.h"
 #include "report/answers.h"
 #include "report/comparison.h"
 #include "report/flames.h"
 #include "report/sheet.h"
 #include "report/svg.h"
-#include "tally/digest.h"
 #include "text/escape.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 #ifndef CT_REPORT_FLAMES_H
 #define CT_REPORT_FLAMES_H
 
-#include "tally/rows.h"
+#include "query/aggregate/rows.h"
 
 enum {
     CT_FLAME_WIDTH = 1180, /* of the bottom frame, in pixels */

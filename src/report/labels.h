@@ -2,7 +2,7 @@
 #ifndef CT_REPORT_LABELS_H
 #define CT_REPORT_LABELS_H
 
-#include "tally/rows.h"
+#include "query/aggregate/rows.h"
 
 /* What the rows of such a tally are named after: "Name", "Category" or an arg. */
 const char *ct_name_title(const ct_report_options *options);

@@ -1,8 +1,8 @@
 #include "report/plan.h"
 
 #include "base/error.h"
-#include "tally/aggregate.h"
-#include "tally/digest.h"
+#include "query/aggregate/aggregate.h"
+#include "query/aggregate/digester.h"
 #include "text/quantity.h"
 
 static bool is_flat(const ct_report_options *options)

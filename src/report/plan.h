@@ -2,7 +2,7 @@
 #ifndef CT_REPORT_PLAN_H
 #define CT_REPORT_PLAN_H
 
-#include "tally/rows.h"
+#include "query/aggregate/rows.h"
 
 /* Each fails with CT_ERR_ARGUMENT. `*counting` borrows from the options. */
 ct_status ct_plan_report(const ct_report_options *options, ct_tally_options *counting,

@@ -2,7 +2,7 @@
 #ifndef CT_REPORT_RANKING_H
 #define CT_REPORT_RANKING_H
 
-#include "tally/rows.h"
+#include "query/aggregate/rows.h"
 
 /* Gives a row's weight, or false to leave the row out. */
 typedef bool ct_row_weigher(void *context, uint32_t row, ct_sum *weight);

@@ -1,7 +1,9 @@
 /* A report's rows, and what stands above and below them. */
 #include "base/error.h"
 #include "base/sort.h"
-#include "edit/window.h"
+#include "query/aggregate/aggregate.h"
+#include "query/aggregate/digester.h"
+#include "query/aggregate/spread.h"
 #include "report/answers.h"
 #include "report/heat_map.h"
 #include "report/labels.h"
@@ -9,9 +11,6 @@
 #include "report/report_columns.h"
 #include "report/slowest_calls.h"
 #include "report/timemory_table.h"
-#include "tally/aggregate.h"
-#include "tally/digest.h"
-#include "tally/spread.h"
 #include "text/escape.h"
 
 /* ---- Choosing the rows ----------------------------------------------------------------------- */
@@ -296,9 +295,6 @@ ct_status ct_answer_report(const ct_digests *digests, const char *path,
     }
     ct_reporter report = {digests, *options, .order = ct_order_of(options)};
     ct_tally_init(&report.tally, digests->head, digests->counting);
-    if (options->every) { /* a skipped copy of an input may have made this finer than the head's */
-        report.tally.measure = digests->counting->timeline.measure;
-    }
     ct_status status = CT_OK;
     if (options->slowest > 0) {
         status = ct_list_slowest_calls(&report.tally, digests, path, options, error);
@@ -313,20 +309,12 @@ ct_status ct_answer_report(const ct_digests *digests, const char *path,
 }
 
 static ct_status report_tree(const ct_tree *tree, const char *path,
-                             const ct_report_options *options, ct_tally_options *counting,
+                             const ct_report_options *options, const ct_tally_options *counting,
                              ct_error *error)
 {
-    ct_measure measure = ct_tree_measure(tree);
-    uint64_t first_start =
-        options->every || options->slowest > 0 ? ct_timebase_of_tree(tree).first_start : 0;
-    ct_status status =
-        options->every ? ct_set_timeline(counting, &measure, first_start, error) : CT_OK;
-    ct_held_digests held = {0};
+    ct_held_digests held;
+    ct_status status = ct_hold_tree(&held, tree, NULL, counting, error);
     if (status == CT_OK) {
-        status = ct_hold_tree(&held, tree, NULL, counting, error);
-    }
-    if (status == CT_OK) {
-        held.digests.first_start = first_start;
         status = ct_answer_report(&held.digests, path, options, error);
     }
     ct_release_digests(&held);

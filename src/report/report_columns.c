@@ -1,8 +1,8 @@
 #include "report/report_columns.h"
 
 #include "format/keys.h"
+#include "query/aggregate/spread.h"
 #include "report/labels.h"
-#include "tally/spread.h"
 
 #include <inttypes.h>
 #include <math.h>

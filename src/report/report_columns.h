@@ -2,9 +2,9 @@
 #ifndef CT_REPORT_REPORT_COLUMNS_H
 #define CT_REPORT_REPORT_COLUMNS_H
 
+#include "query/aggregate/digests.h"
+#include "query/aggregate/histogram.h"
 #include "report/sheet.h"
-#include "tally/digests.h"
-#include "tally/histogram.h"
 
 typedef struct ct_reporter {
     const ct_digests *digests;

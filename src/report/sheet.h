@@ -2,7 +2,7 @@
 #ifndef CT_REPORT_SHEET_H
 #define CT_REPORT_SHEET_H
 
-#include "tally/rows.h"
+#include "query/aggregate/rows.h"
 
 typedef enum ct_tone {
     CT_TONE_PLAIN = 0,

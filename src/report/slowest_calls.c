@@ -1,8 +1,8 @@
 #include "report/slowest_calls.h"
 
+#include "query/aggregate/slowest.h"
 #include "report/labels.h"
 #include "report/sheet.h"
-#include "tally/slowest.h"
 
 typedef enum column {
     NAME,

@@ -2,8 +2,8 @@
 #ifndef CT_REPORT_SLOWEST_CALLS_H
 #define CT_REPORT_SLOWEST_CALLS_H
 
-#include "tally/digests.h"
-#include "tally/rows.h"
+#include "query/aggregate/digests.h"
+#include "query/aggregate/rows.h"
 
 /* The tally is empty, and lends its memory and its measure. */
 ct_status ct_list_slowest_calls(ct_tally *tally, const ct_digests *digests, const char *path,

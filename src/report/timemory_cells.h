@@ -3,7 +3,7 @@
 #define CT_REPORT_TIMEMORY_CELLS_H
 
 #include "base/arena.h"
-#include "tally/metrics.h"
+#include "query/aggregate/metrics.h"
 
 #include <calltree/analyze.h>
 

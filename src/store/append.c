@@ -108,8 +108,7 @@ static ct_status add_part(ct_appender *appender, const ct_tree *tree)
             return ct_heap_fail(&appender->heap, &appender->failure);
         }
     }
-    ct_series series = ct_series_of(tree);
-    return ct_pack_series(&series, &appender->options, &appender->file.sink, &appender->failure);
+    return ct_pack_tree(tree, &appender->options, &appender->file.sink, &appender->failure);
 }
 
 ct_status ct_append(ct_appender *appender, const ct_tree *tree, ct_error *error)

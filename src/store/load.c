@@ -9,7 +9,6 @@
 #include "store/journal.h"
 #include "store/packed/packed.h"
 #include "store/plain.h"
-#include "store/plain_pieces.h"
 
 typedef struct container {
     const char *name;
@@ -20,17 +19,13 @@ typedef struct container {
     ct_status (*load)(const ct_intake *intake, const ct_load_options *options, ct_tree **tree,
                       ct_error *error);
 
-    /* Optional; never used under salvage. It may leave `*reader` NULL, having read nothing from the
-     * source, to have the file loaded whole. */
-    ct_status (*open)(const ct_intake *intake, const ct_load_options *options,
-                      const ct_wants *wants, ct_piece_reader **reader, ct_error *error);
 } container;
 
 /* The first also takes what matches none, and says what that seems to be. */
 static const container containers[] = {
-    {"dftcgrp2", "DFTCGRP", ct_load_plain, ct_open_plain_pieces},
-    {"packed", CT_PACKED_MAGIC, ct_load_packed, ct_open_packed_pieces},
-    {"journal", CT_JOURNAL_MAGIC, ct_load_journal, ct_open_journal_pieces},
+    {"dftcgrp2", "DFTCGRP", ct_load_plain},
+    {"packed", CT_PACKED_MAGIC, ct_load_packed},
+    {"journal", CT_JOURNAL_MAGIC, ct_load_journal},
 };
 
 static const container *find_container(ct_string head)
@@ -48,6 +43,16 @@ const char *ct_container_name(ct_string head)
 {
     const container *found = find_container(head);
     return found ? found->name : NULL;
+}
+
+ct_status ct_mention_salvage(ct_error *error, ct_status status)
+{
+    if (status == CT_ERR_TRUNCATED && error && error->offset >= CT_HEADER_SIZE) {
+        ct_error cut = *error;
+        ct_fail(error, cut.status, cut.offset,
+                "%s; the salvage option (--salvage) keeps what comes before the cut", cut.message);
+    }
+    return status;
 }
 
 static ct_status load_container(ct_intake *intake, const ct_load_options *options, ct_tree **tree,
@@ -112,28 +117,6 @@ ct_status ct_load_intake(ct_intake *intake, const ct_load_options *options, ct_t
     if (status != CT_OK) {
         ct_tree_free(*tree);
         *tree = NULL;
-    }
-    return status;
-}
-
-ct_status ct_open_pieces(ct_intake *intake, const ct_load_options *options, const ct_wants *wants,
-                         ct_piece_reader **reader, ct_error *error)
-{
-    *reader = NULL;
-    ct_wants chosen = wants ? *wants : (ct_wants){0};
-    chosen.piece_size = chosen.piece_size != 0 ? chosen.piece_size : CT_USUAL_PIECE_SIZE;
-    const container *found = find_container(intake->head);
-    ct_status status = CT_OK;
-    if (found && found->open && !options->salvage && intake->head.size >= CT_HEADER_SIZE) {
-        status = ct_mention_salvage(error, found->open(intake, options, &chosen, reader, error));
-    }
-    if (status == CT_OK && !*reader) {
-        ct_tree *tree = NULL;
-        status = ct_load_intake(intake, options, &tree, error);
-        status = status == CT_OK ? ct_open_one_piece(tree, reader, error) : status;
-    }
-    if (*reader) {
-        (*reader)->intake = intake;
     }
     return status;
 }

@@ -2,7 +2,7 @@
 #ifndef CT_STORE_LOAD_H
 #define CT_STORE_LOAD_H
 
-#include "store/reader.h"
+#include "io/intake.h"
 
 /* The name of the container that begins with `head`: "dftcgrp2", "packed" or "journal". NULL if it
  * is none of them. A file that is cut inside its magic, or of another version, counts, so that
@@ -14,10 +14,7 @@ const char *ct_container_name(ct_string head);
 ct_status ct_load_intake(ct_intake *intake, const ct_load_options *options, ct_tree **tree,
                          ct_error *error);
 
-/* Likewise, but to read it piece by piece. The intake, and what `wants` points to, must outlive
- * `*reader`, which is NULL after a failure. `wants` may be NULL. A container that cannot be read in
- * pieces, and any under salvage, is loaded here and gives its whole tree as one piece. */
-ct_status ct_open_pieces(ct_intake *intake, const ct_load_options *options, const ct_wants *wants,
-                         ct_piece_reader **reader, ct_error *error);
+/* Returns `status`. If that is a cut, adds to the message what salvage could do. */
+ct_status ct_mention_salvage(ct_error *error, ct_status status);
 
 #endif

@@ -8,45 +8,34 @@
 #include <calltree/analyze.h>
 
 typedef struct saving {
-    const ct_series *series;
+    const ct_tree *tree;
     ct_save_options options;
     ct_chosen_encoding encoding;
     ct_heap heap;
 } saving;
 
-static ct_status write_section(void *context, const ct_thread *thread, size_t index,
-                               ct_error *error)
+static ct_status write_tree(const ct_tree *tree, ct_heap *heap, ct_sink *sink, ct_error *error)
 {
-    (void)index;
-    ct_writer *writer = context;
-    ct_write(writer, thread->section.data, thread->section.size);
-    return ct_writer_failed(writer) ? ct_fail_like(error, &writer->error) : CT_OK;
-}
-
-static ct_status write_series(const ct_series *series, ct_heap *heap, ct_sink *sink,
-                              ct_error *error)
-{
-    ct_range head = series->head->head;
     ct_writer writer;
     ct_writer_open(&writer, sink, heap);
-    ct_write(&writer, head.data, head.size);
-    ct_status status = ct_series_visit(series, write_section, &writer, error);
-    ct_status closing = ct_writer_close(&writer, status == CT_OK ? error : NULL);
-    return status == CT_OK ? closing : status;
+    ct_write(&writer, tree->head.data, tree->head.size);
+    for (size_t i = 0; i < tree->thread_count; i++) {
+        ct_write(&writer, tree->threads[i].section.data, tree->threads[i].section.size);
+    }
+    return ct_writer_close(&writer, error);
 }
 
 /* A piece has no head of its own, and its merge with nothing has. */
 static ct_status write_plain(void *context, ct_sink *sink, ct_error *error)
 {
     saving *save = context;
-    if (!save->series->head->lender) {
-        return write_series(save->series, &save->heap, sink, error);
+    if (!save->tree->lender) {
+        return write_tree(save->tree, &save->heap, sink, error);
     }
     ct_tree *whole = NULL;
-    ct_status status = ct_merge(&save->series->head, 1, NULL, &whole, error);
+    ct_status status = ct_merge(&save->tree, 1, NULL, &whole, error);
     if (status == CT_OK) {
-        ct_series series = ct_series_of(whole);
-        status = write_series(&series, &save->heap, sink, error);
+        status = write_tree(whole, &save->heap, sink, error);
     }
     ct_tree_free(whole);
     return status;
@@ -63,46 +52,21 @@ static ct_status write_container(void *context, ct_sink *sink, ct_error *error)
 }
 
 /* `path` is NULL when saving to memory. */
-static ct_status prepare(saving *save, const ct_series *series, const char *path,
+static ct_status prepare(saving *save, const ct_tree *tree, const char *path,
                          const ct_save_options *options, ct_error *error)
 {
-    save->series = series;
+    save->tree = tree;
     save->options = options ? *options : (ct_save_options){0};
     save->encoding = ct_choose_encoding(save->options.encoding, path);
-    ct_tree_scratch_heap(series->head, &save->heap);
+    ct_tree_scratch_heap(tree, &save->heap);
     return ct_check_save_options(&save->options, error);
 }
 
-ct_status ct_save_series(const ct_series *series, const char *path, const ct_save_options *options,
-                         ct_error *error)
+ct_status ct_pack_tree(const ct_tree *tree, const ct_save_options *options, ct_sink *sink,
+                       ct_error *error)
 {
     saving save;
-    ct_status status = prepare(&save, series, path, options, error);
-    if (status != CT_OK) {
-        return ct_error_name_path(error, status, path);
-    }
-    return ct_write_to_path(path, &save.options, &save.heap, write_container, &save, error);
-}
-
-ct_status ct_save_series_to_memory(const ct_series *series, const ct_save_options *options,
-                                   ct_bytes *bytes, ct_error *error)
-{
-    saving save;
-    ct_status status = prepare(&save, series, NULL, options, error);
-    if (status != CT_OK) {
-        return status;
-    }
-    bool is_plain = !save.encoding.is_packed && !save.encoding.is_gzipped;
-    size_t size = is_plain ? ct_size_from_u64(series->head->file_size) : 0;
-    return ct_write_to_memory(bytes, size, &save.options, &save.heap, write_container, &save,
-                              error);
-}
-
-ct_status ct_pack_series(const ct_series *series, const ct_save_options *options, ct_sink *sink,
-                         ct_error *error)
-{
-    saving save;
-    ct_status status = prepare(&save, series, NULL, options, error);
+    ct_status status = prepare(&save, tree, NULL, options, error);
     ct_packing packing = {write_plain, &save, &save.options, &save.heap, 0};
     return status == CT_OK ? ct_pack_part(&packing, sink, error) : status;
 }
@@ -114,9 +78,14 @@ ct_status ct_save(const ct_tree *tree, const char *path, const ct_save_options *
     if (!tree || !path) {
         return ct_fail_null(error, "ct_save", "a tree and a path");
     }
-    ct_series series = ct_series_of(tree);
+    saving save;
     ct_status status = ct_check_own_extension(path, error);
-    return status == CT_OK ? ct_save_series(&series, path, options, error) : status;
+    if (status == CT_OK) {
+        status = ct_error_name_path(error, prepare(&save, tree, path, options, error), path);
+    }
+    return status == CT_OK
+               ? ct_write_to_path(path, &save.options, &save.heap, write_container, &save, error)
+               : status;
 }
 
 ct_status ct_save_memory(const ct_tree *tree, const ct_save_options *options, ct_bytes *bytes,
@@ -129,8 +98,15 @@ ct_status ct_save_memory(const ct_tree *tree, const ct_save_options *options, ct
     if (!tree || !bytes) {
         return ct_fail_null(error, "ct_save_memory", "a tree and a place for the bytes");
     }
-    ct_series series = ct_series_of(tree);
-    return ct_save_series_to_memory(&series, options, bytes, error);
+    saving save;
+    ct_status status = prepare(&save, tree, NULL, options, error);
+    if (status != CT_OK) {
+        return status;
+    }
+    bool is_plain = !save.encoding.is_packed && !save.encoding.is_gzipped;
+    size_t size = is_plain ? ct_size_from_u64(tree->file_size) : 0;
+    return ct_write_to_memory(bytes, size, &save.options, &save.heap, write_container, &save,
+                              error);
 }
 
 void ct_bytes_free(ct_bytes *bytes)

@@ -4,7 +4,9 @@
 #define _DEFAULT_SOURCE
 
 #include "bench/bench.h"
+#include "bench/workload.h"
 
+#include <calltree/record.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -13,6 +15,7 @@
 
 enum {
     RANKS = 64,
+    LONG_THREAD_CALLS = 20000000,
     ROUNDS = 3,
     LINE_SIZE = 1000
 };
@@ -93,6 +96,7 @@ static void measure_all(const row *rows, size_t count)
 }
 
 #define REPORT "calltree report --threads 2 "
+#define CONVERT "calltree convert --threads 2 -o - "
 #define FLAT REPORT "job.ctz --flat "
 
 static void beside_duckdb(void)
@@ -131,9 +135,17 @@ static void of_the_stored_file(void)
         {"flame graph", "calltree flamegraph --threads 2 job.ctz -o -", NULL, BENCH_NO_TARGET, 0,
          64},
         {"one process, against all", FLAT "--pid $PID", FLAT, BENCH_AT_MOST, 0.1, 0},
-        {"percentiles, against none", FLAT "--percentiles 50,99", FLAT, BENCH_AT_MOST, 1.5, 100},
-        {"the 20 slowest, likewise", REPORT "job.ctz --slowest 20", FLAT, BENCH_AT_MOST, 1.5, 100},
+        {"--name, likewise", FLAT "--name '^read$'", FLAT, BENCH_AT_MOST, 1.25, 0},
+        {"--min-duration, likewise", FLAT "--min-duration 10us", FLAT, BENCH_AT_MOST, 1.25, 0},
+        {"percentiles, against none", FLAT "--percentiles 50,99", FLAT, BENCH_AT_MOST, 1.25, 100},
+        {"--where, likewise", FLAT "--where 'ret>1000'", FLAT, BENCH_AT_MOST, 2, 0},
+        {"--group, likewise", FLAT "--group fname", FLAT, BENCH_AT_MOST, 2, 0},
+        {"--weight, likewise", FLAT "--weight ct.bytes", FLAT, BENCH_AT_MOST, 2, 0},
+        {"the 20 slowest, likewise", REPORT "job.ctz --slowest 20", FLAT, BENCH_AT_MOST, 2, 100},
         {"every second, likewise", FLAT "--every 1s", FLAT, BENCH_AT_MOST, 1.5, 100},
+        {"as folded stacks, likewise", CONVERT "job.ctz --to folded", FLAT, BENCH_AT_MOST, 1.3, 64},
+        {"as Chrome JSON", CONVERT "job.ctz --to chrome", NULL, BENCH_NO_TARGET, 0, 64},
+        {"as CSV", CONVERT "job.ctz --to csv", NULL, BENCH_NO_TARGET, 0, 64},
         {"unpack it", "calltree convert --threads 2 job.ctz -o job.ct", NULL, BENCH_NO_TARGET, 0,
          100},
         {"flat report of the plain file", REPORT "job.ct --flat", NULL, BENCH_NO_TARGET, 0, 100},
@@ -177,6 +189,69 @@ static void at_ten_times_the_ranks(void)
     compare_memory("flat report of the stored file", FLAT, REPORT "large.ctz --flat");
 }
 
+/* One root, over calls that take 100 us each and go up to four deep. */
+static void record_long_thread(size_t calls)
+{
+    ct_builder *builder = NULL;
+    ct_error error;
+    bench_check(ct_builder_new(NULL, &builder, &error), &error);
+    bench_check(ct_builder_journal(builder, "long.journal", 0, &error), &error);
+    ct_recorder *recorder = ct_builder_recorder(builder, (ct_thread_key){1, 1, 0});
+    ct_name names[] = {ct_intern(recorder, ct_str("work")), ct_intern(recorder, ct_str("read"))};
+    ct_name size = ct_intern(recorder, ct_str("size"));
+    ct_enter(recorder, names[0], 0, 0);
+    uint64_t random = 0;
+    for (size_t i = 0, depth = 0; i < calls; i++) {
+        uint64_t choice = workload_random(&random);
+        bool is_read = choice / 4096 % 4 == 0;
+        ct_enter(recorder, names[is_read], 0, 100 * (uint64_t)i + choice % 32);
+        if (is_read) {
+            ct_add_arg(recorder, size, ct_u64_value(4096));
+        }
+        for (depth++; depth > choice / 32 % 4; depth--) {
+            ct_leave(recorder, 100 * (uint64_t)i + 50 + choice / 128 % 32);
+        }
+    }
+    ct_builder_free(builder);
+}
+
+static void of_one_long_thread(void)
+{
+    static const char *const commands[] = {
+        "convert -o long.ctz",
+        "convert -o - --to dftcgrp2",
+        "convert -o short.ctz --min-duration 1ms",
+        "convert -o - --to chrome",
+        "convert -o - --to dftracer",
+        "convert -o - --to csv",
+        "convert -o - --to folded",
+        "convert -o - --to pprof",
+        "report --flat",
+        "report --weight size",
+        "report --format timemory",
+        "print --name read",
+        "verify",
+    };
+    size_t calls = bench_size(LONG_THREAD_CALLS);
+    record_long_thread(calls);
+    for (int is_packed = 0; is_packed < 2; is_packed++) {
+        const char *path = is_packed ? "long.ctz" : "long.journal";
+        bench_heading("Peak memory for one thread of %zu calls, from %s", calls, path);
+        for (size_t i = (size_t)is_packed; i < CT_COUNT_OF(commands); i++) {
+            char line[LINE_SIZE / 2];
+            snprintf(line, sizeof line, "calltree %s %s --threads 2", commands[i], path);
+            command work = {.line = line};
+            run_command(&work);
+            bench_figure(commands[i], work.megabytes, "MB", BENCH_AT_MOST, 64);
+        }
+    }
+    char line[LINE_SIZE / 2];
+    snprintf(line, sizeof line, CONVERT "long.ctz --to chrome --since %zu --until %zu", 50 * calls,
+             50 * calls + calls / 10);
+    measure(&(row){"a thousandth as Chrome JSON, against a flat report", line,
+                   REPORT "long.ctz --flat", BENCH_AT_MOST, 0.05, 0});
+}
+
 static void name_a_process(void)
 {
     char pid[32] = "";
@@ -210,6 +285,7 @@ static bool make_job(void)
 
 int main(void)
 {
+    of_one_long_thread();
     if (!make_job()) {
         bench_heading("The job: skipped, for want of the samples");
         return 0;

@@ -1,8 +1,6 @@
-/* The packed form: its size beside the usual compressors', its speed against .ct.gz, and the
- * cost of its pieces. */
+/* The packed form: its size beside the usual compressors', and its speed against .ct.gz. */
 #include "bench/storing.h"
 #include "bench/workload.h"
-#include "store/load.h"
 
 #include <calltree/convert.h>
 #include <calltree/record.h>
@@ -13,7 +11,6 @@
 
 enum {
     TIMED_CALLS = 500000,
-    LONG_THREAD_CALLS = 20000000,
     SIZED_CALLS = 200000,     /* zstd -19 takes about a second for each 10,000 */
     LARGEST_SAMPLE = 6000000, /* in bytes: all of them, and under --quick only the small ones */
     CALLS_TO_BEAT_SOURCE = 5000,
@@ -128,87 +125,6 @@ static void compare_speeds(void *context, const char *name, const ct_tree *tree,
     }
 }
 
-/* ---- Pieces ---------------------------------------------------------------------------------- */
-
-typedef struct reading {
-    const char *path;
-    ct_wants wants;
-} reading;
-
-static double timed_pieces(void *context)
-{
-    const reading *work = context;
-    double start = bench_now();
-    ct_heap heap;
-    ct_heap_init(&heap, NULL, SIZE_MAX);
-    ct_intake intake = {.heap = &heap};
-    uint8_t head[LABEL_SIZE];
-    ct_piece_reader *reader = NULL;
-    ct_claim claim;
-    ct_error error;
-    bench_check(ct_intake_open(&intake, work->path, ct_str(""), head, sizeof head, &error), &error);
-    bench_check(ct_open_pieces(&intake, &(ct_load_options){0}, &work->wants, &reader, &error),
-                &error);
-    bench_check(ct_take_claim(reader, &claim, &error), &error);
-    while (!ct_claim_is_end(&claim)) {
-        ct_tree *piece = NULL;
-        bench_check(ct_make_piece(reader, &claim, &piece, &error), &error);
-        ct_tree_free(piece);
-        bench_check(ct_take_claim(reader, &claim, &error), &error);
-    }
-    ct_close_pieces(reader);
-    ct_intake_close(&intake);
-    return bench_now() - start;
-}
-
-/* One root, over calls that take 100 ticks each and go up to four deep. */
-static void save_long_thread(void *calls)
-{
-    ct_builder *builder = NULL;
-    ct_error error;
-    bench_check(ct_builder_new(NULL, &builder, &error), &error);
-    bench_check(ct_builder_journal(builder, "long.journal", 0, &error), &error);
-    ct_recorder *recorder = ct_builder_recorder(builder, (ct_thread_key){1, 1, 0});
-    ct_name name = ct_intern(recorder, ct_str("work"));
-    ct_enter(recorder, name, 0, 0);
-    uint64_t random = 0;
-    for (size_t i = 0, depth = 0; i < *(size_t *)calls; i++) {
-        uint64_t choice = workload_random(&random);
-        ct_enter(recorder, name, 0, 100 * (uint64_t)i + choice % 32);
-        for (depth++; depth > choice / 32 % 4; depth--) {
-            ct_leave(recorder, 100 * (uint64_t)i + 50 + choice / 128 % 32);
-        }
-    }
-    bench_check(ct_builder_save(builder, 0, "long.ctz", NULL, &error), &error);
-    ct_builder_free(builder);
-}
-
-static bool meets_hundredth(const void *calls, const ct_measure *measure, uint64_t least,
-                            uint64_t most)
-{
-    (void)measure;
-    uint64_t hundredth = *(const size_t *)calls;
-    return most >= 50 * hundredth && least <= 51 * hundredth;
-}
-
-static void time_pieces(void)
-{
-    size_t calls = bench_size(LONG_THREAD_CALLS);
-    bench_heading("one thread of %zu calls under one root", calls);
-    bench_figure("record to a journal and pack it: peak memory",
-                 bench_peak_memory(save_long_thread, &calls) / 1e6, "MB", BENCH_AT_MOST, 100);
-    reading whole = {"long.ctz", {.limits_args = true, .allows_cuts = true}};
-    reading window = whole;
-    window.wants.times = meets_hundredth;
-    window.wants.context = &calls;
-    bench_side sides[] = {{timed_pieces, &window, 0}, {timed_pieces, &whole, 0}};
-    bench_race(sides, CT_COUNT_OF(sides), SLOW_ROUNDS);
-    bench_figure("make its cuts, on one thread", sides[1].best * 1e9 / (double)calls, "ns a call",
-                 BENCH_NO_TARGET, 0);
-    bench_compare("a hundredth of its time, against all", sides[0].best, sides[1].best,
-                  BENCH_AT_MOST, 0.1);
-}
-
 /* ---- Size ------------------------------------------------------------------------------------ */
 
 enum {
@@ -312,7 +228,6 @@ static void print_verdicts(const tally *totals)
 
 int main(void)
 {
-    time_pieces();
     use_workloads(bench_size(TIMED_CALLS), compare_speeds, NULL);
     use_samples(compare_speeds, NULL);
 

@@ -44,11 +44,13 @@ static void a_selected_call_keeps_those_that_enclose_it(void **state)
 {
     (void)state;
     assert_string_equal(selected("--name '^read$'"),
-                        "main:1000+900[load:1000+100[read:1010+80] step1:1200+300[read:1200+20]]");
-    assert_string_equal(selected("--name step1 --name idle"),
-                        "main:1000+900[step1:1200+300] @2.7.0 idle:1000+5");
+                        "main:1000+900{ct.flags=8}[load:1000+100{ct.flags=8}[read:1010+80] "
+                        "step1:1200+300{ct.flags=8}[read:1200+20]]");
+    assert_string_equal(
+        selected("--name step1 --name idle"),
+        "main:1000+900{ct.flags=8}[step1:1200+300{ct.unselected=20}] @2.7.0 idle:1000+5");
     assert_string_equal(selected("--name load --callees"),
-                        "main:1000+900[load:1000+100[read:1010+80]]");
+                        "main:1000+900{ct.flags=8}[load:1000+100[read:1010+80]]");
     assert_string_equal(selected("--min-duration 0.3ms"),
                         "main:1000+900[step1:1200+300 step22:1500+400]");
     assert_string_equal(selected("--min-duration 300001ns"), "main:1000+900[step22:1500+400]");
@@ -84,7 +86,7 @@ static void a_time_range_counts_from_the_first_start(void **state)
 {
     (void)state;
     assert_string_equal(selected("--since 100us --until 0.5ms"),
-                        "main:1000+900[step1:1200+300[read:1200+20]]");
+                        "main:1000+900{ct.unselected=500}[step1:1200+300[read:1200+20]]");
     assert_string_equal(selected("--since 210 --until 550 --clip"),
                         "main:1210+340[step1:1210+290[read:1210+10] step22:1500+50]");
     assert_fails("calltree info in.ct --since 2s --until 1s", 1,

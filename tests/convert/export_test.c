@@ -164,54 +164,33 @@ static void aggregated_records_count_in_every_format_that_adds_up(void **state)
     assert_null(strstr(read_file("out4").data, "\"tid\":[]"));
 }
 
-/* A series that can be read only a thread at a time, as a job's is. */
-typedef struct doled_series {
-    ct_series series;
-    const ct_tree *whole;
-} doled_series;
-
-static ct_status dole_out(const ct_series *series, size_t index, ct_fetched *fetched,
-                          ct_error *error)
+static void check_batches(ct_tree *tree)
 {
-    ct_range section = ((const doled_series *)series)->whole->threads[index].section;
-    ct_cursor cursor = ct_cursor_over(section.data, section.size);
-    assert_ok(ct_piece_new(series->head, 1, &fetched->owner, error), error);
-    fetched->thread = fetched->owner->threads;
-    return ct_piece_add(fetched->owner, series->head, index, &cursor, error);
-}
-
-static void check_series(ct_tree *tree)
-{
-    ct_tree *head = load_bytes(bytes_of(tree));
-    for (size_t i = 0; i < head->thread_count; i++) {
-        head->threads[i].index = (ct_id_index){0};
-        head->threads[i].section.data = NULL;
-    }
-    doled_series doled = {{head, dole_out}, tree};
+    ct_thread_source source = ct_source_of_tree(tree);
+    source.batch_size = 2;
     for (size_t i = 0; ct_format_at(i / 2); i++) {
         ct_export_options options = {.format = ct_format_at(i / 2)->name, .omit_args = i % 2};
         ct_bytes whole = {0};
         ct_bytes parted = {0};
-        assert_int_equal(ct_export_series(&doled.series, NULL, &parted, &options, NULL),
+        assert_int_equal(ct_export_source(&source, NULL, &parted, &options, NULL),
                          ct_export_memory(tree, &options, &whole, NULL));
         assert_same_bytes((ct_string){parted.data, parted.size},
                           (ct_string){whole.data, whole.size});
         ct_bytes_free(&whole);
         ct_bytes_free(&parted);
     }
-    ct_tree_free(head);
     ct_tree_free(tree);
 }
 
-static void every_format_writes_a_series_as_it_does_a_whole_tree(void **state)
+static void every_format_writes_the_same_whatever_the_batches(void **state)
 {
     (void)state;
-    check_series(tree_of(awkward));
-    check_series(random_tree(3, TREE_TANGLED, 100));
-    check_series(trace_of("ps", 5, "a:0+9500[b:1+3499] @1.2.0 a:7+1500"));
-    check_series(aggregate_of(tree_of(awkward), &(ct_aggregate_options){.by = CT_BY_THREAD}));
-    check_series(tree_from_bytes(busy_pprof()));
-    check_series(tree_from_bytes(small_flat_profile()));
+    check_batches(tree_of(awkward));
+    check_batches(random_tree(3, TREE_TANGLED, 100));
+    check_batches(trace_of("ps", 5, "a:0+9500[b:1+3499] @1.2.0 a:7+1500"));
+    check_batches(aggregate_of(tree_of(awkward), &(ct_aggregate_options){.by = CT_BY_THREAD}));
+    check_batches(tree_from_bytes(busy_pprof()));
+    check_batches(tree_from_bytes(small_flat_profile()));
 }
 
 static void a_chain_too_deep_to_spell_out_is_refused(void **state)
@@ -351,7 +330,7 @@ int main(void)
         cmocka_unit_test(dftracer_utils_gets_microseconds_no_marks_and_unique_ids),
         cmocka_unit_test(stacks_leave_summaries_out),
         cmocka_unit_test(aggregated_records_count_in_every_format_that_adds_up),
-        cmocka_unit_test(every_format_writes_a_series_as_it_does_a_whole_tree),
+        cmocka_unit_test(every_format_writes_the_same_whatever_the_batches),
         cmocka_unit_test(a_chain_too_deep_to_spell_out_is_refused),
         cmocka_unit_test(strict_parsers_read_what_any_tree_becomes),
         cmocka_unit_test(go_tool_pprof_finds_the_right_totals),

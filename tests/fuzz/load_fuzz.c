@@ -3,6 +3,7 @@
 #include "format/metadata.h"
 #include "fuzz/fuzz.h"
 #include "store/load.h"
+#include "support/packing.h"
 #include "support/random_tree.h"
 
 static fuzz_result load_as_stream(const uint8_t *data, size_t size)
@@ -24,25 +25,21 @@ static fuzz_result load_as_stream(const uint8_t *data, size_t size)
     return result;
 }
 
-/* Returns the status at the end. Every piece must be the next threads of `whole`, if there is one.
- */
-static ct_status compare_pieces(ct_piece_reader *reader, const ct_tree *whole)
+typedef struct comparison {
+    const ct_tree *whole;
+    size_t position;
+} comparison;
+
+/* Every piece must be the next threads of `whole`, if there is one. */
+static void compare_piece(void *context, const ct_tree *piece, size_t part)
 {
-    for (size_t position = 0;;) {
-        ct_claim claim;
-        ct_status status = ct_take_claim(reader, &claim, NULL);
-        if (ct_claim_is_end(&claim)) {
-            fuzz_require(status != CT_OK || (whole && position == whole->thread_count),
-                         "pieces hide no damage and no thread");
-            return status;
-        }
-        for (size_t i = 0; whole && i < claim.piece->thread_count; i++) {
-            ct_range got = claim.piece->threads[i].section;
-            ct_range wanted = whole->threads[position++].section;
-            fuzz_require(got.size == wanted.size && memcmp(got.data, wanted.data, got.size) == 0,
-                         "a piece has the file's threads");
-        }
-        ct_drop_claim(reader, &claim);
+    (void)part;
+    comparison *seen = context;
+    for (size_t i = 0; seen->whole && i < piece->thread_count; i++) {
+        ct_range got = piece->threads[i].section;
+        ct_range wanted = seen->whole->threads[seen->position++].section;
+        fuzz_require(got.size == wanted.size && memcmp(got.data, wanted.data, got.size) == 0,
+                     "a piece has the file's threads");
     }
 }
 
@@ -59,15 +56,15 @@ static void check_pieces(const uint8_t *data, size_t size, const ct_tree *whole)
         intake.size = CT_UNKNOWN_SIZE;
     }
     ct_load_options options = {.allocator = &allocator, .borrow = size % 3 == 1};
-    ct_piece_reader *reader = NULL;
-    ct_status status =
-        ct_open_pieces(&intake, &options, &(ct_wants){.piece_size = 1 + size % 200}, &reader, NULL);
-    status = status == CT_OK ? compare_pieces(reader, whole) : status;
+    comparison seen = {whole, 0};
+    piece_reading how = {options, 1 + size % 200, .visit = compare_piece, .context = &seen};
+    ct_status status = read_pieces_of(&intake, &how, NULL);
+    fuzz_require(status != CT_OK || (whole && seen.position == whole->thread_count),
+                 "pieces hide no damage and no thread");
     bool uses_the_entry = whole && whole->string_count == whole->stored_strings &&
                           whole->string_count > 0 &&
                           ct_looks_like_metadata(whole->strings[whole->string_count - 1]);
     fuzz_require(status == CT_OK || !whole || uses_the_entry, "what loads can be read in pieces");
-    ct_close_pieces(reader);
     ct_intake_close(&intake);
     fuzz_require(heap.used == 0, "nothing leaks");
 }

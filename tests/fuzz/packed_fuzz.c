@@ -16,12 +16,27 @@ static ct_string content_of(const ct_buffer *buffer)
     return (ct_string){(const char *)buffer->data, buffer->size};
 }
 
-static bool is_in_the_middle(const void *context, const ct_measure *measure, uint64_t least,
-                             uint64_t most)
+/* Every operator relies on this much. */
+static ct_status check_calls(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
 {
-    (void)context;
-    (void)measure;
-    return least <= 5 && most >= 4;
+    (void)sink;
+    (void)error;
+    const ct_tree *head = batch->thread->tree;
+    for (size_t i = 0; i < batch->count; i++) {
+        const ct_call *call = &batch->calls[i];
+        bool nests =
+            i > 0 ? call->depth <= call[-1].depth + 1 : !batch->is_first || call->depth == 1;
+        fuzz_require(nests && call->depth > 0, "a call is a root or follows its caller");
+        fuzz_require(call->name < head->string_count && call->category < head->string_count,
+                     "a call has the head's strings");
+        ct_raw_args args = ct_raw_args_at(call->args);
+        for (ct_raw_arg arg; ct_next_raw_arg(&args, &arg);) {
+            fuzz_require(arg.key < head->string_count &&
+                             (arg.type != CT_STRING || arg.bits < head->string_count),
+                         "an arg has the head's strings");
+        }
+    }
+    return CT_OK;
 }
 
 static void count_nodes(void *count, const ct_tree *piece, size_t part)
@@ -35,16 +50,13 @@ static void count_nodes(void *count, const ct_tree *piece, size_t part)
 /* Returns the result of reading whole threads, and their count of nodes. */
 static ct_status read_in_pieces(ct_string file, uint64_t *count)
 {
-    const ct_load_options options = {.max_memory = FUZZ_MAX_MEMORY};
-    const ct_wants some[] = {
-        {.allows_cuts = true},
-        {.allows_cuts = true, .limits_args = true, .times = is_in_the_middle},
-        {.only_first_start = true},
-    };
-    for (size_t i = 0; i < CT_COUNT_OF(some); i++) {
-        visit_pieces(file, &options, &some[i], NULL, NULL, NULL);
-    }
-    return visit_pieces(file, &options, NULL, count_nodes, count, NULL);
+    piece_reading how = {.load.max_memory = FUZZ_MAX_MEMORY, .sink = &(ct_batch_sink){check_calls}};
+    read_pieces(NULL, file, &how, NULL);
+    how.asked = (ct_reading){.wants.limits_args = true, .has_window = true, .since = 4, .until = 5};
+    read_pieces(NULL, file, &how, NULL);
+    how = (piece_reading){.load = how.load, .visit = count_nodes};
+    how.context = count;
+    return read_pieces(NULL, file, &how, NULL);
 }
 
 static void check_repacking(ct_tree *tree, size_t size, ct_heap *heap)

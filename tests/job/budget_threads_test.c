@@ -1,6 +1,7 @@
 /* A job's memory, its order and its failures, on any number of threads. */
 #include "support/faulty_heap.h"
 #include "support/places.h"
+#include "support/samples.h"
 #include "support/shell.h"
 #include "support/trees.h"
 
@@ -78,6 +79,14 @@ static size_t peak_of_count(const ct_inputs *inputs, unsigned threads, size_t li
     return atomic_load(&heap.peak_bytes);
 }
 
+/* The limit that a refusal says should do. */
+static const char *suggested_by(outcome refusal)
+{
+    assert_contains(refusal.err, "M should do");
+    const char *number = strstr(refusal.err, "; about ") + strlen("; about ");
+    return text_of("%.*s", (int)strcspn(number, " "), number);
+}
+
 static void a_tight_limit_takes_fewer_workers_and_changes_nothing(void **state)
 {
     (void)state;
@@ -96,6 +105,7 @@ static void a_tight_limit_takes_fewer_workers_and_changes_nothing(void **state)
     outcome refused = run("calltree info tight --threads 8 --max-memory %zu", limit / 3);
     assert_int_equal(refused.exit_status, 1);
     assert_contains(refused.err, "tight/0.json: one piece of it needs more memory than the limit");
+    output_of("calltree info tight --threads 8 --max-memory %s", suggested_by(refused));
 }
 
 static void a_small_file_is_not_blamed_for_the_thousands_before_it(void **state)
@@ -105,6 +115,63 @@ static void a_small_file_is_not_blamed_for_the_thousands_before_it(void **state)
     outcome refused = run("calltree report tiny --max-memory 2M");
     assert_int_equal(refused.exit_status, 1);
     assert_contains(refused.err, "calltree: the answer needs more memory than the limit");
+    output_of("calltree report tiny --max-memory %s", suggested_by(refused));
+}
+
+static void the_limit_that_a_refusal_suggests_does_for_a_long_thread(void **state)
+{
+    (void)state;
+    write_plain_file("long.ct", 1, 400000);
+    output_of("calltree convert long.ct -o long.json && calltree convert long.ct -o long.ctz");
+    for (size_t i = 0; i < 2; i++) {
+        const char *line = text_of("calltree report %s --max-memory", i ? "long.json" : "long.ct");
+        output_of("%s %s", line, suggested_by(run("%s 3M", line)));
+    }
+}
+
+static void a_trees_metadata_is_held_once(void **state)
+{
+    (void)state;
+    ct_builder *builder = new_builder();
+    for (uint32_t i = 0; i < 5000; i++) {
+        ct_builder_add_metadata(builder, text_of("entry.%u", i), ct_u64_value(i));
+        record_outline(builder, i < 400 ? text_of("@1.%u.0 a:0+1", i + 1) : "");
+    }
+    ct_tree *tree = finish_builder(builder);
+    save_file(tree, "entries.ct");
+    ct_tree_free(tree);
+    faulty_heap heap = {0};
+    ct_job_options options = {.import.load.allocator = allocator_of(&heap), .piece_size = 1};
+    ct_inputs *inputs = list_of("entries.ct");
+    assert_ok(ct_job_report(inputs, &options, "entries.txt", NULL, NULL), NULL);
+    assert_in_range(atomic_load(&heap.peak_bytes), 1, 4 << 20);
+    ct_inputs_free(inputs);
+}
+
+static bool replace_input(void *path, uint64_t done, uint64_t total)
+{
+    (void)total;
+    if (done > 0) {
+        put_file(tree_of("other:0+1"), path);
+    }
+    return true;
+}
+
+static void an_input_that_is_replaced_meanwhile_gives_the_old_answer(void **state)
+{
+    (void)state;
+    char paths[][16] = {"changing.ct", "changing.ctz", "changing.ct.gz"};
+    for (size_t i = 0; i < CT_COUNT_OF(paths); i++) {
+        write_plain_file(paths[i], 3, 1000);
+        const char *expected = output_of("calltree convert %s --since 1ms --to csv -o -", paths[i]);
+        ct_job_options options = {.selection.since = "1ms", .piece_size = 1000};
+        options.import.progress = (ct_progress){replace_input, paths[i]};
+        ct_inputs *inputs = list_of(paths[i]);
+        assert_ok(ct_job_export(inputs, &options, "calls.csv", NULL, NULL), NULL);
+        assert_string_equal(read_file("calls.csv").data, expected);
+        assert_contains(output_of("calltree print %s", paths[i]), "other");
+        ct_inputs_free(inputs);
+    }
 }
 
 static void every_command_streams_a_file_larger_than_its_limit(void **state)
@@ -158,10 +225,12 @@ static void a_scratch_file_that_cannot_be_made_is_named(void **state)
 {
     (void)state;
     write_plain_file("spooled.ct", THREADS, CALLS);
-    outcome result = run("TMPDIR=no/such/folder calltree convert spooled.ct -o - >/dev/null");
+    outcome result =
+        run("cat spooled.ct | TMPDIR=no/such/folder calltree convert - -o - >/dev/null");
     assert_int_equal(result.exit_status, 1);
     assert_contains(result.err, "no/such/folder/: cannot make a scratch file");
-    output_of("TMPDIR=no/such/folder calltree convert spooled.ct -o beside.ct");
+    output_of("cat spooled.ct | TMPDIR=no/such/folder calltree convert - -o beside.ct");
+    output_of("TMPDIR=no/such/folder calltree convert spooled.ct -o - >/dev/null");
 }
 
 static ct_status append_piece(void *appender, const ct_tree *piece, const char *path,
@@ -257,6 +326,9 @@ int main(void)
         cmocka_unit_test(warnings_and_the_first_error_come_in_the_order_of_the_inputs),
         cmocka_unit_test(a_tight_limit_takes_fewer_workers_and_changes_nothing),
         cmocka_unit_test(a_small_file_is_not_blamed_for_the_thousands_before_it),
+        cmocka_unit_test(the_limit_that_a_refusal_suggests_does_for_a_long_thread),
+        cmocka_unit_test(a_trees_metadata_is_held_once),
+        cmocka_unit_test(an_input_that_is_replaced_meanwhile_gives_the_old_answer),
         cmocka_unit_test(every_command_streams_a_file_larger_than_its_limit),
         cmocka_unit_test(writing_on_many_threads_stays_within_the_limit),
         cmocka_unit_test(a_scratch_file_that_cannot_be_made_is_named),

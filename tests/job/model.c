@@ -301,7 +301,7 @@ static void count_call(model_answer *answer, const model_call *call, const fate 
     caller->callees_time += time_taken(call, own);
     caller->selected_beneath += row.total;
     caller->encloses |= own->is_selected || own->encloses;
-    answer->kept_nodes += own->is_selected || (own->encloses && !own->is_hidden);
+    answer->kept_nodes += own->is_selected || (own->encloses && !own->is_folded);
     if (own->path != caller->path) {
         add_row(&answer->paths, row, own->path);
     }

@@ -1,8 +1,9 @@
 /* Random jobs and selections give the model's answer, by every route and however they are cut up.
  */
-#include "edit/describe.h"
 #include "job/model.h"
+#include "query/filter/describe.h"
 #include "support/packing.h"
+#include "support/places.h"
 #include "support/samples.h"
 #include "support/shell.h"
 
@@ -346,6 +347,48 @@ static void check_conversion(const char *trial, const ct_inputs *inputs,
     }
 }
 
+static void check_self_times(const char *trial, const uint64_t *self, const model_answer *expected)
+{
+    for (unsigned name = 0; name < NAME_COUNT; name++) {
+        check_row(trial, text_of("%c", 'a' + name), (model_row){.self = self[name]},
+                  (model_row){.self = expected->flat[name].self});
+    }
+}
+
+static const char *exported(const ct_inputs *inputs, const ct_job_options *options,
+                            const char *path)
+{
+    ct_error error;
+    ct_export_options export = {.save.threads = options->import.load.threads};
+    assert_ok(ct_job_export(inputs, options, path, &export, &error), &error);
+    return read_file(path).data;
+}
+
+/* The self times of an export are the report's, and a stored selection reports as it did. */
+static void check_exports(const char *trial, const ct_inputs *inputs, const ct_job_options *options,
+                          const model_job *job, const model_answer *expected)
+{
+    uint64_t self[NAME_COUNT] = {0};
+    for (const char *line = exported(inputs, options, "stacks.folded"); *line;
+         line = strchr(line, '\n') + 1) {
+        const char *space = strchr(line, ' ');
+        self[space[-1] - 'a'] += strtoull(space, NULL, 10);
+    }
+    check_self_times(text_of("%s, folded", trial), self, expected);
+
+    /* Only times say how the calls of the last two nest. */
+    static const char *const paths[] = {"stored.ct", "stored.ctz", "stored.json", "stored.pfw"};
+    size_t count = job->is_tidy && expected->kept_nodes > 0 ? CT_COUNT_OF(paths) : 2;
+    for (size_t i = 0; i < count; i++) {
+        ct_inputs *stored = NULL;
+        exported(inputs, options, paths[i]);
+        assert_ok(ct_inputs_list(&paths[i], 1, NULL, &stored, NULL), NULL);
+        check_report(text_of("%s, %s", trial, paths[i]), stored, NULL, true, 0, job, expected);
+        check_report(text_of("%s, %s", trial, paths[i]), stored, NULL, false, 0, job, expected);
+        ct_inputs_free(stored);
+    }
+}
+
 static const char *words_for(const ct_selection *selection)
 {
     ct_heap heap;
@@ -369,8 +412,9 @@ static void try_route(const model_job *job, route way, uint64_t seed, size_t sel
     for (size_t i = 0; i < selections; i++) {
         model_selection asked = random_selection(&random, job);
         asked.every = every;
-        model_answer expected = answer_of(job, &asked);
         ct_job_options options = {.selection = selection_of(&asked)};
+        asked.clips |= every > 0;
+        model_answer expected = answer_of(job, &asked);
         options.import.load.threads = 1 + (unsigned)(next_random(&random) % 4);
         options.piece_size = (size_t)1 << next_random(&random) % 18;
         const char *trial = text_of("seed %" PRIu64 ", route %d, pieces of %zu, %s", seed, way,
@@ -379,6 +423,7 @@ static void try_route(const model_job *job, route way, uint64_t seed, size_t sel
         if (is_small && !every) {
             check_report(trial, inputs, &options, false, 0, job, &expected);
             check_conversion(trial, inputs, &options, whole, expected.kept_nodes);
+            check_exports(trial, inputs, &options, job, &expected);
         }
     }
     ct_tree_free(whole);
@@ -420,7 +465,7 @@ static void time_goes_to_the_interval_in_which_it_was_spent(void **state)
     }
 }
 
-static void a_spine_may_be_100000_calls_deep(void **state)
+static void a_thread_may_be_100000_calls_deep(void **state)
 {
     (void)state;
     uint64_t random = 1;
@@ -431,12 +476,28 @@ static void a_spine_may_be_100000_calls_deep(void **state)
     }
 }
 
+static void long_threads_give_the_same_bytes_plain_and_packed(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {{"callers", "--callers"}, {"overlaps", "--every 10ms"}};
+    require_program("python3");
+    for (size_t i = 0; i < CT_COUNT_OF(cases); i++) {
+        output_of("python3 '%s' >long.json && calltree convert long.json -o long.ct && "
+                  "calltree convert long.json -o long.ctz",
+                  shared_path(text_of("cases/report/long-%s.py", cases[i][0])));
+        assert_string_equal(
+            output_of("calltree report long.ct %s --format csv | cksum", cases[i][1]),
+            output_of("calltree report long.ctz %s --format csv | cksum", cases[i][1]));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_route_gives_the_models_answer),
         cmocka_unit_test(time_goes_to_the_interval_in_which_it_was_spent),
-        cmocka_unit_test(a_spine_may_be_100000_calls_deep),
+        cmocka_unit_test(a_thread_may_be_100000_calls_deep),
+        cmocka_unit_test(long_threads_give_the_same_bytes_plain_and_packed),
     };
     return RUN_TESTS(tests);
 }

@@ -176,7 +176,7 @@ static void the_library_has_no_variables_and_never_prints_or_exits(void **state)
 /* Lists what the layers above the store define. */
 static void list_symbols_above_the_store(const char *list)
 {
-    output_of("(cd '%s' && find edit tally report convert job -name '*.c') | sed 's/$/.o/' | "
+    output_of("(cd '%s' && find query report convert job -name '*.c') | sed 's/$/.o/' | "
               "(cd '%s' && xargs nm -g --defined-only) | awk 'NF == 3 { print $3 }' >%s",
               source_path("src"), build_path("src/CMakeFiles/calltree.dir"), list);
     assert_contains(read_file(list).data, "\nct_import\n");

@@ -4,9 +4,9 @@
 
 #include <stdio.h>
 
-static const char *const layers[] = {"base",  "io",   "text",     "format", "record",
-                                     "store", "edit", "tally",    "report", "convert",
-                                     "job",   "mpi",  "profiler", "cli"};
+static const char *const layers[] = {"base",  "io",       "text",   "format",  "record",
+                                     "store", "query",    "report", "convert", "job",
+                                     "mpi",   "profiler", "cli"};
 
 /* Lines of "USER USED", by "includes" or by "symbols". */
 static const char *uses_by(const char *kind)
@@ -59,13 +59,15 @@ static void each_layer_uses_only_those_beneath_it(void **state)
     check_uses(uses_by("symbols"), is_not_upwards);
 }
 
+/* `print` alone needs more: the public visitor gives whole threads, which may not fit in memory. */
 static bool keeps_the_command_outside(const char *user, const char *used)
 {
+    bool is_printing = strcmp(user, "cli/print") == 0 && strcmp(used, "job/visit") == 0;
     bool is_about_recording =
         strcmp(user, "cli/record") == 0 &&
         (is_in(used, "profiler") || strcmp(used, "record/journal/notes") == 0);
     return !is_in(user, "cli") || is_in(used, "cli") || layer_of(used) <= layer_of("text/") ||
-           is_about_recording;
+           is_about_recording || is_printing;
 }
 
 static void the_command_includes_only_public_headers_and_the_lowest_layers(void **state)

@@ -52,7 +52,7 @@ static void flip_every_bit(ct_string file)
         ct_error error = refusal_of(damaged, (ct_load_options){.salvage = true});
         assert_status(error.status, bit < 32 ? CT_ERR_FORMAT : CT_ERR_CORRUPT, &error);
         if (bit % 9 == 0) {
-            assert_int_equal(visit_pieces(damaged, &strict, NULL, NULL, NULL, NULL), error.status);
+            assert_int_equal(read_pieces(NULL, damaged, &(piece_reading){0}, NULL), error.status);
         }
         copy[bit / 8] ^= (uint8_t)(1 << bit % 8);
     }
@@ -124,8 +124,7 @@ static void a_cut_at_any_byte_is_reported_with_its_place(void **state)
             ct_error error = refusal_of(cut, strict);
             assert_status(error.status, CT_ERR_TRUNCATED, &error);
             assert_int_equal(error.offset, size);
-            assert_int_equal(visit_pieces(cut, &strict, NULL, NULL, NULL, &error),
-                             CT_ERR_TRUNCATED);
+            assert_int_equal(read_pieces(NULL, cut, &(piece_reading){0}, &error), CT_ERR_TRUNCATED);
             assert_int_equal(error.offset, size);
         }
     }

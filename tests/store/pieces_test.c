@@ -1,9 +1,8 @@
 /* Reading a plain file in pieces gives what loading it gives: the same threads or the same error.
  */
-#include "format/head.h"
-#include "store/load.h"
 #include "support/faulty_heap.h"
 #include "support/faulty_io.h"
+#include "support/packing.h"
 #include "support/places.h"
 #include "support/shell.h"
 #include "support/trees.h"
@@ -17,11 +16,12 @@ typedef struct reading {
     const ct_tree *expected; /* optional */
     size_t pieces;
     size_t threads;
-    uint64_t input_size;
 } reading;
 
-static void compare_piece(reading *work, const ct_tree *piece)
+static void compare_piece(void *context, const ct_tree *piece, size_t part)
 {
+    (void)part;
+    reading *work = context;
     for (size_t i = 0; i < piece->thread_count && work->expected; i++) {
         const ct_thread *got = &piece->threads[i];
         const ct_thread *wanted = ct_tree_thread(work->expected, work->threads + i);
@@ -36,42 +36,12 @@ static void compare_piece(reading *work, const ct_tree *piece)
     work->pieces++;
 }
 
-static ct_status take_all(reading *work, ct_piece_reader *reader, ct_error *error)
-{
-    for (;;) {
-        ct_claim claim;
-        ct_status status = ct_take_claim(reader, &claim, error);
-        work->input_size += claim.input_size;
-        if (ct_claim_is_end(&claim)) {
-            return status;
-        }
-        ct_tree *piece = NULL;
-        assert_ok(ct_make_piece(reader, &claim, &piece, error), error);
-        compare_piece(work, piece);
-        ct_tree_free(piece);
-    }
-}
-
-static ct_status read_pieces(void *context, ct_error *error)
+static ct_status read_all(void *context, ct_error *error)
 {
     reading *work = context;
     work->threads = 0;
-    ct_heap heap;
-    ct_heap_init(&heap, work->options.allocator, SIZE_MAX);
-    ct_intake intake = {.heap = &heap};
-    uint8_t head[CT_HEADER_SIZE];
-    ct_piece_reader *reader = NULL;
-    ct_wants wants = {.piece_size = work->piece_size};
-    ct_status status = ct_intake_open(&intake, work->path, ct_str(""), head, sizeof head, error);
-    if (status == CT_OK) {
-        status = ct_open_pieces(&intake, &work->options, &wants, &reader, error);
-    }
-    if (status == CT_OK) {
-        status = take_all(work, reader, error);
-    }
-    ct_close_pieces(reader);
-    ct_intake_close(&intake);
-    return status;
+    piece_reading how = {work->options, work->piece_size, .visit = compare_piece, .context = work};
+    return read_pieces(work->path, ct_str(""), &how, error);
 }
 
 /* Threads of very different sizes, whose calls have few args or many. */
@@ -106,10 +76,9 @@ static void every_route_and_piece_size_gives_the_threads_of_the_file(void **stat
         reading work = {
             i % 3 == 2 ? "a.ct.gz" : "a.ct", sizes[i / 3], {.map = i % 3 == 1}, .expected = tree};
         ct_error error;
-        assert_ok(read_pieces(&work, &error), &error);
+        assert_ok(read_all(&work, &error), &error);
         assert_int_equal(work.threads, 700);
         assert_true(work.piece_size == 0 || work.pieces > 3);
-        assert_true(work.options.map || work.input_size == read_file(work.path).size);
     }
     ct_tree_free(tree);
 }
@@ -124,7 +93,7 @@ static void assert_fares_like_loading(ct_string bytes)
     for (int map = 0; map < 2; map++) {
         reading work = {"b.ct", 64, {.map = map}, .expected = whole};
         ct_error error = {0};
-        assert_int_equal(read_pieces(&work, &error), expected.status);
+        assert_int_equal(read_all(&work, &error), expected.status);
         assert_string_equal(whole ? "" : error.message, expected.message);
     }
     ct_tree_free(whole);
@@ -159,10 +128,10 @@ static void a_file_far_larger_than_the_budget_is_read_within_it(void **state)
     ct_allocator allocator = ct_heap_allocator(&budget);
     reading work = {"c.ct", 10000, {.allocator = &allocator}, .expected = tree};
     ct_error error;
-    assert_ok(read_pieces(&work, &error), &error);
+    assert_ok(read_all(&work, &error), &error);
 
     budget.limit = 200000;
-    assert_status(read_pieces(&work, &error), CT_ERR_LIMIT, &error);
+    assert_status(read_all(&work, &error), CT_ERR_LIMIT, &error);
     assert_contains(error.message, "the work needs more memory than the limit of 200000 bytes");
     assert_int_equal(budget.used, 0);
     ct_tree_free(tree);
@@ -172,7 +141,7 @@ static ct_status read_with(const ct_allocator *allocator, void *context)
 {
     reading *work = context;
     work->options.allocator = allocator;
-    return read_pieces(work, NULL);
+    return read_all(work, NULL);
 }
 
 static void every_failure_of_the_system_or_of_memory_is_reported(void **state)
@@ -181,7 +150,7 @@ static void every_failure_of_the_system_or_of_memory_is_reported(void **state)
     ct_tree *tree = uneven_tree(5, 6);
     save_file(tree, "d.ct");
     reading work = {"d.ct", 100, .expected = tree};
-    sweep_io_faults(&(io_sweep){.run = read_pieces, .context = &work});
+    sweep_io_faults(&(io_sweep){.run = read_all, .context = &work});
     sweep_allocations(read_with, &work);
     ct_tree_free(tree);
 }

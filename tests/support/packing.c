@@ -3,7 +3,7 @@
 #include "format/head.h"
 #include "io/deflate.h"
 #include "io/zlib_heap.h"
-#include "store/load.h"
+#include "query/sections.h"
 #include "store/packed/contents.h"
 #include "store/packed/packed.h"
 
@@ -186,29 +186,81 @@ void old_packed_of_body(size_t plain_size, ct_string body, ct_buffer *out)
 
 /* ---- Pieces ---------------------------------------------------------------------------------- */
 
-ct_status visit_pieces(ct_string file, const ct_load_options *options, const ct_wants *wants,
-                       piece_visitor *visit, void *context, ct_error *error)
+static ct_status use_piece(ct_piece *piece, size_t part, const piece_reading *how, ct_error *error)
+{
+    ct_thread_source *source = &piece->source;
+    ct_reading asked = how->asked;
+    asked.end = source->head->thread_count;
+    ct_status status = ct_load_piece(piece, error);
+    if (status == CT_OK && how->sink) {
+        return source->read(source, &asked, how->sink, error);
+    }
+    ct_tree *whole = NULL;
+    if (status == CT_OK && !piece->has_nodes) {
+        status = ct_load_threads(source, 0, asked.end, &whole, error);
+    }
+    if (status == CT_OK && how->visit) {
+        how->visit(how->context, whole ? whole : source->head, part);
+    }
+    ct_tree_free(whole);
+    return status;
+}
+
+static ct_status read_stream(ct_reader *reader, const ct_piece_options *options,
+                             const piece_reading *how, ct_error *error)
+{
+    ct_status status = CT_OK;
+    for (bool has_more = true; has_more && status == CT_OK;) {
+        ct_tree *tree = NULL;
+        ct_piece *piece = NULL;
+        status = reader->next_tree(reader, &tree, error);
+        has_more = tree != NULL;
+        status = has_more ? ct_piece_of_tree(tree, options, &piece, error) : status;
+        status = has_more && status == CT_OK ? use_piece(piece, 0, how, error) : status;
+        ct_free_piece(piece);
+    }
+    return status;
+}
+
+static ct_status read_part(ct_reader *reader, size_t number, const ct_piece_options *options,
+                           const piece_reading *how, ct_error *error)
+{
+    ct_part *part = NULL;
+    ct_status status = ct_open_part(reader, number, &part, error);
+    for (size_t i = 0; status == CT_OK && i < ct_piece_count(part); i++) {
+        ct_piece *piece = NULL;
+        status = ct_open_piece(part, i, options, &piece, error);
+        status = status == CT_OK ? use_piece(piece, number, how, error) : status;
+        ct_free_piece(piece);
+    }
+    ct_release_part(part);
+    return status;
+}
+
+ct_status read_pieces_of(ct_intake *intake, const piece_reading *how, ct_error *error)
+{
+    size_t size = how->piece_size > 0 ? how->piece_size : CT_USUAL_PIECE_SIZE;
+    ct_piece_options options = {how->asked.wants, !how->sink, how->load.threads, size, NULL};
+    ct_reader *reader = NULL;
+    ct_status status = ct_open_reader(intake, &how->load, size, &reader, error);
+    if (status == CT_OK && reader->next_tree) {
+        status = read_stream(reader, &options, how, error);
+    }
+    for (size_t i = 0; status == CT_OK && i < reader->part_count; i++) {
+        status = read_part(reader, i, &options, how, error);
+    }
+    ct_close_reader(reader);
+    return status;
+}
+
+ct_status read_pieces(const char *path, ct_string file, const piece_reading *how, ct_error *error)
 {
     ct_heap heap;
-    ct_heap_init(&heap, options->allocator, SIZE_MAX);
+    ct_heap_init(&heap, how->load.allocator, SIZE_MAX);
     ct_intake intake = {.heap = &heap};
     uint8_t head[CT_HEADER_SIZE];
-    ct_piece_reader *reader = NULL;
-    ct_status status = ct_intake_open(&intake, NULL, file, head, sizeof head, error);
-    if (status == CT_OK) {
-        status = ct_open_pieces(&intake, options, wants, &reader, error);
-    }
-    ct_claim claim;
-    while (status == CT_OK && (status = ct_take_claim(reader, &claim, error)) == CT_OK &&
-           !ct_claim_is_end(&claim)) {
-        ct_tree *piece = NULL;
-        status = ct_make_piece(reader, &claim, &piece, error);
-        if (status == CT_OK && visit) {
-            visit(context, piece, claim.part);
-        }
-        ct_tree_free(piece);
-    }
-    ct_close_pieces(reader);
+    ct_status status = ct_intake_open(&intake, path, file, head, sizeof head, error);
+    status = status == CT_OK ? read_pieces_of(&intake, how, error) : status;
     ct_intake_close(&intake);
     return status;
 }

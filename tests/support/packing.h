@@ -3,7 +3,7 @@
 #ifndef TEST_SUPPORT_PACKING_H
 #define TEST_SUPPORT_PACKING_H
 
-#include "store/reader.h"
+#include "query/sources/reader.h"
 
 /* A ct_content: the plain file of a tree, in writes of a few odd sizes. */
 ct_status write_plain_file(void *tree, ct_sink *sink, ct_error *error);
@@ -24,9 +24,21 @@ void packed_of_bodies(ct_string bodies, ct_buffer *out);
 /* A file of version 1, with one block. */
 void old_packed_of_body(size_t plain_size, ct_string body, ct_buffer *out);
 
-/* Makes each piece of one of our files in turn, shows it to `visit`, and frees it. */
-typedef void piece_visitor(void *context, const ct_tree *piece, size_t part);
-ct_status visit_pieces(ct_string file, const ct_load_options *options, const ct_wants *wants,
-                       piece_visitor *visit, void *context, ct_error *error);
+/* What to do with each piece of one of our files. Zeroed, it is read as a tree and dropped. */
+typedef struct piece_reading {
+    ct_load_options load;
+    size_t piece_size;
+    ct_reading asked; /* its threads are each piece's own */
+
+    /* It is shown to `visit` as a tree or, if there is a `sink`, read as calls. */
+    void (*visit)(void *context, const ct_tree *piece, size_t part);
+    void *context;
+    ct_batch_sink *sink;
+} piece_reading;
+
+ct_status read_pieces_of(ct_intake *intake, const piece_reading *how, ct_error *error);
+
+/* From `path` or, if that is NULL, from `file`. */
+ct_status read_pieces(const char *path, ct_string file, const piece_reading *how, ct_error *error);
 
 #endif

@@ -8,113 +8,176 @@
 #include "format/tree.h"
 #include "text/number.h"
 
-enum {
-    NODES_BETWEEN_REPORTS = 4096
-};
+/* ---- The source ------------------------------------------------------------------------------ */
 
-typedef struct watched_walk {
-    ct_exporter *exporter;
-    const ct_visitor *visitor;
-    uint64_t unreported;
-    bool (*begin)(void *context, const ct_thread *thread);
-} watched_walk;
-
-void ct_exporter_use(ct_exporter *exporter, const ct_series *series)
+void ct_exporter_use(ct_exporter *exporter, ct_thread_source *source)
 {
-    exporter->series = series;
-    exporter->tree = series->head;
-    exporter->measure = ct_tree_measure(series->head);
+    exporter->source = source;
+    exporter->tree = source->head;
+    exporter->measure = ct_tree_measure(source->head);
     exporter->observer.done = 0;
     exporter->observer.total = 0;
-    for (uint32_t i = 0; i < series->head->thread_count; i++) {
-        exporter->observer.total += series->head->threads[i].node_count;
+    for (uint32_t i = 0; i < source->head->thread_count; i++) {
+        exporter->observer.total += source->head->threads[i].node_count;
     }
 }
 
 void ct_exporter_hold(ct_exporter *exporter, ct_tree *tree)
 {
-    ct_tree_free(exporter->held);
     exporter->held = tree;
-    exporter->held_series = ct_series_of(tree);
-    ct_exporter_use(exporter, &exporter->held_series);
+    exporter->held_source = ct_source_of_tree(tree);
+    ct_exporter_use(exporter, &exporter->held_source);
 }
 
 ct_status ct_exporter_gather(ct_exporter *exporter)
 {
-    if (exporter->series->fetch == ct_series_of(exporter->tree).fetch) {
+    if (exporter->source->read == ct_source_of_tree(exporter->tree).read) {
         return CT_OK;
     }
     ct_tree *whole = NULL;
-    ct_status status = ct_gather_series(exporter->series, &exporter->heap->allocator, SIZE_MAX,
-                                        &whole, exporter->error);
+    ct_status status = ct_load_source(exporter->source, &exporter->heap->allocator, SIZE_MAX,
+                                      &whole, exporter->error);
     if (status == CT_OK) {
         ct_exporter_hold(exporter, whole);
     }
     return status;
 }
 
+ct_status ct_exporter_round(ct_exporter *exporter, const char *unit)
+{
+    ct_status status = ct_open_converted(&exporter->rounded, exporter->source, NULL, unit,
+                                         unit != NULL, exporter->error);
+    if (status == CT_OK) {
+        ct_exporter_use(exporter, &exporter->rounded.source);
+    }
+    return status;
+}
+
+ct_status ct_exporter_survey(ct_exporter *exporter)
+{
+    if (exporter->source->facts) {
+        return CT_OK;
+    }
+    exporter->matcher.heap = exporter->heap;
+    ct_status status = ct_open_selected(&exporter->surveyed, exporter->source, &(ct_query){0},
+                                        &exporter->matcher, exporter->error);
+    if (status == CT_OK) {
+        ct_exporter_use(exporter, &exporter->surveyed.source);
+    }
+    return status;
+}
+
+ct_status ct_prepare_events(ct_exporter *exporter)
+{
+    int exponent = 0;
+    bool is_finer = ct_unit_exponent(exporter->measure.unit, &exponent) &&
+                    exponent - (int)exporter->measure.scale < -9;
+    ct_status status = is_finer ? ct_exporter_round(exporter, "ns") : CT_OK;
+    return status == CT_OK ? ct_exporter_survey(exporter) : status;
+}
+
+void ct_exporter_release(ct_exporter *exporter, ct_status status)
+{
+    ct_close_copied(&exporter->copied);
+    ct_close_selected(&exporter->surveyed);
+    ct_close_converted(&exporter->rounded, status == CT_OK ? &exporter->options->warnings : NULL);
+    ct_tree_free(exporter->held);
+}
+
+/* ---- Walking --------------------------------------------------------------------------------- */
+
+typedef struct open_call {
+    ct_call call;
+    size_t args_at;
+} open_call;
+
+typedef struct walker {
+    ct_batch_sink sink;
+    ct_exporter *exporter;
+    ct_call_visitor visitor;
+    ct_buffer open; /* of open_call, for `leave` */
+    ct_buffer args;
+} walker;
+
+static bool leave_calls(walker *walk, const ct_thread *thread, uint32_t depth)
+{
+    bool is_fine = true;
+    while (is_fine && walk->open.size >= depth * sizeof(open_call)) {
+        open_call *last = ct_buffer_last(&walk->open, sizeof *last);
+        last->call.args = walk->args.data + last->args_at;
+        is_fine = walk->visitor.leave(walk->visitor.context, thread, &last->call);
+        walk->args.size = last->args_at;
+        walk->open.size -= sizeof *last;
+    }
+    return is_fine;
+}
+
+static bool visit_call(walker *walk, const ct_batch *batch, const ct_call *call)
+{
+    const ct_call_visitor *visitor = &walk->visitor;
+    if (!leave_calls(walk, batch->thread, call->depth) ||
+        (visitor->enter && !visitor->enter(visitor->context, batch->thread, call))) {
+        return false;
+    }
+    if (!visitor->leave) {
+        return true;
+    }
+    if (call + 1 < batch->calls + batch->count && call[1].depth <= call->depth) {
+        return visitor->leave(visitor->context, batch->thread, call);
+    }
+    open_call opened = {*call, walk->args.size};
+    return ct_buffer_append(&walk->open, &opened, sizeof opened) &&
+           ct_buffer_append(&walk->args, call->args, ct_args_size(call->args));
+}
+
+static ct_status visit_batch(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
+{
+    walker *walk = (walker *)sink;
+    ct_exporter *exporter = walk->exporter;
+    const ct_call_visitor *visitor = &walk->visitor;
+    bool is_fine =
+        !batch->is_first || !visitor->begin || visitor->begin(visitor->context, batch->thread);
+    for (size_t i = 0; i < batch->count && is_fine; i++) {
+        is_fine = visit_call(walk, batch, &batch->calls[i]);
+    }
+    if (!is_fine || (batch->is_last && !leave_calls(walk, batch->thread, 1))) {
+        return exporter->error->status != CT_OK ? ct_fail_like(error, exporter->error)
+                                                : ct_heap_fail(exporter->heap, error);
+    }
+    return ct_exporter_advance(exporter, batch->count, error);
+}
+
+ct_status ct_exporter_walk(ct_exporter *exporter, size_t first, size_t end,
+                           const ct_call_visitor *visitor)
+{
+    ct_heap *heap = exporter->heap;
+    walker walk = {{visit_batch}, exporter, *visitor, .open.heap = heap, .args.heap = heap};
+    ct_reading reading = {.first = first, .end = end};
+    ct_error cause;
+    ct_status status = exporter->source->read(exporter->source, &reading, &walk.sink, &cause);
+    ct_buffer_free(&walk.open);
+    ct_buffer_free(&walk.args);
+    return status == CT_OK ? CT_OK : ct_fail_like(exporter->error, &cause);
+}
+
+ct_status ct_exporter_walk_all(ct_exporter *exporter, const ct_call_visitor *visitor)
+{
+    return ct_exporter_walk(exporter, 0, exporter->tree->thread_count, visitor);
+}
+
+ct_status ct_exporter_advance(ct_exporter *exporter, uint64_t amount, ct_error *error)
+{
+    if (exporter->out && ct_writer_failed(exporter->out)) {
+        return ct_fail_like(error, &exporter->out->error);
+    }
+    return ct_observer_advance(&exporter->observer, amount, error);
+}
+
+/* ---- Writing --------------------------------------------------------------------------------- */
+
 const char *ct_exporter_setting(const ct_exporter *exporter, const char *name)
 {
     return ct_find_setting(exporter->options->settings, exporter->options->setting_count, name);
-}
-
-static ct_status report_progress(watched_walk *walk)
-{
-    ct_exporter *exporter = walk->exporter;
-    if (exporter->out && ct_writer_failed(exporter->out)) {
-        return ct_fail_like(exporter->error, &exporter->out->error);
-    }
-    uint64_t nodes = walk->unreported;
-    walk->unreported = 0;
-    return ct_observer_advance(&exporter->observer, nodes, exporter->error);
-}
-
-static ct_step enter_watched(void *context, const ct_node *node, size_t depth)
-{
-    watched_walk *walk = context;
-    if (++walk->unreported == NODES_BETWEEN_REPORTS && report_progress(walk) != CT_OK) {
-        return CT_STOP;
-    }
-    const ct_visitor *visitor = walk->visitor;
-    return visitor->enter ? visitor->enter(visitor->context, node, depth) : CT_CONTINUE;
-}
-
-static void leave_watched(void *context, const ct_node *node, size_t depth)
-{
-    const ct_visitor *visitor = ((const watched_walk *)context)->visitor;
-    visitor->leave(visitor->context, node, depth);
-}
-
-ct_status ct_exporter_walk(ct_exporter *exporter, const ct_thread *thread,
-                           const ct_visitor *visitor)
-{
-    watched_walk walk = {exporter, visitor, 0, NULL};
-    const ct_visitor watcher = {enter_watched, visitor->leave ? leave_watched : NULL, &walk};
-    ct_error cause;
-    ct_status status = ct_walk(thread, &watcher, &cause);
-    ct_batch_flush(&exporter->batch);
-    if (status != CT_OK) {
-        return ct_fail_like(exporter->error, &cause);
-    }
-    return exporter->error->status != CT_OK ? exporter->error->status : report_progress(&walk);
-}
-
-static ct_status walk_fetched(void *context, const ct_thread *thread, size_t index, ct_error *error)
-{
-    (void)index;
-    const watched_walk *walk = context;
-    if (walk->begin && !walk->begin(walk->visitor->context, thread)) {
-        return ct_heap_fail(walk->exporter->heap, error);
-    }
-    return ct_exporter_walk(walk->exporter, thread, walk->visitor);
-}
-
-ct_status ct_exporter_walk_all(ct_exporter *exporter,
-                               bool (*begin)(void *context, const ct_thread *thread),
-                               const ct_visitor *visitor)
-{
-    watched_walk walk = {exporter, visitor, 0, begin};
-    return ct_series_visit(exporter->series, walk_fetched, &walk, exporter->error);
 }
 
 bool ct_exporter_has_times(const ct_exporter *exporter)
@@ -138,43 +201,10 @@ bool ct_is_vital_arg(const ct_exporter *exporter, const ct_node *node, ct_string
     }
     uint64_t count = 0;
     bool is_own_file = !exporter->row->write;
-    return ct_string_is(key, CT_ARG_FLAGS) || ct_is_aggregate(node, &count) ||
+    return ct_string_is(key, CT_ARG_FLAGS) || ct_string_is(key, CT_ARG_UNSELECTED) ||
+           ct_is_aggregate(node, &count) ||
            (is_own_file &&
             (exporter->measure.is_profile || ct_find_u64_arg(node, CT_ARG_COUNT, &count)));
-}
-
-uint64_t ct_counted_duration(const ct_node *node)
-{
-    uint64_t duration = node->duration;
-    uint64_t count = 0;
-    if (ct_is_aggregate(node, &count)) {
-        ct_find_u64_arg(node, CT_ARG_LENGTH, &duration);
-    }
-    return duration;
-}
-
-static uint64_t counted_duration_at(const ct_thread *thread, size_t index)
-{
-    uint64_t duration = ct_get_u64(thread->index.records[index] + CT_NODE_DURATION_AT);
-    ct_node node;
-    return duration == 0 && ct_thread_node(thread, index, &node) ? ct_counted_duration(&node)
-                                                                 : duration;
-}
-
-uint64_t ct_self_duration(const ct_node *node, const ct_measure *measure)
-{
-    uint64_t self = ct_counted_duration(node);
-    if (measure->is_profile && ct_find_u64_arg(node, CT_ARG_SELF, &self)) {
-        return self;
-    }
-    for (size_t i = 0; i < node->children.count; i++) {
-        size_t child = ct_id_index_find(&node->thread->index, ct_get_id(node->children, i));
-        if (child != CT_NO_NODE) {
-            uint64_t duration = counted_duration_at(node->thread, child);
-            self -= duration < self ? duration : self;
-        }
-    }
-    return self;
 }
 
 void ct_write_time(ct_writer *out, uint64_t stored, int64_t origin, int exponent)

@@ -38,7 +38,7 @@ ct_status ct_tally_paths(ct_exporter *exporter, ct_grouping by, bool spells_all,
 {
     ct_tally_options options = {.calls = {.by = by}};
     ct_tally_init(tally, exporter->tree, &options);
-    ct_status status = ct_tally_add_series(tally, exporter->series, exporter->error);
+    ct_status status = ct_tally_add_source(tally, exporter->source, exporter->error);
     if (status != CT_OK) {
         return status;
     }
@@ -62,12 +62,4 @@ ct_status ct_expect_paths(ct_exporter *exporter, uint64_t rows, uint64_t frames)
     exporter->observer.done = 0;
     exporter->observer.total = rows;
     return CT_OK;
-}
-
-ct_status ct_path_written(ct_exporter *exporter)
-{
-    if (ct_writer_failed(exporter->out)) {
-        return ct_fail_like(exporter->error, &exporter->out->error);
-    }
-    return ct_observer_advance(&exporter->observer, 1, exporter->error);
 }

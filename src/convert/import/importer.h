@@ -5,7 +5,7 @@
 
 #include "convert/import/feed.h"
 #include "convert/row.h"
-#include "format/piece.h"
+#include "query/batch.h"
 #include "record/builder.h"
 #include "text/json.h"
 

@@ -34,14 +34,6 @@ ct_status ct_journal_write_at(const ct_journal *journal, int descriptor, const v
                : fail(journal, errno, "write the journal", error);
 }
 
-ct_status ct_journal_read_at(const ct_journal *journal, int descriptor, void *bytes, size_t size,
-                             uint64_t offset, ct_error *error)
-{
-    return ct_file_read_at(descriptor, bytes, size, offset)
-               ? CT_OK
-               : fail(journal, errno, "read the journal", error);
-}
-
 /* ---- Keeping hold of the file ---------------------------------------------------------------- */
 
 static bool is_journal(const ct_journal *journal, const struct stat *status)
@@ -116,15 +108,6 @@ ct_status ct_journal_remove(ct_journal *journal, ct_error *error)
         return CT_OK;
     }
     return fail(journal, errno, "remove the journal, though the tree is saved", error);
-}
-
-ct_status ct_journal_open_scratch(const ct_journal *journal, int *descriptor, ct_error *error)
-{
-    *descriptor = ct_file_create_scratch(journal->path);
-    if (*descriptor < 0) {
-        return fail(journal, errno, "make a scratch file beside the journal", error);
-    }
-    return CT_OK;
 }
 
 /* ---- Adding blocks --------------------------------------------------------------------------- */

@@ -64,13 +64,8 @@ uint64_t ct_journal_count(ct_journal *journal, size_t at);
 /* Gives a descriptor for the file, which stays the journal's. */
 ct_status ct_journal_reach(ct_journal *journal, int *descriptor, ct_error *error);
 
-/* Opens a nameless file beside the journal. */
-ct_status ct_journal_open_scratch(const ct_journal *journal, int *descriptor, ct_error *error);
-
-/* Move all of the bytes, to or from the journal or its scratch file. */
+/* Writes all of the bytes. */
 ct_status ct_journal_write_at(const ct_journal *journal, int descriptor, const void *bytes,
                               size_t size, uint64_t offset, ct_error *error);
-ct_status ct_journal_read_at(const ct_journal *journal, int descriptor, void *bytes, size_t size,
-                             uint64_t offset, ct_error *error);
 
 #endif

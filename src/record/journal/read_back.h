@@ -4,9 +4,8 @@
 
 #include "record/journal/replay.h"
 
-/* Fills `nest`, with open calls ended at `end_time`. Or, given a spill, it only passes through the
- * nest, and the whole section is written in bounded memory. */
-ct_status ct_read_back(ct_playback *playback, ct_recorder *recorder, uint64_t end_time,
-                       ct_nest *nest, ct_spill *spill, ct_error *error);
+/* Fills the replay's nest, with open calls ended at `end_time`. Or, given a spill, it only passes
+ * through the nest, and the whole section is written in bounded memory. */
+ct_status ct_read_back(ct_replay *replay, uint64_t end_time, ct_error *error);
 
 #endif

@@ -381,6 +381,9 @@ static ct_status replay_block(ct_replay *replay, ct_stream_reader *reader,
     if (replay->purpose == CT_REPLAY_SURVEY && replay->recorder) {
         ct_nest_discard_closed(replay->nest);
     }
+    if (status == CT_OK && replay->drain) {
+        return replay->drain(replay->context, replay->nest, error);
+    }
     return status == CT_OK && replay->spill ? ct_spill_drain(replay->spill, replay->nest, error)
                                             : status;
 }

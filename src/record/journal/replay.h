@@ -22,7 +22,7 @@ typedef enum ct_replay_purpose {
     CT_REPLAY_ALL
 } ct_replay_purpose;
 
-/* Start with the fields down to `spill`. */
+/* Start with the fields down to `context`. */
 typedef struct ct_replay {
     ct_replay_purpose purpose;
     ct_playback *playback;
@@ -30,6 +30,10 @@ typedef struct ct_replay {
     ct_recorder *recorder; /* NULL for the shared stream */
     ct_nest *nest;
     ct_spill *spill; /* NULL to leave the records in the nest */
+
+    /* Optional, in place of a spill: follows each block, and may take records out of the nest. */
+    ct_status (*drain)(void *context, ct_nest *nest, ct_error *error);
+    void *context;
 
     uint64_t latest;       /* time in the stream */
     uint64_t lost_blocks;  /* in the stream */

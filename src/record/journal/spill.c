@@ -9,16 +9,19 @@ enum {
     MOST_IDS_SIZE = 4 << 20 /* more would save no time */
 };
 
-void ct_spill_open(ct_spill *spill, const ct_journal *journal, ct_writer *writer, ct_heap *heap)
+void ct_spill_open(ct_spill *spill, const char *beside, size_t budget, ct_writer *writer,
+                   ct_heap *heap)
 {
-    *spill = (ct_spill){journal, writer, .descriptor = -1, .starts.heap = heap, .chunk.heap = heap};
+    *spill = (ct_spill){writer, .starts.heap = heap, .chunk.heap = heap};
+    /* A list is held twice while its record is made, and each buffer may have doubled. */
+    spill->most_held = ct_size_min(budget / 16, MOST_IDS_SIZE);
+    ct_scratch_open(&spill->file, beside, heap);
+    spill->file.most_held = 0;
 }
 
 void ct_spill_close(ct_spill *spill)
 {
-    if (spill->descriptor >= 0) {
-        ct_os_release(spill->descriptor);
-    }
+    ct_scratch_close(&spill->file);
     ct_buffer_free(&spill->starts);
     ct_buffer_free(&spill->chunk);
 }
@@ -42,26 +45,20 @@ static void write_count(ct_spill *spill, uint64_t count)
 
 static ct_status put_ids_away(ct_spill *spill, ct_nest *nest, ct_error *error)
 {
-    ct_status status = CT_OK;
-    if (spill->descriptor < 0) {
-        status = ct_journal_open_scratch(spill->journal, &spill->descriptor, error);
-    }
-    if (status == CT_OK) {
-        status = ct_journal_write_at(spill->journal, spill->descriptor, nest->ids.data,
-                                     nest->ids.size, spill->size, error);
-    }
+    uint64_t offset = 0;
+    ct_status status =
+        ct_scratch_append(&spill->file, nest->ids.data, nest->ids.size, &offset, error);
     if (status != CT_OK) {
         return status;
     }
     ct_open *open = ct_buffer_items(&nest->open);
     for (; spill->depth < nest->depth; spill->depth++) {
-        uint64_t start = spill->size + open[spill->depth].children_at;
+        uint64_t start = offset + open[spill->depth].children_at;
         if (!ct_buffer_append(&spill->starts, &start, sizeof start)) {
             return ct_heap_fail(spill->starts.heap, error);
         }
         open[spill->depth].children_at = 0;
     }
-    spill->size += nest->ids.size;
     nest->ids.size = 0;
     return CT_OK;
 }
@@ -70,18 +67,17 @@ static ct_status put_ids_away(ct_spill *spill, ct_nest *nest, ct_error *error)
 static ct_status take_ids_back(ct_spill *spill, uint64_t start, ct_error *error)
 {
     ct_status status = CT_OK;
-    for (uint64_t at = start; at < spill->size && status == CT_OK; at += COPY_SIZE) {
-        size_t size = ct_size_min(ct_size_from_u64(spill->size - at), COPY_SIZE);
+    for (uint64_t at = start; at < spill->file.size && status == CT_OK; at += COPY_SIZE) {
+        size_t size = ct_size_min(ct_size_from_u64(spill->file.size - at), COPY_SIZE);
         if (!ct_buffer_reserve(&spill->chunk, size)) {
             return ct_heap_fail(spill->chunk.heap, error);
         }
-        status = ct_journal_read_at(spill->journal, spill->descriptor, spill->chunk.data, size, at,
-                                    error);
+        status = ct_scratch_read(&spill->file, at, spill->chunk.data, size, error);
         if (status == CT_OK) {
             ct_write(spill->writer, spill->chunk.data, size);
         }
     }
-    spill->size = start;
+    spill->file.size = start;
     return status;
 }
 
@@ -91,9 +87,7 @@ ct_status ct_spill_drain(ct_spill *spill, ct_nest *nest, ct_error *error)
     nest->section.size = CT_SECTION_HEAD_SIZE;
     ct_status status = writer_status(spill, error);
 
-    /* A list is held twice while its record is made, and each buffer may have doubled. */
-    if (status == CT_OK &&
-        nest->ids.size > ct_size_min(spill->journal->budget / 16, MOST_IDS_SIZE)) {
+    if (status == CT_OK && nest->ids.size > spill->most_held) {
         status = put_ids_away(spill, nest, error);
     }
     return status;
@@ -107,36 +101,37 @@ ct_status ct_spill_complete_record(ct_spill *spill, ct_nest *nest, size_t record
 
     size_t count_at = record + CT_NODE_CHILD_COUNT_AT;
     write_section_part(spill, nest, CT_SECTION_HEAD_SIZE, count_at);
-    write_count(spill,
-                (spill->size - start) / CT_ID_SIZE + ct_get_u32(nest->section.data + count_at));
+    write_count(spill, (spill->file.size - start) / CT_ID_SIZE +
+                           ct_get_u32(nest->section.data + count_at));
     ct_status status = take_ids_back(spill, start, error);
     write_section_part(spill, nest, count_at + CT_COUNT_SIZE, nest->section.size);
     nest->section.size = CT_SECTION_HEAD_SIZE;
     return status;
 }
 
-static void write_sequence(ct_spill *spill, uint32_t count)
+static void write_sequence(ct_spill *spill, uint32_t earlier_id, uint32_t last_id)
 {
     uint8_t chunk[512 * CT_ID_SIZE];
-    write_count(spill, count);
-    for (uint64_t id = 1; id <= count && !ct_writer_failed(spill->writer);) {
+    write_count(spill, last_id - earlier_id);
+    for (uint64_t id = (uint64_t)earlier_id + 1;
+         id <= last_id && !ct_writer_failed(spill->writer);) {
         uint8_t *at = chunk;
-        while (at < chunk + sizeof chunk && id <= count) {
+        while (at < chunk + sizeof chunk && id <= last_id) {
             at = ct_put_u64(at, id++);
         }
         ct_write(spill->writer, chunk, (size_t)(at - chunk));
     }
 }
 
-ct_status ct_spill_end_section(ct_spill *spill, ct_nest *nest, ct_error *error)
+ct_status ct_spill_end_section(ct_spill *spill, ct_nest *nest, uint32_t earlier_id, ct_error *error)
 {
     write_section_part(spill, nest, CT_SECTION_HEAD_SIZE, nest->section.size);
-    write_count(spill, (spill->size + nest->ids.size) / CT_ID_SIZE);
+    write_count(spill, (spill->file.size + nest->ids.size) / CT_ID_SIZE);
     ct_status status = take_ids_back(spill, 0, error);
     if (status != CT_OK) {
         return status;
     }
     ct_write(spill->writer, nest->ids.data, nest->ids.size);
-    write_sequence(spill, nest->node_count);
+    write_sequence(spill, earlier_id, nest->node_count);
     return writer_status(spill, error);
 }

@@ -4,21 +4,22 @@
 #ifndef CT_RECORD_JOURNAL_SPILL_H
 #define CT_RECORD_JOURNAL_SPILL_H
 
-#include "record/journal/file.h"
+#include "io/scratch.h"
 #include "record/nest.h"
 #include "text/writer.h"
 
 typedef struct ct_spill {
-    const ct_journal *journal;
     ct_writer *writer;
-    int descriptor;   /* -1 until it is needed */
-    uint64_t size;    /* of the ids in the file */
+    ct_scratch file;
+    size_t most_held; /* bytes of ids that stay in the nest */
     uint32_t depth;   /* the open calls down to here may have children in the file */
     ct_buffer starts; /* of uint64_t: where in the file those of each begin */
     ct_buffer chunk;  /* for copying */
 } ct_spill;
 
-void ct_spill_open(ct_spill *spill, const ct_journal *journal, ct_writer *writer, ct_heap *heap);
+/* `beside` is as for ct_scratch_open(), and `budget` is the memory that the caller may use. */
+void ct_spill_open(ct_spill *spill, const char *beside, size_t budget, ct_writer *writer,
+                   ct_heap *heap);
 void ct_spill_close(ct_spill *spill);
 
 /* Takes the finished records out of the nest, and its ids if they have grown too many. */
@@ -28,7 +29,8 @@ ct_status ct_spill_drain(ct_spill *spill, ct_nest *nest, ct_error *error);
  * in the nest's section. */
 ct_status ct_spill_complete_record(ct_spill *spill, ct_nest *nest, size_t record, ct_error *error);
 
-/* Writes the rest of a section that has no open calls. */
-ct_status ct_spill_end_section(ct_spill *spill, ct_nest *nest, ct_error *error);
+/* Writes the rest of a section that has no open calls, and whose ids begin after `earlier_id`. */
+ct_status ct_spill_end_section(ct_spill *spill, ct_nest *nest, uint32_t earlier_id,
+                               ct_error *error);
 
 #endif

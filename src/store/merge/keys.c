@@ -118,12 +118,6 @@ ct_status ct_plan_keys(ct_plan *plan, ct_error *error)
     if (count > UINT32_MAX / 2) {
         return ct_fail(error, CT_ERR_LIMIT, 0, "the threads pass the format's 32-bit count");
     }
-    if (plan->is_lone) {
-        for (size_t i = 0; i < count; i++) {
-            plan->order[i].item = i;
-        }
-        return CT_OK;
-    }
     ct_heap *heap = plan->heap;
     key_giver giver = {
         .plan = plan,
@@ -140,12 +134,9 @@ ct_status ct_plan_keys(ct_plan *plan, ct_error *error)
         has_memory = ct_reserve_number(&giver.hosts, plan->threads[i].key.host) &&
                      ct_reserve_number(&giver.tids, plan->threads[i].key.tid);
     }
-    for (size_t i = 0, first = 0; i < plan->input_count && has_memory; i++) {
-        size_t end = plan->inputs[i].first_place + plan->inputs[i].place_count;
-        if (i + 1 == plan->input_count || !plan->inputs[i + 1].extends) {
-            has_memory = give_keys(&giver, first, end);
-            first = end;
-        }
+    for (size_t i = 0; i < plan->input_count && has_memory; i++) {
+        size_t first = plan->inputs[i].first_place;
+        has_memory = give_keys(&giver, first, first + plan->inputs[i].place_count);
     }
     ct_map_free(&giver.hosts.taken);
     ct_map_free(&giver.tids.taken);

@@ -26,7 +26,7 @@ static ct_status copy_thread(void *context, size_t position, unsigned worker, ct
     ct_patcher patcher = ct_patcher_for(&work->plan, index);
     uint8_t *copy = work->file.data + place->offset;
     memcpy(copy, thread->section.data, thread->section.size);
-    ct_patch(&patcher, copy, thread->section.size);
+    ct_patch_section(&patcher, copy);
     if (patcher.has_rounded) {
         atomic_store(&work->has_rounded, true);
     }

@@ -114,13 +114,6 @@ static void add_measure(gatherer *work)
 static void add_tree(gatherer *work)
 {
     const ct_plan *plan = work->plan;
-    const ct_plan_input *first = &plan->inputs[0];
-    if (plan->is_lone && first->measure.scale == plan->measure.scale) {
-        for (size_t i = 0; i < first->metadata.count; i++) {
-            add(work, true, first->metadata.entries[i]);
-        }
-        return;
-    }
     add_measure(work);
     for (size_t i = 0; i < plan->input_count; i++) {
         add_input(work, i);

@@ -11,10 +11,12 @@ ct_patcher ct_patcher_for(const ct_plan *plan, size_t place)
     const ct_place *own = ct_place_at(plan, place);
     const uint32_t *ids = ct_buffer_items(&plan->string_ids);
     const ct_arg_rule *rules = ct_buffer_items(&plan->arg_rules);
+    const ct_conversion *by = &own->conversion;
     return (ct_patcher){
         .place = own,
         .string_ids = own->keeps_ids ? NULL : ids + own->first_id,
-        .rules = own->conversion.rule_count > 0 ? rules + own->conversion.first_rule : NULL,
+        .moves_times = by->factor != 1 || by->divisor != 1 || by->offset != 0,
+        .rules = by->rule_count > 0 ? rules + by->first_rule : NULL,
     };
 }
 
@@ -26,21 +28,19 @@ static uint64_t multiply(ct_patcher *patcher, uint64_t value, uint64_t factor)
 }
 
 /* Rounds both ends of a call down, so that calls nest and follow each other as they did. */
-static void convert_times(ct_patcher *patcher, uint8_t *record)
+void ct_patch_times(ct_patcher *patcher, uint64_t *start, uint64_t *duration)
 {
     const ct_conversion *by = &patcher->place->conversion;
-    uint64_t start = multiply(patcher, ct_get_u64(record + CT_NODE_START_AT), by->factor);
-    uint64_t duration = multiply(patcher, ct_get_u64(record + CT_NODE_DURATION_AT), by->factor);
-    patcher->is_too_large |= start > UINT64_MAX - by->offset;
-    start += by->offset;
+    *start = multiply(patcher, *start, by->factor);
+    *duration = multiply(patcher, *duration, by->factor);
+    patcher->is_too_large |= *start > UINT64_MAX - by->offset;
+    *start += by->offset;
     if (by->divisor > 1) {
-        uint64_t rest = start % by->divisor + duration % by->divisor;
+        uint64_t rest = *start % by->divisor + *duration % by->divisor;
         patcher->has_rounded |= rest != 0;
-        start /= by->divisor;
-        duration = duration / by->divisor + rest / by->divisor;
+        *start /= by->divisor;
+        *duration = *duration / by->divisor + rest / by->divisor;
     }
-    ct_put_u64(record + CT_NODE_START_AT, start);
-    ct_put_u64(record + CT_NODE_DURATION_AT, duration);
 }
 
 static uint64_t convert_number(ct_patcher *patcher, const ct_arg_rule *rule, ct_raw_arg arg)
@@ -87,58 +87,35 @@ static void renumber(uint8_t *field, const uint32_t *ids)
     ct_put_u32(field, ids[ct_get_u32(field)]);
 }
 
-/* Returns the end of the record. */
-static uint8_t *patch_node(ct_patcher *patcher, uint8_t *record, bool moves_times)
+uint8_t *ct_patch_args(ct_patcher *patcher, uint8_t *at, uint32_t count)
 {
-    if (moves_times) {
-        convert_times(patcher, record);
-    }
-    if (patcher->string_ids) {
-        renumber(record + CT_NODE_NAME_AT, patcher->string_ids);
-        renumber(record + CT_NODE_CATEGORY_AT, patcher->string_ids);
-    }
-    ct_raw_args args = ct_raw_args_of(record);
-    uint8_t *at = record + (args.next - record);
+    ct_raw_args args = {at, count};
     for (ct_raw_arg arg; ct_next_raw_arg(&args, &arg); at += args.next - at) {
         patch_arg(patcher, at, arg);
     }
     return at;
 }
 
-void ct_patch(ct_patcher *patcher, uint8_t *copy, size_t size)
+void ct_patch_node_head(ct_patcher *patcher, uint8_t *record)
+{
+    if (patcher->moves_times) {
+        ct_node_head head = ct_get_node_head(record);
+        ct_patch_times(patcher, &head.start, &head.duration);
+        ct_put_node_head(record, &head);
+    }
+    if (patcher->string_ids) {
+        renumber(record + CT_NODE_NAME_AT, patcher->string_ids);
+        renumber(record + CT_NODE_CATEGORY_AT, patcher->string_ids);
+    }
+}
+
+void ct_patch_section(ct_patcher *patcher, uint8_t *copy)
 {
     const ct_place *place = patcher->place;
-    const ct_conversion *by = &place->conversion;
-    uint8_t *at =
-        patcher->done > 0 ? copy : ct_put_section_head(copy, place->key, place->node_count);
-    patcher->done += size;
-    bool moves_times = by->factor != 1 || by->divisor != 1 || by->offset != 0;
-    bool stays = !moves_times && !patcher->string_ids && !patcher->rules;
-    if (stays && size == place->size) {
-        return;
+    uint8_t *at = ct_put_section_head(copy, place->key, place->node_count);
+    for (size_t i = 0; i < place->node_count && ct_patches_nodes(patcher); i++) {
+        ct_patch_node_head(patcher, at);
+        ct_raw_args args = ct_raw_args_of(at);
+        at = ct_patch_args(patcher, at + (args.next - at), args.remaining);
     }
-    for (; patcher->next_node < place->node_count && at < copy + size; patcher->next_node++) {
-        at = patch_node(patcher, at, moves_times);
-    }
-}
-
-/* Where a node's record starts in the section, or past the last of them the two lists. */
-static size_t offset_of(const ct_thread *thread, size_t node)
-{
-    const uint8_t *at = node < thread->node_count ? thread->index.records[node]
-                                                  : thread->roots.encoded - CT_COUNT_SIZE;
-    return (size_t)(at - thread->section.data);
-}
-
-size_t ct_next_run(const ct_patcher *patcher, const ct_thread *thread, size_t room)
-{
-    size_t end = patcher->done + ct_size_min(room, thread->section.size - patcher->done);
-    if (end >= offset_of(thread, thread->node_count)) {
-        return end - patcher->done;
-    }
-    size_t node = patcher->next_node + 1;
-    while (offset_of(thread, node + 1) <= end) {
-        node++;
-    }
-    return offset_of(thread, node) - patcher->done;
 }

@@ -9,8 +9,7 @@ typedef struct ct_patcher {
     const ct_place *place;
     const uint32_t *string_ids; /* NULL if every string keeps its id */
     const ct_arg_rule *rules;
-    size_t done; /* bytes of the section */
-    size_t next_node;
+    bool moves_times;
     bool has_rounded;
     bool is_too_large; /* ct_fail_conversion() explains */
 } ct_patcher;
@@ -18,11 +17,17 @@ typedef struct ct_patcher {
 /* For a place of a decided plan. Patchers may run at once. */
 ct_patcher ct_patcher_for(const ct_plan *plan, size_t place);
 
-/* The size of the next run of the place's thread. Runs end between nodes, and only a node that is
- * larger passes `room`, which is at least CT_SECTION_HEAD_SIZE. */
-size_t ct_next_run(const ct_patcher *patcher, const ct_thread *thread, size_t room);
+static inline bool ct_patches_nodes(const ct_patcher *patcher)
+{
+    return patcher->moves_times || patcher->string_ids || patcher->rules;
+}
 
-/* Patches a copy of the next `size` bytes, which are one run or the whole section. */
-void ct_patch(ct_patcher *patcher, uint8_t *copy, size_t size);
+/* Patches a copy of the place's whole section. */
+void ct_patch_section(ct_patcher *patcher, uint8_t *copy);
+
+/* The steps of that, for a section that is never whole. The last returns the end of the args. */
+void ct_patch_times(ct_patcher *patcher, uint64_t *start, uint64_t *duration);
+void ct_patch_node_head(ct_patcher *patcher, uint8_t *record);
+uint8_t *ct_patch_args(ct_patcher *patcher, uint8_t *at, uint32_t count);
 
 #endif

@@ -50,7 +50,6 @@ typedef struct ct_plan_input {
     const char *name; /* for messages; if empty, "tree N" */
     ct_measure measure;
     ct_metadata metadata;
-    bool extends; /* the input before it */
     size_t first_place;
     size_t place_count;
     ct_conversion conversion;
@@ -65,10 +64,9 @@ typedef struct ct_plan_thread {
 
 typedef struct ct_plan {
     /* Set these before deciding. */
-    const char *unit;      /* of the result; NULL for the finest of the inputs' */
-    bool rounds_traces;    /* to whole numbers of `unit`, where a scale would keep them exact */
-    bool rounds_profiles;  /* likewise */
-    bool keeps_lone_input; /* with no `unit`, one input keeps its order, keys and metadata */
+    const char *unit;     /* of the result; NULL for the finest of the inputs' */
+    bool rounds_traces;   /* to whole numbers of `unit`, where a scale would keep them exact */
+    bool rounds_profiles; /* likewise */
 
     /* Gathered. Strings stand in order of first sight, and the rest in the order of the inputs, so
      * the plans of neighbouring runs of inputs may be joined in any grouping. */
@@ -78,11 +76,8 @@ typedef struct ct_plan {
     ct_buffer descriptions; /* the inputs' names and metadata, encoded */
     ct_buffer places;       /* of ct_place */
     uint32_t input_count;
-    uint64_t strings_id; /* of the latest tree */
-    ct_place latest;     /* what its places share */
 
     /* Decided. */
-    bool is_lone;
     ct_arena arena;
     ct_plan_input *inputs;
     ct_plan_thread *threads; /* in step with the places */

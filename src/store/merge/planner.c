@@ -1,4 +1,4 @@
-/* An input's description is its name as a string with a NUL, a u32 `extends`, a u32 count of its
+/* An input's description is its name as a string with a NUL, a u32 count of its
  * places, and then its own metadata and that of each place: a u32 count, and entries as in
  * format/metadata.h, or else SAME_METADATA. */
 #include "store/merge/planner.h"
@@ -50,28 +50,22 @@ ct_status ct_plan_add_string(ct_plan *plan, ct_string text, ct_error *error)
     return status;
 }
 
-/* Pieces that share their strings share the ids too. */
-static ct_status add_strings(ct_plan *plan, const ct_tree *tree, bool extends, ct_error *error)
+/* Fills in what the tree's places share. */
+static ct_status add_strings(ct_plan *plan, const ct_tree *tree, ct_place *shared, ct_error *error)
 {
-    if (extends && tree->strings_id == plan->strings_id) {
-        return CT_OK;
-    }
-    plan->strings_id = tree->strings_id;
-    plan->latest =
-        (ct_place){.first_id = plan->string_ids.size / sizeof(uint32_t), .keeps_ids = true};
+    *shared = (ct_place){.first_id = plan->string_ids.size / sizeof(uint32_t), .keeps_ids = true};
     for (uint32_t i = 0; i < tree->string_count; i++) {
         ct_status status = ct_plan_add_string(plan, tree->strings[i], error);
         if (status != CT_OK) {
             return status;
         }
-        plan->latest.keeps_ids &= *(uint32_t *)ct_buffer_last(&plan->string_ids, sizeof i) == i;
+        shared->keeps_ids &= *(uint32_t *)ct_buffer_last(&plan->string_ids, sizeof i) == i;
     }
     return CT_OK;
 }
 
-static ct_status add_places(ct_plan *plan, const ct_tree *tree, ct_error *error)
+static ct_status add_places(ct_plan *plan, const ct_tree *tree, ct_place place, ct_error *error)
 {
-    ct_place place = plan->latest;
     place.input = plan->input_count++;
     for (; place.thread < tree->thread_count; place.thread++) {
         const ct_thread *thread = &tree->threads[place.thread];
@@ -109,13 +103,13 @@ static bool is_same_metadata(ct_metadata a, ct_metadata b)
     return is_same;
 }
 
-static ct_status add_tree(ct_plan *plan, const ct_tree *tree, const char *name, bool extends,
-                          ct_error *error)
+ct_status ct_plan_add(ct_plan *plan, const ct_tree *tree, const char *name, ct_error *error)
 {
     size_t first = ct_place_count(plan);
-    ct_status status = add_strings(plan, tree, extends, error);
+    ct_place shared;
+    ct_status status = add_strings(plan, tree, &shared, error);
     if (status == CT_OK) {
-        status = add_places(plan, tree, error);
+        status = add_places(plan, tree, shared, error);
     }
     if (status != CT_OK) {
         return status;
@@ -123,7 +117,6 @@ static ct_status add_tree(ct_plan *plan, const ct_tree *tree, const char *name, 
     ct_string text = ct_str(name);
     if (!ct_buffer_append_u32(&plan->descriptions, (uint32_t)text.size + 1) ||
         !ct_buffer_append(&plan->descriptions, text.data, text.size + 1) ||
-        !ct_buffer_append_u32(&plan->descriptions, extends) ||
         !ct_buffer_append_u32(&plan->descriptions, (uint32_t)(ct_place_count(plan) - first))) {
         return ct_heap_fail(plan->heap, error);
     }
@@ -139,16 +132,6 @@ static ct_status add_tree(ct_plan *plan, const ct_tree *tree, const char *name, 
         }
     }
     return status;
-}
-
-ct_status ct_plan_add(ct_plan *plan, const ct_tree *tree, const char *name, ct_error *error)
-{
-    return add_tree(plan, tree, name, false, error);
-}
-
-ct_status ct_plan_extend(ct_plan *plan, const ct_tree *tree, const char *name, ct_error *error)
-{
-    return add_tree(plan, tree, name, plan->input_count > 0, error);
 }
 
 /* ---- Deciding -------------------------------------------------------------------------------- */
@@ -176,7 +159,6 @@ static bool read_metadata(ct_plan *plan, ct_cursor *cursor, ct_metadata *metadat
 static bool read_input(ct_plan *plan, ct_cursor *cursor, ct_plan_input *input, size_t first_place)
 {
     input->name = ct_cursor_string(cursor).data;
-    input->extends = ct_cursor_u32(cursor);
     input->first_place = first_place;
     input->place_count = ct_cursor_u32(cursor);
     if (!read_metadata(plan, cursor, &input->metadata)) {
@@ -201,14 +183,12 @@ static bool read_inputs(ct_plan *plan)
     if (!plan->inputs || !plan->threads || !plan->order) {
         return false;
     }
-    plan->is_lone = plan->keeps_lone_input && !plan->unit;
     ct_cursor cursor = ct_cursor_over(plan->descriptions.data, plan->descriptions.size);
     for (size_t i = 0, first_place = 0; i < plan->input_count; i++) {
         if (!read_input(plan, &cursor, &plan->inputs[i], first_place)) {
             return false;
         }
         first_place += plan->inputs[i].place_count;
-        plan->is_lone = plan->is_lone && (i == 0 || plan->inputs[i].extends);
     }
     return true;
 }
@@ -287,10 +267,8 @@ static void warn_of_mixed_units(const ct_plan *plan, const ct_listener *warnings
 
 void ct_plan_warn(const ct_plan *plan, bool has_rounded, const ct_listener *warnings)
 {
-    if (!plan->is_lone) {
-        warn_of_mixed_weights(plan, warnings);
-        warn_of_mixed_units(plan, warnings);
-    }
+    warn_of_mixed_weights(plan, warnings);
+    warn_of_mixed_units(plan, warnings);
     if (has_rounded) {
         ct_warn(warnings, CT_ERR_LIMIT, 0, "times were rounded to whole %s", plan->unit);
     }

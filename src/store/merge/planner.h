@@ -16,10 +16,6 @@ void ct_plan_free(ct_plan *plan);
  * node and keeps no pointer. `name` is for messages, and may be NULL. */
 ct_status ct_plan_add(ct_plan *plan, const ct_tree *tree, const char *name, ct_error *error);
 
-/* Likewise, for more threads of the latest input, so that none of its processes is torn apart. The
- * tree may have other strings, and another measure. */
-ct_status ct_plan_extend(ct_plan *plan, const ct_tree *tree, const char *name, ct_error *error);
-
 /* Appends the id of one more string to `string_ids`, for joining another plan's. */
 ct_status ct_plan_add_string(ct_plan *plan, ct_string text, ct_error *error);
 

@@ -58,7 +58,7 @@ static void read_columns(table_reader *reader)
         require(reader, coding < CT_CODING_COUNT, "a column has an unknown coding");
         ct_column column = {.coding = (ct_coding)coding,
                             .is_apart = is_apart,
-                            .is_used = !is_apart || reader->keys.count == 0};
+                            .is_used = i < CT_FIXED_COLUMN_COUNT || !reader->keys.is_wanted};
         column.factor = ct_cursor_varint(&reader->cursor);
         append(reader, &reader->body->columns, &column, sizeof column);
     }
@@ -102,7 +102,7 @@ static void read_arg(table_reader *reader, ct_shape *shape, uint32_t key)
     require(reader, type <= CT_BOOL, "a shape has an unknown arg type");
     arg.type = (ct_type)type;
     arg.column = read_column_number(reader);
-    if (arg.column && (key >= reader->keys.count || reader->keys.is_wanted[key])) {
+    if (arg.column && !arg.column->is_used && reader->keys.is_wanted(reader->keys.context, key)) {
         arg.column->is_used = true;
     }
     count_plain_bytes(reader, shape, size_of_arg(arg.type));
@@ -125,6 +125,9 @@ static void read_shapes(table_reader *reader)
             shape.columns[column] = read_column_number(reader);
             require(reader, !shape.columns[column] || !shape.columns[column]->is_apart,
                     "a shape's times lie among the args");
+            if (shape.columns[column]) {
+                shape.columns[column]->is_used = true;
+            }
         }
         count_plain_bytes(reader, &shape, CT_NODE_LEAST_SIZE);
         uint64_t arg_count = ct_cursor_varint(&reader->cursor);
@@ -187,6 +190,9 @@ static bool plan_args(ct_body *body, uint32_t stream_size, bool wants_all)
 ct_status ct_read_body(ct_body *body, const ct_packed_frame *block, const uint8_t *core,
                        ct_wanted_keys keys, ct_error *error)
 {
+    body->columns.size = 0;
+    body->shapes.size = 0;
+    body->args.size = 0;
     table_reader reader = {
         .body = body,
         .cursor = ct_cursor_over(core, block->streams[CT_CORE_STREAM].size),
@@ -204,7 +210,7 @@ ct_status ct_read_body(ct_body *body, const ct_packed_frame *block, const uint8_
         return ct_fail_frame(error, block, reader.fault);
     }
     if (reader.cursor.is_cut ||
-        !plan_args(body, block->streams[CT_ARG_STREAM].size, keys.count == 0)) {
+        !plan_args(body, block->streams[CT_ARG_STREAM].size, !keys.is_wanted)) {
         return ct_fail_frame(error, block, "its tables overrun its body");
     }
     return CT_OK;

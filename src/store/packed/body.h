@@ -41,17 +41,16 @@ typedef struct ct_body {
     bool needs_args; /* ct_find_arg_values() must follow */
 } ct_body;
 
-/* For each of the first `count` strings, whether it is a key whose args are wanted. Any other is.
- */
+/* Which args to read. Without a function, all are. */
 typedef struct ct_wanted_keys {
-    const bool *is_wanted;
-    size_t count;
+    bool (*is_wanted)(const void *context, uint32_t key);
+    const void *context;
 } ct_wanted_keys;
 
 void ct_body_free(ct_body *body);
 
-/* Reads the core stream, which the body borrows. Shapes lose their args in columns that lie apart
- * and hold no wanted one. Fails with CT_ERR_CORRUPT, CT_ERR_MEMORY or CT_ERR_LIMIT. */
+/* Reads the core stream, which the body borrows. Shapes lose their args in columns that hold
+ * nothing that is wanted. Fails with CT_ERR_CORRUPT, CT_ERR_MEMORY or CT_ERR_LIMIT. */
 ct_status ct_read_body(ct_body *body, const ct_packed_frame *block, const uint8_t *core,
                        ct_wanted_keys keys, ct_error *error);
 

@@ -109,7 +109,7 @@ ct_status ct_contents_read(const ct_contents *contents, uint64_t offset, size_t 
     }
     *bytes = room->data;
     if (contents->descriptor < 0) {
-        return ct_scratch_read(contents->scratch, offset, room->data, size, error);
+        return ct_scratch_read(contents->scratch, contents->base + offset, room->data, size, error);
     }
     bool is_read = ct_file_read_at(contents->descriptor, room->data, size, offset);
     return is_read ? CT_OK : ct_fail_system(error, errno, "read");

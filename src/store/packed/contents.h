@@ -13,6 +13,7 @@ typedef struct ct_contents {
     const uint8_t *bytes; /* if the file is in memory */
     int descriptor;       /* if it is a regular file; else -1 */
     ct_buffer copy;
+    uint64_t base; /* where the file begins in `scratch` */
     uint64_t size;
     uint64_t unseen_size; /* of what never passes through the intake */
 

@@ -257,8 +257,9 @@ static bool decode_sequence(block_decoder *decoder)
     return at != NULL;
 }
 
-static bool decode_other_item(block_decoder *decoder, uint64_t item)
+static bool decode_item(block_decoder *decoder)
 {
+    uint64_t item = next_fixed(decoder, CT_COLUMN_ITEMS);
     switch (item) {
     case CT_ITEM_THREAD:
         return decode_thread_head(decoder);
@@ -267,31 +268,20 @@ static bool decode_other_item(block_decoder *decoder, uint64_t item)
     case CT_ITEM_SEQUENCE:
         return decode_sequence(decoder);
     default:
-        return decode_counted(decoder, item);
+        return item >= CT_ITEM_FIRST_SHAPE ? decode_record(decoder, item - CT_ITEM_FIRST_SHAPE)
+                                           : decode_counted(decoder, item);
     }
 }
 
-static bool decode_item(block_decoder *decoder, bool only_records)
-{
-    uint64_t item = next_fixed(decoder, CT_COLUMN_ITEMS);
-    if (item >= CT_ITEM_FIRST_SHAPE) {
-        return decode_record(decoder, item - CT_ITEM_FIRST_SHAPE);
-    }
-    uint8_t *first = decoder->next;
-    bool is_decoded = decode_other_item(decoder, item);
-    decoder->next = only_records ? first : decoder->next;
-    return is_decoded;
-}
-
-ct_status ct_decode_block(const ct_body *body, const ct_packed_frame *block, bool only_records,
-                          uint8_t **plain, ct_error *error)
+ct_status ct_decode_block(const ct_body *body, const ct_packed_frame *block, uint8_t **plain,
+                          ct_error *error)
 {
     ct_heap *heap = body->columns.heap;
     block_decoder decoder = {*body, .nesting.waiting.heap = heap, .next = *plain,
                              .room = block->plain_size};
     bool is_decoded = true;
     while (is_decoded && decoder.room > 0) {
-        is_decoded = decode_item(&decoder, only_records);
+        is_decoded = decode_item(&decoder);
     }
     ct_buffer_free(&decoder.nesting.waiting);
     *plain = decoder.next;

@@ -37,7 +37,7 @@ static ct_status unpack_in_place(void *context, size_t task, unsigned worker, ct
     const part_image *image = context;
     const ct_packed_frame *frame = &image->frames[task];
     uint8_t *place = image->plain + (frame->plain_offset - image->frames->plain_offset);
-    return ct_unpack_frame(image->contents, frame, (ct_block_filter){0}, &place, error);
+    return ct_unpack_frame(image->contents, frame, (ct_wanted_keys){0}, &place, error);
 }
 
 static bool is_whole(const loader *work, ct_packed_frames part)
@@ -129,7 +129,7 @@ static ct_status copy_thread(const merger *merge, const ct_tree *tree, size_t in
     ct_patcher patcher = ct_patcher_for(&merge->plan, index);
     uint8_t *copy = merge->file.data + place->offset;
     memcpy(copy, thread->section.data, thread->section.size);
-    ct_patch(&patcher, copy, thread->section.size);
+    ct_patch_section(&patcher, copy);
     return patcher.is_too_large ? ct_fail_conversion(&merge->plan, place->input, error) : CT_OK;
 }
 

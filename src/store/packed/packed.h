@@ -5,22 +5,17 @@
  *               predicts; shapes.c, fields.c and coding.c make the tables and the columns;
  *               pack.c runs all that and compresses the result, and index.c ends the file
  *     reading   contents.c lists the frames, and unpack.c inflates them; body.c reads a block's
- *               tables, and decode.c rebuilds its bytes; load.c makes one tree; pieces.c chooses
- *               pieces and order.c makes them, with cut.c for long threads
+ *               tables, and decode.c rebuilds its bytes; load.c makes one tree
  *     both      frame.c is the labels and their checksums, and nesting.h the prediction of links */
 #ifndef CT_STORE_PACKED_PACKED_H
 #define CT_STORE_PACKED_PACKED_H
 
 #include "io/destination.h"
+#include "io/intake.h"
 #include "store/packed/frame.h"
-#include "store/reader.h"
 
 ct_status ct_load_packed(const ct_intake *intake, const ct_load_options *options, ct_tree **tree,
                          ct_error *error);
-
-/* Leaves a file of version 1 to be loaded whole. */
-ct_status ct_open_packed_pieces(const ct_intake *intake, const ct_load_options *options,
-                                const ct_wants *wants, ct_piece_reader **reader, ct_error *error);
 
 typedef struct ct_packing {
     ct_content *write; /* gives a whole, sound plain file */

@@ -71,40 +71,59 @@ ct_status ct_unpack_table(const ct_contents *contents, const ct_packed_frame *fr
     return read_stream(contents, frame, CT_CORE_STREAM, table, error);
 }
 
-static ct_status unpack_block(const ct_contents *contents, const ct_packed_frame *block,
-                              const uint8_t *core, ct_block_filter filter, uint8_t **plain,
-                              ct_error *error)
+ct_status ct_open_block(ct_block *block, const ct_contents *contents, const ct_packed_frame *frame,
+                        ct_wanted_keys keys, ct_error *error)
 {
     ct_heap *heap = contents->heap;
-    ct_buffer args = {.heap = heap};
-    ct_body body = {.columns.heap = heap, .shapes.heap = heap, .args.heap = heap};
-    ct_status status = ct_read_body(&body, block, core, filter.keys, error);
-    if (status == CT_OK && body.needs_args) {
-        status = read_stream(contents, block, CT_ARG_STREAM, &args, error);
-        ct_find_arg_values(&body, (ct_range){args.data, args.size});
+    *block = (ct_block){
+        .frame = frame,
+        .keys = keys,
+        .body = {.columns.heap = heap, .shapes.heap = heap, .args.heap = heap},
+        .core.heap = heap,
+        .args.heap = heap,
+    };
+    ct_status status = read_stream(contents, frame, CT_CORE_STREAM, &block->core, error);
+    if (status == CT_OK && frame->plain_size > 0) {
+        status = ct_read_body(&block->body, frame, block->core.data, keys, error);
     }
-    if (status == CT_OK) {
-        status = ct_decode_block(&body, block, filter.only_records, plain, error);
+    if (status == CT_OK && block->body.needs_args) {
+        status = read_stream(contents, frame, CT_ARG_STREAM, &block->args, error);
+        ct_find_arg_values(&block->body, (ct_range){block->args.data, block->args.size});
     }
-    ct_body_free(&body);
-    ct_buffer_free(&args);
     return status;
 }
 
-ct_status ct_unpack_frame(const ct_contents *contents, const ct_packed_frame *frame,
-                          ct_block_filter filter, uint8_t **plain, ct_error *error)
+ct_status ct_rewind_block(ct_block *block, ct_error *error)
 {
-    ct_buffer core = {.heap = contents->heap};
-    ct_status status = read_stream(contents, frame, CT_CORE_STREAM, &core, error);
-    if (status == CT_OK && frame->plain_size > 0) {
-        status = unpack_block(contents, frame, core.data, filter, plain, error);
+    ct_status status =
+        ct_read_body(&block->body, block->frame, block->core.data, block->keys, error);
+    if (status == CT_OK && block->body.needs_args) {
+        ct_find_arg_values(&block->body, (ct_range){block->args.data, block->args.size});
     }
-    ct_buffer_free(&core);
+    return status;
+}
+
+void ct_close_block(ct_block *block)
+{
+    ct_body_free(&block->body);
+    ct_buffer_free(&block->core);
+    ct_buffer_free(&block->args);
+}
+
+ct_status ct_unpack_frame(const ct_contents *contents, const ct_packed_frame *frame,
+                          ct_wanted_keys keys, uint8_t **plain, ct_error *error)
+{
+    ct_block block;
+    ct_status status = ct_open_block(&block, contents, frame, keys, error);
+    if (status == CT_OK && frame->plain_size > 0) {
+        status = ct_decode_block(&block.body, frame, plain, error);
+    }
+    ct_close_block(&block);
     return status;
 }
 
 ct_status ct_unpack_frames(const ct_contents *contents, ct_packed_frames frames,
-                           ct_block_filter filter, ct_buffer *plain, ct_error *error)
+                           ct_wanted_keys keys, ct_buffer *plain, ct_error *error)
 {
     if (!ct_buffer_set_capacity(plain, ct_size_from_u64(ct_plain_size_of(frames)))) {
         return ct_heap_fail(plain->heap, error);
@@ -113,7 +132,7 @@ ct_status ct_unpack_frames(const ct_contents *contents, ct_packed_frames frames,
     ct_status status = CT_OK;
     for (const ct_packed_frame *frame = frames.first; frame != frames.end && status == CT_OK;
          frame++) {
-        status = ct_unpack_frame(contents, frame, filter, &at, error);
+        status = ct_unpack_frame(contents, frame, keys, &at, error);
     }
     plain->size = (size_t)(at - plain->data);
     return status;
@@ -166,7 +185,7 @@ static ct_status read_head(const ct_contents *contents, ct_packed_frames part, c
         blocks.end++;
     }
     ct_buffer plain = {.heap = &head->heap};
-    ct_status status = ct_unpack_frames(contents, blocks, (ct_block_filter){0}, &plain, error);
+    ct_status status = ct_unpack_frames(contents, blocks, (ct_wanted_keys){0}, &plain, error);
     ct_range bytes = {plain.data, plain.size};
     ct_tree_own(head, &plain);
     if (status != CT_OK) {

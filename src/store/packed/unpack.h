@@ -6,14 +6,31 @@
 #include "store/packed/contents.h"
 #include "store/packed/decode.h"
 
-/* Writes what `filter` leaves of a frame's plain bytes at `*plain`, and moves that past them. A
+/* A block whose streams are inflated, and whose columns are ready to be read. */
+typedef struct ct_block {
+    const ct_packed_frame *frame;
+    ct_wanted_keys keys;
+    ct_body body;
+    ct_buffer core;
+    ct_buffer args;
+} ct_block;
+
+/* Whatever it returns, ct_close_block() must follow. */
+ct_status ct_open_block(ct_block *block, const ct_contents *contents, const ct_packed_frame *frame,
+                        ct_wanted_keys keys, ct_error *error);
+void ct_close_block(ct_block *block);
+
+/* Goes back to the start of each column. */
+ct_status ct_rewind_block(ct_block *block, ct_error *error);
+
+/* Writes a frame's plain bytes, with the wanted args, at `*plain`, and moves that past them. A
  * frame that is no block has none, and is only checked. Any threads may call these at once. */
 ct_status ct_unpack_frame(const ct_contents *contents, const ct_packed_frame *frame,
-                          ct_block_filter filter, uint8_t **plain, ct_error *error);
+                          ct_wanted_keys keys, uint8_t **plain, ct_error *error);
 
 /* Likewise for several, into an empty buffer. */
 ct_status ct_unpack_frames(const ct_contents *contents, ct_packed_frames frames,
-                           ct_block_filter filter, ct_buffer *plain, ct_error *error);
+                           ct_wanted_keys keys, ct_buffer *plain, ct_error *error);
 
 /* Fills an empty buffer with the content of a frame that is no block. */
 ct_status ct_unpack_table(const ct_contents *contents, const ct_packed_frame *frame,

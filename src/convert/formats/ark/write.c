@@ -9,7 +9,7 @@
 #include "io/destination.h"
 #include "io/intake.h"
 #include "io/path.h"
-#include "tally/aggregate.h"
+#include "query/aggregate/aggregate.h"
 #include "text/escape.h"
 
 #include <inttypes.h>
@@ -63,12 +63,12 @@ ct_status ct_ark_prepare_lines(ct_exporter *exporter)
     ct_aggregate_options options = {.by = CT_BY_THREAD, .warnings = exporter->options->warnings};
     ct_tree *profile = NULL;
     ct_status status =
-        has_calls ? ct_aggregate_series(exporter->series, &options, &profile, exporter->error)
+        has_calls ? ct_aggregate_source(exporter->source, &options, &profile, exporter->error)
                   : CT_OK;
     if (profile) {
         ct_exporter_hold(exporter, profile);
     }
-    return status;
+    return status == CT_OK ? ct_exporter_survey(exporter) : status;
 }
 
 /* ---- Counting -------------------------------------------------------------------------------- */
@@ -122,40 +122,34 @@ static ct_string name_frame(line_writer *writer, const ct_node *node, size_t dep
     return (ct_string){renamed, is_hidden ? sizeof key : size};
 }
 
-static ct_step enter_node(void *context, const ct_node *node, size_t depth)
+static bool enter_call(void *context, const ct_thread *thread, const ct_call *call)
 {
     line_writer *writer = context;
     ct_tally *tally = &writer->tally;
     ct_error *error = writer->exporter->error;
-    ct_string name = name_frame(writer, node, depth);
+    const ct_node node = ct_node_of_call(thread, call);
+    ct_string name = name_frame(writer, &node, call->depth);
     if (!name.data) {
-        ct_heap_fail(writer->exporter->heap, error);
-        return CT_STOP;
+        return false;
+    }
+    while (ct_tally_at(tally, writer->row)->depth >= call->depth) {
+        writer->row = ct_tally_at(tally, writer->row)->parent;
     }
     uint32_t id = ct_tally_intern(tally, name, error);
     writer->row = ct_tally_row_for(tally, writer->row, id, CT_NO_THREAD);
     if (writer->row == CT_NO_ROW) {
         ct_tally_fail(tally, error);
-        return CT_STOP;
+        return false;
     }
     ct_tally_row *row = ct_tally_at(tally, writer->row);
-    row->self =
-        ct_sum_add(row->self, ct_sum_of(ct_self_duration(node, &writer->exporter->measure)));
+    row->self = ct_sum_add(row->self, ct_sum_of(call->self));
     for (size_t i = 0; i < tally->options.calls.sum_count; i++) {
         uint64_t count = 0;
-        ct_find_u64_arg(node, tally->options.calls.sums[i], &count);
+        ct_find_u64_arg(&node, tally->options.calls.sums[i], &count);
         ct_amount *amount = ct_tally_amount(tally, writer->row, i);
         amount->gained = ct_sum_add(amount->gained, ct_sum_of(count));
     }
-    return error->status == CT_OK ? CT_CONTINUE : CT_STOP;
-}
-
-static void leave_node(void *context, const ct_node *node, size_t depth)
-{
-    (void)node;
-    (void)depth;
-    line_writer *writer = context;
-    writer->row = ct_tally_at(&writer->tally, writer->row)->parent;
+    return error->status == CT_OK;
 }
 
 static frame_key key_of(ct_string renamed)
@@ -195,7 +189,7 @@ static ct_status count_stacks(line_writer *writer)
         return ct_tally_fail(&writer->tally, exporter->error);
     }
     ct_status status =
-        ct_exporter_walk_all(exporter, NULL, &(ct_visitor){enter_node, leave_node, writer});
+        ct_exporter_walk_all(exporter, &(ct_call_visitor){NULL, enter_call, NULL, writer});
     return status == CT_OK ? sort_rows(writer) : status;
 }
 

@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "base/value.h"
-#include "convert/export/stage.h"
+#include "convert/export/exporter.h"
 #include "convert/formats/chrome/extras.h"
 #include "convert/formats/chrome/pairs.h"
 #include "convert/formats/chrome/write.h"
@@ -351,6 +351,6 @@ const ct_format_row ct_chrome_format = {
     .is_text = true,
     .is_stream = true,
     .reads_ahead = true,
-    .prepare = ct_prepare_nanoseconds,
+    .prepare = ct_prepare_events,
     .write = ct_chrome_write,
 };

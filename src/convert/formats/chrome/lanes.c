@@ -53,21 +53,21 @@ static size_t find_room(ct_lanes *lanes, size_t preferred, uint64_t start, uint6
     return ct_buffer_append(&lanes->lanes, &added, sizeof added) ? count : CT_NO_LANE;
 }
 
-size_t ct_choose_lane(ct_lanes *lanes, const ct_node *node, size_t depth)
+size_t ct_choose_lane(ct_lanes *lanes, const ct_call *call)
 {
     size_t chosen = 0;
-    lanes->callers.size = (depth - 1) * sizeof chosen;
-    if (depth > 1) {
+    lanes->callers.size = (call->depth - 1) * sizeof chosen;
+    if (call->depth > 1) {
         chosen = *(const size_t *)ct_buffer_last(&lanes->callers, sizeof chosen);
     }
-    if (node->duration > 0) {
-        uint64_t end = ct_saturating_add(node->start, node->duration);
-        chosen = find_room(lanes, chosen, node->start, end);
+    if (call->duration > 0) {
+        uint64_t end = ct_saturating_add(call->start, call->duration);
+        chosen = find_room(lanes, chosen, call->start, end);
         if (chosen == CT_NO_LANE ||
             !ct_buffer_append(&lane_at(lanes, chosen)->open_ends, &end, sizeof end)) {
             return CT_NO_LANE;
         }
-        lane_at(lanes, chosen)->floor = node->start;
+        lane_at(lanes, chosen)->floor = call->start;
     }
     return ct_buffer_append(&lanes->callers, &chosen, sizeof chosen) ? chosen : CT_NO_LANE;
 }

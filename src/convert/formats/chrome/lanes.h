@@ -3,7 +3,7 @@
 #ifndef CT_FORMATS_CHROME_LANES_H
 #define CT_FORMATS_CHROME_LANES_H
 
-#include "base/buffer.h"
+#include "query/batch.h"
 
 #define CT_NO_LANE SIZE_MAX
 
@@ -13,9 +13,9 @@ typedef struct ct_lanes {
     ct_buffer callers; /* of size_t: the lane at each depth */
 } ct_lanes;
 
-/* Takes nodes in the order of ct_walk(). Lanes count from 0, and a new one is the next number.
+/* Takes a thread's calls in order. Lanes count from 0, and a new one is the next number.
  * CT_NO_LANE means that the heap refused. */
-size_t ct_choose_lane(ct_lanes *lanes, const ct_node *node, size_t depth);
+size_t ct_choose_lane(ct_lanes *lanes, const ct_call *call);
 
 /* Leaves them ready for another thread. */
 void ct_lanes_free(ct_lanes *lanes);

@@ -25,6 +25,16 @@ enum {
     RANK_SHIFT = 40 /* puts a rank above the ids of its flows, and within what a double holds */
 };
 
+/* How a thread appears in the file. */
+typedef struct track {
+    uint32_t pid;
+    uint32_t tid;         /* of its first lane */
+    uint32_t home_tid;    /* the one that an import is to give back */
+    int64_t negative_tid; /* the one that a Chrome trace had, or 0 */
+    uint64_t first_link;  /* added to their ids */
+    bool needs_depths;
+} track;
+
 typedef struct chrome_writer {
     ct_exporter *exporter;
     ct_writer *out;
@@ -35,16 +45,12 @@ typedef struct chrome_writer {
     bool has_many_ranks;
     ct_chrome_args args;
     ct_numbering numbering;
-    ct_map pids;            /* the number for each host and pid */
-    ct_map written;         /* the pairs of numbers in use; with CT_NO_LABEL, a pid */
-    uint64_t earlier_nodes; /* of the threads before this one */
-    uint64_t node_count;    /* with this one's */
+    ct_map pids;         /* the number for each host and pid */
+    ct_map written;      /* the pairs of numbers in use; with CT_NO_LABEL, a pid */
+    uint64_t call_count; /* so far */
+    ct_text_queue queue;
 
-    uint32_t pid;
-    uint32_t home_tid;    /* the one that an import is to give back */
-    int64_t negative_tid; /* the one that a Chrome trace had, or 0 */
-    uint64_t first_link;  /* added to their ids */
-    bool needs_depths;
+    track track;
     ct_lanes lanes;
     ct_buffer tids; /* of uint32_t: the number of each lane */
 } chrome_writer;
@@ -54,38 +60,38 @@ typedef struct event {
     const chrome_writer *writer;
     ct_writer *out;
     const ct_node *node;
-    const ct_listed_node *listed; /* its tag is its lane */
+    const track *track;
+    const ct_queued_call *queued; /* its tags are its lane's tid, and a number of its own */
     ct_event_traits traits;
 } event;
 
-static uint32_t tid_of_lane(const chrome_writer *writer, size_t lane)
-{
-    return ((const uint32_t *)ct_buffer_items(&writer->tids))[lane];
-}
-
-static void begin_event(const chrome_writer *writer, ct_writer *out, char phase, ct_string name,
-                        size_t lane)
+static void begin_event(const track *own, ct_writer *out, char phase, ct_string name, uint32_t tid)
 {
     ct_write_text(out, ",\n{\"ph\":\"");
     ct_write_char(out, phase);
     ct_write_text(out, "\",\"name\":");
     ct_write_json_string(out, name);
     ct_write_text(out, ",\"pid\":");
-    ct_write_u64(out, writer->pid);
+    ct_write_u64(out, own->pid);
     ct_write_text(out, ",\"tid\":");
-    if (writer->negative_tid < 0) {
-        ct_write_i64(out, writer->negative_tid);
+    if (own->negative_tid < 0) {
+        ct_write_i64(out, own->negative_tid);
     } else {
-        ct_write_u64(out, tid_of_lane(writer, lane));
+        ct_write_u64(out, tid);
     }
-    if (tid_of_lane(writer, lane) != writer->home_tid && (phase != 'M' || lane == 0)) {
-        ct_write_format(out, ",\"" CT_EVENT_TID "\":%" PRIu32, writer->home_tid);
+    if (tid != own->home_tid && (phase != 'M' || tid == own->tid)) {
+        ct_write_format(out, ",\"" CT_EVENT_TID "\":%" PRIu32, own->home_tid);
     }
 }
 
-static void write_name(const chrome_writer *writer, const char *kind, size_t lane, ct_string name)
+static void begin_metadata(const chrome_writer *writer, const char *kind)
 {
-    begin_event(writer, writer->out, 'M', ct_str(kind), lane);
+    begin_event(&writer->track, writer->out, 'M', ct_str(kind), writer->track.tid);
+}
+
+static void write_name(const chrome_writer *writer, const char *kind, ct_string name)
+{
+    begin_metadata(writer, kind);
     ct_write_text(writer->out, ",\"args\":{\"name\":");
     ct_write_json_string(writer->out, name);
     ct_write_text(writer->out, "}}");
@@ -103,11 +109,11 @@ static bool is_source_call(const ct_node *node)
 static void begin_node(const event *made, char phase, uint64_t time)
 {
     const chrome_writer *writer = made->writer;
-    begin_event(writer, made->out, phase, made->node->name,
-                phase == 'X' ? (size_t)made->listed->tag : 0);
+    begin_event(made->track, made->out, phase, made->node->name,
+                phase == 'X' ? (uint32_t)made->queued->tags[0] : made->track->tid);
     if (made->node->category.size > 0 || (phase != 'X' && strchr("besf", phase))) {
         ct_write_text(made->out, ",\"cat\":");
-        ct_write_json_string(made->out, made->node->category);
+        ct_write_spelled(made->out, &writer->args.json, made->queued->call.category);
     }
     ct_write_text(made->out, ",\"ts\":");
     ct_write_time(made->out, time - writer->shift, 0, writer->exponent);
@@ -122,9 +128,9 @@ static void write_duration(const event *made, uint64_t duration)
 static void end_node(const event *made, bool is_end_of_pair)
 {
     const chrome_writer *writer = made->writer;
-    if (writer->needs_depths) {
+    if (made->track->needs_depths) {
         ct_write_text(made->out, ",\"" CT_EVENT_DEPTH "\":");
-        ct_write_u64(made->out, made->listed->depth);
+        ct_write_u64(made->out, made->queued->call.depth);
     }
     if (made->traits.phase != 'b' || !is_source_call(made->node)) {
         ct_write_extras(&writer->args, made->out, made->node, is_end_of_pair);
@@ -142,7 +148,7 @@ static void begin_half(const event *made, char phase, uint64_t time)
         ct_write_text(made->out, ",\"id\":0");
     } else if (!made->traits.has_id) {
         ct_write_format(made->out, ",\"id\":\"" CT_OWN_ID_PREFIX "%" PRIu64 "\"",
-                        made->writer->earlier_nodes + made->listed->index);
+                        made->queued->tags[1]);
     }
 }
 
@@ -174,16 +180,18 @@ static void write_mark(const event *made)
         ct_write_text(made->out, ",\"s\":\"t\"");
     } else if ((phase == 's' || phase == 'f') && traits->has_link && !traits->has_id) {
         ct_write_text(made->out, phase == 's' ? ",\"id\":" : ",\"bp\":\"e\",\"id\":");
-        ct_write_u64(made->out, made->writer->first_link + traits->link);
+        ct_write_u64(made->out, made->track->first_link + traits->link);
     }
     end_node(made, false);
 }
 
-static void write_node(const void *context, ct_writer *out, const ct_node *node,
-                       const ct_listed_node *listed)
+static void write_node(const void *context, ct_writer *out, const ct_queued_call *queued)
 {
     const chrome_writer *writer = context;
-    event made = {writer, out, node, listed, ct_traits_of_node(&writer->args, node)};
+    const ct_node view = ct_node_of_call(queued->thread->thread, &queued->call);
+    const ct_node *node = &view;
+    event made = {
+        writer, out, node, queued->thread->state, queued, ct_traits_of_node(&writer->args, node)};
     bool was_pair = made.traits.phase == 'b' || made.traits.phase == 'S';
     if (made.traits.has_length || (was_pair && (node->flags & CT_MARK || is_source_call(node)))) {
         write_pair(&made);
@@ -201,28 +209,25 @@ static void write_node(const void *context, ct_writer *out, const ct_node *node,
 static bool add_lane(chrome_writer *writer)
 {
     uint32_t tid = ct_fresh_number(&writer->numbering);
-    size_t lane = writer->tids.size / sizeof tid;
-    ct_batch_flush(&writer->exporter->batch);
-    if (!ct_buffer_append(&writer->tids, &tid, sizeof tid)) {
-        return false;
-    }
-    begin_event(writer, writer->out, 'M', ct_str("thread_name"), lane);
+    begin_event(&writer->track, writer->out, 'M', ct_str("thread_name"), tid);
     ct_write_format(writer->out, ",\"args\":{\"name\":\"overlapping calls of %" PRIu32 "\"}}",
-                    tid_of_lane(writer, 0));
-    return true;
+                    writer->track.tid);
+    return ct_buffer_append(&writer->tids, &tid, sizeof tid);
 }
 
-/* A trace that was made for viewers is left as they showed it. */
-static ct_step list_node(void *context, const ct_node *node, size_t depth)
+/* A trace that was made for viewers is left as they showed it. A pair's number is that of the calls
+ * that have ended before it. */
+static bool queue_call(void *context, const ct_thread *thread, const ct_call *call)
 {
+    (void)thread;
     chrome_writer *writer = context;
-    size_t lane = writer->is_from_chrome ? 0 : ct_choose_lane(&writer->lanes, node, depth);
+    size_t lane = writer->is_from_chrome ? 0 : ct_choose_lane(&writer->lanes, call);
     if (lane == CT_NO_LANE || (lane == writer->tids.size / sizeof(uint32_t) && !add_lane(writer))) {
-        ct_heap_fail(writer->exporter->heap, writer->exporter->error);
-        return CT_STOP;
+        return false;
     }
-    ct_batch_add(&writer->exporter->batch, node, depth, lane);
-    return CT_CONTINUE;
+    const uint32_t *tids = ct_buffer_items(&writer->tids);
+    ct_queue_call(&writer->queue, call, tids[lane], ++writer->call_count - call->depth);
+    return true;
 }
 
 /* ---- Threads --------------------------------------------------------------------------------- */
@@ -236,7 +241,7 @@ static bool is_free(const chrome_writer *writer, uint64_t pid, uint64_t tid)
 static bool may_keep_tid(const chrome_writer *writer, ct_thread_key key)
 {
     ct_thread_key main_thread = {key.pid, key.pid, key.host};
-    return key.tid <= INT32_MAX && is_free(writer, writer->pid, key.tid) &&
+    return key.tid <= INT32_MAX && is_free(writer, writer->track.pid, key.tid) &&
            (key.tid != 0 || key.pid == 0 ||
             !ct_tree_find_thread(writer->exporter->tree, main_thread));
 }
@@ -247,16 +252,16 @@ static void write_label(const chrome_writer *writer, const ct_thread *thread, co
 {
     ct_string name;
     if (ct_find_text_entry(ct_thread_metadata(thread), key, &name)) {
-        write_name(writer, key, 0, name);
+        write_name(writer, key, name);
     } else if (number != original) {
-        write_name(writer, key, 0, ct_str(ct_decimal_text(ct_sum_of(original), 0).text));
+        write_name(writer, key, ct_str(ct_decimal_text(ct_sum_of(original), 0).text));
     }
 }
 
 static void write_record(const chrome_writer *writer, const ct_chrome_record *record,
                          const ct_value *value)
 {
-    begin_event(writer, writer->out, 'M', ct_str(record->name), 0);
+    begin_metadata(writer, record->name);
     ct_write_format(writer->out, ",\"args\":{\"%s\":", record->arg);
     ct_write_json_value(writer->out, value);
     ct_write_text(writer->out, "}}");
@@ -287,7 +292,7 @@ static void write_ranked_name(const chrome_writer *writer, const ct_thread *thre
     snprintf(start, sizeof start, "rank %" PRIu64, rank);
     name = ct_join_texts(&text, ct_str(start), name.size > 0 ? ": " : "", name);
     if (name.data) {
-        begin_event(writer, writer->out, 'M', ct_str(CT_KEY_PROCESS_NAME), 0);
+        begin_metadata(writer, CT_KEY_PROCESS_NAME);
         ct_write_format(writer->out,
                         ",\"" CT_EVENT_RANK "\":%" PRIu64 ",\"args\":{\"name\":", rank);
         ct_write_json_string(writer->out, name);
@@ -317,15 +322,15 @@ static void describe_thread(chrome_writer *writer, const ct_thread *thread, bool
     uint64_t rank = 0;
     bool has_rank = ct_find_u64_entry(thread->metadata, CT_KEY_RANK, &rank) &&
                     (writer->has_many_ranks || !writer->is_from_chrome);
-    writer->first_link = has_rank && writer->is_from_chrome ? rank << RANK_SHIFT : 0;
-    writer->negative_tid = writer->is_from_chrome ? negative_tid_of(thread) : 0;
+    writer->track.first_link = has_rank && writer->is_from_chrome ? rank << RANK_SHIFT : 0;
+    writer->track.negative_tid = writer->is_from_chrome ? negative_tid_of(thread) : 0;
     if (is_first && has_rank) {
         write_ranked_name(writer, thread, rank);
     } else if (is_first) {
-        write_label(writer, thread, CT_KEY_PROCESS_NAME, writer->pid, thread->key.pid);
+        write_label(writer, thread, CT_KEY_PROCESS_NAME, writer->track.pid, thread->key.pid);
     }
     write_records(writer, thread, is_first);
-    write_label(writer, thread, CT_KEY_THREAD_NAME, tid_of_lane(writer, 0), thread->key.tid);
+    write_label(writer, thread, CT_KEY_THREAD_NAME, writer->track.tid, thread->key.tid);
 }
 
 /* The format has no hosts, so equal pids from two of them must get different numbers. */
@@ -335,27 +340,27 @@ static bool begin_thread(void *context, const ct_thread *thread)
     ct_thread_key key = ct_thread_key_of(thread);
     size_t known = ct_map_get(&writer->pids, key.host, key.pid);
     if (known != CT_MAP_ABSENT) {
-        writer->pid = (uint32_t)known;
+        writer->track.pid = (uint32_t)known;
     } else if (key.pid <= INT32_MAX && is_free(writer, key.pid, CT_NO_LABEL)) {
-        writer->pid = key.pid;
+        writer->track.pid = key.pid;
     } else {
-        writer->pid = ct_fresh_number(&writer->numbering);
+        writer->track.pid = ct_fresh_number(&writer->numbering);
     }
     uint32_t tid = may_keep_tid(writer, key) ? key.tid : ct_fresh_number(&writer->numbering);
-    writer->home_tid = is_free(writer, writer->pid, key.tid) ? key.tid : tid;
+    writer->track.home_tid = is_free(writer, writer->track.pid, key.tid) ? key.tid : tid;
+    writer->track.tid = tid;
     writer->tids.size = 0;
     if (!ct_buffer_append(&writer->tids, &tid, sizeof tid) ||
-        !ct_map_put(&writer->pids, key.host, key.pid, writer->pid) ||
-        !ct_map_put(&writer->written, writer->pid, CT_NO_LABEL, 0) ||
-        !ct_map_put(&writer->written, writer->pid, key.tid, 0)) {
+        !ct_map_put(&writer->pids, key.host, key.pid, writer->track.pid) ||
+        !ct_map_put(&writer->written, writer->track.pid, CT_NO_LABEL, 0) ||
+        !ct_map_put(&writer->written, writer->track.pid, key.tid, 0)) {
         return false;
     }
     describe_thread(writer, thread, known == CT_MAP_ABSENT);
-    writer->needs_depths = ct_needs_depths(thread, writer->exponent - 6);
-    writer->earlier_nodes = writer->node_count;
-    writer->node_count += thread->node_count;
+    writer->track.needs_depths = ct_needs_depths(writer->exporter, thread, writer->exponent - 6);
+    ct_queue_thread(&writer->queue, thread, &writer->track, sizeof writer->track);
     ct_lanes_free(&writer->lanes);
-    return true;
+    return writer->exporter->error->status == CT_OK;
 }
 
 static ct_status write_threads(chrome_writer *writer)
@@ -375,40 +380,33 @@ static ct_status write_threads(chrome_writer *writer)
             return ct_heap_fail(exporter->heap, exporter->error);
         }
     }
-    exporter->batch.write = write_node;
-    exporter->batch.context = writer;
-    return ct_exporter_walk_all(exporter, begin_thread, &(ct_visitor){list_node, NULL, writer});
+    ct_queue_open(&writer->queue, write_node, writer, exporter->out,
+                  exporter->options->save.threads);
+    writer->out = writer->queue.between;
+    ct_status status =
+        ct_exporter_walk_all(exporter, &(ct_call_visitor){begin_thread, queue_call, NULL, writer});
+    ct_queue_close(&writer->queue);
+    writer->out = exporter->out;
+    return status;
 }
 
 /* ---- The file -------------------------------------------------------------------------------- */
 
-static ct_status find_earliest(void *context, const ct_thread *thread, size_t index,
-                               ct_error *error)
-{
-    (void)index;
-    (void)error;
-    uint64_t *earliest = context;
-    for (size_t i = 0; i < thread->node_count; i++) {
-        uint64_t start = ct_get_u64(thread->index.records[i] + CT_NODE_START_AT);
-        *earliest = start < *earliest ? start : *earliest;
-    }
-    return CT_OK;
-}
-
-static ct_status choose_unit(chrome_writer *writer)
+static void choose_unit(chrome_writer *writer)
 {
     const ct_exporter *exporter = writer->exporter;
     int unit = -6;
     writer->is_timed =
         ct_exporter_has_times(exporter) && ct_unit_exponent(exporter->measure.unit, &unit);
     writer->exponent = (writer->is_timed ? unit + 6 : 0) - (int)exporter->measure.scale;
-    if (!writer->is_timed || writer->exponent >= 0) {
-        return CT_OK;
-    }
     uint64_t earliest = UINT64_MAX;
-    ct_status status = ct_series_visit(exporter->series, find_earliest, &earliest, exporter->error);
-    writer->shift = earliest > LARGEST_EXACT_TIME / 2 && earliest <= INT64_MAX ? earliest : 0;
-    return status;
+    for (size_t i = 0; i < exporter->tree->thread_count; i++) {
+        if (exporter->tree->threads[i].node_count > 0) {
+            earliest = ct_u64_min(earliest, exporter->source->facts[i].earliest);
+        }
+    }
+    bool is_inexact = writer->is_timed && writer->exponent < 0 && earliest > LARGEST_EXACT_TIME / 2;
+    writer->shift = is_inexact && earliest <= INT64_MAX ? earliest : 0;
 }
 
 static void write_base(const chrome_writer *writer)
@@ -437,17 +435,14 @@ ct_status ct_chrome_write(ct_exporter *exporter)
         .lanes = {.lanes.heap = heap, .callers.heap = heap},
         .tids.heap = heap,
     };
-    ct_status status = choose_unit(&writer);
-    if (status != CT_OK) {
-        return status;
-    }
+    choose_unit(&writer);
     const ct_thread *first = ct_tree_thread(exporter->tree, 0);
     uint32_t first_pid = first ? ct_thread_key_of(first).pid & INT32_MAX : 0;
     ct_write_format(writer.out,
                     "{\"traceEvents\":[\n{\"ph\":\"M\",\"name\":\"process_sort_index\","
                     "\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",\"args\":{\"sort_index\":0}}",
                     first_pid, first_pid);
-    status = ct_chrome_args_open(&writer.args, exporter, writer.exponent);
+    ct_status status = ct_chrome_args_open(&writer.args, exporter, writer.exponent);
     if (status == CT_OK) {
         status = write_threads(&writer);
     }

@@ -82,6 +82,7 @@ ct_status ct_chrome_args_open(ct_chrome_args *args, const ct_exporter *exporter,
     const ct_tree *head = exporter->tree;
     *args = (ct_chrome_args){
         .exporter = exporter, .exponent = exponent, .head = head, .heap = exporter->heap};
+    ct_spell_strings(&args->json, head, ct_write_json_string, exporter->out);
     ct_string_table_init(&args->json_keys, exporter->heap);
     ct_status status = CT_OK;
     for (size_t i = 0; i < head->metadata.count && status == CT_OK; i++) {
@@ -106,6 +107,7 @@ void ct_chrome_args_close(ct_chrome_args *args)
 {
     ct_heap_release(args->heap, args->roles, args->head->string_count);
     ct_string_table_free(&args->json_keys);
+    ct_free_spellings(&args->json);
 }
 
 /* A call can only be a pair or lack its end, and a mark can be nothing that would pass for a call
@@ -127,7 +129,7 @@ ct_event_traits ct_traits_of_node(const ct_chrome_args *args, const ct_node *nod
 {
     ct_event_traits traits = {0};
     bool is_mark = node->flags & CT_MARK;
-    ct_raw_args list = ct_raw_args_of(ct_node_record(node));
+    ct_raw_args list = ct_raw_args_of_node(node);
     for (ct_raw_arg arg; args->has_special_keys && ct_next_raw_arg(&list, &arg);) {
         key_role role = (key_role)args->roles[arg.key];
         traits.has_id |= role == KEY_ID || role == KEY_LOCAL_ID || role == KEY_GLOBAL_ID;
@@ -152,7 +154,7 @@ ct_event_traits ct_traits_of_node(const ct_chrome_args *args, const ct_node *nod
 
 void ct_write_extras(const ct_chrome_args *args, ct_writer *out, const ct_node *node, bool is_end)
 {
-    ct_raw_args list = ct_raw_args_of(ct_node_record(node));
+    ct_raw_args list = ct_raw_args_of_node(node);
     for (ct_raw_arg arg; args->has_special_keys && ct_next_raw_arg(&list, &arg);) {
         key_role role = (key_role)args->roles[arg.key];
         if (role <= KEY_PHASE || (is_end && role == KEY_OTHER_EXTRA)) {
@@ -221,31 +223,43 @@ static void close_objects(object_writer *object, ct_string key)
     object->path.size = kept;
 }
 
-static void write_member(object_writer *object, ct_string key, bool is_shaped,
-                         const ct_value *value)
+/* Writes a key that lies in an object, or whose value may be JSON. True if that is written too. */
+static bool write_shaped(object_writer *object, ct_raw_arg arg)
 {
+    const ct_chrome_args *args = object->args;
     ct_writer *out = object->out;
-    if (object->path.size > 0) {
-        close_objects(object, key);
-    }
-    ct_write_char(out, ',');
-    if (!object->has_member) {
-        ct_write_text(out, "\"args\":{");
-    }
-    object->has_member = true;
-    for (size_t size = 0;
-         is_shaped && (size = next_object(object->args, key, object->path.size)) > 0;) {
+    ct_string key = args->head->strings[arg.key];
+    for (size_t size = 0; (size = next_object(args, key, object->path.size)) > 0;) {
         ct_write_json_string(out, ct_after((ct_string){key.data, size}, object->path.size));
         ct_write_text(out, ":{");
         object->path = (ct_string){key.data, size + 1};
     }
     ct_write_json_string(out, ct_after(key, object->path.size));
     ct_write_char(out, ':');
-    if (is_shaped && value->type == CT_STRING && is_json_key(object->args, key) &&
-        is_spelled_json(object->args->heap, value->as.string, out)) {
-        ct_write(out, value->as.string.data, value->as.string.size);
-    } else {
-        ct_write_event_value(out, object->node, &(ct_arg){key, *value}, object->args->exponent);
+    ct_string text = arg.type == CT_STRING ? args->head->strings[arg.bits] : ct_str("");
+    bool is_json = is_json_key(args, key) && is_spelled_json(args->heap, text, out);
+    ct_write(out, text.data, is_json ? text.size : 0);
+    return is_json;
+}
+
+static void write_member(object_writer *object, ct_raw_arg arg, bool is_shaped)
+{
+    const ct_chrome_args *args = object->args;
+    ct_writer *out = object->out;
+    if (object->path.size > 0) {
+        close_objects(object, args->head->strings[arg.key]);
+    }
+    ct_write_char(out, ',');
+    if (!object->has_member) {
+        ct_write_text(out, "\"args\":{");
+    }
+    object->has_member = true;
+    if (!is_shaped) {
+        ct_write_spelled(out, &args->json, arg.key);
+        ct_write_char(out, ':');
+    }
+    if (!is_shaped || !write_shaped(object, arg)) {
+        ct_write_event_value(out, &args->json, object->node, arg, args->exponent);
     }
 }
 
@@ -253,21 +267,21 @@ static void write_member(object_writer *object, ct_string key, bool is_shaped,
 void ct_write_chrome_args(const ct_chrome_args *args, ct_writer *out, const ct_node *node,
                           bool is_counter)
 {
+    const ct_string *strings = args->head->strings;
     key_role first_left_out = node->flags & CT_MARK ? KEY_FLAGS : KEY_PHASE;
     object_writer object = {args, out, node, ct_str(""), false};
-    ct_raw_args list = ct_raw_args_of(ct_node_record(node));
+    ct_raw_args list = ct_raw_args_of_node(node);
     for (ct_raw_arg arg; ct_next_raw_arg(&list, &arg);) {
         key_role role = (key_role)args->roles[arg.key];
-        ct_string key = args->head->strings[arg.key];
-        ct_value value;
-        ct_view_value(args->head->strings, arg, &value);
         bool is_kept = (role < first_left_out || (role == KEY_FLAGS && node->flags != CT_MARK)) &&
-                       ct_exporter_keeps_arg(args->exporter, node, key);
-        if (is_kept && !(is_counter && value.type == CT_STRING && !ct_is_number(value.as.string))) {
-            write_member(&object, key, role == KEY_SHAPED, &value);
+                       ct_exporter_keeps_arg(args->exporter, node, strings[arg.key]);
+        if (is_kept && !(is_counter && arg.type == CT_STRING && !ct_is_number(strings[arg.bits]))) {
+            write_member(&object, arg, role == KEY_SHAPED);
         }
     }
-    close_objects(&object, ct_str(""));
+    if (object.path.size > 0) {
+        close_objects(&object, ct_str(""));
+    }
     if (object.has_member) {
         ct_write_char(out, '}');
     }

@@ -3,7 +3,7 @@
 #define CT_FORMATS_CHROME_WRITE_ARGS_H
 
 #include "convert/export/exporter.h"
-#include "format/string_table.h"
+#include "convert/export/spellings.h"
 
 /* What a node's args say about its event. */
 typedef struct ct_event_traits {
@@ -22,6 +22,7 @@ typedef struct ct_chrome_args {
     int exponent; /* turns a stored number into microseconds */
     const ct_tree *head;
     ct_heap *heap;
+    ct_spellings json;
     ct_string_table json_keys; /* see CT_KEY_JSON_PREFIX */
     uint8_t *roles;            /* for each of the head's strings, as a key */
     bool has_special_keys;

@@ -3,9 +3,8 @@
 #include "base/error.h"
 #include "base/value.h"
 #include "convert/export/exporter.h"
-#include "format/amount.h"
-#include "format/keys.h"
-#include "format/node.h"
+#include "convert/export/queue.h"
+#include "convert/export/spellings.h"
 #include "text/escape.h"
 #include "text/number.h"
 
@@ -13,19 +12,37 @@
 
 typedef struct csv_writer {
     ct_exporter *exporter;
-    bool is_raw;
+    ct_spellings cells;
+    ct_spellings json;
     bool keeps_marks;
     uint64_t marks_left_out;
+    ct_text_queue queue;
     ct_buffer callers; /* of uint64_t: the id at each depth */
 } csv_writer;
 
-static void write_args(const ct_exporter *exporter, ct_writer *out, const ct_node *node)
+static void spell_cell(ct_writer *out, ct_string text)
 {
+    ct_write_csv_cell(out, text, false);
+}
+
+static void spell_raw_cell(ct_writer *out, ct_string text)
+{
+    ct_write_csv_cell(out, text, true);
+}
+
+static void spell_json(ct_writer *out, ct_string text)
+{
+    ct_write_json_in_csv(out, &(ct_value){CT_STRING, {.string = text}});
+}
+
+static void write_args(const csv_writer *csv, ct_writer *out, const ct_node *node)
+{
+    const ct_tree *head = node->thread->tree;
     bool has_written = false;
-    ct_arg arg;
-    for (ct_arg_iterator args = ct_node_args(node); ct_next_arg(&args, &arg);) {
-        if (ct_string_is(arg.key, CT_ARG_FLAGS) ||
-            !ct_exporter_keeps_arg(exporter, node, arg.key)) {
+    ct_raw_arg arg;
+    for (ct_raw_args args = ct_raw_args_of_node(node); ct_next_raw_arg(&args, &arg);) {
+        if (head->key_kinds[arg.key] == CT_FLAGS_KEY ||
+            !ct_exporter_keeps_arg(csv->exporter, node, head->strings[arg.key])) {
             continue;
         }
         if (has_written) {
@@ -33,73 +50,90 @@ static void write_args(const ct_exporter *exporter, ct_writer *out, const ct_nod
         } else {
             ct_write_text(out, "\"{");
         }
-        ct_write_json_in_csv(out, &(ct_value){CT_STRING, {.string = arg.key}});
+        ct_write_spelled(out, &csv->json, arg.key);
         ct_write_char(out, ':');
-        ct_write_json_in_csv(out, &arg.value);
+        if (arg.type == CT_STRING) {
+            ct_write_spelled(out, &csv->json, (uint32_t)arg.bits);
+        } else if (arg.type == CT_U64) {
+            ct_write_u64(out, arg.bits);
+        } else {
+            ct_value value;
+            ct_view_value(head->strings, arg, &value);
+            ct_write_json_in_csv(out, &value);
+        }
         has_written = true;
     }
     ct_write(out, has_written ? "}\"" : "{}", 2);
 }
 
 /* The tag is the caller's id. */
-static void write_row(const void *context, ct_writer *out, const ct_node *node,
-                      const ct_listed_node *listed)
+static void write_row(const void *context, ct_writer *out, const ct_queued_call *queued)
 {
     const csv_writer *csv = context;
     const ct_measure *measure = &csv->exporter->measure;
-    ct_thread_key key = ct_thread_key_of(node->thread);
-    const uint64_t numbers[] = {key.host, key.pid, key.tid, node->id, listed->tag, listed->depth};
+    const ct_call *call = &queued->call;
+    const ct_node node = ct_node_of_call(queued->thread->thread, call);
+    ct_thread_key key = node.thread->key;
+    const uint64_t numbers[] = {key.host, key.pid, key.tid, call->id, queued->tags[0], call->depth};
     for (size_t i = 0; i < CT_COUNT_OF(numbers); i++) {
         ct_write_u64(out, numbers[i]);
         ct_write_char(out, ',');
     }
-    ct_write_csv_cell(out, node->name, csv->is_raw);
+    ct_write_spelled(out, &csv->cells, call->name);
     ct_write_char(out, ',');
-    ct_write_csv_cell(out, node->category, csv->is_raw);
+    ct_write_spelled(out, &csv->cells, call->category);
     ct_write_char(out, ',');
-    ct_write_time(out, node->start, measure->origin, -(int)measure->scale);
+    ct_write_time(out, node.start, measure->origin, -(int)measure->scale);
     ct_write_char(out, ',');
-    ct_write_decimal(out, ct_sum_of(ct_counted_duration(node)), measure->scale);
+    ct_write_decimal(out, ct_sum_of(ct_counted_duration(node.thread->tree, call)), measure->scale);
     ct_write_char(out, ',');
-    ct_write_decimal(out, ct_sum_of(ct_self_duration(node, measure)), measure->scale);
+    ct_write_decimal(out, ct_sum_of(call->self), measure->scale);
     ct_write_char(out, ',');
-    ct_write_u64(out, node->flags);
+    ct_write_u64(out, node.flags);
     ct_write_char(out, ',');
-    write_args(csv->exporter, out, node);
+    write_args(csv, out, &node);
     ct_write_char(out, '\n');
 }
 
-static ct_step visit(void *context, const ct_node *node, size_t depth)
+static bool begin_thread(void *context, const ct_thread *thread)
+{
+    ct_queue_thread(&((csv_writer *)context)->queue, thread, NULL, 0);
+    return true;
+}
+
+static bool visit(void *context, const ct_thread *thread, const ct_call *call)
 {
     csv_writer *csv = context;
-    csv->callers.size = (depth - 1) * sizeof node->id;
-    if (!ct_buffer_append(&csv->callers, &node->id, sizeof node->id)) {
-        ct_heap_fail(csv->exporter->heap, csv->exporter->error);
-        return CT_STOP;
-    }
     const uint64_t *callers = ct_buffer_items(&csv->callers);
-    uint64_t count = 0;
-    if (node->flags & CT_MARK && !csv->keeps_marks && !ct_is_aggregate(node, &count)) {
+    if (call->flags & CT_MARK && !csv->keeps_marks &&
+        !ct_call_is_aggregate(thread->tree, call, &(uint64_t){0})) {
         csv->marks_left_out++;
     } else {
-        ct_batch_add(&csv->exporter->batch, node, depth, depth > 1 ? callers[depth - 2] : 0);
+        ct_queue_call(&csv->queue, call, call->depth > 1 ? callers[call->depth - 2] : 0, 0);
     }
-    return CT_CONTINUE;
+    csv->callers.size = (call->depth - 1) * sizeof call->id;
+    return ct_buffer_append(&csv->callers, &call->id, sizeof call->id);
 }
 
 static ct_status write_csv(ct_exporter *exporter)
 {
     csv_writer csv = {
         .exporter = exporter,
-        .is_raw = ct_exporter_setting(exporter, "raw") != NULL,
         .keeps_marks = ct_exporter_setting(exporter, "marks") != NULL,
         .callers.heap = exporter->heap,
     };
-    exporter->batch.write = write_row;
-    exporter->batch.context = &csv;
     ct_write_text(exporter->out,
                   "host,pid,tid,id,parent,depth,name,category,start,duration,self,flags,args\n");
-    ct_status status = ct_exporter_walk_all(exporter, NULL, &(ct_visitor){visit, NULL, &csv});
+    bool is_raw = ct_exporter_setting(exporter, "raw") != NULL;
+    ct_spell_strings(&csv.cells, exporter->tree, is_raw ? spell_raw_cell : spell_cell,
+                     exporter->out);
+    ct_spell_strings(&csv.json, exporter->tree, spell_json, exporter->out);
+    ct_queue_open(&csv.queue, write_row, &csv, exporter->out, exporter->options->save.threads);
+    ct_status status =
+        ct_exporter_walk_all(exporter, &(ct_call_visitor){begin_thread, visit, NULL, &csv});
+    ct_queue_close(&csv.queue);
+    ct_free_spellings(&csv.cells);
+    ct_free_spellings(&csv.json);
     ct_buffer_free(&csv.callers);
     if (csv.marks_left_out > 0) {
         ct_warn(&exporter->options->warnings, CT_ERR_FORMAT, 0,
@@ -116,5 +150,6 @@ static const ct_setting_info settings[] = {
 
 const ct_format_row ct_csv_format = {
     .about = {"csv", "a table of calls", ".csv", false, true, settings, CT_COUNT_OF(settings)},
+    .prepare = ct_exporter_survey,
     .write = write_csv,
 };

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "convert/export/stage.h"
+#include "convert/export/exporter.h"
 #include "convert/formats/dftracer/aggregates.h"
 #include "convert/formats/dftracer/hashes.h"
 #include "convert/formats/dftracer/neighbours.h"
@@ -449,6 +449,6 @@ const ct_format_row ct_dftracer_format = {
     .is_text = true,
     .is_stream = true,
     .reads_ahead = true,
-    .prepare = ct_prepare_nanoseconds,
+    .prepare = ct_prepare_events,
     .write = ct_dftracer_write,
 };

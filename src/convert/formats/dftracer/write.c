@@ -21,10 +21,12 @@ typedef struct dftracer_writer {
     const char *time_metric; /* if one is still to be written */
     ct_thread_key key;
     bool needs_depths;
+    ct_text_queue queue;
+    ct_spellings json;
     uint64_t next_id;
 } dftracer_writer;
 
-static void begin_record(const dftracer_writer *writer, ct_writer *out, uint64_t id, ct_string name,
+static void begin_record(ct_thread_key key, ct_writer *out, uint64_t id, ct_string name,
                          ct_string category, char phase)
 {
     ct_write_text(out, "{\"id\":");
@@ -34,9 +36,9 @@ static void begin_record(const dftracer_writer *writer, ct_writer *out, uint64_t
     ct_write_text(out, ",\"cat\":");
     ct_write_json_string(out, category);
     ct_write_text(out, ",\"pid\":");
-    ct_write_u64(out, writer->key.pid);
+    ct_write_u64(out, key.pid);
     ct_write_text(out, ",\"tid\":");
-    ct_write_u64(out, writer->key.tid);
+    ct_write_u64(out, key.tid);
     ct_write_text(out, ",\"ph\":\"");
     ct_write_char(out, phase);
     ct_write_char(out, '"');
@@ -53,7 +55,7 @@ static void end_metadata(const dftracer_writer *writer, ct_value name, ct_value 
 
 static void write_metadata(dftracer_writer *writer, ct_string kind, ct_value name, ct_value value)
 {
-    begin_record(writer, writer->out, ++writer->next_id, kind, ct_str("dftracer"), 'M');
+    begin_record(writer->key, writer->out, ++writer->next_id, kind, ct_str("dftracer"), 'M');
     end_metadata(writer, name, value);
 }
 
@@ -81,8 +83,11 @@ static bool begin_thread(void *context, const ct_thread *thread)
     ct_metadata metadata = ct_thread_metadata(thread);
     const ct_value *host = ct_metadata_find(metadata, CT_KEY_HOST_NAME);
     writer->key = ct_thread_key_of(thread);
-    writer->needs_depths = ct_needs_depths(thread, writer->unit + writer->exponent);
-    begin_record(writer, writer->out, ++writer->next_id, ct_str("HH"), ct_str("dftracer"), 'M');
+    writer->needs_depths =
+        ct_needs_depths(writer->exporter, thread, writer->unit + writer->exponent);
+    ct_queue_thread(&writer->queue, thread, NULL, 0);
+    begin_record(writer->key, writer->out, ++writer->next_id, ct_str("HH"), ct_str("dftracer"),
+                 'M');
     ct_write_format(writer->out, ",\"" CT_EVENT_HOST "\":%" PRIu32, writer->key.host);
     end_metadata(writer, host && host->type == CT_STRING ? *host : ct_string_value(ct_str("")),
                  ct_u64_value(writer->key.host));
@@ -100,44 +105,47 @@ static bool begin_thread(void *context, const ct_thread *thread)
 static void write_args(const dftracer_writer *writer, ct_writer *out, const ct_node *node)
 {
     bool has_args = false;
-    ct_arg arg;
-    for (ct_arg_iterator args = ct_node_args(node); ct_next_arg(&args, &arg);) {
-        if (ct_exporter_keeps_arg(writer->exporter, node, arg.key)) {
+    ct_raw_arg arg;
+    for (ct_raw_args args = ct_raw_args_of_node(node); ct_next_raw_arg(&args, &arg);) {
+        if (ct_exporter_keeps_arg(writer->exporter, node, writer->json.strings[arg.key])) {
             ct_write_text(out, has_args ? "," : ",\"args\":{");
-            ct_write_json_string(out, arg.key);
+            ct_write_spelled(out, &writer->json, arg.key);
             ct_write_char(out, ':');
-            ct_write_event_value(out, node, &arg, writer->exponent);
+            ct_write_event_value(out, &writer->json, node, arg, writer->exponent);
             has_args = true;
         }
     }
     ct_write_text(out, has_args ? "}" : "");
 }
 
-/* The tag is the record's id. */
-static void write_node(const void *context, ct_writer *out, const ct_node *node,
-                       const ct_listed_node *listed)
+/* The tags are the record's id, and whether it needs its depth. */
+static void write_node(const void *context, ct_writer *out, const ct_queued_call *queued)
 {
     const dftracer_writer *writer = context;
-    bool is_mark = node->flags & CT_MARK;
-    begin_record(writer, out, listed->tag, node->name, node->category, is_mark ? 'C' : 'X');
+    const ct_node node = ct_node_of_call(queued->thread->thread, &queued->call);
+    bool is_mark = node.flags & CT_MARK;
+    begin_record(node.thread->key, out, queued->tags[0], node.name, node.category,
+                 is_mark ? 'C' : 'X');
     ct_write_text(out, ",\"ts\":");
-    ct_write_time(out, node->start, writer->exporter->measure.origin, writer->exponent);
+    ct_write_time(out, node.start, writer->exporter->measure.origin, writer->exponent);
     if (!is_mark) {
         ct_write_text(out, ",\"dur\":");
-        ct_write_time(out, node->duration, 0, writer->exponent);
+        ct_write_time(out, node.duration, 0, writer->exponent);
     }
-    if (writer->needs_depths) {
+    if (queued->tags[1]) {
         ct_write_text(out, ",\"" CT_EVENT_DEPTH "\":");
-        ct_write_u64(out, listed->depth);
+        ct_write_u64(out, queued->call.depth);
     }
-    write_args(writer, out, node);
+    write_args(writer, out, &node);
     ct_write_text(out, "}\n");
 }
 
-static void leave(void *context, const ct_node *node, size_t depth)
+static bool leave(void *context, const ct_thread *thread, const ct_call *call)
 {
+    (void)thread;
     dftracer_writer *writer = context;
-    ct_batch_add(&writer->exporter->batch, node, depth, ++writer->next_id);
+    ct_queue_call(&writer->queue, call, ++writer->next_id, writer->needs_depths);
+    return true;
 }
 
 /* Returns the power of ten that the file's unit is of a second. */
@@ -158,14 +166,18 @@ static int choose_unit(dftracer_writer *writer)
 
 ct_status ct_dftracer_write(ct_exporter *exporter)
 {
-    dftracer_writer writer = {.exporter = exporter, .out = exporter->out};
+    dftracer_writer writer = {.exporter = exporter};
     writer.unit = choose_unit(&writer);
     writer.time_metric = writer.unit != -6 ? ct_dftracer_time_metric(writer.unit) : NULL;
-    exporter->batch.write = write_node;
-    exporter->batch.context = &writer;
-    ct_write_text(writer.out, "[\n");
+    ct_write_text(exporter->out, "[\n");
+    ct_spell_strings(&writer.json, exporter->tree, ct_write_json_string, exporter->out);
+    ct_queue_open(&writer.queue, write_node, &writer, exporter->out,
+                  exporter->options->save.threads);
+    writer.out = writer.queue.between;
     ct_status status =
-        ct_exporter_walk_all(exporter, begin_thread, &(ct_visitor){NULL, leave, &writer});
-    ct_write_text(writer.out, "]\n");
+        ct_exporter_walk_all(exporter, &(ct_call_visitor){begin_thread, NULL, leave, &writer});
+    ct_queue_close(&writer.queue);
+    ct_free_spellings(&writer.json);
+    ct_write_text(exporter->out, "]\n");
     return status;
 }

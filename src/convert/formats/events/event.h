@@ -4,7 +4,7 @@
 
 #include "base/units.h"
 #include "convert/formats/events/names.h"
-#include "format/node.h"
+#include "format/keys.h"
 #include "text/json.h"
 
 /* Keys of our own, which other readers ignore, keep what the formats cannot say. */
@@ -80,6 +80,12 @@ static CT_ALWAYS_INLINE const char *ct_scan_event_time(const char *at, ct_decima
         time->fraction *= ct_ten_to_the((unsigned)(CT_DECIMAL_PLACES + 1 - (end - point)));
     }
     return (*end == ',' || *end == '}') && point > at && point - at <= 19 ? end : NULL;
+}
+
+/* Whether an arg is a time, which a file has in its own unit. */
+static inline bool ct_is_event_time(ct_string key, bool is_of_mark)
+{
+    return is_of_mark ? ct_is_in_tree_unit(key) : ct_string_is(key, CT_ARG_UNSELECTED);
 }
 
 /* Whether a key is one of those that only viewers use. */

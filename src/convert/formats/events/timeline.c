@@ -94,7 +94,7 @@ static void retime(ct_timeline *timeline, uint64_t factor, uint64_t addend)
 
 static bool is_length(const ct_names *names, uint32_t flags, const ct_raw_arg *arg)
 {
-    return flags & CT_MARK && ct_is_in_tree_unit(ct_text_of(names, arg->key));
+    return ct_is_event_time(ct_text_of(names, arg->key), flags & CT_MARK);
 }
 
 static void refine_lengths(void *names, const ct_kept_span *span, ct_raw_arg *arg)

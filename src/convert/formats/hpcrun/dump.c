@@ -174,11 +174,8 @@ static bool list_modules(dumper *dump, const ct_thread *thread)
 }
 
 /* Each of several merged profiles is a thread, and gets a dump of its own. */
-static ct_status dump_thread(void *context, const ct_thread *thread, size_t index, ct_error *error)
+static ct_status dump_thread(dumper *dump, const ct_thread *thread)
 {
-    (void)index;
-    (void)error; /* it is the exporter's */
-    dumper *dump = context;
     ct_writer *out = dump->exporter->out;
     ct_string file_name = ct_str("");
     ct_find_text_entry(ct_thread_metadata(thread), CT_HPCRUN_FILE_NAME, &file_name);
@@ -199,7 +196,10 @@ static ct_status write_dump(ct_exporter *exporter)
 {
     ct_heap *heap = exporter->heap;
     dumper dump = {exporter, .modules.heap = heap, .events.heap = heap, .buckets.heap = heap};
-    ct_status status = ct_series_visit(exporter->series, dump_thread, &dump, exporter->error);
+    ct_status status = CT_OK;
+    for (size_t i = 0; i < exporter->tree->thread_count && status == CT_OK; i++) {
+        status = dump_thread(&dump, &exporter->tree->threads[i]);
+    }
     ct_buffer_free(&dump.modules);
     ct_buffer_free(&dump.events);
     ct_buffer_free(&dump.buckets);
@@ -208,5 +208,6 @@ static ct_status write_dump(ct_exporter *exporter)
 
 const ct_format_row ct_hpcrun_dump_format = {
     .about = {"hpcrun-dump", "HPCToolkit's text dump of a flat profile", "", false, true, NULL, 0},
+    .prepare = ct_exporter_gather,
     .write = write_dump,
 };

@@ -99,16 +99,18 @@ static ct_status write_paths(pprof_writer *writer)
 /* ---- By node --------------------------------------------------------------------------------- */
 
 /* Returns whether it is other than 0. */
-static bool encode_column(pprof_writer *writer, const ct_node *node, ct_string column)
+static bool encode_column(pprof_writer *writer, const ct_node *node, uint64_t self,
+                          ct_string column)
 {
     if (ct_string_equal(column, writer->weight)) {
-        uint64_t self = ct_self_duration(node, &writer->encoder.exporter->measure);
         encode_weight(writer, ct_sum_of(self));
         return self != 0;
     }
     ct_value value = ct_u64_value(0);
-    ct_node_find_arg(node, ct_string_is(column, CT_PPROF_CALLS) ? ct_str(CT_ARG_COUNT) : column,
-                     &value);
+    if (!(node->flags & CT_ENCLOSING)) {
+        ct_node_find_arg(node, ct_string_is(column, CT_PPROF_CALLS) ? ct_str(CT_ARG_COUNT) : column,
+                         &value);
+    }
     uint64_t bits = value.type == CT_U64 || value.type == CT_I64 ? value.as.u64 : 0;
     bool is_negative = value.type == CT_I64 && value.as.i64 < 0;
     ct_pprof_put_value(&writer->encoder, ct_sum_of(is_negative ? 0 - bits : bits), is_negative);
@@ -138,26 +140,27 @@ static void encode_labels(pprof_writer *writer, const ct_node *node)
     }
 }
 
-static ct_step write_node(void *context, const ct_node *node, size_t depth)
+static bool write_node(void *context, const ct_thread *thread, const ct_call *call)
 {
     pprof_writer *writer = context;
     ct_pprof_encoder *encoder = &writer->encoder;
-    ct_pprof_put_frame(encoder, depth, node->name);
+    const ct_node node = ct_node_of_call(thread, call);
+    ct_pprof_put_frame(encoder, call->depth, node.name);
     bool has_values = false;
     encoder->values.size = 0;
     for (size_t i = 0; i < writer->metadata.count; i++) {
         const ct_arg *entry = &writer->metadata.entries[i];
         if (is_entry(entry, CT_PPROF_COLUMN)) {
-            has_values |= encode_column(writer, node, entry->value.as.string);
+            has_values |= encode_column(writer, &node, call->self, entry->value.as.string);
         }
     }
     if (has_values && !encoder->exporter->options->omit_args) {
-        encode_labels(writer, node);
+        encode_labels(writer, &node);
     }
     if (has_values) {
-        ct_pprof_put_sample(encoder, ct_thread_key_of(node->thread));
+        ct_pprof_put_sample(encoder, thread->key);
     }
-    return CT_CONTINUE;
+    return true;
 }
 
 static ct_status write_nodes(pprof_writer *writer)
@@ -172,7 +175,10 @@ static ct_status write_nodes(pprof_writer *writer)
                               weighs ? writer->unit : unit_of_arg(writer, column, "count"));
         }
     }
-    return ct_exporter_walk_all(exporter, NULL, &(ct_visitor){write_node, NULL, writer});
+    ct_status status = ct_exporter_survey(exporter);
+    return status == CT_OK
+               ? ct_exporter_walk_all(exporter, &(ct_call_visitor){NULL, write_node, NULL, writer})
+               : status;
 }
 
 /* ---- The profile ----------------------------------------------------------------------------- */

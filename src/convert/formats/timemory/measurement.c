@@ -1,6 +1,6 @@
 #include "convert/formats/timemory/measurement.h"
 
-#include "tally/figures.h"
+#include "query/aggregate/figures.h"
 #include "text/escape.h"
 #include "text/slices.h"
 

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "format/amount.h"
-#include "tally/aggregate.h"
+#include "query/aggregate/aggregate.h"
 #include "text/escape.h"
 #include "text/number.h"
 
@@ -28,7 +28,7 @@ static ct_status make_profile(ct_timemory_output *output, const ct_aggregate_opt
     ct_tree *made = NULL;
     ct_status status = CT_OK;
     if (grouping) {
-        status = ct_aggregate_series(exporter->series, grouping, &made, exporter->error);
+        status = ct_aggregate_source(exporter->source, grouping, &made, exporter->error);
         replace_profile(output, made);
     } else {
         status = ct_exporter_gather(exporter);
@@ -83,31 +83,27 @@ static bool list_ranks(ct_timemory_output *output)
     return true;
 }
 
-bool ct_timemory_has_row(const ct_node *node)
+bool ct_timemory_has_row(const ct_thread *thread, const ct_call *call)
 {
-    return !(node->flags & (CT_MARK | CT_SUMMARY)) || ct_is_aggregate(node, &(uint64_t){0});
+    return !(call->flags & ct_ignored_flags(false)) ||
+           ct_call_is_aggregate(thread->tree, call, &(uint64_t){0});
 }
 
-static ct_status list_thread(void *context, const ct_thread *thread, size_t index, ct_error *error)
+static bool list_thread(void *context, const ct_thread *thread, const ct_call *call)
 {
-    (void)error;
-    bool *is_listed = (bool *)context + index;
-    *is_listed = false;
-    ct_node node;
-    for (size_t i = 0; !*is_listed && ct_thread_node(thread, i, &node); i++) {
-        *is_listed = ct_timemory_has_row(&node);
-    }
-    return CT_OK;
+    ((bool *)context)[ct_thread_position(thread)] |= ct_timemory_has_row(thread, call);
+    return true;
 }
 
 ct_status ct_timemory_rank_source(ct_timemory_output *output, ct_ranks *ranks)
 {
     ct_exporter *exporter = output->exporter;
     *ranks = (ct_ranks){0};
-    bool *is_listed =
-        ct_arena_allocate(&output->arena, exporter->tree->thread_count * sizeof(bool));
-    if (is_listed &&
-        ct_series_visit(exporter->series, list_thread, is_listed, exporter->error) != CT_OK) {
+    size_t size = exporter->tree->thread_count * sizeof(bool);
+    bool *is_listed = ct_arena_allocate(&output->arena, size);
+    ct_call_visitor lister = {.enter = list_thread, .context = is_listed};
+    if (is_listed && memset(is_listed, 0, size) &&
+        ct_exporter_walk_all(exporter, &lister) != CT_OK) {
         return exporter->error->status;
     }
     bool has_memory =

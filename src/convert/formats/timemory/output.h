@@ -47,7 +47,7 @@ static inline ct_timemory_rank *ct_timemory_rank_at(const ct_timemory_output *ou
 }
 
 /* Whether aggregating gives the node a row, or passes over it to its children. */
-bool ct_timemory_has_row(const ct_node *node);
+bool ct_timemory_has_row(const ct_thread *thread, const ct_call *call);
 
 /* Ranks the source's threads that have such a node. */
 ct_status ct_timemory_rank_source(ct_timemory_output *output, ct_ranks *ranks);

@@ -3,8 +3,8 @@
 #include "base/units.h"
 #include "convert/formats/timemory/document.h"
 #include "convert/import/items.h"
+#include "query/aggregate/metrics.h"
 #include "record/calls.h"
-#include "tally/metrics.h"
 
 #include <math.h>
 

@@ -2,7 +2,7 @@
  * source is walked once more. */
 #include "base/sort.h"
 #include "convert/formats/timemory/output.h"
-#include "tally/tally.h"
+#include "query/aggregate/tally.h"
 #include "text/decimal.h"
 #include "text/line.h"
 
@@ -24,23 +24,23 @@ static void add_visit(tracker *work, uint64_t thread)
     }
 }
 
-static ct_step enter_node(void *context, const ct_node *node, size_t depth)
+static bool enter_call(void *context, const ct_thread *own, const ct_call *call)
 {
-    (void)depth;
     tracker *work = context;
-    if (!ct_timemory_has_row(node)) {
-        return CT_CONTINUE;
+    if (!ct_timemory_has_row(own, call)) {
+        return true;
     }
+    const ct_node node = ct_node_of_call(own, call);
     const ct_interned *name = NULL;
-    if (ct_string_table_intern(&work->paths.names, node->name, &name, NULL) == CT_OK) {
+    if (ct_string_table_intern(&work->paths.names, node.name, &name, NULL) == CT_OK) {
         work->row = ct_tally_row_for(&work->paths, work->row, name->id, CT_NO_THREAD);
     }
     work->is_out_of_memory |= !name || work->row == CT_NO_ROW;
     uint64_t thread = work->thread;
-    ct_find_u64_arg(node, CT_ARG_THREAD, &thread);
+    ct_find_u64_arg(&node, CT_ARG_THREAD, &thread);
     add_visit(work, thread);
     ct_value list = {0};
-    ct_node_find_arg(node, ct_str(CT_ARG_TIMEMORY_THREADS), &list);
+    ct_node_find_arg(&node, ct_str(CT_ARG_TIMEMORY_THREADS), &list);
     while (list.type == CT_STRING && list.as.string.size > 0) {
         ct_string number;
         ct_take_until(&list.as.string, ',', &number);
@@ -48,29 +48,16 @@ static ct_step enter_node(void *context, const ct_node *node, size_t depth)
             add_visit(work, thread);
         }
     }
-    return work->is_out_of_memory ? CT_STOP : CT_CONTINUE;
+    return !work->is_out_of_memory;
 }
 
-static void leave_node(void *context, const ct_node *node, size_t depth)
+static bool leave_call(void *context, const ct_thread *thread, const ct_call *call)
 {
-    (void)depth;
     tracker *work = context;
-    if (ct_timemory_has_row(node)) {
+    if (ct_timemory_has_row(thread, call)) {
         work->row = ct_tally_at(&work->paths, work->row)->parent;
     }
-}
-
-static ct_status walk_thread(tracker *work, ct_exporter *exporter, size_t position)
-{
-    ct_fetched fetched = {0};
-    ct_status status =
-        exporter->series->fetch(exporter->series, position, &fetched, exporter->error);
-    if (status == CT_OK) {
-        status =
-            ct_exporter_walk(exporter, fetched.thread, &(ct_visitor){enter_node, leave_node, work});
-    }
-    ct_tree_free(fetched.owner);
-    return status;
+    return true;
 }
 
 static ct_status track_threads(tracker *work, ct_timemory_output *output)
@@ -95,7 +82,9 @@ static ct_status track_threads(tracker *work, ct_timemory_output *output)
         work->thread = ranks.members[i].number;
         uint32_t first_root = (uint32_t)(work->paths.group_count + rank->first_row);
         work->row = ct_tally_at(&work->paths, first_root)->parent;
-        status = walk_thread(work, exporter, (size_t)(thread - exporter->tree->threads));
+        size_t position = ct_thread_position(thread);
+        status = ct_exporter_walk(exporter, position, position + 1,
+                                  &(ct_call_visitor){NULL, enter_call, leave_call, work});
     }
     ct_map_free(&rank_by_process);
     return status;
@@ -117,7 +106,8 @@ ct_status ct_timemory_list_visits(ct_timemory_output *output, ct_buffer *visits)
     tracker work = {.visits = visits, .seen.heap = exporter->heap};
     ct_tally_options options = {.calls = {.by = CT_BY_PROCESS}};
     ct_tally_init(&work.paths, output->profile, &options);
-    ct_status status = ct_tally_add(&work.paths, output->profile, exporter->error);
+    ct_thread_source profile = ct_source_of_tree(output->profile);
+    ct_status status = ct_tally_add_source(&work.paths, &profile, exporter->error);
     if (status == CT_OK) {
         status = track_threads(&work, output);
     }

@@ -1,0 +1,13 @@
+/* Handing a job's calls to a sink. */
+#ifndef CT_JOB_VISIT_H
+#define CT_JOB_VISIT_H
+
+#include "query/batch.h"
+
+#include <calltree/job.h>
+
+/* As ct_job_visit(), but in batches, so that no thread is ever whole. */
+ct_status ct_job_read(const ct_inputs *inputs, const ct_job_options *options, ct_wants wants,
+                      ct_batch_sink *sink, ct_error *error);
+
+#endif

@@ -1,0 +1,549 @@
+/* Adding one thread's calls up in rows. This is the hot loop of every report.
+ *
+ * Closing each call would cost a mispredicted branch. So a call gets all of its time as self time
+ * when it begins, and each callee takes its own back. Only the few calls that are *watched* are
+ * closed: those whose callees do not fit, those that span intervals, and those that only enclose
+ * selected calls. */
+#include "base/error.h"
+#include "query/aggregate/digest_kinds.h"
+#include "query/aggregate/histogram.h"
+#include "query/aggregate/intervals.h"
+#include "query/filter/matcher.h"
+
+#include <math.h>
+
+#define UNNAMED UINT32_MAX
+
+/* The latest call at one depth. The first frame stands for the thread, and only encloses. */
+typedef struct frame {
+    uint64_t self_left; /* that callees can take back; 0 if it only encloses */
+    ct_sum excess;      /* the time of callees beyond that */
+    ct_period span;
+    ct_period last_callee; /* of those that take time */
+    uint32_t host;         /* the frame that its callees belong to: its own, unless it is ignored */
+    uint32_t row;
+    uint32_t self_row;     /* the same, or 0 if its self time is stated */
+    uint32_t interval_row; /* if it lies in one interval; else 0 */
+    uint32_t name;         /* this and the next are the head's strings */
+    uint32_t category;
+    uint32_t thread;
+    bool encloses;
+    bool is_unplaced; /* it encloses, but no selected call has shown that yet */
+    bool is_watched;
+    bool has_overlap;
+    bool has_aggregate; /* whose caller is a guess, so it may not fit */
+
+    /* If it is watched. */
+    size_t outer_watched;
+    ct_slices slices;
+} frame;
+
+/* What a node stands for. */
+typedef struct share {
+    ct_call_group calls; /* its count is 0 if that is unknown */
+    uint64_t duration;   /* on the timeline */
+    uint64_t unfinished;
+    uint64_t unselected;
+    uint64_t self;
+    uint32_t thread;
+    bool has_moments;
+    bool has_self;
+    bool is_aggregate;
+} share;
+
+static frame *frame_at(const ct_digester *digester, size_t depth)
+{
+    return (frame *)ct_buffer_items(&digester->frames) + depth;
+}
+
+/* ---- Names and rows -------------------------------------------------------------------------- */
+
+static uint32_t intern(ct_digester *digester, ct_string text)
+{
+    if (!ct_buffer_reserve(&digester->hints, sizeof(ct_name_hints))) {
+        ct_heap_fail(&digester->tally.heap, &digester->error);
+    }
+    uint32_t name = ct_tally_intern(&digester->tally, text, &digester->error);
+    if (name == digester->hints.size / sizeof(ct_name_hints)) {
+        digester->hints.size += sizeof(ct_name_hints);
+        *ct_hints_for(digester, name) = (ct_name_hints){0};
+    }
+    return name;
+}
+
+/* The tally's name for one of the head's strings. */
+static CT_ALWAYS_INLINE uint32_t name_of(ct_digester *digester, uint32_t id)
+{
+    uint32_t *names = ct_buffer_items(&digester->names);
+    if (CT_UNLIKELY(names[id] == UNNAMED)) {
+        names[id] = intern(digester, digester->head->strings[id]);
+    }
+    return names[id];
+}
+
+/* A call without the naming arg gets the empty name. */
+static uint32_t name_by_arg(ct_digester *digester, const ct_call *call)
+{
+    ct_raw_arg arg;
+    if (!ct_find_call_arg(digester->head, call, digester->naming_key, &arg)) {
+        return 0;
+    }
+    digester->tally.notes.named_by_arg++;
+    if (arg.type == CT_STRING) {
+        return name_of(digester, (uint32_t)arg.bits);
+    }
+    ct_value value;
+    ct_value_set_bits(&value, arg.type, arg.bits);
+    return intern(digester, ct_str(ct_scalar_text(&value).text));
+}
+
+/* After a failure the row is 0, so that the batch can run to its end. */
+static CT_ALWAYS_INLINE uint32_t find_row(ct_digester *digester, uint32_t *hint, uint32_t parent,
+                                          uint32_t name, uint32_t thread)
+{
+    uint32_t row = ct_tally_row_near(&digester->tally, hint, parent, name, thread);
+    if (CT_UNLIKELY(row == CT_NO_ROW)) {
+        ct_tally_fail(&digester->tally, &digester->error);
+        return 0;
+    }
+    return row;
+}
+
+static CT_ALWAYS_INLINE void give_row(ct_digester *digester, frame *own, uint32_t parent,
+                                      uint32_t name)
+{
+    own->row = find_row(digester, &ct_hints_for(digester, name)->row, parent, name, own->thread);
+    if (digester->tally.options.has_moments) {
+        uint32_t category = name_of(digester, own->category);
+        ct_note_category(ct_tally_at(&digester->tally, own->row), category);
+    }
+}
+
+/* ---- Reading a node's args ------------------------------------------------------------------- */
+
+static bool read_extremes(const ct_digester *digester, const ct_call *call, ct_call_group *calls)
+{
+    bool has_both = ct_find_known_arg(digester->head, call, CT_MIN_KEY, &calls->min) &&
+                    ct_find_known_arg(digester->head, call, CT_MAX_KEY, &calls->max);
+    calls->variance = calls->min == calls->max ? 0 : NAN;
+    ct_raw_arg arg;
+    if (has_both && ct_find_call_arg(digester->head, call, ct_str(CT_ARG_VARIANCE), &arg)) {
+        ct_value value;
+        ct_view_value(digester->head->strings, arg, &value);
+        ct_value_as_real(&value, &calls->variance);
+    }
+    return has_both && calls->count > 0;
+}
+
+static void read_path(const ct_digester *digester, const ct_call *call, share *own)
+{
+    const ct_tree *head = digester->head;
+    own->calls.count = digester->has_single_calls;
+    own->has_moments = ct_find_known_arg(head, call, CT_COUNT_KEY, &own->calls.count)
+                           ? read_extremes(digester, call, &own->calls)
+                           : digester->has_single_calls;
+    own->has_self = ct_find_known_arg(head, call, CT_SELF_KEY, &own->self);
+    ct_find_known_arg(head, call, CT_UNFINISHED_KEY, &own->unfinished);
+    uint64_t thread = CT_NO_THREAD;
+    if (digester->tally.options.calls.by == CT_BY_THREAD) {
+        ct_find_known_arg(head, call, CT_THREAD_KEY, &thread);
+    }
+    own->thread = (uint32_t)ct_u64_min(thread, CT_NO_THREAD);
+}
+
+static void read_aggregate(const ct_digester *digester, const ct_call *call, share *own)
+{
+    ct_call_group *calls = &own->calls;
+    calls->total = 0;
+    ct_find_known_arg(digester->head, call, CT_LENGTH_KEY, &calls->total);
+    calls->min = calls->total;
+    calls->max = calls->total;
+    own->has_moments = read_extremes(digester, call, calls) || calls->count == 1;
+    own->duration = 0;
+    own->is_aggregate = true;
+}
+
+static CT_ALWAYS_INLINE share plain_share(const ct_digester *digester, const ct_call *call)
+{
+    uint64_t duration = call->duration;
+    return (share){
+        .calls = {digester->has_single_calls, duration, duration, .max = duration},
+        .duration = duration,
+        .unfinished = (call->flags & CT_UNFINISHED) != 0,
+        .thread = CT_NO_THREAD,
+        .has_moments = digester->has_single_calls,
+    };
+}
+
+/* ---- Callers --------------------------------------------------------------------------------- */
+
+static void watch(ct_digester *digester, frame *own)
+{
+    if (!own->is_watched) {
+        own->is_watched = true;
+        own->outer_watched = digester->watched;
+        own->slices.count = 0;
+        digester->watched = own->host;
+    }
+}
+
+static CT_ALWAYS_INLINE void take_self_time(const ct_tally *tally, uint32_t row, uint64_t time)
+{
+    ct_sum *self = &ct_tally_at(tally, row)->self;
+    if (CT_UNLIKELY(self->low < time)) {
+        self->high--;
+    }
+    self->low -= time;
+}
+
+static CT_ALWAYS_INLINE void take_time(ct_digester *digester, frame *caller, uint64_t time)
+{
+    uint64_t taken = ct_take_self_time(&caller->self_left, time);
+    take_self_time(&digester->tally, caller->self_row, taken);
+    if (digester->tally.options.every) {
+        take_self_time(&digester->tally, caller->interval_row, taken);
+    }
+    caller->excess = ct_sum_add(caller->excess, ct_sum_of(time - taken));
+    if (CT_UNLIKELY((time > taken) & !caller->is_watched)) {
+        watch(digester, caller);
+    }
+}
+
+/* A tracer's rounding explains an excess of up to the slack, if that is under 1% of the whole. */
+static bool is_rounding(const ct_digester *digester, uint64_t excess, uint64_t whole)
+{
+    return excess <= digester->slack && excess <= (whole - 1) / 100;
+}
+
+static void blame(ct_digester *digester, const frame *call)
+{
+    if (digester->tally.notes.first_overlap == 0) {
+        digester->tally.notes.first_overlap = name_of(digester, call->name);
+    }
+}
+
+static void check_overlap(ct_digester *digester, frame *caller, const frame *callee)
+{
+    ct_period span = callee->span;
+    uint64_t from = ct_u64_max(span.start, caller->last_callee.start);
+    uint64_t to = ct_u64_min(span.end, caller->last_callee.end);
+    if (from < to && !digester->tally.measure.is_profile &&
+        !is_rounding(digester, to - from, span.end - span.start)) {
+        caller->has_overlap = true;
+        watch(digester, caller);
+        blame(digester, callee);
+    }
+}
+
+static CT_ALWAYS_INLINE void note_callee(ct_digester *digester, frame *caller, const frame *callee)
+{
+    if (CT_UNLIKELY(callee->span.start < caller->last_callee.end)) {
+        check_overlap(digester, caller, callee);
+    }
+    bool takes_time = callee->span.end > callee->span.start;
+    caller->last_callee.start = takes_time ? callee->span.start : caller->last_callee.start;
+    caller->last_callee.end = takes_time ? callee->span.end : caller->last_callee.end;
+}
+
+/* A selected call has come, so the calls down to `depth` that only enclose it are part of the
+ * result after all. */
+static void place_enclosing(ct_digester *digester, size_t depth)
+{
+    size_t outer = depth;
+    while (frame_at(digester, frame_at(digester, outer)->host)->is_unplaced) {
+        outer = frame_at(digester, outer)->host - 1;
+    }
+    for (frame *own = frame_at(digester, outer + 1); own <= frame_at(digester, depth); own++) {
+        frame *caller = frame_at(digester, own[-1].host);
+        if (!own->is_unplaced) {
+            continue;
+        }
+        own->is_unplaced = false;
+        note_callee(digester, caller, own);
+        watch(digester, own);
+        if (!digester->tally.options.is_flat) {
+            give_row(digester, own, caller->row, name_of(digester, own->name));
+        }
+    }
+}
+
+/* ---- Counting a call ------------------------------------------------------------------------- */
+
+static CT_ALWAYS_INLINE void count_calls(ct_digester *digester, uint32_t index, const share *own)
+{
+    ct_tally *tally = &digester->tally;
+    ct_tally_row *row = ct_tally_at(tally, index);
+    const ct_call_group *calls = &own->calls;
+    row->calls += calls->count;
+    row->unfinished += own->unfinished;
+    if (CT_UNLIKELY((row->calls < calls->count) | (row->unfinished < own->unfinished))) {
+        ct_tally_fail_count(tally, index, &digester->error);
+    }
+    if (!tally->options.has_moments || !own->has_moments) {
+        return;
+    }
+    if (calls->count == 1 && calls->min == calls->total && calls->max == calls->total) {
+        ct_moments_add_call(ct_tally_moments(tally, index), calls->total);
+    } else {
+        ct_call_group copy = *calls; /* so that a plain share can stay in registers */
+        ct_moments_add(ct_tally_moments(tally, index), &copy);
+    }
+    if (tally->options.has_histograms && calls->min == calls->max &&
+        !ct_histogram_add(tally, index, calls->min, calls->count)) {
+        ct_heap_fail(&tally->heap, &digester->error);
+    }
+}
+
+static CT_ALWAYS_INLINE void add_times(const ct_tally *tally, uint32_t index, uint64_t total,
+                                       uint64_t self)
+{
+    ct_tally_row *row = ct_tally_at(tally, index);
+    row->total = ct_sum_add(row->total, ct_sum_of(total));
+    row->self = ct_sum_add(row->self, ct_sum_of(self));
+}
+
+static void add_args(ct_digester *digester, const frame *own, const ct_call *call)
+{
+    ct_tally *tally = &digester->tally;
+    for (size_t i = 0; i < tally->options.calls.sum_count; i++) {
+        ct_value value;
+        if (!ct_find_call_amount(digester->thread, call, digester->sum_keys[i], &value)) {
+            continue;
+        }
+        ct_amount amount = ct_amount_of(&value);
+        digester->uncounted[i] += !amount.has_any;
+        ct_amount_join(ct_tally_amount(tally, own->row, i), &amount);
+        if (own->interval_row != 0) {
+            ct_amount_join(ct_tally_amount(tally, own->interval_row, i), &amount);
+        } else if (own->is_watched) {
+            ct_share_amount(tally, &digester->slices, &own->slices, i, &amount);
+        }
+    }
+    for (size_t i = 0; i < tally->metric_count; i++) {
+        ct_node node = ct_node_of_call(digester->thread, call);
+        ct_metric metric = ct_read_metric(&node, i);
+        ct_join_metric(ct_tally_metric(tally, own->row, i), &metric);
+    }
+}
+
+/* A call inside another of its row adds nothing to the total. Recursion comes and goes at random,
+ * so this gives a mask, of all ones for an outermost call, and needs no branch. */
+static CT_ALWAYS_INLINE uint64_t if_outermost(const ct_digester *digester, const frame *own)
+{
+    ct_tally_row *row = ct_tally_at(&digester->tally, own->row);
+    uint32_t outer = row->outermost & (0 - (uint32_t)(row->outermost < own->host));
+    uint64_t mask = (uint64_t)(frame_at(digester, outer)->row == own->row) - 1;
+    row->outermost = outer + ((own->host - outer) & (uint32_t)mask);
+    return mask;
+}
+
+/* Returns the row of the interval in which the call starts, or 0. */
+static uint32_t enter_intervals(ct_digester *digester, frame *own, uint64_t total)
+{
+    ct_tally *tally = &digester->tally;
+    uint32_t name = ct_tally_at(tally, own->row)->name;
+    uint32_t *hint = &ct_hints_for(digester, name)->interval_row;
+    uint64_t interval = ct_only_interval(&tally->options.timeline, own->span);
+    if (interval < CT_MOST_INTERVALS) {
+        own->interval_row = find_row(digester, hint, own->row, name, (uint32_t)interval);
+        add_times(tally, own->interval_row, total, own->self_left);
+        return own->interval_row;
+    }
+    watch(digester, own);
+    if (ct_open_slices(tally, own->row, hint, own->span, &digester->slices, &own->slices,
+                       &digester->error) != CT_OK) {
+        own->slices.count = 0;
+        return 0;
+    }
+    ct_share_total(tally, &digester->slices, &own->slices, total > 0);
+    return ct_slice_at(&digester->slices, &own->slices, 0)->row;
+}
+
+static CT_ALWAYS_INLINE void count_call(ct_digester *digester, frame *own, uint32_t parent,
+                                        const ct_call *call, const share *sums)
+{
+    ct_tally *tally = &digester->tally;
+    const ct_tally_options *options = &tally->options;
+    uint32_t name =
+        options->naming_arg
+            ? name_by_arg(digester, call)
+            : name_of(digester, options->names_by_category ? call->category : call->name);
+    give_row(digester, own, options->is_flat ? 0 : parent, name);
+    own->self_row = sums->has_self ? 0 : own->row;
+    uint64_t total = sums->calls.total & if_outermost(digester, own);
+    add_times(tally, own->row, total, sums->has_self ? sums->self : own->self_left);
+    count_calls(digester, own->row, sums);
+    if (options->every) {
+        count_calls(digester, enter_intervals(digester, own, total), sums);
+    }
+    if (options->calls.sum_count + tally->metric_count > 0) {
+        add_args(digester, own, call);
+    }
+    if (sums->unselected > 0) {
+        take_time(digester, own, sums->unselected);
+    }
+    ct_sum end = ct_sum_add(ct_sum_of(call->start), ct_sum_of(sums->duration));
+    digester->first_start = ct_u64_min(digester->first_start, call->start);
+    if (CT_UNLIKELY(end.high | digester->last_end.high)) {
+        digester->last_end = ct_sum_compare(end, digester->last_end) > 0 ? end : digester->last_end;
+    } else {
+        digester->last_end.low = ct_u64_max(digester->last_end.low, end.low);
+    }
+}
+
+static CT_ALWAYS_INLINE void enter_call(ct_digester *digester, const ct_call *call,
+                                        const share *sums, bool encloses)
+{
+    frame *own = frame_at(digester, call->depth);
+    frame *caller = frame_at(digester, own[-1].host);
+
+    /* Field by field, since clearing all of it at once takes a fifth of the loop's time. */
+    own->self_left = encloses ? 0 : sums->calls.total;
+    own->excess = ct_sum_of(0);
+    own->span = (ct_period){call->start, ct_saturating_add(call->start, sums->duration)};
+    own->last_callee = (ct_period){0};
+    own->host = call->depth;
+    own->row = 0;
+    own->self_row = 0;
+    own->interval_row = 0;
+    own->name = call->name;
+    own->category = call->category;
+    own->thread = sums->thread;
+    own->encloses = encloses;
+    own->is_unplaced = encloses;
+    own->is_watched = false;
+    own->has_overlap = false;
+    own->has_aggregate = false;
+    if (encloses && caller->encloses) {
+        return;
+    }
+    if (caller->is_unplaced) {
+        place_enclosing(digester, caller->host);
+    }
+    take_time(digester, caller, sums->calls.total);
+    caller->has_aggregate |= sums->is_aggregate;
+    if (digester->tally.options.every && caller->is_watched && caller->slices.count > 0) {
+        /* An aggregated record's calls are taken to run one after another from its start. */
+        ct_period busy = {call->start, ct_saturating_add(call->start, sums->calls.total)};
+        ct_cover_slices(&digester->tally, &digester->slices, &caller->slices, busy);
+    }
+    if (!encloses) {
+        note_callee(digester, caller, own);
+        count_call(digester, own, caller->row, call, sums);
+    }
+}
+
+/* A mark or a summary: its children take its place. */
+static void ignore_node(ct_digester *digester, const ct_call *call, uint64_t unselected)
+{
+    frame *own = frame_at(digester, call->depth);
+    *own = (frame){.host = own[-1].host};
+    frame *caller = frame_at(digester, own->host);
+    if (!caller->encloses) {
+        take_time(digester, caller, unselected);
+    }
+    ct_tally_notes *notes = &digester->tally.notes;
+    *(call->flags & CT_MARK ? &notes->marks : &notes->summaries) += !(call->flags & CT_ENCLOSING);
+}
+
+/* For a node whose flags or args have a meaning. */
+static CT_NEVER_INLINE void enter_unusual_node(ct_digester *digester, const ct_call *call)
+{
+    share sums = plain_share(digester, call);
+    ct_find_known_arg(digester->head, call, CT_UNSELECTED_KEY, &sums.unselected);
+    if (ct_call_is_aggregate(digester->head, call, &sums.calls.count)) {
+        read_aggregate(digester, call, &sums);
+    } else if (digester->tally.measure.is_profile) {
+        read_path(digester, call, &sums);
+    }
+    uint32_t flags = call->flags & ~(uint32_t)(sums.is_aggregate ? CT_MARK : 0);
+    if (flags & ct_ignored_flags(digester->tally.options.calls.counts_summaries)) {
+        ignore_node(digester, call, sums.unselected);
+    } else {
+        enter_call(digester, call, &sums, flags & CT_ENCLOSING);
+    }
+}
+
+/* ---- Closing --------------------------------------------------------------------------------- */
+
+static void close_enclosing(ct_digester *digester, frame *own)
+{
+    if (own->row != 0) {
+        ct_tally_row *row = ct_tally_at(&digester->tally, own->row);
+        row->total = ct_sum_add(row->total, own->excess);
+    }
+    frame *caller = frame_at(digester, own[-1].host);
+    if (caller->encloses) {
+        caller->excess = ct_sum_add(caller->excess, own->excess);
+    }
+}
+
+static void close_call(ct_digester *digester, const frame *own)
+{
+    if (own->slices.count > 0) {
+        ct_close_slices(&digester->tally, &digester->slices, &own->slices, own->self_left);
+    }
+    uint64_t callees = ct_saturating_add(own->span.end - own->span.start, own->excess.low);
+    bool fits = own->excess.high == 0 &&
+                (own->excess.low == 0 || is_rounding(digester, own->excess.low, callees));
+    if (own->has_overlap || (!fits && !own->has_aggregate)) {
+        digester->tally.notes.overlapping++;
+        blame(digester, own);
+    }
+}
+
+/* Closes the watched calls that are as deep as `depth`, or deeper. */
+static void close_watched(ct_digester *digester, size_t depth)
+{
+    while (digester->watched >= depth) {
+        frame *own = frame_at(digester, digester->watched);
+        digester->watched = own->outer_watched;
+        if (own->encloses) {
+            close_enclosing(digester, own);
+        } else {
+            close_call(digester, own);
+        }
+    }
+}
+
+/* ---- Batches --------------------------------------------------------------------------------- */
+
+static bool begin_thread(ct_digester *digester)
+{
+    ct_tally *tally = &digester->tally;
+    ct_tally_clear(tally);
+    digester->has_single_calls =
+        !tally->measure.is_profile || ct_has_single_calls(digester->thread);
+    digester->first_start = UINT64_MAX;
+    digester->last_end = ct_sum_of(0);
+    digester->watched = 0;
+    *frame_at(digester, 0) = (frame){.encloses = true, .is_watched = true};
+    return ct_tally_add_row(tally, CT_NO_ROW, 0, CT_NO_THREAD) != CT_NO_ROW;
+}
+
+void ct_add_to_rows(ct_digester *digester, const ct_batch *batch)
+{
+    size_t deepest = batch->count > 0 ? batch->calls->depth + batch->count : 1;
+    if (!ct_buffer_refill(&digester->frames, deepest, sizeof(frame)) ||
+        (batch->is_first && !begin_thread(digester))) {
+        ct_tally_fail(&digester->tally, &digester->error);
+        return;
+    }
+    for (const ct_call *call = batch->calls; call < batch->calls + batch->count; call++) {
+        if (CT_UNLIKELY(digester->watched >= call->depth)) {
+            close_watched(digester, call->depth);
+        }
+        if (CT_UNLIKELY(call->has_known_args || (call->flags & ~(uint32_t)CT_ENCLOSING))) {
+            enter_unusual_node(digester, call);
+        } else {
+            share sums = plain_share(digester, call);
+            enter_call(digester, call, &sums, call->flags != 0);
+        }
+    }
+    if (batch->is_last) {
+        close_watched(digester, 1);
+        ct_tally_at(&digester->tally, 0)->total = frame_at(digester, 0)->excess;
+        digester->tally.notes.overlapping += frame_at(digester, 0)->has_overlap;
+        ct_write_rows(digester);
+    }
+}

@@ -1,0 +1,242 @@
+#include "query/aggregate/digester.h"
+
+#include "base/error.h"
+#include "text/quantity.h"
+
+ct_status ct_check_tally_options(const ct_tally_options *options, ct_error *error)
+{
+    const ct_aggregate_options *calls = &options->calls;
+    bool is_valid = (unsigned)calls->by <= CT_BY_THREAD;
+    for (size_t i = 0; i < calls->sum_count && is_valid; i++) {
+        is_valid = calls->sums && calls->sums[i];
+    }
+    return is_valid ? CT_OK
+                    : ct_fail(error, CT_ERR_ARGUMENT, 0,
+                              "the options need a ct_grouping, and a key for each sum");
+}
+
+bool ct_want_args(const ct_tally_options *options, ct_arena *arena, ct_wants *wants)
+{
+    *wants = (ct_wants){.limits_args = options->kind != CT_DIGEST_SLOWEST || options->omits_args};
+    bool has_memory =
+        !options->naming_arg || ct_want_arg(wants, ct_str(options->naming_arg), false, arena);
+    for (size_t i = 0; i < options->calls.sum_count && has_memory; i++) {
+        has_memory = ct_want_arg(wants, ct_str(options->calls.sums[i]), true, arena);
+    }
+    return has_memory;
+}
+
+/* ---- The sink -------------------------------------------------------------------------------- */
+
+static void use_head(ct_digester *digester, const ct_tree *head)
+{
+    ct_tally *tally = &digester->tally;
+    void *names = ct_buffer_refill(&digester->names, head->string_count, sizeof(uint32_t));
+    if (!names) {
+        ct_heap_fail(&tally->heap, &digester->error);
+        return;
+    }
+    memset(names, 0xff, digester->names.size);
+    digester->strings_id = head->strings_id;
+    for (size_t i = 0; i < tally->options.calls.sum_count; i++) {
+        digester->sum_units[i] = ct_unit_of_arg(head, tally->options.calls.sums[i]);
+    }
+    tally->metric_count = tally->options.has_metrics ? ct_metric_count(head) : 0;
+}
+
+/* The pieces of one part share their strings, but weighing gives each a measure of its own. */
+static void begin_thread(ct_digester *digester, const ct_thread *thread)
+{
+    const ct_tree *head = thread->tree;
+    bool has_new_strings = !digester->head || head->strings_id != digester->strings_id;
+    if (has_new_strings) {
+        use_head(digester, head);
+    }
+    if (has_new_strings || head->seed != digester->head_seed) {
+        ct_measure *measure = &digester->tally.measure;
+        *measure = ct_tree_measure(head);
+        ct_scale microsecond = ct_scale_between(&(ct_measure){.unit = ct_str("us")}, measure);
+        digester->slack =
+            measure->is_profile || microsecond.has_overflowed ? 0 : microsecond.factor;
+    }
+    digester->head = head;
+    digester->head_seed = head->seed;
+    digester->thread = thread;
+    digester->bytes.size = 0;
+}
+
+static ct_status take_batch(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
+{
+    ct_digester *digester = (ct_digester *)sink;
+    if (batch->is_first && digester->error.status == CT_OK) {
+        begin_thread(digester, batch->thread);
+    }
+    ct_digest_kind kind = digester->tally.options.kind;
+    if (digester->error.status == CT_OK && kind == CT_DIGEST_ROWS) {
+        ct_add_to_rows(digester, batch);
+    } else if (digester->error.status == CT_OK) {
+        (kind == CT_DIGEST_SLOWEST ? ct_add_to_slowest : ct_add_to_statistics)(digester, batch);
+    }
+    if (digester->error.status != CT_OK || !batch->is_last) {
+        return digester->error.status == CT_OK ? CT_OK : ct_fail_like(error, &digester->error);
+    }
+    ct_extent *extent = &digester->extents[ct_thread_position(batch->thread)];
+    extent->size = digester->bytes.size;
+    return ct_scratch_append(digester->scratch, digester->bytes.data, digester->bytes.size,
+                             &extent->offset, error);
+}
+
+void ct_digester_init(ct_digester *digester, const ct_tally_options *options, const ct_heap *like,
+                      ct_scratch *scratch)
+{
+    ct_tally *tally = &digester->tally;
+    ct_heap *heap = &tally->heap;
+    *digester = (ct_digester){
+        .sink.take = take_batch,
+        .scratch = scratch,
+        .naming_key = ct_str(options->naming_arg),
+        .bytes.heap = heap,
+        .hints.heap = heap,
+        .names.heap = heap,
+        .frames.heap = heap,
+        .slices.heap = heap,
+        .slowest.items.heap = heap,
+        .slow_args.heap = heap,
+    };
+    ct_rows_init(tally, like, options);
+    tally->options.has_spreads = false;
+    size_t count = options->calls.sum_count;
+    digester->sum_keys = ct_tally_array(tally, count, sizeof(ct_string));
+    digester->sum_units = ct_tally_array(tally, count, sizeof(ct_string));
+    digester->uncounted = ct_tally_array(tally, count, sizeof(uint64_t));
+    if (!digester->sum_keys || !digester->sum_units || !digester->uncounted ||
+        !ct_buffer_append(&digester->hints, &(ct_name_hints){0}, sizeof(ct_name_hints))) {
+        ct_heap_fail(heap, &digester->error);
+        return;
+    }
+    ct_tally_intern(tally, ct_str(""), &digester->error);
+    for (size_t i = 0; i < count; i++) {
+        digester->sum_keys[i] = ct_str(options->calls.sums[i]);
+    }
+}
+
+void ct_digester_free(ct_digester *digester)
+{
+    ct_buffer_free(&digester->bytes);
+    ct_buffer_free(&digester->hints);
+    ct_buffer_free(&digester->names);
+    ct_buffer_free(&digester->frames);
+    ct_buffer_free(&digester->slices);
+    ct_buffer_free(&digester->slowest.items);
+    ct_buffer_free(&digester->slow_args);
+    ct_tally_free(&digester->tally);
+}
+
+/* ---- The digests of a source ----------------------------------------------------------------- */
+
+static ct_status set_intervals(ct_tally_options *options, const ct_thread_source *source,
+                               ct_error *error)
+{
+    ct_measure measure = ct_tree_measure(source->head);
+    ct_intervals *intervals = &options->timeline;
+    *intervals = (ct_intervals){.first_start = source->start.time};
+    if (measure.is_profile) {
+        return ct_fail(error, CT_ERR_ARGUMENT, 0,
+                       "intervals need a trace, and a profile has no timeline");
+    }
+    if (!ct_stored_quantity(options->every, &measure, &intervals->width)) {
+        return ct_fail(error, CT_ERR_ARGUMENT, 0, "%s is a time, but the tree is in %.*s",
+                       options->every, (int)ct_size_min(measure.unit.size, 40), measure.unit.data);
+    }
+    return intervals->width > 0
+               ? CT_OK
+               : ct_fail(error, CT_ERR_ARGUMENT, 0, "an interval must be longer than 0");
+}
+
+static ct_status digest_source(ct_held_digests *held, ct_thread_source *source,
+                               const bool *is_wanted, ct_error *error)
+{
+    size_t count = source->head->thread_count;
+    ct_digester digester;
+    ct_digester_init(&digester, &held->options, &held->heap, &held->scratch);
+    digester.extents = ct_buffer_refill(&held->extents, count, sizeof(ct_extent));
+    held->digests.extents = digester.extents;
+    ct_reading reading = {.end = count, .is_wanted = is_wanted};
+    ct_status status = CT_OK;
+    if (digester.extents && ct_want_args(&held->options, &digester.tally.arena, &reading.wants)) {
+        memset(digester.extents, 0, held->extents.size);
+        status = source->read(source, &reading, &digester.sink, error);
+    } else {
+        status = ct_heap_fail(&held->heap, error);
+    }
+    ct_digester_free(&digester);
+    return status;
+}
+
+/* Args cost more to read than all else, so they are read only of the threads that turn out to have
+ * one of the slowest calls. */
+static ct_status digest_slowest(ct_held_digests *held, ct_thread_source *source, ct_error *error)
+{
+    size_t count = source->head->thread_count;
+    bool *is_wanted = ct_heap_allocate_zeroed(&held->heap, count);
+    if (!is_wanted) {
+        return ct_heap_fail(&held->heap, error);
+    }
+    held->options.omits_args = true;
+    ct_status status = digest_source(held, source, NULL, error);
+    if (status == CT_OK) {
+        status = ct_find_slowest_threads(&held->digests, is_wanted, error);
+    }
+    held->options.omits_args = false;
+    ct_buffer all = held->extents;
+    held->extents = (ct_buffer){.heap = &held->heap};
+    status = status == CT_OK ? digest_source(held, source, is_wanted, error) : status;
+    for (size_t i = 0; i < count && status == CT_OK; i++) {
+        ct_extent *extent = (ct_extent *)ct_buffer_items(&held->extents) + i;
+        *extent = is_wanted[i] ? *extent : ((const ct_extent *)ct_buffer_items(&all))[i];
+    }
+    ct_buffer_free(&all);
+    ct_heap_release(&held->heap, is_wanted, count);
+    return status;
+}
+
+ct_status ct_hold_digests(ct_held_digests *held, ct_thread_source *source,
+                          const ct_tally_options *options, const char *beside, ct_error *error)
+{
+    *held = (ct_held_digests){.digests = {source->head, &held->options, .scratch = &held->scratch},
+                              .options = *options,
+                              .extents.heap = &held->heap};
+    ct_tree_scratch_heap(source->head, &held->heap);
+    ct_scratch_open(&held->scratch, beside, &held->heap);
+    held->scratch.most_held = beside ? held->scratch.most_held : SIZE_MAX;
+    ct_status status = ct_check_tally_options(options, error);
+    if (status == CT_OK && ct_needs_first_start(options)) {
+        status = ct_find_first_start(source, error);
+        held->digests.first_start = source->start.time;
+    }
+    if (status == CT_OK && options->every) {
+        status = set_intervals(&held->options, source, error);
+    }
+    if (status != CT_OK) {
+        return status;
+    }
+    return options->kind == CT_DIGEST_SLOWEST ? digest_slowest(held, source, error)
+                                              : digest_source(held, source, NULL, error);
+}
+
+ct_status ct_hold_tree(ct_held_digests *held, const ct_tree *tree, const char *name,
+                       const ct_tally_options *options, ct_error *error)
+{
+    ct_thread_source source = ct_source_of_tree(tree);
+    ct_status status = ct_hold_digests(held, &source, options, NULL, error);
+    held->digests.name = name;
+    return status;
+}
+
+void ct_release_digests(ct_held_digests *held)
+{
+    if (held->digests.scratch) {
+        ct_scratch_close(&held->scratch);
+    }
+    ct_buffer_free(&held->extents);
+}

@@ -1,0 +1,93 @@
+/* A *digest* is one thread, added up: a few bytes that name their own unit and point
+ * at nothing. Workers make them in any order. An answer joins them in the order of the ranks, so it
+ * does not depend on who made which. Only the build that made a digest reads it. */
+#ifndef CT_QUERY_AGGREGATE_DIGESTS_H
+#define CT_QUERY_AGGREGATE_DIGESTS_H
+
+#include "base/sum.h"
+#include "format/tree.h"
+#include "format/varint.h"
+#include "io/scratch.h"
+
+/* The digests of a job. */
+typedef struct ct_digests {
+    const ct_tree *head; /* only its metadata, and its threads' keys and metadata, are read */
+    const struct ct_tally_options *counting; /* how they were made */
+    ct_scratch *scratch;
+    const ct_extent *extents; /* for each thread; empty for one that was not read */
+
+    /* These three may be NULL. */
+    const char *const *inputs; /* for each thread, the name of its file */
+    const char *name;          /* for messages */
+    const char *selection;     /* in words, for a heading */
+
+    uint64_t first_start; /* of the job's calls before any selection; for CT_DIGEST_SLOWEST */
+} ct_digests;
+
+/* ---- Writing one ----------------------------------------------------------------------------- */
+
+typedef struct ct_digest_writer {
+    ct_buffer *bytes;
+    bool is_out_of_memory;
+} ct_digest_writer;
+
+ct_digest_writer ct_begin_digest(ct_buffer *bytes, const ct_measure *measure, bool has_calls);
+ct_status ct_end_digest(const ct_digest_writer *out, ct_error *error);
+
+static inline void ct_digest_put(ct_digest_writer *out, uint64_t number)
+{
+    out->is_out_of_memory |= !ct_buffer_append_varint(out->bytes, number);
+}
+
+void ct_digest_put_text(ct_digest_writer *out, ct_string text);
+
+/* A struct without pointers, as 64-bit words, most of which are small. */
+void ct_digest_put_words(ct_digest_writer *out, const void *words, size_t size);
+
+/* ---- Reading them ---------------------------------------------------------------------------- */
+
+/* Takes a duration to another measure by `factor`, and a start by `factor` and then `offset`. */
+typedef struct ct_scale {
+    uint64_t factor;
+    uint64_t offset;
+    bool has_overflowed;
+} ct_scale;
+
+/* It has overflowed already if `to` does not hold all of the numbers of `from`. */
+ct_scale ct_scale_between(const ct_measure *from, const ct_measure *to);
+uint64_t ct_scale_duration(ct_scale *scale, uint64_t duration);
+uint64_t ct_scale_start(ct_scale *scale, uint64_t start);
+
+static inline ct_sum ct_scale_sum(ct_scale *scale, ct_sum sum)
+{
+    scale->has_overflowed |= scale->factor != 1 && !ct_sum_multiply(&sum, scale->factor);
+    return sum;
+}
+
+typedef struct ct_digest {
+    ct_cursor body; /* cut it, to say that it makes no sense */
+    ct_scale scale;
+    bool has_calls;
+} ct_digest;
+
+static inline uint64_t ct_digest_take(ct_digest *digest)
+{
+    return ct_cursor_varint(&digest->body);
+}
+
+ct_string ct_digest_take_text(ct_digest *digest);
+void ct_digest_take_words(ct_digest *digest, void *words, size_t size);
+
+typedef struct ct_digest_reader {
+    const ct_digests *digests;
+    ct_measure measure; /* what each digest's scale leads to */
+    ct_buffer bytes;    /* the caller frees it */
+} ct_digest_reader;
+
+/* Gives `join` a thread's digest, if it has one. It is an error if that is cut or overflows its
+ * scale. */
+typedef ct_status ct_digest_joiner(void *context, ct_digest *digest, ct_error *error);
+ct_status ct_read_digest(ct_digest_reader *reader, size_t thread, ct_digest_joiner *join,
+                         void *context, ct_error *error);
+
+#endif

@@ -1,0 +1,224 @@
+/* What a tally holds: rows, and the figures beside them. Its sums have 128 bits where a tree's
+ * have 64.
+ *
+ * Each group of threads has a row of depth 0, with the sum of its roots, from which its other rows
+ * hang. A row always comes after its parent. */
+#ifndef CT_QUERY_AGGREGATE_ROWS_H
+#define CT_QUERY_AGGREGATE_ROWS_H
+
+#include "base/map.h"
+#include "format/string_table.h"
+#include "query/aggregate/figures.h"
+#include "query/aggregate/metrics.h"
+#include "query/aggregate/ranks.h"
+
+#include <calltree/analyze.h>
+
+#define CT_NO_ROW UINT32_MAX
+#define CT_NO_THREAD UINT32_MAX
+#define CT_NO_CATEGORY UINT32_MAX
+
+typedef struct ct_tally_row {
+    ct_sum total; /* in a flat tally, a call inside another of its row adds nothing to it */
+    ct_sum self;
+    uint64_t calls; /* 0 where the source did not count them */
+    uint64_t unfinished;
+    uint32_t name;     /* in the tally's `names` */
+    uint32_t category; /* likewise; empty if its calls disagree; kept only with moments */
+    uint32_t thread;   /* its CT_ARG_THREAD, or its interval; else CT_NO_THREAD */
+    uint32_t depth;
+    uint32_t parent;
+    union {
+        uint32_t outermost; /* in a walk: the depth of its latest call inside no other */
+        uint32_t group;     /* once digests are joined */
+    };
+    uint32_t first_child; /* these two serve ct_tally_row_for(), and then ct_tally_link() */
+    uint32_t next_sibling;
+} ct_tally_row;
+
+typedef struct ct_group {
+    uint32_t row;
+    const ct_member *members;
+    size_t member_count;
+    size_t rank_count;
+    bool has_bin; /* its ranks are known by the range from `first_rank` to `last_rank` */
+    uint64_t first_rank;
+    uint64_t last_rank;
+    ct_string label; /* for people, once it is needed */
+} ct_group;
+
+typedef enum ct_digest_kind {
+    CT_DIGEST_ROWS = 0,
+    CT_DIGEST_STATISTICS,
+    CT_DIGEST_SLOWEST
+} ct_digest_kind;
+
+/* Equal intervals of a job's time, in its measure. */
+typedef struct ct_intervals {
+    uint64_t first_start;
+    uint64_t width;
+} ct_intervals;
+
+typedef struct ct_tally_options {
+    ct_digest_kind kind;
+    ct_aggregate_options calls;
+    bool is_flat;           /* one row a name; the next two name rows otherwise */
+    bool names_by_category; /* with `is_flat` */
+    const char *naming_arg; /* with `is_flat` */
+    bool has_moments;
+    bool has_histograms;
+    bool has_metrics;
+    bool has_spreads; /* if a group has several ranks */
+    size_t slowest;   /* how many calls CT_DIGEST_SLOWEST keeps */
+    bool omits_args;  /* of those */
+
+    /* With `is_flat`: beneath each name's row hangs one for each interval that its calls touch. */
+    const char *every;
+    ct_intervals timeline; /* ct_hold_digests() sets this */
+} ct_tally_options;
+
+static inline bool ct_needs_first_start(const ct_tally_options *options)
+{
+    return options->every || options->kind == CT_DIGEST_SLOWEST;
+}
+
+/* What was met in the latest job, beside its rows. */
+typedef struct ct_tally_notes {
+    ct_sum summed;  /* of all roots */
+    ct_sum elapsed; /* of a trace */
+    ct_sum calls;
+    ct_sum unfinished;
+    uint64_t summaries; /* those left out */
+    uint64_t marks;
+    uint64_t overlapping;   /* the calls whose children overlap, and the threads whose roots do */
+    uint64_t first_overlap; /* the name of a call that does */
+    uint64_t named_by_arg;
+} ct_tally_notes;
+
+typedef enum ct_figure_kind {
+    CT_MOMENTS,
+    CT_SPREADS,
+    CT_HISTOGRAMS,
+    CT_AMOUNTS, /* `sum_count` a row */
+    CT_METRICS, /* `metric_count` a row */
+    CT_FIGURE_KINDS
+} ct_figure_kind;
+
+typedef struct ct_tally {
+    ct_heap heap;
+    ct_tally_options options;
+    ct_string_table names; /* the first is empty */
+    ct_map row_by_key;     /* for the children of a row beyond its first few */
+    ct_measure measure;
+    ct_string *sum_units;
+    size_t metric_count;
+
+    ct_buffer rows;
+    ct_buffer figures[CT_FIGURE_KINDS]; /* in step with the rows, if the options ask for them */
+    ct_buffer spreads;                  /* of the rows that several ranks share */
+    ct_buffer buckets;                  /* of all histograms */
+    ct_map bucket_by_key;
+    ct_arena arena;
+
+    ct_group *groups;
+    size_t group_count;
+    ct_map group_by_key;
+    ct_ranks ranks;       /* of the latest job */
+    ct_tally_notes notes; /* likewise */
+} ct_tally;
+
+/* Makes an empty tally, with the allocator and the limit of `like`. */
+void ct_rows_init(ct_tally *tally, const ct_heap *like, const ct_tally_options *options);
+void ct_tally_free(ct_tally *tally);
+
+/* Removes the rows, and keeps their memory and the names. */
+void ct_tally_clear(ct_tally *tally);
+
+/* Zeroed memory that lasts as long as the tally, or NULL. */
+void *ct_tally_array(ct_tally *tally, size_t count, size_t item_size);
+
+static inline uint32_t ct_tally_size(const ct_tally *tally)
+{
+    return (uint32_t)(tally->rows.size / sizeof(ct_tally_row));
+}
+
+static inline ct_tally_row *ct_tally_at(const ct_tally *tally, uint32_t row)
+{
+    return (ct_tally_row *)ct_buffer_items(&tally->rows) + row;
+}
+
+static inline ct_moments *ct_tally_moments(const ct_tally *tally, uint32_t row)
+{
+    return (ct_moments *)ct_buffer_items(&tally->figures[CT_MOMENTS]) + row;
+}
+
+static inline ct_amount *ct_tally_amount(const ct_tally *tally, uint32_t row, size_t sum)
+{
+    ct_amount *amounts = ct_buffer_items(&tally->figures[CT_AMOUNTS]);
+    return &amounts[row * tally->options.calls.sum_count + sum];
+}
+
+static inline ct_metric *ct_tally_metric(const ct_tally *tally, uint32_t row, size_t index)
+{
+    ct_metric *metric = ct_buffer_items(&tally->figures[CT_METRICS]);
+    return &metric[row * tally->metric_count + index];
+}
+
+static inline ct_string ct_tally_name(const ct_tally *tally, uint32_t row)
+{
+    return ct_string_table_get(&tally->names, ct_tally_at(tally, row)->name);
+}
+
+/* Whether the extremes and the variance are known for all of the row's calls. */
+bool ct_tally_has_moments(const ct_tally *tally, uint32_t row);
+
+/* To put rows in an order, unlink them all and link siblings from the last to the first: each
+ * becomes its parent's first child. No row can be found or added after that. */
+void ct_tally_unlink(const ct_tally *tally);
+void ct_tally_link(const ct_tally *tally, uint32_t row);
+
+/* The next linked row in pre-order, or CT_NO_ROW at the end of its group. */
+uint32_t ct_tally_next(const ct_tally *tally, uint32_t row);
+
+/* Finds a row or adds it. CT_NO_ROW means that there is no room; ct_tally_fail() then says why. */
+uint32_t ct_tally_row_for(ct_tally *tally, uint32_t parent, uint32_t name, uint32_t thread);
+ct_status ct_tally_fail(const ct_tally *tally, ct_error *error);
+
+/* The same, but tries `*hint` first, which may be any number, and leaves the row there. */
+static inline uint32_t ct_tally_row_near(ct_tally *tally, uint32_t *hint, uint32_t parent,
+                                         uint32_t name, uint32_t thread)
+{
+    const ct_tally_row *row =
+        ct_tally_at(tally, (size_t)*hint * sizeof *row < tally->rows.size ? *hint : 0);
+    if (row->parent != parent || row->name != name || row->thread != thread) {
+        *hint = ct_tally_row_for(tally, parent, name, thread);
+    }
+    return *hint;
+}
+
+/* Adds a row that nothing will look for. */
+uint32_t ct_tally_add_row(ct_tally *tally, uint32_t parent, uint32_t name, uint32_t thread);
+
+/* The text's place in `names`. A failure is left in `*error`, and gives 0. */
+uint32_t ct_tally_intern(ct_tally *tally, ct_string text, ct_error *error);
+
+/* CT_ERR_LIMIT: the row's count of calls passes 64 bits. */
+ct_status ct_tally_fail_count(const ct_tally *tally, uint32_t row, ct_error *error);
+
+static inline const ct_group *ct_group_of(const ct_tally *tally, uint32_t row)
+{
+    return &tally->groups[ct_tally_at(tally, row)->group];
+}
+
+/* Whether the groups are worth naming: there are several, or they were asked for. */
+static inline bool ct_has_groups(const ct_tally *tally)
+{
+    return tally->group_count > 1 || tally->options.calls.by != CT_BY_ALL;
+}
+
+static inline void ct_note_category(ct_tally_row *row, uint32_t category)
+{
+    row->category = row->category == CT_NO_CATEGORY || row->category == category ? category : 0;
+}
+
+#endif

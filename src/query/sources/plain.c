@@ -1,0 +1,324 @@
+/* The reader of a plain file, which is a stream. Unlike ct_load(), it refuses a node that refers to
+ * the metadata's entry, since earlier pieces have gone out with that metadata.
+ *
+ * A section does not state its size, and cannot move once it is indexed. So each piece is read into
+ * a block of a guessed size and checked as it arrives. Where the guess was too small, the block
+ * grows and the checking starts again. */
+#include "query/sources/reader.h"
+
+#include "base/error.h"
+#include "format/head.h"
+#include "format/parse.h"
+#include "format/process.h"
+#include "io/os.h"
+#include "store/load.h"
+#include "store/plain.h"
+#include "store/survey.h"
+
+enum {
+    FIRST_READ = 64 << 10,
+    FIRST_NODE_SIZE = 192, /* a call with some eight args, and its place in the sequence */
+    MOST_THREADS_PER_PIECE = 256
+};
+
+typedef struct plain_reader {
+    ct_reader reader;
+    ct_source *source;
+    ct_tree *head;
+    const uint8_t *in_place; /* the whole file, if it is mapped or borrowed */
+    uint64_t size;           /* of the file, or CT_UNKNOWN_SIZE until its end has been met */
+
+    uint32_t position;  /* of the next thread */
+    uint64_t offset;    /* of that thread's section */
+    ct_buffer unused;   /* what has been read from there on */
+    uint64_t node_size; /* the mean in the latest section */
+} plain_reader;
+
+static uint64_t size_left(const plain_reader *self)
+{
+    return self->size - self->offset;
+}
+
+/* Reads until `size` bytes are unused or the file ends. */
+static ct_status read_unused(plain_reader *self, size_t size, ct_error *error)
+{
+    ct_status status = ct_source_read_up_to(self->source, &self->unused, size, error);
+    if (status == CT_OK && self->unused.size < size) {
+        self->size = self->offset + self->unused.size;
+    }
+    return status;
+}
+
+/* ---- Pieces ---------------------------------------------------------------------------------- */
+
+static uint64_t next_node_count(ct_cursor cursor)
+{
+    ct_read_thread_key(&cursor);
+    return ct_cursor_u32(&cursor);
+}
+
+static uint64_t guess_section_size(const plain_reader *self, uint64_t node_count)
+{
+    return CT_SECTION_LEAST_SIZE + node_count * (self->node_size + self->node_size / 4);
+}
+
+/* Adds sections while they fit the cursor's block, and leaves the cursor after the last. A later
+ * one that is cut or damaged gets another try as the first of the next piece. */
+static ct_status add_sections(plain_reader *self, ct_tree *piece, ct_cursor *cursor,
+                              ct_error *error)
+{
+    do {
+        ct_cursor after = *cursor;
+        uint32_t position = self->position + piece->thread_count;
+        self->head->threads[position].file_offset = self->offset + ct_cursor_offset(cursor);
+        ct_status status = ct_piece_add(piece, self->head, position, &after, error);
+        const ct_thread *added = &piece->threads[piece->thread_count - 1];
+        if (status != CT_OK) {
+            piece->file_size = ct_cursor_offset(cursor);
+            piece->thread_count--;
+            bool is_of_the_bytes = status == CT_ERR_TRUNCATED || status == CT_ERR_CORRUPT;
+            return piece->thread_count > 0 && is_of_the_bytes ? CT_OK : status;
+        }
+        if (added->node_count > 0) {
+            self->node_size = ct_size_min(added->section.size / added->node_count, UINT16_MAX);
+        }
+        *cursor = after;
+    } while (piece->thread_count < MOST_THREADS_PER_PIECE &&
+             self->position + piece->thread_count < self->head->thread_count &&
+             ct_cursor_offset(cursor) + guess_section_size(self, next_node_count(*cursor)) <=
+                 self->reader.piece_size);
+    return CT_OK;
+}
+
+/* Leaves `*piece` NULL after a failure. */
+static ct_status make_piece(plain_reader *self, ct_cursor *cursor, ct_tree **piece, ct_error *error)
+{
+    size_t count = ct_size_min(self->head->thread_count - self->position, MOST_THREADS_PER_PIECE);
+    cursor->file_offset = self->offset;
+    ct_status status = ct_piece_new(self->head, count, piece, error);
+    if (status == CT_OK && !ct_tree_expect_blocks(*piece, 1)) {
+        status = ct_heap_fail(&(*piece)->heap, error);
+    }
+    if (status == CT_OK) {
+        status = add_sections(self, *piece, cursor, error);
+    }
+    if (status != CT_OK) {
+        ct_tree_free(*piece);
+        *piece = NULL;
+    }
+    return status;
+}
+
+static void forget_pages(ct_range bytes)
+{
+    ct_os_forget_pages(bytes.data, bytes.size);
+}
+
+static ct_status take_in_place(plain_reader *self, ct_tree **piece, ct_error *error)
+{
+    ct_cursor cursor = ct_cursor_over(self->in_place + self->offset, (size_t)size_left(self));
+    ct_status status = make_piece(self, &cursor, piece, error);
+    if (status == CT_OK && self->head->release_foreign) {
+        (*piece)->foreign = (ct_range){cursor.start, ct_cursor_offset(&cursor)};
+        (*piece)->release_foreign = forget_pages;
+    }
+    return status;
+}
+
+/* Gives the block to the piece, and keeps a copy of what lies past its sections. */
+static ct_status hand_over_block(plain_reader *self, ct_tree **piece, ct_error *error)
+{
+    ct_buffer block = self->unused;
+    size_t used = (size_t)(*piece)->file_size;
+    self->unused = (ct_buffer){.heap = &self->reader.heap};
+    bool is_kept = ct_buffer_append(&self->unused, block.data + used, block.size - used);
+    ct_heap_disown(&self->reader.heap, block.capacity);
+    ct_tree_own(*piece, &block);
+    return is_kept ? CT_OK : ct_heap_fail(&self->reader.heap, error);
+}
+
+/* Tries a block of `size` bytes. Succeeds with no piece if it must be tried again at another. */
+static ct_status try_block(plain_reader *self, size_t size, ct_tree **piece, ct_error *error)
+{
+    ct_buffer *block = &self->unused;
+    size = ct_size_min(ct_size_max(size, block->size), ct_size_from_u64(size_left(self)));
+    if (size > block->capacity && !ct_buffer_set_capacity(block, size)) {
+        return ct_heap_fail(&self->reader.heap, error);
+    }
+    ct_supply supply;
+    ct_cursor cursor = ct_cursor_supplied(&supply, self->source, block->data, size);
+    supply.filled += ct_size_min(block->size, size);
+    ct_status status = make_piece(self, &cursor, piece, error);
+    block->size = (size_t)(supply.filled - block->data);
+    if (supply.error.status != CT_OK) {
+        return ct_fail_like(error, &supply.error);
+    }
+    if (status == CT_ERR_TRUNCATED && size < size_left(self)) {
+        return read_unused(self, size, error); /* which shows whether it was the file that ended */
+    }
+    return status == CT_OK ? hand_over_block(self, piece, error) : status;
+}
+
+static ct_status take_from_source(plain_reader *self, ct_tree **piece, ct_error *error)
+{
+    ct_status status = read_unused(self, CT_SECTION_HEAD_SIZE, error);
+    uint64_t node_count = next_node_count(ct_cursor_over(self->unused.data, self->unused.size));
+    size_t least = ct_size_from_u64(CT_SECTION_LEAST_SIZE + node_count * CT_NODE_LEAST_SIZE);
+    size_t size = ct_size_from_u64(guess_section_size(self, node_count));
+
+    /* Neither a guess nor a damaged count may cause a refusal by itself. */
+    size = ct_size_max(size <= ct_heap_room(&self->reader.heap) / 2 ? size : 0,
+                       self->reader.piece_size);
+    while (status == CT_OK && !*piece) {
+        status = try_block(self, size, piece, error);
+        size_t growth = ct_size_min(size, ct_heap_room(&self->reader.heap) / 2);
+        size = ct_size_max(ct_size_add(size, ct_size_max(growth, size / 8)), least);
+    }
+    return status;
+}
+
+static ct_status check_end(plain_reader *self, ct_error *error)
+{
+    ct_status status = self->size == CT_UNKNOWN_SIZE ? read_unused(self, 1, error) : CT_OK;
+    if (status != CT_OK || size_left(self) == 0) {
+        return status;
+    }
+    return ct_fail_excess(error, self->offset, self->size == CT_UNKNOWN_SIZE ? 0 : self->size);
+}
+
+static ct_status take(ct_reader *reader, ct_tree **piece, ct_error *error)
+{
+    plain_reader *self = (plain_reader *)reader;
+    if (self->position == self->head->thread_count) {
+        return check_end(self, error);
+    }
+    ct_status status =
+        self->in_place ? take_in_place(self, piece, error) : take_from_source(self, piece, error);
+    if (status != CT_OK) {
+        ct_tree_free(*piece);
+        *piece = NULL;
+        return ct_mention_salvage(error, status);
+    }
+    self->position += (*piece)->thread_count;
+    self->offset += (*piece)->file_size;
+    return CT_OK;
+}
+
+static void close_reader(ct_reader *reader)
+{
+    plain_reader *self = (plain_reader *)reader;
+    ct_tree_free(self->head);
+    ct_buffer_free(&self->unused);
+}
+
+/* ---- The head -------------------------------------------------------------------------------- */
+
+/* The size of the head, or 0 unless it is followed by enough for the threads that it counts. */
+static size_t credible_head_size(ct_range start, uint64_t *least_size)
+{
+    ct_survey survey;
+    ct_survey_head(start, &survey);
+    *least_size = survey.least_size;
+    return survey.least_size <= start.size ? survey.head_size : 0;
+}
+
+/* Leaves `*head` empty if the file ends first, or is small: all of the file is then unused. */
+static ct_status read_head(plain_reader *self, ct_range *head, ct_error *error)
+{
+    ct_buffer *unused = &self->unused;
+    ct_status status = CT_OK;
+    size_t wanted = ct_size_min(self->reader.piece_size, FIRST_READ);
+    while (status == CT_OK && head->size == 0 && unused->size < self->size) {
+        status = read_unused(self, wanted, error);
+        uint64_t least = 0;
+        head->size = credible_head_size((ct_range){unused->data, unused->size}, &least);
+        wanted = ct_size_multiply(wanted, 2);
+        if (status == CT_OK &&
+            least > ct_size_add(unused->capacity, ct_heap_room(&self->reader.heap)) &&
+            least <= self->size && !ct_buffer_set_capacity(unused, ct_size_from_u64(least))) {
+            status = ct_heap_fail(&self->reader.heap, error);
+        }
+    }
+    if (status != CT_OK || head->size == 0 || self->size <= self->reader.piece_size) {
+        head->size = 0;
+        return status;
+    }
+    uint8_t *copy = ct_arena_allocate(&self->head->arena, head->size);
+    if (!copy) {
+        return ct_heap_fail(&self->head->heap, error);
+    }
+    head->data = memcpy(copy, unused->data, head->size);
+    unused->size -= head->size;
+    memmove(unused->data, unused->data + head->size, unused->size);
+    return CT_OK;
+}
+
+/* Parsing a file that has no credible head says where it is cut. */
+static ct_status open_whole(plain_reader *self, const ct_load_options *options, ct_reader **reader,
+                            ct_error *error)
+{
+    if (self->in_place) {
+        return ct_tree_parse(self->head, ct_cursor_over(self->in_place, (size_t)self->size), error);
+    }
+    ct_status status = ct_tree_adopt_image(self->head, &self->unused, options, error);
+    if (status == CT_OK) {
+        status = ct_open_tree_reader(self->head, reader, error);
+        self->head = NULL;
+    }
+    return status;
+}
+
+/* Sets `*reader`, to `self` unless the file is better taken whole. */
+static ct_status start(plain_reader *self, const ct_intake *intake, const ct_load_options *options,
+                       ct_reader **reader, ct_error *error)
+{
+    self->in_place = ct_bytes_in_place(self->head, intake, options);
+    ct_range head = {self->in_place, 0};
+    ct_status status = CT_OK;
+    if (self->in_place) {
+        head.size =
+            credible_head_size((ct_range){self->in_place, (size_t)self->size}, &(uint64_t){0});
+    } else {
+        status = read_head(self, &head, error);
+    }
+    if (status == CT_OK && head.size == 0) {
+        return open_whole(self, options, reader, error);
+    }
+    if (status == CT_OK) {
+        status = ct_tree_parse_head(self->head, head, error);
+    }
+    self->offset = head.size;
+    *reader = status == CT_OK ? &self->reader : NULL;
+    return status;
+}
+
+ct_status ct_open_plain_reader(const ct_intake *intake, const ct_load_options *options,
+                               size_t piece_size, ct_reader **reader, ct_error *error)
+{
+    ct_cursor header = ct_cursor_over(intake->head.data, intake->head.size);
+    ct_status status = ct_read_header(&header, error);
+    if (status != CT_OK || intake->size <= piece_size) {
+        return status;
+    }
+    ct_reader *stream = NULL;
+    status = ct_new_reader(sizeof(plain_reader), options, &stream, error);
+    if (status != CT_OK) {
+        return status;
+    }
+    plain_reader *self = (plain_reader *)stream;
+    stream->next_tree = take;
+    stream->close = close_reader;
+    stream->piece_size = ct_size_max(piece_size, CT_SECTION_LEAST_SIZE);
+    self->source = intake->source;
+    self->size = intake->size;
+    self->unused.heap = &stream->heap;
+    self->node_size = FIRST_NODE_SIZE;
+    status = ct_tree_new(&stream->heap.allocator, stream->heap.limit, &self->head, error);
+    if (status == CT_OK) {
+        status = start(self, intake, options, reader, error);
+    }
+    if (*reader != stream) {
+        ct_close_reader(stream);
+    }
+    return status;
+}

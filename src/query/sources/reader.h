@@ -1,0 +1,146 @@
+/* Reading one of calltree's own files, or a tree in memory, a piece at a time.
+ *
+ * A file holds one *part* or several, each a tree with a head of its own; only a packed file has
+ * several. A *piece* is some threads of one part: a few megabytes of short threads, which are held
+ * once the piece is loaded, or one long thread, which is never held. */
+#ifndef CT_QUERY_SOURCES_READER_H
+#define CT_QUERY_SOURCES_READER_H
+
+#include "io/intake.h"
+#include "io/scratch.h"
+#include "query/batch.h"
+
+enum {
+    CT_USUAL_PIECE_SIZE = 4 << 20
+};
+
+typedef struct ct_piece_options {
+    ct_wants wants;
+    bool needs_records; /* the piece is to be written, or used as a tree */
+    unsigned threads;   /* to decode a long thread with */
+    size_t piece_size;  /* the plain bytes to aim for; not 0 */
+    const char *beside; /* for a scratch file, as for ct_scratch_open() */
+} ct_piece_options;
+
+/* What a part says of one of its pieces. */
+typedef struct ct_piece_range {
+    size_t first; /* its threads */
+    size_t end;
+    uint64_t least_time; /* no call lies outside these */
+    uint64_t most_time;
+    size_t first_frame; /* in a packed file */
+    size_t end_frame;
+    uint64_t stored_size; /* as a measure of progress */
+} ct_piece_range;
+
+/* It lives until its last user lets go of it. */
+typedef struct ct_part {
+    struct ct_reader *reader;
+    const ct_tree *head; /* with each thread's key and count of nodes */
+    ct_tree *owned;      /* the head, unless that is the reader's */
+    ct_buffer ranges;    /* of ct_piece_range; there is at least one */
+    ct_first_start start;
+    atomic_size_t users;
+} ct_part;
+
+typedef struct ct_piece {
+    ct_thread_source source; /* its head is a piece in the sense of format/piece.h */
+    ct_tree *tree;           /* that head, unless it is the part's own */
+    bool has_nodes;          /* the head is a tree that can be walked */
+    bool has_valid_links;    /* they are made as the piece is read, so they need no check */
+
+    ct_heap heap;
+    ct_part *part; /* NULL for a piece of a stream */
+    ct_piece_range range;
+    ct_piece_options options;
+    ct_buffer calls; /* of ct_call: those of each thread in turn, if they are held so */
+    ct_buffer args;
+} ct_piece;
+
+/* The first member of the struct that implements it. */
+typedef struct ct_reader {
+    ct_heap heap;
+    size_t size;      /* of that struct */
+    const char *path; /* for messages, or NULL */
+    size_t piece_size;
+
+    /* A stream, which is a plain file, gives its pieces once and in order: NULL at the end. */
+    ct_status (*next_tree)(struct ct_reader *reader, ct_tree **piece, ct_error *error);
+
+    /* Any other reader opens any part, and loads any piece, on any number of threads at once. */
+    size_t part_count;
+    ct_status (*open_part)(struct ct_reader *reader, size_t number, ct_part *part, ct_error *error);
+    ct_status (*load)(ct_piece *piece, ct_error *error);
+
+    void (*close)(struct ct_reader *reader); /* optional: frees what the reader holds */
+} ct_reader;
+
+/* Opens an intake that nothing has read yet, and that must outlive a stream. Any other reader needs
+ * only that the intake's file stays open. A file that cannot be read in pieces, and any under
+ * salvage, is loaded whole. Messages do not name the path. Whatever it returns, close `*reader`. */
+ct_status ct_open_reader(ct_intake *intake, const ct_load_options *options, size_t piece_size,
+                         ct_reader **reader, ct_error *error);
+
+/* A reader whose only piece is `tree`. It takes the tree over, even if it fails. */
+ct_status ct_open_tree_reader(ct_tree *tree, ct_reader **reader, ct_error *error);
+
+/* Accepts NULL. */
+void ct_close_reader(ct_reader *reader);
+
+/* The caller lets go of `*part`, also after a failure, and before the reader is closed. */
+ct_status ct_open_part(ct_reader *reader, size_t number, ct_part **part, ct_error *error);
+
+/* Accepts NULL. */
+void ct_release_part(ct_part *part);
+
+static inline size_t ct_piece_count(const ct_part *part)
+{
+    return part->ranges.size / sizeof(ct_piece_range);
+}
+
+static inline const ct_piece_range *ct_piece_range_at(const ct_part *part, size_t number)
+{
+    return (const ct_piece_range *)ct_buffer_items(&part->ranges) + number;
+}
+
+/* These make a piece that has only its head until ct_load_piece(). It keeps its part alive. The
+ * second takes the tree over, even if it fails. Whatever they return, free `*piece`. */
+ct_status ct_open_piece(ct_part *part, size_t number, const ct_piece_options *options,
+                        ct_piece **piece, ct_error *error);
+ct_status ct_piece_of_tree(ct_tree *tree, const ct_piece_options *options, ct_piece **piece,
+                           ct_error *error);
+ct_status ct_load_piece(ct_piece *piece, ct_error *error);
+
+/* Accepts NULL. */
+void ct_free_piece(ct_piece *piece);
+
+/* ---- For the readers themselves -------------------------------------------------------------- */
+
+/* Each of these leaves `*reader` NULL, having read nothing, to have the file loaded whole. */
+ct_status ct_open_plain_reader(const ct_intake *intake, const ct_load_options *options,
+                               size_t piece_size, ct_reader **reader, ct_error *error);
+ct_status ct_open_packed_reader(const ct_intake *intake, const ct_load_options *options,
+                                ct_reader **reader, ct_error *error);
+ct_status ct_open_journal_reader(const ct_intake *intake, const ct_load_options *options,
+                                 size_t piece_size, ct_reader **reader, ct_error *error);
+
+/* Opens a packed file that lies in a scratch file, which must outlive the reader. */
+ct_status ct_open_packed_extent(ct_scratch *scratch, ct_extent extent,
+                                const ct_load_options *options, ct_reader **reader,
+                                ct_error *error);
+
+/* The file that a packed reader reads, or NULL for any other reader. */
+const struct ct_contents *ct_packed_contents(const ct_reader *reader);
+
+/* Makes a zeroed struct of `size` bytes that begins with a reader. */
+ct_status ct_new_reader(size_t size, const ct_load_options *options, ct_reader **reader,
+                        ct_error *error);
+
+/* Lists the pieces of a part whose head is set, so that each takes about `piece_size`. */
+ct_status ct_divide_part(ct_part *part, uint64_t stored_size, ct_error *error);
+
+/* Gives a piece its nodes. It takes over the sections, which come from the piece's heap, whatever
+ * happens. */
+ct_status ct_fill_piece(ct_piece *piece, ct_buffer *sections, ct_error *error);
+
+#endif

@@ -1,0 +1,45 @@
+/* Looking at sections as their bytes go by, in writes of any size and in bounded memory. */
+#ifndef CT_QUERY_SOURCES_SECTION_STREAM_H
+#define CT_QUERY_SOURCES_SECTION_STREAM_H
+
+#include "format/process.h"
+#include "io/stream.h"
+
+/* In the order in which they come. A node is the fields from its head to its args. */
+typedef enum ct_section_field {
+    CT_FIELD_SECTION_HEAD,
+    CT_FIELD_NODE_HEAD,
+    CT_FIELD_CHILDREN,
+    CT_FIELD_ARG_COUNT,
+    CT_FIELD_ARGS,
+    CT_FIELD_ROOT_COUNT,
+    CT_FIELD_ROOTS,
+    CT_FIELD_SEQUENCE_COUNT,
+    CT_FIELD_SEQUENCE
+} ct_section_field;
+
+/* It may change the bytes, but not their layout. A list of ids or args may come in several runs,
+ * each of `count` items. */
+typedef ct_status ct_field_visitor(void *context, ct_section_field field, uint8_t *bytes,
+                                   uint32_t count, ct_error *error);
+
+typedef struct ct_section_stream {
+    ct_sink sink;
+    ct_sink *out; /* gets the bytes after `visit`, or is NULL */
+    ct_field_visitor *visit;
+    void *context;
+    uint32_t string_count; /* a string id past this, or an unknown type, is CT_ERR_CORRUPT */
+
+    ct_buffer pending;
+    ct_section_field next;
+    uint32_t nodes_left;
+    uint32_t items_left;
+} ct_section_stream;
+
+/* Takes a stream whose `out`, `visit`, `context` and `string_count` are set. */
+void ct_open_section_stream(ct_section_stream *stream, ct_heap *heap);
+
+/* Returns `status`, or CT_ERR_CORRUPT if the bytes ended inside a section. */
+ct_status ct_close_section_stream(ct_section_stream *stream, ct_status status, ct_error *error);
+
+#endif
