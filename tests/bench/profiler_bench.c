@@ -4,12 +4,16 @@
 
 #include <calltree/profiler.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum {
     ZONES = 2000000,
     CALLS = 4000000,
     BUSY_ROUNDS = 400,
+    FORKS = 2000,
     ROUNDS = 5
 };
 
@@ -78,11 +82,16 @@ static double run_leaving_journal(void *context)
     return seconds;
 }
 
+static bool has_uftrace(void)
+{
+    bench_shell("command -v uftrace >uftrace.path || true");
+    return bench_file_size("uftrace.path") > 0;
+}
+
 static void compare_with_uftrace(void)
 {
     bench_shell("cp '%s' profiler.so", PROFILER);
-    bench_shell("command -v uftrace >uftrace.path || true");
-    bool has_peer = bench_file_size("uftrace.path") > 0;
+    bool has_peer = has_uftrace();
     char bare[] = "";
     char peer[] = "uftrace record --no-libcall --no-event";
     char ours[] = "calltree record --";
@@ -103,40 +112,136 @@ static void compare_with_uftrace(void)
                  "bytes a call", BENCH_NO_TARGET, 0);
 }
 
-static double run_busy_behind(void *prefix)
+/* ---- A busy program -------------------------------------------------------------------------- */
+
+/* An irregular program from beside the checkout, which makes 48,000 calls a round. ./unsaved is the
+ * same, but it ends before any profiler can save. */
+static bool build_busy(void)
+{
+    char source[4096];
+    const char *shared = getenv("BENCH_SHARED");
+    snprintf(source, sizeof source, "%s/peers/busy.c", shared ? shared : ".");
+    if (access(source, R_OK) != 0) {
+        return false;
+    }
+    bench_shell(
+        "cc -O1 -finstrument-functions -c '%s' && cc busy.o -o busy && "
+        "echo 'void _exit(int); __attribute__((destructor)) void end(void) { _exit(0); }' | "
+        "cc busy.o -x c - -o unsaved",
+        source);
+    return true;
+}
+
+static double run_busy(void *prefix)
 {
     bench_shell("rm -rf uftrace.data calltree.ctz");
     return bench_shell("%s ./busy %zu", (const char *)prefix, bench_size(BUSY_ROUNDS));
 }
 
-/* An irregular program from beside the checkout, which makes 48,000 calls a round. */
+static double run_unsaved(void *profiler)
+{
+    bench_shell("rm -f calltree.ctj");
+    return bench_shell("LD_PRELOAD=%s ./unsaved %zu", (const char *)profiler,
+                       bench_size(BUSY_ROUNDS));
+}
+
 static void compare_on_busy_program(void)
 {
-    bench_shell("{ command -v uftrace && cc -O1 -finstrument-functions -o busy "
-                "\"$BENCH_SHARED/peers/busy.c\"; } >/dev/null 2>&1 || true");
-    if (access("busy", X_OK) != 0) {
-        bench_heading("The program busy: skipped, for want of its source or of uftrace");
-        return;
-    }
     char bare[] = "";
     char peer[] = "uftrace record --no-libcall --no-event";
     char ours[] = "calltree record --";
+    bool has_peer = has_uftrace();
     bench_side sides[] = {
-        {run_busy_behind, bare, 0}, {run_busy_behind, peer, 0}, {run_busy_behind, ours, 0}};
+        {run_busy, bare, 0}, {has_peer ? run_busy : NULL, peer, 0}, {run_busy, ours, 0}};
     bench_race(sides, CT_COUNT_OF(sides), ROUNDS);
     bench_heading("Time added to busy %zu: calltree record, uftrace record",
                   bench_size(BUSY_ROUNDS));
     bench_compare("until the packed file is written", sides[2].best - sides[0].best,
-                  sides[1].best - sides[0].best, BENCH_AT_MOST, bench_target(0.6, 1));
+                  has_peer ? sides[1].best - sides[0].best : 0, BENCH_AT_MOST,
+                  bench_target(0.6, 1));
+}
+
+/* BENCH_EARLIER_PROFILER names the libcalltree_profiler.so of release 1.1.0. */
+static void compare_recording_on_busy(void)
+{
+    char bare[] = "";
+    char peer[] = "uftrace record --no-libcall --no-event -t 10us";
+    char ours[] = "calltree record --min-duration 10us --";
+    char own_profiler[] = "./profiler.so";
+    char *earlier = getenv("BENCH_EARLIER_PROFILER");
+    bool has_peer = has_uftrace();
+    bench_side sides[] = {{run_busy, bare, 0},
+                          {has_peer ? run_busy : NULL, peer, 0},
+                          {run_busy, ours, 0},
+                          {earlier ? run_unsaved : NULL, earlier, 0},
+                          {run_unsaved, own_profiler, 0}};
+    bench_race(sides, CT_COUNT_OF(sides), ROUNDS);
+    bench_heading("Time added to busy %zu by recording", bench_size(BUSY_ROUNDS));
+    bench_compare("--min-duration 10us, against uftrace -t 10us", sides[2].best - sides[0].best,
+                  has_peer ? sides[1].best - sides[0].best : 0, BENCH_AT_MOST, 0.6);
+    bench_compare("recording alone, against release 1.1.0", sides[4].best - sides[0].best,
+                  earlier ? sides[3].best - sides[0].best : 0, BENCH_AT_MOST, 1.15);
+
+    /* Journals only grow, so the folder is at its largest when the program ends. */
+    bench_shell("rm calltree.ctj && %s sh -c './busy %zu && cat $CALLTREE_FOLDER/* >folder'", ours,
+                bench_size(BUSY_ROUNDS));
+    bench_figure("the folder under --min-duration 10us", bench_file_size("folder") / 1e6, "MB",
+                 BENCH_AT_MOST, 16);
+}
+
+/* ---- Saving after the program has gone ------------------------------------------------------- */
+
+/* The shell runs in a child, whose own children's peak then leaves out all earlier commands. */
+static void show_peak(const char *label, const char *command)
+{
+    fflush(stdout);
+    if (fork() == 0) {
+        bench_shell("rm -f calltree.ctz; %s 2>/dev/null; test -s calltree.ctz", command);
+        struct rusage usage;
+        getrusage(RUSAGE_CHILDREN, &usage);
+        bench_figure(label, (double)usage.ru_maxrss * 1024 / 1e6, "MB", BENCH_AT_MOST, 64);
+        fflush(stdout);
+        _exit(0);
+    }
+    int status = 0;
+    if (wait(&status) < 0 || status != 0) {
+        bench_fail("%s saved nothing", command);
+    }
+}
+
+static void measure_saving(void)
+{
+    char command[4096];
+    const char *program = access("busy", X_OK) == 0 ? "./busy" : TRACED_PROGRAM;
+    double seconds = 0.1 + (double)bench_size(1400) / 1000;
+    bench_heading("Peak memory of calltree record");
+    snprintf(command, sizeof command, "timeout -s INT %f calltree record '%s' 1000000000", seconds,
+             program);
+    show_peak("after Ctrl-C", command);
+    snprintf(command, sizeof command, "calltree record timeout -s SEGV %f '%s' 1000000000", seconds,
+             program);
+    show_peak("after a crash", command);
+    snprintf(command, sizeof command, "calltree record '%s' 1000 forks %zu", TRACED_PROGRAM,
+             bench_size(FORKS));
+    show_peak("after many forks", command);
 }
 
 int main(void)
 {
-    compare_on_busy_program();
+    bool has_busy = build_busy();
+    if (has_busy) {
+        compare_on_busy_program();
+    } else {
+        bench_heading("The program busy: skipped, for want of its source");
+    }
     if (bench_wants_only_peers()) {
         return 0;
     }
     compare_with_the_clock();
     compare_with_uftrace();
+    if (has_busy) {
+        compare_recording_on_busy();
+    }
+    measure_saving();
     return 0;
 }

@@ -1,8 +1,10 @@
 /* Makes as many nested calls as its argument says, for uftrace and the profiler to record.
  * It is built with -finstrument-functions and no optimization. After a second argument it skips
- * the handlers of exit. */
+ * the handlers of exit. A third gives a count of children, which each make those calls too. */
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 enum {
     DEEPEST = 12,
@@ -64,6 +66,9 @@ int main(int argc, char **argv)
 {
     calls_left = argc > 1 ? strtoull(argv[1], NULL, 10) : 1;
     calls_left -= calls_left > 0; /* main() is one */
+    for (long forks = argc > 3 ? strtol(argv[3], NULL, 10) : 0; forks > 0 && fork() != 0; forks--) {
+        wait(NULL);
+    }
     while (calls_left > 0) {
         call_others(0);
     }
