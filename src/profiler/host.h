@@ -10,6 +10,10 @@
 
 #define CT_EXPORTED __attribute__((visibility("default")))
 
+/* Where the running function was called from: the next instruction, and the stack pointer. */
+#define CT_CALLERS_CODE ((uintptr_t)__builtin_return_address(0))
+#define CT_CALLERS_STACK ((uintptr_t)__builtin_dwarf_cfa())
+
 /* Any other model may call malloc() when a thread first uses the variable. */
 #define CT_PER_THREAD _Thread_local __attribute__((tls_model("initial-exec")))
 

@@ -7,8 +7,7 @@
  * program would then have no others to call, so build.cmake has the linker wrap them. */
 #undef _FORTIFY_SOURCE /* which would rename longjmp() */
 
-#include "profiler/session.h"
-#include "profiler/zones.h"
+#include "profiler/thread.h"
 
 #include <dlfcn.h>
 #include <setjmp.h>

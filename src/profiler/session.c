@@ -46,6 +46,7 @@ static struct {
     ct_file_name copy;   /* what ct_profiler_start() asked of an automatic recording */
     ct_session *running; /* NULL until a call needs it, as in the child of a fork() */
     int64_t origin;
+    _Atomic pid_t owner; /* of this memory */
 
     /* Where to say so if this process cannot record: the notes of `calltree record`, or of the
      * parent. They stay mapped through a fork(), even for a child that may open no file. */
@@ -77,6 +78,7 @@ static void restart_in_child(void)
     }
     profiler.running = NULL;
     profiler.copy.text[0] = '\0';
+    profiler.owner = getpid();
     advance();
 }
 
@@ -102,8 +104,18 @@ void ct_session_advance(void)
     ct_shield_lower(&shield);
 }
 
+bool ct_session_is_borrowed(void)
+{
+    ct_shield shield;
+    ct_shield_raise(&shield);
+    ct_session_epoch();
+    ct_shield_lower(&shield);
+    return profiler.owner != getpid();
+}
+
 static void watch_for_children(void)
 {
+    profiler.owner = getpid();
     pthread_atfork(NULL, NULL, restart_in_child);
     atomic_uint *word =
         mmap(NULL, sizeof *word, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

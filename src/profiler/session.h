@@ -43,6 +43,9 @@ static inline bool ct_is_epoch(unsigned epoch)
 unsigned ct_session_epoch(void);
 void ct_session_advance(void);
 
+/* Whether this process runs in the memory of another, as the child of vfork() does. */
+bool ct_session_is_borrowed(void);
+
 /* The running session, which the caller must release, or NULL. Call it behind a shield. */
 ct_session *ct_session_join(bool is_for_function);
 void ct_session_release(ct_session *session);

@@ -13,8 +13,8 @@ typedef enum ct_fate {
 typedef struct ct_site {
     uintptr_t code;    /* the instruction after the call of the profiler; 0 in an empty slot */
     uintptr_t subject; /* the function or the literal that gives the name */
-    ct_name name;
-    ct_name category;
+    uint32_t name;     /* these two as ct_id_of_name() gives them */
+    uint32_t category;
     uint32_t frame_size; /* from the stack pointer there to the return address, when last seen */
     uint32_t own_size; /* of the function's code; 0 if `code` lies in one that it was inlined in */
     uint8_t level;     /* that of its ct_open_zone, when last seen */

@@ -18,6 +18,7 @@ bool ct_zone_stack_grow(ct_zone_stack *stack)
         return false;
     }
     zones[0] = (ct_open_zone){.frame = UINTPTR_MAX, .stack_pointer = UINTPTR_MAX};
+    zones[stack->count + 1].frame = 0;
     stack->zones = zones;
     stack->capacity = capacity;
     return true;

@@ -41,8 +41,7 @@ typedef struct ct_open_zone {
     uint32_t depth;   /* how many calls the recorder has open, up to and with this one */
     uint8_t level;    /* how many zones are open around it in the same frame, modulo 256 */
     bool is_function; /* with a level above 0, it was inlined */
-    bool is_recorded;
-    bool is_excluded; /* and so are all zones inside it */
+    uint8_t fate;     /* a ct_fate */
 } ct_open_zone;
 
 /* Start from zero. Zones count from 1, after an entry that stands for the top of the stack. */
@@ -64,13 +63,15 @@ __attribute__((no_sanitize("address"))) static inline uintptr_t ct_stack_word(ui
 
 /* The frame of a zone that begins just as the last one at its site did, inside the innermost zone.
  * Else 0. The site's size may be too large, after an alloca(), so the stack is read only as far as
- * it is known to go. */
-static CT_ALWAYS_INLINE uintptr_t ct_usual_frame(const ct_open_zone *innermost, const ct_site *site,
+ * it is known to go: to the innermost frame, or with none open to that of the latest root. */
+static CT_ALWAYS_INLINE uintptr_t ct_usual_frame(const ct_zone_stack *stack, const ct_site *site,
                                                  const ct_zone_place *place)
 {
+    const ct_open_zone *innermost = &stack->zones[stack->count];
+    uintptr_t known_top = innermost[stack->count == 0].frame;
     uintptr_t frame = place->stack_pointer + site->frame_size;
     unsigned level = (frame == innermost->frame) * (innermost->level + 1U);
-    bool is_usual = frame <= innermost->frame && level == site->level &&
+    bool is_usual = frame <= known_top && level == site->level &&
                     (!CT_CALLS_PUSH || ct_stack_word(frame) == place->return_address);
     return is_usual ? frame : 0;
 }

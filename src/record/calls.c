@@ -379,8 +379,8 @@ bool ct_recorder_repair(ct_recorder *recorder, size_t *depth)
 
 /* ---- Public ---------------------------------------------------------------------------------- */
 
-CT_NEVER_INLINE void ct_enter_slowly(ct_recorder *recorder, ct_name name, ct_name category,
-                                     uint64_t time)
+static CT_NEVER_INLINE void enter_slowly(ct_recorder *recorder, ct_name name, ct_name category,
+                                         uint64_t time)
 {
     if (ct_recorder_claim_for_node(recorder)) {
         open_named(recorder, name, category, time, 0);
@@ -388,7 +388,7 @@ CT_NEVER_INLINE void ct_enter_slowly(ct_recorder *recorder, ct_name name, ct_nam
     }
 }
 
-CT_NEVER_INLINE void ct_leave_slowly(ct_recorder *recorder, uint64_t time)
+static CT_NEVER_INLINE void leave_slowly(ct_recorder *recorder, uint64_t time)
 {
     if (ct_recorder_claim(recorder)) {
         leave(recorder, time);
@@ -398,12 +398,26 @@ CT_NEVER_INLINE void ct_leave_slowly(ct_recorder *recorder, uint64_t time)
 
 void ct_enter(ct_recorder *recorder, ct_name name, ct_name category, uint64_t time)
 {
-    ct_enter_inline(recorder, name, category, time);
+    if (ct_recorder_take(recorder)) {
+        bool is_done = ct_enter_shortly(recorder, ct_id_of_name(recorder, name),
+                                        ct_id_of_name(recorder, category), time);
+        ct_recorder_release(recorder);
+        if (is_done) {
+            return;
+        }
+    }
+    enter_slowly(recorder, name, category, time);
 }
 
 void ct_leave(ct_recorder *recorder, uint64_t time)
 {
-    ct_leave_inline(recorder, time);
+    if (ct_recorder_take(recorder)) {
+        bool is_done = ct_leave_shortly(recorder, time);
+        ct_recorder_release(recorder);
+        if (!is_done) {
+            leave_slowly(recorder, time);
+        }
+    }
 }
 
 void ct_enter_text(ct_recorder *recorder, ct_string name, ct_name category, uint64_t time)

@@ -48,10 +48,9 @@ bool ct_close_unfinished(ct_recorder *recorder, uint64_t end_time);
 
 /* ---- Enter and leave, in line ---------------------------------------------------------------- */
 
-/* The usual case is done here, so that a profiler's hook makes no further call. Any other starts
- * again in one of these. */
-void ct_enter_slowly(ct_recorder *recorder, ct_name name, ct_name category, uint64_t time);
-void ct_leave_slowly(ct_recorder *recorder, uint64_t time);
+/* The usual case, on a recorder that has been taken, and with the ids of the names. False means
+ * that nothing was done, and that ct_enter() or ct_leave() must be called. These make no calls, so
+ * a profiler's hook need make none. */
 
 static CT_ALWAYS_INLINE void ct_note_opened(ct_recorder *recorder)
 {
@@ -149,31 +148,6 @@ static CT_ALWAYS_INLINE bool ct_leave_shortly(ct_recorder *recorder, uint64_t ti
     recorder->latest_time = time;
     ct_note_closed(recorder);
     return true;
-}
-
-static CT_ALWAYS_INLINE void ct_enter_inline(ct_recorder *recorder, ct_name name, ct_name category,
-                                             uint64_t time)
-{
-    if (ct_recorder_take(recorder)) {
-        bool is_done = ct_enter_shortly(recorder, ct_id_of_name(recorder, name),
-                                        ct_id_of_name(recorder, category), time);
-        ct_recorder_release(recorder);
-        if (is_done) {
-            return;
-        }
-    }
-    ct_enter_slowly(recorder, name, category, time);
-}
-
-static CT_ALWAYS_INLINE void ct_leave_inline(ct_recorder *recorder, uint64_t time)
-{
-    if (ct_recorder_take(recorder)) {
-        bool is_done = ct_leave_shortly(recorder, time);
-        ct_recorder_release(recorder);
-        if (!is_done) {
-            ct_leave_slowly(recorder, time);
-        }
-    }
 }
 
 #endif

@@ -90,6 +90,10 @@ static void what_the_child_of_vfork_leaves_open_ends_in_the_parent(void **state)
 {
     (void)state;
     check_with_each_compiler("vfork-exec.c", check_vfork);
+
+    instrument("jumps");
+    output_of("calltree record -o o.ctz ./jumps vfork-then-fork");
+    assert_string_equal(paths_in("o.ctz"), "main 1, tick 1");
 }
 
 static void check_coroutines(void)
