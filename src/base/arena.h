@@ -19,10 +19,10 @@ void *ct_arena_allocate(ct_arena *arena, size_t size);
 /* A NUL-terminated copy, whose `data` is NULL if there was no memory. */
 ct_string ct_arena_copy(ct_arena *arena, ct_string text);
 
-/* Leaves the arena empty and ready for use. Accepts a zeroed one. */
 /* Frees all blocks, but keeps some memory for the next. */
 void ct_arena_reset(ct_arena *arena);
 
+/* Leaves the arena empty and ready for use. Accepts a zeroed one. */
 void ct_arena_free(ct_arena *arena);
 
 #endif

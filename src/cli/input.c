@@ -3,8 +3,8 @@
 #include "base/error.h"
 #include "base/machine.h"
 #include "cli/console.h"
+#include "text/decimal.h"
 #include "text/number.h"
-#include "text/quantity.h"
 
 #include <limits.h>
 #include <stdlib.h>

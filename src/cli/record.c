@@ -12,7 +12,7 @@
 #include "profiler/launch.h"
 #include "profiler/matcher.h"
 #include "record/journal/notes.h"
-#include "text/quantity.h"
+#include "text/decimal.h"
 
 #include <calltree/record.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "text/quantity.h"
+#include "text/decimal.h"
 
 static const char *read_id(const char *value, void *target)
 {

@@ -4,7 +4,6 @@
 #include "cli/output.h"
 #include "text/decimal.h"
 #include "text/line.h"
-#include "text/quantity.h"
 
 #include <limits.h>
 

@@ -4,7 +4,7 @@
 #include "convert/import/importer.h"
 #include "convert/table.h"
 #include "io/path.h"
-#include "store/load.h"
+#include "store/store.h"
 #include "text/guess.h"
 
 enum {

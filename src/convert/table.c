@@ -3,16 +3,7 @@
 #include "base/error.h"
 #include "base/value.h"
 #include "convert/export/deliver.h"
-#include "convert/formats/ark/ark.h"
-#include "convert/formats/chrome/chrome.h"
-#include "convert/formats/csv/csv.h"
-#include "convert/formats/dftracer/dftracer.h"
-#include "convert/formats/easy_profiler/easy_profiler.h"
-#include "convert/formats/folded/folded.h"
-#include "convert/formats/hpcrun/hpcrun.h"
-#include "convert/formats/perf/perf.h"
-#include "convert/formats/pprof/pprof.h"
-#include "convert/formats/timemory/timemory.h"
+#include "convert/formats/formats.h"
 
 #include <stdio.h>
 

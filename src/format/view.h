@@ -6,6 +6,8 @@
 #include "format/keys.h"
 #include "format/tree.h"
 
+#include <calltree/calltree.h>
+
 /* We write the flags first, but a tool that keeps args in a hash map may save them anywhere.
  * `*has_known_args` says whether any arg has a ct_key_kind. */
 static inline uint32_t ct_flags_among(const ct_tree *tree, const uint8_t *encoded_args,
@@ -55,5 +57,20 @@ static CT_ALWAYS_INLINE void ct_view_node(const ct_thread *thread, size_t index,
         .thread = thread,
     };
 }
+
+/* ---- Amounts --------------------------------------------------------------------------------- */
+
+/* What an arg amounts to, wherever args are added up, weighed by or compared. */
+
+/* Leaves a u64, an i64 or a double, reading a text such as "4096" or "-1.5e3" as the first of those
+ * that holds it. False, with `*value` as it was, for a bool or any other text. */
+bool ct_make_number(ct_value *value);
+
+/* Whether the node is a mark that stands for `*count` calls that were not kept one by one. */
+bool ct_is_aggregate(const ct_node *node, uint64_t *count);
+
+/* What the node adds to the sum of an arg; false if it has none. It is a number, unless the value
+ * cannot count. An aggregate gives KEY_sum, or else a KEY that never varied once for each call. */
+bool ct_find_amount(const ct_node *node, ct_string key, ct_value *amount);
 
 #endif

@@ -6,6 +6,7 @@
 #define CT_IO_DEFLATE_H
 
 #include "base/buffer.h"
+#include "base/heap.h"
 
 /* The name and version of the library that inflates, such as "zlib 1.3.1". */
 const char *ct_deflate_library(void);
@@ -78,5 +79,15 @@ void ct_deflater_free(ct_deflater *deflater);
 bool ct_deflate_begin(ct_deflater *deflater, ct_deflate_content content);
 bool ct_deflate(ct_deflater *deflater, const void *bytes, size_t size, ct_deflate_part part,
                 ct_buffer *out);
+
+/* ---- zlib's memory --------------------------------------------------------------------------- */
+
+/* zlib, with its memory taken from a heap. */
+
+#define ZLIB_CONST
+#include <zlib.h>
+
+/* A stream ready for deflateInit() or inflateInit(). After Z_MEM_ERROR, ct_heap_fail() says why. */
+z_stream ct_zlib_stream(ct_heap *heap);
 
 #endif

@@ -82,8 +82,6 @@ ct_inflate_result ct_inflate(ct_inflater *inflater, ct_inflate_buffers *buffers)
 
 #else
 
-#include "io/zlib_heap.h"
-
 struct ct_inflater {
     z_stream stream;
     ct_heap *heap;

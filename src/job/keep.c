@@ -1,8 +1,8 @@
 #include "job/keep.h"
 
 #include "query/sections.h"
-#include "store/packed/contents.h"
 #include "store/packed/packed.h"
+#include "store/packed/reading.h"
 
 enum {
     CHUNK_SIZE = 1 << 20

@@ -2,7 +2,7 @@
 #include "base/bytes.h"
 #include "base/error.h"
 #include "base/sort.h"
-#include "convert/formats/dftracer/dftracer.h"
+#include "convert/formats/formats.h"
 #include "convert/import.h"
 #include "io/os.h"
 #include "io/path.h"

@@ -7,7 +7,7 @@
 #include "base/hash.h"
 #include "base/sort.h"
 #include "convert/formats/dftracer/neighbours.h"
-#include "convert/formats/events/survey.h"
+#include "convert/formats/events/events.h"
 #include "io/destination.h"
 #include "io/path.h"
 

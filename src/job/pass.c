@@ -5,7 +5,7 @@
 #include "format/lacks.h"
 #include "job/crew.h"
 #include "query/filter/describe.h"
-#include "store/merge/planner.h"
+#include "store/merge/plan.h"
 
 enum {
     MOST_KEPT = 256 /* open files, and no more than a quarter of what the process may have */

@@ -4,8 +4,8 @@
 #include "profiler/host.h"
 #include "profiler/matcher.h"
 #include "profiler/memory.h"
+#include "text/decimal.h"
 #include "text/number.h"
-#include "text/quantity.h"
 
 #include <stdio.h>
 #include <stdlib.h>

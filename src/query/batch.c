@@ -1,6 +1,6 @@
 #include "query/batch.h"
 
-#include "format/amount.h"
+#include "format/view.h"
 #include "format/walk.h"
 
 const uint8_t ct_no_args[CT_COUNT_SIZE] = {0};

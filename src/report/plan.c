@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "query/aggregate/aggregate.h"
 #include "query/aggregate/digester.h"
-#include "text/quantity.h"
+#include "text/decimal.h"
 
 static bool is_flat(const ct_report_options *options)
 {

@@ -3,7 +3,7 @@
 #include "base/units.h"
 #include "io/output.h"
 #include "store/packed/packed.h"
-#include "store/save.h"
+#include "store/store.h"
 
 #include <calltree/job.h>
 

@@ -1,5 +1,4 @@
 /* Finds out what an input holds, and hands it to its container's loader. */
-#include "store/load.h"
 
 #include "base/bytes.h"
 #include "base/error.h"
@@ -8,7 +7,7 @@
 #include "record/journal/layout.h"
 #include "store/journal.h"
 #include "store/packed/packed.h"
-#include "store/plain.h"
+#include "store/store.h"
 
 typedef struct container {
     const char *name;

@@ -1,12 +1,10 @@
-#include "store/plain.h"
 
 #include "base/error.h"
 #include "format/head.h"
 #include "format/parse.h"
 #include "io/os.h"
 #include "io/read_ahead.h"
-#include "store/salvage.h"
-#include "store/survey.h"
+#include "store/store.h"
 
 enum {
     /* A stream of unknown size is looked over when it reaches this size, and again each time that

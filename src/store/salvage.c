@@ -1,6 +1,6 @@
 /* The tree gets a new head, which counts only the threads that are left, the whole sections as they
  * are, and a new section in place of the one that was cut. */
-#include "store/salvage.h"
+#include "store/store.h"
 
 #include "base/error.h"
 #include "base/sort.h"

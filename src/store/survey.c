@@ -1,4 +1,4 @@
-#include "store/survey.h"
+#include "store/store.h"
 
 #include "format/head.h"
 #include "format/metadata.h"

@@ -2,7 +2,7 @@
 #include "convert/checks.h"
 
 #include "base/value.h"
-#include "convert/formats/ark/abc.h"
+#include "convert/formats/ark/ark.h"
 #include "support/places.h"
 
 #include <inttypes.h>

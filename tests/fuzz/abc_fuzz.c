@@ -1,5 +1,5 @@
 /* Ark's modules. Importing reads them from files, so this calls the parser itself. */
-#include "convert/formats/ark/abc.h"
+#include "convert/formats/ark/ark.h"
 #include "fuzz/fuzz.h"
 #include "support/profiler_files.h"
 

@@ -2,7 +2,7 @@
 #include "format/head.h"
 #include "format/metadata.h"
 #include "fuzz/fuzz.h"
-#include "store/load.h"
+#include "store/store.h"
 #include "support/packing.h"
 #include "support/random_tree.h"
 

@@ -1,5 +1,5 @@
 /* The tokenizers on their own: JSON after text decoding, decimals, and protobuf. */
-#include "convert/formats/pprof/protobuf.h"
+#include "convert/formats/pprof/pprof.h"
 #include "fuzz/fuzz.h"
 #include "support/foreign_files.h"
 #include "text/json.h"

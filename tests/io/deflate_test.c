@@ -1,5 +1,4 @@
 #include "io/deflate.h"
-#include "io/zlib_heap.h"
 #include "support/test.h"
 
 enum {

@@ -2,7 +2,6 @@
 #include "base/error.h"
 #include "io/deflate.h"
 #include "io/gzip.h"
-#include "io/gzip/member.h"
 #include "support/shell.h"
 #include "support/trees.h"
 

@@ -1,6 +1,6 @@
 #include "store/encoded.h"
 
-#include "io/gzip/member.h"
+#include "io/gzip.h"
 #include "support/trees.h"
 
 ct_string encoded_as(const ct_tree *tree, ct_encoding encoding)

@@ -1,7 +1,7 @@
 #include "support/both_ways.h"
 
 #include "base/hash.h"
-#include "convert/formats/events/matched.h"
+#include "convert/formats/events/state.h"
 #include "convert/import.h"
 #include "support/exercise.h"
 

@@ -2,10 +2,9 @@
 
 #include "format/head.h"
 #include "io/deflate.h"
-#include "io/zlib_heap.h"
 #include "query/sections.h"
-#include "store/packed/contents.h"
 #include "store/packed/packed.h"
+#include "store/packed/reading.h"
 
 #include <stdlib.h>
 

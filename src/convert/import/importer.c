@@ -192,3 +192,60 @@ ct_status ct_importer_end_part(ct_importer *importer)
     const ct_format_row *row = importer->row;
     return ct_feed_start(feed, row, &importer->source, importer->error);
 }
+
+/* ---- A source's own tables ------------------------------------------------------------------- */
+
+ct_item_key ct_key_of_item(const char *list, uint64_t number, const char *field)
+{
+    ct_item_key key;
+    snprintf(key.text, sizeof key.text, "%s.%" PRIu64 "%s%s", list, number, field ? "." : "",
+             field ? field : "");
+    return key;
+}
+
+void ct_add_item(ct_builder *builder, const char *list, uint64_t number, const ct_arg *fields,
+                 size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        ct_item_key key = ct_key_of_item(list, number, fields[i].key.data);
+        ct_builder_add_metadata(builder, key.text, fields[i].value);
+    }
+}
+
+ct_name ct_shared_name(ct_builder *builder, ct_string text)
+{
+    const ct_interned *string = NULL;
+    ct_error cause;
+    if (ct_builder_intern(builder, text, &string, &cause) != CT_OK) {
+        ct_builder_keep_error(builder, &cause);
+        return CT_NAME_EMPTY;
+    }
+    return string->id;
+}
+
+/* ---- Lines ----------------------------------------------------------------------------------- */
+
+ct_status ct_read_lines(const ct_importer *importer,
+                        ct_status (*read)(void *context, const ct_line *line), void *context)
+{
+    char ending = ct_line_ending(importer->head);
+    ct_window window;
+    ct_window_open(&window, importer->source, importer->scratch, importer->options->max_line);
+    ct_status status = CT_OK;
+    ct_line line = {0};
+    while (status == CT_OK && ct_window_line(&window, ending, &line.text)) {
+        line.number++;
+        line.is_ended = line.text.data[line.text.size] == ending;
+        line.is_cut = !line.is_ended && importer->feed->damage.status != CT_OK;
+        line.indent.data = line.text.data;
+        line.text = ct_trimmed_line(line.text);
+        line.indent.size = (size_t)(line.text.data - line.indent.data);
+        status = line.text.size > 0 ? read(context, &line) : CT_OK;
+        line.offset = ct_window_offset(&window);
+    }
+    if (status == CT_OK && window.error.status != CT_OK) {
+        status = ct_fail_like(importer->error, &window.error);
+    }
+    ct_window_close(&window);
+    return status;
+}

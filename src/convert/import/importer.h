@@ -8,6 +8,7 @@
 #include "query/batch.h"
 #include "record/builder.h"
 #include "text/json.h"
+#include "text/line.h"
 
 typedef struct ct_importer {
     const ct_import_options *options; /* with the default limits filled in */
@@ -108,5 +109,46 @@ void ct_importer_open_json(const ct_importer *importer, ct_source *source, ct_js
 /* Reports any damage that ended `source` early. If the input has another part, moves `source` and
  * `path` on to it; else sets `source` to NULL. */
 ct_status ct_importer_end_part(ct_importer *importer);
+
+/* ---- A source's own tables ------------------------------------------------------------------- */
+
+/* Keeping a source's own tables, such as its descriptors or events, as entries "list.N.field". */
+
+typedef struct ct_item_key {
+    char text[64];
+} ct_item_key;
+
+/* "list.N.field", or "list.N" for a NULL field. */
+ct_item_key ct_key_of_item(const char *list, uint64_t number, const char *field);
+
+/* Adds each field to the tree's metadata. Their keys are C strings. */
+void ct_add_item(ct_builder *builder, const char *list, uint64_t number, const ct_arg *fields,
+                 size_t count);
+
+/* ct_add_arg(), for a key that is not worth interning ahead. */
+static inline void ct_add_named_arg(ct_recorder *recorder, const char *key, ct_value value)
+{
+    ct_add_arg(recorder, ct_intern(recorder, ct_str(key)), value);
+}
+
+/* Interns text that no one thread owns. A failure is kept for the builder to report. */
+ct_name ct_shared_name(ct_builder *builder, ct_string text);
+
+/* ---- Lines ----------------------------------------------------------------------------------- */
+
+/* The lines of a text input that are not blank, for the formats that hold stacks. */
+
+typedef struct ct_line {
+    ct_string text; /* without the blanks around it */
+    uint64_t number;
+    uint64_t offset;
+    ct_string indent;
+    bool is_ended;
+    bool is_cut; /* by damage to gzip data, so a last number may have lost digits */
+} ct_line;
+
+/* Hands each line, which lasts for the call, to `read` until that fails. */
+ct_status ct_read_lines(const ct_importer *importer,
+                        ct_status (*read)(void *context, const ct_line *line), void *context);
 
 #endif

@@ -1,4 +1,3 @@
-#include "io/gzip/member.h"
 
 #include "base/bytes.h"
 #include "io/gzip.h"

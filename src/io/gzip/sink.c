@@ -4,7 +4,6 @@
 #include "base/workers.h"
 #include "io/deflate.h"
 #include "io/gzip.h"
-#include "io/gzip/member.h"
 
 enum {
     /* Threads idle at the end of each batch, for up to one member in this many. */

@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "io/deflate.h"
 #include "io/gzip.h"
-#include "io/gzip/member.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 #include "query/aggregate/digester.h"
 
 #include "base/error.h"
-#include "text/quantity.h"
+#include "text/decimal.h"
 
 ct_status ct_check_tally_options(const ct_tally_options *options, ct_error *error)
 {

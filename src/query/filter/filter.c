@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "base/sum.h"
-#include "format/amount.h"
-#include "text/quantity.h"
+#include "format/view.h"
+#include "text/decimal.h"
 
 typedef enum verdict {
     SELECTED,

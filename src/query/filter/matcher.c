@@ -1,7 +1,7 @@
 #include "query/filter/matcher.h"
 
 #include "base/error.h"
-#include "format/amount.h"
+#include "format/view.h"
 
 #include <inttypes.h>
 #include <stdio.h>

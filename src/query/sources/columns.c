@@ -1,4 +1,4 @@
-/* The links are predicted as in store/packed/nesting.h. But no list of children is made here, so
+/* The links are predicted as in store/packed/layout.h. But no list of children is made here, so
  * the records that wait for one parent need only one entry between them. */
 #include "query/sources/columns.h"
 

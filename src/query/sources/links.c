@@ -58,17 +58,17 @@ static ct_status check_field(void *context, ct_section_field field, uint8_t *byt
                              ct_error *error)
 {
     checker *work = context;
-    if (field == CT_FIELD_NODE_HEAD || field == CT_FIELD_ROOT_COUNT) {
-        work->node = field == CT_FIELD_NODE_HEAD ? ct_get_node_head(bytes) : work->node;
+    if (field == CT_SECTION_FIELD_NODE_HEAD || field == CT_SECTION_FIELD_ROOT_COUNT) {
+        work->node = field == CT_SECTION_FIELD_NODE_HEAD ? ct_get_node_head(bytes) : work->node;
         work->hash = 0;
-    } else if (field == CT_FIELD_ARG_COUNT && !end_node(work)) {
+    } else if (field == CT_SECTION_FIELD_ARG_COUNT && !end_node(work)) {
         return ct_heap_fail(work->stack.heap, error);
-    } else if (field == CT_FIELD_SEQUENCE_COUNT) {
+    } else if (field == CT_SECTION_FIELD_SEQUENCE_COUNT) {
         work->roots = pop_listed(work);
         work->is_sound &= work->stack.size == 0;
     }
-    bool is_list = field == CT_FIELD_CHILDREN || field == CT_FIELD_ROOTS;
-    for (size_t i = 0; i < count && (is_list || field == CT_FIELD_SEQUENCE); i++) {
+    bool is_list = field == CT_SECTION_FIELD_CHILDREN || field == CT_SECTION_FIELD_ROOTS;
+    for (size_t i = 0; i < count && (is_list || field == CT_SECTION_FIELD_SEQUENCE); i++) {
         uint64_t id = ct_get_u64(bytes + i * CT_ID_SIZE);
         work->hash = ct_hash_pair(work->hash, id, work->seed);
         work->is_sound &= is_list || (id >= work->roots.first_id && id <= work->roots.last_id);

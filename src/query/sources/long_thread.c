@@ -12,7 +12,7 @@
 #include "base/workers.h"
 #include "format/process.h"
 #include "query/sources/columns.h"
-#include "store/packed/spine.h"
+#include "store/packed/writing.h"
 
 typedef struct stand_in {
     ct_call call;

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/sum.h"
 #include "base/workers.h"
-#include "store/merge/planner.h"
+#include "store/merge/plan.h"
 
 enum {
     ROOM_A_WORKER = 16 << 20 /* for a piece that is loaded ahead */
@@ -21,12 +21,12 @@ static ct_status patch_field(void *context, ct_section_field field, uint8_t *byt
 {
     section_patcher *work = context;
     ct_patcher *patcher = &work->patcher;
-    if (field == CT_FIELD_SECTION_HEAD) {
+    if (field == CT_SECTION_FIELD_HEAD) {
         *patcher = ct_patcher_for(work->asked.plan, work->asked.next_place++);
         ct_put_section_head(bytes, patcher->place->key, patcher->place->node_count);
-    } else if (field == CT_FIELD_NODE_HEAD) {
+    } else if (field == CT_SECTION_FIELD_NODE_HEAD) {
         ct_patch_node_head(patcher, bytes);
-    } else if (field == CT_FIELD_ARGS) {
+    } else if (field == CT_SECTION_FIELD_ARGS) {
         ct_patch_args(patcher, bytes, count);
     }
     *work->asked.has_rounded |= patcher->has_rounded;

@@ -5,7 +5,7 @@
 
 #include "query/sources/reader.h"
 #include "query/sources/section_stream.h"
-#include "store/merge/patcher.h"
+#include "store/merge/plan.h"
 
 /* A part, by its reader and its number there. */
 typedef struct ct_part_place {

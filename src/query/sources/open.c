@@ -1,7 +1,7 @@
 /* Choosing the reader that suits a file. */
 #include "format/head.h"
 #include "query/sources/reader.h"
-#include "store/load.h"
+#include "store/store.h"
 
 ct_status ct_open_reader(ct_intake *intake, const ct_load_options *options, size_t piece_size,
                          ct_reader **reader, ct_error *error)

@@ -65,7 +65,7 @@ static ct_status check_field(void *context, ct_section_field field, uint8_t *byt
 {
     (void)count;
     long_writer *work = context;
-    if (field != CT_FIELD_SECTION_HEAD) {
+    if (field != CT_SECTION_FIELD_HEAD) {
         return CT_OK;
     }
     const ct_thread *thread = work->piece->tree->threads;

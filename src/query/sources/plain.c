@@ -11,9 +11,7 @@
 #include "format/parse.h"
 #include "format/process.h"
 #include "io/os.h"
-#include "store/load.h"
-#include "store/plain.h"
-#include "store/survey.h"
+#include "store/store.h"
 
 enum {
     FIRST_READ = 64 << 10,

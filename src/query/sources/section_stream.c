@@ -31,15 +31,15 @@ static uint32_t take_ids(const ct_section_stream *stream, ct_cursor *cursor)
 /* A head or a count. Its last four bytes count what follows. */
 static bool take_fixed(ct_section_stream *stream, ct_cursor *cursor, bool *is_damaged)
 {
-    size_t size = stream->next == CT_FIELD_NODE_HEAD ? CT_NODE_HEAD_SIZE : CT_COUNT_SIZE;
-    size = stream->next == CT_FIELD_SECTION_HEAD ? CT_SECTION_HEAD_SIZE : size;
+    size_t size = stream->next == CT_SECTION_FIELD_NODE_HEAD ? CT_NODE_HEAD_SIZE : CT_COUNT_SIZE;
+    size = stream->next == CT_SECTION_FIELD_HEAD ? CT_SECTION_HEAD_SIZE : size;
     const uint8_t *at = ct_cursor_take(cursor, size);
     if (!at) {
         return false;
     }
     uint32_t count = ct_get_u32(at + size - CT_COUNT_SIZE);
-    *(stream->next == CT_FIELD_SECTION_HEAD ? &stream->nodes_left : &stream->items_left) = count;
-    if (stream->next == CT_FIELD_NODE_HEAD) {
+    *(stream->next == CT_SECTION_FIELD_HEAD ? &stream->nodes_left : &stream->items_left) = count;
+    if (stream->next == CT_SECTION_FIELD_NODE_HEAD) {
         stream->nodes_left--;
         *is_damaged = ct_get_u32(at + CT_NODE_NAME_AT) >= stream->string_count ||
                       ct_get_u32(at + CT_NODE_CATEGORY_AT) >= stream->string_count;
@@ -49,16 +49,16 @@ static bool take_fixed(ct_section_stream *stream, ct_cursor *cursor, bool *is_da
 
 static bool is_list(ct_section_field field)
 {
-    return field == CT_FIELD_CHILDREN || field == CT_FIELD_ARGS || field == CT_FIELD_ROOTS ||
-           field == CT_FIELD_SEQUENCE;
+    return field == CT_SECTION_FIELD_CHILDREN || field == CT_SECTION_FIELD_ARGS ||
+           field == CT_SECTION_FIELD_ROOTS || field == CT_SECTION_FIELD_SEQUENCE;
 }
 
 static ct_section_field field_after(const ct_section_stream *stream)
 {
-    if (stream->next == CT_FIELD_SECTION_HEAD || stream->next == CT_FIELD_ARGS) {
-        return stream->nodes_left > 0 ? CT_FIELD_NODE_HEAD : CT_FIELD_ROOT_COUNT;
+    if (stream->next == CT_SECTION_FIELD_HEAD || stream->next == CT_SECTION_FIELD_ARGS) {
+        return stream->nodes_left > 0 ? CT_SECTION_FIELD_NODE_HEAD : CT_SECTION_FIELD_ROOT_COUNT;
     }
-    return stream->next == CT_FIELD_SEQUENCE ? CT_FIELD_SECTION_HEAD : stream->next + 1;
+    return stream->next == CT_SECTION_FIELD_SEQUENCE ? CT_SECTION_FIELD_HEAD : stream->next + 1;
 }
 
 /* Visits the fields that are pending and whole, and sets `*used` to their size. */
@@ -72,8 +72,8 @@ static ct_status visit_fields(ct_section_stream *stream, size_t *used, ct_error 
         bool is_damaged = false;
         uint32_t count = 0;
         if (is_list(field)) {
-            count = field == CT_FIELD_ARGS ? take_args(stream, &cursor, &is_damaged)
-                                           : take_ids(stream, &cursor);
+            count = field == CT_SECTION_FIELD_ARGS ? take_args(stream, &cursor, &is_damaged)
+                                                   : take_ids(stream, &cursor);
             stream->items_left -= count;
             is_whole = stream->items_left == 0;
         } else {
@@ -115,12 +115,12 @@ void ct_open_section_stream(ct_section_stream *stream, ct_heap *heap)
 {
     stream->sink.write = take_bytes;
     stream->pending = (ct_buffer){.heap = heap};
-    stream->next = CT_FIELD_SECTION_HEAD;
+    stream->next = CT_SECTION_FIELD_HEAD;
 }
 
 ct_status ct_close_section_stream(ct_section_stream *stream, ct_status status, ct_error *error)
 {
-    if (status == CT_OK && (stream->next != CT_FIELD_SECTION_HEAD || stream->pending.size > 0)) {
+    if (status == CT_OK && (stream->next != CT_SECTION_FIELD_HEAD || stream->pending.size > 0)) {
         status = ct_fail(error, CT_ERR_CORRUPT, 0, "a thread's section ends too soon");
     }
     ct_buffer_free(&stream->pending);

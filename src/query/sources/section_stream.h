@@ -7,15 +7,15 @@
 
 /* In the order in which they come. A node is the fields from its head to its args. */
 typedef enum ct_section_field {
-    CT_FIELD_SECTION_HEAD,
-    CT_FIELD_NODE_HEAD,
-    CT_FIELD_CHILDREN,
-    CT_FIELD_ARG_COUNT,
-    CT_FIELD_ARGS,
-    CT_FIELD_ROOT_COUNT,
-    CT_FIELD_ROOTS,
-    CT_FIELD_SEQUENCE_COUNT,
-    CT_FIELD_SEQUENCE
+    CT_SECTION_FIELD_HEAD,
+    CT_SECTION_FIELD_NODE_HEAD,
+    CT_SECTION_FIELD_CHILDREN,
+    CT_SECTION_FIELD_ARG_COUNT,
+    CT_SECTION_FIELD_ARGS,
+    CT_SECTION_FIELD_ROOT_COUNT,
+    CT_SECTION_FIELD_ROOTS,
+    CT_SECTION_FIELD_SEQUENCE_COUNT,
+    CT_SECTION_FIELD_SEQUENCE
 } ct_section_field;
 
 /* It may change the bytes, but not their layout. A list of ids or args may come in several runs,

@@ -2,8 +2,7 @@
 #include "base/error.h"
 #include "base/workers.h"
 #include "format/parse.h"
-#include "store/merge/patcher.h"
-#include "store/merge/planner.h"
+#include "store/merge/plan.h"
 
 #include <calltree/analyze.h>
 

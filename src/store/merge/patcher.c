@@ -1,4 +1,4 @@
-#include "store/merge/patcher.h"
+#include "store/merge/plan.h"
 
 #include "base/sum.h"
 #include "base/value.h"

@@ -1,11 +1,15 @@
-/* The plan of a merge: all that is known of the inputs, which is all but their nodes, and all that
- * is decided. planner.h makes a plan, and patcher.h carries it out. */
+/* Merging, in steps that can run anywhere. */
 #ifndef CT_STORE_MERGE_PLAN_H
 #define CT_STORE_MERGE_PLAN_H
 
 #include "base/sort.h"
 #include "format/string_table.h"
 #include "format/tree.h"
+
+/* ---- The plan -------------------------------------------------------------------------------- */
+
+/* The plan of a merge: all that is known of the inputs, which is all but their nodes, and all that
+ * is decided. planner.c makes a plan, and patcher.c carries it out. */
 
 /* A start becomes (start * factor + offset) / divisor. */
 typedef struct ct_conversion {
@@ -122,5 +126,60 @@ ct_value ct_merged_entry_value(const ct_plan *plan, const ct_arg *entry);
 
 /* CT_ERR_LIMIT: an input's numbers do not fit the plan's measure. */
 ct_status ct_fail_conversion(const ct_plan *plan, size_t input, ct_error *error);
+
+/* ---- Planning: planner.c --------------------------------------------------------------------- */
+
+/* Planning a merge from the heads of its inputs, wherever their nodes are:
+ *
+ *   1. ct_plan_add() takes each input in turn.
+ *   2. ct_plan_decide() gives each thread its key and its place, and makes the file's head.
+ *   3. A patcher fits each thread to its place, in any order and on any thread or rank.
+ *   4. ct_plan_warn() says what the result has lost. */
+
+void ct_plan_init(ct_plan *plan, ct_heap *heap);
+void ct_plan_free(ct_plan *plan);
+
+/* Copies the strings, the metadata, and the key and size of each thread that has nodes. It reads no
+ * node and keeps no pointer. `name` is for messages, and may be NULL. */
+ct_status ct_plan_add(ct_plan *plan, const ct_tree *tree, const char *name, ct_error *error);
+
+/* Appends the id of one more string to `string_ids`, for joining another plan's. */
+ct_status ct_plan_add_string(ct_plan *plan, ct_string text, ct_error *error);
+
+/* Needs one input or more, and fills the empty `head`. The plan's `strings` are then gone. */
+ct_status ct_plan_decide(ct_plan *plan, ct_buffer *head, ct_error *error);
+
+/* `has_rounded` is whether any patcher has. */
+void ct_plan_warn(const ct_plan *plan, bool has_rounded, const ct_listener *warnings);
+
+/* ---- Patching: patcher.c --------------------------------------------------------------------- */
+
+/* Making one thread's section fit a merge. Only fields of fixed size change, so a copy is patched
+ * in place. */
+
+typedef struct ct_patcher {
+    const ct_place *place;
+    const uint32_t *string_ids; /* NULL if every string keeps its id */
+    const ct_arg_rule *rules;
+    bool moves_times;
+    bool has_rounded;
+    bool is_too_large; /* ct_fail_conversion() explains */
+} ct_patcher;
+
+/* For a place of a decided plan. Patchers may run at once. */
+ct_patcher ct_patcher_for(const ct_plan *plan, size_t place);
+
+static inline bool ct_patches_nodes(const ct_patcher *patcher)
+{
+    return patcher->moves_times || patcher->string_ids || patcher->rules;
+}
+
+/* Patches a copy of the place's whole section. */
+void ct_patch_section(ct_patcher *patcher, uint8_t *copy);
+
+/* The steps of that, for a section that is never whole. The last returns the end of the args. */
+void ct_patch_times(ct_patcher *patcher, uint64_t *start, uint64_t *duration);
+void ct_patch_node_head(ct_patcher *patcher, uint8_t *record);
+uint8_t *ct_patch_args(ct_patcher *patcher, uint8_t *at, uint32_t count);
 
 #endif

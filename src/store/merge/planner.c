@@ -1,7 +1,7 @@
 /* An input's description is its name as a string with a NUL, a u32 count of its
  * places, and then its own metadata and that of each place: a u32 count, and entries as in
  * format/metadata.h, or else SAME_METADATA. */
-#include "store/merge/planner.h"
+#include "store/merge/plan.h"
 
 #include "base/error.h"
 #include "format/head.h"

@@ -1,4 +1,4 @@
-#include "store/packed/body.h"
+#include "store/packed/reading.h"
 
 #include "base/sum.h"
 #include "format/node.h"

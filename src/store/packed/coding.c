@@ -1,4 +1,4 @@
-#include "store/packed/coding.h"
+#include "store/packed/writing.h"
 
 #include "format/varint.h"
 

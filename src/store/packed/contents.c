@@ -1,4 +1,4 @@
-#include "store/packed/contents.h"
+#include "store/packed/reading.h"
 
 #include "base/error.h"
 #include "format/head.h"

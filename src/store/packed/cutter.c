@@ -1,6 +1,6 @@
 /* Each function that returns a bool gives false if what comes next does not fit in the block, and
  * then has taken nothing. */
-#include "store/packed/cutter.h"
+#include "store/packed/writing.h"
 
 #include "base/sum.h"
 #include "format/head.h"

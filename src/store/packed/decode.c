@@ -1,9 +1,9 @@
 /* Each function that returns a bool gives false to end the block: with the decoder's `fault` set,
  * or without if the heap refused. */
-#include "store/packed/decode.h"
+#include "store/packed/reading.h"
 
 #include "format/process.h"
-#include "store/packed/nesting.h"
+#include "store/packed/layout.h"
 
 typedef struct block_decoder {
     ct_body body; /* a copy, which shares the columns */

@@ -1,4 +1,4 @@
-#include "store/packed/encode.h"
+#include "store/packed/writing.h"
 
 #include "format/process.h"
 #include "format/varint.h"

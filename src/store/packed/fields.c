@@ -1,8 +1,7 @@
-#include "store/packed/fields.h"
 
 #include "format/varint.h"
-#include "store/packed/cutter.h"
 #include "store/packed/layout.h"
+#include "store/packed/writing.h"
 
 /* Every block has these fields. They take the values of rare ones, and join no other. */
 enum {

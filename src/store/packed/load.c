@@ -5,10 +5,9 @@
 #include "base/workers.h"
 #include "format/head.h"
 #include "format/parse.h"
-#include "store/merge/patcher.h"
-#include "store/merge/planner.h"
-#include "store/packed/unpack.h"
-#include "store/plain.h"
+#include "store/merge/plan.h"
+#include "store/packed/reading.h"
+#include "store/store.h"
 
 #include <inttypes.h>
 

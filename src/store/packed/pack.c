@@ -5,8 +5,7 @@
 #include "base/error.h"
 #include "base/workers.h"
 #include "io/deflate.h"
-#include "store/packed/coding.h"
-#include "store/packed/encode.h"
+#include "store/packed/writing.h"
 
 enum {
     /* Each column gets Huffman codes of its own, but those below this size share with the next. */

@@ -6,7 +6,7 @@
  *               pack.c runs all that and compresses the result, and index.c ends the file
  *     reading   contents.c lists the frames, and unpack.c inflates them; body.c reads a block's
  *               tables, and decode.c rebuilds its bytes; load.c makes one tree
- *     both      frame.c is the labels and their checksums, and nesting.h the prediction of links */
+ *     both      frame.c is the labels and their checksums, and layout.h the prediction of links */
 #ifndef CT_STORE_PACKED_PACKED_H
 #define CT_STORE_PACKED_PACKED_H
 

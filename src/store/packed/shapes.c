@@ -1,4 +1,4 @@
-#include "store/packed/shapes.h"
+#include "store/packed/writing.h"
 
 #include "format/varint.h"
 #include "store/packed/frame.h"

@@ -1,4 +1,4 @@
-#include "store/packed/spine.h"
+#include "store/packed/writing.h"
 
 #include "base/sum.h"
 #include "format/process.h"

@@ -1,4 +1,4 @@
-#include "store/packed/unpack.h"
+#include "store/packed/reading.h"
 
 #include "base/error.h"
 #include "base/sum.h"

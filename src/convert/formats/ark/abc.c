@@ -1,4 +1,4 @@
-#include "convert/formats/ark/abc.h"
+#include "convert/formats/ark/ark.h"
 
 #include "base/error.h"
 #include "format/varint.h"

@@ -2,8 +2,8 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/value.h"
-#include "convert/formats/ark/names.h"
-#include "convert/import/items.h"
+#include "convert/formats/ark/ark.h"
+#include "convert/import/importer.h"
 #include "record/stacks.h"
 #include "text/slices.h"
 

@@ -1,7 +1,6 @@
-#include "convert/formats/ark/names.h"
 
-#include "convert/formats/ark/abc.h"
-#include "convert/import/items.h"
+#include "convert/formats/ark/ark.h"
+#include "convert/import/importer.h"
 #include "text/number.h"
 #include "text/slices.h"
 

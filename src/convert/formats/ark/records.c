@@ -1,4 +1,4 @@
-#include "convert/formats/ark/records.h"
+#include "convert/formats/ark/ark.h"
 
 #include "io/path.h"
 #include "text/number.h"

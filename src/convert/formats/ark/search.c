@@ -1,7 +1,6 @@
 /* Looking for a module's file, on a machine that is seldom the one that was profiled. */
 #include "base/error.h"
 #include "base/value.h"
-#include "convert/formats/ark/abc.h"
 #include "convert/formats/ark/ark.h"
 #include "convert/import/importer.h"
 #include "io/path.h"

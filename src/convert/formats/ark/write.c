@@ -3,7 +3,7 @@
 #include "base/hash.h"
 #include "base/sort.h"
 #include "convert/export/deliver.h"
-#include "convert/export/paths.h"
+#include "convert/export/exporter.h"
 #include "convert/formats/ark/ark.h"
 #include "format/keys.h"
 #include "io/destination.h"

@@ -1,15 +1,13 @@
-#include "convert/formats/chrome/chrome.h"
+/* Chrome's trace events, which clang, PyTorch, Node.js and many others write, and Perfetto and
+ * speedscope show. */
+#include "convert/formats/formats.h"
 
 #include "base/hash.h"
 #include "base/value.h"
 #include "convert/export/exporter.h"
-#include "convert/formats/chrome/extras.h"
-#include "convert/formats/chrome/pairs.h"
-#include "convert/formats/chrome/write.h"
-#include "convert/formats/events/args.h"
-#include "convert/formats/events/nesting.h"
-#include "convert/formats/events/survey.h"
-#include "convert/formats/events/threads.h"
+#include "convert/formats/chrome/parts.h"
+#include "convert/formats/events/events.h"
+#include "convert/formats/events/state.h"
 #include "format/keys.h"
 #include "text/slices.h"
 

@@ -1,4 +1,4 @@
-#include "convert/formats/chrome/pairs.h"
+#include "convert/formats/chrome/parts.h"
 
 #include "base/sort.h"
 

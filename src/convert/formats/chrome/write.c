@@ -1,15 +1,13 @@
 /* What Perfetto and speedscope need: strict JSON with "traceEvents" first, a first event with no
  * category, callers before callees, ids of 31 bits, and times that survive a double. */
-#include "convert/formats/chrome/write.h"
 
 #include "base/numbering.h"
 #include "base/units.h"
 #include "base/value.h"
-#include "convert/formats/chrome/extras.h"
-#include "convert/formats/chrome/lanes.h"
-#include "convert/formats/chrome/write_args.h"
+#include "convert/formats/chrome/parts.h"
 #include "convert/formats/events/writing.h"
 #include "format/keys.h"
+#include "query/batch.h"
 #include "text/decimal.h"
 #include "text/escape.h"
 #include "text/number.h"
@@ -17,6 +15,103 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+
+/* ---- Lanes ----------------------------------------------------------------------------------- */
+
+/* Viewers need the calls of a thread to nest. Those that overlap are moved to further lanes, each
+ * of which is written as a thread of its own. */
+
+#define CT_NO_LANE SIZE_MAX
+
+/* Start with every heap set. */
+typedef struct ct_lanes {
+    ct_buffer lanes;
+    ct_buffer callers; /* of size_t: the lane at each depth */
+} ct_lanes;
+
+enum {
+    /* Only the newest lanes are tried, so that any pattern of overlaps takes linear time. */
+    LANES_TRIED = 256
+};
+
+typedef struct lane_state {
+    uint64_t floor;      /* nothing may start before this */
+    ct_buffer open_ends; /* of uint64_t, outermost first */
+} lane_state;
+
+static size_t lane_count(const ct_lanes *lanes)
+{
+    return lanes->lanes.size / sizeof(lane_state);
+}
+
+static lane_state *lane_at(const ct_lanes *lanes, size_t index)
+{
+    return (lane_state *)ct_buffer_items(&lanes->lanes) + index;
+}
+
+static bool has_room(lane_state *tried, uint64_t start, uint64_t end)
+{
+    if (start < tried->floor) {
+        return false;
+    }
+    while (tried->open_ends.size > 0) {
+        uint64_t open_end = *(const uint64_t *)ct_buffer_last(&tried->open_ends, sizeof open_end);
+        if (open_end > start) {
+            return end <= open_end;
+        }
+        tried->floor = open_end;
+        tried->open_ends.size -= sizeof open_end;
+    }
+    return true;
+}
+
+static size_t find_room(ct_lanes *lanes, size_t preferred, uint64_t start, uint64_t end)
+{
+    size_t count = lane_count(lanes);
+    if (preferred < count && has_room(lane_at(lanes, preferred), start, end)) {
+        return preferred;
+    }
+    for (size_t i = count > LANES_TRIED ? count - LANES_TRIED : 0; i < count; i++) {
+        if (has_room(lane_at(lanes, i), start, end)) {
+            return i;
+        }
+    }
+    lane_state added = {.open_ends.heap = lanes->lanes.heap};
+    return ct_buffer_append(&lanes->lanes, &added, sizeof added) ? count : CT_NO_LANE;
+}
+
+/* Takes a thread's calls in order. Lanes count from 0, and a new one is the next number.
+ * CT_NO_LANE means that the heap refused. */
+static size_t choose_lane(ct_lanes *lanes, const ct_call *call)
+{
+    size_t chosen = 0;
+    lanes->callers.size = (call->depth - 1) * sizeof chosen;
+    if (call->depth > 1) {
+        chosen = *(const size_t *)ct_buffer_last(&lanes->callers, sizeof chosen);
+    }
+    if (call->duration > 0) {
+        uint64_t end = ct_saturating_add(call->start, call->duration);
+        chosen = find_room(lanes, chosen, call->start, end);
+        if (chosen == CT_NO_LANE ||
+            !ct_buffer_append(&lane_at(lanes, chosen)->open_ends, &end, sizeof end)) {
+            return CT_NO_LANE;
+        }
+        lane_at(lanes, chosen)->floor = call->start;
+    }
+    return ct_buffer_append(&lanes->callers, &chosen, sizeof chosen) ? chosen : CT_NO_LANE;
+}
+
+/* Leaves them ready for another thread. */
+static void free_lanes(ct_lanes *lanes)
+{
+    for (size_t i = 0; i < lane_count(lanes); i++) {
+        ct_buffer_free(&lane_at(lanes, i)->open_ends);
+    }
+    ct_buffer_free(&lanes->lanes);
+    ct_buffer_free(&lanes->callers);
+}
+
+/* ---- The writer ------------------------------------------------------------------------------ */
 
 /* Up to here, a double holds a number of microseconds to well under a nanosecond. */
 #define LARGEST_EXACT_TIME (UINT64_C(1) << 50)
@@ -28,7 +123,7 @@ enum {
 /* How a thread appears in the file. */
 typedef struct track {
     uint32_t pid;
-    uint32_t tid;         /* of its first lane */
+    uint32_t tid;         /* of its first lane_state */
     uint32_t home_tid;    /* the one that an import is to give back */
     int64_t negative_tid; /* the one that a Chrome trace had, or 0 */
     uint64_t first_link;  /* added to their ids */
@@ -52,7 +147,7 @@ typedef struct chrome_writer {
 
     track track;
     ct_lanes lanes;
-    ct_buffer tids; /* of uint32_t: the number of each lane */
+    ct_buffer tids; /* of uint32_t: the number of each lane_state */
 } chrome_writer;
 
 /* An event on its way out. */
@@ -221,7 +316,7 @@ static bool queue_call(void *context, const ct_thread *thread, const ct_call *ca
 {
     (void)thread;
     chrome_writer *writer = context;
-    size_t lane = writer->is_from_chrome ? 0 : ct_choose_lane(&writer->lanes, call);
+    size_t lane = writer->is_from_chrome ? 0 : choose_lane(&writer->lanes, call);
     if (lane == CT_NO_LANE || (lane == writer->tids.size / sizeof(uint32_t) && !add_lane(writer))) {
         return false;
     }
@@ -359,7 +454,7 @@ static bool begin_thread(void *context, const ct_thread *thread)
     describe_thread(writer, thread, known == CT_MAP_ABSENT);
     writer->track.needs_depths = ct_needs_depths(writer->exporter, thread, writer->exponent - 6);
     ct_queue_thread(&writer->queue, thread, &writer->track, sizeof writer->track);
-    ct_lanes_free(&writer->lanes);
+    free_lanes(&writer->lanes);
     return writer->exporter->error->status == CT_OK;
 }
 
@@ -452,7 +547,7 @@ ct_status ct_chrome_write(ct_exporter *exporter)
 
     ct_chrome_args_close(&writer.args);
     ct_buffer_free(&writer.tids);
-    ct_lanes_free(&writer.lanes);
+    free_lanes(&writer.lanes);
     ct_map_free(&writer.written);
     ct_map_free(&writer.pids);
     ct_map_free(&writer.numbering.taken);

@@ -1,6 +1,5 @@
-#include "convert/formats/chrome/write_args.h"
 
-#include "convert/formats/chrome/extras.h"
+#include "convert/formats/chrome/parts.h"
 #include "convert/formats/events/writing.h"
 #include "format/keys.h"
 #include "format/view.h"

@@ -1,7 +1,7 @@
-#include "convert/formats/dftracer/aggregates.h"
+#include "convert/formats/dftracer/parts.h"
 
 #include "base/sum.h"
-#include "convert/formats/events/args.h"
+#include "convert/formats/events/state.h"
 
 #include <calltree/analyze.h>
 #include <stdio.h>

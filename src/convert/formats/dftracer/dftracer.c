@@ -1,18 +1,13 @@
-#include "convert/formats/dftracer/dftracer.h"
+/* DFTracer's traces: one JSON record a line. */
+#include "convert/formats/formats.h"
 
 #include "base/error.h"
 #include "base/units.h"
 #include "convert/export/exporter.h"
-#include "convert/formats/dftracer/aggregates.h"
-#include "convert/formats/dftracer/hashes.h"
 #include "convert/formats/dftracer/neighbours.h"
-#include "convert/formats/dftracer/records.h"
-#include "convert/formats/dftracer/repeats.h"
-#include "convert/formats/dftracer/write.h"
-#include "convert/formats/events/args.h"
-#include "convert/formats/events/nesting.h"
-#include "convert/formats/events/survey.h"
-#include "convert/formats/events/threads.h"
+#include "convert/formats/dftracer/parts.h"
+#include "convert/formats/events/events.h"
+#include "convert/formats/events/state.h"
 #include "format/keys.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-#include "convert/formats/dftracer/hashes.h"
+#include "convert/formats/dftracer/parts.h"
 
 #include "convert/formats/dftracer/neighbours.h"
 

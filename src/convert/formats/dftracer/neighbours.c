@@ -1,8 +1,7 @@
 #include "convert/formats/dftracer/neighbours.h"
 
 #include "base/error.h"
-#include "convert/formats/events/reader.h"
-#include "convert/formats/events/survey.h"
+#include "convert/formats/events/events.h"
 
 #include <pthread.h>
 

@@ -4,7 +4,7 @@
 #ifndef CT_FORMATS_DFTRACER_NEIGHBOURS_H
 #define CT_FORMATS_DFTRACER_NEIGHBOURS_H
 
-#include "convert/formats/dftracer/records.h"
+#include "convert/formats/dftracer/parts.h"
 #include "convert/import/importer.h"
 
 typedef struct ct_neighbours ct_neighbours;

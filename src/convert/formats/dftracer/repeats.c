@@ -1,4 +1,4 @@
-#include "convert/formats/dftracer/repeats.h"
+#include "convert/formats/dftracer/parts.h"
 
 enum {
     MOST_KEPT_PRINTS = 256 /* from earlier groups, so that the map stays in the cache */

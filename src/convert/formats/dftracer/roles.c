@@ -1,4 +1,4 @@
-#include "convert/formats/dftracer/roles.h"
+#include "convert/formats/dftracer/parts.h"
 
 #include "text/slices.h"
 

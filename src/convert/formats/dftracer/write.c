@@ -1,10 +1,9 @@
 /* Calls are written as the tracer writes them: one a line, at their return. Names stand in place
  * of hashes, as they did in its first files. */
-#include "convert/formats/dftracer/write.h"
 
 #include "base/units.h"
 #include "base/value.h"
-#include "convert/formats/dftracer/records.h"
+#include "convert/formats/dftracer/parts.h"
 #include "convert/formats/events/writing.h"
 #include "text/escape.h"
 #include "text/number.h"

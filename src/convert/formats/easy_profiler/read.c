@@ -1,10 +1,10 @@
 /* Parsing and checking a capture: its header, descriptors, threads and trailer. */
-#include "convert/formats/easy_profiler/easy_profiler.h"
+#include "convert/formats/formats.h"
 
 #include "base/error.h"
 #include "base/value.h"
 #include "convert/formats/easy_profiler/capture.h"
-#include "convert/import/items.h"
+#include "convert/import/importer.h"
 #include "format/cursor.h"
 
 #include <inttypes.h>

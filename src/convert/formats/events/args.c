@@ -1,4 +1,4 @@
-#include "convert/formats/events/args.h"
+#include "convert/formats/events/state.h"
 
 #include "text/slices.h"
 

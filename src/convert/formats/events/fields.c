@@ -1,7 +1,6 @@
-#include "convert/formats/events/fields.h"
 
 #include "base/hash.h"
-#include "convert/formats/events/args.h"
+#include "convert/formats/events/state.h"
 
 #include <stdio.h>
 

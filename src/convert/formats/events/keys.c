@@ -1,4 +1,4 @@
-#include "convert/formats/events/keys.h"
+#include "convert/formats/events/event.h"
 
 #include "base/hash.h"
 

@@ -1,4 +1,4 @@
-#include "convert/formats/events/layouts.h"
+#include "convert/formats/events/state.h"
 
 #include "base/hash.h"
 

@@ -1,7 +1,5 @@
-#include "convert/formats/events/matched.h"
 
-#include "convert/formats/events/args.h"
-#include "convert/formats/events/fields.h"
+#include "convert/formats/events/state.h"
 
 enum {
     /* Where records have no layouts, trying to learn from each would only slow the reading. */

@@ -1,8 +1,8 @@
-#include "convert/formats/events/names.h"
+#include "convert/formats/events/event.h"
 
 #include "text/number.h"
 
-#include "convert/import/items.h"
+#include "convert/import/importer.h"
 
 ct_name ct_name_of(ct_names *names, ct_string text)
 {

@@ -1,4 +1,4 @@
-#include "convert/formats/events/nesting.h"
+#include "convert/formats/events/events.h"
 
 #include "base/workers.h"
 #include "record/lifetime.h"

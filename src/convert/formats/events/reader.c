@@ -1,10 +1,8 @@
-#include "convert/formats/events/reader.h"
+#include "convert/formats/events/events.h"
 
 #include "base/error.h"
 #include "base/hash.h"
-#include "convert/formats/events/args.h"
-#include "convert/formats/events/fields.h"
-#include "convert/formats/events/matched.h"
+#include "convert/formats/events/state.h"
 #include "text/line.h"
 
 #include <inttypes.h>

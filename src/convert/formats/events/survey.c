@@ -1,8 +1,7 @@
-#include "convert/formats/events/survey.h"
+#include "convert/formats/events/events.h"
 
 #include "base/hash.h"
 #include "base/value.h"
-#include "convert/formats/events/reader.h"
 #include "text/guess.h"
 #include "text/slices.h"
 

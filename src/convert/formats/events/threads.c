@@ -1,4 +1,4 @@
-#include "convert/formats/events/threads.h"
+#include "convert/formats/events/events.h"
 
 #include "base/numbering.h"
 #include "text/slices.h"

@@ -1,6 +1,6 @@
 /* A timeline's times. They are stored as they come, and all are rewritten on the rare occasions
  * when the first fraction or the first negative time turns up. */
-#include "convert/formats/events/timeline.h"
+#include "convert/formats/events/events.h"
 
 #include "base/error.h"
 #include "base/units.h"

@@ -5,7 +5,6 @@
 #include "base/units.h"
 #include "convert/export/exporter.h"
 #include "convert/export/queue.h"
-#include "convert/export/spellings.h"
 #include "convert/formats/events/event.h"
 #include "text/escape.h"
 #include "text/number.h"

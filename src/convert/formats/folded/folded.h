@@ -2,11 +2,9 @@
 #ifndef CT_FORMATS_FOLDED_FOLDED_H
 #define CT_FORMATS_FOLDED_FOLDED_H
 
-#include "convert/row.h"
+#include "convert/formats/formats.h"
 #include "text/decimal.h"
 #include "text/line.h"
-
-extern const ct_format_row ct_folded_format;
 
 /* Takes the last word off `text`, if it is a number. */
 static inline bool ct_folded_take_weight(ct_string *text, ct_string *weight)

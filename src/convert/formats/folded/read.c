@@ -1,10 +1,10 @@
-#include "convert/formats/folded/folded.h"
-
 #include "base/arena.h"
+#include "base/compiler.h"
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/value.h"
-#include "convert/formats/lines.h"
+#include "convert/formats/folded/folded.h"
+#include "convert/import/importer.h"
 #include "record/stacks.h"
 
 #include <inttypes.h>
@@ -320,3 +320,21 @@ ct_status ct_folded_read(ct_importer *importer)
     ct_buffer_free(&reader.weights);
     return status;
 }
+
+/* ---- The row --------------------------------------------------------------------------------- */
+
+static const ct_setting_info settings[] = {
+    {"folded-columns", "N", "folded: lines end in 1 weight, or 2 (before, after)", false},
+    {"folded-unit", "UNIT", "folded: what the weights count (default: samples)", false},
+    {"folded-threads", NULL, "folded: start each stack with its thread", true},
+};
+
+const ct_format_row ct_folded_format = {
+    .about = {"folded", "folded stacks", ".folded .collapsed", true, true, settings,
+              CT_COUNT_OF(settings)},
+    .probe = ct_folded_probe,
+    .read = ct_folded_read,
+    .is_text = true,
+    .is_stream = true,
+    .write = ct_folded_write,
+};

@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/value.h"
-#include "convert/export/paths.h"
+#include "convert/export/exporter.h"
 #include "text/escape.h"
 #include "text/number.h"
 

@@ -3,14 +3,11 @@
 #ifndef CT_FORMATS_HPCRUN_HPCRUN_H
 #define CT_FORMATS_HPCRUN_HPCRUN_H
 
-#include "convert/row.h"
+#include "convert/formats/formats.h"
 
 #define CT_HPCRUN_FILE_NAME "file_name"       /* of a thread */
 #define CT_HPCRUN_LOAD_ADDRESS "load_address" /* of a module */
 #define CT_HPCRUN_EVENT "event"               /* a list, of a module and of the tree */
 #define CT_HPCRUN_OFFSET "offset"             /* of an address */
-
-extern const ct_format_row ct_hpcrun_flat_format;
-extern const ct_format_row ct_hpcrun_dump_format;
 
 #endif

@@ -4,7 +4,6 @@
 #include "base/sort.h"
 #include "base/value.h"
 #include "convert/import/importer.h"
-#include "convert/import/items.h"
 #include "format/cursor.h"
 #include "format/keys.h"
 #include "io/path.h"

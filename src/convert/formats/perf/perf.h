@@ -7,9 +7,7 @@
 #ifndef CT_FORMATS_PERF_PERF_H
 #define CT_FORMATS_PERF_PERF_H
 
-#include "convert/row.h"
-
-extern const ct_format_row ct_perf_format;
+#include "convert/formats/formats.h"
 
 typedef struct ct_perf_header {
     ct_string command;

@@ -2,9 +2,8 @@
  * node's self value. */
 #include "base/error.h"
 #include "base/hash.h"
-#include "convert/formats/lines.h"
 #include "convert/formats/perf/perf.h"
-#include "convert/import/items.h"
+#include "convert/import/importer.h"
 #include "record/recorder.h"
 #include "text/guess.h"
 #include "text/slices.h"

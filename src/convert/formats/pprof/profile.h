@@ -3,10 +3,23 @@
 #ifndef CT_FORMATS_PPROF_PROFILE_H
 #define CT_FORMATS_PPROF_PROFILE_H
 
-#include "convert/formats/pprof/pattern.h"
 #include "convert/formats/pprof/pprof.h"
-#include "convert/formats/pprof/protobuf.h"
 #include "convert/import/importer.h"
+
+#include <calltree/calltree.h>
+#include <regex.h>
+
+/* ---- Patterns -------------------------------------------------------------------------------- */
+
+/* A profile's own regular expressions, drop_frames and keep_frames. */
+
+/* Start from {0}, which matches nothing. */
+typedef struct ct_frame_pattern {
+    bool is_compiled;
+    regex_t compiled;
+} ct_frame_pattern;
+
+/* ---- The profile ----------------------------------------------------------------------------- */
 
 /* A message's varints, by field number. */
 typedef struct ct_varints {

@@ -1,6 +1,7 @@
 #include "base/value.h"
+#include "convert/formats/pprof/pprof.h"
 #include "convert/formats/pprof/profile.h"
-#include "convert/import/items.h"
+#include "convert/import/importer.h"
 #include "format/keys.h"
 #include "text/guess.h"
 #include "text/slices.h"
@@ -159,3 +160,13 @@ ct_status ct_pprof_probe(ct_importer *importer)
     ct_string probed = {importer->head.data, ct_size_min(ct_cursor_offset(&cursor), 32)};
     return messages >= 2 && !ct_looks_like_text(probed) ? CT_OK : CT_ERR_FORMAT;
 }
+
+/* ---- The row --------------------------------------------------------------------------------- */
+
+const ct_format_row ct_pprof_format = {
+    .about = {"pprof", "a pprof profile", ".pb .pprof", true, true, NULL, 0},
+    .probe = ct_pprof_probe,
+    .read = ct_pprof_read,
+    .write = ct_pprof_write,
+    .encoding = CT_ENCODING_GZIP,
+};

@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "base/value.h"
 #include "convert/formats/pprof/profile.h"
-#include "convert/import/items.h"
+#include "convert/import/importer.h"
 #include "format/keys.h"
 #include "record/recorder.h"
 #include "record/stacks.h"

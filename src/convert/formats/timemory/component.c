@@ -1,4 +1,4 @@
-#include "convert/formats/timemory/component.h"
+#include "convert/formats/timemory/timemory.h"
 
 #include "base/compiler.h"
 

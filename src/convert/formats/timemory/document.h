@@ -1,10 +1,14 @@
-/* A timemory file in memory. Members come in any order, and the meaning of a tag or a unit depends
- * on all rows, so a file is parsed whole before any of it is recorded. */
+/* What the files that read timemory JSON share. */
 #ifndef CT_FORMATS_TIMEMORY_DOCUMENT_H
 #define CT_FORMATS_TIMEMORY_DOCUMENT_H
 
-#include "convert/formats/timemory/component.h"
+#include "convert/formats/timemory/timemory.h"
 #include "convert/import/importer.h"
+
+/* ---- The document ---------------------------------------------------------------------------- */
+
+/* A timemory file in memory. Members come in any order, and the meaning of a tag or a unit depends
+ * on all rows, so a file is parsed whole before any of it is recorded. */
 
 /* Neighbouring items of one of the document's arrays. */
 typedef struct ct_timemory_run {
@@ -65,7 +69,7 @@ typedef struct ct_timemory_component {
 typedef struct ct_timemory_document {
     ct_arena texts;
     ct_buffer components; /* those that have rows */
-    ct_buffer facts;      /* of ct_arg, under the keys of component.h */
+    ct_buffer facts;      /* of ct_arg, under the keys of timemory.h */
     ct_buffer lists;
     bool has_ranks; /* a component lists its ranks, even if it has none */
     ct_buffer rows;
@@ -110,5 +114,51 @@ static inline ct_metadata ct_timemory_facts(const ct_timemory_document *document
     size_t count = component->facts.count;
     return (ct_metadata){count > 0 ? facts + component->facts.first : NULL, count};
 }
+
+/* ---- The parser: parser.c -------------------------------------------------------------------- */
+
+/* Between parse.c, which follows a file's structure, and parse_row.c, which reads one row. Every
+ * failure becomes the tokenizer's fault, which ends all loops. */
+
+typedef struct ct_timemory_parser {
+    const ct_importer *importer;
+    ct_timemory_document *document;
+    ct_json json;
+    ct_timemory_list list; /* the one being read */
+    ct_buffer threads;     /* the text of the latest row's */
+    ct_incidents miscounted_lists;
+} ct_timemory_parser;
+
+/* Fails with "the JSON at line 3, column 7: " and the message, unless there is a fault already. */
+void ct_timemory_refuse(ct_timemory_parser *parser, ct_status status, const char *format, ...)
+    CT_PRINTF(3, 4);
+
+/* These fail for the parser if the heap refuses. */
+bool ct_timemory_append(ct_timemory_parser *parser, ct_buffer *array, const void *item,
+                        size_t size);
+ct_string ct_timemory_keep(ct_timemory_parser *parser, ct_string text);
+
+/* Each reads the next value. `what` names it, should it be of another type. */
+bool ct_timemory_open(ct_timemory_parser *parser, ct_json_type type, const char *what);
+uint64_t ct_timemory_parse_count(ct_timemory_parser *parser, const char *what);
+
+/* Also takes 3.0 and "3", which a script that has been over the file may have written. */
+bool ct_timemory_as_count(const ct_json_token *token, uint64_t *count);
+
+/* timemory writes several values as an array, or as an object such as {"first": 1, "second": 2}.
+ * A lone scalar is its own only item. */
+typedef struct ct_timemory_items {
+    ct_json_token whole;
+    ct_json_token item;
+    size_t place; /* of the item, which in a pair goes by its key */
+    size_t count; /* so far */
+} ct_timemory_items;
+
+/* Begins the next value, and then reads one of its items a call. */
+ct_timemory_items ct_timemory_open_items(ct_timemory_parser *parser);
+bool ct_timemory_next_item(ct_timemory_parser *parser, ct_timemory_items *items);
+
+/* Reads a flat row, or a tree's "node", into all of `row` but its parent. */
+void ct_timemory_parse_row(ct_timemory_parser *parser, ct_timemory_row *row);
 
 #endif

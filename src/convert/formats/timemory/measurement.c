@@ -1,4 +1,4 @@
-#include "convert/formats/timemory/measurement.h"
+#include "convert/formats/timemory/output.h"
 
 #include "query/aggregate/figures.h"
 #include "text/escape.h"

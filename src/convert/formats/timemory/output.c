@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
-#include "format/amount.h"
+#include "format/view.h"
 #include "query/aggregate/aggregate.h"
 #include "text/escape.h"
 #include "text/number.h"

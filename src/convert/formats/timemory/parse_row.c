@@ -1,6 +1,6 @@
 /* One row. The two layouts name its members alike, but a tree's node holds "entry" and "stats"
  * inside "inclusive". Whatever can be worked out again, such as "exclusive", is passed over. */
-#include "convert/formats/timemory/parser.h"
+#include "convert/formats/timemory/document.h"
 #include "query/aggregate/metrics.h"
 #include "text/number.h"
 #include "text/slices.h"

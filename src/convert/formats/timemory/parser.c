@@ -1,4 +1,4 @@
-#include "convert/formats/timemory/parser.h"
+#include "convert/formats/timemory/document.h"
 
 #include "base/error.h"
 

@@ -2,7 +2,7 @@
 #include "base/error.h"
 #include "base/units.h"
 #include "convert/formats/timemory/document.h"
-#include "convert/import/items.h"
+#include "convert/import/importer.h"
 #include "query/aggregate/metrics.h"
 #include "record/calls.h"
 

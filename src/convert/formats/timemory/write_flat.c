@@ -1,6 +1,6 @@
 /* The flat layout: a list of rows for each rank, in pre-order. */
 #include "base/error.h"
-#include "convert/formats/timemory/measurement.h"
+#include "convert/formats/timemory/output.h"
 #include "convert/formats/timemory/timemory.h"
 #include "text/decimal.h"
 #include "text/escape.h"

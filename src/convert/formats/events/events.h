@@ -1,12 +1,71 @@
+/* From a file of events to a builder's calls, for the readers of Chrome's and DFTracer's traces. */
+#ifndef CT_FORMATS_EVENTS_EVENTS_H
+#define CT_FORMATS_EVENTS_EVENTS_H
+
+#include "convert/formats/events/state.h"
+#include "convert/import/importer.h"
+#include "record/spans.h"
+
+/* ---- The first events: survey.c -------------------------------------------------------------- */
+
+/* What the first events of a file say about who wrote it. */
+
+typedef struct ct_event_survey {
+    size_t event_count;
+    bool is_json; /* it has events, or else is sound as far as it was read */
+    bool is_dftracer;
+    bool begins_with_start; /* its first call is the one with which DFTracer opens a process */
+    bool is_our_export;
+    bool is_newest;     /* of DFTracer's layouts: the one that can hold all of a host's processes */
+    uint64_t first_pid; /* of its first call */
+    uint64_t host;      /* a checksum of the first host hash, or 0 */
+} ct_event_survey;
+
+/* Reads the importer's `head`. Fails with CT_ERR_MEMORY. */
+ct_status ct_survey_events(ct_importer *importer, ct_event_survey *survey);
+
+/* Opens `feed` on a file, and makes that the importer's. Whatever it returns, ct_feed_close() must
+ * follow. It fails as above: a file that cannot be read just has no events. */
+ct_status ct_survey_file(ct_importer *importer, const char *path, ct_feed *feed,
+                         ct_event_survey *survey);
+
+/* ---- Reading: reader.c ----------------------------------------------------------------------- */
+
+/* Reading events: in a "traceEvents" array, in a bare array or one after another. After damage,
+ * reading goes on with the next event. */
+
+/* What a format asks of the reader. */
+typedef struct ct_event_options {
+    bool keeps_extras; /* see CT_EXTRA_PREFIX */
+    bool takes_fingerprints;
+    bool (*needs_arg)(const ct_importer *importer, ct_string key); /* see ct_event_reader */
+} ct_event_options;
+
+/* An event reader must not move. If `source` is the importer's own, its threads share the work. A
+ * failure is kept for ct_event_reader_report(). */
+void ct_event_reader_open(ct_event_reader *reader, ct_importer *importer, ct_source *source,
+                          ct_names *names, ct_event_options options);
+
+/* The next event, or NULL at the end or after a failure. */
+ct_trace_event *ct_next_event(ct_event_reader *reader);
+
+/* Counts the latest event among the incidents, which may be the reader's own. */
+static inline void ct_note_event(const ct_event_reader *reader, ct_incidents *incidents)
+{
+    ct_note_incident(incidents, reader->line, reader->offset);
+}
+
+/* Returns the failure, if there was one, and else reports the damage. */
+ct_status ct_event_reader_report(ct_event_reader *reader);
+
+void ct_event_reader_close(ct_event_reader *reader);
+
+/* ---- The timeline: timeline.c ---------------------------------------------------------------- */
+
 /* Timed events on their way into a builder. What is known only at the end of a file is settled
  * here: the threads' keys and names, the unit, the origin, and the ends of unfinished calls.
  *
  * A failure is left for the builder to report, and sets `names.has_failed`. */
-#ifndef CT_FORMATS_EVENTS_TIMELINE_H
-#define CT_FORMATS_EVENTS_TIMELINE_H
-
-#include "convert/formats/events/reader.h"
-#include "record/spans.h"
 
 /* What the order of a thread's events says about calls whose times tie. */
 typedef enum ct_writing_order {
@@ -154,5 +213,38 @@ uint64_t ct_timeline_microsecond(const ct_timeline *timeline);
 
 /* Moves every span to its final start, and gives the builder its unit and origin. */
 void ct_settle_times(ct_timeline *timeline, const ct_trace_facts *facts);
+
+/* ---- Threads: threads.c ---------------------------------------------------------------------- */
+
+/* A timeline's threads. Each records under a provisional key, since a label can get a number that
+ * is clear of the real ones only when all of those are known. */
+
+/* Finds or adds a thread and its process. Returns its position, or CT_MAP_ABSENT after a failure.
+ * With no pid it is 0, and with no tid it is the pid. */
+size_t ct_timeline_find_thread(ct_timeline *timeline, uint32_t host, ct_label pid, ct_label tid);
+
+/* Takes the name from a "thread_name" or "process_name" event. False for any other. */
+bool ct_timeline_take_name(ct_timeline *timeline, size_t thread, const ct_trace_event *event);
+
+/* Gives the thread, or else the first thread of its process, metadata under `prefix` and the
+ * entry's key. The prefix must outlive the timeline. */
+void ct_timeline_keep_entry(ct_timeline *timeline, size_t thread, bool is_of_process,
+                            const char *prefix, ct_raw_arg entry);
+
+/* Settles the times, and then the threads' keys and metadata. */
+void ct_timeline_settle(ct_timeline *timeline, const ct_trace_facts *facts);
+
+/* ---- Nesting: nesting.c ---------------------------------------------------------------------- */
+
+/* Turning each of a timeline's threads from spans into nested calls. */
+
+/* A reader's last word on a thread. `sorted` is ct_spans_sort()'s; it may take entries out, and
+ * must sort anew if it moves a span. False means that the heap refused. */
+typedef bool ct_thread_reviser(void *context, ct_timeline_thread *thread, ct_buffer *sorted);
+
+/* Follows ct_timeline_settle(), and leaves the builder ready to finish. `revise` may be NULL; with
+ * several `threads` it runs for several of the timeline's threads at once. */
+void ct_timeline_nest(ct_timeline *timeline, unsigned threads, ct_thread_reviser *revise,
+                      void *context);
 
 #endif
