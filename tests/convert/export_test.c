@@ -164,6 +164,22 @@ static void aggregated_records_count_in_every_format_that_adds_up(void **state)
     assert_null(strstr(read_file("out4").data, "\"tid\":[]"));
 }
 
+static void unselected_time_survives_events_in_any_unit(void **state)
+{
+    (void)state;
+    static const char *const outlines[] = {"a:0+9000{ct.unselected=1500}",
+                                           "a:0+9000{ct.unselected=2000} b:9001+1{ct.unselected=1}",
+                                           "a:1+9000{ct.flags=8}[b:5+3000{ct.unselected=2000}]"};
+    for (size_t i = 0; i < 2 * CT_COUNT_OF(outlines); i++) {
+        const char *path = i % 2 ? "selected.json" : "selected.pfw";
+        ct_tree *tree = trace_of("ns", 0, outlines[i / 2]);
+        assert_ok(ct_export(tree, path, NULL, NULL), NULL);
+        ct_tree_free(tree);
+        assert_ok(ct_import(path, NULL, &tree, NULL), NULL);
+        assert_string_equal(take_outline(tree), outlines[i / 2]);
+    }
+}
+
 static void check_batches(ct_tree *tree)
 {
     ct_thread_source source = ct_source_of_tree(tree);
@@ -330,6 +346,7 @@ int main(void)
         cmocka_unit_test(dftracer_utils_gets_microseconds_no_marks_and_unique_ids),
         cmocka_unit_test(stacks_leave_summaries_out),
         cmocka_unit_test(aggregated_records_count_in_every_format_that_adds_up),
+        cmocka_unit_test(unselected_time_survives_events_in_any_unit),
         cmocka_unit_test(every_format_writes_the_same_whatever_the_batches),
         cmocka_unit_test(a_chain_too_deep_to_spell_out_is_refused),
         cmocka_unit_test(strict_parsers_read_what_any_tree_becomes),

@@ -214,7 +214,7 @@ static ct_decimal check_duration(ct_timeline *timeline, const ct_timed_span *tim
     return (ct_decimal){0};
 }
 
-/* A mark's figures come in the source's unit, like its times. A fraction needs the finer one. */
+/* Args that are times come in the source's unit too. A fraction needs the finer one. */
 static void refine_for_lengths(ct_timeline *timeline, const ct_timed_span *timed)
 {
     for (size_t i = 0; i < timed->arg_count && timeline->places == 0; i++) {
@@ -238,10 +238,9 @@ static ct_raw_arg stored_length(const ct_timeline *timeline, ct_raw_arg arg)
 static uint8_t *put_args(const ct_timeline *timeline, uint8_t *at, const ct_timed_span *timed)
 {
     uint32_t flags = timed->span.flags;
-    bool may_be_scaled = timeline->places > 0 && flags & CT_MARK;
     const ct_raw_arg *args = timed->args;
     for (size_t i = 0, count = timed->arg_count; i < count; i++) {
-        bool is_scaled = may_be_scaled && is_length(&timeline->names, flags, &args[i]);
+        bool is_scaled = timeline->places > 0 && is_length(&timeline->names, flags, &args[i]);
         at = ct_put_arg(at, CT_UNLIKELY(is_scaled) ? stored_length(timeline, args[i]) : args[i]);
     }
     return at;
@@ -290,9 +289,7 @@ void ct_timeline_add(ct_timeline *timeline, size_t thread, const ct_timed_span *
     bool is_doubtful =
         timed->duration.is_negative || timed->duration.whole >= CT_LONGEST_CALL_SECONDS;
     ct_decimal duration = is_doubtful ? check_duration(timeline, timed) : timed->duration;
-    if (span.flags & CT_MARK) {
-        refine_for_lengths(timeline, timed);
-    }
+    refine_for_lengths(timeline, timed);
     if (!store_times(timeline, timed->start, duration, &span)) {
         ct_note_incident(&timeline->out_of_range, timed->hint.line, 0);
         return;
