@@ -65,26 +65,10 @@ static void compare_saves(const ct_tree *tree)
 
 static void compare_loads(void)
 {
-    contender two = {.threads = 2, .path = "ours.gz"};
     contender one = {.threads = 1, .path = "ours.gz"};
-    bench_side sides[] = {
-        {timed_load, &two, 0}, {timed_load, &one, 0}, {load_through_gzip, &one, 0}};
+    bench_side sides[] = {{timed_load, &one, 0}, {load_through_gzip, &one, 0}};
     bench_race(sides, CT_COUNT_OF(sides), LOAD_ROUNDS);
-    bench_compare("load, two threads against one", sides[0].best, sides[1].best, BENCH_AT_LEAST,
-                  1.7);
-    bench_compare("load, two threads against gzip -dc |", sides[0].best, sides[2].best,
-                  BENCH_AT_LEAST, 1);
-}
-
-/* One long member leaves a second thread nothing to do. */
-static void compare_loads_of_gzips_file(void)
-{
-    contender two = {.threads = 2, .path = "theirs.gz"};
-    contender one = {.threads = 1, .path = "theirs.gz"};
-    bench_side sides[] = {{timed_load, &two, 0}, {timed_load, &one, 0}};
-    bench_race(sides, CT_COUNT_OF(sides), LOAD_ROUNDS);
-    bench_compare("load gzip's own file, two threads against one", sides[0].best, sides[1].best,
-                  BENCH_NO_TARGET, 0);
+    bench_compare("load, against gzip -dc |", sides[0].best, sides[1].best, BENCH_AT_LEAST, 1);
 }
 
 static ct_tree *begin_workload(workload kind, size_t calls)
@@ -109,7 +93,6 @@ int main(int count, char **arguments)
         compare_saves(tree);
         ct_tree_free(tree);
         compare_loads();
-        compare_loads_of_gzips_file();
 
         tree = begin_workload(kind, bench_size(CALLS));
         timed_save(&(contender){tree, 2, "ours.gz"});

@@ -1,6 +1,7 @@
 /* Events that are read by their layouts, on one thread and on several. */
 #include "io/read_ahead.h"
 #include "support/both_ways.h"
+#include "support/faulty_heap.h"
 #include "support/importing.h"
 #include "support/random_tree.h"
 
@@ -103,6 +104,24 @@ static void each_kind_of_value_is_read_by_a_layout(void **state)
     ct_tree_free(tree);
 }
 
+static ct_status import_on_two_threads(const ct_allocator *allocator, void *context)
+{
+    const ct_string *text = context;
+    ct_import_options options = {.load = {allocator, .threads = 2}, .format = "dftracer"};
+    ct_tree *tree = NULL;
+    ct_status status = ct_import_memory(text->data, text->size, &options, &tree, NULL);
+    ct_tree_free(tree);
+    return status;
+}
+
+/* Threads join in only for an input that is larger than its head, so blanks pad this one. */
+static void running_out_of_memory_on_two_threads_leaks_nothing(void **state)
+{
+    (void)state;
+    ct_string text = ct_str(text_of("%.2000s%70000s", long_trace("\n").data, ""));
+    sweep_allocations(import_on_two_threads, &text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -110,6 +129,7 @@ int main(void)
         cmocka_unit_test(damage_is_found_at_the_same_lines),
         cmocka_unit_test(a_matched_record_keeps_to_the_limits),
         cmocka_unit_test(each_kind_of_value_is_read_by_a_layout),
+        cmocka_unit_test(running_out_of_memory_on_two_threads_leaks_nothing),
     };
     return RUN_TESTS(tests);
 }
