@@ -83,14 +83,35 @@ static bool find_reason(ct_metadata metadata, const char *key, ct_lack *lack)
     return true;
 }
 
+bool ct_has_earlier_times(const ct_tree *tree)
+{
+    for (size_t i = 0; i < tree->string_count; i++) {
+        if (ct_string_is(tree->strings[i], CT_ARG_EARLIER)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool find_lack(const ct_tree *tree, size_t kind, ct_lack *lack)
+{
+    const char *key = kinds[kind].key;
+    *lack = (ct_lack){key + strlen(KEY_PREFIX), kinds[kind].level, ""};
+    if (kind == CT_LACKS_DROPPED) {
+        return count_dropped(tree, lack);
+    }
+    if (kind == CT_LACKS_OLDER && ct_has_earlier_times(tree)) {
+        memcpy(lack->reason, CT_OVERWRITTEN, sizeof CT_OVERWRITTEN);
+        return true;
+    }
+    return find_reason(tree->metadata, key, lack);
+}
+
 bool ct_tree_lack(const ct_tree *tree, size_t index, ct_lack *lack)
 {
     for (size_t kind = 0; kind < CT_LACK_KIND_COUNT; kind++) {
-        const char *key = kinds[kind].key;
-        ct_lack found = {key + strlen(KEY_PREFIX), kinds[kind].level, ""};
-        bool is_lacking = kind == CT_LACKS_DROPPED ? count_dropped(tree, &found)
-                                                   : find_reason(tree->metadata, key, &found);
-        if (is_lacking && index-- == 0) {
+        ct_lack found;
+        if (find_lack(tree, kind, &found) && index-- == 0) {
             *lack = found;
             return true;
         }
@@ -100,9 +121,11 @@ bool ct_tree_lack(const ct_tree *tree, size_t index, ct_lack *lack)
 
 ct_status ct_refuse_lacks(const ct_tree *tree, ct_lack_level least, ct_error *error)
 {
-    ct_lack worst;
-    if (!ct_tree_lack(tree, 0, &worst) || worst.level < least) {
-        return CT_OK;
+    for (size_t kind = 0; kind < CT_LACK_KIND_COUNT && kinds[kind].level >= least; kind++) {
+        ct_lack found;
+        if (find_lack(tree, kind, &found)) {
+            return ct_fail(error, CT_ERR_TRUNCATED, 0, "not the whole run: %s", found.reason);
+        }
     }
-    return ct_fail(error, CT_ERR_TRUNCATED, 0, "not the whole run: %s", worst.reason);
+    return CT_OK;
 }

@@ -22,6 +22,13 @@ typedef enum ct_lack_kind {
     CT_LACK_KIND_COUNT
 } ct_lack_kind;
 
+/* The reason for CT_LACKS_OLDER. */
+#define CT_OVERWRITTEN "the flight recorder overwrote its older calls"
+
+/* Whether the tree has the string CT_ARG_EARLIER. The flight recorder of 1.1.0 wrote no entry, so
+ * that arg is the only sign that it came round. */
+bool ct_has_earlier_times(const ct_tree *tree);
+
 /* The entry to add to a builder or a ct_metadata_group. It borrows `reason`, which is a clause
  * that follows "Not the whole run: ", such as "selected with --depth 3". */
 ct_arg ct_lack_entry(ct_lack_kind kind, const char *reason);

@@ -1,6 +1,8 @@
 #include "format/piece.h"
 
 #include "format/head.h"
+#include "format/keys.h"
+#include "format/lacks.h"
 #include "format/metadata.h"
 #include "format/parse.h"
 #include "format/process.h"
@@ -88,11 +90,17 @@ ct_status ct_write_outline(ct_buffer *head, const ct_tree *tree, const ct_string
 {
     ct_buffer encoded = {.heap = head->heap};
     ct_status status = ct_encode_metadata(&encoded, tree, NULL, thread_count, error);
+    ct_string_table own;
+    ct_string_table_init(&own, head->heap);
+    if (status == CT_OK && !strings && ct_has_earlier_times(tree)) {
+        const ct_interned *string = NULL;
+        status = ct_string_table_intern(&own, ct_str(CT_ARG_EARLIER), &string, error);
+    }
     if (status == CT_OK) {
         ct_string metadata = {(const char *)encoded.data, encoded.size};
-        status = ct_write_head(head, strings ? strings : &(ct_string_table){0}, metadata,
-                               thread_count, error);
+        status = ct_write_head(head, strings ? strings : &own, metadata, thread_count, error);
     }
+    ct_string_table_free(&own);
     ct_buffer_free(&encoded);
     return status;
 }

@@ -28,7 +28,8 @@ ct_status ct_piece_add(ct_tree *piece, const ct_tree *head, size_t position, ct_
                        ct_error *error);
 
 /* Fills an empty buffer with a head that has the metadata of the tree and of its first
- * `thread_count` threads. It has `strings`, or none if that is NULL. */
+ * `thread_count` threads. It has `strings`, or if that is NULL only any that ct_tree_lack() looks
+ * for. */
 ct_status ct_write_outline(ct_buffer *head, const ct_tree *tree, const ct_string_table *strings,
                            uint32_t thread_count, ct_error *error);
 

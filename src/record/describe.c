@@ -116,8 +116,7 @@ static ct_status describe_losses(ct_builder *builder, ct_error *error)
         entries[count++] = ct_lack_entry(CT_LACKS_PROCESS, missing.message);
     }
     if (builder->has_overwritten) {
-        entries[count++] =
-            ct_lack_entry(CT_LACKS_OLDER, "the flight recorder overwrote its older calls");
+        entries[count++] = ct_lack_entry(CT_LACKS_OLDER, CT_OVERWRITTEN);
     }
     if (ct_note_get(notes, CT_NOTE_PAUSED) > 0) {
         entries[count++] = ct_lack_entry(CT_LACKS_PAUSED, "the profiler was paused");

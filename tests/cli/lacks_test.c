@@ -1,6 +1,7 @@
 /* A file that is not the whole run says so, by every route, and fails the checks that it should. */
 #include "format/lacks.h"
 #include "record/builder.h"
+#include "support/places.h"
 #include "support/shell.h"
 
 #include <calltree/record.h>
@@ -114,6 +115,17 @@ static void a_rank_that_only_one_run_has_fails_the_gate_and_nothing_else(void **
     output_of("calltree diff three.ct two.ct --fail-above 5 --rank 0 --rank 1");
 }
 
+static void a_ring_that_wrote_no_entry_shows_its_loss_and_gains_no_metadata(void **state)
+{
+    (void)state;
+    save_run("whole.ct", 1, NULL, 0);
+    output_of("calltree convert '%s' -o ring.ctz", fixture_path("journal/version-2-ring.ctj.gz"));
+    assert_null(strstr(output_of("calltree info --json ring.ctz"), "lacks."));
+    assert_contains(output_of("calltree info ring.ctz"), CT_OVERWRITTEN);
+    assert_contains(output_of("calltree report whole.ct ring.ctz"), CT_OVERWRITTEN);
+    assert_string_equal(verdicts_on("ring.ctz"), "000");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -121,6 +133,7 @@ int main(void)
         cmocka_unit_test(every_heading_shows_a_loss_after_merging_and_storing),
         cmocka_unit_test(what_was_written_under_salvage_shows_its_loss_and_passes_verify),
         cmocka_unit_test(a_rank_that_only_one_run_has_fails_the_gate_and_nothing_else),
+        cmocka_unit_test(a_ring_that_wrote_no_entry_shows_its_loss_and_gains_no_metadata),
     };
     return RUN_TESTS(tests);
 }

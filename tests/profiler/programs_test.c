@@ -67,7 +67,7 @@ static void a_full_disk_ends_the_open_calls_and_fails_the_command(void **state)
 {
     (void)state;
     instrument("work");
-    outcome result = run("calltree record -o o.ctz sh -c 'ulimit -f 2000; ./work 1 300000'");
+    outcome result = run("ulimit -f 2000; calltree record -o o.ctz ./work 1 300000");
     assert_int_equal(result.exit_status, 1);
     assert_contains(result.out, "the program's own output");
     assert_contains(run("calltree verify o.ctz").err, "1 thread was cut short");
