@@ -171,9 +171,11 @@ static CT_NEVER_INLINE void begin_slowly(uintptr_t id, uintptr_t stack_pointer,
 /* The usual case, which makes no call: a site that is known, where it was the last time. */
 static CT_ALWAYS_INLINE bool begin_shortly(const ct_zone_place *place, const void *subject)
 {
-    if (CT_UNLIKELY(ct_self.stack.count + 1 >= ct_self.stack.capacity ||
-                    !ct_is_epoch(ct_self.epoch))) {
+    if (CT_UNLIKELY(!ct_is_epoch(ct_self.epoch))) {
         return false;
+    }
+    if (CT_UNLIKELY(ct_self.stack.count + 1 >= ct_self.stack.capacity)) {
+        return !ct_self.recorder && !(place->is_function && ct_profiler_awaits_function);
     }
 
     /* Reading the clock waits for all that comes before it, so the search is better done after. */
