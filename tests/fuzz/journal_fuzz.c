@@ -1,7 +1,9 @@
 /* Loading any bytes as a journal. Chance never passes a checksum, so each input is also tried as
  * the events of blocks that do. */
+#include "base/hash.h"
 #include "fuzz/fuzz.h"
 #include "record/journal/layout.h"
+#include "support/packing.h"
 #include "support/places.h"
 #include "support/shell.h"
 
@@ -12,6 +14,39 @@ enum {
     PAGE_SIZE = 4096
 };
 
+typedef struct hasher {
+    ct_batch_sink sink;
+    uint64_t hash;
+} hasher;
+
+static ct_status hash_calls(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
+{
+    (void)error;
+    uint64_t *hash = &((hasher *)sink)->hash;
+    for (size_t i = 0; i < batch->count; i++) {
+        const ct_call *call = &batch->calls[i];
+        const uint64_t fields[] = {call->start, call->duration, call->id, call->name, call->depth};
+        *hash = ct_hash_string((ct_string){(const char *)fields, sizeof fields}, *hash + 1);
+        *hash =
+            ct_hash_string((ct_string){(const char *)call->args, ct_args_size(call->args)}, *hash);
+    }
+    return CT_OK;
+}
+
+static void check_batches(const uint8_t *data, size_t size, const ct_tree *tree)
+{
+    hasher replayed = {{hash_calls}, 0};
+    hasher walked = replayed;
+    piece_reading how = {{.max_memory = FUZZ_MAX_MEMORY}, 1 + size % 1000, .sink = &replayed.sink};
+    if (read_pieces(NULL, (ct_string){(const char *)data, size}, &how, NULL) == CT_OK && tree) {
+        ct_thread_source source = ct_source_of_tree(tree);
+        ct_reading all = ct_reading_of_all(&source, (ct_wants){0});
+        source.read(&source, &all, &walked.sink, NULL);
+        fuzz_require(replayed.hash == walked.hash,
+                     "a journal's batches have the calls of its tree");
+    }
+}
+
 static void check_load(const uint8_t *data, size_t size, bool has_header)
 {
     fuzz_result result = fuzz_load(data, size, (ct_load_options){.salvage = true});
@@ -19,6 +54,7 @@ static void check_load(const uint8_t *data, size_t size, bool has_header)
                  "salvage drops damage past the header");
     fuzz_require(!has_header || !result.tree || ct_verify(result.tree, NULL, NULL) == CT_OK,
                  "a journal gives a tree whose links hold");
+    check_batches(data, size, has_header ? result.tree : NULL);
     ct_tree_free(result.tree);
 }
 
