@@ -285,7 +285,9 @@ static bool make_job(void)
 
 int main(void)
 {
-    of_one_long_thread();
+    if (!bench_wants_only_peers()) {
+        of_one_long_thread();
+    }
     if (!make_job()) {
         bench_heading("The job: skipped, for want of the samples");
         return 0;
