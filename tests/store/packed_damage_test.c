@@ -403,6 +403,27 @@ static void running_out_of_memory_in_any_block_leaks_nothing(void **state)
     sweep_allocations(load_parts, &parts);
 }
 
+static void a_tail_of_zeros_is_salvaged_as_a_cut_is(void **state)
+{
+    (void)state;
+    const ct_string files[] = {old_file(), small_file(), three_parts()};
+    for (size_t i = 0; i < CT_COUNT_OF(files); i++) {
+        uint8_t *zeroed = copy_of(files[i]);
+        for (size_t size = files[i].size; size-- > CT_PACKED_HEADER_SIZE;) {
+            if (zeroed[size] == 0) {
+                continue;
+            }
+            zeroed[size] = 0;
+            ct_string file = {(char *)zeroed, files[i].size};
+            ct_tree *tree = salvaged(file, file.size, "cut short by zeros");
+            ct_tree *expected = salvaged(files[i], size, "cut short");
+            assert_same_threads(tree, expected);
+            ct_tree_free(expected);
+            ct_tree_free(tree);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -418,6 +439,7 @@ int main(void)
         cmocka_unit_test(a_small_file_cannot_unpack_past_the_memory_limit),
         cmocka_unit_test(a_header_that_claims_a_gigabyte_costs_no_memory),
         cmocka_unit_test(running_out_of_memory_in_any_block_leaks_nothing),
+        cmocka_unit_test(a_tail_of_zeros_is_salvaged_as_a_cut_is),
     };
     return RUN_TESTS(tests);
 }

@@ -124,7 +124,53 @@ typedef struct lister {
     ct_frame_kind last_kind;
     uint64_t offset; /* of the next frame */
     uint64_t plain_offset;
+    uint64_t zeros_at; /* where the zeros that end the file begin, once that matters */
 } lister;
+
+/* After a crash, a file may have its size but not its last bytes. That is as good as a cut. */
+static ct_status find_zeros(lister *work, ct_error *error)
+{
+    for (size_t left = 0; left == 0 && work->zeros_at > 0;) {
+        size_t size = (size_t)ct_u64_min(work->zeros_at, COPY_SIZE);
+        const uint8_t *bytes = NULL;
+        ct_status status = ct_contents_read(work->contents, work->zeros_at - size, size,
+                                            &work->room, &bytes, error);
+        if (status != CT_OK) {
+            return status;
+        }
+        for (left = size; left > 0 && bytes && bytes[left - 1] == 0; left--) {
+            work->zeros_at--;
+        }
+    }
+    work->zeros_at += work->zeros_at + 1 == work->contents->size; /* deflate often ends in one */
+    return CT_OK;
+}
+
+static ct_status fail_zeros(const lister *work, const ct_packed_frame *frame, ct_error *error)
+{
+    return ct_fail(error, CT_ERR_TRUNCATED, work->zeros_at,
+                   "the packed file is cut short by zeros from byte %" PRIu64 " on, in block %zu",
+                   work->zeros_at, frame->number);
+}
+
+/* A sound frame may end in zeros too, so its checksums decide. */
+static ct_status check_zeros(lister *work, const ct_packed_frame *frame, ct_error *error)
+{
+    uint64_t end = frame->offset + frame->label_size;
+    ct_status status = CT_OK;
+    for (size_t i = 0; i < CT_STREAM_COUNT && status == CT_OK; i++) {
+        size_t size = frame->streams[i].stored_size;
+        const uint8_t *bytes = NULL;
+        end += size;
+        if (end > work->zeros_at && size > 0) {
+            status = ct_contents_read(work->contents, end - size, size, &work->room, &bytes, error);
+            if (status == CT_OK && ct_crc32(0, bytes, size) != frame->streams[i].crc) {
+                return fail_zeros(work, frame, error);
+            }
+        }
+    }
+    return status;
+}
 
 static void restart(lister *work)
 {
@@ -167,6 +213,10 @@ static ct_status add_frame(lister *work, const ct_packed_frame *frame, ct_error 
     if (ct_frame_size(frame) > contents->size - work->offset) {
         return fail_cut(contents->size, "block ", frame->number, error);
     }
+    ct_status status = check_zeros(work, frame, error);
+    if (status != CT_OK) {
+        return status;
+    }
     work->last_kind = frame->kind;
     work->offset += ct_frame_size(frame);
     work->plain_offset += frame->plain_size;
@@ -185,11 +235,14 @@ static ct_status fetch_label(lister *work, ct_packed_frame *frame, ct_error *err
         return status;
     }
     bool is_old = contents->version == 1;
-    if (size < CT_LABEL_START_SIZE || size < (is_old ? CT_OLD_LABEL_SIZE : ct_label_size(label))) {
+    size_t needed = is_old || size < CT_LABEL_START_SIZE ? CT_OLD_LABEL_SIZE : ct_label_size(label);
+    if (size < needed) {
         return fail_cut(contents->size, "block ", frame->number, error);
     }
-    return is_old ? ct_read_old_label(label, &work->check, frame, error)
-                  : ct_read_label(label, &work->check, frame, error);
+    status = is_old ? ct_read_old_label(label, &work->check, frame, error)
+                    : ct_read_label(label, &work->check, frame, error);
+    bool is_zeroed = status != CT_OK && frame->offset + needed > work->zeros_at;
+    return is_zeroed ? fail_zeros(work, frame, error) : status;
 }
 
 static ct_status check_end(const ct_contents *contents, uint64_t end, ct_error *error)
@@ -232,10 +285,18 @@ static ct_status find_fault(lister *work, ct_error *error)
         frame = next_frame(work);
         status = status == CT_OK ? fetch_label(work, &frame, error) : status;
     }
-    if (status == CT_OK) {
-        uint64_t end = frame.offset + ct_frame_size(&frame) + CT_PACKED_TRAILER_SIZE;
-        status = check_end(work->contents, end, error);
+    if (status != CT_OK) {
+        return status;
     }
+    uint64_t trailer = frame.offset + ct_frame_size(&frame);
+    uint64_t last_to_count = trailer; /* the high bytes of the offset there are zeros anyway */
+    for (uint64_t rest = frame.offset >> 8; rest > 0; rest >>= 8) {
+        last_to_count++;
+    }
+    if (work->zeros_at <= last_to_count && last_to_count < work->contents->size) {
+        return fail_zeros(work, &frame, error);
+    }
+    status = check_end(work->contents, trailer + CT_PACKED_TRAILER_SIZE, error);
     return status != CT_OK ? status
                            : ct_fail_frame(error, &frame, "it is not the index of this file");
 }
@@ -294,16 +355,14 @@ static ct_status read_index(lister *work, ct_error *error)
 
 ct_status ct_list_frames(ct_contents *contents, ct_error *error)
 {
-    lister work = {contents, .room.heap = contents->heap};
-    restart(&work);
-    ct_status status = CT_OK;
-    if (contents->version == 1) {
-        status = list_old_blocks(&work, error);
-    } else {
-        status = read_index(&work, error);
-        if (status == CT_ERR_CORRUPT || status == CT_ERR_TRUNCATED) {
-            restart(&work);
-            status = find_fault(&work, error);
+    lister work = {contents, .room.heap = contents->heap, .zeros_at = contents->size};
+    bool is_old = contents->version == 1;
+    ct_status status = is_old ? CT_OK : read_index(&work, error);
+    if (is_old || status == CT_ERR_CORRUPT || status == CT_ERR_TRUNCATED) {
+        restart(&work);
+        status = find_zeros(&work, error);
+        if (status == CT_OK) {
+            status = is_old ? list_old_blocks(&work, error) : find_fault(&work, error);
         }
     }
     ct_buffer_free(&work.room);
