@@ -215,13 +215,19 @@ static void add_to(ct_raw_arg *total, uint64_t bits)
     }
 }
 
+uint32_t ct_latest_path(const ct_recorder *recorder)
+{
+    const ct_buffer *latest = &recorder->stacks.latest;
+    return latest->size > 0 ? *(const uint32_t *)ct_buffer_last(latest, sizeof(uint32_t)) : 0;
+}
+
 void ct_stacks_add_arg(ct_recorder *recorder, ct_raw_arg arg)
 {
     ct_stacks *stacks = &recorder->stacks;
-    if (stacks->latest.size == 0) {
+    uint32_t owner = ct_latest_path(recorder);
+    if (owner == 0) {
         return;
     }
-    uint32_t owner = *(const uint32_t *)ct_buffer_last(&stacks->latest, sizeof owner);
     size_t position = find_or_add_cell(stacks, owner, arg);
     if (position == 0) {
         ct_recorder_fail_memory(recorder);

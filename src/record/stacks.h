@@ -11,6 +11,9 @@ uint32_t ct_child_path(ct_recorder *recorder, uint32_t parent, ct_frame frame, u
 void ct_add_self_weight(ct_recorder *recorder, uint32_t owner, uint64_t weight);
 void ct_append_path_arg(ct_recorder *recorder, uint32_t owner, ct_raw_arg arg);
 
+/* The path of the latest stack, or 0. */
+uint32_t ct_latest_path(const ct_recorder *recorder);
+
 /* Gives the innermost frame of the latest stack an arg. */
 void ct_stacks_add_arg(ct_recorder *recorder, ct_raw_arg arg);
 

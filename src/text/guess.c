@@ -169,18 +169,30 @@ bool ct_looks_like_text(ct_string head)
     return controls <= head.size / 32;
 }
 
+static size_t count_separators(ct_string line)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < line.size; i++) {
+        count += line.data[i] == ';' || line.data[i] == ',';
+    }
+    return count;
+}
+
 static const char *guess_lines(ct_string text)
 {
     size_t lines = 0;
     size_t logged = 0;
     size_t rows = 0;
+    size_t separators = 0; /* of the first line */
     while (text.size > 0) {
         ct_string line;
         ct_take_until(&text, '\n', &line);
         line = ct_trimmed_line(line);
+        separators = lines == 0 ? count_separators(line) : separators;
+        bool is_like_first = lines > 0 && separators > 0 && count_separators(line) == separators;
         lines += line.size > 0;
         logged += ct_looks_like_log_line(line);
-        rows += ct_looks_like_table_row(line);
+        rows += is_like_first || ct_looks_like_table_row(line);
     }
     if (2 * logged > lines) {
         return "a log";

@@ -43,7 +43,7 @@ static void another_event_or_the_count_of_samples_can_weigh(void **state)
         import_perf("a 1 1.0: 2 cycles:u:\n\t1 f (/a)\n\na 1 2.0: 3 cycles:k:\n\t1 f (/a)\n",
                     "cycles:k")
             .outline,
-        "f:0+3{cycles=2,samples=1}");
+        "f:0+3{cycles:u=2,samples=1}");
 }
 
 static void any_choice_of_fields_gives_the_same_stack(void **state)
@@ -194,6 +194,43 @@ static void every_sample_file_has_its_figures(void **state)
     }
 }
 
+static void unusual_events_modules_and_thread_names_are_read_right(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"hybrid-cores",
+         "main:0+10000000[startup:0+200000{samples=1} factor:200000+9800000{samples=2}]"},
+        {"module-without-folder", "[bpf_prog_0a1b_filter:0+3000{samples=3} memcpy:"},
+        {"offset-in-module", " main:0+500000[[libm.so.6]:0+500000{samples=2}]"},
+        {"event-names-collide", "parse:0+100{samples=1} solve:100+0{cycles=900}"},
+        {"time-in-thread-name", "@21.21.0 receive:0+2000000{samples=2}"},
+        {"colon-in-thread-name", "@4242.4242.0 solve:0+250000{samples=1}"},
+        {"frames-not-indented", "flush:0+1[sys_write:0+1{samples=1}] format:1+1{samples=1}"},
+    };
+    for (size_t i = 0; i < CT_COUNT_OF(cases); i++) {
+        ct_string text = read_file(fixture_path(text_of("perf/%s.perf", cases[i][0])));
+        assert_contains(import_bytes(text, (ct_import_options){.strict = true}).outline,
+                        cases[i][1]);
+    }
+    const char *colliding = read_file(fixture_path("perf/event-names-collide.perf")).data;
+    assert_contains(import_perf(colliding, "cycles").outline,
+                    "parse:0+0{cycles:u=100} solve:0+900");
+}
+
+static void text_that_is_cut_inside_a_stack_is_counted_as_cut(void **state)
+{
+    (void)state;
+    const char *first = "a 1 1.0: 2 cycles:\n\t1 f (/a)\n\t2 main (/a)\n\na 1 2.0: 3 cycles:\n";
+    const char *stack = "\t1 f (/a)\n\t2 main (/a)\n";
+    for (int size = 0; size + 1 < (int)strlen(stack); size++) {
+        imported result = import_perf(text_of("%s%.*s", first, size, stack), NULL);
+        assert_string_equal(result.outline, "main:0+2[f:0+2{samples=1}]");
+        assert_contains(result.warnings, "1 sample that is cut short");
+    }
+    assert_string_equal(import_perf(text_of("%s%s", first, stack), NULL).warnings, "");
+    assert_string_equal(import_perf(text_of("%s\t1 f (/a)\n\n", first), NULL).warnings, "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -208,6 +245,8 @@ int main(void)
         cmocka_unit_test(damage_costs_only_its_own_sample),
         cmocka_unit_test(a_recording_with_no_samples_is_empty),
         cmocka_unit_test(every_sample_file_has_its_figures),
+        cmocka_unit_test(unusual_events_modules_and_thread_names_are_read_right),
+        cmocka_unit_test(text_that_is_cut_inside_a_stack_is_counted_as_cut),
     };
     return RUN_TESTS(tests);
 }

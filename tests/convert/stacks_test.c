@@ -134,6 +134,23 @@ static void a_profile_cut_at_any_byte_is_refused(void **state)
     }
 }
 
+static void a_title_further_columns_and_a_table_are_refused_by_their_cause(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {{"title.folded", "line 1 seems to be a title"},
+                                           {"four-columns.folded", "three or more columns"},
+                                           {"people.csv", "seems to be a table"}};
+    for (size_t i = 0; i < CT_COUNT_OF(cases); i++) {
+        ct_string text = read_file(fixture_path(text_of("folded/%s", cases[i][0])));
+        assert_contains(import_bytes(text, (ct_import_options){0}).message, cases[i][1]);
+    }
+    ct_tree *tree = tree_from_text("b;a 3\nRead the file 2\n");
+    assert_contains(import_text(export_as(tree, "folded").data).outline, "Read the file:0+2");
+    ct_tree_free(tree);
+    assert_contains(import_with_setting("Read the file 2\nb;a 3\n", "folded-columns", "1").outline,
+                    "file:0+2");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -145,6 +162,7 @@ int main(void)
         cmocka_unit_test(a_weight_that_gzip_cut_is_not_taken_for_a_smaller_one),
         cmocka_unit_test(pprof_keeps_inlined_frames_labels_and_every_column),
         cmocka_unit_test(a_profile_cut_at_any_byte_is_refused),
+        cmocka_unit_test(a_title_further_columns_and_a_table_are_refused_by_their_cause),
     };
     return RUN_TESTS(tests);
 }

@@ -226,7 +226,8 @@ ct_name ct_shared_name(ct_builder *builder, ct_string text)
 /* ---- Lines ----------------------------------------------------------------------------------- */
 
 ct_status ct_read_lines(const ct_importer *importer,
-                        ct_status (*read)(void *context, const ct_line *line), void *context)
+                        ct_status (*read)(void *context, const ct_line *line), void *context,
+                        uint64_t *count)
 {
     char ending = ct_line_ending(importer->head);
     ct_window window;
@@ -245,6 +246,9 @@ ct_status ct_read_lines(const ct_importer *importer,
     }
     if (status == CT_OK && window.error.status != CT_OK) {
         status = ct_fail_like(importer->error, &window.error);
+    }
+    if (count) {
+        *count = line.number - (line.number > 0 && !line.is_ended);
     }
     ct_window_close(&window);
     return status;

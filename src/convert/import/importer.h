@@ -147,8 +147,10 @@ typedef struct ct_line {
     bool is_cut; /* by damage to gzip data, so a last number may have lost digits */
 } ct_line;
 
-/* Hands each line, which lasts for the call, to `read` until that fails. */
+/* Hands each line, which lasts for the call, to `read` until that fails. `count`, which may be
+ * NULL, receives the number of lines that have an ending, blank ones included. */
 ct_status ct_read_lines(const ct_importer *importer,
-                        ct_status (*read)(void *context, const ct_line *line), void *context);
+                        ct_status (*read)(void *context, const ct_line *line), void *context,
+                        uint64_t *count);
 
 #endif

@@ -89,6 +89,25 @@ static bool has_likely_frames(ct_string line, ct_string frames)
     return has_only_spaced_semicolons(line) && !ct_looks_like_log_line(line);
 }
 
+static size_t count_separators(ct_string line)
+{
+    size_t count = 0;
+    for (ct_string part; take_part(&line, &part);) {
+        count++;
+    }
+    return count;
+}
+
+/* For a line without a count: whether it has a title for each part of the next. */
+static bool is_header_of_table(ct_string line, ct_string rest, char ending)
+{
+    ct_string next = ct_str("");
+    while (rest.size > 0 && ct_trimmed_line(next).size == 0) {
+        ct_take_until(&rest, ending, &next);
+    }
+    return count_separators(line) > 0 && count_separators(line) == count_separators(next);
+}
+
 ct_status ct_ark_probe_lines(ct_importer *importer)
 {
     ct_string rest = importer->head;
@@ -104,6 +123,8 @@ ct_status ct_ark_probe_lines(ct_importer *importer)
                          ct_string_starts_with(line, ct_str(CT_ARK_STATUS_PREFIX));
         if (parse_line(line, &parts) && (is_tagged || has_likely_frames(line, parts.frames))) {
             stacks += is_tagged || parts.frames.size > 0;
+        } else if (stacks == 0 && !is_tagged && is_header_of_table(line, rest, ending)) {
+            return CT_ERR_FORMAT;
         } else {
             others += line.size > 0 && line.data[0] != '#' && is_whole;
         }
@@ -161,7 +182,7 @@ ct_status ct_ark_read_lines(ct_importer *importer)
     }
     ct_ark_set_measure(importer);
     line_reader reader = {importer, .frames.heap = importer->heap};
-    ct_status status = ct_read_lines(importer, add_line, &reader);
+    ct_status status = ct_read_lines(importer, add_line, &reader, NULL);
     ct_buffer_free(&reader.frames);
     return status == CT_OK
                ? ct_importer_lose(importer, &reader.skipped, "damaged line", "damaged lines")

@@ -21,6 +21,19 @@ static inline bool ct_folded_take_weight(ct_string *text, ct_string *weight)
     return true;
 }
 
+/* Whether a stack is one frame of three words or more, or ends in a colon. */
+static inline bool ct_folded_is_like_title(ct_string stack)
+{
+    size_t spaces = 0;
+    for (size_t i = 0; i < stack.size; i++) {
+        if (ct_is_one_of(stack.data[i], ";(<[")) {
+            return false;
+        }
+        spaces += stack.data[i] == ' ';
+    }
+    return stack.size > 0 && (spaces > 1 || stack.data[stack.size - 1] == ':');
+}
+
 ct_status ct_folded_probe(struct ct_importer *importer);
 ct_status ct_folded_read(struct ct_importer *importer);
 ct_status ct_folded_write(struct ct_exporter *exporter);

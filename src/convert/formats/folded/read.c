@@ -36,6 +36,8 @@ typedef struct folded_reader {
     unsigned columns; /* 1 or 2, or 0 while that is open */
     uint64_t ones;    /* the lines that end in one number */
     uint64_t twos;
+    uint64_t threes; /* those of the twos that end in more */
+    uint64_t title;  /* the number of the first line with a weight, while it seems to be one */
     bool has_numbered_names; /* as in "step 1 30" and "step 2 30" */
     ct_map seen_stacks;
     uint64_t line;
@@ -147,6 +149,18 @@ static bool may_be_cut(const folded_reader *reader, const ct_line *source)
                                            (!source->is_ended && reader->twos > 1));
 }
 
+/* A first line such as "Profile of run 2024" is a stack only if some other has a root like it. */
+static void watch_for_title(folded_reader *reader, ct_string bare, uint64_t number)
+{
+    ct_string root;
+    if (reader->ones + reader->twos == 0) {
+        reader->title = ct_folded_is_like_title(bare) ? number : 0;
+    } else if (reader->title > 0) {
+        ct_take_until(&bare, ';', &root);
+        reader->title = ct_folded_is_like_title(root) ? 0 : reader->title;
+    }
+}
+
 static ct_status read_line(void *context, const ct_line *source)
 {
     folded_reader *reader = context;
@@ -164,6 +178,8 @@ static ct_status read_line(void *context, const ct_line *source)
     ct_string bare = stack;
     ct_string before;
     bool has_two = ct_folded_take_weight(&bare, &before);
+    watch_for_title(reader, bare, source->number);
+    reader->threes += has_two && ct_folded_take_weight(&(ct_string){bare.data, bare.size}, &before);
     reader->twos += has_two;
     reader->ones += !has_two;
     if (reader->columns == 0 && !has_two && !may_be_cut(reader, source) &&
@@ -250,6 +266,25 @@ static ct_status record_weights(const folded_reader *reader)
     return CT_OK;
 }
 
+static ct_status refuse_doubts(const folded_reader *reader)
+{
+    ct_error *error = reader->importer->error;
+    uint64_t count = reader->ones + reader->twos;
+    if (reader->title > 0 && count > 1) {
+        return ct_fail(error, CT_ERR_CORRUPT, 0,
+                       "line %" PRIu64 " seems to be a title that ends in a number; remove it, or "
+                       "give --folded-columns if it is a stack",
+                       reader->title);
+    }
+    if (2 * reader->threes > count) {
+        return ct_fail(error, CT_ERR_CORRUPT, 0,
+                       "the lines end in three or more columns of numbers, and folded stacks have "
+                       "one or two; cut the others out, or give --folded-columns if they belong to "
+                       "the names");
+    }
+    return CT_OK;
+}
+
 static ct_status decide_columns(folded_reader *reader)
 {
     const ct_importer *importer = reader->importer;
@@ -302,7 +337,10 @@ ct_status ct_folded_read(ct_importer *importer)
         .seen_stacks.heap = importer->heap,
         .leaves.heap = importer->heap,
     };
-    ct_status status = ct_read_lines(importer, read_line, &reader);
+    ct_status status = ct_read_lines(importer, read_line, &reader, NULL);
+    if (status == CT_OK && !columns) {
+        status = refuse_doubts(&reader);
+    }
     if (status == CT_OK) {
         status = decide_columns(&reader);
     }

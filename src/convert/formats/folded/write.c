@@ -14,6 +14,7 @@ typedef struct folded_writer {
     ct_buffer stack;      /* the text of the current path */
     ct_buffer frame_ends; /* of size_t: its size at each depth */
     ct_writer speller;    /* appends to `stack` */
+    bool has_lines;
 } folded_writer;
 
 /* Readers take a final number for a weight, a leading # for a comment and ; for a separator. */
@@ -76,6 +77,12 @@ static ct_status write_row(folded_writer *writer, uint32_t index)
         return CT_OK;
     }
     if (!ct_sum_is_zero(row->self)) {
+        /* A first line that stood alone might be taken for a title. */
+        if (!writer->has_lines && ct_folded_is_like_title(ct_text_in(&writer->stack))) {
+            ct_write(exporter->out, writer->stack.data, writer->stack.size);
+            ct_write_text(exporter->out, " 0\n");
+        }
+        writer->has_lines = true;
         ct_write(exporter->out, writer->stack.data, writer->stack.size);
         ct_write_char(exporter->out, ' ');
         ct_write_decimal(exporter->out, row->self, 0);

@@ -6,7 +6,8 @@
 enum {
     PERIOD_WIDTH = 10, /* an id is padded to less and an address to more, which tells them apart */
     ADDRESS_WIDTH = 16,
-    MOST_WORDS = 16 /* before a header's time or event */
+    TIME_PLACES = 6, /* or 9 */
+    MOST_WORDS = 16  /* before a header's time or event */
 };
 
 static ct_string between(const char *first, const char *end)
@@ -182,10 +183,27 @@ static bool is_lone_event(ct_string word, ct_string rest)
             ct_perf_find_frame(between(end_of(word) + 1, end_of(rest))).size == rest.size);
 }
 
-/* The first word with a colon that can be a time or an event divides the line. */
+/* The line from the first word on that is a time as perf prints it, or else all of it. A thread's
+ * name may hold words that end in colons too. */
+static ct_string from_exact_time(ct_string line)
+{
+    ct_string rest = line;
+    for (size_t words = 0; rest.size > 0 && words < MOST_WORDS; words++) {
+        ct_string word = take_first(&rest);
+        const char *point = ends_in_colon(word) ? memchr(word.data, '.', word.size) : NULL;
+        if (point && end_of(word) - point > TIME_PLACES + 1 &&
+            ct_is_number((ct_string){word.data, word.size - 1})) {
+            return between(word.data, end_of(line));
+        }
+    }
+    return line;
+}
+
+/* Without such a time, the first word with a colon that can be a time or an event divides the line.
+ */
 bool ct_perf_parse_header(ct_string line, ct_perf_header *header)
 {
-    ct_string rest = ct_trimmed_line(line);
+    ct_string rest = from_exact_time(ct_trimmed_line(line));
     for (size_t words = 0; rest.size > 0 && words < MOST_WORDS; words++) {
         ct_string word = take_first(&rest);
         if (!ends_in_colon(word)) {
@@ -229,11 +247,36 @@ ct_string ct_perf_bare_event(ct_string event)
     return has_modifiers ? (ct_string){event.data, at - 1} : event;
 }
 
+bool ct_perf_event_of_core(ct_string event, ct_string *name, ct_string *modifiers)
+{
+    static const char *const kinds[] = {"cpu_", "armv", "apple_"};
+    bool is_core = false;
+    for (size_t i = 0; i < CT_COUNT_OF(kinds); i++) {
+        is_core |= ct_string_starts_with(event, ct_str(kinds[i]));
+    }
+    if (!is_core || !ct_take_until(&event, '/', name) || !ct_take_until(&event, '/', name)) {
+        return false;
+    }
+    (void)ct_take_prefix(&event, ":");
+    *modifiers = event;
+    return name->size > 0;
+}
+
 /* ---- Frames ---------------------------------------------------------------------------------- */
 
 static ct_string if_known(ct_string name)
 {
     return ct_string_is(name, "[unknown]") ? ct_str("") : name;
+}
+
+static ct_string without_offset(ct_string symbol)
+{
+    size_t at = symbol.size;
+    while (at > 0 && is_hex_digit(symbol.data[at - 1])) {
+        at--;
+    }
+    bool has_offset = at > 3 && memcmp(symbol.data + at - 3, "+0x", 3) == 0;
+    return has_offset ? (ct_string){symbol.data, at - 3} : symbol;
 }
 
 /* Symbols and paths have parentheses of their own: "f(int) (/tmp/a.out (deleted))". */
@@ -249,25 +292,19 @@ static void take_module(ct_string *text, ct_perf_frame *frame)
     if (at == text->size || open > 0 || (at > 0 && text->data[at - 1] != ' ')) {
         return;
     }
-    ct_string path = between(text->data + at + 1, end_of(*text) - 1);
+    ct_string path = without_offset(between(text->data + at + 1, end_of(*text) - 1));
+    ct_string symbol = ct_without_final_blanks((ct_string){text->data, at});
     bool is_inlined = ct_string_is(path, "inlined");
-    frame->has_module = is_inlined || path.data[0] == '[' || memchr(path.data, '/', path.size);
-    if (frame->has_module) {
-        *text = ct_without_final_blanks((ct_string){text->data, at});
-    }
+
+    /* A module without a folder, such as a BPF program, must follow where the symbol has ended. */
+    bool has_ended = without_offset(symbol).size < symbol.size || ct_string_equal(symbol, path) ||
+                     ct_string_is(symbol, "[unknown]");
+    frame->has_module =
+        is_inlined || has_ended || path.data[0] == '[' || memchr(path.data, '/', path.size);
+    *text = frame->has_module ? symbol : *text;
     while (frame->has_module && !is_inlined && path.size > 0) {
         ct_take_until(&path, '/', &frame->module);
     }
-}
-
-static ct_string without_offset(ct_string symbol)
-{
-    size_t at = symbol.size;
-    while (at > 0 && is_hex_digit(symbol.data[at - 1])) {
-        at--;
-    }
-    bool has_offset = at > 3 && memcmp(symbol.data + at - 3, "+0x", 3) == 0;
-    return has_offset ? (ct_string){symbol.data, at - 3} : symbol;
 }
 
 bool ct_perf_parse_frame(ct_string line, ct_perf_frame *frame)

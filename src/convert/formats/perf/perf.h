@@ -44,4 +44,8 @@ ct_string ct_perf_without_notes(ct_string line);
 /* "cycles" for "cycles:ppp", but "sched:sched_switch" as it is. */
 ct_string ct_perf_bare_event(ct_string event);
 
+/* A processor with several kinds of core has an event for each, such as "cpu_atom/cycles/P". This
+ * gives "cycles" and "P", and is false for any other event. */
+bool ct_perf_event_of_core(ct_string event, ct_string *name, ct_string *modifiers);
+
 #endif

@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "convert/formats/perf/perf.h"
 #include "convert/import/importer.h"
-#include "record/recorder.h"
+#include "record/stacks.h"
 #include "text/guess.h"
 #include "text/slices.h"
 
@@ -23,9 +23,20 @@ typedef struct known_line {
 } known_line;
 
 typedef struct event {
+    ct_name name; /* with its modifiers */
     ct_name column;
     bool has_periods;
 } event;
+
+/* The samples of one event with one stack. They wait, since which event weighs and what the columns
+ * are called depend on the events still to come. */
+typedef struct stack_sum {
+    ct_recorder *recorder;
+    uint32_t path;
+    uint32_t event;
+    uint64_t periods;
+    uint64_t samples;
+} stack_sum;
 
 typedef struct task {
     ct_recorder *recorder;
@@ -35,6 +46,7 @@ typedef struct task {
 /* The sample whose frames are being read. */
 typedef struct sample {
     ct_recorder *recorder; /* NULL between samples */
+    size_t task;
     size_t event;
     uint64_t period;
     uint64_t last_line;
@@ -44,10 +56,11 @@ typedef struct sample {
 typedef struct perf_reader {
     const ct_importer *importer;
     ct_buffer events;
-    ct_map event_by_name;
-    ct_map event_by_column;
-    size_t weighing_event; /* CT_MAP_ABSENT until it has been met */
-    bool weighs_samples;
+    ct_map event_by_name; /* and 0; or by its bare name, and 1 */
+    ct_buffer sums;       /* of stack_sum */
+    ct_map sum_by_place;
+    ct_map roots;          /* the names of the outermost frames so far */
+    bool has_blank_lines;  /* between its samples */
     bool has_full_headers; /* so a title that ends in a number is none */
     ct_buffer tasks;
     ct_map task_by_key;
@@ -85,55 +98,82 @@ static bool add_frame(perf_reader *reader, const ct_perf_frame *parsed)
     return ct_buffer_append(&reader->frames, &frame, sizeof frame);
 }
 
-static void end_sample(perf_reader *reader)
+static ct_status add_period(perf_reader *reader, ct_recorder *recorder, uint32_t path)
+{
+    const sample *current = &reader->current;
+    uint64_t place = (uint64_t)current->task << 32 | path;
+    size_t position = ct_map_get(&reader->sum_by_place, place, current->event);
+    if (position == CT_MAP_ABSENT) {
+        stack_sum added = {recorder, path, .event = (uint32_t)current->event};
+        const ct_frame *root = reader->frames.size > 0 ? ct_buffer_items(&reader->frames) : NULL;
+        position = reader->sums.size / sizeof added;
+        if (!ct_buffer_append(&reader->sums, &added, sizeof added) ||
+            !ct_map_put(&reader->sum_by_place, place, current->event, position) ||
+            (root && !ct_map_put(&reader->roots, root->name, 0, 0))) {
+            return ct_importer_fail_memory(reader->importer);
+        }
+    }
+    stack_sum *sum = (stack_sum *)ct_buffer_items(&reader->sums) + position;
+    sum->samples++;
+    sum->periods += current->period;
+    return sum->periods >= current->period
+               ? CT_OK
+               : ct_fail(reader->importer->error, CT_ERR_LIMIT, 0,
+                         "the periods add up to more than 64 bits hold");
+}
+
+static ct_status end_sample(perf_reader *reader)
 {
     sample *current = &reader->current;
     ct_frame *frames = ct_buffer_items(&reader->frames);
     size_t depth = reader->frames.size / sizeof *frames;
-    if (!current->recorder) {
-        return;
+    ct_recorder *recorder = current->recorder;
+    if (!recorder) {
+        return CT_OK;
     }
     for (size_t i = 0; i < depth / 2; i++) {
         ct_frame inner = frames[i];
         frames[i] = frames[depth - 1 - i];
         frames[depth - 1 - i] = inner;
     }
-    bool is_chosen = current->event == reader->weighing_event;
-    uint64_t weight = reader->weighs_samples ? 1 : current->period;
-    ct_add_stack(current->recorder, frames, depth, is_chosen ? weight : 0);
-    if (is_chosen && !reader->weighs_samples) {
-        ct_add_named_arg(current->recorder, SAMPLES, ct_u64_value(1));
-    } else {
-        const event *events = ct_buffer_items(&reader->events);
-        ct_add_arg(current->recorder, events[current->event].column, ct_u64_value(current->period));
-    }
+    ct_add_stack(recorder, frames, depth, 0);
     current->recorder = NULL;
+    return recorder->is_stopped
+               ? ct_builder_status(reader->importer->builder, reader->importer->error)
+               : add_period(reader, recorder, ct_latest_path(recorder));
 }
 
-/* An event's column has its bare name, unless another has that, as "cycles:u" and "cycles:k" do. */
+/* Every kind of core adds to one event. */
 static size_t find_event(perf_reader *reader, const ct_perf_header *header)
 {
-    ct_recorder *recorder = reader->current.recorder;
     ct_string text = header->event.size > 0 ? header->event : ct_str("events");
-    ct_name name = ct_intern(recorder, text);
-    size_t position = ct_map_get(&reader->event_by_name, name, 0);
+    ct_string modifiers;
+    ct_string bare;
+    if (ct_perf_event_of_core(text, &bare, &modifiers)) {
+        text = ct_join_texts(&reader->text, bare, modifiers.size > 0 ? ":" : "", modifiers);
+    }
+    if (!text.data) {
+        return CT_MAP_ABSENT;
+    }
+    event added = {ct_intern(reader->current.recorder, text), .has_periods = header->has_period};
+    size_t position = ct_map_get(&reader->event_by_name, added.name, 0);
     if (position != CT_MAP_ABSENT) {
         return position;
     }
-    event added = {ct_intern(recorder, ct_perf_bare_event(text)), header->has_period};
-    if (ct_map_get(&reader->event_by_column, added.column, 0) != CT_MAP_ABSENT) {
-        added.column = name;
-    }
+
+    /* A column has the event's bare name, unless two have that, as "cycles:u" and "cycles" do. */
+    added.column = ct_intern(reader->current.recorder, ct_perf_bare_event(text));
     position = reader->events.size / sizeof added;
-    const char *wanted = reader->importer->options->weight;
-    if (reader->weighing_event == CT_MAP_ABSENT &&
-        (!wanted || reader->weighs_samples ||
-         ct_string_is(ct_builder_text(reader->importer->builder, added.column), wanted))) {
-        reader->weighing_event = position;
+    ct_name bare_name = added.column;
+    size_t namesake = ct_map_get(&reader->event_by_name, bare_name, 1);
+    if (namesake != CT_MAP_ABSENT) {
+        event *other = (event *)ct_buffer_items(&reader->events) + namesake;
+        other->column = other->name;
+        added.column = added.name;
     }
     bool is_added = ct_buffer_append(&reader->events, &added, sizeof added) &&
-                    ct_map_put(&reader->event_by_name, name, 0, position) &&
-                    ct_map_put(&reader->event_by_column, added.column, 0, position);
+                    ct_map_put(&reader->event_by_name, added.name, 0, position) &&
+                    ct_map_put(&reader->event_by_name, bare_name, 1, position);
     return is_added ? position : CT_MAP_ABSENT;
 }
 
@@ -152,6 +192,7 @@ static bool enter_task(perf_reader *reader, const ct_perf_header *header)
     task *found = (task *)ct_buffer_items(&reader->tasks) + position;
     found->command = ct_intern(found->recorder, header->command);
     reader->current.recorder = found->recorder;
+    reader->current.task = position;
     return true;
 }
 
@@ -194,6 +235,13 @@ static bool is_full(const ct_perf_header *header)
     return header->has_time || header->event.size > 0;
 }
 
+/* One that has lost its indentation. */
+static bool is_bare_frame(ct_string line)
+{
+    ct_perf_frame frame;
+    return ct_perf_parse_frame(line, &frame) && frame.has_module;
+}
+
 /* Frames begin with a tab, unless an editor has been over the file. */
 static bool is_header(const perf_reader *reader, const ct_line *line, ct_perf_header *header)
 {
@@ -207,12 +255,14 @@ static bool is_header(const perf_reader *reader, const ct_line *line, ct_perf_he
 
 static ct_status read_header(perf_reader *reader, const ct_perf_header *header, const ct_line *line)
 {
-    end_sample(reader);
+    const sample *ended = &reader->current;
+    reader->has_blank_lines |= ended->recorder && ended->last_line + 1 < line->number;
+    ct_status status = end_sample(reader);
     if (ct_string_starts_with(header->event, ct_str("PERF_RECORD_LOST"))) {
         ct_note_incident(&reader->overruns, line->number, line->offset);
     }
-    if (ct_string_starts_with(header->event, ct_str("PERF_RECORD_"))) {
-        return CT_OK;
+    if (status != CT_OK || ct_string_starts_with(header->event, ct_str("PERF_RECORD_"))) {
+        return status;
     }
     return begin_sample(reader, header, line);
 }
@@ -233,8 +283,8 @@ static ct_status read_any_line(perf_reader *reader, const ct_line *line)
     ct_perf_frame frame;
     /* Callers come last, so what is left of a stack would hang from the wrong root. */
     if (line->is_cut || (!line->is_ended && line->text.data[line->text.size - 1] != ')')) {
-        current->recorder =
-            line->indent.size > 0 && !current->has_own_frame ? NULL : current->recorder;
+        bool is_in_stack = line->indent.size > 0 || current->last_line + 1 == line->number;
+        current->recorder = is_in_stack && !current->has_own_frame ? NULL : current->recorder;
         ct_note_incident(&reader->cut, line->number, line->offset);
         return CT_OK;
     }
@@ -247,8 +297,11 @@ static ct_status read_any_line(perf_reader *reader, const ct_line *line)
     if (is_header(reader, line, &header)) {
         return read_header(reader, &header, line);
     }
-    if (line->indent.size == 0) {
-        end_sample(reader); /* the frames that follow a damaged header are not this sample's */
+    /* The frames that follow a damaged header are not this sample's. */
+    if (line->indent.size == 0 &&
+        !(current->last_line + 1 == line->number && is_bare_frame(line->text))) {
+        ct_note_incident(&reader->damaged, line->number, line->offset);
+        return end_sample(reader);
     }
     if (current->recorder && ct_string_is(line->indent, "  ")) { /* a source line */
         current->last_line = line->number;
@@ -323,22 +376,46 @@ static ct_string unit_of(const event *counted, ct_string column)
                                                                                : bare;
 }
 
+/* `chosen` is an event, or else their count: the number of the first one's samples then weighs. */
+static void record_sums(const perf_reader *reader, size_t chosen, size_t count)
+{
+    const event *events = ct_buffer_items(&reader->events);
+    const stack_sum *sums = ct_buffer_items(&reader->sums);
+    for (size_t i = 0; i < reader->sums.size / sizeof *sums; i++) {
+        const stack_sum *sum = &sums[i];
+        ct_raw_arg arg = {events[sum->event].column, CT_U64, sum->periods};
+        if (sum->event == chosen) {
+            ct_add_self_weight(sum->recorder, sum->path, sum->periods);
+            arg = (ct_raw_arg){ct_intern(sum->recorder, ct_str(SAMPLES)), CT_U64, sum->samples};
+        } else if (chosen == count && sum->event == 0) {
+            ct_add_self_weight(sum->recorder, sum->path, sum->samples);
+        }
+        ct_append_path_arg(sum->recorder, sum->path, arg);
+    }
+}
+
 /* `columns` has room for the events and the count of samples. */
 static ct_status describe_events(const perf_reader *reader, ct_string *columns, size_t count)
 {
     const ct_importer *importer = reader->importer;
     const event *events = ct_buffer_items(&reader->events);
-    ct_measure measure = {.is_profile = true, .unit = ct_str(SAMPLES)};
-    size_t chosen = reader->weighs_samples ? count : reader->weighing_event;
     for (size_t i = 0; i < count; i++) {
         columns[i] = ct_builder_text(importer->builder, events[i].column);
+    }
+    columns[count] = ct_str(SAMPLES);
+    size_t chosen = 0;
+    ct_status status = ct_importer_choose_weight(importer, columns, count + 1, &chosen);
+    if (status != CT_OK) {
+        return status;
+    }
+    ct_measure measure = {.is_profile = true, .unit = ct_str(SAMPLES)};
+    for (size_t i = 0; i < count; i++) {
         if (i == chosen) {
             measure.unit = unit_of(&events[i], columns[i]);
         } else {
             ct_importer_set_arg_unit(importer, columns[i], unit_of(&events[i], columns[i]));
         }
     }
-    columns[count] = ct_str(SAMPLES);
     ct_builder_set_measure(importer->builder, &measure);
     if (count > 1 && !importer->options->weight) {
         ct_warn(&importer->warnings, CT_ERR_FORMAT, 0,
@@ -346,13 +423,27 @@ static ct_status describe_events(const perf_reader *reader, ct_string *columns, 
                 "another, such as '%.100s'",
                 columns[0].data, count, columns[1].data);
     }
-    return ct_importer_choose_weight(importer, columns, count + 1, &chosen);
+    record_sums(reader, chosen, count);
+    return CT_OK;
+}
+
+/* perf ends every stack with a blank line. An editor may have removed the last, so a stack that has
+ * come as far as a known root counts as whole. */
+static bool ends_inside_stack(const perf_reader *reader, uint64_t line_count)
+{
+    const sample *last = &reader->current;
+    if (!last->recorder || last->has_own_frame || !reader->has_blank_lines ||
+        last->last_line < line_count) {
+        return false;
+    }
+    const ct_frame *root =
+        reader->frames.size > 0 ? ct_buffer_last(&reader->frames, sizeof *root) : NULL;
+    return !root || ct_map_get(&reader->roots, root->name, 0) == CT_MAP_ABSENT;
 }
 
 static ct_status end_reading(perf_reader *reader)
 {
     const ct_importer *importer = reader->importer;
-    end_sample(reader);
     const task *tasks = ct_buffer_items(&reader->tasks);
     for (size_t i = 0; i < reader->tasks.size / sizeof *tasks; i++) {
         if (tasks[i].command != CT_NAME_EMPTY) {
@@ -440,7 +531,7 @@ static survey survey_head(ct_string rest)
         if (has_header) {
             seen.samples += is_sure_header(&header);
             seen.has_full_headers |= is_full(&header);
-        } else if (is_indented) {
+        } else if (is_indented || is_bare_frame(line)) {
             seen.samples += is_sure_stack(whole, is_after_header);
         } else {
             seen.others++;
@@ -464,9 +555,9 @@ static ct_status read_perf(ct_importer *importer)
         .importer = importer,
         .events.heap = heap,
         .event_by_name.heap = heap,
-        .event_by_column.heap = heap,
-        .weighing_event = CT_MAP_ABSENT,
-        .weighs_samples = ct_string_is(ct_str(importer->options->weight), SAMPLES),
+        .sums.heap = heap,
+        .sum_by_place.heap = heap,
+        .roots.heap = heap,
         .has_full_headers = survey_head(importer->head).has_full_headers,
         .tasks.heap = heap,
         .task_by_key.heap = heap,
@@ -477,14 +568,20 @@ static ct_status read_perf(ct_importer *importer)
         .line_by_hash.heap = heap,
         .seed = ct_hash_seed(importer),
     };
-    ct_status status = ct_read_lines(importer, read_line, &reader);
-    if (status == CT_OK) {
-        status = end_reading(&reader);
+    uint64_t line_count = 0;
+    ct_status status = ct_read_lines(importer, read_line, &reader, &line_count);
+    if (ends_inside_stack(&reader, line_count)) {
+        reader.current.recorder = NULL;
+        ct_note_incident(&reader.cut, reader.current.last_line, 0);
     }
+    status = status == CT_OK ? end_sample(&reader) : status;
+    status = status == CT_OK ? end_reading(&reader) : status;
     importer->may_be_empty = reader.damaged.count + reader.cut.count == 0;
     ct_buffer_free(&reader.events);
     ct_map_free(&reader.event_by_name);
-    ct_map_free(&reader.event_by_column);
+    ct_buffer_free(&reader.sums);
+    ct_map_free(&reader.sum_by_place);
+    ct_map_free(&reader.roots);
     ct_buffer_free(&reader.tasks);
     ct_map_free(&reader.task_by_key);
     ct_buffer_free(&reader.frames);
