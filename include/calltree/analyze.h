@@ -299,10 +299,22 @@ ct_status ct_check_report_options(const ct_report_options *options, ct_error *er
 ct_status ct_report(const ct_tree *tree, const char *path, const ct_report_options *options,
                     ct_error *error);
 
+typedef enum ct_diff_metric {
+    CT_METRIC_DEFAULT = 0, /* both; only the sum of a profile, or of calls that were selected */
+    CT_METRIC_ELAPSED,
+    CT_METRIC_SUMMED
+} ct_diff_metric;
+
 typedef struct ct_diff_options {
     const char *before_name; /* for messages */
     const char *after_name;
     ct_report_options report; /* groups are matched by rank, and then by their order in it */
+
+    /* The gate fails runs that are not whole, and a figure of the job or of any group that grew by
+     * more than `fail_above` percent. Its verdict goes to the totals, and into JSON. */
+    bool has_gate;
+    double fail_above;
+    ct_diff_metric metric;
 } ct_diff_options;
 
 /* In the finer of the two trees' units. */
@@ -316,6 +328,7 @@ typedef struct ct_diff_totals {
     bool has_calls_after;
     ct_lack lack_before; /* the worst, or zeros; a rank that only the other tree has is a fault */
     ct_lack lack_after;
+    char failure[1024]; /* why the gate fails; empty if it passes, or if there is none */
 } ct_diff_totals;
 
 /* Lists what changed, largest first. `totals`, which may be NULL, is filled in even if writing

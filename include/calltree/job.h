@@ -19,8 +19,8 @@ extern "C" {
  *
  * Any options may be NULL. All fail as ct_inputs_import() and ct_select() do; with CT_ERR_LIMIT if
  * one piece or the answer does not fit the limit of memory; with CT_ERR_IO if the scratch file
- * cannot be written; and with CT_ERR_ARGUMENT for an output that would replace an input of another
- * format. */
+ * cannot be written; and with CT_ERR_ARGUMENT for an output that would replace an input and lose
+ * some of it, or for a directory in which something might count twice. */
 
 /* Processes that share the work; <calltree/mpi.h> makes one. */
 typedef struct ct_crew ct_crew;

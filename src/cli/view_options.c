@@ -124,13 +124,22 @@ static size_t place_percentile(cli_view *view)
     return place;
 }
 
-ct_report_options cli_report_options(cli_view *view)
+/* Without --format, the output's extension may name one. */
+static ct_report_format format_of(const cli_view *view)
 {
     static const ct_report_format formats[] = {CT_REPORT_TABLE, CT_REPORT_TABLE,    CT_REPORT_JSON,
                                                CT_REPORT_CSV,   CT_REPORT_TIMEMORY, CT_REPORT_SVG};
+    cli_choice format = view->format;
+    const char *dot = view->output ? strrchr(view->output, '.') : NULL;
+    bool is_named = format.position == 0 && dot && cli_read_choice(dot + 1, &format) == NULL;
+    return formats[is_named ? format.position : view->format.position];
+}
+
+ct_report_options cli_report_options(cli_view *view)
+{
     size_t sorting = view->order.position == CT_SORT_PERCENTILE ? place_percentile(view) : 0;
     ct_report_options options = {
-        .format = formats[view->format.position],
+        .format = format_of(view),
         .order = (ct_report_order)view->order.position,
         .top = ct_size_from_u64(view->top.value),
         .by_category = view->group && strcmp(view->group, "category") == 0,

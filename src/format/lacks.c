@@ -35,6 +35,11 @@ ct_arg ct_lack_entry(ct_lack_kind kind, const char *reason)
     return (ct_arg){ct_str(kinds[kind].key), ct_string_value(ct_str(reason))};
 }
 
+bool ct_is_lack_entry(const ct_arg *entry)
+{
+    return entry->value.type == CT_STRING && ct_string_starts_with(entry->key, ct_str(KEY_PREFIX));
+}
+
 ct_status ct_tree_add_lack(ct_tree *tree, ct_lack_kind kind, const char *reason, ct_error *error)
 {
     ct_buffer encoded = {.heap = &tree->heap};

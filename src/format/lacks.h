@@ -33,6 +33,9 @@ bool ct_has_earlier_times(const ct_tree *tree);
  * that follows "Not the whole run: ", such as "selected with --depth 3". */
 ct_arg ct_lack_entry(ct_lack_kind kind, const char *reason);
 
+/* Whether an entry is such a one. Exports carry these, so that a selection is known again. */
+bool ct_is_lack_entry(const ct_arg *entry);
+
 /* Adds that entry to a whole tree, which no other thread may be using yet. After a failure the
  * tree can only be freed. */
 ct_status ct_tree_add_lack(ct_tree *tree, ct_lack_kind kind, const char *reason, ct_error *error);

@@ -102,6 +102,7 @@ ct_status ct_digest_job(ct_digesting *work, const ct_tally_options *counting, bo
         status = is_direct ? find_digests(work, error) : digest_source(work, counting, error);
     }
     work->digests.name = name;
+    work->digests.damage = &pass->job->damage;
     work->digests.selection = is_selected ? (const char *)work->selection.data : NULL;
     return status == CT_OK ? name_inputs(work, error) : status;
 }

@@ -58,13 +58,25 @@ static bool writes_plain_file(const exporting *work, const char *path, const ct_
            !ct_path_is_stream(path);
 }
 
+static ct_status check_output(exporting *work, const char *path, const ct_format *format,
+                              ct_error *error)
+{
+    const ct_job_options *options = &work->job.options;
+    ct_output_plan output = {path, format,
+                             .keeps_everything = keeps_sections(work) && !options->unit &&
+                                                 !options->import.load.salvage};
+    ct_status status = ct_check_output(&work->job, work->pass.inputs, &output, error);
+    work->pass.replaced = output.may_be_earlier_result ? path : NULL;
+    return status;
+}
+
 static ct_status export_job(exporting *work, const char *path, ct_error *error)
 {
     ct_pass *pass = &work->pass;
     const ct_format_row *row = NULL;
     ct_status status = ct_check_export(path, &work->options, &row, error);
     if (status == CT_OK) {
-        status = ct_check_output(&work->job, pass->inputs, path, &row->about, error);
+        status = check_output(work, path, &row->about, error);
     }
     if (status == CT_OK) {
         status = ct_try_output(&work->job, path, error);

@@ -1,6 +1,7 @@
 /* Finding the files that some paths stand for. */
 #include "base/bytes.h"
 #include "base/error.h"
+#include "base/map.h"
 #include "base/sort.h"
 #include "convert/formats/formats.h"
 #include "convert/import.h"
@@ -19,8 +20,9 @@ typedef struct found_file {
 typedef struct search {
     ct_inputs *inputs;
     const ct_listener *warnings;
-    ct_buffer directories; /* of const char *: those still to be read */
-    ct_buffer files;       /* of found_file */
+    ct_buffer directories; /* of found_file */
+    ct_buffer files;       /* likewise */
+    ct_map seen;           /* directories, by device and inode, since links may form a ring */
 } search;
 
 static int compare_files(const void *a, const void *b)
@@ -36,7 +38,7 @@ static bool add_input(ct_inputs *inputs, const char *path, ct_listed_input input
            ct_buffer_append(&inputs->listed, &input, sizeof input);
 }
 
-/* Links to directories are not followed, since they may form a ring. False if the heap refused. */
+/* False if the heap refused. */
 static bool note_entry(search *work, const char *directory, const char *name)
 {
     size_t size = strlen(directory) + strlen(name) + 2;
@@ -47,15 +49,13 @@ static bool note_entry(search *work, const char *directory, const char *name)
     snprintf(path, size, "%s%s%s", directory, directory[strlen(directory) - 1] == '/' ? "" : "/",
              name);
     struct stat entry;
-    if (ct_os_lstat(path, &entry) == 0 && S_ISDIR(entry.st_mode)) {
-        return ct_buffer_append(&work->directories, &path, sizeof path);
-    }
-    if (ct_os_stat(path, &entry) != 0 || !S_ISREG(entry.st_mode)) {
+    if (ct_os_stat(path, &entry) != 0 || !(S_ISREG(entry.st_mode) || S_ISDIR(entry.st_mode))) {
         ct_warn(work->warnings, CT_ERR_FORMAT, 0, "skipped %s: it is not a regular file", path);
         return true;
     }
     found_file file = {path, (uint64_t)entry.st_size};
-    return ct_buffer_append(&work->files, &file, sizeof file);
+    return ct_buffer_append(S_ISDIR(entry.st_mode) ? &work->directories : &work->files, &file,
+                            sizeof file);
 }
 
 static ct_status visit_entry(void *context, const char *directory, const char *name,
@@ -66,9 +66,57 @@ static ct_status visit_entry(void *context, const char *directory, const char *n
     return has_memory ? CT_OK : ct_heap_fail(&work->inputs->heap, error);
 }
 
+/* Says whether a directory `*is_new`, if it can be examined. False if the heap refused. */
+static bool meet(search *work, const char *path, bool *is_new)
+{
+    struct stat entry;
+    if (ct_os_stat(path, &entry) != 0) {
+        return true;
+    }
+    *is_new = ct_map_get(&work->seen, entry.st_dev, entry.st_ino) == CT_MAP_ABSENT;
+    return ct_map_put(&work->seen, entry.st_dev, entry.st_ino, 0);
+}
+
+/* A link that leads upwards would bring in all that lies beside the directory. */
+static bool meet_parents(search *work, const char *path)
+{
+    char parent[CT_PATH_MAX];
+    size_t size = (size_t)snprintf(parent, sizeof parent, "%s", path);
+    bool has_memory = true;
+    for (bool is_new = true; is_new && has_memory && size + sizeof "/.." <= sizeof parent;
+         size += strlen("/..")) {
+        is_new = false;
+        has_memory = meet(work, parent, &is_new);
+        memcpy(parent + size, "/..", sizeof "/..");
+    }
+    return has_memory;
+}
+
+/* Its subdirectories are sorted, so that the same name always wins for one that has two. */
 static ct_status read_directory(search *work, const char *path, ct_error *error)
 {
-    return ct_error_name_path(error, ct_os_list(path, visit_entry, work, error), path);
+    size_t first = work->directories.size / sizeof(found_file);
+    ct_status status = ct_error_name_path(error, ct_os_list(path, visit_entry, work, error), path);
+    size_t count = work->directories.size / sizeof(found_file) - first;
+    if (status == CT_OK && count > 0 &&
+        !ct_sort_items((found_file *)ct_buffer_items(&work->directories) + first, count,
+                       sizeof(found_file), compare_files, work->seen.heap)) {
+        return ct_heap_fail(work->seen.heap, error);
+    }
+    return status;
+}
+
+static ct_status read_subdirectory(search *work, const char *path, ct_error *error)
+{
+    bool is_new = true;
+    if (!meet(work, path, &is_new)) {
+        return ct_heap_fail(work->seen.heap, error);
+    }
+    if (!is_new) {
+        ct_warn(work->warnings, CT_ERR_ARGUMENT, 0,
+                "skipped %s: it leads upwards, or to a directory that is read already", path);
+    }
+    return is_new ? read_directory(work, path, error) : CT_OK;
 }
 
 static ct_status add_found_files(search *work, const char *path, ct_error *error)
@@ -94,16 +142,18 @@ static ct_status add_found_files(search *work, const char *path, ct_error *error
 static ct_status add_directory(ct_inputs *inputs, const char *path, const ct_listener *warnings,
                                ct_error *error)
 {
-    search work = {inputs, warnings, {.heap = &inputs->heap}, {.heap = &inputs->heap}};
-    ct_status status = read_directory(&work, path, error);
-    while (status == CT_OK && work.directories.size > 0) {
-        const char *next = *(const char **)ct_buffer_last(&work.directories, sizeof next);
-        work.directories.size -= sizeof next;
-        status = read_directory(&work, next, error);
+    ct_heap *heap = &inputs->heap;
+    search work = {inputs, warnings, {.heap = heap}, {.heap = heap}, {.heap = heap}};
+    ct_status status =
+        meet_parents(&work, path) ? read_directory(&work, path, error) : ct_heap_fail(heap, error);
+    for (size_t i = 0; status == CT_OK && i < work.directories.size / sizeof(found_file); i++) {
+        const found_file *found = ct_buffer_items(&work.directories);
+        status = read_subdirectory(&work, found[i].path, error);
     }
     if (status == CT_OK) {
         status = add_found_files(&work, path, error);
     }
+    ct_map_free(&work.seen);
     ct_buffer_free(&work.files);
     ct_buffer_free(&work.directories);
     return status;

@@ -3,20 +3,7 @@
 #include "base/error.h"
 #include "io/output.h"
 #include "job/crew.h"
-#include "job/duplicates.h"
 #include "job/source.h"
-
-/* Whether a file of this format is known again as a copy of the threads that went into it. */
-static bool keeps_threads(const ct_format *format)
-{
-    static const char *const names[] = {"dftcgrp2", "packed", "chrome", "dftracer"};
-    for (size_t i = 0; i < CT_COUNT_OF(names); i++) {
-        if (strcmp(format->name, names[i]) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
 
 static ct_status fail_lost(const char *path, const char *name, ct_error *error)
 {
@@ -26,12 +13,12 @@ static ct_status fail_lost(const char *path, const char *name, ct_error *error)
 }
 
 static ct_status check_input(const ct_job *job, const ct_inputs *inputs, size_t index,
-                             const char *path, const ct_format *format, ct_error *error)
+                             ct_output_plan *output, ct_error *error)
 {
     const ct_listed_input *input = ct_listed_at(inputs, index);
     const char *name = ct_inputs_path(inputs, index);
     if (!input->is_rereadable) { /* a look at its format would use it up */
-        return fail_lost(path, name, error);
+        return fail_lost(output->path, name, error);
     }
     const ct_format_row *found = NULL;
     ct_status status =
@@ -39,32 +26,39 @@ static ct_status check_input(const ct_job *job, const ct_inputs *inputs, size_t 
     if (status != CT_OK || !found) {
         return status;
     }
-    if (&found->about != format || input->part_count > 1) {
-        return fail_lost(path, name, error);
+    bool keeps_format = &found->about == output->format && input->part_count == 1;
+    if (keeps_format && output->keeps_everything && !found->read) {
+        return CT_OK;
     }
-    if (ct_may_be_duplicate(inputs, index) && !keeps_threads(format)) {
-        return ct_fail(error, CT_ERR_ARGUMENT, 0,
-                       "the output %s is among the profiles of its directory, so an earlier result "
-                       "would count twice; remove it, or write to another directory",
-                       path);
-    }
-    return CT_OK;
+    output->may_be_earlier_result = keeps_format && input->is_unasked;
+    return output->may_be_earlier_result ? CT_OK : fail_lost(output->path, name, error);
 }
 
-ct_status ct_check_output(const ct_job *job, const ct_inputs *inputs, const char *path,
-                          const ct_format *format, ct_error *error)
+ct_status ct_check_output(const ct_job *job, const ct_inputs *inputs, ct_output_plan *output,
+                          ct_error *error)
 {
     const char *const *paths = ct_buffer_items(&inputs->paths);
     ct_status status = CT_OK;
     for (size_t i = 0; i < ct_inputs_count(inputs) && status == CT_OK; i++) {
         const ct_listed_input *input = ct_listed_at(inputs, i);
         for (size_t part = 0; part < input->part_count && status == CT_OK; part++) {
-            if (ct_paths_are_one_file(path, paths[input->first_part + part])) {
-                status = check_input(job, inputs, i, path, format, error);
+            if (ct_paths_are_one_file(output->path, paths[input->first_part + part])) {
+                status = check_input(job, inputs, i, output, error);
             }
         }
     }
     return status;
+}
+
+ct_status ct_check_replaced(const ct_inputs *inputs, const char *path, const bool *is_duplicate,
+                            ct_error *error)
+{
+    for (size_t i = 0; i < ct_inputs_count(inputs); i++) {
+        if (!is_duplicate[i] && ct_paths_are_one_file(path, ct_inputs_path(inputs, i))) {
+            return fail_lost(path, ct_inputs_path(inputs, i), error);
+        }
+    }
+    return CT_OK;
 }
 
 ct_status ct_try_output(const ct_job *job, const char *path, ct_error *error)

@@ -4,6 +4,7 @@
 #include "base/machine.h"
 #include "format/lacks.h"
 #include "job/crew.h"
+#include "job/output.h"
 #include "query/filter/describe.h"
 #include "store/merge/plan.h"
 
@@ -141,17 +142,17 @@ static ct_status check_lacks(const ct_pass *pass, const ct_scanned *scanned, ct_
 static ct_status handle_piece(void *context, const ct_scanned *scanned, ct_error *error)
 {
     ct_pass *pass = context;
-    bool has_prints =
-        !pass->deliver && ct_may_be_duplicate(pass->inputs, (size_t)scanned->origin.input);
+    bool has_prints = !pass->deliver && ct_inputs_count(pass->inputs) > 1 &&
+                      ct_listed_at(pass->inputs, (size_t)scanned->origin.input)->is_unasked;
     bool is_wanted = has_wanted_thread(pass, scanned->piece->source.head);
     ct_spooled record = {.origin = scanned->origin};
     ct_buffer prints = {.heap = &pass->heap};
     ct_status status = check_lacks(pass, scanned, error);
-    if (status == CT_OK && (pass->deliver || (is_wanted && (has_prints || pass->counting)))) {
+    if (status == CT_OK && (pass->deliver || (is_wanted && pass->counting))) {
         status = ct_load_piece(scanned->piece, error);
     }
-    if (status == CT_OK && has_prints && is_wanted) {
-        status = ct_take_prints(scanned, &pass->query.selection, &prints, error);
+    if (status == CT_OK && has_prints) {
+        status = ct_take_prints(scanned, false, &prints, error);
     }
     if (status == CT_OK && !pass->deliver) {
         status = pass->counting
@@ -206,6 +207,38 @@ static ct_status scan_inputs(ct_pass *pass, ct_error *error)
 }
 
 /* ---- The whole ------------------------------------------------------------------------------- */
+
+ct_status ct_refine_prints(ct_pass *pass, ct_error *error)
+{
+    ct_job *job = pass->job;
+    ct_scan scan = {{pass->inputs, pass->first, &job->options.import, .pieces = &pass->pieces},
+                    pass->count,
+                    .budget = &job->budget};
+    return pass->spool.prints.size > 0 ? ct_look_closer(&scan, &pass->spool.prints, error) : CT_OK;
+}
+
+ct_status ct_settle_pass(ct_pass *pass, const ct_listener *warnings, ct_error *error)
+{
+    size_t size = ct_inputs_count(pass->inputs) * sizeof(bool);
+    bool *is_duplicate = ct_heap_allocate_zeroed(&pass->heap, size);
+    if (!is_duplicate) {
+        return ct_heap_fail(&pass->heap, error);
+    }
+    ct_status status = ct_find_duplicates(pass->inputs, &pass->spool.prints, pass->replaced,
+                                          is_duplicate, warnings, error);
+    if (status == CT_OK && pass->replaced) {
+        status = ct_check_replaced(pass->inputs, pass->replaced, is_duplicate, error);
+    }
+    status = status == CT_OK ? ct_spool_settle(&pass->spool, is_duplicate, error) : status;
+    ct_heap_release(&pass->heap, is_duplicate, size);
+    return status;
+}
+
+static ct_status settle_alone(ct_pass *pass, ct_error *error)
+{
+    ct_status status = ct_refine_prints(pass, error);
+    return status == CT_OK ? ct_settle_pass(pass, &pass->job->warnings, error) : status;
+}
 
 /* The selection means the keys that threads have in their inputs, and not those of the merge. */
 static ct_status judge_inputs(ct_pass *pass, ct_error *error)
@@ -299,8 +332,7 @@ static ct_status conclude(ct_pass *pass, ct_error *error)
     if (status != CT_OK || pass->deliver) {
         return status;
     }
-    status = crew ? crew->gather(crew, pass, error)
-                  : ct_spool_settle(&pass->spool, pass->inputs, &job->warnings, error);
+    status = crew ? crew->gather(crew, pass, error) : settle_alone(pass, error);
     if (job->is_relieved) {
         return CT_ERR_CANCELLED;
     }

@@ -33,6 +33,8 @@ typedef struct ct_pass {
     void *context;
     const ct_tally_options *counting;
 
+    const char *replaced; /* the output, if it is an input that must prove to be a duplicate */
+
     /* A plain file that a crew may write from where the pieces are. */
     const char *plain_path;
     bool sync;
@@ -59,5 +61,10 @@ void ct_close_pass(ct_pass *pass, ct_status status);
 
 /* Reads the inputs, gives the warnings, and sets the options' `found` and the pass's `source`. */
 ct_status ct_run_pass(ct_pass *pass, ct_error *error);
+
+/* Two steps of that, for a crew. Before each, the spool must have the prints of all inputs. The
+ * first is ct_look_closer(), and the second drops the duplicates and puts the spool in order. */
+ct_status ct_refine_prints(ct_pass *pass, ct_error *error);
+ct_status ct_settle_pass(ct_pass *pass, const ct_listener *warnings, ct_error *error);
 
 #endif

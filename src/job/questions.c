@@ -28,10 +28,10 @@ static ct_status open_question(question *work, const ct_job_options *options,
         work->first.pass.later_size = ct_size_of_run(second, 0, ct_inputs_count(second));
     }
     if (status == CT_OK && path) {
-        status = ct_check_output(&work->job, first, path, NULL, &work->error);
+        status = ct_check_output(&work->job, first, &(ct_output_plan){.path = path}, &work->error);
     }
     if (status == CT_OK && second) {
-        status = ct_check_output(&work->job, second, path, NULL, &work->error);
+        status = ct_check_output(&work->job, second, &(ct_output_plan){.path = path}, &work->error);
     }
     return status == CT_OK && path ? ct_try_output(&work->job, path, &work->error) : status;
 }

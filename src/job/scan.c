@@ -236,7 +236,9 @@ static ct_status work_until_done(void *context, size_t task, unsigned worker, ct
         end_turn(&work, status);
     }
     pthread_mutex_unlock(&shared->lock);
-    shared->scan->rest(shared->scan->context, worker);
+    if (shared->scan->rest) {
+        shared->scan->rest(shared->scan->context, worker);
+    }
     return CT_OK;
 }
 

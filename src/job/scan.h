@@ -35,7 +35,7 @@ typedef struct ct_scan {
 
     ct_piece_handler *handle;  /* runs in parallel */
     ct_piece_handler *deliver; /* optional: follows `handle`, a piece at a time and in order */
-    void (*rest)(void *context, unsigned worker); /* frees what a worker remembers */
+    void (*rest)(void *context, unsigned worker); /* optional: frees what a worker remembers */
     void (*forget)(void *context, size_t input);  /* undoes `handle` */
     void *context;
 } ct_scan;

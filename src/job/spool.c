@@ -73,13 +73,7 @@ static void drop_records(ct_spool *spool, const bool *is_dropped, size_t input)
 void ct_spool_forget(ct_spool *spool, size_t input)
 {
     drop_records(spool, NULL, input);
-    ct_print *prints = ct_buffer_items(&spool->prints);
-    size_t kept = 0;
-    for (size_t i = 0; i < spool->prints.size / sizeof *prints; i++) {
-        prints[kept] = prints[i];
-        kept += prints[i].input != input;
-    }
-    spool->prints.size = kept * sizeof *prints;
+    ct_forget_prints(&spool->prints, input);
 }
 
 static int compare_records(const void *a, const void *b)
@@ -89,22 +83,12 @@ static int compare_records(const void *a, const void *b)
     return ct_comes_before(second, first) - ct_comes_before(first, second);
 }
 
-ct_status ct_spool_settle(ct_spool *spool, const ct_inputs *inputs, const ct_listener *warnings,
-                          ct_error *error)
+ct_status ct_spool_settle(ct_spool *spool, const bool *is_duplicate, ct_error *error)
 {
     ct_heap *heap = spool->records.heap;
-    size_t flags_size = ct_size_multiply(ct_inputs_count(inputs), sizeof(bool));
-    bool *is_duplicate = ct_heap_allocate_zeroed(heap, flags_size);
-    if (!is_duplicate) {
-        return ct_heap_fail(heap, error);
-    }
-    ct_status status = ct_find_duplicates(inputs, &spool->prints, is_duplicate, warnings, error);
     drop_records(spool, is_duplicate, 0);
-    ct_heap_release(heap, is_duplicate, flags_size);
     ct_buffer_free(&spool->prints);
-    if (status == CT_OK && !ct_sort_items(spool->records.data, ct_record_count(spool),
-                                          sizeof(ct_spooled), compare_records, heap)) {
-        return ct_heap_fail(heap, error);
-    }
-    return status;
+    bool is_sorted = ct_sort_items(spool->records.data, ct_record_count(spool), sizeof(ct_spooled),
+                                   compare_records, heap);
+    return is_sorted ? CT_OK : ct_heap_fail(heap, error);
 }

@@ -59,8 +59,7 @@ ct_status ct_spool_add(ct_spool *spool, const ct_spooled *record, const ct_buffe
 void ct_spool_forget(ct_spool *spool, size_t input);
 
 /* Once all pieces are in: puts the records in order, and drops those of duplicate inputs. */
-ct_status ct_spool_settle(ct_spool *spool, const ct_inputs *inputs, const ct_listener *warnings,
-                          ct_error *error);
+ct_status ct_spool_settle(ct_spool *spool, const bool *is_duplicate, ct_error *error);
 
 static inline size_t ct_record_count(const ct_spool *spool)
 {

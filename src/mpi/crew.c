@@ -16,18 +16,27 @@ enum {
     CHUNK_SIZE = 1 << 20
 };
 
+static void share_prints(ct_team *team, ct_spool *spool)
+{
+    ct_buffer prints = {.heap = spool->prints.heap};
+    ct_team_exchange(team, spool->prints.data, spool->prints.size, &prints);
+    ct_buffer_free(&spool->prints);
+    spool->prints = prints;
+}
+
 /* Puts each rank's records in order, without those of inputs that duplicate any rank's. Returns
  * whether more than one input or part is left in all. */
 static bool ct_settle_spools(ct_team *team, ct_pass *pass)
 {
     ct_spool *spool = &pass->spool;
-    ct_buffer prints = {.heap = spool->prints.heap};
-    ct_team_exchange(team, spool->prints.data, spool->prints.size, &prints);
-    ct_buffer_free(&spool->prints);
-    spool->prints = prints;
+    share_prints(team, spool);
+    if (ct_team_is_well(team)) {
+        team->status = ct_refine_prints(pass, &team->error);
+    }
+    share_prints(team, spool);
     if (ct_team_is_well(team)) {
         const ct_listener *warnings = ct_team_leads(team) ? &pass->job->warnings : NULL;
-        team->status = ct_spool_settle(spool, pass->inputs, warnings, &team->error);
+        team->status = ct_settle_pass(pass, warnings, &team->error);
     }
     if (ct_team_is_well(team) && pass->job->damage.status != CT_OK) {
         team->status = ct_fail_like(&team->error, &pass->job->damage);

@@ -90,7 +90,7 @@ static ct_status note_starts(ct_batch_sink *sink, const ct_batch *batch, ct_erro
     (void)error;
     start_finder *finder = (start_finder *)sink;
     for (const ct_call *call = batch->calls; call < batch->calls + batch->count; call++) {
-        uint64_t kind = call->flags & CT_MARK ? CT_START_OF_MARK : CT_START_OF_CALL;
+        uint64_t kind = call->flags & (CT_MARK | CT_SUMMARY) ? CT_START_OF_MARK : CT_START_OF_CALL;
         ct_join_first_start(&finder->start, (ct_first_start){call->start, kind});
     }
     return CT_OK;

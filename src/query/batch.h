@@ -66,7 +66,7 @@ typedef struct ct_reading {
     uint64_t until;
 } ct_reading;
 
-/* When a tree began: with its first call or, if it has none, with its first mark. */
+/* When a tree began: with its first call that is no summary or, if it has none, its first node. */
 typedef struct ct_first_start {
     uint64_t time;
     uint64_t kind; /* one of the following; the highest wins */

@@ -17,9 +17,14 @@ typedef struct ct_comparison {
     ct_amount *before_amounts;
     uint32_t before_count; /* the rows from here on are new */
     ct_tally_notes before_notes;
-    size_t before_processes;
+    ct_ranks before_ranks;
+    const ct_group *before_groups;
+    size_t before_group_count;
+    const char *selection;
     const ct_tree *head_before;
     const ct_tree *head_after;
+    const char *name_before;
+    const char *name_after;
     ct_lack lack_before; /* as in ct_diff_totals */
     ct_lack lack_after;
 } ct_comparison;
@@ -27,6 +32,9 @@ typedef struct ct_comparison {
 /* Warns if the runs are not alike. Whatever it returns, free the tally. */
 ct_status ct_compare(ct_comparison *both, const ct_digests *before, const ct_digests *after,
                      ct_error *error);
+
+/* With the verdict of the gate, if the options have one. */
+ct_diff_totals ct_totals_of(ct_comparison *both, const ct_diff_options *options);
 
 ct_amount ct_amount_before(const ct_comparison *both, uint32_t row, size_t sum);
 ct_row_sums ct_sums_before(const ct_comparison *both, uint32_t row);

@@ -48,7 +48,8 @@ typedef struct differ {
     ct_comparison both;
     ct_sheet sheet;
     ct_buffer path;
-    const char *selection;
+    ct_diff_totals totals;
+    bool has_gate;
 } differ;
 
 static pair pair_of(const differ *diff, uint32_t row, figure which)
@@ -293,49 +294,46 @@ static void write_total(const differ *diff, const char *label, ct_sum before, ct
     ct_write_char(out, '\n');
 }
 
-static ct_diff_totals totals_of(const ct_comparison *both)
-{
-    ct_diff_totals totals = {.summed_before = both->before_notes.summed,
-                             .summed_after = both->tally.notes.summed,
-                             .has_elapsed = !both->tally.measure.is_profile,
-                             .has_calls_before = both->before_processes > 0,
-                             .has_calls_after = both->tally.ranks.process_count > 0,
-                             .lack_before = both->lack_before,
-                             .lack_after = both->lack_after};
-    if (totals.has_elapsed) {
-        totals.elapsed_before = both->before_notes.elapsed;
-        totals.elapsed_after = both->tally.notes.elapsed;
-    }
-    return totals;
-}
-
 static void write_provenance(const differ *diff)
 {
     ct_write_lacks(&diff->sheet, diff->both.head_before, "before");
     ct_write_lacks(&diff->sheet, diff->both.head_after, "after");
-    ct_write_selection(&diff->sheet, diff->selection);
+    ct_write_selection(&diff->sheet, diff->both.selection);
+}
+
+static void write_verdict(ct_writer *out, const char *failure)
+{
+    ct_write_format(out, "  \"verdict\": \"%s\",\n", *failure != '\0' ? "fail" : "pass");
+    if (*failure != '\0') {
+        ct_write_text(out, "  \"reason\": ");
+        ct_write_json_string(out, ct_str(failure));
+        ct_write_text(out, ",\n");
+    }
 }
 
 static void write_heading(const differ *diff)
 {
     const ct_sheet *sheet = &diff->sheet;
-    ct_diff_totals totals = totals_of(&diff->both);
+    const ct_diff_totals *totals = &diff->totals;
     if (ct_is_table(sheet)) {
         write_provenance(diff);
-        if (totals.has_elapsed) {
-            write_total(diff, "Elapsed ", totals.elapsed_before, totals.elapsed_after);
+        if (totals->has_elapsed) {
+            write_total(diff, "Elapsed ", totals->elapsed_before, totals->elapsed_after);
         }
-        write_total(diff, "Summed ", totals.summed_before, totals.summed_after);
+        write_total(diff, "Summed ", totals->summed_before, totals->summed_after);
     } else if (diff->options.format == CT_REPORT_JSON) {
         unsigned scale = sheet->measure.scale;
         ct_begin_json(sheet);
         write_provenance(diff);
-        if (totals.has_elapsed) {
-            ct_write_json_member(sheet, "elapsed_before", totals.elapsed_before, scale);
-            ct_write_json_member(sheet, "elapsed_after", totals.elapsed_after, scale);
+        if (totals->has_elapsed) {
+            ct_write_json_member(sheet, "elapsed_before", totals->elapsed_before, scale);
+            ct_write_json_member(sheet, "elapsed_after", totals->elapsed_after, scale);
         }
-        ct_write_json_member(sheet, "summed_before", totals.summed_before, scale);
-        ct_write_json_member(sheet, "summed_after", totals.summed_after, scale);
+        ct_write_json_member(sheet, "summed_before", totals->summed_before, scale);
+        ct_write_json_member(sheet, "summed_after", totals->summed_after, scale);
+        if (diff->has_gate) {
+            write_verdict(sheet->out, totals->failure);
+        }
     }
 }
 
@@ -383,13 +381,14 @@ ct_status ct_answer_diff(const ct_digests *before, const ct_digests *after, cons
                          const ct_diff_options *options, ct_diff_totals *totals, ct_error *error)
 {
     differ diff = {options->report, ct_order_of(&options->report),
-                   .path.heap = &diff.both.tally.heap, .selection = after->selection};
+                   .path.heap = &diff.both.tally.heap, .has_gate = options->has_gate};
     diff.leading = diff.order == CT_SORT_SELF ? SELF : TOTAL;
     ct_status status = ct_compare(&diff.both, before, after, error);
-    if (status == CT_OK && totals) {
-        *totals = totals_of(&diff.both);
-    }
     if (status == CT_OK) {
+        diff.totals = ct_totals_of(&diff.both, options);
+        if (totals) {
+            *totals = diff.totals;
+        }
         status = ct_write_view(path, &diff.both.tally.heap, write_diff, &diff, error);
     }
     ct_buffer_free(&diff.path);

@@ -158,6 +158,9 @@ static void write_slowest_rank(ct_reporter *report)
     ct_writer *out = report->sheet.out;
     ct_tally *tally = &report->tally;
     ct_spread spread = ct_spread_of(tally, 0);
+    if (spread.is_tied) {
+        return;
+    }
     const ct_member *slowest = &tally->ranks.members[spread.slowest];
     ct_write_text(out, "The slowest is ");
     ct_write_shown(

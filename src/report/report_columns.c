@@ -135,7 +135,8 @@ static ct_cell spread_cell(const ct_reporter *report, uint32_t row, column id)
         return (ct_cell){0};
     }
     if (id == SLOWEST_RANK) {
-        return slowest_cell(report, &tally->ranks.members[spread.slowest]);
+        return spread.is_tied ? (ct_cell){0}
+                              : slowest_cell(report, &tally->ranks.members[spread.slowest]);
     }
     if (id == RANK_MEAN) {
         return ct_real_weight_cell(&report->sheet, ct_sum_to_double(spread.sum) /

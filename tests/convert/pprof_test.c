@@ -125,7 +125,12 @@ static void columns_of_one_name_stay_apart(void **state)
     ct_string rest = {busy_pprof().data + 12, busy_pprof().size - 12};
     ct_string profile = joined(ct_str("\x0a\x04\x08\x01\x10\x02\x0a\x04\x08\x01\x10\x04"), rest);
     assert_contains(import_bytes(profile, (ct_import_options){.weight = "samples"}).outline,
-                    "g:0+1{column.1=10}");
+                    "g:0+1{samples.1=10}");
+    write_file("twice.pb", profile);
+    output_of("calltree convert twice.pb -o again.pb && ! grep -aqF samples.1 again.pb");
+    assert_contains(
+        import_bytes(read_file("again.pb"), (ct_import_options){.weight = "samples"}).outline,
+        "g:0+1{samples.1=10}");
 }
 
 static void a_label_that_changes_its_unit_is_warned_of(void **state)

@@ -230,6 +230,35 @@ static void pairs_that_touch_or_share_an_edge_do_not_cross(void **state)
         "a:0+10 b:10+10", "");
 }
 
+static void a_call_without_an_end_lasts_until_an_end_that_is_skipped(void **state)
+{
+    (void)state;
+    imported result =
+        import_text("[" HALF("B", "main", 10) CALL("f", 20, 5) HALF("E", "other", 90));
+    assert_string_equal(result.outline, "main:10+80{ct.flags=1}[f:20+5]");
+}
+
+static void a_gpus_copy_of_an_annotation_is_a_summary(void **state)
+{
+    (void)state;
+    const char *report = output_of("calltree report --flat --format json '%s'",
+                                   fixture_path("chrome/gpu-annotation.json"));
+    assert_contains(report, "\"summed\": 1100,");
+    assert_contains(report, "\"ProfilerStep#3\", \"calls\": 1, \"total\": 1000,");
+}
+
+static void time_0_is_not_the_start_of_a_summary(void **state)
+{
+    (void)state;
+    write_file("a.json",
+               quoted("[" CALL("f", 500, 10) CALL(
+                   "g", 600, 10) "{'ph':'X','name':'PyTorch Profiler "
+                                 "(0)','cat':'Trace','pid':2,'tid':2,'ts':0,'dur':900}]"));
+    output_of("calltree convert a.json -o a.ctz");
+    assert_contains(output_of("calltree report a.json --until 50us --format csv"), "\nf,1,10,");
+    assert_contains(output_of("calltree report a.ctz --until 50us --format csv"), "\nf,1,10,");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -246,6 +275,9 @@ int main(void)
         cmocka_unit_test(costly_args_take_little_memory),
         cmocka_unit_test(joined_traces_cannot_each_keep_their_rank_or_time_base),
         cmocka_unit_test(pairs_that_touch_or_share_an_edge_do_not_cross),
+        cmocka_unit_test(a_call_without_an_end_lasts_until_an_end_that_is_skipped),
+        cmocka_unit_test(a_gpus_copy_of_an_annotation_is_a_summary),
+        cmocka_unit_test(time_0_is_not_the_start_of_a_summary),
     };
     return RUN_TESTS(tests);
 }

@@ -1,5 +1,8 @@
 /* Nothing in a directory counts twice, and no output destroys an input. */
+#include "format/keys.h"
+#include "support/places.h"
 #include "support/shell.h"
+#include "support/trees.h"
 
 /* A rank with two threads, of two calls and one. */
 static void write_rank(const char *path, int pid)
@@ -28,6 +31,13 @@ static const char *warnings_for(const char *arguments, int calls)
     assert_int_equal(result.exit_status, 0);
     assert_contains(result.out, text_of("\"calls\": %d,", calls));
     return result.err;
+}
+
+static void assert_refuses(const char *arguments, const char *message)
+{
+    outcome result = run("calltree %s", arguments);
+    assert_int_equal(result.exit_status, 1);
+    assert_contains(result.err, message);
 }
 
 static void converting_into_the_directory_again_changes_nothing(void **state)
@@ -102,25 +112,123 @@ static void a_merge_stands_for_its_sources_if_it_holds_more(void **state)
     assert_contains(warnings_for("d", 9), "skipped d/one.pfw: it repeats the calls of d/all.ct\n");
 
     output_of("calltree convert d/one.pfw d/three.pfw -o d/b.ct && rm d/*.pfw");
-    assert_contains(warnings_for("d", 12), "2 of the threads of d/all.ct are also in d/b.ct");
-    assert_int_equal(run("calltree info d --strict").exit_status, 1);
-    assert_int_equal(run("calltree convert d --strict -o twice.ct").exit_status, 1);
+    assert_refuses("convert d -o twice.ct", "d/b.ct and d/all.ct may hold the same calls");
     output_of("test ! -e twice.ct");
 }
 
-static void profiles_that_differ_all_count(void **state)
+static void files_with_equal_times_and_different_args_both_count(void **state)
+{
+    (void)state;
+    write_job();
+    output_of("sed 's/size\":5/size\":6/' d/one.pfw >d/two.pfw");
+    assert_string_equal(warnings_for("d", 6), "");
+    output_of("calltree convert d/two.pfw -o d/two.ctz && rm d/two.pfw");
+    assert_string_equal(warnings_for("d", 6), "");
+    assert_contains(output_of("calltree report d --flat --sum size --format csv --name f2"), ",11");
+}
+
+static void selections_and_profiles_of_the_directory_yield_to_their_sources(void **state)
+{
+    (void)state;
+    static const char *const options[] = {"--name f0", "--since 12us --until 20us --clip",
+                                          "--pid 2", "--rename f=g"};
+    static const char *const outputs[] = {"a.ctz", "a.json", "a.pfw", "a.pb.gz"};
+    for (size_t i = 0; i < CT_COUNT_OF(options) * CT_COUNT_OF(outputs); i++) {
+        const char *output = outputs[i % CT_COUNT_OF(outputs)];
+        write_job();
+        output_of("for i in 1 2; do calltree convert d %s -o d/%s || exit; done",
+                  options[i / CT_COUNT_OF(outputs)], output);
+        assert_contains(warnings_for("d", 6), text_of("skipped d/%s", output));
+    }
+    write_job();
+    output_of("calltree convert d -o d/all.pb.gz");
+    assert_contains(warnings_for("d", 6), "skipped d/all.pb.gz");
+}
+
+static void selections_without_their_source_count_unless_they_may_overlap(void **state)
+{
+    (void)state;
+    write_job();
+    output_of("rm -rf s && mkdir s && calltree convert d --until 20us --clip -o s/a.ct && "
+              "calltree convert d --since 20us --clip -o s/b.ct");
+    assert_contains(output_of("calltree info --json s"), "\"root_duration_sum\": 114,");
+    output_of("calltree convert d --name f1 -o s/b.ct");
+    assert_refuses("report s", "s/a.ct and s/b.ct may hold the same calls");
+}
+
+static void a_rounded_copy_is_refused(void **state)
+{
+    (void)state;
+    write_job();
+    output_of("calltree convert d --unit ms -o d/all.ct");
+    assert_refuses("report d", "d/all.ct and d/one.pfw may hold the same calls");
+}
+
+static void save_snapshot(const char *path, const char *outline, uint64_t identity)
+{
+    ct_builder *builder = new_builder();
+    ct_recorder_add_metadata(ct_builder_recorder(builder, (ct_thread_key){1, 1, 0}),
+                             CT_KEY_PROCESS_IDENTITY, ct_u64_value(identity));
+    record_outline(builder, outline);
+    ct_tree *tree = finish_builder(builder);
+    save_file(tree, path);
+    ct_tree_free(tree);
+}
+
+static void of_the_snapshots_of_one_process_only_the_latest_counts(void **state)
+{
+    (void)state;
+    output_of("rm -rf d && mkdir d");
+    save_snapshot("d/a.ctz", "main:5+10{ct.flags=1}[f:6+2]", 7);
+    save_snapshot("d/b.ctz", "main:5+30{ct.flags=1}[f:6+2 f:20+2]", 7);
+    assert_contains(warnings_for("d", 3), "skipped d/a.ctz: it repeats the calls of d/b.ctz");
+
+    /* Another process with the same pid, and then a later stretch of the same one. */
+    save_snapshot("d/a.ctz", "main:5+10{ct.flags=1}[f:6+2]", 8);
+    assert_string_equal(warnings_for("d", 5), "");
+    save_snapshot("d/a.ctz", "main:35+10[f:36+2]", 7);
+    assert_string_equal(warnings_for("d", 5), "");
+
+    /* A flight recorder's windows overlap. */
+    save_snapshot("d/a.ctz", "main:18+30{ct.flags=1}[f:20+2 f:40+2]", 7);
+    assert_refuses("report d", "d/b.ctz and d/a.ctz may hold the same calls");
+}
+
+static void equal_profiles_count_if_they_are_numbered_and_are_else_refused(void **state)
 {
     (void)state;
     output_of("mkdir p && echo 'a;b 5' >p/0.folded && echo 'c;b 5' >p/1.folded && "
-              "echo 'a;b 6' >p/2.folded && cp p/0.folded p/3.folded");
-    outcome result = run("calltree info --json p");
-    assert_contains(result.out, "\"root_duration_sum\": 16,");
-    assert_contains(result.err, "skipped p/3.folded: it repeats the calls of p/0.folded\n");
+              "echo 'a;b 6' >p/2.folded && cp p/0.folded p/3.folded && gzip -k p/1.folded && "
+              "ln -s 2.folded p/latest.folded");
+    output_of("calltree convert p -o p/all.ctz && calltree convert p -o p/all.pb.gz");
+    assert_contains(output_of("calltree info --json p"), "\"root_duration_sum\": 21,");
+    output_of("cp p/1.folded p/old.folded");
+    assert_refuses("info p", "p/old.folded and p/1.folded may hold the same calls");
+    output_of("rm p/old.folded && calltree convert p -o p/all.folded");
+    assert_refuses("info p", "p/all.folded and ");
+}
 
-    output_of("calltree convert p -o p/all.folded");
-    result = run("calltree convert p -o p/all.folded");
-    assert_int_equal(result.exit_status, 1);
-    assert_contains(result.err, "would count twice");
+static void wall_time_and_cpu_time_do_not_add_up(void **state)
+{
+    (void)state;
+    const char *file = fixture_path("timemory-flat.json");
+    output_of("mkdir t && cp '%s' t/wall.json && sed s/wall/cpu/g '%s' >t/cpu.json", file, file);
+    assert_refuses("report t", "t/cpu.json and t/wall.json weigh different things");
+    assert_string_equal(output_of("calltree report t --weight wall"),
+                        output_of("calltree report t/wall.json --weight wall"));
+}
+
+static void a_linked_directory_is_read_once(void **state)
+{
+    (void)state;
+    write_job();
+    output_of("mkdir far && ln -s ../far d/near && ln -s ../far d/same && ln -s .. d/up && "
+              "ln -s ../d far/back");
+    write_rank("far/three.pfw", 3);
+    write_rank("four.pfw", 4);
+    const char *warnings = warnings_for("d", 9);
+    assert_contains(warnings, "skipped d/same: ");
+    assert_contains(warnings, "skipped d/up: ");
 }
 
 static void an_output_that_is_an_input_is_refused_by_any_name(void **state)
@@ -148,18 +256,34 @@ static void an_output_that_is_an_input_is_refused_by_any_name(void **state)
     }
 }
 
-static void an_output_may_replace_an_input_of_its_format_or_an_earlier_report(void **state)
+static void an_output_may_replace_an_input_only_if_it_keeps_everything(void **state)
+{
+    (void)state;
+    static const char *const options[] = {"--pid 1",       "--name f2", "--no-args",
+                                          "--weight size", "--unit ms", "--salvage"};
+    write_job();
+    output_of("calltree convert d -o job.ctz && cp job.ctz saved");
+    for (size_t i = 0; i < CT_COUNT_OF(options); i++) {
+        assert_refuses(text_of("convert job.ctz %s -o job.ctz", options[i]), "would be lost");
+    }
+    assert_refuses("convert d/one.pfw -o d/one.pfw", "would be lost");
+    assert_refuses("convert d -o d/one.pfw", "would be lost");
+    output_of("cmp job.ctz saved && mv job.ctz d && rm d/two.pfw");
+    assert_refuses("convert d --pid 1 -o d/job.ctz", "would be lost");
+    output_of("cmp d/job.ctz saved && calltree convert d/job.ctz --level 9 -o d/job.ctz");
+    warnings_for("d/job.ctz", 6);
+}
+
+static void an_earlier_report_may_be_replaced(void **state)
 {
     (void)state;
     write_job();
-    output_of("calltree convert d/one.pfw --name f2 -o d/one.pfw");
-    warnings_for("d/one.pfw", 1);
     for (int i = 0; i < 2; i++) {
         output_of("calltree report d -o d/report.txt && calltree flamegraph d -o d/flames.svg && "
                   "calltree report d --format csv -o d/r.csv && calltree report d --format json -o "
                   "d/r.json");
     }
-    warnings_for("d", 4);
+    warnings_for("d", 6);
 }
 
 /* The second input is never read: its error would come first otherwise. */
@@ -188,6 +312,13 @@ static void damage_under_strict_leaves_the_old_output(void **state)
         assert_contains(result.err, "cut short");
         assert_string_equal(read_file("old.json").data, "old\n");
     }
+
+    /* An overlap shows only as the calls are added up. */
+    output_of("sed 's/\"dur\":20/\"dur\":90/' d/one.pfw >overlap.pfw");
+    assert_refuses("report overlap.pfw --strict -o old.json", "overlap in time");
+    assert_refuses("flamegraph overlap.pfw --strict -o old.json", "overlap in time");
+    assert_refuses("diff d overlap.pfw --strict -o old.json", "overlap in time");
+    assert_string_equal(read_file("old.json").data, "old\n");
 }
 
 static void a_file_on_standard_input_is_read_only_once(void **state)
@@ -218,9 +349,17 @@ int main(void)
         cmocka_unit_test(a_named_format_wins_over_the_extension_for_any_number_of_inputs),
         cmocka_unit_test(a_copy_in_another_unit_or_without_args_yields_to_its_source),
         cmocka_unit_test(a_merge_stands_for_its_sources_if_it_holds_more),
-        cmocka_unit_test(profiles_that_differ_all_count),
+        cmocka_unit_test(files_with_equal_times_and_different_args_both_count),
+        cmocka_unit_test(selections_and_profiles_of_the_directory_yield_to_their_sources),
+        cmocka_unit_test(selections_without_their_source_count_unless_they_may_overlap),
+        cmocka_unit_test(a_rounded_copy_is_refused),
+        cmocka_unit_test(of_the_snapshots_of_one_process_only_the_latest_counts),
+        cmocka_unit_test(equal_profiles_count_if_they_are_numbered_and_are_else_refused),
+        cmocka_unit_test(wall_time_and_cpu_time_do_not_add_up),
+        cmocka_unit_test(a_linked_directory_is_read_once),
         cmocka_unit_test(an_output_that_is_an_input_is_refused_by_any_name),
-        cmocka_unit_test(an_output_may_replace_an_input_of_its_format_or_an_earlier_report),
+        cmocka_unit_test(an_output_may_replace_an_input_only_if_it_keeps_everything),
+        cmocka_unit_test(an_earlier_report_may_be_replaced),
         cmocka_unit_test(an_output_that_cannot_be_made_is_refused_before_the_work),
         cmocka_unit_test(damage_under_strict_leaves_the_old_output),
         cmocka_unit_test(a_file_on_standard_input_is_read_only_once),

@@ -157,7 +157,8 @@ static void a_failure_is_told_once_and_leaves_no_file(void **state)
               "'pid':$pid}]\" | tr \\' '\"' >$pid.json; done && "
               "calltree convert 1.json 2.json -o twice/a.ct && "
               "calltree convert 1.json 3.json -o twice/b.ct");
-    assert_fails_once("twice --strict -o out.ct", 1, "is also in twice/b.ct, and counts twice");
+    assert_fails_once("twice --strict -o out.ct", 1,
+                      "twice/b.ct and twice/a.ct may hold the same calls");
 }
 
 static void misuse_and_help_are_told_once(void **state)
@@ -184,6 +185,20 @@ static void the_example_records_on_every_rank(void **state)
     ct_tree_free(tree);
 }
 
+/* Open MPI gives each rank one, wherever the output goes. */
+static void a_table_has_no_colour_even_on_a_terminal(void **state)
+{
+    (void)state;
+    require_program("python3");
+    const char *terminal =
+        "env -u NO_COLOR TERM=xterm python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])'";
+    write_file("a.folded", ct_str("main;read 3\n"));
+    assert_contains(output_of("%s calltree report a.folded", terminal), "\033[");
+    const char *table = output_of("%s %s calltree-mpi report a.folded", on_ranks(1), terminal);
+    assert_contains(table, "read");
+    assert_null(strchr(table, '\033'));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -195,6 +210,7 @@ int main(void)
         cmocka_unit_test(a_failure_is_told_once_and_leaves_no_file),
         cmocka_unit_test(misuse_and_help_are_told_once),
         cmocka_unit_test(the_example_records_on_every_rank),
+        cmocka_unit_test(a_table_has_no_colour_even_on_a_terminal),
     };
     return RUN_TESTS(tests);
 }

@@ -402,6 +402,8 @@ def check_part(frames: list[Frame], plain: Stream) -> None:
         require(frame.thread_count == firsts.count(number), "a label counts its threads")
         check_times(frame, [one for one in nodes if one.block == number])
     calls = [one for one in nodes if not one.flags & MARK]
+    if frames[-1].node_count != len(calls):  # release 1.1.0 counted summaries too
+        calls = [one for one in calls if not one.flags & SUMMARY]
     check_times(frames[-1], calls)
     require(frames[-1].least == min((one.start for one in calls), default=0),
             "the last frame has the first start")

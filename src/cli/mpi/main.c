@@ -6,6 +6,7 @@
 #include "cli/program.h"
 
 #include <calltree/mpi.h>
+#include <stdlib.h>
 
 static const cli_command *const commands[] = {&cli_info, &cli_convert, &cli_report, &cli_diff,
                                               &cli_flamegraph};
@@ -54,6 +55,7 @@ int main(int argc, char **argv)
 {
     int thread_support = 0;
     int rank = 0;
+    setenv("NO_COLOR", "1", true); /* Open MPI gives ranks a terminal, wherever its output goes */
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &thread_support);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     cli_partners partners = {.leads = rank == 0, .begin = begin};

@@ -16,7 +16,8 @@ typedef struct ct_digests {
     ct_scratch *scratch;
     const ct_extent *extents; /* for each thread; empty for one that was not read */
 
-    /* These three may be NULL. */
+    /* These four may be NULL. */
+    const ct_error *damage;    /* where a strict job keeps the warning that fails it */
     const char *const *inputs; /* for each thread, the name of its file */
     const char *name;          /* for messages */
     const char *selection;     /* in words, for a heading */

@@ -21,6 +21,27 @@ static void name_inputs(const ct_ranks *ranks, const ct_digests *digests)
     }
 }
 
+/* A selection that empties one process or thread must not move the others into its place. */
+static bool restore_places(ct_tally *tally, const ct_tree *head)
+{
+    ct_arena arena = {.heap = &tally->heap};
+    ct_ranks all;
+    size_t *positions = ct_arena_allocate(&arena, head->thread_count * sizeof *positions);
+    bool has_memory = positions && ct_rank_threads(head, NULL, &arena, &all);
+    for (size_t i = 0; has_memory && i < all.member_count; i++) {
+        positions[all.members[i].thread - head->threads] = i;
+    }
+    for (size_t i = 0; has_memory && i < tally->ranks.member_count; i++) {
+        ct_member *member = &tally->ranks.members[i];
+        const ct_member *unselected = &all.members[positions[member->thread - head->threads]];
+        member->rank = unselected->rank;
+        member->sibling = unselected->sibling;
+        member->number = unselected->number;
+    }
+    ct_arena_free(&arena);
+    return has_memory;
+}
+
 ct_status ct_rank_digests(ct_tally *tally, ct_digest_reader *reader, ct_error *error)
 {
     const ct_tree *head = reader->digests->head;
@@ -31,7 +52,8 @@ ct_status ct_rank_digests(ct_tally *tally, ct_digest_reader *reader, ct_error *e
             return status;
         }
     }
-    if (!has_calls || !ct_rank_threads(head, has_calls, &tally->arena, &tally->ranks)) {
+    if (!has_calls || !ct_rank_threads(head, has_calls, &tally->arena, &tally->ranks) ||
+        (reader->digests->selection && !restore_places(tally, head))) {
         return ct_heap_fail(&tally->heap, error);
     }
     if (reader->digests->inputs) {
@@ -58,8 +80,7 @@ typedef struct group_key {
     uint64_t within;
 } group_key;
 
-/* `leader` is the first member of its rank. */
-static group_key key_of(const ct_tally *tally, const ct_member *member, const ct_member *leader)
+static group_key key_of(const ct_tally *tally, const ct_member *member)
 {
     const ct_aggregate_options *options = &tally->options.calls;
     bool is_rank = member->place != CT_NO_RANK;
@@ -69,7 +90,7 @@ static group_key key_of(const ct_tally *tally, const ct_member *member, const ct
     if (options->by == CT_BY_ALL) {
         return (group_key){.rank = is_rank ? member->place / bin_size(tally) : UINT64_MAX};
     }
-    uint64_t process = member->process - leader->process;
+    uint64_t process = member->sibling;
     return (group_key){is_rank ? member->rank : UINT64_MAX,
                        process << 32 | (options->by == CT_BY_THREAD ? member->number : 0)};
 }
@@ -87,7 +108,8 @@ static ct_group *begin_group(ct_tally *tally, group_key key, const ct_member *me
         tally->groups[tally->group_count++].row = row;
     }
     ct_group *group = &tally->groups[position];
-    *group = (ct_group){group->row, member, .first_rank = member->rank, .last_rank = member->rank};
+    *group = (ct_group){group->row, member, .first_rank = member->rank, .last_rank = member->rank,
+                        .first_start = {UINT64_MAX, UINT64_MAX}};
     return group;
 }
 
@@ -132,13 +154,11 @@ const uint32_t *ct_make_groups(ct_tally *tally)
     tally->groups = groups;
     tally->options.has_spreads &= tally->options.calls.by == CT_BY_ALL && bin_size(tally) > 1;
 
-    const ct_member *leader = ranks->members;
     ct_group *group = NULL;
     group_key latest = {0};
     for (size_t i = 0; i < ranks->member_count; i++) {
         const ct_member *member = &ranks->members[i];
-        leader = member->place == leader->place ? leader : member;
-        group_key key = key_of(tally, member, leader);
+        group_key key = key_of(tally, member);
         if (!group || key.rank != latest.rank || key.within != latest.within) {
             group = begin_group(tally, key, member);
             latest = key;

@@ -192,6 +192,12 @@ static ct_sum take_sum(ct_digest *digest)
     return ct_scale_sum(&digest->scale, sum);
 }
 
+static void widen(ct_sum *first_start, ct_sum *last_end, ct_sum start, ct_sum end)
+{
+    *first_start = ct_sum_compare(start, *first_start) < 0 ? start : *first_start;
+    *last_end = ct_sum_compare(end, *last_end) > 0 ? end : *last_end;
+}
+
 static void take_span(joiner *join)
 {
     ct_digest *digest = join->digest;
@@ -201,9 +207,12 @@ static void take_span(joiner *join)
     if (first != UINT64_MAX || !ct_sum_is_zero(end)) {
         ct_sum start = ct_sum_add(ct_scale_sum(&digest->scale, ct_sum_of(first)), offset);
         end = ct_sum_add(end, offset);
-        join->first_start =
-            ct_sum_compare(start, join->first_start) < 0 ? start : join->first_start;
-        join->last_end = ct_sum_compare(end, join->last_end) > 0 ? end : join->last_end;
+        widen(&join->first_start, &join->last_end, start, end);
+        if (join->group_row != CT_NO_ROW) {
+            ct_tally *tally = join->tally;
+            ct_group *group = &tally->groups[ct_tally_at(tally, join->group_row)->group];
+            widen(&group->first_start, &group->last_end, start, end);
+        }
     }
 }
 

@@ -58,6 +58,8 @@ static void number_members(ct_ranks *ranks)
         bool is_rank = member->has_given_rank || !ranks->are_given;
         ranks->rank_count += is_rank && (i == 0 || member->rank != member[-1].rank);
         member->place = is_rank ? (uint32_t)(ranks->rank_count - 1) : CT_NO_RANK;
+        bool shares_rank = i > 0 && member->place == member[-1].place;
+        member->sibling = shares_rank ? member[-1].sibling + is_first : 0;
         ranks->most_threads = ct_size_max(ranks->most_threads, (size_t)member->number + 1);
     }
 }
@@ -69,7 +71,7 @@ bool ct_rank_threads(const ct_tree *head, const bool *is_listed, ct_arena *arena
     ct_map processes = {.heap = arena->heap};
     bool has_memory = ranks->members != NULL;
     for (size_t i = 0; i < head->thread_count && has_memory; i++) {
-        if (is_listed[i]) {
+        if (!is_listed || is_listed[i]) {
             has_memory = add_member(ranks, &head->threads[i], &processes);
         }
     }

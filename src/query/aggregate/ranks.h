@@ -15,6 +15,7 @@ typedef struct ct_member {
     const char *input; /* the name of its file, if the job has several; or NULL */
     uint64_t rank;     /* as its source gave it, or else `process` */
     uint32_t process;  /* the position of its process */
+    uint32_t sibling;  /* the position of its process in its rank */
     uint32_t number;   /* its position in its process */
     uint32_t place;    /* the position of its rank, or CT_NO_RANK */
     bool has_given_rank;
@@ -29,8 +30,8 @@ typedef struct ct_ranks {
     bool are_given;
 } ct_ranks;
 
-/* Lists the threads for which `is_listed` holds, or those that have a node with none of
- * `ignored_flags`. False means that the arena's heap refused. */
+/* Lists the threads for which `is_listed` holds (all, if it is NULL), or those that have a node
+ * with none of `ignored_flags`. False means that the arena's heap refused. */
 bool ct_rank_threads(const ct_tree *head, const bool *is_listed, ct_arena *arena, ct_ranks *ranks);
 bool ct_list_ranks(const ct_tree *tree, uint32_t ignored_flags, ct_arena *arena, ct_ranks *ranks);
 

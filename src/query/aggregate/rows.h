@@ -44,6 +44,8 @@ typedef struct ct_group {
     bool has_bin; /* its ranks are known by the range from `first_rank` to `last_rank` */
     uint64_t first_rank;
     uint64_t last_rank;
+    ct_sum first_start; /* of its calls in the latest job that had it */
+    ct_sum last_end;
     ct_string label; /* for people, once it is needed */
 } ct_group;
 

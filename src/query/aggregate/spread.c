@@ -38,7 +38,9 @@ static ct_spread spread_so_far(const ct_tally *tally, uint32_t row)
     if (is_first || ct_sum_compare(all.latest, spread.min) < 0) {
         spread.min = all.latest;
     }
-    if (is_first || ct_sum_compare(all.latest, spread.max) > 0) {
+    int order = is_first ? 1 : ct_sum_compare(all.latest, spread.max);
+    if (order >= 0) {
+        spread.is_tied = order == 0;
         spread.max = all.latest;
         spread.slowest = known.latest - 2;
     }
@@ -71,6 +73,7 @@ ct_spread ct_spread_of(const ct_tally *tally, uint32_t row)
     ct_spread spread = spread_so_far(tally, row);
     if (spread.rank_count < ct_group_of(tally, row)->rank_count) {
         spread.min = ct_sum_of(0);
+        spread.is_tied |= ct_sum_is_zero(spread.max);
     }
     return spread;
 }

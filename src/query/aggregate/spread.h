@@ -10,6 +10,7 @@ typedef struct ct_spread {
     ct_sum max;
     uint32_t slowest;    /* the position of that rank's first member */
     uint32_t rank_count; /* of those that added to it; the others have 0 */
+    bool is_tied;        /* another rank has as much as the slowest */
 } ct_spread;
 
 /* Comes before `amount` joins the row's total. `rank` is the position of the rank's first member,

@@ -111,7 +111,10 @@ static ct_status join_job(ct_tally *tally, ct_digest_reader *reader, ct_error *e
     if (tally->ranks.member_count > 0) {
         warn_of_args(tally, uncounted);
     }
-    return CT_OK;
+
+    /* An answer that is bound to fail must not replace its output. */
+    const ct_error *damage = reader->digests->damage;
+    return damage && damage->status != CT_OK ? ct_fail_like(error, damage) : CT_OK;
 }
 
 ct_status ct_tally_join(ct_tally *tally, const ct_digests *digests, ct_error *error)

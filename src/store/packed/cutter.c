@@ -173,7 +173,7 @@ static void note_any_record(ct_cutter *cutter, const uint8_t *record, bool has_c
         length = role == CT_ROLE_LENGTH && arg.bits > length ? arg.bits : length;
     }
     extent node = {1, head.start, ct_saturating_add(head.start, length)};
-    if ((flags & CT_MARK) == 0) {
+    if ((flags & (CT_MARK | CT_SUMMARY)) == 0) {
         count_nodes(&cutter->place.calls, node);
     }
 

@@ -34,13 +34,17 @@ static bool needs_arg(const ct_importer *importer, ct_string key)
     return ct_string_is(key, "avg ms");
 }
 
-/* clang's total for each kind of event, and PyTorch's span over the whole trace. */
+/* clang's total for each kind of event; PyTorch's span over the whole trace, and the copy of an
+ * annotation that it puts on a GPU's stream. */
 static bool is_summary(chrome_reader *reader, const ct_trace_event *event)
 {
     ct_names *names = &reader->timeline.names;
     ct_string name = ct_text_of(names, event->name);
     if (name.data[0] == 'T' && ct_string_starts_with(name, ct_str("Total "))) {
         return ct_find_event_arg(event, names, "avg ms") != NULL;
+    }
+    if (ct_name_is(names, event->category, "gpu_user_annotation")) {
+        return true;
     }
     return name.data[0] == 'P' && ct_string_starts_with(name, ct_str("PyTorch Profiler")) &&
            ct_name_is(names, event->category, "Trace");

@@ -330,6 +330,7 @@ static void join_sorted(joiner *work, const ct_sort_entry *sorted, size_t count)
     for (size_t i = 0; i < work->strays.size / sizeof *strays; i++) {
         if (strays[i] != CT_MAP_ABSENT) {
             ct_note_incident(&work->pairs->stray, work->halves[strays[i]].line, 0);
+            ct_timeline_reach(work->pairs->timeline, work->halves[strays[i]].time);
         }
     }
 }

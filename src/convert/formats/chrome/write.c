@@ -7,6 +7,7 @@
 #include "convert/formats/chrome/parts.h"
 #include "convert/formats/events/writing.h"
 #include "format/keys.h"
+#include "format/lacks.h"
 #include "query/batch.h"
 #include "text/decimal.h"
 #include "text/escape.h"
@@ -518,6 +519,20 @@ static void write_base(const chrome_writer *writer)
     }
 }
 
+static void write_lacks(ct_writer *out, ct_metadata metadata, uint32_t pid)
+{
+    for (size_t i = 0; i < metadata.count; i++) {
+        if (ct_is_lack_entry(&metadata.entries[i])) {
+            ct_write_text(out, ",\n{\"ph\":\"M\",\"name\":");
+            ct_write_json_string(out, metadata.entries[i].key);
+            ct_write_format(
+                out, ",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",\"args\":{\"name\":", pid, pid);
+            ct_write_json_string(out, metadata.entries[i].value.as.string);
+            ct_write_text(out, "}}");
+        }
+    }
+}
+
 ct_status ct_chrome_write(ct_exporter *exporter)
 {
     ct_heap *heap = exporter->heap;
@@ -537,6 +552,7 @@ ct_status ct_chrome_write(ct_exporter *exporter)
                     "{\"traceEvents\":[\n{\"ph\":\"M\",\"name\":\"process_sort_index\","
                     "\"pid\":%" PRIu32 ",\"tid\":%" PRIu32 ",\"args\":{\"sort_index\":0}}",
                     first_pid, first_pid);
+    write_lacks(writer.out, exporter->tree->metadata, first_pid);
     ct_status status = ct_chrome_args_open(&writer.args, exporter, writer.exponent);
     if (status == CT_OK) {
         status = write_threads(&writer);

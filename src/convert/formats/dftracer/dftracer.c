@@ -9,6 +9,7 @@
 #include "convert/formats/events/events.h"
 #include "convert/formats/events/state.h"
 #include "format/keys.h"
+#include "format/lacks.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -20,6 +21,8 @@ typedef struct dftracer_reader {
     uint32_t given_host; /* by our own export, or CT_NO_HOST */
     bool has_time_metric;
     bool wants_bytes;
+    bool has_start;
+    bool has_end;      /* the call of that name, or a closing bracket */
     ct_name bytes_key; /* once a call has had them */
     uint64_t call_count;
     uint64_t aggregate_count;
@@ -291,9 +294,13 @@ static void take_mark(dftracer_reader *reader, const ct_trace_event *event, size
 static void take_timed_event(dftracer_reader *reader, ct_trace_event *event)
 {
     bool is_call = event->phase == 'X';
-    if (is_call && event->has_numeric_phase && event->duration.whole == 0 &&
-        is_named(reader, event->name, "end")) {
-        take_time_metric(reader, arg_named(reader, "cfg.time_metric"));
+    if (is_call && event->duration.whole == 0 && is_named(reader, event->name, "end")) {
+        reader->has_end = true;
+        take_time_metric(reader,
+                         event->has_numeric_phase ? arg_named(reader, "cfg.time_metric") : NULL);
+    } else if (reader->call_count == 0) {
+        reader->has_start |=
+            is_named(reader, event->name, "start") && is_named(reader, event->category, "dftracer");
     }
     size_t thread = thread_of(reader, event);
     if (thread == CT_MAP_ABSENT) {
@@ -332,6 +339,7 @@ static ct_status read_part(dftracer_reader *reader, ct_importer *importer)
         take_event(reader, event);
     }
     ct_status status = ct_event_reader_report(&reader->events);
+    reader->has_end |= reader->events.is_closed;
     ct_event_reader_close(&reader->events);
     if (status == CT_OK && reader->other_metrics.count > 0) {
         return ct_fail(importer->error, CT_ERR_CORRUPT, reader->other_metrics.offset,
@@ -413,14 +421,34 @@ static void settle(dftracer_reader *reader, const ct_importer *importer)
     }
 }
 
+/* A tracer that is killed between two flushes leaves only whole lines. Forked workers often end so,
+ * but a rank's own process should not. */
+static bool was_killed(const dftracer_reader *reader, const ct_importer *importer)
+{
+    const ct_timeline *timeline = &reader->timeline;
+    ct_value reason;
+    ct_string key = ct_lack_entry(CT_LACKS_CUT, "").key;
+    return reader->has_start && !reader->has_end &&
+           !ct_metadata_group_find(&importer->builder->metadata, key, &reason) &&
+           ct_timeline_thread_count(timeline) > 0 &&
+           (ct_timeline_process_of(timeline, 0)->rank != CT_NO_LABEL ||
+            ct_rank_in_name(timeline->path) != CT_NO_LABEL);
+}
+
 static ct_status read_dftracer(ct_importer *importer)
 {
     dftracer_reader reader = {.given_host = CT_NO_HOST, .wants_bytes = ct_wants_bytes(importer)};
     ct_timeline_open(&reader.timeline, importer);
     ct_hashes_open(&reader.hashes, &reader.timeline);
+    bool has_bracket = ct_string_starts_with(importer->head, ct_str("["));
     ct_status status = CT_OK;
     while (status == CT_OK && importer->source) {
         status = read_part(&reader, importer);
+    }
+    if (status == CT_OK && has_bracket && was_killed(&reader, importer)) {
+        status = ct_importer_damage(importer, CT_ERR_TRUNCATED, 0,
+                                    "the file is cut short: it has the tracer's start, but neither "
+                                    "its end nor a closing bracket");
     }
     if (status == CT_OK) {
         settle(&reader, importer);

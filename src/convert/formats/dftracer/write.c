@@ -5,6 +5,7 @@
 #include "base/value.h"
 #include "convert/formats/dftracer/parts.h"
 #include "convert/formats/events/writing.h"
+#include "format/lacks.h"
 #include "text/escape.h"
 #include "text/number.h"
 #include "text/slices.h"
@@ -176,6 +177,14 @@ ct_status ct_dftracer_write(ct_exporter *exporter)
     ct_status status =
         ct_exporter_walk_all(exporter, &(ct_call_visitor){begin_thread, NULL, leave, &writer});
     ct_queue_close(&writer.queue);
+    writer.out = exporter->out;
+    ct_metadata metadata = exporter->tree->metadata;
+    for (size_t i = 0; i < metadata.count && writer.next_id > 0; i++) {
+        const ct_arg *entry = &metadata.entries[i];
+        if (ct_is_lack_entry(entry)) {
+            write_metadata(&writer, entry->key, entry->value, ct_string_value(entry->key));
+        }
+    }
     ct_free_spellings(&writer.json);
     ct_write_text(exporter->out, "]\n");
     return status;

@@ -120,7 +120,8 @@ typedef struct ct_timeline_thread {
 
 typedef struct ct_timeline {
     ct_importer *importer;
-    ct_buffer hosts; /* the first has no name, until a reader gives it one */
+    const char *path; /* of the first part, or NULL */
+    ct_buffer hosts;  /* the first has no name, until a reader gives it one */
     ct_buffer processes;
     ct_buffer threads;
     ct_map process_by_label;
@@ -184,6 +185,9 @@ static inline ct_timeline_host *ct_timeline_host_at(const ct_timeline *timeline,
 /* A duration that is negative or absurd becomes 0. */
 void ct_timeline_add(ct_timeline *timeline, size_t thread, const ct_timed_span *timed);
 
+/* Lets the calls without an end so far last until a time at which no span is kept. */
+void ct_timeline_reach(ct_timeline *timeline, ct_decimal time);
+
 /* Reports what has been wrong with the times since the last report. */
 ct_status ct_timeline_report(ct_timeline *timeline);
 
@@ -223,7 +227,11 @@ void ct_settle_times(ct_timeline *timeline, const ct_trace_facts *facts);
  * With no pid it is 0, and with no tid it is the pid. */
 size_t ct_timeline_find_thread(ct_timeline *timeline, uint32_t host, ct_label pid, ct_label tid);
 
-/* Takes the name from a "thread_name" or "process_name" event. False for any other. */
+/* 3 for a file such as "trace-3-of-8.pfw", as DLIO names them; else CT_NO_LABEL. Accepts NULL. */
+ct_label ct_rank_in_name(const char *path);
+
+/* Takes the name from a "thread_name" or "process_name" event, or the reason from one by which our
+ * own export says what it lacks. False for any other. */
 bool ct_timeline_take_name(ct_timeline *timeline, size_t thread, const ct_trace_event *event);
 
 /* Gives the thread, or else the first thread of its process, metadata under `prefix` and the

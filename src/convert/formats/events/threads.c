@@ -1,6 +1,8 @@
 #include "convert/formats/events/events.h"
 
 #include "base/numbering.h"
+#include "format/lacks.h"
+#include "io/path.h"
 #include "text/slices.h"
 
 #include <calltree/analyze.h>
@@ -99,6 +101,14 @@ static void add_entries(ct_timeline *timeline)
 bool ct_timeline_take_name(ct_timeline *timeline, size_t thread, const ct_trace_event *event)
 {
     ct_string kind = ct_text_of(&timeline->names, event->name);
+    const ct_raw_arg *arg = ct_find_event_arg(event, &timeline->names, "name");
+    bool has_text = arg && arg->type == CT_STRING;
+    ct_arg entry = {kind, ct_string_value(ct_text_of(&timeline->names, has_text ? (ct_name)arg->bits
+                                                                                : CT_NAME_EMPTY))};
+    if (has_text && ct_is_lack_entry(&entry)) {
+        ct_builder_add_entry(timeline->importer->builder, entry);
+        return true;
+    }
     ct_name *name = NULL;
     if (ct_string_is(kind, "thread_name")) {
         name = &ct_timeline_thread_at(timeline, thread)->name;
@@ -107,8 +117,7 @@ bool ct_timeline_take_name(ct_timeline *timeline, size_t thread, const ct_trace_
     } else {
         return false;
     }
-    const ct_raw_arg *arg = ct_find_event_arg(event, &timeline->names, "name");
-    if (arg && arg->type == CT_STRING) {
+    if (has_text) {
         *name = (ct_name)arg->bits;
     }
     return true;
@@ -180,12 +189,43 @@ static void describe_bytes(const ct_timeline *timeline)
     }
 }
 
+ct_label ct_rank_in_name(const char *path)
+{
+    const char *name = path ? strstr(path + ct_path_directory_size(path), "trace-") : NULL;
+    if (!name) {
+        return CT_NO_LABEL;
+    }
+    name += strlen("trace-");
+    size_t digits = strspn(name, "0123456789");
+    uint64_t rank = 0;
+    bool is_rank = ct_parse_u64((ct_string){name, digits}, &rank) &&
+                   strncmp(name + digits, "-of-", 4) == 0 && ct_is_digit(name[digits + 4]);
+    return is_rank ? rank : CT_NO_LABEL;
+}
+
+/* The rank of the processes that have none of their own. A record outweighs the file's name. */
+static ct_label rank_of_file(const ct_timeline *timeline, const ct_trace_facts *facts)
+{
+    if (facts->rank != CT_NO_LABEL) {
+        return facts->rank;
+    }
+    const ct_timeline_process *processes = ct_buffer_items(&timeline->processes);
+    ct_label named = ct_rank_in_name(timeline->path);
+    for (size_t i = 0; i < timeline->processes.size / sizeof *processes; i++) {
+        if (processes[i].rank != CT_NO_LABEL && processes[i].rank != named) {
+            return CT_NO_LABEL;
+        }
+    }
+    return named;
+}
+
 void ct_timeline_settle(ct_timeline *timeline, const ct_trace_facts *facts)
 {
     if (timeline->names.has_failed) {
         return;
     }
     ct_settle_times(timeline, facts);
+    ct_label rank = rank_of_file(timeline, facts);
     ct_numbering numbering = {.taken.heap = timeline->importer->heap, .next = CT_FIRST_FRESH_PID};
     size_t count = ct_timeline_thread_count(timeline);
     for (size_t i = 0; i < count; i++) {
@@ -196,7 +236,7 @@ void ct_timeline_settle(ct_timeline *timeline, const ct_trace_facts *facts)
     }
     for (size_t i = 0; i < count; i++) {
         if (ct_timeline_thread_at(timeline, i)->recorder->node_count > 0) {
-            settle_thread(timeline, i, &numbering, facts->rank);
+            settle_thread(timeline, i, &numbering, rank);
         }
     }
     ct_map_free(&numbering.taken);

@@ -22,6 +22,7 @@ void ct_timeline_open(ct_timeline *timeline, ct_importer *importer)
     ct_heap *heap = importer->heap;
     *timeline = (ct_timeline){
         .importer = importer,
+        .path = importer->path,
         .hosts.heap = heap,
         .processes.heap = heap,
         .threads.heap = heap,
@@ -303,6 +304,14 @@ void ct_timeline_add(ct_timeline *timeline, size_t thread, const ct_timed_span *
     }
     if (!keep_span(timeline, ct_timeline_thread_at(timeline, thread), &span, timed)) {
         ct_names_fail_memory(&timeline->names);
+    }
+}
+
+void ct_timeline_reach(ct_timeline *timeline, ct_decimal time)
+{
+    ct_span span;
+    if (timeline->unfinished.count > 0 && store_times(timeline, time, (ct_decimal){0}, &span)) {
+        timeline->latest = ct_u64_max(timeline->latest, span.start);
     }
 }
 

@@ -3,8 +3,11 @@
 #include "convert/formats/pprof/profile.h"
 #include "convert/import/importer.h"
 #include "format/keys.h"
+#include "format/lacks.h"
 #include "text/guess.h"
 #include "text/slices.h"
+
+#include <stdio.h>
 
 enum {
     FIELDS_PROBED = 8
@@ -24,6 +27,20 @@ static void keep_number(ct_pprof *profile, const char *key, unsigned field)
     }
 }
 
+/* Our own export says what it lacks in comments such as "lacks.cut: the reason". */
+static void keep_comment(ct_pprof *profile, uint64_t index)
+{
+    ct_string rest = ct_pprof_string(profile, index);
+    ct_arg entry;
+    bool is_pair = ct_take_until(&rest, ':', &entry.key) && ct_take_prefix(&rest, " ");
+    entry.value = ct_string_value(rest);
+    if (is_pair && ct_is_lack_entry(&entry)) {
+        ct_builder_add_entry(profile->importer->builder, entry);
+    } else {
+        keep_text(profile, CT_PPROF_COMMENT, index);
+    }
+}
+
 static void keep_facts(ct_pprof *profile)
 {
     keep_number(profile, CT_PPROF_TIME, CT_PROFILE_TIME);
@@ -36,7 +53,7 @@ static void keep_facts(ct_pprof *profile)
     }
     const uint64_t *comments = ct_buffer_items(&profile->comments);
     for (size_t i = 0; i < profile->comments.size / sizeof *comments; i++) {
-        keep_text(profile, CT_PPROF_COMMENT, comments[i]);
+        keep_comment(profile, comments[i]);
     }
 }
 
@@ -45,15 +62,26 @@ static ct_varints type_at(ct_pprof *profile, size_t column)
     return ct_pprof_varints(profile, ((const ct_string *)ct_buffer_items(&profile->types))[column]);
 }
 
-/* A column whose name is empty, repeated or one of calltree's own is called "column.N". */
+static bool is_taken(const ct_pprof *profile, ct_name name)
+{
+    return ct_map_get(&profile->column_by_name, name, 0) != CT_MAP_ABSENT;
+}
+
+/* A second column of the type "cpu" is called "cpu.N", and one whose type is empty or one of
+ * calltree's own names "column.N". */
 static ct_string name_column(ct_pprof *profile, size_t column)
 {
     ct_builder *builder = profile->importer->builder;
     ct_string text = ct_pprof_string(profile, type_at(profile, column).of[CT_VALUE_TYPE_NAME]);
     ct_name name = ct_shared_name(builder, text);
+    if (is_taken(profile, name)) {
+        char numbered[256];
+        snprintf(numbered, sizeof numbered, "%.*s.%zu", (int)ct_size_min(text.size, 200), text.data,
+                 column);
+        name = ct_shared_name(builder, ct_str(numbered));
+    }
     if (text.size == 0 || ct_string_starts_with(text, ct_str(CT_ARG_PREFIX)) ||
-        ct_string_starts_with(text, ct_str("column.")) ||
-        ct_map_get(&profile->column_by_name, name, 0) != CT_MAP_ABSENT) {
+        ct_string_starts_with(text, ct_str("column.")) || is_taken(profile, name)) {
         name = ct_shared_name(builder, ct_str(ct_key_of_item("column", column, NULL).text));
     }
     (void)ct_pprof_has_memory(profile, ct_map_put(&profile->column_by_name, name, 0, column));

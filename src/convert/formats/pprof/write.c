@@ -9,11 +9,13 @@
 #include "convert/export/exporter.h"
 #include "convert/formats/pprof/pprof.h"
 #include "format/keys.h"
+#include "format/lacks.h"
 #include "format/string_table.h"
 #include "text/number.h"
 #include "text/slices.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 /* ---- Messages -------------------------------------------------------------------------------- */
 
@@ -237,6 +239,7 @@ typedef struct pprof_writer {
     ct_pprof_encoder encoder;
     ct_metadata metadata;
     ct_string weight; /* the name of the column that weighs */
+    bool names_default;
     ct_string unit;
     int exponent; /* turns a stored number into that unit */
 } pprof_writer;
@@ -387,18 +390,46 @@ static bool write_node(void *context, const ct_thread *thread, const ct_call *ca
     return true;
 }
 
+/* Undoes what the reader did to a second column of one type. */
+static ct_string type_of(const pprof_writer *writer, ct_string column, size_t position)
+{
+    char ending[32];
+    size_t size = (size_t)snprintf(ending, sizeof ending, ".%zu", position);
+    if (!ct_string_ends_with(column, ct_str(ending))) {
+        return column;
+    }
+    ct_string type = {column.data, column.size - size};
+    return has_entry(writer, CT_PPROF_COLUMN, type) ? type : column;
+}
+
+/* A second column of one type can be the default only as the last, or under a name of its own. */
+static void write_types(pprof_writer *writer)
+{
+    const ct_arg *entries = writer->metadata.entries;
+    size_t count = 0;
+    for (size_t i = 0; i < writer->metadata.count; i++) {
+        count += is_entry(&entries[i], CT_PPROF_COLUMN);
+    }
+    for (size_t i = 0, position = 0; position < count; i++) {
+        if (!is_entry(&entries[i], CT_PPROF_COLUMN)) {
+            continue;
+        }
+        ct_string column = entries[i].value.as.string;
+        ct_string type = type_of(writer, column, position++);
+        bool weighs = ct_string_equal(column, writer->weight);
+        if (weighs) {
+            type = position == count ? type : column;
+            writer->names_default = type.size == column.size;
+        }
+        ct_pprof_put_type(&writer->encoder, CT_PROFILE_SAMPLE_TYPE, type,
+                          weighs ? writer->unit : unit_of_arg(writer, column, "count"));
+    }
+}
+
 static ct_status write_nodes(pprof_writer *writer)
 {
     ct_exporter *exporter = writer->encoder.exporter;
-    for (size_t i = 0; i < writer->metadata.count; i++) {
-        const ct_arg *entry = &writer->metadata.entries[i];
-        if (is_entry(entry, CT_PPROF_COLUMN)) {
-            ct_string column = entry->value.as.string;
-            bool weighs = ct_string_equal(column, writer->weight);
-            ct_pprof_put_type(&writer->encoder, CT_PROFILE_SAMPLE_TYPE, column,
-                              weighs ? writer->unit : unit_of_arg(writer, column, "count"));
-        }
-    }
+    write_types(writer);
     ct_status status = ct_exporter_survey(exporter);
     return status == CT_OK
                ? ct_exporter_walk_all(exporter, &(ct_call_visitor){NULL, write_node, NULL, writer})
@@ -427,12 +458,19 @@ static void write_facts(pprof_writer *writer)
                           text_entry(writer, CT_PPROF_PERIOD_UNIT, ""));
     }
     for (size_t i = 0; i < writer->metadata.count; i++) {
-        if (is_entry(&writer->metadata.entries[i], CT_PPROF_COMMENT)) {
-            ct_pprof_put_text(encoder, CT_PROFILE_COMMENT,
-                              writer->metadata.entries[i].value.as.string);
+        const ct_arg *entry = &writer->metadata.entries[i];
+        if (is_entry(entry, CT_PPROF_COMMENT)) {
+            ct_pprof_put_text(encoder, CT_PROFILE_COMMENT, entry->value.as.string);
+        } else if (ct_is_lack_entry(entry)) {
+            char comment[sizeof(ct_lack)];
+            snprintf(comment, sizeof comment, "%s: %s", entry->key.data,
+                     entry->value.as.string.data);
+            ct_pprof_put_text(encoder, CT_PROFILE_COMMENT, ct_str(comment));
         }
     }
-    ct_pprof_put_text(encoder, CT_PROFILE_DEFAULT_TYPE, writer->weight);
+    if (writer->names_default) {
+        ct_pprof_put_text(encoder, CT_PROFILE_DEFAULT_TYPE, writer->weight);
+    }
 }
 
 static void choose_unit(pprof_writer *writer, const ct_exporter *exporter)
@@ -452,7 +490,7 @@ static void choose_unit(pprof_writer *writer, const ct_exporter *exporter)
 
 ct_status ct_pprof_write(ct_exporter *exporter)
 {
-    pprof_writer writer = {.metadata = ct_tree_metadata(exporter->tree)};
+    pprof_writer writer = {.metadata = ct_tree_metadata(exporter->tree), .names_default = true};
     ct_pprof_begin(&writer.encoder, exporter);
     choose_unit(&writer, exporter);
     bool has_columns = has_entry(&writer, CT_PPROF_COLUMN, writer.weight);
