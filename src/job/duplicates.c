@@ -136,20 +136,19 @@ static ct_status read_again(ct_scan scan, const bool *is_in_doubt, ct_buffer *pr
     ct_piece_options pieces = *scan.request.pieces;
     pieces.wants = (ct_wants){0};
     size_t end = scan.request.index + scan.count;
-    scan = (ct_scan){
-        {scan.request.inputs, scan.request.index, scan.request.options, &pieces, .observer = &deaf},
-        .budget = scan.budget,
-        .handle = retake,
-        .forget = forget,
-        .context = &look};
+    scan.request.pieces = &pieces;
+    scan.request.observer = &deaf;
+    scan.handle = retake;
+    scan.forget = forget;
+    scan.context = &look;
     ct_status status = CT_OK;
-    for (size_t *first = &scan.request.index; *first < end && status == CT_OK;
-         *first += scan.count + 1) {
+    while (scan.request.index < end && status == CT_OK) {
         scan.count = 0;
-        while (*first + scan.count < end && is_in_doubt[*first + scan.count]) {
+        for (size_t i = scan.request.index; i < end && is_in_doubt[i]; i++) {
             scan.count++;
         }
         status = scan.count > 0 ? ct_run_scan(&scan, &(uint64_t){0}, error) : CT_OK;
+        scan.request.index += scan.count + 1;
     }
     ct_observer_close(&deaf);
     pthread_mutex_destroy(&look.lock);
@@ -272,6 +271,13 @@ static bool may_be_rounded(const ct_print *a, const ct_print *b)
            (uint64_t)b->last - (uint64_t)a->last < a->step;
 }
 
+/* Before 1.2.0, a stored selection did not say that it was one. */
+static bool may_be_old_selection(const ct_print *a, const ct_print *b)
+{
+    return a->is_own_format && a->source == b->source && a->selection == 0 && b->selection == 0 &&
+           a->count < b->count && a->first > SECOND && b->first <= a->first && a->last <= b->last;
+}
+
 /* An earlier snapshot of a thread begins as the later one does. */
 static relation relate_traces(const ct_print *a, const ct_print *b)
 {
@@ -283,7 +289,7 @@ static relation relate_traces(const ct_print *a, const ct_print *b)
         return overlap(a, b) ? UNSURE : APART;
     }
     bool may_be_snapshot = is_earlier && a->unfinished > 0 && a->first != 0;
-    return may_be_snapshot || may_be_rounded(a, b) ? UNSURE : APART;
+    return may_be_snapshot || may_be_rounded(a, b) || may_be_old_selection(a, b) ? UNSURE : APART;
 }
 
 static relation relate(const judge *work, const ct_print *a, const ct_print *b)

@@ -10,7 +10,7 @@
 #include "job/prints.h"
 
 /* From the prints of all inputs, keeps those of the scan's run. It takes them anew wherever the
- * calls must decide. Of the scan, only the request, the count and the budget are used. */
+ * calls must decide. The scan has only its request, its count and its budget. */
 ct_status ct_look_closer(const ct_scan *scan, ct_buffer *prints, ct_error *error);
 
 /* After that, and with the prints of all inputs again: sets `is_duplicate` for the inputs to leave

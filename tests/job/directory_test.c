@@ -156,6 +156,15 @@ static void selections_without_their_source_count_unless_they_may_overlap(void *
     assert_refuses("report s", "s/a.ct and s/b.ct may hold the same calls");
 }
 
+static void a_stored_part_of_a_thread_that_states_no_origin_is_refused(void **state)
+{
+    (void)state;
+    write_job();
+    output_of("sed -i 's/\"ts\":/&1700000000000/' d/one.pfw && grep f0 d/one.pfw >part.pfw && "
+              "calltree convert part.pfw -o d/part.ct");
+    assert_refuses("report d", "d/part.ct and d/one.pfw may hold the same calls");
+}
+
 static void a_rounded_copy_is_refused(void **state)
 {
     (void)state;
@@ -352,6 +361,7 @@ int main(void)
         cmocka_unit_test(files_with_equal_times_and_different_args_both_count),
         cmocka_unit_test(selections_and_profiles_of_the_directory_yield_to_their_sources),
         cmocka_unit_test(selections_without_their_source_count_unless_they_may_overlap),
+        cmocka_unit_test(a_stored_part_of_a_thread_that_states_no_origin_is_refused),
         cmocka_unit_test(a_rounded_copy_is_refused),
         cmocka_unit_test(of_the_snapshots_of_one_process_only_the_latest_counts),
         cmocka_unit_test(equal_profiles_count_if_they_are_numbered_and_are_else_refused),
