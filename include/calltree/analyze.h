@@ -25,6 +25,9 @@ extern "C" {
 /* u64, in a selection: the time of a call's callees that were left out, which is not self time. */
 #define CT_ARG_UNSELECTED "ct.unselected"
 
+/* u64, in a selection: the duration of a call, or the length of a span, before it was clipped. */
+#define CT_ARG_WHOLE "ct.whole"
+
 /* Metadata with a meaning here. */
 #define CT_KEY_WEIGHT "weight"               /* tree, string: what the durations were taken from */
 #define CT_KEY_RANK "rank"                   /* thread, u64: its process's rank in the job */
@@ -148,7 +151,7 @@ typedef struct ct_selection {
     ct_number_list ranks;        /* as the threads' CT_KEY_RANK gives them */
     ct_text_list names;          /* patterns */
     ct_text_list categories;     /* patterns */
-    ct_text_list conditions;     /* on args, and all must hold: "KEY=PATTERN", "KEY>N", "KEY<=N" */
+    ct_text_list conditions;     /* on args, and all must hold: "KEY=PATTERN", "KEY!=N", "KEY>N" */
     ct_text_list excluded_names; /* patterns of calls that go, with their callees */
     ct_text_list excluded_categories; /* likewise */
     ct_text_list hidden_names;        /* patterns of calls whose callees take their place */
@@ -205,7 +208,10 @@ typedef struct ct_aggregate_options {
     const char *const *sums; /* numeric args to add up, of each row's own calls */
     size_t sum_count;
     ct_listener warnings; /* hears of overlapping calls, and of args that cannot count */
-    bool callers;         /* upside down: each function's self time, by the paths that led to it */
+
+    /* Upside down: each function's self time, by the paths that led to it. Where a selection has
+     * picked calls without their callees, it is their total time. */
+    bool callers;
 } ct_aggregate_options;
 
 /* Makes a profile with one thread for each group and one node for each path of names, in order of
@@ -273,6 +279,7 @@ typedef enum ct_report_order {
     CT_SORT_PERCENTILE /* number `sorting_percentile` of the `percentiles`, from 0 */
 } ct_report_order;
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): new fields are appended */
 typedef struct ct_report_options {
     ct_report_format format;
     ct_report_order order;
@@ -290,6 +297,13 @@ typedef struct ct_report_options {
     size_t sorting_percentile;
     const char *every; /* such as "1s": a flat row for each interval from the first start on */
     size_t slowest;    /* list this many of the longest calls, and add nothing up */
+    bool by_rank;      /* one row for each rank, or for each process that has none */
+
+    /* With `flat` or a `by_`: how long at least one of a row's calls runs in a rank, added over the
+     * ranks. `outside` implies it, and leaves out the time in which a call whose name matches one
+     * of these patterns runs in the same rank. For ct_job_report(), that need not be selected. */
+    bool busy;
+    ct_text_list outside;
 } ct_report_options;
 
 /* Fails with CT_ERR_ARGUMENT if the options do not go together, whatever the tree. */

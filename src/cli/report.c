@@ -33,6 +33,7 @@ const cli_command cli_report = {
     .summary = "Show where the time went",
     .examples = "  calltree report run.ct --flat --top 20\n"
                 "  calltree report traces/ --group fname --sum ct.bytes\n"
+                "  calltree report traces/ --group category --outside '^compute$'\n"
                 "  calltree report run.ct --flat --percentiles 50,99 --sort p99\n",
     .run = run_report,
 };

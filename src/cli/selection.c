@@ -31,24 +31,24 @@ static bool is_sound(ct_selection selection)
     return is_accepted;
 }
 
-static const char *read_pattern(const char *value, void *target)
+#define REGEX "an extended regular expression (with [0-9] for \\d)"
+
+const char *cli_read_pattern(const char *value, void *target)
 {
-    return is_sound((ct_selection){.names = {&value, 1}}) ? cli_read_list(value, target)
-                                                          : "an extended regular expression";
+    return is_sound((ct_selection){.names = {&value, 1}}) ? cli_read_list(value, target) : REGEX;
 }
 
 static const char *read_rename(const char *value, void *target)
 {
-    return is_sound((ct_selection){.renames = {&value, 1}})
-               ? cli_read_list(value, target)
-               : "an extended regular expression, = and the new text";
+    return is_sound((ct_selection){.renames = {&value, 1}}) ? cli_read_list(value, target)
+                                                            : REGEX ", = and the new text";
 }
 
 static const char *read_condition(const char *value, void *target)
 {
     return is_sound((ct_selection){.conditions = {&value, 1}})
                ? cli_read_list(value, target)
-               : "KEY=REGEX, or KEY, one of > >= < <=, and a number";
+               : "KEY, one of = != > >= < <=, and a number; or after = or !=, " REGEX;
 }
 
 static const char *read_quantity(const char *value, void *target)
@@ -63,19 +63,19 @@ void cli_add_selection_options(cli_parser *parser, cli_selection *selection)
     cli_add_option(parser, "rank", "N", read_id, &selection->ranks, "keep this rank");
     cli_add_option(parser, "pid", "P", read_id, &selection->pids, "keep this process");
     cli_add_option(parser, "tid", "T", read_id, &selection->tids, "keep this thread");
-    cli_add_option(parser, "name", "REGEX", read_pattern, &selection->names,
+    cli_add_option(parser, "name", "REGEX", cli_read_pattern, &selection->names,
                    "keep calls whose name matches");
-    cli_add_option(parser, "category", "REGEX", read_pattern, &selection->categories,
+    cli_add_option(parser, "category", "REGEX", cli_read_pattern, &selection->categories,
                    "keep calls whose category matches");
     cli_add_option(parser, "where", "TEST", read_condition, &selection->conditions,
-                   "keep calls whose arg passes KEY=REGEX, KEY>N or KEY<N");
+                   "keep calls by an arg, as in KEY=REGEX or KEY>N");
     cli_add_flag(parser, "callees", &selection->keeps_callees,
                  "keep what those calls call as well");
-    cli_add_option(parser, "exclude", "REGEX", read_pattern, &selection->excluded_names,
+    cli_add_option(parser, "exclude", "REGEX", cli_read_pattern, &selection->excluded_names,
                    "drop calls by name, with their callees");
-    cli_add_option(parser, "exclude-category", "REGEX", read_pattern,
+    cli_add_option(parser, "exclude-category", "REGEX", cli_read_pattern,
                    &selection->excluded_categories, "drop calls by category, with their callees");
-    cli_add_option(parser, "hide", "REGEX", read_pattern, &selection->hidden_names,
+    cli_add_option(parser, "hide", "REGEX", cli_read_pattern, &selection->hidden_names,
                    "drop calls by name, but keep their callees");
     cli_add_option(parser, "since", "TIME", read_quantity, &selection->since,
                    "keep calls that run after this, from the first start");

@@ -31,6 +31,9 @@ typedef struct cli_selection {
     bool clips;
 } cli_selection;
 
+/* For a cli_list. */
+const char *cli_read_pattern(const char *value, void *target);
+
 void cli_add_selection_options(cli_parser *parser, cli_selection *selection);
 
 /* The selection as the library takes it. It points into `asked`. */

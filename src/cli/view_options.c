@@ -2,6 +2,7 @@
 
 #include "cli/console.h"
 #include "cli/output.h"
+#include "cli/selection.h"
 #include "text/decimal.h"
 #include "text/line.h"
 
@@ -68,8 +69,17 @@ static const char *read_interval(const char *value, void *target)
                                                                 : "a time such as 250, 1.5ms or 2s";
 }
 
+static const char *read_group(const char *value, void *target)
+{
+    return *(const char **)target ? "one key, given once" : cli_read_text(value, target);
+}
+
 static void add_report_options(cli_parser *parser, cli_view *view)
 {
+    cli_add_flag(parser, "busy", &view->shows_busy,
+                 "add the time in which any of a row's calls runs");
+    cli_add_option(parser, "outside", "REGEX", cli_read_pattern, &view->outside,
+                   "as --busy, less the time in which such calls run");
     cli_add_option(parser, "percentiles", "LIST", read_percentiles, view,
                    "add columns such as p50 and p99, for 50,99");
     cli_add_option(parser, "every", "TIME", read_interval, &view->every,
@@ -86,8 +96,9 @@ void cli_add_table_options(cli_parser *parser, cli_view *view, bool is_report)
     view->order.words = is_report ? "total, self, calls, name, sum, max or mean"
                                   : "total, self, calls, name or sum";
     cli_add_flag(parser, "flat", &view->is_flat, "one row a function, not one a call path");
-    cli_add_option(parser, "group", "KEY", cli_read_text, &view->group,
-                   "one row a value of the arg KEY, or of 'category'");
+    cli_add_option(parser, "group", "KEY", read_group, &view->group,
+                   is_report ? "one row a value of an arg, 'category' or 'rank'"
+                             : "one row a value of the arg KEY, or of 'category'");
     cli_add_option(parser, "sum", "ARG", cli_read_list, &view->sums, "add up an arg in a column");
     if (is_report) {
         add_report_options(parser, view);
@@ -152,8 +163,11 @@ ct_report_options cli_report_options(cli_view *view)
         .sorting_percentile = sorting,
         .every = view->every,
         .slowest = ct_size_from_u64(view->slowest.value),
+        .by_rank = view->group && strcmp(view->group, "rank") == 0,
+        .busy = view->shows_busy,
+        .outside = {view->outside.values, view->outside.count},
     };
-    if (view->group && !options.by_category) {
+    if (view->group && !options.by_category && !options.by_rank) {
         options.by_arg = view->group + (strncmp(view->group, "arg:", 4) == 0 ? 4 : 0);
     }
     if (!view->top.is_given && options.format == CT_REPORT_TABLE) {

@@ -28,6 +28,8 @@ typedef struct cli_view {
     double sorting_percent;
     const char *every;
     cli_number slowest;
+    bool shows_busy;
+    cli_list outside;
 } cli_view;
 
 void cli_add_output_options(cli_parser *parser, cli_view *view);   /* -o, --summaries, --callers */

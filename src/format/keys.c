@@ -82,6 +82,7 @@ ct_key_kind ct_kind_of_key(ct_string key)
         [CT_SELF_KEY] = CT_ARG_SELF,
         [CT_MIN_KEY] = CT_ARG_MIN,
         [CT_MAX_KEY] = CT_ARG_MAX,
+        [CT_WHOLE_KEY] = CT_ARG_WHOLE,
         [CT_UNSELECTED_KEY] = CT_ARG_UNSELECTED,
         [CT_VARIANCE_KEY] = CT_ARG_VARIANCE,
     };

@@ -10,6 +10,9 @@
 
 /* Of a tree. */
 #define CT_KEY_ARG_UNIT_PREFIX "unit."
+#define CT_KEY_MATCHES_ONLY                                                                        \
+    "matches_only" /* bool: a selection kept calls without their callees                           \
+                    */
 #define CT_KEY_TABLE_PREFIX "table."
 #define CT_KEY_TABLE_READY "table.ready"
 #define CT_KEY_TABLE_THREAD_COUNT "table.thread_count"
@@ -45,10 +48,11 @@ typedef enum ct_key_kind {
     CT_COUNT_KEY,
     CT_UNFINISHED_KEY,
     CT_THREAD_KEY,
-    CT_LENGTH_KEY, /* this and the next four count in the tree's unit */
+    CT_LENGTH_KEY, /* this and the next five count in the tree's unit */
     CT_SELF_KEY,
     CT_MIN_KEY,
     CT_MAX_KEY,
+    CT_WHOLE_KEY,
     CT_UNSELECTED_KEY,
     CT_VARIANCE_KEY, /* it counts in the square of that unit */
     CT_METRIC_KEY,   /* any that begins with CT_ARG_VALUE_PREFIX */

@@ -46,13 +46,26 @@ static ct_status find_digests(ct_digesting *work, ct_error *error)
     return status;
 }
 
-static ct_status digest_source(ct_digesting *work, const ct_tally_options *counting,
-                               ct_error *error)
+/* A rate is over the time that the run covers, which may go on after the last selected call. */
+static ct_status cover_run(ct_digesting *work, ct_error *error)
+{
+    ct_selected *selected = &work->pass.selected;
+    const ct_tally_options *counting = &work->held.options;
+    if (!counting->every || counting->calls.sum_count == 0 || !selected->filters) {
+        return CT_OK;
+    }
+    return ct_find_last_end(selected->input, selected->is_wanted, selected->filter.window.until,
+                            &work->held.options.timeline.covered.end, error);
+}
+
+static ct_status digest_source(ct_digesting *work, ct_tally_options counting, ct_error *error)
 {
     ct_pass *pass = &work->pass;
+    counting.timeline.covered.start = pass->selected.filter.window.since;
     ct_status status =
-        ct_hold_digests(&work->held, pass->source, counting, pass->pieces.beside, error);
+        ct_hold_digests(&work->held, pass->source, &counting, pass->pieces.beside, error);
     work->digests = work->held.digests;
+    status = status == CT_OK ? cover_run(work, error) : status;
     return status == CT_OK && pass->query.is_for_sums
                ? ct_judge_query(&pass->query, &pass->selected.counts, &pass->job->warnings, error)
                : status;
@@ -72,10 +85,22 @@ static ct_status name_inputs(ct_digesting *work, ct_error *error)
     return inputs ? CT_OK : ct_heap_fail(&pass->heap, error);
 }
 
+static ct_status describe_selection(ct_digesting *work, ct_error *error)
+{
+    ct_pass *pass = &work->pass;
+    ct_string unit = ct_tree_measure(pass->merged.source.head).unit;
+    if (!ct_describe_selection(&pass->job->options.selection, unit, &work->selection)) {
+        return ct_heap_fail(&pass->heap, error);
+    }
+    work->digests.selection = (const char *)work->selection.data;
+    return CT_OK;
+}
+
 ct_status ct_digest_job(ct_digesting *work, const ct_tally_options *counting, bool needs_calls,
                         ct_error *error)
 {
     ct_pass *pass = &work->pass;
+    static const ct_selection everything = {0};
     ct_selection *selection = &pass->query.selection;
     bool is_selected = ct_selects_anything(selection);
     if (counting->calls.sum_count > 0) {
@@ -85,24 +110,31 @@ ct_status ct_digest_job(ct_digesting *work, const ct_tally_options *counting, bo
     /* Statistics are of the nodes that a selection would store. */
     needs_calls |= counting->kind == CT_DIGEST_STATISTICS && (is_selected || pass->query.weight);
     pass->query.is_for_sums = !needs_calls;
+    pass->query.reads_all = counting->outside.count > 0;
+    pass->keeping.selection = pass->query.reads_all ? &everything : selection;
     pass->keeping.packs = true;
     pass->keeping.needs_start |= ct_needs_first_start(counting);
     bool is_direct = !needs_calls && !pass->keeping.needs_start && !ct_needs_whole_job(selection);
     pass->counting = is_direct ? counting : NULL;
-    if (!ct_want_args(counting, &pass->arena, &pass->pieces.wants) ||
-        !ct_describe_selection(selection, &work->selection)) {
+    if (!ct_want_args(counting, &pass->arena, &pass->pieces.wants)) {
         return ct_heap_fail(&pass->heap, error);
     }
 
-    /* Intervals outside the window would need the blocks that it skips. */
+    /* Intervals outside the window would need the blocks that it skips. The slowest calls are
+     * listed whole, with their own starts and args. */
     selection->clips |= counting->every && (selection->since || selection->until);
+    selection->clips &= counting->kind != CT_DIGEST_SLOWEST;
     const char *name = work->digests.name;
     ct_status status = ct_run_pass(pass, error);
     if (status == CT_OK) {
-        status = is_direct ? find_digests(work, error) : digest_source(work, counting, error);
+        status = is_direct ? find_digests(work, error) : digest_source(work, *counting, error);
     }
     work->digests.name = name;
     work->digests.damage = &pass->job->damage;
-    work->digests.selection = is_selected ? (const char *)work->selection.data : NULL;
+    work->digests.threads = pass->pieces.threads;
+    work->digests.is_of_matches = ct_keeps_only_matches(selection);
+    if (status == CT_OK && is_selected) {
+        status = describe_selection(work, error);
+    }
     return status == CT_OK ? name_inputs(work, error) : status;
 }

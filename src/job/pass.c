@@ -105,7 +105,7 @@ static ct_status digest_threads(ct_pass *pass, const ct_scanned *scanned, ct_ext
 
 static bool has_wanted_thread(const ct_pass *pass, const ct_tree *head)
 {
-    bool is_wanted = head->thread_count == 0;
+    bool is_wanted = head->thread_count == 0 || pass->query.reads_all;
     for (size_t i = 0; i < head->thread_count && !is_wanted; i++) {
         const ct_thread *thread = &head->threads[i];
         is_wanted = ct_selects_thread(&pass->query.selection, thread->key, thread->metadata);

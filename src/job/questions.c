@@ -4,6 +4,7 @@
 #include "job/output.h"
 #include "query/sections.h"
 #include "report/answers.h"
+#include "text/slices.h"
 
 /* One or two jobs, under one budget. It must not move. */
 typedef struct question {
@@ -11,6 +12,7 @@ typedef struct question {
     const char *path;
     ct_digesting first;
     ct_digesting second; /* if there is none, its pass has no inputs */
+    ct_buffer selections;
     ct_tally_options counting;
     ct_error error;
 } question;
@@ -18,7 +20,7 @@ typedef struct question {
 static ct_status open_question(question *work, const ct_job_options *options,
                                const ct_inputs *first, const ct_inputs *second, const char *path)
 {
-    *work = (question){.path = path};
+    *work = (question){.path = path, .selections.heap = &work->job.budget};
     ct_status status = ct_job_open(&work->job, options, &work->error);
     work->job.crew = work->job.options.crew;
     work->job.options.unit = NULL; /* rounding is for single calls, and only sums are kept */
@@ -36,6 +38,21 @@ static ct_status open_question(question *work, const ct_job_options *options,
     return status == CT_OK && path ? ct_try_output(&work->job, path, &work->error) : status;
 }
 
+/* A bare number counts in each run's own unit. Where those differ, the heading gives both. */
+static ct_status describe_both(question *work)
+{
+    const char *first = work->first.digests.selection;
+    const char *second = work->second.digests.selection;
+    if (!first || !second || strcmp(first, second) == 0) {
+        return CT_OK;
+    }
+    ct_string last = {second, strlen(second) + 1};
+    const char *both = ct_join_texts(&work->selections, ct_str(first), " against ", last).data;
+    work->first.digests.selection = both;
+    work->second.digests.selection = both;
+    return both ? CT_OK : ct_heap_fail(work->selections.heap, &work->error);
+}
+
 static ct_status digest_jobs(question *work)
 {
     ct_status status = ct_digest_job(&work->first, &work->counting, false, &work->error);
@@ -43,7 +60,7 @@ static ct_status digest_jobs(question *work)
         work->job.is_relieved = false;
         status = ct_digest_job(&work->second, &work->counting, false, &work->error);
     }
-    return status;
+    return status == CT_OK ? describe_both(work) : status;
 }
 
 static ct_status close_question(question *work, ct_status status, ct_error *error)
@@ -52,6 +69,7 @@ static ct_status close_question(question *work, ct_status status, ct_error *erro
         ct_digesting_close(&work->second);
     }
     ct_digesting_close(&work->first);
+    ct_buffer_free(&work->selections);
     return ct_job_close(&work->job, status, &work->error, error);
 }
 
@@ -121,10 +139,12 @@ static ct_status report_as_timemory(question *work, const ct_report_options *opt
 
 static ct_status report_job(question *work, const ct_report_options *options)
 {
-    if (work->job.options.import.weight && (options->every || options->slowest > 0)) {
+    if (work->job.options.import.weight &&
+        (options->every || options->slowest > 0 || work->counting.has_busy)) {
         return ct_fail(
             &work->error, CT_ERR_ARGUMENT, 0,
-            "--every and --slowest need the times that --weight replaces; try --sum or --where");
+            "--every, --slowest and --busy need the times that --weight replaces; try --sum or "
+            "--where");
     }
     if (options->format == CT_REPORT_TIMEMORY && options->calls.by == CT_BY_DEFAULT &&
         options->calls.bins == 0) {

@@ -55,6 +55,12 @@ static const char *read_class(const char *at, uint8_t c, bool *has_it)
     return NULL;
 }
 
+/* Such as \d, which must not pass for a plain letter. */
+static bool is_escaped_letter(const char *at)
+{
+    return at[0] == '\\' && (at[1] | ' ') >= 'a' && (at[1] | ' ') <= 'z';
+}
+
 /* Also says whether the brackets take `c`. */
 static const char *read_brackets(const char *at, uint8_t c, bool *takes_it)
 {
@@ -62,7 +68,7 @@ static const char *read_brackets(const char *at, uint8_t c, bool *takes_it)
     const char *first = at + 1 + is_negated;
     bool has_it = false;
     for (at = first; at && (at == first || *at != ']');) {
-        if (*at == '\0') {
+        if (*at == '\0' || (is_escaped_letter(at) && at[-1] != '\\')) {
             return NULL;
         }
         if (*at == '[' && at[1] != '\0' && strchr(":.=", at[1])) {
@@ -121,7 +127,8 @@ static const char *read_atom(const char *at, unsigned nesting)
         return end && *end == ')' ? end + 1 : NULL;
     }
     if (*at == '\\') {
-        return at[1] == '\0' || strchr("123456789`'", at[1]) ? NULL : at + 2;
+        bool is_foreign = is_escaped_letter(at) && !strchr("bBsSwW", at[1]);
+        return is_foreign || at[1] == '\0' || strchr("123456789`'", at[1]) ? NULL : at + 2;
     }
     if (*at == '[') {
         return read_brackets(at, 0, &unused);

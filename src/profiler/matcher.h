@@ -8,7 +8,7 @@
 #include "base/heap.h"
 
 /* What a pattern must be, for messages. */
-#define CT_MATCHABLE "an extended regular expression without back-references"
+#define CT_MATCHABLE "an extended regular expression without back-references or \\d"
 
 bool ct_is_matchable(const char *pattern);
 

@@ -1,5 +1,7 @@
 #include "query/batch.h"
 
+#include "base/error.h"
+#include "base/sum.h"
 #include "format/view.h"
 #include "format/walk.h"
 
@@ -71,7 +73,7 @@ ct_thread_source ct_source_of_tree(const ct_tree *tree)
     return (ct_thread_source){.head = tree, .read = read_tree, .write = write_tree};
 }
 
-/* ---- The first start ------------------------------------------------------------------------- */
+/* ---- The first start and the last end -------------------------------------------------------- */
 
 void ct_join_first_start(ct_first_start *all, ct_first_start more)
 {
@@ -106,6 +108,40 @@ ct_status ct_find_first_start(ct_thread_source *source, ct_error *error)
     ct_status status = source->read(source, &reading, &finder.sink, error);
     source->start = status == CT_OK ? finder.start : source->start;
     return status;
+}
+
+typedef struct end_finder {
+    ct_batch_sink sink;
+    uint64_t end;
+    uint64_t bound;
+} end_finder;
+
+static ct_status note_ends(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
+{
+    end_finder *finder = (end_finder *)sink;
+    for (const ct_call *call = batch->calls; call < batch->calls + batch->count; call++) {
+        if (!(call->flags & ct_ignored_flags(false)) ||
+            ct_call_is_aggregate(batch->thread->tree, call, &(uint64_t){0})) {
+            finder->end = ct_u64_max(finder->end, ct_saturating_add(call->start, call->duration));
+        }
+    }
+    return finder->end < finder->bound ? CT_OK : ct_fail(error, CT_ERR_CANCELLED, 0, "far enough");
+}
+
+ct_status ct_find_last_end(ct_thread_source *source, const bool *is_wanted, uint64_t bound,
+                           uint64_t *end, ct_error *error)
+{
+    end_finder finder = {{note_ends}, *end, bound};
+    ct_reading later = {.end = source->head->thread_count,
+                        .is_wanted = is_wanted,
+                        .wants.limits_args = true,
+                        .has_window = true,
+                        .since = *end + 1,
+                        .until = UINT64_MAX};
+    ct_error cause = {0};
+    ct_status status = *end < bound ? source->read(source, &later, &finder.sink, &cause) : CT_OK;
+    *end = ct_u64_min(finder.end, bound);
+    return status == CT_OK || finder.end >= bound ? CT_OK : ct_fail_like(error, &cause);
 }
 
 /* ---- Args ------------------------------------------------------------------------------------ */

@@ -39,6 +39,7 @@ typedef struct ct_batch {
     size_t count;
     bool is_first;
     bool is_last;
+    const struct ct_batch *unfiltered; /* what a selection made it of; or NULL */
 } ct_batch;
 
 /* The first member of the struct that implements it. */
@@ -130,6 +131,10 @@ static inline size_t ct_thread_position(const ct_thread *thread)
 /* Sets the source's `start`, by reading all of it unless that is known. */
 ct_status ct_find_first_start(ct_thread_source *source, ct_error *error);
 void ct_join_first_start(ct_first_start *all, ct_first_start more);
+
+/* Raises `*end` to the last end of a call in the wanted threads, but not beyond `bound`. */
+ct_status ct_find_last_end(ct_thread_source *source, const bool *is_wanted, uint64_t bound,
+                           uint64_t *end, ct_error *error);
 
 /* Adds a key to a copy of `wants->args` in the arena. With `is_amount`, also the key under which
  * an aggregated record has the sum. False means that the heap refused. */

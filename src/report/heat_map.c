@@ -1,5 +1,7 @@
 #include "report/heat_map.h"
 
+#include "query/aggregate/digester.h"
+#include "query/aggregate/tally.h"
 #include "report/labels.h"
 #include "report/svg.h"
 #include "text/escape.h"
@@ -19,6 +21,8 @@ enum {
     LEGEND_STEP_WIDTH = 10,
 
     LONGEST_LABEL = 32, /* in bytes */
+    LABEL_HEAD = 10,    /* what stays of its start, if more is needed to tell it from others */
+    LABEL_TAIL = LONGEST_LABEL - LABEL_HEAD - 2,
     LONGEST_TEXT = 100,
     MOST_LINES = 1024,
     MOST_TALL_LINES = 80,
@@ -40,19 +44,19 @@ typedef struct painter {
     bool has_amounts;
 
     uint32_t *lines; /* the row of each: a group's or a name's */
+    ct_string *labels;
     size_t line_count;
     size_t omitted_count;
     unsigned line_height;
     size_t column_count;
-    size_t merged; /* the intervals in a column */
+    uint64_t merged; /* the intervals in a column */
     cell *cells;
     double most; /* of any cell's value */
 } painter;
 
 /* ---- Laying it out --------------------------------------------------------------------------- */
 
-/* Returns, for each row that has a line, that line plus one; NULL if the heap refused. */
-static uint32_t *choose_lines(painter *paint, const ct_ranking *shown)
+static bool choose_lines(painter *paint, const ct_ranking *shown)
 {
     ct_tally *tally = paint->tally;
     bool has_groups = ct_has_groups(tally);
@@ -61,30 +65,67 @@ static uint32_t *choose_lines(painter *paint, const ct_ranking *shown)
     paint->omitted_count = wanted - paint->line_count + (has_groups ? 0 : shown->cut_count);
     paint->line_height = paint->line_count <= MOST_TALL_LINES ? TEXT_HEIGHT : TEXT_HEIGHT / 4;
     paint->lines = ct_tally_array(tally, paint->line_count, sizeof(uint32_t));
-    uint32_t *line_of = ct_tally_array(tally, ct_tally_size(tally), sizeof(uint32_t));
-    for (uint32_t i = 0; paint->lines && line_of && i < paint->line_count; i++) {
+    paint->labels = ct_tally_array(tally, paint->line_count, sizeof(ct_string));
+    for (uint32_t i = 0; paint->lines && paint->labels && i < paint->line_count; i++) {
         paint->lines[i] = has_groups ? tally->groups[i].row : shown->rows[i];
-        line_of[paint->lines[i]] = i + 1;
+        paint->labels[i] = ct_tally_name(tally, paint->lines[i]);
     }
-    return paint->lines ? line_of : NULL;
+    return paint->lines && paint->labels;
 }
 
-static void choose_columns(painter *paint)
+/* Widens the tally's intervals to those of the columns. */
+static void choose_columns(painter *paint, uint64_t last_end)
 {
-    size_t intervals = 1;
-    for (uint32_t i = 0; i < ct_tally_size(paint->tally); i++) {
-        const ct_tally_row *row = ct_tally_at(paint->tally, i);
-        intervals = row->depth == 2 ? ct_size_max(intervals, (size_t)row->thread + 1) : intervals;
-    }
+    ct_intervals *timeline = &paint->tally->options.timeline;
+    uint64_t length = last_end - ct_u64_min(last_end, timeline->first_start + 1);
+    uint64_t last = length / timeline->width;
     size_t most = ct_size_min(MAP_WIDTH / 2, MOST_CELLS / ct_size_max(paint->line_count, 1));
-    paint->merged = (intervals + most - 1) / most;
-    paint->column_count = (intervals + paint->merged - 1) / paint->merged;
+    paint->merged = last / most + 1;
+    paint->column_count = (size_t)(last / paint->merged) + 1;
+    timeline->width *= paint->merged;
 }
 
-static double value_of(const painter *paint, const cell *place)
+/* The first reading has shown which lines and columns there are. This one works out their cells. */
+static ct_status read_intervals(const painter *paint, const ct_digests *digests, ct_error *error)
 {
-    double length = ct_interval_length(paint->tally) * (double)paint->merged;
-    return paint->has_amounts ? place->amount / length : place->self;
+    ct_tally_options *options = &paint->tally->options;
+    options->defers_intervals = false;
+    options->has_one_name |= ct_has_groups(paint->tally);
+    options->drawn_names = paint->labels;
+    options->drawn_count = paint->line_count;
+    options->calls.warnings = (ct_listener){0};
+    ct_held_digests held;
+    ct_status status = ct_hold_digests(&held, digests->source, options, digests->beside, error);
+    if (status == CT_OK) {
+        ct_digests again = *digests;
+        again.scratch = held.digests.scratch;
+        again.extents = held.digests.extents;
+        status = ct_tally_join(paint->tally, &again, error);
+    }
+    ct_release_digests(&held);
+    return status;
+}
+
+/* Returns, for each row that has a line, that line plus one; NULL if the heap refused. */
+static const uint32_t *label_lines(painter *paint)
+{
+    ct_tally *tally = paint->tally;
+    ct_name_ranks(tally, &paint->out->error);
+    uint32_t *line_of = ct_tally_array(tally, ct_tally_size(tally), sizeof(uint32_t));
+    for (uint32_t i = 0; line_of && i < paint->line_count; i++) {
+        uint32_t row = paint->lines[i];
+        line_of[row] = i + 1;
+        paint->labels[i] = ct_has_groups(tally)
+                               ? ct_check_text(paint->sheet, ct_describe_group(tally, row))
+                               : ct_shown_name(tally, row);
+    }
+    return line_of;
+}
+
+static double value_of(const painter *paint, size_t line, size_t column)
+{
+    const cell *place = &paint->cells[line * paint->column_count + column];
+    return paint->has_amounts ? ct_rate_of(paint->tally, column, place->amount) : place->self;
 }
 
 static bool fill_cells(painter *paint, const uint32_t *line_of)
@@ -99,8 +140,9 @@ static bool fill_cells(painter *paint, const uint32_t *line_of)
                 ? line_of[ct_has_groups(tally) ? ct_group_of(tally, i)->row : row->parent]
                 : 0;
         if (line > 0) {
-            cell *place =
-                &paint->cells[(line - 1) * paint->column_count + row->thread / paint->merged];
+            /* A call of no length may lie at the very end. */
+            size_t column = ct_size_min(row->thread, paint->column_count - 1);
+            cell *place = &paint->cells[(line - 1) * paint->column_count + column];
             place->self += ct_sum_to_double(row->self);
             place->amount += paint->has_amounts ? ct_amount_real(ct_tally_amount(tally, i, 0)) : 0;
             place->calls += row->calls;
@@ -108,7 +150,7 @@ static bool fill_cells(painter *paint, const uint32_t *line_of)
         }
     }
     for (size_t i = 0; paint->cells && i < count; i++) {
-        double value = value_of(paint, &paint->cells[i]);
+        double value = value_of(paint, i / paint->column_count, i % paint->column_count);
         paint->most = isfinite(value) ? fmax(paint->most, value) : paint->most;
     }
     return paint->cells != NULL;
@@ -136,10 +178,9 @@ static void write_in_unit(const painter *paint, double number, ct_measure measur
     ct_write_weight(paint->out, number, &measure, ct_write_xml_text);
 }
 
-static void write_time(const painter *paint, double columns)
+static void write_start(const painter *paint, size_t column)
 {
-    double width = (double)paint->tally->options.timeline.width * (double)paint->merged;
-    write_in_unit(paint, columns * width, paint->sheet->measure);
+    ct_write_text(paint->out, ct_interval_start_text(paint->tally, column).text);
 }
 
 static void write_value(const painter *paint, double value)
@@ -157,11 +198,11 @@ static void write_heading(const painter *paint, const ct_tree *head, const char 
     const char *subject = paint->has_amounts ? paint->tally->options.calls.sums[0] : "Self time";
     ct_write_xml_text(out, ct_cut_text(ct_str(subject), LONGEST_LABEL));
     ct_write_text(out, " in each ");
-    write_time(paint, 1);
+    write_in_unit(paint, (double)paint->tally->options.timeline.width, paint->sheet->measure);
     ct_write_format(out, "</text>\n<text x=\"%d\" y=\"47\">Elapsed ", MARGIN);
     write_in_unit(paint, ct_sum_to_double(paint->tally->notes.elapsed), paint->sheet->measure);
     if (paint->merged > 1) {
-        ct_write_format(out, "; a column is %zu intervals", paint->merged);
+        ct_write_format(out, "; a column is %" PRIu64 " intervals", paint->merged);
     }
     if (paint->omitted_count > 0) {
         ct_write_text(out, "; ");
@@ -198,22 +239,22 @@ static double left_of(const painter *paint, size_t column)
     return MAP_LEFT + (double)column * MAP_WIDTH / (double)paint->column_count;
 }
 
-static void write_cell(const painter *paint, size_t line, size_t column, ct_string label)
+static void write_cell(const painter *paint, size_t line, size_t column)
 {
     ct_writer *out = paint->out;
     const cell *place = &paint->cells[line * paint->column_count + column];
-    double value = value_of(paint, place);
+    double value = value_of(paint, line, column);
     ct_write_format(
         out, "<rect x=\"%s\" y=\"%zu\" width=\"%s\" height=\"%u\" fill=\"#%06" PRIx32 "\"><title>",
         ct_fixed_text(left_of(paint, column), 2).text, MAP_TOP + line * paint->line_height,
         ct_fixed_text(left_of(paint, 1) - MAP_LEFT, 2).text,
         paint->line_height - (paint->line_height == TEXT_HEIGHT),
         colour_of(paint->most > 0 ? value / paint->most : 0));
-    ct_write_xml_text(out, ct_cut_text(label, LONGEST_TEXT));
+    ct_write_xml_text(out, ct_cut_text(paint->labels[line], LONGEST_TEXT));
     ct_write_text(out, "\nfrom ");
-    write_time(paint, (double)column);
+    write_start(paint, column);
     ct_write_text(out, ": ");
-    if (paint->has_amounts) {
+    if (paint->has_amounts && !isnan(value)) {
         write_value(paint, value);
         ct_write_text(out, ", ");
     }
@@ -224,37 +265,57 @@ static void write_cell(const painter *paint, size_t line, size_t column, ct_stri
     ct_write_text(out, "</title></rect>\n");
 }
 
-/* The end of a path says more than its start. */
-static void write_label(ct_writer *out, ct_string label)
+/* How much of its start a line's label has in common with any other. */
+static size_t shared_start(const painter *paint, size_t line)
 {
-    bool is_cut = label.size > LONGEST_LABEL;
-    if (is_cut && label.data[0] == '/') {
-        size_t skipped = ct_cut_text(label, label.size - LONGEST_LABEL + 2).size;
-        ct_write_text(out, "..");
-        ct_write_xml_text(out, (ct_string){label.data + skipped, label.size - skipped});
+    ct_string own = paint->labels[line];
+    size_t most = 0;
+    for (size_t i = 0; i < paint->line_count; i++) {
+        size_t size = i == line ? 0 : ct_size_min(own.size, paint->labels[i].size);
+        size_t same = 0;
+        while (same < size && own.data[same] == paint->labels[i].data[same]) {
+            same++;
+        }
+        most = ct_size_max(most, same);
+    }
+    return most;
+}
+
+static void write_cut(ct_writer *out, ct_string text, size_t most)
+{
+    ct_write_xml_text(out, text.size > most ? ct_cut_text(text, most - 2) : text);
+    ct_write_text(out, text.size > most ? ".." : "");
+}
+
+/* A long label keeps its start if that tells it from the others, unless it is a path. Otherwise it
+ * keeps its end, or the part of its middle where it first differs. */
+static void write_label(const painter *paint, size_t line)
+{
+    ct_string label = paint->labels[line];
+    size_t shared = shared_start(paint, line);
+    if (label.size <= LONGEST_LABEL || (shared < LABEL_TAIL && label.data[0] != '/')) {
+        write_cut(paint->out, label, LONGEST_LABEL);
         return;
     }
-    ct_write_xml_text(out, ct_cut_text(label, is_cut ? LONGEST_LABEL - 2 : LONGEST_LABEL));
-    ct_write_text(out, is_cut ? ".." : "");
+    size_t skipped = label.size - LABEL_TAIL;
+    skipped = shared >= LABEL_HEAD && shared < skipped ? shared - LABEL_HEAD / 2 : skipped;
+    skipped = ct_cut_text(label, skipped).size;
+    write_cut(paint->out, label, LABEL_HEAD + 2);
+    write_cut(paint->out, (ct_string){label.data + skipped, label.size - skipped}, LABEL_TAIL + 3);
 }
 
 static void write_line(const painter *paint, size_t line)
 {
-    ct_tally *tally = paint->tally;
-    uint32_t row = paint->lines[line];
-    ct_string label = ct_has_groups(tally)
-                          ? ct_check_text(paint->sheet, ct_describe_group(tally, row))
-                          : ct_shown_name(tally, row);
     size_t top = line * paint->line_height;
     if (top % TEXT_HEIGHT == 0) {
         ct_write_format(paint->out, "<text x=\"%d\" y=\"%zu\" text-anchor=\"end\">", MAP_LEFT - 6,
                         MAP_TOP + top + 12);
-        write_label(paint->out, label);
+        write_label(paint, line);
         ct_write_text(paint->out, "</text>\n");
     }
     for (size_t column = 0; column < paint->column_count; column++) {
         if (paint->cells[line * paint->column_count + column].is_used) {
-            write_cell(paint, line, column, label);
+            write_cell(paint, line, column);
         }
     }
 }
@@ -272,18 +333,21 @@ static void write_axis(const painter *paint, size_t bottom)
                         "<path d=\"M%s %zuv5\" stroke=\"#444\"/><text x=\"%s\" y=\"%zu\" "
                         "text-anchor=\"middle\">",
                         left.text, bottom, left.text, bottom + 18);
-        write_time(paint, (double)column);
+        write_start(paint, column);
         ct_write_text(paint->out, "</text>\n");
     }
 }
 
-void ct_draw_heat_map(const ct_sheet *sheet, const ct_ranking *shown, const ct_tree *head,
-                      const char *selection)
+void ct_draw_heat_map(const ct_sheet *sheet, const ct_ranking *shown, const ct_digests *digests)
 {
     ct_writer *out = sheet->out;
     painter paint = {sheet, sheet->tally, out, .has_amounts = sheet->options->calls.sum_count > 0};
-    const uint32_t *line_of = choose_lines(&paint, shown);
-    choose_columns(&paint);
+    bool has_lines = choose_lines(&paint, shown);
+    choose_columns(&paint, digests->last_end);
+    if (has_lines && read_intervals(&paint, digests, &out->error) != CT_OK) {
+        return;
+    }
+    const uint32_t *line_of = has_lines ? label_lines(&paint) : NULL;
     if (!line_of || !fill_cells(&paint, line_of)) {
         ct_heap_fail(&paint.tally->heap, &out->error);
         return;
@@ -291,7 +355,7 @@ void ct_draw_heat_map(const ct_sheet *sheet, const ct_ranking *shown, const ct_t
     size_t map_height = paint.line_count * paint.line_height;
     ct_begin_svg(out, WIDTH, (unsigned)(MAP_TOP + map_height + FOOTING_HEIGHT),
                  ct_str("#cells rect:hover { stroke: #000; }\n"));
-    write_heading(&paint, head, selection);
+    write_heading(&paint, digests->head, digests->selection);
     write_legend(&paint);
     ct_write_format(out,
                     "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%zu\" fill=\"#e9e9e9\"/>\n"

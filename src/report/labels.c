@@ -4,6 +4,7 @@
 #include "format/keys.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 
 const char *ct_name_title(const ct_report_options *options)
@@ -30,11 +31,51 @@ const char *ct_weight_noun(const ct_measure *measure)
     return ct_unit_exponent(measure->unit, &exponent) ? "time" : "weight";
 }
 
-double ct_interval_length(const ct_tally *tally)
+/* The decimal places of a second that a stored number counts; of the unit, if that is no time. */
+static unsigned places_of(const ct_measure *measure)
 {
     int exponent = 0;
-    unsigned places = ct_unit_exponent(tally->measure.unit, &exponent) ? (unsigned)-exponent : 0;
-    return ct_unscaled((double)tally->options.timeline.width, places + tally->measure.scale);
+    return measure->scale + (ct_unit_exponent(measure->unit, &exponent) ? (unsigned)-exponent : 0);
+}
+
+ct_sum ct_interval_start(const ct_tally *tally, uint64_t interval)
+{
+    const ct_intervals *timeline = &tally->options.timeline;
+    return ct_sum_add(ct_sum_product(interval, timeline->width), ct_sum_of(timeline->skipped));
+}
+
+ct_number_text ct_interval_start_text(const ct_tally *tally, uint64_t interval)
+{
+    const ct_intervals *timeline = &tally->options.timeline;
+    double start = ct_sum_to_double(ct_interval_start(tally, interval));
+    unsigned places = places_of(&tally->measure);
+
+    /* The usual two decimal places serve unless the intervals are short for their distance. */
+    uint64_t last = timeline->covered.end - (timeline->first_start - timeline->skipped);
+    double unit = 1;
+    for (unsigned i = 0; i + 3 <= places && 1000 * unit <= (double)last; i += 3) {
+        unit *= 1000;
+    }
+    if ((double)timeline->width >= unit / 100 ||
+        !ct_unit_exponent(tally->measure.unit, &(int){0})) {
+        return ct_quantity_text(start, &tally->measure);
+    }
+    unsigned digits = places;
+    for (uint64_t rest = timeline->width; rest >= 10 && digits > 0; rest /= 10) {
+        digits--;
+    }
+    ct_number_text text = ct_fixed_text(ct_unscaled(start, places), (int)ct_size_min(digits, 17));
+    memcpy(text.text + strlen(text.text), " s", sizeof " s");
+    return text;
+}
+
+double ct_rate_of(const ct_tally *tally, uint64_t interval, double sum)
+{
+    const ct_intervals *timeline = &tally->options.timeline;
+    uint64_t start = ct_saturating_add(timeline->first_start, interval * timeline->width);
+    uint64_t end = ct_u64_min(ct_saturating_add(start, timeline->width), timeline->covered.end);
+    start = ct_u64_max(start, timeline->covered.start);
+    return start < end ? sum * pow(10, places_of(&tally->measure)) / (double)(end - start) : NAN;
 }
 
 const char *ct_rate_suffix(const ct_tally *tally)
@@ -118,6 +159,26 @@ ct_string ct_describe_group(ct_tally *tally, uint32_t row)
         group->label = make_label(tally, group);
     }
     return group->label;
+}
+
+void ct_name_ranks(ct_tally *tally, ct_error *error)
+{
+    for (uint32_t i = 0; tally->options.splits_by_rank && i < ct_tally_size(tally); i++) {
+        ct_tally_row *row = ct_tally_at(tally, i);
+        if (row->depth != 1) {
+            row->name = row->depth > 1 ? ct_tally_at(tally, row->parent)->name : 0;
+            continue;
+        }
+        const ct_member *member = &tally->ranks.members[row->thread];
+        ct_number_text number = ct_decimal_text(ct_sum_of(member->rank), 0);
+        ct_string name = member->has_given_rank ? ct_str(number.text)
+                                                : ct_describe_member(tally, member, CT_BY_PROCESS);
+        if (!name.data) {
+            ct_heap_fail(&tally->heap, error);
+        }
+        row->name = ct_tally_intern(tally, name, error);
+        row->thread = CT_NO_THREAD;
+    }
 }
 
 ct_sum ct_weight_of_real(double real)

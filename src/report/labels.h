@@ -16,11 +16,22 @@ ct_string ct_join_text(ct_tally *tally, const ct_string *parts, size_t count);
 ct_string ct_describe_member(ct_tally *tally, const ct_member *member, ct_grouping by);
 ct_string ct_describe_group(ct_tally *tally, uint32_t row);
 
+/* Names the rows of a tally that `splits_by_rank`: "3", or as a member where there is no rank. A
+ * failure is left in `*error`. */
+void ct_name_ranks(ct_tally *tally, ct_error *error);
+
 /* Larger doubles weigh more. */
 ct_sum ct_weight_of_real(double real);
 
-/* A rate is a sum over this length: in seconds, or in the tally's unit if that is no time. */
-double ct_interval_length(const ct_tally *tally);
+/* When an interval starts, counted from the run's first start. */
+ct_sum ct_interval_start(const ct_tally *tally, uint64_t interval);
+
+/* The same for people, with the digits that tell it from its neighbours. */
+ct_number_text ct_interval_start_text(const ct_tally *tally, uint64_t interval);
+
+/* A sum over the part of its interval that the run and the window cover, for each second, or for
+ * each unit if that is no time. NaN if they cover none of it. */
+double ct_rate_of(const ct_tally *tally, uint64_t interval, double sum);
 const char *ct_rate_suffix(const ct_tally *tally);
 
 /* "time", or "weight" for any other unit. */

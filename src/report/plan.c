@@ -5,9 +5,19 @@
 #include "query/aggregate/digester.h"
 #include "text/decimal.h"
 
+static bool is_grouped(const ct_report_options *options)
+{
+    return options->by_category || options->by_arg || options->by_rank;
+}
+
 static bool is_flat(const ct_report_options *options)
 {
-    return options->flat || options->by_category || options->by_arg || options->every;
+    return options->flat || is_grouped(options) || options->every;
+}
+
+static bool has_busy(const ct_report_options *options)
+{
+    return options->busy || options->outside.count > 0;
 }
 
 ct_report_order ct_order_of(const ct_report_options *options)
@@ -53,8 +63,11 @@ static const char *find_conflict(const ct_report_options *options)
     const ct_aggregate_options *calls = &options->calls;
     bool is_shaped = is_flat(options) || options->order != CT_SORT_DEFAULT ||
                      calls->sum_count > 0 || options->percentile_count > 0 || calls->callers;
-    if (options->by_arg && options->by_category) {
-        return "rows are for categories or for an arg, not for both";
+    if ((options->by_arg != NULL) + options->by_category + options->by_rank > 1) {
+        return "rows are for categories, for ranks or for an arg, and only one of those";
+    }
+    if (has_busy(options) && (!is_flat(options) || options->every)) {
+        return "--busy and --outside need --flat or --group, and take no --every";
     }
     if (options->format == CT_REPORT_TIMEMORY &&
         (is_shaped || options->top > 0 || options->slowest > 0)) {
@@ -87,11 +100,17 @@ ct_status ct_plan_report(const ct_report_options *options, ct_tally_options *cou
         .is_flat = is_flat(options),
         .names_by_category = options->by_category,
         .naming_arg = options->by_arg,
+        .has_one_name = options->by_rank,
+        .splits_by_rank = options->by_rank,
+        .lists_spans = options->flat && !is_grouped(options) && !options->every,
         .has_moments = is_exact || options->percentile_count > 0 || options->order >= CT_SORT_MAX,
         .has_histograms = options->percentile_count > 0,
-        .has_spreads = options->format != CT_REPORT_SVG,
+        .has_spreads = options->format != CT_REPORT_SVG && !options->by_rank,
         .slowest = options->slowest,
         .every = options->every,
+        .defers_intervals = options->format == CT_REPORT_SVG,
+        .has_busy = has_busy(options),
+        .outside = options->outside,
     };
     if (options->format == CT_REPORT_TIMEMORY) {
         *counting = ct_plan_aggregate(&options->calls);
@@ -106,12 +125,17 @@ ct_status ct_plan_diff(const ct_diff_options *options, ct_tally_options *countin
 {
     const ct_report_options *report = &options->report;
     if (report->format == CT_REPORT_TIMEMORY || report->order >= CT_SORT_MAX ||
-        report->percentile_count > 0 || report->every || report->slowest > 0) {
+        report->percentile_count > 0 || report->every || report->slowest > 0 || has_busy(report)) {
         return ct_fail(
             error, CT_ERR_ARGUMENT, 0,
             "a diff has no timemory format, and compares only totals, self times, calls and sums");
     }
+    if (report->by_rank) {
+        return ct_fail(error, CT_ERR_ARGUMENT, 0,
+                       "a diff takes no --group rank; --by process compares each rank");
+    }
     ct_status status = ct_plan_report(report, counting, error);
+    counting->lists_spans = false;
     counting->has_moments = false;
     counting->has_spreads = false;
     return status;

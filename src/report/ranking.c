@@ -39,7 +39,9 @@ static size_t count_of(const ct_buffer *entries)
 
 static entry entry_of(const ct_tally *tally, uint32_t row, ct_sum weight)
 {
-    return (entry){weight, ct_tally_name(tally, row), ct_tally_at(tally, row)->depth, row};
+    /* Ranks stand in order already, and as text 10 would come before 2. */
+    ct_string name = tally->options.splits_by_rank ? ct_str("") : ct_tally_name(tally, row);
+    return (entry){weight, name, ct_tally_at(tally, row)->depth, row};
 }
 
 static bool consider(ranker *work, ct_shortlist *best, uint32_t row)

@@ -27,7 +27,10 @@ static ct_sum weight_of(const ct_reporter *report, uint32_t index)
     case CT_SORT_TOTAL:
         return row->total;
     case CT_SORT_SELF:
-        return row->self;
+        /* Spans have no self time, so they follow all calls in order of length. */
+        return row->thread == CT_OF_SPANS
+                   ? ct_sum_of(row->total.high ? UINT64_MAX : row->total.low)
+                   : (ct_sum){.high = row->self.high + 1, .low = row->self.low};
     case CT_SORT_CALLS:
         return ct_sum_of(row->calls);
     case CT_SORT_SUM:
@@ -53,8 +56,7 @@ static bool weigh_row(void *context, uint32_t index, ct_sum *weight)
     return !report->options.every || ct_tally_at(&report->tally, index)->depth == 1;
 }
 
-/* Links the chosen rows, and lists them in pre-order, group by group. */
-static bool list_rows(ct_reporter *report, ct_ranking *shown)
+static bool choose_rows(ct_reporter *report, ct_ranking *shown)
 {
     ct_tally *tally = &report->tally;
     const ct_report_options *options = &report->options;
@@ -62,21 +64,26 @@ static bool list_rows(ct_reporter *report, ct_ranking *shown)
         ct_find_percentiles(tally, options->percentiles, options->percentile_count);
     ct_rank_order order = {weigh_row, report, options->top, .is_each_group = true,
                            .adds_callers = true};
-    if (!report->percentiles || !ct_rank_rows(tally, &order, shown)) {
-        return false;
-    }
+    return report->percentiles && ct_rank_rows(tally, &order, shown);
+}
+
+/* Links the chosen rows, and lists them in pre-order, group by group. */
+static bool list_rows(ct_reporter *report, ct_ranking *shown)
+{
+    ct_tally *tally = &report->tally;
     ct_tally_unlink(tally);
     for (size_t i = shown->count; i-- > 0;) {
         ct_tally_link(tally, shown->rows[i]);
     }
     shown->rows = ct_tally_array(tally, shown->count + tally->group_count, sizeof(uint32_t));
     shown->count = 0;
-    bool shows_groups = options->format == CT_REPORT_TABLE && ct_has_groups(tally);
+    bool shows_groups = ct_is_table(&report->sheet) && ct_has_groups(tally);
     for (uint32_t group = 0; shown->rows && group < tally->group_count; group++) {
         uint32_t row = shows_groups ? group : ct_tally_next(tally, group);
         for (; row != CT_NO_ROW; row = ct_tally_next(tally, row)) {
             shown->rows[shown->count++] = row;
-            report->has_threads_in_rows |= ct_tally_at(tally, row)->thread != CT_NO_THREAD;
+            report->has_threads_in_rows |= ct_tally_at(tally, row)->thread < CT_OF_SPANS;
+            report->has_spans |= ct_is_span_row(tally, row);
         }
     }
     return shown->rows != NULL;
@@ -170,6 +177,19 @@ static void write_slowest_rank(ct_reporter *report)
     ct_write_text(out, ".\n");
 }
 
+static void explain_busy(const ct_reporter *report)
+{
+    ct_writer *out = report->sheet.out;
+    ct_text_list outside = report->options.outside;
+    ct_write_text(out, "Busy is the time in which any of a row's calls runs");
+    for (size_t i = 0; i < outside.count; i++) {
+        ct_write_text(out, i == 0 ? " outside " : " and ");
+        ct_write_shown(out, ct_str(outside.items[i]));
+    }
+    ct_write_format(out, ", added over the %s.\n",
+                    report->tally.ranks.are_given ? "ranks" : "processes");
+}
+
 static void write_heading(ct_reporter *report)
 {
     ct_write_lacks(&report->sheet, report->digests->head, NULL);
@@ -179,9 +199,12 @@ static void write_heading(ct_reporter *report)
         write_slowest_rank(report);
     }
     if (report->options.calls.callers) {
-        ct_write_format(report->sheet.out,
-                        "Beneath each function, its self %s is split among its callers.\n",
-                        ct_weight_noun(&report->sheet.measure));
+        ct_write_format(
+            report->sheet.out, "Beneath each function, its %s %s is split among its callers.\n",
+            report->tally.splits_totals ? "total" : "self", ct_weight_noun(&report->sheet.measure));
+    }
+    if (report->tally.options.has_busy) {
+        explain_busy(report);
     }
     if (report->options.every) {
         ct_write_text(report->sheet.out, "Each interval lasts ");
@@ -214,6 +237,12 @@ static void write_notes(const ct_reporter *report, size_t cut_count)
     bool is_first = true;
     write_note(out, &is_first, ct_sum_of(cut_count), "more row is not shown; --top 0 shows all",
                "more rows are not shown; --top 0 shows all");
+    if (report->has_spans) {
+        ct_write_text(out, is_first ? "\n" : "");
+        ct_write_text(out,
+                      "Async spans run beside the calls, and add nothing to the summed time.\n");
+        is_first = false;
+    }
     write_note(out, &is_first, notes->unfinished,
                "call never returned, and counts for as long as it was open",
                "calls never returned, and count for as long as they were open");
@@ -255,14 +284,15 @@ static void write_report(void *context, ct_writer *out)
     report->sheet =
         (ct_sheet){out, &report->tally, &report->options, .measure = report->tally.measure};
     ct_ranking shown;
-    bool is_map = report->options.format == CT_REPORT_SVG;
-    if (!list_rows(report, &shown) ||
-        (report->options.every && !is_map && !list_intervals(&report->tally, &shown))) {
-        ct_heap_fail(&report->tally.heap, &out->error);
+    bool has_memory = choose_rows(report, &shown);
+    if (has_memory && report->options.format == CT_REPORT_SVG) {
+        ct_draw_heat_map(&report->sheet, &shown, report->digests);
         return;
     }
-    if (is_map) {
-        ct_draw_heat_map(&report->sheet, &shown, report->digests->head, report->digests->selection);
+    ct_name_ranks(&report->tally, &out->error);
+    if (!has_memory || !list_rows(report, &shown) ||
+        (report->options.every && !list_intervals(&report->tally, &shown))) {
+        ct_heap_fail(&report->tally.heap, &out->error);
         return;
     }
     if (ct_is_table(&report->sheet)) {

@@ -12,11 +12,13 @@ typedef enum column {
     NAME,
     CATEGORY,
     THREAD,
+    ASYNC,
     START,
     CALLS,
     UNFINISHED,
     TOTAL,
     SELF,
+    BUSY,
     SHARE,
 
     MIN,
@@ -45,7 +47,9 @@ static ct_cell shown_name_cell(const ct_reporter *report, uint32_t index)
     ct_cell cell = {.text = ct_shown_name(&report->tally, index),
                     .indent = report->tally.options.is_flat ? 0 : row->depth - 1};
     char *note = cell.number.text;
-    if (report->has_threads_in_rows && row->thread != CT_NO_THREAD) {
+    if (row->thread == CT_OF_SPANS) {
+        snprintf(note, sizeof cell.number.text, " (async)");
+    } else if (report->has_threads_in_rows && row->thread != CT_NO_THREAD) {
         snprintf(note, sizeof cell.number.text, " (thread %" PRIu32 ")", row->thread);
     }
     if (row->unfinished > 0) {
@@ -81,16 +85,21 @@ static ct_cell plain_cell(const ct_reporter *report, uint32_t index, column id)
     case CATEGORY:
         return ct_text_cell(ct_string_table_get(&tally->names, row->category));
     case THREAD:
-        return row->thread != CT_NO_THREAD ? ct_count_cell(row->thread) : (ct_cell){0};
+        return row->thread < CT_OF_SPANS ? ct_count_cell(row->thread) : (ct_cell){0};
+    case ASYNC:
+        return ct_count_cell(row->thread == CT_OF_SPANS);
     case START:
-        return ct_weight_cell(&report->sheet,
-                              ct_sum_product(row->thread, tally->options.timeline.width));
+        return ct_is_table(&report->sheet)
+                   ? (ct_cell){.number = ct_interval_start_text(tally, row->thread)}
+                   : ct_weight_cell(&report->sheet, ct_interval_start(tally, row->thread));
+    case BUSY:
+        return ct_weight_cell(&report->sheet, *ct_tally_busy(tally, index));
     case CALLS:
         return ct_count_cell(row->calls);
     case UNFINISHED:
         return ct_count_cell(row->unfinished);
     case SHARE:
-        return share_cell(report, row);
+        return row->thread == CT_OF_SPANS ? (ct_cell){0} : share_cell(report, row);
     default:
         return ct_weight_cell(&report->sheet, id == TOTAL ? row->total : row->self);
     }
@@ -154,8 +163,10 @@ static ct_cell extra_cell(const ct_reporter *report, uint32_t row, extra kind, s
     }
     ct_amount amount = *ct_tally_amount(&report->tally, row, number);
     if (kind == RATE) {
-        double rate = ct_amount_real(&amount) / ct_interval_length(&report->tally);
-        amount = (ct_amount){.real = rate, .has_real = true, .has_any = amount.has_any};
+        uint32_t interval = ct_tally_at(&report->tally, row)->thread;
+        double rate = ct_rate_of(&report->tally, interval, ct_amount_real(&amount));
+        amount =
+            (ct_amount){.real = rate, .has_real = true, .has_any = amount.has_any && !isnan(rate)};
     }
     return ct_amount_cell(&report->sheet, &amount, number);
 }
@@ -183,8 +194,9 @@ static ct_cell cell_at(void *context, uint32_t row, int id)
         ct_string label = ct_check_text(&report->sheet, ct_describe_group(&report->tally, row));
         return (ct_cell){.text = label, .tone = CT_TONE_STRONG};
     }
-    ct_cell cell =
-        id == SELF || id == CALLS || id == START ? (ct_cell){0} : row_cell(report, row, id);
+    ct_cell cell = id == SELF || id == BUSY || id == CALLS || id == START
+                       ? (ct_cell){0}
+                       : row_cell(report, row, id);
     cell.starts_block = id == (report->options.every ? START : TOTAL) && row > 0;
     return cell;
 }
@@ -231,7 +243,10 @@ static void add_table_columns(ct_reporter *report)
     }
     add(report, TOTAL, "Total");
     add(report, SELF, "Self");
-    if (!ct_sum_is_zero(tally->notes.calls)) {
+    if (tally->options.has_busy) {
+        add(report, BUSY, "Busy");
+    }
+    if (!ct_sum_is_zero(tally->notes.calls) || report->has_spans) {
         add(report, CALLS, "Calls");
     }
     if (!report->options.every) {
@@ -250,7 +265,8 @@ static void add_table_columns(ct_reporter *report)
         ct_add_column(&report->sheet, RANK_MAX, each, "max");
         add(report, SLOWEST_RANK, "Slowest");
     }
-    add(report, NAME, ct_name_title(&report->options));
+    const char *rank_title = tally->ranks.are_given ? "Rank" : "Process";
+    add(report, NAME, report->options.by_rank ? rank_title : ct_name_title(&report->options));
 }
 
 static void add_exact_columns(ct_reporter *report)
@@ -262,6 +278,9 @@ static void add_exact_columns(ct_reporter *report)
     add(report, CALLS, "calls");
     add(report, TOTAL, "total");
     add(report, SELF, "self");
+    if (report->tally.options.has_busy) {
+        add(report, BUSY, "busy");
+    }
     add(report, MIN, "min");
     add(report, MEAN, "mean");
     add(report, MAX, "max");
@@ -281,6 +300,9 @@ static void add_exact_columns(ct_reporter *report)
         add(report, SLOWEST_RANK, "slowest_rank");
     }
     add_sums(report);
+    if (report->has_spans) {
+        add(report, ASYNC, "async");
+    }
 }
 
 void ct_add_report_columns(ct_reporter *report)

@@ -14,6 +14,7 @@ typedef struct ct_reporter {
     ct_sheet sheet;
     const ct_percentile *percentiles; /* for each row, as many as the options list */
     bool has_threads_in_rows;
+    bool has_spans;
 } ct_reporter;
 
 /* Gives the sheet its columns and its `cell_at`. */

@@ -34,6 +34,12 @@ static int compile_regex(pattern *made, const char *regex)
     return code;
 }
 
+static void free_pattern(pattern *made)
+{
+    regfree(&made->compiled);
+    freelocale(made->locale);
+}
+
 /* The "]" that ends the bracket expression at `at`, in an expression that is valid. */
 static const char *end_of_bracket(const char *at)
 {
@@ -45,6 +51,26 @@ static const char *end_of_bracket(const char *at)
         at++;
     } while (*at != ']');
     return at;
+}
+
+/* Finds an escape such as \d, which the C library would quietly take for a plain letter. In a
+ * bracket expression it takes even \w so. */
+static const char *find_foreign_escape(const char *regex)
+{
+    const char *bracket_end = regex;
+    for (const char *at = regex; *at != '\0'; at++) {
+        bool is_in_bracket = at < bracket_end;
+        if (*at == '[' && !is_in_bracket) {
+            bracket_end = end_of_bracket(at);
+        } else if (*at == '\\' && (at[1] | ' ') >= 'a' && (at[1] | ' ') <= 'z') {
+            if (is_in_bracket || !ct_is_one_of(at[1], "bBsSwW")) {
+                return at;
+            }
+        } else if (*at == '\\' && at[1] != '\0') {
+            at++;
+        }
+    }
+    return NULL;
 }
 
 /* Whether the expression has ".*" or ".+", and would mean the same as "^.*(REGEX)". It would not
@@ -74,8 +100,7 @@ static bool is_worth_anchoring(const char *regex)
  * freed unless that is 0. */
 static int anchor_regex(pattern *made, const char *regex, ct_heap *heap)
 {
-    regfree(&made->compiled);
-    freelocale(made->locale);
+    free_pattern(made);
     ct_buffer anchored = {.heap = heap};
     bool has_memory = ct_join_texts(&anchored, ct_str("^.*("), regex, (ct_string){")", 2}).data;
     int code = has_memory ? compile_regex(made, (const char *)anchored.data) : REG_ESPACE;
@@ -96,10 +121,18 @@ static ct_status compile(pattern *made, const char *text, bool is_rename, ct_hea
     bool has_memory =
         ct_buffer_append(&regex, text, (size_t)(end - text)) && ct_buffer_append(&regex, "", 1);
     int code = has_memory ? compile_regex(made, (const char *)regex.data) : REG_ESPACE;
+    const char *escape = code == 0 ? find_foreign_escape((const char *)regex.data) : NULL;
+    int letter = escape ? escape[1] : '\0';
+    ct_buffer_free(&regex);
+    if (letter != '\0') {
+        free_pattern(made);
+        return ct_fail(error, CT_ERR_ARGUMENT, 0,
+                       "\"%s\" has \\%c, which POSIX lacks; write a class such as [0-9]", text,
+                       letter);
+    }
     if (code == 0 && !is_rename && is_worth_anchoring(text)) {
         code = anchor_regex(made, text, heap);
     }
-    ct_buffer_free(&regex);
     if (code != 0 && code != REG_ESPACE) {
         return ct_fail(error, CT_ERR_ARGUMENT, 0, "\"%s\" is no extended regular expression", text);
     }
@@ -122,8 +155,7 @@ ct_status ct_compile_patterns(ct_patterns *patterns, const char *const *texts, s
 void ct_free_patterns(ct_patterns *patterns)
 {
     for (size_t i = 0; i < patterns->count; i++) {
-        regfree(&patterns->items[i].compiled);
-        freelocale(patterns->items[i].locale);
+        free_pattern(&patterns->items[i]);
     }
     ct_heap_release(patterns->heap, patterns->items, patterns->capacity * sizeof(pattern));
 }

@@ -88,7 +88,8 @@ static void a_time_range_counts_from_the_first_start(void **state)
     assert_string_equal(selected("--since 100us --until 0.5ms"),
                         "main:1000+900{ct.unselected=500}[step1:1200+300[read:1200+20]]");
     assert_string_equal(selected("--since 210 --until 550 --clip"),
-                        "main:1210+340[step1:1210+290[read:1210+10] step22:1500+50]");
+                        "main:1210+340{ct.whole=900}[step1:1210+290{ct.whole=300}"
+                        "[read:1210+10{ct.whole=20}] step22:1500+50{ct.whole=400}]");
     assert_fails("calltree info in.ct --since 2s --until 1s", 1,
                  "--since must come before --until");
     put_file(profile_of("samples", 0, "a:0+1"), "profile.ct");

@@ -20,7 +20,7 @@ static model_call random_call(uint64_t *random, bool has_children)
     uint64_t kind = below(random, 40);
     if (kind < 4 && !has_children) {
         call.flags = CT_MARK;
-        call.length = below(random, 60);
+        call.length = kind < 2 ? below(random, 60) : 1 + below(random, 60);
         call.count = kind < 2 ? 1 + below(random, 5) : 0;
         call.name = call.count > 0 ? NAME_COUNT - 1 : call.name;
     } else {
@@ -96,6 +96,7 @@ model_selection random_selection(uint64_t *random, const model_job *job)
     asked.excluded = below(random, 5) == 0 ? 1U << below(random, NAME_COUNT) : 0;
     asked.hidden = below(random, 5) == 0 ? 1U << below(random, NAME_COUNT) : 0;
     asked.pid = sometimes(random, 8, 2);
+    asked.tid = sometimes(random, 10, 3);
     asked.rank_plus_one = sometimes(random, 10, 2);
     asked.least_bytes = sometimes(random, 5, 900);
     asked.since = sometimes(random, 2, job->count * 2);
@@ -105,6 +106,7 @@ model_selection random_selection(uint64_t *random, const model_job *job)
     asked.depth = (size_t)sometimes(random, 6, 6);
     asked.keeps_callees = below(random, 3) == 0;
     asked.clips = below(random, 3) == 0;
+    asked.outside = (unsigned)sometimes(random, 1, 8) / 2;
     return asked;
 }
 
@@ -115,7 +117,7 @@ static ct_text_list list_of(const char *text)
     return (ct_text_list){items, text != NULL};
 }
 
-static ct_text_list pattern_of(unsigned names)
+ct_text_list pattern_of(unsigned names)
 {
     const char *letters = "";
     for (unsigned name = 0; name < NAME_COUNT; name++) {
@@ -140,6 +142,7 @@ ct_selection selection_of(const model_selection *asked)
 {
     return (ct_selection){
         .pids = number_of(asked->pid, asked->pid > 0),
+        .tids = number_of(asked->tid, asked->tid > 0),
         .ranks = number_of(asked->rank_plus_one - 1, asked->rank_plus_one > 0),
         .names = pattern_of(asked->names),
         .conditions = list_of(text_with("ct.bytes>=", asked->least_bytes, "")),
@@ -167,6 +170,8 @@ typedef struct fate {
     bool encloses;
     unsigned names_above; /* of the selected calls that it is inside, itself included */
     uint64_t path;
+    uint64_t start; /* this and the next are clipped, and of a span too */
+    uint64_t end;
     uint64_t duration;
     uint64_t bytes;
     uint64_t aggregated_time;
@@ -207,6 +212,8 @@ static void cut_to_window(fate *own, const model_call *call, window times)
 {
     uint64_t from = clamped(times, call->start);
     uint64_t to = clamped(times, call->start + call->duration);
+    own->start = from;
+    own->end = clamped(times, own->end);
     own->duration = to - from;
     own->aggregated_time = own->is_outside ? 0 : own->aggregated_time;
     if (own->duration < call->duration) {
@@ -230,6 +237,7 @@ static fate fate_of(const model_call *call, const fate *caller, const model_sele
 {
     unsigned name = 1U << call->name;
     bool is_in_process = (!asked->pid || asked->pid == call->process + 1) &&
+                         (!asked->tid || asked->tid == call->tid) &&
                          (!asked->rank_plus_one || asked->rank_plus_one == call->process + 1);
     uint64_t end = call->start + (call->count > 0 ? 0 : call->duration + call->length);
     fate own = {
@@ -241,11 +249,13 @@ static fate fate_of(const model_call *call, const fate *caller, const model_sele
         .is_outside =
             (end <= times.since && call->start < times.since) || call->start >= times.until,
         .is_hidden = asked->hidden & name,
+        .start = call->start,
+        .end = end,
         .duration = call->duration,
         .bytes = call->bytes,
         .aggregated_time = call->count > 0 ? call->length : 0,
     };
-    uint64_t each = call->count > 0 ? call->length / call->count : call->duration;
+    uint64_t each = call->count > 0 ? call->length / call->count : end - call->start;
     own.is_folded = !own.is_outside && (own.is_hidden || each < asked->least_duration);
     own.is_selected = !own.is_dropped && !own.is_beneath_dropped && !own.is_outside &&
                       !own.is_folded && own.is_wanted;
@@ -305,9 +315,52 @@ static void count_call(model_answer *answer, const model_call *call, const fate 
     if (own->path != caller->path) {
         add_row(&answer->paths, row, own->path);
     }
+    if (own->is_selected && call->flags == CT_MARK && call->count == 0) {
+        add_row(&answer->spans[call->name], (model_row){1, .total = own->end - own->start}, 1);
+    }
+    if (own->is_selected && !call->flags && call->duration > answer->longest[call->name]) {
+        answer->longest[call->name] = call->duration;
+    }
     if (row.calls > 0) {
         row.total = caller->names_above >> call->name & 1 ? 0 : row.total;
         add_row(&answer->flat[call->name], row, 1);
+    }
+}
+
+static void mark_ticks(uint8_t *ticks, uint64_t start, uint64_t end, unsigned bit)
+{
+    for (uint64_t tick = start; tick < end; tick++) {
+        ticks[tick] |= (uint8_t)(1U << bit);
+    }
+}
+
+/* Each tick of the rank's clock has a bit for each name that runs, and one for the outside calls.
+ */
+static void count_busy(model_answer *answer, const model_job *job, const fate *fates,
+                       unsigned outside, uint32_t rank)
+{
+    size_t tick_count = 0;
+    for (size_t i = 0; i < job->count; i++) {
+        tick_count = fates[i].end > tick_count ? (size_t)fates[i].end : tick_count;
+    }
+    uint8_t *ticks = zeroed(tick_count, 1);
+    for (size_t i = 0; i < job->count; i++) {
+        const model_call *call = &job->calls[i];
+        bool counts = call->process == rank && !call->flags;
+        if (counts && fates[i].is_selected) {
+            mark_ticks(ticks, fates[i].start, fates[i].end, call->name);
+        }
+        if (counts && (outside >> call->name & 1)) {
+            uint64_t end = call->start + call->duration;
+            mark_ticks(ticks, call->start, end < tick_count ? end : tick_count, NAME_COUNT);
+        }
+    }
+    for (size_t tick = 0; tick < tick_count; tick++) {
+        unsigned running = ticks[tick] >> NAME_COUNT ? 0 : ticks[tick];
+        for (unsigned name = 0; name < NAME_COUNT; name++) {
+            answer->busy[name] += running >> name & 1;
+        }
+        answer->rank_busy[rank] += running != 0;
     }
 }
 
@@ -326,6 +379,9 @@ model_answer answer_of(const model_job *job, const model_selection *asked)
         size_t parent = job->calls[i].parent;
         count_call(&answer, &job->calls[i], &fates[i],
                    parent == NO_CALL ? &nobody : &fates[parent]);
+    }
+    for (uint32_t rank = 0; asked->has_busy && rank < PROCESS_COUNT; rank++) {
+        count_busy(&answer, job, fates, asked->outside, rank);
     }
     return answer;
 }

@@ -44,6 +44,7 @@ typedef struct model_selection {
     unsigned excluded;
     unsigned hidden;
     uint64_t pid;
+    uint64_t tid;
     uint64_t rank_plus_one;
     uint64_t least_bytes;
     uint64_t since;
@@ -53,12 +54,16 @@ typedef struct model_selection {
     bool keeps_callees;
     bool clips;
 
+    bool has_busy;
+    unsigned outside;
+
     /* For tidy jobs without aggregates: a tick of interval N, from 1, counts N times in answers. */
     uint64_t every;
 } model_selection;
 
 model_selection random_selection(uint64_t *random, const model_job *job);
 ct_selection selection_of(const model_selection *asked);
+ct_text_list pattern_of(unsigned names);
 
 typedef struct model_row {
     uint64_t calls;
@@ -69,6 +74,10 @@ typedef struct model_row {
 
 typedef struct model_answer {
     model_row flat[NAME_COUNT];
+    model_row spans[NAME_COUNT];
+    uint64_t longest[NAME_COUNT]; /* of the timed calls, however they are clipped */
+    uint64_t busy[NAME_COUNT];    /* likewise of the timed calls */
+    uint64_t rank_busy[PROCESS_COUNT];
     model_row paths;     /* the rows of the tree's report, each times path_key(), added up */
     uint64_t kept_nodes; /* by a conversion */
 } model_answer;

@@ -255,6 +255,11 @@ static model_row row_in(const char *csv, const char *line)
                        number_in(csv, line, "self"), number_in(csv, line, "sum_ct.bytes")};
 }
 
+static bool is_of_spans(const char *csv, const char *line)
+{
+    return strstr(csv, ",async\n") && number_in(csv, line, "async") == 1;
+}
+
 static void read_intervals(const char *csv, uint64_t every, model_answer *answer)
 {
     for (const char *line = strchr(csv, '\n') + 1; *line; line = strchr(line, '\n') + 1) {
@@ -277,7 +282,12 @@ static void read_report(const char *csv, bool is_flat, size_t most_depth, model_
         model_row row = row_in(csv, line);
         if (is_flat) {
             assert_int_not_equal(row.calls, 0);
-            answer->flat[name] = row;
+            if (is_of_spans(csv, line)) {
+                answer->spans[name] = row;
+            } else {
+                answer->flat[name] = row;
+                answer->longest[name] = name < NAME_COUNT - 1 ? number_in(csv, line, "max") : 0;
+            }
             continue;
         }
         size_t depth = (size_t)number_in(csv, line, "depth");
@@ -302,6 +312,33 @@ static void check_row(const char *trial, const char *name, model_row actual, mod
     }
 }
 
+static void check_figure(const char *trial, const char *column, uint64_t actual, uint64_t expected)
+{
+    if (actual != expected) {
+        fail_test("%s: %s is %" PRIu64 ", not %" PRIu64, trial, column, actual, expected);
+    }
+}
+
+static void check_busy(const char *trial, const ct_inputs *inputs, const ct_job_options *options,
+                       ct_report_options report, const uint64_t *expected)
+{
+    report.format = CT_REPORT_CSV;
+    report.busy = true;
+    ct_error error;
+    assert_ok(ct_job_report(inputs, options, "report.csv", &report, &error), &error);
+    const char *csv = read_file("report.csv").data;
+    uint64_t actual[NAME_COUNT] = {0};
+    size_t count = report.by_rank ? PROCESS_COUNT : NAME_COUNT;
+    for (const char *line = strchr(csv, '\n') + 1; *line; line = strchr(line, '\n') + 1) {
+        size_t row = (size_t)(*line - (report.by_rank ? '0' : 'a'));
+        assert_in_range(row, 0, count - 1);
+        actual[row] += is_of_spans(csv, line) ? 0 : number_in(csv, line, "busy");
+    }
+    for (size_t row = 0; row < count; row++) {
+        check_figure(trial, text_of("busy in row %zu", row), actual[row], expected[row]);
+    }
+}
+
 static void check_report(const char *trial, const ct_inputs *inputs, const ct_job_options *options,
                          bool is_flat, uint64_t every, const model_job *job,
                          const model_answer *expected)
@@ -320,6 +357,11 @@ static void check_report(const char *trial, const ct_inputs *inputs, const ct_jo
     }
     for (unsigned name = 0; name < NAME_COUNT && is_flat; name++) {
         check_row(trial, text_of("%c", 'a' + name), actual.flat[name], expected->flat[name]);
+    }
+    for (unsigned name = 0; name < NAME_COUNT && is_flat && !every; name++) {
+        check_row(trial, text_of("the span %c", 'a' + name), actual.spans[name],
+                  expected->spans[name]);
+        check_figure(trial, "max", actual.longest[name], expected->longest[name]);
     }
     if (!is_flat) {
         check_row(trial, "the sum over all paths", actual.paths, expected->paths);
@@ -394,7 +436,7 @@ static const char *words_for(const ct_selection *selection)
     ct_heap heap;
     ct_heap_init(&heap, NULL, 0);
     ct_buffer words = {.heap = &heap};
-    assert_true(ct_describe_selection(selection, &words));
+    assert_true(ct_describe_selection(selection, ct_str("us"), &words));
     const char *text = text_of("%s", (const char *)words.data);
     ct_buffer_free(&words);
     return text;
@@ -412,6 +454,7 @@ static void try_route(const model_job *job, route way, uint64_t seed, size_t sel
     for (size_t i = 0; i < selections; i++) {
         model_selection asked = random_selection(&random, job);
         asked.every = every;
+        asked.has_busy = is_small && !every;
         ct_job_options options = {.selection = selection_of(&asked)};
         asked.clips |= every > 0;
         model_answer expected = answer_of(job, &asked);
@@ -422,6 +465,12 @@ static void try_route(const model_job *job, route way, uint64_t seed, size_t sel
         check_report(trial, inputs, &options, true, every, job, &expected);
         if (is_small && !every) {
             check_report(trial, inputs, &options, false, 0, job, &expected);
+            ct_text_list outside = pattern_of(asked.outside);
+            check_busy(trial, inputs, &options,
+                       (ct_report_options){.flat = true, .outside = outside}, expected.busy);
+            check_busy(trial, inputs, &options,
+                       (ct_report_options){.by_rank = true, .outside = outside},
+                       expected.rank_busy);
             check_conversion(trial, inputs, &options, whole, expected.kept_nodes);
             check_exports(trial, inputs, &options, job, &expected);
         }

@@ -65,6 +65,7 @@ static void every_command_gives_the_serial_bytes(void **state)
     static const char *const commands[] = {
         "info in --json >out",
         "report in --by process --format csv --since 1ns --until 500ns --clip >out",
+        "report in --group rank --outside f1 --pid 1 --format csv >out",
         "report in --format timemory --name f1 -o out",
         "diff in/deeper in --format json >out",
         "flamegraph in --base in/2.ct -o out.svg",

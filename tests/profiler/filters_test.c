@@ -52,8 +52,8 @@ static void the_matcher_agrees_with_the_c_librarys(void **state)
         regfree(&compiled);
     }
     assert_true(found_count > 1000);
-    static const char *const refused[] = {"(a",     "[a",         "*a", "a{2,1}",
-                                          "(a)\\1", "[[:word:]]", "a\\"};
+    static const char *const refused[] = {"(a",         "[a",  "*a",   "a{2,1}", "(a)\\1",
+                                          "[[:word:]]", "a\\", "a\\d", "[\\w.]"};
     for (size_t i = 0; i < CT_COUNT_OF(refused); i++) {
         assert_false(ct_is_matchable(refused[i]));
     }

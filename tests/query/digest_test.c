@@ -27,6 +27,7 @@ static const ct_report_options questions[] = {
     {CT_REPORT_JSON, .calls = {.sums = sums, .sum_count = 1}},
     {CT_REPORT_JSON, .flat = true, .percentiles = percents, .percentile_count = 2},
     {CT_REPORT_JSON, .calls.callers = true},
+    {CT_REPORT_JSON, .by_rank = true, .busy = true},
     {CT_REPORT_JSON, .slowest = 4},
     {CT_REPORT_JSON, .every = "30us", .calls = {.sums = sums, .sum_count = 1}},
 };

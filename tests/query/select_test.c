@@ -96,6 +96,13 @@ static void conditions_match_and_compare_args_of_any_type(void **state)
     (void)state;
     assert_string_equal(where("n=^(5|-7|true)$"), "a:0+1{n=5} c:2+1{n=-7} h:7+1{n=true}");
     assert_string_equal(where("n=x=y"), "e:4+1{n=\"x=y\"}");
+    assert_string_equal(where("n=5"), "a:0+1{n=5}");
+    assert_string_equal(where("n==4e1"), "b:1+1{n=\"40\"}");
+    assert_string_equal(where("n=18446744073709551614"), "");
+    assert_string_equal(where("n!=[0-9]"), "e:4+1{n=\"x=y\"} h:7+1{n=true}");
+    assert_string_equal(selected("a:0+1{n=0} b:1+1{n=10} c:2+1{n=\"x\"} d:3+1",
+                                 (ct_selection){.conditions = ONE("n!=0")}),
+                        "b:1+1{n=10} c:2+1{n=\"x\"}");
     assert_string_equal(where("n<5"), "c:2+1{n=-7} d:3+1{n=0.5}");
     assert_string_equal(where("n<=-7"), "c:2+1{n=-7}");
     assert_string_equal(where("n>=4e1"), "b:1+1{n=\"40\"} g:6+1{n=18446744073709551615}");
@@ -106,6 +113,38 @@ static void conditions_match_and_compare_args_of_any_type(void **state)
     between.keeps_callees = true;
     assert_string_equal(selected("a:0+9{n=9}[b:0+5{n=2}[c:0+1] d:6+1{n=1}]", between),
                         "a:0+9{ct.flags=8,n=9}[b:0+5{n=2}[c:0+1]]");
+}
+
+static void an_aggregated_record_is_judged_by_its_mean(void **state)
+{
+    (void)state;
+    const char *record = "a:0+0{ct.flags=2,ct.count=4,ct.bytes=400,ret_sum=10,fd=3}";
+    static const char *const passing[] = {"ct.bytes=100", "ret=2.5", "ret_sum=10", "fd=3",
+                                          "ct.count=4"};
+    for (size_t i = 0; i < CT_COUNT_OF(passing); i++) {
+        assert_string_equal(selected(record, (ct_selection){.conditions = ONE(passing[i])}),
+                            record);
+    }
+    assert_string_equal(selected(record, (ct_selection){.conditions = ONE("ct.bytes>100")}), "");
+}
+
+#define SAMPLE(head, rest) head "+0{ct.flags=2,ct.counter=true," rest "} "
+
+static void a_window_keeps_the_value_that_each_counter_has_at_its_start(void **state)
+{
+    (void)state;
+    const char *calls = "a:0+9[" SAMPLE("q:1", "n=1") SAMPLE("q:2", "n=2")
+        SAMPLE("q:3", "m=3") "] " SAMPLE("r:10", "n=4") SAMPLE("s:11", "n=5") SAMPLE("s:20", "n=6")
+            SAMPLE("q:40", "n=0") "@1.2.0 " SAMPLE("r:12", "n=7") "@2.1.0 " SAMPLE(
+                "r:1", "ct.event.id=1,n=8") SAMPLE("r:2", "ct.event.id=2,n=9");
+    assert_string_equal(
+        text_of("%s ", selected(calls, (ct_selection){.since = "20", .until = "30"})),
+        SAMPLE("q:20", "n=2") SAMPLE("q:20", "m=3") SAMPLE("s:20", "n=6") "@1.2.0 " SAMPLE(
+            "r:20", "n=7") "@2.1.0 " SAMPLE("r:20", "ct.event.id=1,n=8")
+            SAMPLE("r:20", "ct.event.id=2,n=9"));
+    assert_string_equal(
+        text_of("%s ", selected(calls, (ct_selection){.names = ONE("s"), .since = "30"})),
+        SAMPLE("s:30", "n=6"));
 }
 
 static void a_rank_is_what_the_source_calls_one(void **state)
@@ -127,7 +166,7 @@ static void a_window_keeps_an_async_span_that_runs_through_it(void **state)
     ct_selection window = {.since = "10", .until = "30"};
     assert_string_equal(selected(calls, window), "span:2+0{ct.flags=2,ct.length=90}");
     window.clips = true;
-    assert_string_equal(selected(calls, window), "span:10+0{ct.flags=2,ct.length=20}");
+    assert_string_equal(selected(calls, window), "span:10+0{ct.flags=2,ct.length=20,ct.whole=90}");
 }
 
 static void clipping_shares_amounts_among_neighbouring_windows(void **state)
@@ -136,13 +175,15 @@ static void clipping_shares_amounts_among_neighbouring_windows(void **state)
     const char *calls = "a:0+30{ct.bytes=100,n=\"10\",fd=3} b:0+30{n=-10} c:0+30{n=1.5}";
     ct_selection window = {.until = "20", .clips = true, .amounts = ONE("n")};
     assert_string_equal(selected(calls, window),
-                        "a:0+20{ct.bytes=66,n=6,fd=3} b:0+20{n=-6} c:0+20{n=1.0}");
+                        "a:0+20{ct.bytes=66,n=6,fd=3,ct.whole=30} b:0+20{n=-6,ct.whole=30} "
+                        "c:0+20{n=1.0,ct.whole=30}");
     window.since = "20";
     window.until = NULL;
     assert_string_equal(selected(calls, window),
-                        "a:20+10{ct.bytes=34,n=4,fd=3} b:20+10{n=-4} c:20+10{n=0.5}");
+                        "a:20+10{ct.bytes=34,n=4,fd=3,ct.whole=30} b:20+10{n=-4,ct.whole=30} "
+                        "c:20+10{n=0.5,ct.whole=30}");
     assert_string_equal(selected("a:0+40{n=18446744073709551614}", window),
-                        "a:20+20{n=9223372036854775807}");
+                        "a:20+20{n=9223372036854775807,ct.whole=40}");
 }
 
 static void times_mean_the_same_in_trees_of_any_unit_and_origin(void **state)
@@ -153,7 +194,7 @@ static void times_mean_the_same_in_trees_of_any_unit_and_origin(void **state)
     assert_string_equal(
         queried(merged,
                 (ct_query){.selection = {.since = "2.5us", .until = "5000", .clips = true}}),
-        "b:3500+2500{ct.bytes=5} @2.2.0 d:3500+2500");
+        "b:3500+2500{ct.bytes=5,ct.whole=3000} @2.2.0 d:3500+2500{ct.whole=5000}");
 }
 
 static void an_enclosing_call_has_no_weight_and_text_has(void **state)
@@ -186,7 +227,11 @@ static void a_selection_that_makes_no_sense_is_refused_by_name(void **state)
         {{.renames = ONE("a")}, "has no ="},
         {{.conditions = ONE("n>many")}, "\"n>many\" is not"},
         {{.conditions = ONE("=a")}, "\"=a\" is not"},
-        {{.conditions = ONE("n!=0")}, "\"n!=0\" is not"},
+        {{.conditions = ONE("!=0")}, "\"!=0\" is not"},
+        {{.conditions = ONE("n")}, "\"n\" is not"},
+        {{.names = ONE("step\\d+")}, "has \\d, which POSIX lacks"},
+        {{.conditions = ONE("n=[\\w.]")}, "has \\w"},
+        {{.renames = ONE("\\t=x")}, "has \\t"},
         {{.since = "soon"}, "\"soon\" is neither"},
         {{.since = "2ms", .until = "5"}, "must come before"},
     };
@@ -205,7 +250,8 @@ static void a_selection_that_makes_no_sense_is_refused_by_name(void **state)
 static ct_status select_with(const ct_allocator *allocator, void *context)
 {
     const ct_string *bytes = context;
-    ct_selection selection = {.names = ONE("a"), .conditions = ONE("k=v"), .renames = ONE("a=z")};
+    ct_selection selection = {
+        .names = ONE("a"), .conditions = ONE("k=v"), .renames = ONE("a=z"), .since = "1"};
     ct_tree *tree = NULL;
     ct_tree *result = NULL;
     ct_load_options options = {.allocator = allocator};
@@ -221,7 +267,7 @@ static ct_status select_with(const ct_allocator *allocator, void *context)
 static void running_out_of_memory_leaks_nothing(void **state)
 {
     (void)state;
-    ct_string bytes = take_bytes(tree_of("b:0+9[a:1+2{k=\"v\"} c:4+1]"));
+    ct_string bytes = take_bytes(tree_of(SAMPLE("a:0", "k=1") "b:0+9[a:1+2{k=\"v\"} c:4+1]"));
     sweep_allocations(select_with, &bytes);
 }
 
@@ -233,6 +279,8 @@ int main(void)
         cmocka_unit_test(what_is_left_out_counts_as_the_tally_would_have_counted_it),
         cmocka_unit_test(a_stated_self_time_changes_only_where_time_folds),
         cmocka_unit_test(conditions_match_and_compare_args_of_any_type),
+        cmocka_unit_test(an_aggregated_record_is_judged_by_its_mean),
+        cmocka_unit_test(a_window_keeps_the_value_that_each_counter_has_at_its_start),
         cmocka_unit_test(a_rank_is_what_the_source_calls_one),
         cmocka_unit_test(a_window_keeps_an_async_span_that_runs_through_it),
         cmocka_unit_test(clipping_shares_amounts_among_neighbouring_windows),

@@ -153,6 +153,25 @@ static void a_heat_map_shows_rates_by_group_and_merges_intervals_that_would_not_
     assert_contains(svg, ">4000 size/s; grey has no calls<");
 }
 
+static void a_heat_map_works_out_only_its_cells_and_its_labels_tell_lines_apart(void **state)
+{
+    (void)state;
+    const char *svg =
+        heat_map_of(
+            tree_of("an_operator_with_a_very_long_name_in_layer_1:0+4600000000 "
+                    "an_operator_with_a_very_long_name_in_layer_2:0+5 "
+                    "a_name_that_differs_from_the_others_at_its_start:0+4 "
+                    "a_kernel_with_templates_of_1_and_then_a_long_list_of_args:0+3 "
+                    "a_kernel_with_templates_of_2_and_then_a_long_list_of_args:0+2 brief:0+1"),
+            (ct_report_options){.every = "1us", .top = 5})
+            .data;
+    assert_contains(svg, "a column is 10000000 intervals; 1 more line is not shown");
+    assert_contains(svg, "layer_1\nfrom 4590.00 s: self 10.00 s");
+    assert_contains(svg, ">an_operato..long_name_in_layer_2<");
+    assert_contains(svg, ">a_name_that_differs_from_the_o..<");
+    assert_contains(svg, ">a_kernel_w..s_of_2_and_then_a_lon..<");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -162,6 +181,7 @@ int main(void)
         cmocka_unit_test(many_frames_with_long_names_stay_within_a_few_megabytes),
         cmocka_unit_test(a_browser_hovers_zooms_and_searches),
         cmocka_unit_test(a_browser_finds_each_cell_of_a_heat_map_with_its_details),
+        cmocka_unit_test(a_heat_map_works_out_only_its_cells_and_its_labels_tell_lines_apart),
         cmocka_unit_test(a_heat_map_shows_rates_by_group_and_merges_intervals_that_would_not_fit),
     };
     return RUN_TESTS(tests);

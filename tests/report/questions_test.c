@@ -279,6 +279,184 @@ static void callers_turn_a_diff_and_a_flame_graph_upside_down_too(void **state)
         "name,total\nread,15\nload,10\nmain,10\nsave,5\nmain,5\n");
 }
 
+static void a_rate_is_over_the_time_that_the_run_and_the_window_cover(void **state)
+{
+    (void)state;
+    put_file(tree_of("a:5+1000{size=1000} b:1005+250 @2.1.0 c:1300+205"), "run.ctz");
+    static const char *const cases[][2] = {
+        {"--every 600", "0,1000000.0\n600,666666.6666666666\n"},
+        {"--every 2ms", "0,666666.6666666666\n"},
+        {"--every 2ms --name a", "0,666666.6666666666\n"},
+        {"--every 2ms --name a --until 1280", "0,781250.0\n"},
+        {"--every 2ms --since 500 --until 9s", "0,500000.0\n"},
+        {"--every 400 --since 700 --until 900", "400,1000000.0\n800,1000000.0\n"},
+    };
+    for (size_t i = 0; i < CT_COUNT_OF(cases); i++) {
+        assert_string_equal(output_of("calltree report run.ctz %s --sum size --format csv | grep "
+                                      "^a | sed 's/a,//;s/,.*,/,/'",
+                                      cases[i][0]),
+                            cases[i][1]);
+    }
+}
+
+static void intervals_zoom_in_on_a_window(void **state)
+{
+    (void)state;
+    put_file(tree_of("a:7+11000000"), "long.ct");
+    const char *zoom = "calltree report long.ct --every 1us --since 10s --until 10.00001s";
+    assert_string_equal(output_of("%s --format csv | sed 1d | wc -l", zoom), "10\n");
+    assert_contains(output_of("%s", zoom), "\n10.000009 s  1.00 us  1.00 us      0  a\n");
+    assert_contains(output_of("%s --format svg", zoom), "a\nfrom 10.000009 s: self 1.00 us");
+
+    ct_tree *tree = load_file("long.ct");
+    ct_tree *window = NULL;
+    ct_selection asked = {.since = "10s", .until = "10.000002s", .clips = true};
+    assert_ok(ct_select(tree, &asked, &window, NULL), NULL);
+    ct_tree_free(tree);
+    assert_contains(csv_of(window, (ct_report_options){.every = "1us"}), "\na,1,0,1,1,,,,,0,\n");
+}
+
+static void clipping_cuts_sums_and_leaves_single_calls_whole(void **state)
+{
+    (void)state;
+    put_file(trace_of("ns", 0, "a:0+1500{ct.bytes=15}[b:1+1] a:1500+2000{ct.bytes=20}"), "run.ct");
+    const char *window = "--since 1400 --until 1600 --clip";
+    assert_contains(output_of("calltree report run.ct %s --slowest 2 --format csv", window),
+                    "\na,0,1500,,,0,1,1,\"{\"\"ct.bytes\"\": 15}\"\n");
+    const char *question =
+        "--flat --percentiles 50 --sum ct.bytes --format csv | cut -d, -f2-7,9,12";
+    const char *answer = "\n2,200,200,1500,1750.0,2000,1500,2\n";
+    assert_contains(output_of("calltree report run.ct %s %s", window, question), answer);
+    static const char *const stored[] = {"cut.ctz", "cut.json", "cut.pfw"};
+    for (size_t i = 0; i < CT_COUNT_OF(stored); i++) {
+        output_of("calltree convert run.ct %s -o %s", window, stored[i]);
+        assert_contains(output_of("calltree report %s %s", stored[i], question), answer);
+    }
+    output_of("calltree convert run.ct --name a -o outer.json");
+    assert_contains(output_of("calltree report outer.json --format csv"), "\na,2,3500,3499,");
+}
+
+static void the_callers_of_a_chosen_function_share_its_total_time(void **state)
+{
+    (void)state;
+    put_file(tree_of("main:0+200[a:0+25[mid:0+25[leaf:0+20]] b:30+75[mid:30+75[mid:40+9]]]"),
+             "run.ct");
+    output_of("calltree convert run.ct --name '^mid$' -o mid.ct");
+    static const char *const jobs[] = {"run.ct --name '^mid$'", "mid.ct"};
+    for (size_t i = 0; i < CT_COUNT_OF(jobs); i++) {
+        assert_string_equal(
+            output_of("calltree report %s --callers --format csv | cut -d, -f1,3,4", jobs[i]),
+            "name,total,self\nmid,100,80\nb,75,0\nmain,75,0\na,25,0\nmain,25,0\n"
+            "mid,0,0\nb,0,0\nmain,0,0\n");
+    }
+    assert_contains(output_of("calltree report run.ct --name mid --callees --callers --format csv"),
+                    "\nmid,3,80,80,");
+    write_file("run.folded", ct_str("main;a;mid;leaf 25\nmain;b;mid;leaf 75\n"));
+    assert_contains(output_of("calltree report run.folded --name '^mid$' --callers"),
+                    "  100     0  100.0%  mid\n   75     0   75.0%    b\n");
+}
+
+static void a_selection_says_what_it_was_taken_to_mean(void **state)
+{
+    (void)state;
+    put_file(trace_of("us", 0, "a:0+50{ret=0}"), "coarse.ct");
+    put_file(trace_of("ns", 0, "a:0+50"), "fine.ct");
+    assert_contains(output_of("calltree report coarse.ct fine.ct --since 1 --until 1ms"),
+                    "Selected with --since 1ns --until 1ms\n");
+    assert_contains(output_of("calltree diff coarse.ct fine.ct --min-duration 9"),
+                    "--min-duration 9us against --min-duration 9ns\n");
+    assert_contains(run("calltree report coarse.ct fine.ct --where ret=1 --where rte=0").err,
+                    "has an arg \"rte\"");
+    assert_null(strstr(run("calltree report coarse.ct fine.ct --where ret=1").err, "has an arg"));
+}
+
+static void a_window_of_a_packed_file_keeps_the_counters_of_blocks_that_it_skips(void **state)
+{
+    (void)state;
+    put_file(tree_of("q:10+0{ct.flags=2,ct.counter=true,n=7}"), "counter.ctz");
+    put_file(tree_of("@2.1.0 a:0+100 q:5+0{ct.flags=2,ct.counter=true,n=8}"), "calls.ctz");
+    output_of("calltree convert counter.ctz calls.ctz --since 40 --until 60 -o window.json");
+    const char *printed = output_of("calltree print window.json --args --starts");
+    assert_contains(printed, "n=7");
+    assert_contains(printed, "n=8");
+}
+
+static void a_flat_report_lists_async_spans_apart_from_calls(void **state)
+{
+    (void)state;
+    const char *outline =
+        "get:0+9[get:1+0{ct.flags=2,ct.length=100} get:2+0{ct.flags=2,ct.length=300}"
+        " tick:3+0{ct.flags=2}] run:9+0{ct.flags=2,ct.length=500}";
+    const char *table =
+        report_of(tree_of(outline), &(ct_report_options){.flat = true, .busy = true});
+    assert_contains(table, "summed 9.00 us over 1 thread, in 1 call.");
+    assert_contains(table, "  9.00 us  9.00 us    9.00 us      1  100.0%  get\n"
+                           "500.00 us  0.00 us  500.00 us      1          run (async)\n"
+                           "400.00 us  0.00 us  301.00 us      2          get (async)\n");
+    assert_contains(table, "1 mark takes no time");
+    assert_null(strstr(report_of(tree_of(outline), NULL), "async"));
+    write_file("brief.json", ct_str("[{\"ph\":\"b\",\"name\":\"a\",\"id\":1,\"pid\":1,\"ts\":1},"
+                                    "{\"ph\":\"e\",\"name\":\"a\",\"id\":1,\"pid\":1,\"ts\":1}]"));
+    assert_contains(output_of("calltree report brief.json --flat --format csv"),
+                    ",async\na,1,0,0,");
+}
+
+static void busy_time_joins_the_processes_of_a_rank_and_no_others(void **state)
+{
+    (void)state;
+    put_file(job_of(10, "io:0+10 @2.1.0 io:5+10 work:20+5 @1.2.0 work:8+4 @3.1.0 io:0+10 "
+                        "@4.1.0 io:0+7 @5.1.0 io:0+7 work:7+1"),
+             "job.ct");
+    static const char *const cases[][2] = {
+        {"--flat --name io --busy", "io,39\n"},
+        {"--flat --pid 2 --name io --outside work", "io,6\n"},
+        {"--flat --pid 2 --exclude work --outside work --since 1", "io,6\n"},
+        {"--flat --rank 10 --name io --busy --by process", "io,10\nio,10\n"},
+        {"--group rank --outside work --sort name", "7,10\n10,11\nprocess 4,7\nprocess 5,7\n"},
+        {"--group rank --busy --sort calls --top 1", "10,20\n"},
+    };
+    for (size_t i = 0; i < CT_COUNT_OF(cases); i++) {
+        assert_string_equal(
+            output_of("calltree report job.ct %s --format csv | sed 1d | cut -d, -f1,5",
+                      cases[i][0]),
+            cases[i][1]);
+    }
+    assert_contains(output_of("calltree report job.ct --group rank --every 9 --format csv"),
+                    "\n7,9,0,1,1,");
+    assert_contains(output_of("calltree report job.ct --group rank --every 9 --format svg"),
+                    ">7\nfrom 9.00 us: self 1.00 us");
+}
+
+static void busy_time_spans_units_and_says_what_it_cannot_know(void **state)
+{
+    (void)state;
+    ct_builder *builder = new_builder();
+    ct_builder_add_metadata(builder, CT_KEY_UNIT, ct_string_value(ct_str("ns")));
+    ct_recorder_add_metadata(ct_builder_recorder(builder, (ct_thread_key){9, 1, 0}), CT_KEY_RANK,
+                             ct_u64_value(7));
+    record_outline(builder, "@9.1.0 io:2500+1000 io:4000+0{ct.flags=2,ct.count=3,ct.length=9}");
+    put_file(finish_builder(builder), "fine.ct");
+    put_file(job_of(5, "@3.1.0 io:1+2"), "coarse.ct");
+    outcome result = run("calltree report coarse.ct fine.ct --flat --outside wrok --format csv");
+    assert_contains(result.out, "\nio,5,3009,3009,2500,");
+    assert_contains(result.err,
+                    "aggregated records, which have no times of their own; there are 3");
+    assert_contains(result.err, "no call matches --outside wrok");
+    put_file(profile_of("us", 0, "a:0+1"), "profile.ct");
+    assert_contains(run("calltree report profile.ct --flat --busy").err,
+                    "a profile has no timeline");
+    assert_contains(run("calltree diff fine.ct fine.ct --group rank").err, "--by process");
+}
+
+static void most_of_a_real_jobs_reading_is_hidden_behind_its_computing(void **state)
+{
+    (void)state;
+    const char *report = text_of("calltree report '%s' --group category --format csv",
+                                 shared_path("samples/dftracer/g4-dlio-resnet50.pfw.gz"));
+    assert_contains(output_of("%s --busy", report), "\nPOSIX,71304,49836613,49836613,12076391,");
+    assert_contains(output_of("%s --outside '^compute$'", report), ",49836613,981412,");
+}
+
 static void info_adds_up_what_the_recorders_lost(void **state)
 {
     (void)state;
@@ -297,10 +475,18 @@ static void info_adds_up_what_the_recorders_lost(void **state)
 static void options_that_do_not_go_together_are_refused(void **state)
 {
     (void)state;
-    static const char *const lines[] = {"--format svg",       "--callers --flat",
-                                        "--slowest 3 --flat", "--percentiles 101",
-                                        "--percentiles 5,x",  "--sort p",
-                                        "--every 0s",         "--format timemory --callers"};
+    static const char *const lines[] = {"--format svg",
+                                        "--callers --flat",
+                                        "--slowest 3 --flat",
+                                        "--percentiles 101",
+                                        "--percentiles 5,x",
+                                        "--sort p",
+                                        "--every 0s",
+                                        "--format timemory --callers",
+                                        "--busy",
+                                        "--outside a --every 1s",
+                                        "--group a --group b",
+                                        "--name '\\d'"};
     for (size_t i = 0; i < CT_COUNT_OF(lines); i++) {
         assert_int_equal(run("calltree report absent %s", lines[i]).exit_status, 2);
     }
@@ -312,7 +498,9 @@ static void options_that_do_not_go_together_are_refused(void **state)
                                          {.percentiles = wrong, .percentile_count = 1},
                                          {.order = CT_SORT_PERCENTILE},
                                          {.every = "soon"},
-                                         {.every = "0"}};
+                                         {.every = "0"},
+                                         {.by_rank = true, .by_category = true},
+                                         {.flat = true, .outside = {(const char *[]){"("}, 1}}};
     assert_ok(ct_check_report_options(NULL, NULL), NULL);
     assert_int_equal(ct_check_report_options(&options[0], NULL), CT_ERR_ARGUMENT);
     ct_tree *tree = tree_of(bursts);
@@ -330,6 +518,7 @@ static ct_status ask_everything(const ct_allocator *allocator, void *context)
         {.every = "1ms", .calls = {CT_BY_PROCESS, .sums = size_key, .sum_count = 1}},
         {CT_REPORT_SVG, .every = "1ms", .calls.by = CT_BY_PROCESS},
         {.slowest = 2},
+        {.by_rank = true, .outside = {(const char *[]){"read"}, 1}},
     };
     ct_tree *tree = NULL;
     ct_status status = load_with(allocator, *(ct_string *)context, &tree);
@@ -369,6 +558,16 @@ int main(void)
         cmocka_unit_test(a_selection_leaves_the_unit_of_the_job_as_it_is),
         cmocka_unit_test(the_tail_can_be_sorted_by_and_listed),
         cmocka_unit_test(callers_turn_a_diff_and_a_flame_graph_upside_down_too),
+        cmocka_unit_test(a_rate_is_over_the_time_that_the_run_and_the_window_cover),
+        cmocka_unit_test(intervals_zoom_in_on_a_window),
+        cmocka_unit_test(clipping_cuts_sums_and_leaves_single_calls_whole),
+        cmocka_unit_test(the_callers_of_a_chosen_function_share_its_total_time),
+        cmocka_unit_test(a_selection_says_what_it_was_taken_to_mean),
+        cmocka_unit_test(a_window_of_a_packed_file_keeps_the_counters_of_blocks_that_it_skips),
+        cmocka_unit_test(a_flat_report_lists_async_spans_apart_from_calls),
+        cmocka_unit_test(busy_time_joins_the_processes_of_a_rank_and_no_others),
+        cmocka_unit_test(busy_time_spans_units_and_says_what_it_cannot_know),
+        cmocka_unit_test(most_of_a_real_jobs_reading_is_hidden_behind_its_computing),
         cmocka_unit_test(info_adds_up_what_the_recorders_lost),
         cmocka_unit_test(options_that_do_not_go_together_are_refused),
         cmocka_unit_test(running_out_of_memory_leaks_nothing),

@@ -205,7 +205,7 @@ bool ct_is_vital_arg(const ct_exporter *exporter, const ct_node *node, ct_string
     uint64_t count = 0;
     bool is_own_file = !exporter->row->write;
     return ct_string_is(key, CT_ARG_FLAGS) || ct_string_is(key, CT_ARG_UNSELECTED) ||
-           ct_is_aggregate(node, &count) ||
+           ct_string_is(key, CT_ARG_WHOLE) || ct_is_aggregate(node, &count) ||
            (is_own_file &&
             (exporter->measure.is_profile || ct_find_u64_arg(node, CT_ARG_COUNT, &count)));
 }

@@ -42,6 +42,7 @@ typedef struct frame {
 typedef struct share {
     ct_call_group calls; /* its count is 0 if that is unknown */
     uint64_t duration;   /* on the timeline */
+    uint64_t whole;      /* the total before any clipping */
     uint64_t unfinished;
     uint64_t unselected;
     uint64_t self;
@@ -58,10 +59,11 @@ static frame *frame_at(const ct_digester *digester, size_t depth)
 
 /* ---- Names and rows -------------------------------------------------------------------------- */
 
-static uint32_t intern(ct_digester *digester, ct_string text)
+uint32_t ct_digester_intern(ct_digester *digester, ct_string text)
 {
     if (!ct_buffer_reserve(&digester->hints, sizeof(ct_name_hints))) {
         ct_heap_fail(&digester->tally.heap, &digester->error);
+        return 0;
     }
     uint32_t name = ct_tally_intern(&digester->tally, text, &digester->error);
     if (name == digester->hints.size / sizeof(ct_name_hints)) {
@@ -76,7 +78,7 @@ static CT_ALWAYS_INLINE uint32_t name_of(ct_digester *digester, uint32_t id)
 {
     uint32_t *names = ct_buffer_items(&digester->names);
     if (CT_UNLIKELY(names[id] == UNNAMED)) {
-        names[id] = intern(digester, digester->head->strings[id]);
+        names[id] = ct_digester_intern(digester, digester->head->strings[id]);
     }
     return names[id];
 }
@@ -85,7 +87,8 @@ static CT_ALWAYS_INLINE uint32_t name_of(ct_digester *digester, uint32_t id)
 static uint32_t name_by_arg(ct_digester *digester, const ct_call *call)
 {
     ct_raw_arg arg;
-    if (!ct_find_call_arg(digester->head, call, digester->naming_key, &arg)) {
+    if (digester->tally.options.has_one_name ||
+        !ct_find_call_arg(digester->head, call, digester->naming_key, &arg)) {
         return 0;
     }
     digester->tally.notes.named_by_arg++;
@@ -94,7 +97,7 @@ static uint32_t name_by_arg(ct_digester *digester, const ct_call *call)
     }
     ct_value value;
     ct_value_set_bits(&value, arg.type, arg.bits);
-    return intern(digester, ct_str(ct_scalar_text(&value).text));
+    return ct_digester_intern(digester, ct_str(ct_scalar_text(&value).text));
 }
 
 /* After a failure the row is 0, so that the batch can run to its end. */
@@ -148,7 +151,7 @@ static void read_path(const ct_digester *digester, const ct_call *call, share *o
     if (digester->tally.options.calls.by == CT_BY_THREAD) {
         ct_find_known_arg(head, call, CT_THREAD_KEY, &thread);
     }
-    own->thread = (uint32_t)ct_u64_min(thread, CT_NO_THREAD);
+    own->thread = thread < CT_OF_SPANS ? (uint32_t)thread : CT_NO_THREAD;
 }
 
 static void read_aggregate(const ct_digester *digester, const ct_call *call, share *own)
@@ -160,7 +163,16 @@ static void read_aggregate(const ct_digester *digester, const ct_call *call, sha
     calls->max = calls->total;
     own->has_moments = read_extremes(digester, call, calls) || calls->count == 1;
     own->duration = 0;
+    own->whole = calls->total;
     own->is_aggregate = true;
+}
+
+/* Of one call, which may have been clipped. */
+static void read_whole(const ct_digester *digester, const ct_call *call, share *own)
+{
+    ct_find_known_arg(digester->head, call, CT_WHOLE_KEY, &own->whole);
+    own->calls.min = own->whole;
+    own->calls.max = own->whole;
 }
 
 static CT_ALWAYS_INLINE share plain_share(const ct_digester *digester, const ct_call *call)
@@ -169,6 +181,7 @@ static CT_ALWAYS_INLINE share plain_share(const ct_digester *digester, const ct_
     return (share){
         .calls = {digester->has_single_calls, duration, duration, .max = duration},
         .duration = duration,
+        .whole = duration,
         .unfinished = (call->flags & CT_UNFINISHED) != 0,
         .thread = CT_NO_THREAD,
         .has_moments = digester->has_single_calls,
@@ -282,8 +295,8 @@ static CT_ALWAYS_INLINE void count_calls(ct_digester *digester, uint32_t index, 
     if (!tally->options.has_moments || !own->has_moments) {
         return;
     }
-    if (calls->count == 1 && calls->min == calls->total && calls->max == calls->total) {
-        ct_moments_add_call(ct_tally_moments(tally, index), calls->total);
+    if (calls->count == 1 && calls->min == own->whole && calls->max == own->whole) {
+        ct_moments_add_call(ct_tally_moments(tally, index), own->whole);
     } else {
         ct_call_group copy = *calls; /* so that a plain share can stay in registers */
         ct_moments_add(ct_tally_moments(tally, index), &copy);
@@ -337,11 +350,27 @@ static CT_ALWAYS_INLINE uint64_t if_outermost(const ct_digester *digester, const
     return mask;
 }
 
+/* Likewise, where rows are paths, for a call inside another of its name. */
+static uint64_t if_outermost_of_name(const ct_digester *digester, const frame *own, uint32_t name)
+{
+    uint32_t *latest = &ct_hints_for(digester, name)->outermost;
+    const frame *outer = frame_at(digester, *latest < own->host ? *latest : 0);
+    if (outer->row != 0 && !outer->encloses &&
+        ct_tally_at(&digester->tally, outer->row)->name == name) {
+        return 0;
+    }
+    *latest = own->host;
+    return UINT64_MAX;
+}
+
 /* Returns the row of the interval in which the call starts, or 0. */
 static uint32_t enter_intervals(ct_digester *digester, frame *own, uint64_t total)
 {
     ct_tally *tally = &digester->tally;
     uint32_t name = ct_tally_at(tally, own->row)->name;
+    if (name > digester->last_drawn) {
+        return 0;
+    }
     uint32_t *hint = &ct_hints_for(digester, name)->interval_row;
     uint64_t interval = ct_only_interval(&tally->options.timeline, own->span);
     if (interval < CT_MOST_INTERVALS) {
@@ -359,22 +388,44 @@ static uint32_t enter_intervals(ct_digester *digester, frame *own, uint64_t tota
     return ct_slice_at(&digester->slices, &own->slices, 0)->row;
 }
 
+static void add_period(ct_digester *digester, ct_periods *periods, uint32_t row, ct_period span)
+{
+    if (span.end > span.start && !ct_add_period(periods, row, span)) {
+        ct_heap_fail(&digester->tally.heap, &digester->error);
+    }
+}
+
+/* A call that lies within another of its row keeps the row no busier. */
+static void note_busy(ct_digester *digester, const frame *own)
+{
+    const frame *outer = frame_at(digester, ct_tally_at(&digester->tally, own->row)->outermost);
+    if (outer == own || own->span.start < outer->span.start || own->span.end > outer->span.end) {
+        add_period(digester, &digester->periods, own->row, own->span);
+    }
+}
+
 static CT_ALWAYS_INLINE void count_call(ct_digester *digester, frame *own, uint32_t parent,
                                         const ct_call *call, const share *sums)
 {
     ct_tally *tally = &digester->tally;
     const ct_tally_options *options = &tally->options;
     uint32_t name =
-        options->naming_arg
+        options->naming_arg || options->has_one_name
             ? name_by_arg(digester, call)
             : name_of(digester, options->names_by_category ? call->category : call->name);
     give_row(digester, own, options->is_flat ? 0 : parent, name);
     own->self_row = sums->has_self ? 0 : own->row;
-    uint64_t total = sums->calls.total & if_outermost(digester, own);
+    uint64_t total = sums->calls.total & (CT_UNLIKELY(options->calls.callers)
+                                              ? if_outermost_of_name(digester, own, name)
+                                              : if_outermost(digester, own));
     add_times(tally, own->row, total, sums->has_self ? sums->self : own->self_left);
     count_calls(digester, own->row, sums);
     if (options->every) {
         count_calls(digester, enter_intervals(digester, own, total), sums);
+    }
+    if (CT_UNLIKELY(options->has_busy)) {
+        note_busy(digester, own);
+        tally->notes.untimed += sums->is_aggregate ? sums->calls.count : 0;
     }
     if (options->calls.sum_count + tally->metric_count > 0) {
         add_args(digester, own, call);
@@ -433,6 +484,40 @@ static CT_ALWAYS_INLINE void enter_call(ct_digester *digester, const ct_call *ca
     }
 }
 
+/* A Chrome span that took no time has no length, and is known by its phase. */
+static bool find_span_length(const ct_tree *head, const ct_call *mark, uint64_t *length)
+{
+    ct_raw_arg phase;
+    return ct_find_known_arg(head, mark, CT_LENGTH_KEY, length) ||
+           (ct_find_call_arg(head, mark, ct_str(CT_ARG_PREFIX "event.ph"), &phase) &&
+            phase.type == CT_STRING &&
+            (ct_string_is(head->strings[phase.bits], "b") ||
+             ct_string_is(head->strings[phase.bits], "S")));
+}
+
+/* An async span has a row of its own, which no call's time depends on. False for other marks. */
+static bool count_span(ct_digester *digester, const ct_call *mark)
+{
+    ct_call span = *mark;
+    if (!digester->tally.options.lists_spans ||
+        (mark->flags & ~(uint32_t)CT_UNFINISHED) != CT_MARK ||
+        !find_span_length(digester->head, mark, &span.duration)) {
+        return false;
+    }
+    share sums = plain_share(digester, &span);
+    read_whole(digester, mark, &sums);
+    frame own = {.category = mark->category, .thread = CT_OF_SPANS};
+    give_row(digester, &own, 0, name_of(digester, mark->name));
+    add_times(&digester->tally, own.row, span.duration, 0);
+    count_calls(digester, own.row, &sums);
+    add_args(digester, &own, mark);
+    if (digester->tally.options.has_busy) {
+        ct_period period = {span.start, ct_saturating_add(span.start, span.duration)};
+        add_period(digester, &digester->periods, own.row, period);
+    }
+    return true;
+}
+
 /* A mark or a summary: its children take its place. */
 static void ignore_node(ct_digester *digester, const ct_call *call, uint64_t unselected)
 {
@@ -443,7 +528,9 @@ static void ignore_node(ct_digester *digester, const ct_call *call, uint64_t uns
         take_time(digester, caller, unselected);
     }
     ct_tally_notes *notes = &digester->tally.notes;
-    *(call->flags & CT_MARK ? &notes->marks : &notes->summaries) += !(call->flags & CT_ENCLOSING);
+    if (!(call->flags & CT_ENCLOSING) && !count_span(digester, call)) {
+        (*(call->flags & CT_MARK ? &notes->marks : &notes->summaries))++;
+    }
 }
 
 /* For a node whose flags or args have a meaning. */
@@ -455,6 +542,8 @@ static CT_NEVER_INLINE void enter_unusual_node(ct_digester *digester, const ct_c
         read_aggregate(digester, call, &sums);
     } else if (digester->tally.measure.is_profile) {
         read_path(digester, call, &sums);
+    } else {
+        read_whole(digester, call, &sums);
     }
     uint32_t flags = call->flags & ~(uint32_t)(sums.is_aggregate ? CT_MARK : 0);
     if (flags & ct_ignored_flags(digester->tally.options.calls.counts_summaries)) {
@@ -466,9 +555,10 @@ static CT_NEVER_INLINE void enter_unusual_node(ct_digester *digester, const ct_c
 
 /* ---- Closing --------------------------------------------------------------------------------- */
 
+/* Upside down, a row has only the time of its own selected calls. */
 static void close_enclosing(ct_digester *digester, frame *own)
 {
-    if (own->row != 0) {
+    if (own->row != 0 && !digester->tally.options.calls.callers) {
         ct_tally_row *row = ct_tally_at(&digester->tally, own->row);
         row->total = ct_sum_add(row->total, own->excess);
     }
@@ -508,6 +598,34 @@ static void close_watched(ct_digester *digester, size_t depth)
 
 /* ---- Batches --------------------------------------------------------------------------------- */
 
+static bool is_outside(ct_digester *digester, uint32_t name)
+{
+    enum {
+        UNTRIED,
+        FAILS,
+        MATCHES
+    };
+    uint8_t *verdict = &digester->outside_verdicts.data[name];
+    if (*verdict == UNTRIED) {
+        *verdict =
+            ct_any_matches(&digester->outside, digester->head->strings[name]) ? MATCHES : FAILS;
+    }
+    return *verdict == MATCHES;
+}
+
+/* These calls count whether or not they are selected. */
+static void note_outside(ct_digester *digester, const ct_batch *batch)
+{
+    uint32_t ignored = ct_ignored_flags(digester->tally.options.calls.counts_summaries);
+    for (const ct_call *call = batch->calls; call < batch->calls + batch->count; call++) {
+        if (is_outside(digester, call->name) && !(call->flags & ignored)) {
+            ct_period span = {call->start, ct_saturating_add(call->start, call->duration)};
+            add_period(digester, &digester->outside_periods, 0, span);
+            digester->tally.notes.outside++;
+        }
+    }
+}
+
 static bool begin_thread(ct_digester *digester)
 {
     ct_tally *tally = &digester->tally;
@@ -539,6 +657,9 @@ void ct_add_to_rows(ct_digester *digester, const ct_batch *batch)
             share sums = plain_share(digester, call);
             enter_call(digester, call, &sums, call->flags != 0);
         }
+    }
+    if (digester->outside.count > 0) {
+        note_outside(digester, batch->unfiltered ? batch->unfiltered : batch);
     }
     if (batch->is_last) {
         close_watched(digester, 1);

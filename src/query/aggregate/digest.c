@@ -33,6 +33,8 @@ static void put_notes(row_writer *write)
     ct_digest_put(out, tally->notes.marks);
     ct_digest_put(out, tally->notes.overlapping);
     ct_digest_put(out, tally->notes.named_by_arg);
+    ct_digest_put(out, tally->notes.outside);
+    ct_digest_put(out, tally->notes.untimed);
     put_name(write, (uint32_t)tally->notes.first_overlap);
     ct_digest_put(out, digester->first_start);
     ct_digest_put_words(out, &digester->last_end, sizeof digester->last_end);
@@ -102,6 +104,10 @@ void ct_write_rows(ct_digester *digester)
     ct_digest_put(&write.out, count - 1);
     for (uint32_t row = 1; row < count; row++) {
         put_row(&write, row);
+    }
+    if (tally->options.has_busy) {
+        ct_put_periods(&write.out, &digester->periods);
+        ct_put_periods(&write.out, &digester->outside_periods);
     }
     ct_buffer_free(&write.names);
     ct_end_digest(&write.out, &digester->error);

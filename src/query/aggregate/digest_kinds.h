@@ -4,15 +4,16 @@
 #define CT_QUERY_AGGREGATE_DIGEST_KINDS_H
 
 #include "base/shortlist.h"
-#include "query/aggregate/digests.h"
-#include "query/aggregate/rows.h"
+#include "query/aggregate/busy.h"
 #include "query/batch.h"
+#include "text/patterns.h"
 
 /* What is remembered of each of the tally's names. */
 typedef struct ct_name_hints {
     uint32_t row;
     uint32_t interval_row;
-    uint32_t position; /* among a digest's names */
+    uint32_t outermost; /* the depth of its latest call inside no other */
+    uint32_t position;  /* among a digest's names */
 } ct_name_hints;
 
 /* One for each worker. It must not move. After a failure it can only be freed. */
@@ -28,12 +29,16 @@ typedef struct ct_digester {
     ct_string naming_key;
     ct_string *sum_keys;
     uint64_t *uncounted; /* for each sum, the thread's values that were no numbers */
+    uint32_t last_drawn; /* later names get no intervals */
+    ct_patterns outside;
+    uint64_t job_end; /* the last end of all threads */
 
     /* Of the latest head. */
     const ct_tree *head;
     uint64_t head_seed;
     uint64_t strings_id;
-    ct_buffer names; /* the tally's for each of its strings, once it is needed */
+    ct_buffer names;            /* the tally's for each of its strings, once it is needed */
+    ct_buffer outside_verdicts; /* a byte for each of its strings, 0 until it has been tried */
     ct_string *sum_units;
     uint64_t slack; /* a microsecond, by which a tracer's rounding may make calls overlap */
 
@@ -45,6 +50,8 @@ typedef struct ct_digester {
     size_t watched; /* the depth of the innermost call that must be closed */
     uint64_t first_start;
     ct_sum last_end;
+    ct_periods periods;
+    ct_periods outside_periods;
 
     ct_statistics statistics;
     uint32_t leaf_depth; /* of the latest call, until it ends or has a callee; then 0 */
@@ -61,6 +68,9 @@ void ct_add_to_slowest(ct_digester *digester, const ct_batch *batch);
 
 /* Writes the rows that ct_add_to_rows() has made. */
 void ct_write_rows(ct_digester *digester);
+
+/* The text's place among the tally's names, which gets hints too. */
+uint32_t ct_digester_intern(ct_digester *digester, ct_string text);
 
 static inline ct_name_hints *ct_hints_for(const ct_digester *digester, uint32_t name)
 {

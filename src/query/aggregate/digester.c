@@ -32,11 +32,14 @@ static void use_head(ct_digester *digester, const ct_tree *head)
 {
     ct_tally *tally = &digester->tally;
     void *names = ct_buffer_refill(&digester->names, head->string_count, sizeof(uint32_t));
-    if (!names) {
+    size_t verdict_count = tally->options.outside.count > 0 ? head->string_count : 0;
+    void *verdicts = ct_buffer_refill(&digester->outside_verdicts, verdict_count, 1);
+    if (!names || !verdicts) {
         ct_heap_fail(&tally->heap, &digester->error);
         return;
     }
     memset(names, 0xff, digester->names.size);
+    memset(verdicts, 0, verdict_count);
     digester->strings_id = head->strings_id;
     for (size_t i = 0; i < tally->options.calls.sum_count; i++) {
         digester->sum_units[i] = ct_unit_of_arg(head, tally->options.calls.sums[i]);
@@ -80,6 +83,8 @@ static ct_status take_batch(ct_batch_sink *sink, const ct_batch *batch, ct_error
     if (digester->error.status != CT_OK || !batch->is_last) {
         return digester->error.status == CT_OK ? CT_OK : ct_fail_like(error, &digester->error);
     }
+    ct_sum end = digester->last_end;
+    digester->job_end = ct_u64_max(digester->job_end, end.high != 0 ? UINT64_MAX : end.low);
     ct_extent *extent = &digester->extents[ct_thread_position(batch->thread)];
     extent->size = digester->bytes.size;
     return ct_scratch_append(digester->scratch, digester->bytes.data, digester->bytes.size,
@@ -98,6 +103,9 @@ void ct_digester_init(ct_digester *digester, const ct_tally_options *options, co
         .bytes.heap = heap,
         .hints.heap = heap,
         .names.heap = heap,
+        .outside_verdicts.heap = heap,
+        .periods.bytes.heap = heap,
+        .outside_periods.bytes.heap = heap,
         .frames.heap = heap,
         .slices.heap = heap,
         .slowest.items.heap = heap,
@@ -105,18 +113,27 @@ void ct_digester_init(ct_digester *digester, const ct_tally_options *options, co
     };
     ct_rows_init(tally, like, options);
     tally->options.has_spreads = false;
+    tally->options.every = options->defers_intervals ? NULL : options->every;
     size_t count = options->calls.sum_count;
     digester->sum_keys = ct_tally_array(tally, count, sizeof(ct_string));
     digester->sum_units = ct_tally_array(tally, count, sizeof(ct_string));
     digester->uncounted = ct_tally_array(tally, count, sizeof(uint64_t));
-    if (!digester->sum_keys || !digester->sum_units || !digester->uncounted ||
-        !ct_buffer_append(&digester->hints, &(ct_name_hints){0}, sizeof(ct_name_hints))) {
+    if (!digester->sum_keys || !digester->sum_units || !digester->uncounted) {
         ct_heap_fail(heap, &digester->error);
         return;
     }
-    ct_tally_intern(tally, ct_str(""), &digester->error);
     for (size_t i = 0; i < count; i++) {
         digester->sum_keys[i] = ct_str(options->calls.sums[i]);
+    }
+    if (options->outside.count > 0) {
+        ct_compile_patterns(&digester->outside, options->outside.items, options->outside.count,
+                            false, heap, &digester->error);
+    }
+    ct_digester_intern(digester, ct_str(""));
+    digester->last_drawn = options->drawn_names ? 0 : UINT32_MAX;
+    for (size_t i = 0; options->drawn_names && i < options->drawn_count; i++) {
+        uint32_t name = ct_digester_intern(digester, options->drawn_names[i]);
+        digester->last_drawn = name > 0 ? name : digester->last_drawn;
     }
 }
 
@@ -125,6 +142,10 @@ void ct_digester_free(ct_digester *digester)
     ct_buffer_free(&digester->bytes);
     ct_buffer_free(&digester->hints);
     ct_buffer_free(&digester->names);
+    ct_buffer_free(&digester->outside_verdicts);
+    ct_buffer_free(&digester->periods.bytes);
+    ct_buffer_free(&digester->outside_periods.bytes);
+    ct_free_patterns(&digester->outside);
     ct_buffer_free(&digester->frames);
     ct_buffer_free(&digester->slices);
     ct_buffer_free(&digester->slowest.items);
@@ -139,7 +160,6 @@ static ct_status set_intervals(ct_tally_options *options, const ct_thread_source
 {
     ct_measure measure = ct_tree_measure(source->head);
     ct_intervals *intervals = &options->timeline;
-    *intervals = (ct_intervals){.first_start = source->start.time};
     if (measure.is_profile) {
         return ct_fail(error, CT_ERR_ARGUMENT, 0,
                        "intervals need a trace, and a profile has no timeline");
@@ -148,9 +168,14 @@ static ct_status set_intervals(ct_tally_options *options, const ct_thread_source
         return ct_fail(error, CT_ERR_ARGUMENT, 0, "%s is a time, but the tree is in %.*s",
                        options->every, (int)ct_size_min(measure.unit.size, 40), measure.unit.data);
     }
-    return intervals->width > 0
-               ? CT_OK
-               : ct_fail(error, CT_ERR_ARGUMENT, 0, "an interval must be longer than 0");
+    if (intervals->width == 0) {
+        return ct_fail(error, CT_ERR_ARGUMENT, 0, "an interval must be longer than 0");
+    }
+    intervals->covered.start = ct_u64_max(intervals->covered.start, source->start.time);
+    uint64_t before = intervals->covered.start - source->start.time;
+    intervals->skipped = before - before % intervals->width;
+    intervals->first_start = source->start.time + intervals->skipped;
+    return CT_OK;
 }
 
 static ct_status digest_source(ct_held_digests *held, ct_thread_source *source,
@@ -169,6 +194,9 @@ static ct_status digest_source(ct_held_digests *held, ct_thread_source *source,
     } else {
         status = ct_heap_fail(&held->heap, error);
     }
+    held->digests.last_end = digester.job_end;
+    held->options.timeline.covered.end =
+        ct_u64_max(held->options.timeline.covered.end, digester.job_end);
     ct_digester_free(&digester);
     return status;
 }
@@ -203,7 +231,8 @@ static ct_status digest_slowest(ct_held_digests *held, ct_thread_source *source,
 ct_status ct_hold_digests(ct_held_digests *held, ct_thread_source *source,
                           const ct_tally_options *options, const char *beside, ct_error *error)
 {
-    *held = (ct_held_digests){.digests = {source->head, &held->options, .scratch = &held->scratch},
+    *held = (ct_held_digests){.digests = {source->head, &held->options, .scratch = &held->scratch,
+                                          .source = source, .beside = beside},
                               .options = *options,
                               .extents.heap = &held->heap};
     ct_tree_scratch_heap(source->head, &held->heap);
@@ -214,7 +243,7 @@ ct_status ct_hold_digests(ct_held_digests *held, ct_thread_source *source,
         status = ct_find_first_start(source, error);
         held->digests.first_start = source->start.time;
     }
-    if (status == CT_OK && options->every) {
+    if (status == CT_OK && options->every && options->timeline.width == 0) {
         status = set_intervals(&held->options, source, error);
     }
     if (status != CT_OK) {
@@ -229,6 +258,8 @@ ct_status ct_hold_tree(ct_held_digests *held, const ct_tree *tree, const char *n
 {
     ct_thread_source source = ct_source_of_tree(tree);
     ct_status status = ct_hold_digests(held, &source, options, NULL, error);
+    held->tree_source = source;
+    held->digests.source = &held->tree_source;
     held->digests.name = name;
     return status;
 }

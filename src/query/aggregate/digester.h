@@ -23,6 +23,7 @@ typedef struct ct_held_digests {
     ct_heap heap;
     ct_scratch scratch;
     ct_buffer extents;
+    ct_thread_source tree_source;
 } ct_held_digests;
 
 /* They borrow the source's head. They stay in memory unless `beside` names a place for a scratch

@@ -84,6 +84,23 @@ static ct_digest open_digest(const ct_buffer *bytes, const ct_measure *to)
     return digest;
 }
 
+ct_status ct_fail_damaged_digest(ct_error *error)
+{
+    return ct_fail(error, CT_ERR_CORRUPT, 0, "a thread's sums were damaged on their way");
+}
+
+ct_status ct_digest_has_calls(const ct_digests *digests, size_t thread, bool *has_calls,
+                              ct_error *error)
+{
+    ct_extent extent = digests->extents[thread];
+    uint8_t first = 0;
+    ct_status status = extent.size > 0
+                           ? ct_scratch_read(digests->scratch, extent.offset, &first, 1, error)
+                           : CT_OK;
+    *has_calls = first != 0;
+    return status;
+}
+
 ct_status ct_read_digest(ct_digest_reader *reader, size_t thread, ct_digest_joiner *join,
                          void *context, ct_error *error)
 {
@@ -95,9 +112,10 @@ ct_status ct_read_digest(ct_digest_reader *reader, size_t thread, ct_digest_join
         return status;
     }
     ct_digest digest = open_digest(&reader->bytes, &reader->measure);
+    digest.offset = digests->extents[thread].offset;
     status = join(context, &digest, error);
     if (status == CT_OK && digest.body.is_cut) {
-        return ct_fail(error, CT_ERR_CORRUPT, 0, "a thread's sums were damaged on their way");
+        return ct_fail_damaged_digest(error);
     }
     if (status == CT_OK && digest.scale.has_overflowed) {
         return ct_fail(error, CT_ERR_LIMIT, 0, "the sums of %s are too large for the finer unit",

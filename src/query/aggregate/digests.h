@@ -22,6 +22,13 @@ typedef struct ct_digests {
     const char *name;          /* for messages */
     const char *selection;     /* in words, for a heading */
 
+    /* What they were made of, if it can be read again, and the place for a scratch file. */
+    struct ct_thread_source *source;
+    const char *beside;
+    uint64_t last_end; /* of the calls in them; only with a `source` */
+
+    unsigned threads;     /* the most to join them with; 0 means 1 */
+    bool is_of_matches;   /* as CT_KEY_MATCHES_ONLY says of a stored selection */
     uint64_t first_start; /* of the job's calls before any selection; for CT_DIGEST_SLOWEST */
 } ct_digests;
 
@@ -68,6 +75,7 @@ static inline ct_sum ct_scale_sum(ct_scale *scale, ct_sum sum)
 typedef struct ct_digest {
     ct_cursor body; /* cut it, to say that it makes no sense */
     ct_scale scale;
+    uint64_t offset; /* of the body, in the scratch file */
     bool has_calls;
 } ct_digest;
 
@@ -78,6 +86,12 @@ static inline uint64_t ct_digest_take(ct_digest *digest)
 
 ct_string ct_digest_take_text(ct_digest *digest);
 void ct_digest_take_words(ct_digest *digest, void *words, size_t size);
+
+ct_status ct_fail_damaged_digest(ct_error *error);
+
+/* Reads no more of a thread's digest than it must. */
+ct_status ct_digest_has_calls(const ct_digests *digests, size_t thread, bool *has_calls,
+                              ct_error *error);
 
 typedef struct ct_digest_reader {
     const ct_digests *digests;

@@ -1,12 +1,5 @@
 #include "query/aggregate/groups.h"
 
-static ct_status note_calls(void *context, ct_digest *digest, ct_error *error)
-{
-    (void)error;
-    *(bool *)context |= digest->has_calls;
-    return CT_OK;
-}
-
 static void name_inputs(const ct_ranks *ranks, const ct_digests *digests)
 {
     ct_member *members = ranks->members;
@@ -47,7 +40,7 @@ ct_status ct_rank_digests(ct_tally *tally, ct_digest_reader *reader, ct_error *e
     const ct_tree *head = reader->digests->head;
     bool *has_calls = ct_tally_array(tally, head->thread_count, sizeof(bool));
     for (size_t i = 0; has_calls && i < head->thread_count; i++) {
-        ct_status status = ct_read_digest(reader, i, note_calls, &has_calls[i], error);
+        ct_status status = ct_digest_has_calls(reader->digests, i, &has_calls[i], error);
         if (status != CT_OK) {
             return status;
         }

@@ -8,11 +8,6 @@ enum {
     CT_MOST_INTERVALS = 1000000
 };
 
-typedef struct ct_period {
-    uint64_t start;
-    uint64_t end;
-} ct_period;
-
 /* The interval of a call that lies in one; else UINT64_MAX. An aggregated record may start before
  * the first call, and then belongs to the first. */
 static inline uint64_t ct_only_interval(const ct_intervals *intervals, ct_period span)

@@ -38,10 +38,12 @@ typedef struct joiner {
     ct_sum last_end;
     uint64_t *uncounted;
     uint64_t caller_frames;
+    ct_busy_plan busy;
 
     /* Of the thread. */
     uint32_t group_row;
-    uint32_t rank; /* the position of its rank's first member, or CT_NO_RANK */
+    uint32_t leader; /* the position of the first member of its rank, or else of its process */
+    uint32_t rank;   /* the same, or CT_NO_RANK */
 
     /* Of the digest. */
     ct_digest *digest;
@@ -131,7 +133,8 @@ static CT_ALWAYS_INLINE uint32_t add_beneath(joiner *join, uint32_t parent, cons
     return index;
 }
 
-/* A path's self time is the total of each row from its function down through its callers. */
+/* A path's self time is the total of each row from its function down through its callers. Where
+ * calls were picked without their callees, its total time is. */
 static void add_upside_down(joiner *join, const path *step, sums more)
 {
     join->caller_frames += step->row;
@@ -140,8 +143,10 @@ static void add_upside_down(joiner *join, const path *step, sums more)
                 "upside down, the paths pass %d frames; cut them down with --depth or --name",
                 MOST_CALLER_FRAMES);
     }
-    more.total = more.self;
-    add_total(join, join->group_row, more.total);
+    if (!join->tally->splits_totals) {
+        more.total = more.self;
+        add_total(join, join->group_row, more.total);
+    }
     for (uint32_t row = join->group_row; step != path_at(join, 0) && join->error.status == CT_OK;) {
         row = add_beneath(join, row, step, &more);
         more.self = ct_sum_of(0);
@@ -152,7 +157,8 @@ static void add_upside_down(joiner *join, const path *step, sums more)
 /* A call that only encloses selected ones does not. */
 static bool adds_anything(const joiner *join, const sums *more)
 {
-    bool adds = more->calls > 0 || !ct_sum_is_zero(more->self);
+    bool adds = more->calls > 0 || !ct_sum_is_zero(more->self) ||
+                (join->tally->splits_totals && !ct_sum_is_zero(more->total));
     for (size_t i = 0; more->has_figures && i < join->tally->options.calls.sum_count; i++) {
         adds |= join->amounts[i].has_any;
     }
@@ -162,6 +168,9 @@ static bool adds_anything(const joiner *join, const sums *more)
 static CT_ALWAYS_INLINE void add_path(joiner *join, path *step, const sums *more)
 {
     uint32_t parent = path_at(join, step->parent)->row;
+    if (join->tally->options.splits_by_rank && step->parent == 0) {
+        step->thread = join->leader;
+    }
     if (!join->tally->options.calls.callers) {
         step->row = add_beneath(join, parent, step, more);
         return;
@@ -224,6 +233,8 @@ static void take_notes(joiner *join)
     tally->notes.marks += ct_digest_take(digest);
     tally->notes.overlapping += ct_digest_take(digest);
     tally->notes.named_by_arg += ct_digest_take(digest);
+    tally->notes.outside += ct_digest_take(digest);
+    tally->notes.untimed += ct_digest_take(digest);
     uint32_t overlap = take_name(join);
     tally->notes.first_overlap = tally->notes.first_overlap ? tally->notes.first_overlap : overlap;
     take_span(join);
@@ -294,7 +305,7 @@ static void take_rows(joiner *join)
     ct_digest *digest = join->digest;
     const ct_tally_options *options = &join->tally->options;
     ct_sum total = take_sum(digest);
-    if (digest->has_calls && !options->calls.callers) {
+    if (digest->has_calls && (!options->calls.callers || join->tally->splits_totals)) {
         add_total(join, join->group_row, total);
     }
     uint64_t count = ct_digest_take(digest);
@@ -316,6 +327,21 @@ static void take_rows(joiner *join)
     }
 }
 
+static void take_periods(joiner *join)
+{
+    size_t count = join->paths.size / sizeof(path);
+    for (size_t i = 0; i < count; i++) {
+        append(join, &join->busy.rows, &path_at(join, i)->row, sizeof(uint32_t));
+    }
+
+    /* First come those of the rows, and then those of the outside calls. */
+    for (int list = 0; list < 2 && is_going(join); list++) {
+        if (!ct_plan_periods(&join->busy, join->digest, count)) {
+            ct_heap_fail(&join->tally->heap, &join->error);
+        }
+    }
+}
+
 /* ---- The job --------------------------------------------------------------------------------- */
 
 static ct_status join_digest(void *context, ct_digest *digest, ct_error *error)
@@ -326,30 +352,64 @@ static ct_status join_digest(void *context, ct_digest *digest, ct_error *error)
     take_notes(join);
     digest->body.is_cut |= digest->has_calls && join->group_row == CT_NO_ROW;
     take_rows(join);
+    if (join->tally->options.has_busy && is_going(join)) {
+        take_periods(join);
+    }
     return join->error.status == CT_OK ? CT_OK : ct_fail_like(error, &join->error);
 }
 
-/* A thread with no calls is no member, but its marks are counted. */
+/* A process that has no rank stands for one of its own. */
+static bool shares_rank(const ct_member *a, const ct_member *b)
+{
+    return a->place == b->place && (a->place != CT_NO_RANK || a->process == b->process);
+}
+
+/* Where a thread's sums go. */
+typedef struct seat {
+    uint32_t group_row;
+    uint32_t leader;
+    bool is_member;
+} seat;
+
+/* For each of the head's threads; NULL if the heap refused. */
+static seat *seat_members(ct_tally *tally, const ct_tree *head, const uint32_t *group_rows)
+{
+    const ct_member *members = tally->ranks.members;
+    seat *seats = ct_tally_array(tally, head->thread_count, sizeof *seats);
+    for (uint32_t i = 0, leader = 0; seats && i < tally->ranks.member_count; i++) {
+        leader = shares_rank(&members[leader], &members[i]) ? leader : i;
+        seats[members[i].thread - head->threads] = (seat){group_rows[i], leader, true};
+    }
+    return seats;
+}
+
+/* A thread with no calls is no member, but its marks and its outside calls count. So all threads
+ * are read, rank by rank. */
 static ct_status join_threads(joiner *join, ct_digest_reader *reader, const uint32_t *group_rows,
                               ct_error *error)
 {
+    ct_tally *tally = join->tally;
     const ct_tree *head = reader->digests->head;
-    const ct_ranks *ranks = &join->tally->ranks;
-    bool *is_member = ct_tally_array(join->tally, head->thread_count, sizeof(bool));
-    ct_status status = is_member ? CT_OK : ct_heap_fail(&join->tally->heap, error);
-    for (uint32_t i = 0; is_member && i < ranks->member_count && status == CT_OK; i++) {
-        const ct_member *member = &ranks->members[i];
-        if (i == 0 || member->place != member[-1].place) {
-            join->rank = member->place == CT_NO_RANK ? CT_NO_RANK : i;
-        }
-        join->group_row = group_rows[i];
-        size_t thread = (size_t)(member->thread - head->threads);
-        is_member[thread] = true;
-        status = ct_read_digest(reader, thread, join_digest, join, error);
+    const seat *seats = seat_members(tally, head, group_rows);
+    ct_ranks all = tally->ranks;
+    if (!seats || (all.member_count < head->thread_count &&
+                   !ct_rank_threads(head, NULL, &tally->arena, &all))) {
+        return ct_heap_fail(&tally->heap, error);
     }
-    join->group_row = CT_NO_ROW;
-    for (size_t i = 0; is_member && i < head->thread_count && status == CT_OK; i++) {
-        status = is_member[i] ? CT_OK : ct_read_digest(reader, i, join_digest, join, error);
+    ct_status status = CT_OK;
+    for (size_t i = 0; i < all.member_count && status == CT_OK; i++) {
+        const ct_member *own = &all.members[i];
+        size_t thread = (size_t)(own->thread - head->threads);
+        seat place = seats[thread];
+        bool is_rank = place.is_member && tally->ranks.members[place.leader].place != CT_NO_RANK;
+        join->group_row = place.is_member ? place.group_row : CT_NO_ROW;
+        join->leader = place.leader;
+        join->rank = is_rank ? place.leader : CT_NO_RANK;
+        status = ct_read_digest(reader, thread, join_digest, join, error);
+        bool ends_rank = i + 1 == all.member_count || !shares_rank(own, own + 1);
+        if (status == CT_OK && ends_rank && tally->options.has_busy && !ct_end_rank(&join->busy)) {
+            status = ct_heap_fail(&tally->heap, error);
+        }
     }
     return status;
 }
@@ -362,6 +422,7 @@ ct_status ct_join_rows(ct_tally *tally, ct_digest_reader *reader, const uint32_t
     joiner join = {
         .tally = tally,
         .first_start = {UINT64_MAX, UINT64_MAX},
+        .busy = {.rows.heap = heap, .lists.heap = heap, .rank_ends.heap = heap},
         .names.heap = heap,
         .paths.heap = heap,
         .buckets.heap = heap,
@@ -372,7 +433,11 @@ ct_status ct_join_rows(ct_tally *tally, ct_digest_reader *reader, const uint32_t
     ct_status status = join.sum_places && join.amounts
                            ? join_threads(&join, reader, group_rows, error)
                            : ct_heap_fail(heap, error);
+    if (status == CT_OK && tally->options.has_busy) {
+        status = ct_add_busy_times(tally, &join.busy, reader->digests, error);
+    }
     tally->notes.elapsed = ct_sum_subtract(join.last_end, join.first_start);
+    ct_busy_plan_free(&join.busy);
     ct_buffer_free(&join.names);
     ct_buffer_free(&join.paths);
     ct_buffer_free(&join.buckets);

@@ -92,6 +92,7 @@ uint32_t ct_tally_add_row(ct_tally *tally, uint32_t parent, uint32_t name, uint3
         !push_figures(tally, CT_AMOUNTS, options->calls.sum_count, sizeof(ct_amount)) ||
         !push_figures(tally, CT_METRICS, tally->metric_count, sizeof(ct_metric)) ||
         !push_figures(tally, CT_HISTOGRAMS, options->has_histograms, sizeof(size_t)) ||
+        !push_figures(tally, CT_BUSY, options->has_busy, sizeof(ct_sum)) ||
         !ct_buffer_push(&tally->rows, sizeof(ct_tally_row))) {
         return CT_NO_ROW;
     }

@@ -16,6 +16,7 @@
 
 #define CT_NO_ROW UINT32_MAX
 #define CT_NO_THREAD UINT32_MAX
+#define CT_OF_SPANS (UINT32_MAX - 1) /* as a row's `thread`: it has async spans, not calls */
 #define CT_NO_CATEGORY UINT32_MAX
 
 typedef struct ct_tally_row {
@@ -55,18 +56,22 @@ typedef enum ct_digest_kind {
     CT_DIGEST_SLOWEST
 } ct_digest_kind;
 
+typedef struct ct_period {
+    uint64_t start;
+    uint64_t end;
+} ct_period;
+
 /* Equal intervals of a job's time, in its measure. */
 typedef struct ct_intervals {
     uint64_t first_start;
     uint64_t width;
+    uint64_t skipped;  /* from the run's start to `first_start`: the intervals before the window */
+    ct_period covered; /* by both the run and the window */
 } ct_intervals;
 
 typedef struct ct_tally_options {
-    ct_digest_kind kind;
     ct_aggregate_options calls;
-    bool is_flat;           /* one row a name; the next two name rows otherwise */
-    bool names_by_category; /* with `is_flat` */
-    const char *naming_arg; /* with `is_flat` */
+    ct_digest_kind kind;
     bool has_moments;
     bool has_histograms;
     bool has_metrics;
@@ -74,9 +79,24 @@ typedef struct ct_tally_options {
     size_t slowest;   /* how many calls CT_DIGEST_SLOWEST keeps */
     bool omits_args;  /* of those */
 
-    /* With `is_flat`: beneath each name's row hangs one for each interval that its calls touch. */
+    /* One row a name. All later options need this one, and the next four name rows otherwise. */
+    bool is_flat;
+    bool names_by_category;
+    bool has_one_name;   /* the empty one */
+    bool splits_by_rank; /* with `has_one_name`: a row's `thread` is its rank's first member */
+    const char *naming_arg;
+    bool lists_spans; /* async spans have rows too */
+    bool has_busy;
+    ct_text_list outside; /* with `has_busy` */
+
+    /* Beneath each name's row hangs one for each interval that its calls touch. */
     const char *every;
-    ct_intervals timeline; /* ct_hold_digests() sets this */
+    ct_intervals timeline; /* ct_hold_digests() sets this if it has no width, given any window */
+
+    /* A heat map is first digested without intervals, and then for the names that it draws. */
+    bool defers_intervals;
+    const ct_string *drawn_names; /* NULL for all */
+    size_t drawn_count;
 } ct_tally_options;
 
 static inline bool ct_needs_first_start(const ct_tally_options *options)
@@ -95,12 +115,15 @@ typedef struct ct_tally_notes {
     uint64_t overlapping;   /* the calls whose children overlap, and the threads whose roots do */
     uint64_t first_overlap; /* the name of a call that does */
     uint64_t named_by_arg;
+    uint64_t outside; /* the calls that the patterns of that name matched */
+    uint64_t untimed; /* the calls of aggregated records */
 } ct_tally_notes;
 
 typedef enum ct_figure_kind {
     CT_MOMENTS,
     CT_SPREADS,
     CT_HISTOGRAMS,
+    CT_BUSY,
     CT_AMOUNTS, /* `sum_count` a row */
     CT_METRICS, /* `metric_count` a row */
     CT_FIGURE_KINDS
@@ -114,6 +137,7 @@ typedef struct ct_tally {
     ct_measure measure;
     ct_string *sum_units;
     size_t metric_count;
+    bool splits_totals; /* upside down, and not self times */
 
     ct_buffer rows;
     ct_buffer figures[CT_FIGURE_KINDS]; /* in step with the rows, if the options ask for them */
@@ -154,6 +178,11 @@ static inline ct_moments *ct_tally_moments(const ct_tally *tally, uint32_t row)
     return (ct_moments *)ct_buffer_items(&tally->figures[CT_MOMENTS]) + row;
 }
 
+static inline ct_sum *ct_tally_busy(const ct_tally *tally, uint32_t row)
+{
+    return (ct_sum *)ct_buffer_items(&tally->figures[CT_BUSY]) + row;
+}
+
 static inline ct_amount *ct_tally_amount(const ct_tally *tally, uint32_t row, size_t sum)
 {
     ct_amount *amounts = ct_buffer_items(&tally->figures[CT_AMOUNTS]);
@@ -169,6 +198,11 @@ static inline ct_metric *ct_tally_metric(const ct_tally *tally, uint32_t row, si
 static inline ct_string ct_tally_name(const ct_tally *tally, uint32_t row)
 {
     return ct_string_table_get(&tally->names, ct_tally_at(tally, row)->name);
+}
+
+static inline bool ct_is_span_row(const ct_tally *tally, uint32_t row)
+{
+    return ct_tally_at(tally, row)->thread == CT_OF_SPANS;
 }
 
 /* Whether the extremes and the variance are known for all of the row's calls. */

@@ -37,7 +37,8 @@ static void write_args(ct_writer *out, const ct_tree *head, const uint8_t *encod
     ct_raw_arg arg;
     ct_write_char(out, '{');
     for (ct_raw_args args = ct_raw_args_at(encoded); ct_next_raw_arg(&args, &arg);) {
-        if (head->key_kinds[arg.key] != CT_UNSELECTED_KEY) {
+        ct_key_kind kind = head->key_kinds[arg.key];
+        if (kind != CT_UNSELECTED_KEY && kind != CT_WHOLE_KEY) {
             ct_value value;
             ct_view_value(head->strings, arg, &value);
             ct_write_text(out, lead);
@@ -95,6 +96,9 @@ static bool consider(ct_digester *digester, const ct_call *call)
 {
     const ct_string *strings = digester->head->strings;
     ct_slow_call slow = {call->duration, call->start, .args_at = digester->slow_args.size};
+    if (call->has_known_args) {
+        ct_find_known_arg(digester->head, call, CT_WHOLE_KEY, &slow.duration);
+    }
     uint32_t ignored = ct_ignored_flags(digester->tally.options.calls.counts_summaries);
     if (!is_wanted(&digester->slowest, &slow) || call->flags & (ignored | CT_ENCLOSING)) {
         return true;

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/units.h"
+#include "format/keys.h"
 #include "query/aggregate/digester.h"
 #include "query/aggregate/groups.h"
 
@@ -41,7 +42,7 @@ static void finish_rows(ct_tally *tally)
         ct_tally_row *row = ct_tally_at(tally, i);
         if (row->depth == 0) {
             notes->summed = ct_sum_add(notes->summed, row->total);
-        } else if (row->depth == 1 || !has_copies) {
+        } else if ((row->depth == 1 || !has_copies) && !ct_is_span_row(tally, i)) {
             notes->calls = ct_sum_add(notes->calls, ct_sum_of(row->calls));
             notes->unfinished = ct_sum_add(notes->unfinished, ct_sum_of(row->unfinished));
         }
@@ -77,6 +78,21 @@ static void warn_of_args(const ct_tally *tally, const uint64_t *uncounted)
     }
 }
 
+static void warn_of_busy(const ct_tally *tally)
+{
+    const ct_listener *warnings = &tally->options.calls.warnings;
+    if (tally->notes.untimed > 0) {
+        ct_warn(warnings, CT_ERR_ARGUMENT, 0,
+                "busy time leaves out the calls of aggregated records, which have no times of "
+                "their own; there are %" PRIu64,
+                tally->notes.untimed);
+    }
+    if (tally->options.outside.count > 0 && tally->notes.outside == 0) {
+        ct_warn(warnings, CT_ERR_ARGUMENT, 0, "no call matches --outside %.80s",
+                tally->options.outside.items[0]);
+    }
+}
+
 static void warn_of_overlaps(const ct_tally *tally)
 {
     uint64_t count = tally->notes.overlapping;
@@ -91,6 +107,10 @@ static void warn_of_overlaps(const ct_tally *tally)
 
 static ct_status join_job(ct_tally *tally, ct_digest_reader *reader, ct_error *error)
 {
+    if (tally->options.has_busy && tally->measure.is_profile) {
+        return ct_fail(error, CT_ERR_ARGUMENT, 0,
+                       "busy time needs a trace, and a profile has no timeline");
+    }
     ct_status status = ct_rank_digests(tally, reader, error);
     if (status != CT_OK) {
         return status;
@@ -110,6 +130,7 @@ static ct_status join_job(ct_tally *tally, ct_digest_reader *reader, ct_error *e
     }
     if (tally->ranks.member_count > 0) {
         warn_of_args(tally, uncounted);
+        warn_of_busy(tally);
     }
 
     /* An answer that is bound to fail must not replace its output. */
@@ -126,6 +147,8 @@ ct_status ct_tally_join(ct_tally *tally, const ct_digests *digests, ct_error *er
     reader.measure.origin =
         (int64_t)((uint64_t)own.origin * ct_scale_between(&own, &tally->measure).factor);
     tally->notes = (ct_tally_notes){0};
+    tally->splits_totals |=
+        digests->is_of_matches || ct_metadata_find(digests->head->metadata, CT_KEY_MATCHES_ONLY);
 
     const ct_interned *empty = NULL;
     ct_status status = ct_string_table_intern(&tally->names, ct_str(""), &empty, error);

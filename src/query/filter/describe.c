@@ -1,9 +1,11 @@
 #include "query/filter/describe.h"
 
+#include "base/units.h"
 #include "text/number.h"
 
 typedef struct words {
     ct_buffer *text; /* NULL if they are only counted */
+    ct_string unit;
     size_t count;
     bool has_memory;
 } words;
@@ -22,6 +24,15 @@ static void say(words *out, const char *option, const char *value)
         append(out, option);
         append(out, *value != '\0' ? " " : "");
         append(out, value);
+    }
+}
+
+static void say_time(words *out, const char *option, const char *time)
+{
+    say(out, option, time);
+    if (time && out->text && !strchr(time, 's')) {
+        append(out, ct_unit_exponent(out->unit, &(int){0}) ? "" : " ");
+        append(out, out->unit.data);
     }
 }
 
@@ -51,10 +62,10 @@ static void say_all(words *out, const ct_selection *asked)
     say_texts(out, "exclude", asked->excluded_names);
     say_texts(out, "exclude-category", asked->excluded_categories);
     say_texts(out, "hide", asked->hidden_names);
-    say(out, "since", asked->since);
-    say(out, "until", asked->until);
+    say_time(out, "since", asked->since);
+    say_time(out, "until", asked->until);
     say(out, "clip", asked->clips && (asked->since || asked->until) ? "" : NULL);
-    say(out, "min-duration", asked->least_duration);
+    say_time(out, "min-duration", asked->least_duration);
     say_numbers(out, "depth", (ct_number_list){&(uint64_t){asked->depth}, asked->depth > 0});
     say_texts(out, "rename", asked->renames);
 }
@@ -66,9 +77,9 @@ bool ct_selects_anything(const ct_selection *selection)
     return out.count > 0;
 }
 
-bool ct_describe_selection(const ct_selection *selection, ct_buffer *text)
+bool ct_describe_selection(const ct_selection *selection, ct_string unit, ct_buffer *text)
 {
-    words out = {.text = text, .has_memory = true};
+    words out = {text, unit, .has_memory = true};
     say_all(&out, selection);
     return out.has_memory && ct_buffer_append(text, "", 1);
 }

@@ -50,7 +50,8 @@ static void clip_amount(const ct_time_bounds *window, uint64_t start, uint64_t e
     ct_value_set_bits(amount, amount->type, is_negative ? 0 - share : share);
 }
 
-/* False means that the heap refused. */
+/* A call that is cut keeps its whole duration as an arg, for percentiles and extremes. False means
+ * that the heap refused. */
 static bool clip_call(ct_filter *filter, const ct_tree *head, ct_call *call, uint64_t end)
 {
     const ct_time_bounds *window = &filter->window;
@@ -58,16 +59,18 @@ static bool clip_call(ct_filter *filter, const ct_tree *head, ct_call *call, uin
     call->start = clipped(window, start);
     call->duration = clipped(window, ct_saturating_add(start, call->duration)) - call->start;
     ct_raw_args args = ct_raw_args_at(call->args);
-    if (clipped(window, end) - call->start == end - start || args.remaining == 0) {
+    bool adds_whole = !(call->flags & CT_ENCLOSING) &&
+                      !ct_find_known_arg(head, call, CT_WHOLE_KEY, &(uint64_t){0});
+    if (clipped(window, end) - call->start == end - start || (args.remaining == 0 && !adds_whole)) {
         return true;
     }
-    size_t size = ct_size_multiply(args.remaining, CT_ARG_MOST_SIZE);
+    size_t size = ct_size_multiply((size_t)args.remaining + 1, CT_ARG_MOST_SIZE);
     uint8_t *at = ct_arena_allocate(&filter->args, ct_size_add(size, CT_COUNT_SIZE));
     if (!at) {
         return false;
     }
     call->args = at;
-    at = ct_put_u32(at, args.remaining);
+    at = ct_put_u32(at, args.remaining + adds_whole);
     for (ct_raw_arg arg; ct_next_raw_arg(&args, &arg); at = ct_put_arg(at, arg)) {
         ct_value amount;
         ct_view_value(head->strings, arg, &amount);
@@ -75,6 +78,11 @@ static bool clip_call(ct_filter *filter, const ct_tree *head, ct_call *call, uin
             clip_amount(window, start, end, &amount);
             arg = (ct_raw_arg){arg.key, amount.type, ct_value_bits(&amount)};
         }
+    }
+    if (adds_whole) {
+        uint32_t key = filter->matcher->own_count + CT_ADDED_WHOLE_KEY;
+        ct_put_arg(at, (ct_raw_arg){key, CT_U64, end - start});
+        call->has_known_args = true;
     }
     return true;
 }
@@ -113,6 +121,7 @@ static void measure_mark(const ct_tree *head, const ct_call *mark, uint64_t *ext
     uint64_t length = 0;
     if (!ct_call_is_aggregate(head, mark, &count)) {
         ct_find_known_arg(head, mark, CT_LENGTH_KEY, extent);
+        *each = *extent;
     } else if (count > 0 && ct_find_known_arg(head, mark, CT_LENGTH_KEY, &length)) {
         *each = length / count;
     }

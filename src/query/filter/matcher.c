@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "format/view.h"
+#include "text/slices.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -10,6 +11,14 @@ enum {
     UNTRIED,
     FAILS,
     HOLDS
+};
+
+/* How a value stands to a bound. One that matches a pattern is equal to it. */
+enum {
+    LESS = 1,
+    EQUAL = 2,
+    GREATER = 4,
+    UNORDERED = 8
 };
 
 /* ---- Conditions ------------------------------------------------------------------------------ */
@@ -24,6 +33,25 @@ static size_t condition_count(const ct_matcher *matcher)
     return matcher->conditions.size / sizeof(ct_condition);
 }
 
+/* Takes the sign off the text, and returns the relations that pass; 0 if it has none. */
+static unsigned take_sign(ct_string *text)
+{
+    static const struct {
+        const char *sign;
+        unsigned passing;
+    } signs[] = {
+        {"==", EQUAL},        {"=", EQUAL}, {"!=", LESS | GREATER | UNORDERED},
+        {"<=", LESS | EQUAL}, {"<", LESS},  {">=", GREATER | EQUAL},
+        {">", GREATER},
+    };
+    for (size_t i = 0; i < CT_COUNT_OF(signs); i++) {
+        if (ct_take_prefix(text, signs[i].sign)) {
+            return signs[i].passing;
+        }
+    }
+    return 0;
+}
+
 static ct_status add_condition(ct_matcher *matcher, const char *text, ct_error *error)
 {
     ct_heap *heap = matcher->heap;
@@ -31,41 +59,40 @@ static ct_status add_condition(ct_matcher *matcher, const char *text, ct_error *
     if (!condition) {
         return ct_heap_fail(heap, error);
     }
-    *condition = (ct_condition){.key = ct_condition_key(text), .verdicts.heap = heap};
-    const char *sign = text + condition->key.size;
-
-    /* Else "ret!=0" would quietly look for an arg "ret!". */
-    if (*sign == '=' && sign > text && sign[-1] != '!') {
-        return ct_compile_patterns(&condition->pattern, &(const char *){sign + 1}, 1, false, heap,
-                                   error);
+    ct_string key = ct_condition_key(text);
+    ct_string rest = ct_str(text + key.size);
+    unsigned passing = take_sign(&rest);
+    *condition = (ct_condition){key, .sum_key.heap = heap, .bound = ct_string_value(rest),
+                                .passing = passing, .verdicts.heap = heap};
+    const char *suffix = ct_string_is(key, CT_ARG_BYTES) ? "" : "_sum";
+    if (!ct_join_texts(&condition->sum_key, key, suffix, ct_str("")).data) {
+        return ct_heap_fail(heap, error);
     }
-    if ((*sign == '<' || *sign == '>') && sign > text) {
-        condition->side = *sign == '<' ? -1 : 1;
-        condition->includes_bound = sign[1] == '=';
-        condition->bound = ct_string_value(ct_str(sign + 1 + condition->includes_bound));
-        if (ct_make_number(&condition->bound)) {
-            return CT_OK;
-        }
+    bool is_number = ct_make_number(&condition->bound);
+    bool takes_pattern = passing == EQUAL || (passing & UNORDERED);
+    if (key.size == 0 || !(is_number || takes_pattern)) {
+        return ct_fail(error, CT_ERR_ARGUMENT, 0,
+                       "\"%s\" is not KEY=REGEX, KEY!=REGEX, or a comparison such as KEY>N", text);
     }
-    return ct_fail(error, CT_ERR_ARGUMENT, 0, "\"%s\" is not KEY=REGEX, KEY>N or KEY<N", text);
+    return is_number ? CT_OK
+                     : ct_compile_patterns(&condition->pattern, &rest.data, 1, false, heap, error);
 }
 
-/* Integers are compared exactly, and a NaN lies on no side. */
-static bool lies_on_side(const ct_condition *condition, const ct_value *number)
+/* Integers are compared exactly. */
+static unsigned compare_numbers(const ct_value *number, const ct_value *bound)
 {
-    const ct_value *bound = &condition->bound;
     double own = 0;
     double limit = 0;
     ct_value_as_real(number, &own);
     ct_value_as_real(bound, &limit);
     if (own != limit) {
-        return condition->side < 0 ? own < limit : own > limit;
+        return own < limit ? LESS : (own > limit ? GREATER : UNORDERED);
     }
     if (number->type == CT_DOUBLE || bound->type == CT_DOUBLE ||
         ct_value_bits(number) == ct_value_bits(bound)) {
-        return condition->includes_bound;
+        return EQUAL;
     }
-    return (ct_value_bits(number) < ct_value_bits(bound)) == (condition->side < 0);
+    return ct_value_bits(number) < ct_value_bits(bound) ? LESS : GREATER;
 }
 
 ct_number_text ct_scalar_text(const ct_value *value)
@@ -84,43 +111,69 @@ ct_number_text ct_scalar_text(const ct_value *value)
     return number;
 }
 
-static bool holds_for(const ct_condition *condition, ct_value value)
+static unsigned relation_of(const ct_condition *condition, ct_value value)
 {
     if (condition->pattern.count == 0) {
-        return ct_make_number(&value) && lies_on_side(condition, &value);
+        return ct_make_number(&value) ? compare_numbers(&value, &condition->bound) : UNORDERED;
     }
-    if (value.type == CT_STRING) {
-        return ct_any_matches(&condition->pattern, value.as.string);
-    }
-    return ct_any_matches(&condition->pattern, ct_str(ct_scalar_text(&value).text));
+    bool is_match = value.type == CT_STRING
+                        ? ct_any_matches(&condition->pattern, value.as.string)
+                        : ct_any_matches(&condition->pattern, ct_str(ct_scalar_text(&value).text));
+    return is_match ? EQUAL : UNORDERED;
 }
 
-static bool meets(ct_condition *condition, const ct_tree *head, const ct_call *call)
+/* False unless the call is an aggregated record that has the key's sum. */
+static bool find_mean(const ct_condition *condition, const ct_tree *head, const ct_call *call,
+                      ct_raw_arg *mean)
 {
-    ct_raw_arg arg;
-    if (!ct_find_call_arg(head, call, condition->key, &arg)) {
+    uint64_t count = 0;
+    if (!ct_call_is_aggregate(head, call, &count) || count == 0 ||
+        !ct_find_call_arg(head, call, ct_text_in(&condition->sum_key), mean)) {
         return false;
     }
+    ct_value sum;
+    double real = 0;
+    ct_view_value(head->strings, *mean, &sum);
+    if (!ct_make_number(&sum) || !ct_value_as_real(&sum, &real)) {
+        return false;
+    }
+    ct_value each = sum.type == CT_U64 && sum.as.u64 % count == 0
+                        ? ct_u64_value(sum.as.u64 / count)
+                        : ct_double_value(real / (double)count);
+    *mean = (ct_raw_arg){mean->key, each.type, ct_value_bits(&each)};
+    return true;
+}
+
+static bool holds_for(ct_condition *condition, const ct_tree *head, ct_raw_arg arg)
+{
     ct_value value;
     ct_view_value(head->strings, arg, &value);
     if (arg.type != CT_STRING) {
-        return holds_for(condition, value);
+        return relation_of(condition, value) & condition->passing;
     }
     uint8_t *verdict = &condition->verdicts.data[arg.bits];
     if (*verdict == UNTRIED) {
-        *verdict = holds_for(condition, value) ? HOLDS : FAILS;
+        *verdict = relation_of(condition, value) & condition->passing ? HOLDS : FAILS;
     }
     return *verdict == HOLDS;
 }
 
 bool ct_meets_conditions(ct_matcher *matcher, const ct_tree *head, const ct_call *call)
 {
+    bool meets_all = true;
     for (size_t i = 0; i < condition_count(matcher); i++) {
-        if (!meets(first_condition(matcher) + i, head, call)) {
-            return false;
+        ct_condition *condition = first_condition(matcher) + i;
+        uint64_t bit = i < 64 ? UINT64_C(1) << i : 0;
+        if (meets_all || (bit & ~matcher->keys.found)) {
+            ct_raw_arg arg;
+            bool has_key = find_mean(condition, head, call, &arg) ||
+                           ct_find_call_arg(head, call, condition->key, &arg);
+            matcher->keys.sought |= bit;
+            matcher->keys.found |= has_key ? bit : 0;
+            meets_all = meets_all && has_key && holds_for(condition, head, arg);
         }
     }
-    return true;
+    return meets_all;
 }
 
 /* ---- The matcher ----------------------------------------------------------------------------- */
@@ -162,6 +215,7 @@ void ct_matcher_free(ct_matcher *matcher)
     }
     for (size_t i = 0; i < condition_count(matcher); i++) {
         ct_free_patterns(&first_condition(matcher)[i].pattern);
+        ct_buffer_free(&first_condition(matcher)[i].sum_key);
         ct_buffer_free(&first_condition(matcher)[i].verdicts);
     }
     ct_buffer_free(&matcher->conditions);
@@ -194,9 +248,11 @@ static bool copy_strings(ct_matcher *matcher, const ct_tree *head, size_t count)
     }
     strings[own + CT_ADDED_FLAGS_KEY] = ct_str(CT_ARG_FLAGS);
     strings[own + CT_ADDED_UNSELECTED_KEY] = ct_str(CT_ARG_UNSELECTED);
+    strings[own + CT_ADDED_WHOLE_KEY] = ct_str(CT_ARG_WHOLE);
     uint8_t *added = ct_put_bytes(matcher->key_kinds.data, head->key_kinds, own);
     added[CT_ADDED_FLAGS_KEY] = CT_FLAGS_KEY;
     added[CT_ADDED_UNSELECTED_KEY] = CT_UNSELECTED_KEY;
+    added[CT_ADDED_WHOLE_KEY] = CT_WHOLE_KEY;
     return true;
 }
 

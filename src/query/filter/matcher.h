@@ -18,25 +18,35 @@ typedef enum ct_pattern_list {
     CT_PATTERN_LIST_COUNT
 } ct_pattern_list;
 
-/* KEY=REGEX, KEY>N, KEY>=N, KEY<N or KEY<=N. */
+/* A key, one of = == != < <= > >=, and a number; or after the first three, a pattern. */
 typedef struct ct_condition {
     ct_string key;
+    ct_buffer sum_key;   /* under which an aggregated record has the sum of its calls' values */
     ct_patterns pattern; /* has none if the condition compares */
     ct_value bound;
-    int side; /* of the bound that a value must lie on: -1 or 1 */
-    bool includes_bound;
+    unsigned passing;   /* a bit for each relation to the bound, or to the pattern, that passes */
     ct_buffer verdicts; /* a byte for each string of the tree, 0 until it has been tried */
 } ct_condition;
 
 static inline ct_string ct_condition_key(const char *condition)
 {
-    return (ct_string){condition, strcspn(condition, "=<>")};
+    size_t size = strcspn(condition, "=<>");
+    bool is_negated = size > 0 && strncmp(condition + size - 1, "!=", 2) == 0;
+    return (ct_string){condition, size - is_negated};
 }
+
+/* Which keys were met, so that a misspelt one can be named. The bits are of the first 64
+ * conditions, and add up by OR. */
+typedef struct ct_key_search {
+    uint64_t sought;
+    uint64_t found;
+} ct_key_search;
 
 typedef struct ct_matcher {
     ct_heap *heap;
     ct_patterns patterns[CT_PATTERN_LIST_COUNT];
     ct_buffer conditions;
+    ct_key_search keys;
     bool is_out_of_memory;
 
     /* Of the latest tree. The strings are its own, then the keys that a selection adds, and then a
@@ -53,6 +63,7 @@ enum {
     CT_IS_MATCHED = 1 << CT_PATTERN_LIST_COUNT, /* the other bits are set */
     CT_ADDED_FLAGS_KEY = 0,                     /* these count from `own_count` */
     CT_ADDED_UNSELECTED_KEY,
+    CT_ADDED_WHOLE_KEY,
     CT_FIRST_NEW_NAME
 };
 
@@ -74,7 +85,8 @@ static inline unsigned ct_match_string(ct_matcher *matcher, uint32_t id)
     return matches != 0 ? matches : ct_match_new_string(matcher, id);
 }
 
-/* The first arg with a condition's key decides, and a call with none fails. */
+/* The first arg with a condition's key decides, and a call with none fails. An aggregated record is
+ * judged by the mean of its calls. */
 bool ct_meets_conditions(ct_matcher *matcher, const ct_tree *head, const ct_call *call);
 
 /* The text that a number or a bool is matched as, and grouped by. */

@@ -46,7 +46,7 @@ bool ct_want_query_args(const ct_query *query, ct_wants *wants, ct_arena *arena)
     bool has_memory = !query->weight || ct_want_arg(wants, ct_str(query->weight), true, arena);
     for (size_t i = 0; i < conditions.count && has_memory; i++) {
         const char *text = ct_str(conditions.items[i]).data;
-        has_memory = ct_want_arg(wants, ct_condition_key(text), false, arena);
+        has_memory = ct_want_arg(wants, ct_condition_key(text), true, arena);
     }
     return has_memory;
 }
@@ -54,6 +54,8 @@ bool ct_want_query_args(const ct_query *query, ct_wants *wants, ct_arena *arena)
 void ct_add_query_counts(ct_query_counts *all, const ct_query_counts *more)
 {
     all->selected += more->selected;
+    all->keys.sought |= more->keys.sought;
+    all->keys.found |= more->keys.found;
     all->weighing.nodes += more->weighing.nodes;
     all->weighing.found += more->weighing.found;
     all->weighing.refused += more->weighing.refused;
@@ -70,13 +72,27 @@ static void warn_of_weightless(const ct_listener *warnings, const char *key, con
     }
 }
 
+static void warn_of_nothing(const ct_listener *warnings, const ct_selection *asked,
+                            ct_key_search keys)
+{
+    for (size_t i = 0; i < asked->conditions.count && i < 64; i++) {
+        if ((keys.sought & ~keys.found) >> i & 1) {
+            ct_string key = ct_condition_key(asked->conditions.items[i]);
+            ct_warn(warnings, CT_ERR_ARGUMENT, 0,
+                    "the selection leaves no calls; none that --where tested has an arg \"%.*s\"",
+                    (int)ct_size_min(key.size, 80), key.data);
+            return;
+        }
+    }
+    ct_warn(warnings, CT_ERR_ARGUMENT, 0, "the selection leaves no calls%s",
+            asked->ranks.count > 0 ? "; where the source names no ranks, use --pid" : "");
+}
+
 ct_status ct_judge_query(const ct_query *query, const ct_query_counts *counts,
                          const ct_listener *warnings, ct_error *error)
 {
     if (counts->selected == 0 && ct_selects_anything(&query->selection)) {
-        bool is_by_rank = query->selection.ranks.count > 0;
-        ct_warn(warnings, CT_ERR_ARGUMENT, 0, "the selection leaves no calls%s",
-                is_by_rank ? "; where the source names no ranks, use --pid" : "");
+        warn_of_nothing(warnings, &query->selection, counts->keys);
     }
     const ct_weighing *weighing = &counts->weighing;
     if (weighing->nodes > 0 && weighing->found == 0) {
@@ -157,17 +173,20 @@ static bool note_selection(ct_selected *self)
 {
     ct_tree *head = self->head;
     ct_buffer words = {.heap = &head->heap};
-    bool has_memory = ct_buffer_append(&words, "selected with ", strlen("selected with ")) &&
-                      ct_describe_selection(&self->query.selection, &words);
+    bool has_memory =
+        ct_buffer_append(&words, "selected with ", strlen("selected with ")) &&
+        ct_describe_selection(&self->query.selection, ct_tree_measure(head).unit, &words);
     ct_string reason = {0};
     if (has_memory) {
         reason = ct_arena_copy(&head->arena, ct_str((const char *)words.data));
     }
     ct_buffer_free(&words);
-    ct_arg entry = ct_lack_entry(CT_LACKS_SELECTED, reason.data);
+    ct_arg entries[] = {ct_lack_entry(CT_LACKS_SELECTED, reason.data),
+                        {ct_str(CT_KEY_MATCHES_ONLY), ct_bool_value(true)}};
+    size_t count = ct_keeps_only_matches(&self->query.selection) ? 2 : 1;
     bool is_table = !self->filter.has_new_paths && !self->ahead.has_enclosing;
     return reason.data && edit_metadata(head, &head->metadata, is_table ? NULL : is_table_ready,
-                                        (ct_metadata){&entry, 1}, 0);
+                                        (ct_metadata){entries, count}, 0);
 }
 
 /* ---- Reading --------------------------------------------------------------------------------- */
@@ -177,12 +196,16 @@ static ct_status enter(ct_batch_sink *sink, const ct_batch *batch, ct_error *err
 {
     ct_selected *self = (ct_selected *)((char *)sink - offsetof(ct_selected, entry));
     ct_batch own = *batch;
-    own.thread = &self->matched->threads[ct_thread_position(batch->thread)];
+    size_t thread = ct_thread_position(batch->thread);
+    own.thread = &self->matched->threads[thread];
+    own.count = self->is_wanted[thread] ? batch->count : 0;
+    own.unfiltered = batch;
     ct_batch_sink *next = self->looks_ahead ? &self->ahead.sink : &self->exit;
     self->filter.next = next;
     next = self->filters ? &self->filter.sink : next;
     ct_status status = next->take(next, &own, error);
-    self->counts.selected |= self->filters ? self->filter.has_selected : batch->count > 0;
+    self->counts.selected |= self->filters ? self->filter.has_selected : own.count > 0;
+    self->counts.keys = self->filter.matcher->keys;
     return status;
 }
 
@@ -197,7 +220,7 @@ static ct_status leave(ct_batch_sink *sink, const ct_batch *batch, ct_error *err
 static ct_status read_input(ct_selected *self, ct_reading reading, ct_error *error)
 {
     const ct_selection *asked = &self->query.selection;
-    reading.has_window = asked->since || asked->until;
+    reading.has_window = (asked->since || asked->until) && (asked->clips || !self->query.reads_all);
     reading.since = self->filter.window.since;
     reading.until = self->filter.window.until;
     ct_arena keys = {.heap = &self->matched->heap};
@@ -220,7 +243,8 @@ static ct_status read_selected(ct_thread_source *source, const ct_reading *readi
     ct_reading own = {self->inputs[reading->first], self->inputs[reading->end - 1] + 1,
                       self->is_read, .wants = reading->wants};
     for (size_t i = own.first; i < own.end; i++) {
-        self->is_read[i] = self->is_wanted[i] && ct_reads_thread(reading, self->outputs[i]);
+        self->is_read[i] = (self->is_wanted[i] || self->query.reads_all) &&
+                           ct_reads_thread(reading, self->outputs[i]);
     }
     return read_input(self, own, error);
 }
@@ -359,6 +383,11 @@ ct_status ct_open_selected(ct_selected *selected, ct_thread_source *input, const
     if (status == CT_OK) {
         status = match_head(selected, matcher, error);
     }
+    if (status == CT_OK && asked->since && !query->is_for_sums && !selected->ahead.weight.data) {
+        status = ct_open_counters(&selected->counters, input, selected->is_wanted,
+                                  selected->filter.window.since, matcher->heap, error);
+        selected->input = &selected->counters.source;
+    }
     if (status == CT_OK && selected->looks_ahead) {
         status = survey(selected, error);
     }
@@ -368,6 +397,7 @@ ct_status ct_open_selected(ct_selected *selected, ct_thread_source *input, const
 
 void ct_close_selected(ct_selected *selected)
 {
+    ct_close_counters(&selected->counters);
     ct_filter_free(&selected->filter);
     ct_lookahead_free(&selected->ahead);
     ct_tree_free(selected->head);

@@ -2,6 +2,7 @@
 #ifndef CT_QUERY_FILTER_SELECTED_H
 #define CT_QUERY_FILTER_SELECTED_H
 
+#include "query/filter/counters.h"
 #include "query/filter/filter.h"
 #include "query/filter/lookahead.h"
 
@@ -14,6 +15,10 @@ typedef struct ct_query {
      * all threads, and calls that enclose nothing are not removed. */
     bool is_for_sums;
 
+    /* For sums: the batches' `unfiltered` calls are needed too, even of the threads that are not
+     * wanted, and of all times that a selected call may reach. */
+    bool reads_all;
+
     /* If not NULL, says for each thread whether the selection's pids, tids and ranks want it. */
     const bool *is_wanted;
 } ct_query;
@@ -21,6 +26,7 @@ typedef struct ct_query {
 /* They add up over pieces, and hold no pointer, so they can travel. */
 typedef struct ct_query_counts {
     uint64_t selected; /* more than 0 if any node was */
+    ct_key_search keys;
     ct_weighing weighing;
     uint64_t scale; /* the finest that weighing has used */
 } ct_query_counts;
@@ -40,6 +46,7 @@ typedef struct ct_selected {
     size_t *outputs;  /* and the reverse */
     bool filters;
     bool looks_ahead;
+    ct_counters counters;
     ct_filter filter;
     ct_lookahead ahead;
     ct_batch_sink entry;

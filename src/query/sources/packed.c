@@ -134,8 +134,8 @@ static ct_status read_held(ct_thread_source *source, const ct_reading *reading, 
     for (size_t i = 0; i < reading->end && status == CT_OK; i++) {
         const ct_thread *thread = &piece->tree->threads[i];
         if (i >= reading->first && ct_reads_thread(reading, i)) {
-            status =
-                sink->take(sink, &(ct_batch){thread, calls, thread->node_count, true, true}, error);
+            ct_batch all = {thread, calls, thread->node_count, .is_first = true, .is_last = true};
+            status = sink->take(sink, &all, error);
         }
         calls += thread->node_count;
     }

@@ -80,8 +80,9 @@ static bool add_rule(ct_plan *plan, ct_string key, uint64_t factor, uint64_t div
 
 static bool add_rules(ct_plan *plan, ct_plan_input *input)
 {
-    static const char *const in_tree_unit[] = {CT_ARG_LENGTH, CT_ARG_SELF,       CT_ARG_MIN,
-                                               CT_ARG_MAX,    CT_ARG_UNSELECTED, CT_ARG_VARIANCE};
+    static const char *const in_tree_unit[] = {CT_ARG_LENGTH,  CT_ARG_SELF,  CT_ARG_MIN,
+                                               CT_ARG_MAX,     CT_ARG_WHOLE, CT_ARG_UNSELECTED,
+                                               CT_ARG_VARIANCE};
     ct_conversion *by = &input->conversion;
     size_t first = plan->arg_rules.size / sizeof(ct_arg_rule);
     bool has_memory = true;

@@ -240,7 +240,8 @@ static CT_ALWAYS_INLINE const char *ct_scan_event_time(const char *at, ct_decima
 /* Whether an arg is a time, which a file has in its own unit. */
 static inline bool ct_is_event_time(ct_string key, bool is_of_mark)
 {
-    return is_of_mark ? ct_is_in_tree_unit(key) : ct_string_is(key, CT_ARG_UNSELECTED);
+    return is_of_mark ? ct_is_in_tree_unit(key)
+                      : ct_string_is(key, CT_ARG_UNSELECTED) || ct_string_is(key, CT_ARG_WHOLE);
 }
 
 /* Whether a key is one of those that only viewers use. */
