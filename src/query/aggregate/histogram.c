@@ -1,9 +1,11 @@
 #include "query/aggregate/histogram.h"
 
+#include "base/hash.h"
 #include "base/sort.h"
 
 enum {
-    PARTS_OF_A_PERCENT = 1000000
+    PARTS_OF_A_PERCENT = 1000000,
+    FIRST_SLOT_COUNT = 4096
 };
 
 static size_t *list_of(const ct_tally *tally, uint32_t row)
@@ -26,23 +28,58 @@ const ct_bucket *ct_next_bucket(const ct_tally *tally, const ct_bucket *bucket)
     return bucket_at(tally, bucket->next);
 }
 
+/* Every call looks its bucket up, so the buckets are chained in a table of their own. It is far
+ * smaller than a ct_map, and so stays in the cache. */
+static CT_ALWAYS_INLINE uint32_t *slot_of(const ct_tally *tally, uint32_t row, uint64_t duration)
+{
+    size_t mask = tally->bucket_slots.size / sizeof(uint32_t) - 1;
+    uint32_t *slots = ct_buffer_items(&tally->bucket_slots);
+    return &slots[ct_hash_pair(row, duration, tally->bucket_seed) & mask];
+}
+
+static bool grow_slots(ct_tally *tally)
+{
+    ct_buffer *slots = &tally->bucket_slots;
+    size_t more = ct_size_max(slots->size, FIRST_SLOT_COUNT * sizeof(uint32_t));
+    if (!ct_buffer_push(slots, more)) {
+        return false;
+    }
+    memset(slots->data, 0, slots->size);
+    for (uint32_t link = 1; link <= tally->buckets.size / sizeof(ct_bucket); link++) {
+        ct_bucket *bucket = bucket_at(tally, link);
+        uint32_t *slot = slot_of(tally, bucket->row, bucket->duration);
+        bucket->next_in_slot = *slot;
+        *slot = link;
+    }
+    return true;
+}
+
 bool ct_histogram_add(ct_tally *tally, uint32_t row, uint64_t duration, uint64_t count)
 {
     uint64_t power = 1;
     for (; duration >= 1000; duration /= 10) {
         power *= 10;
     }
-    ct_bucket bucket = {duration * power, count, *list_of(tally, row)};
-    size_t link = ct_map_get(&tally->bucket_by_key, row, bucket.duration);
-    if (link != CT_MAP_ABSENT) {
-        bucket_at(tally, link)->count += count;
-        return true;
-    }
-    if (!ct_buffer_append(&tally->buckets, &bucket, sizeof bucket)) {
+    duration *= power;
+    size_t bucket_count = tally->buckets.size / sizeof(ct_bucket);
+    if (2 * bucket_count >= tally->bucket_slots.size / sizeof(uint32_t) && !grow_slots(tally)) {
         return false;
     }
-    *list_of(tally, row) = tally->buckets.size / sizeof bucket;
-    return ct_map_put(&tally->bucket_by_key, row, bucket.duration, *list_of(tally, row));
+    uint32_t *slot = slot_of(tally, row, duration);
+    for (ct_bucket *at = bucket_at(tally, *slot); at; at = bucket_at(tally, at->next_in_slot)) {
+        if (at->duration == duration && at->row == row) {
+            at->count += count;
+            return true;
+        }
+    }
+    ct_bucket *added =
+        bucket_count < UINT32_MAX - 1 ? ct_buffer_push(&tally->buckets, sizeof *added) : NULL;
+    if (added) {
+        *added = (ct_bucket){duration, count, *list_of(tally, row), row, *slot};
+        *slot = (uint32_t)bucket_count + 1;
+        *list_of(tally, row) = *slot;
+    }
+    return added != NULL;
 }
 
 /* Leaves `sorted` empty unless the buckets hold all of the row's calls. */

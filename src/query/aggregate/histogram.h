@@ -9,6 +9,8 @@ typedef struct ct_bucket {
     uint64_t duration;
     uint64_t count;
     size_t next; /* the position of the row's next, plus one; or 0 */
+    uint32_t row;
+    uint32_t next_in_slot; /* likewise */
 } ct_bucket;
 
 /* False means that the heap refused. */

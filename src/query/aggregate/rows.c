@@ -1,6 +1,7 @@
 #include "query/aggregate/rows.h"
 
 #include "base/error.h"
+#include "base/hash.h"
 
 enum {
     /* Most rows have few children, which lie close together: a list finds them sooner than a map.
@@ -16,7 +17,8 @@ void ct_rows_init(ct_tally *tally, const ct_heap *like, const ct_tally_options *
                         .rows.heap = heap,
                         .spreads.heap = heap,
                         .buckets.heap = heap,
-                        .bucket_by_key.heap = heap,
+                        .bucket_slots.heap = heap,
+                        .bucket_seed = ct_hash_seed(tally),
                         .group_by_key.heap = heap,
                         .arena.heap = heap};
     for (size_t kind = 0; kind < CT_FIGURE_KINDS; kind++) {
@@ -39,7 +41,7 @@ void ct_tally_free(ct_tally *tally)
     }
     ct_buffer_free(&tally->spreads);
     ct_buffer_free(&tally->buckets);
-    ct_map_free(&tally->bucket_by_key);
+    ct_buffer_free(&tally->bucket_slots);
     ct_map_free(&tally->group_by_key);
     ct_arena_free(&tally->arena);
 }
@@ -52,7 +54,7 @@ void ct_tally_clear(ct_tally *tally)
         tally->figures[kind].size = 0;
     }
     ct_map_free(&tally->row_by_key);
-    ct_map_free(&tally->bucket_by_key);
+    tally->bucket_slots.size = 0;
     tally->notes = (ct_tally_notes){0};
 }
 

@@ -143,7 +143,8 @@ typedef struct ct_tally {
     ct_buffer figures[CT_FIGURE_KINDS]; /* in step with the rows, if the options ask for them */
     ct_buffer spreads;                  /* of the rows that several ranks share */
     ct_buffer buckets;                  /* of all histograms */
-    ct_map bucket_by_key;
+    ct_buffer bucket_slots;
+    uint64_t bucket_seed;
     ct_arena arena;
 
     ct_group *groups;
