@@ -41,6 +41,9 @@
 #define CT_ARG_HASH "ct.hash"
 #define CT_ARG_VALUE_PREFIX "ct.value."
 
+/* The name of a mark whose length is the time that its thread spent off the CPU. */
+#define CT_CONTEXT_SWITCH "context switch"
+
 /* The args that change how a node counts. A tree notes which of its strings name one. */
 typedef enum ct_key_kind {
     CT_OTHER_KEY = 0,

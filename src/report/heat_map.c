@@ -21,7 +21,7 @@ enum {
     LEGEND_STEP_WIDTH = 10,
 
     LONGEST_LABEL = 32, /* in bytes */
-    LABEL_HEAD = 10,    /* what stays of its start, if more is needed to tell it from others */
+    LABEL_HEAD = 15,    /* what stays of its start, if more is needed to tell it from others */
     LABEL_TAIL = LONGEST_LABEL - LABEL_HEAD - 2,
     LONGEST_TEXT = 100,
     MOST_LINES = 1024,

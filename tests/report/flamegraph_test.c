@@ -167,9 +167,9 @@ static void a_heat_map_works_out_only_its_cells_and_its_labels_tell_lines_apart(
             .data;
     assert_contains(svg, "a column is 10000000 intervals; 1 more line is not shown");
     assert_contains(svg, "layer_1\nfrom 4590.00 s: self 10.00 s");
-    assert_contains(svg, ">an_operato..long_name_in_layer_2<");
+    assert_contains(svg, ">an_operator_wit..name_in_layer_2<");
     assert_contains(svg, ">a_name_that_differs_from_the_o..<");
-    assert_contains(svg, ">a_kernel_w..s_of_2_and_then_a_lon..<");
+    assert_contains(svg, ">a_kernel_with_t..tes_of_2_and_the..<");
 }
 
 int main(void)

@@ -395,6 +395,9 @@ static void a_flat_report_lists_async_spans_apart_from_calls(void **state)
                            "400.00 us  0.00 us  301.00 us      2          get (async)\n");
     assert_contains(table, "1 mark takes no time");
     assert_null(strstr(report_of(tree_of(outline), NULL), "async"));
+    put_file(tree_of("off:0+0{ct.flags=2,ct.length=5}"), "off.ct");
+    assert_contains(output_of("calltree report off.ct --flat --rename 'off=context switch'"),
+                    "1 mark takes no time");
     write_file("brief.json", ct_str("[{\"ph\":\"b\",\"name\":\"a\",\"id\":1,\"pid\":1,\"ts\":1},"
                                     "{\"ph\":\"e\",\"name\":\"a\",\"id\":1,\"pid\":1,\"ts\":1}]"));
     assert_contains(output_of("calltree report brief.json --flat --format csv"),

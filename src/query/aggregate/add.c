@@ -484,15 +484,18 @@ static CT_ALWAYS_INLINE void enter_call(ct_digester *digester, const ct_call *ca
     }
 }
 
-/* A Chrome span that took no time has no length, and is known by its phase. */
+/* A context switch has a length too, but is no work. A Chrome span that took no time has no length,
+ * and is known by its phase. */
 static bool find_span_length(const ct_tree *head, const ct_call *mark, uint64_t *length)
 {
+    if (ct_find_known_arg(head, mark, CT_LENGTH_KEY, length)) {
+        return !ct_string_is(head->strings[mark->name], CT_CONTEXT_SWITCH);
+    }
     ct_raw_arg phase;
-    return ct_find_known_arg(head, mark, CT_LENGTH_KEY, length) ||
-           (ct_find_call_arg(head, mark, ct_str(CT_ARG_PREFIX "event.ph"), &phase) &&
-            phase.type == CT_STRING &&
-            (ct_string_is(head->strings[phase.bits], "b") ||
-             ct_string_is(head->strings[phase.bits], "S")));
+    return ct_find_call_arg(head, mark, ct_str(CT_ARG_PREFIX "event.ph"), &phase) &&
+           phase.type == CT_STRING &&
+           (ct_string_is(head->strings[phase.bits], "b") ||
+            ct_string_is(head->strings[phase.bits], "S"));
 }
 
 /* An async span has a row of its own, which no call's time depends on. False for other marks. */

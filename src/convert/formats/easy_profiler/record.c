@@ -156,7 +156,7 @@ static void write_switch(const thread_writer *writer, const ct_easy_record *reco
     size_t id_size = ct_easy_thread_id_size(writer->capture);
     uint64_t thread = id_size == 8 ? ct_get_u64(record->rest) : ct_get_u32(record->rest);
     ct_string process = ct_easy_text(record->rest + id_size, record->rest_size - id_size);
-    ct_open_call(recorder, ct_intern(recorder, ct_str("context switch")),
+    ct_open_call(recorder, ct_intern(recorder, ct_str(CT_CONTEXT_SWITCH)),
                  writer->kinds[CT_EASY_SWITCH], record->begin);
     ct_add_raw_arg(recorder, (ct_raw_arg){writer->record_key, CT_U64, record->number});
     ct_add_named_arg(recorder, "to_thread", ct_u64_value(thread));
