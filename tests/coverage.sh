@@ -1,18 +1,25 @@
 #!/usr/bin/env bash
 # Prints the line coverage of each folder of src, and fails if one of the lowest four is under 95%.
 # build/coverage/lines.txt has the source, with ##### at each line that a unit did not run.
+#
+# usage: tests/coverage.sh [REGEX]
+#   REGEX  the tests to run (default: all but those of packaging)
 set -euo pipefail
 cd "$(dirname "$0")/.."
-source .ci/common.sh
+source tests/support/selection.sh
 
 need_build_tools libcmocka-dev ninja-build
 configure coverage -DCMAKE_C_COMPILER=gcc -DCMAKE_BUILD_TYPE=None \
     -DCMAKE_C_FLAGS="-O0 --coverage -fprofile-update=prefer-atomic"
 find build/coverage -name '*.gcda' -delete
-build coverage
-
-# The packaging tests make builds of their own. Eight ranks run the same lines as three.
-GCOV_ERROR_FILE=$PWD/build/coverage/gcov.log run_tests coverage --exclude-regex '^package/|^mpi/.*-8$'
+export GCOV_ERROR_FILE=$PWD/build/coverage/gcov.log
+if [ $# -gt 0 ]; then
+    build_and_test coverage "$1"
+else
+    # The packaging tests make builds of their own. Eight ranks run the same lines as three.
+    build coverage
+    run_tests coverage --exclude-regex '^package/|^mpi/.*-8$'
+fi
 
 # Inline functions are counted where they are used, which for the lowest folders includes tests.
 find build/coverage/src build/coverage/tests/CMakeFiles/{base,io,text,format}_*.dir -name '*.gcno' \

@@ -229,7 +229,8 @@ static void the_command_salvages_files_and_pipes(void **state)
     output_of("calltree verify out.ct");
     output_of("cat cut.ct | calltree convert - --salvage -o piped.ct && cmp piped.ct out.ct");
     output_of("gzip <cut.ct | calltree convert - --salvage -o piped.ct && cmp piped.ct out.ct");
-    output_of("calltree convert cut.ct --salvage --map -o cut.ct && cmp cut.ct out.ct");
+    output_of("calltree convert cut.ct --salvage --map -o mapped.ct && cmp mapped.ct out.ct");
+    assert_contains(run("calltree convert cut.ct --salvage -o cut.ct").err, "which would be lost");
     output_of("gzip <whole.ct >whole.gz && head -c 4000 whole.gz | calltree info - --salvage");
     outcome checked = run("head -c 4000 whole.gz | calltree verify - --salvage");
     assert_int_equal(checked.exit_status, 1);
