@@ -190,7 +190,7 @@ static window window_of(const model_job *job, const model_selection *asked)
     uint64_t first = UINT64_MAX;
     for (size_t i = 0; i < job->count; i++) {
         const model_call *call = &job->calls[i];
-        first = !(call->flags & CT_MARK) && call->start < first ? call->start : first;
+        first = !call->flags && call->start < first ? call->start : first;
     }
     first = first == UINT64_MAX ? 0 : first;
     return (window){asked->since ? first + asked->since : 0,
