@@ -1,3 +1,6 @@
+/* A span is a call that is given whole, with its start and end, in any order. A thread's spans are
+ * only listed until the builder finishes. They are then sorted by start, and one sweep with a stack
+ * of the open spans makes each a callee of the innermost that holds it. */
 #include "record/spans.h"
 
 #include "base/pages.h"

@@ -1,3 +1,6 @@
+/* Works out the text of each cell of timemory's table; timemory_table.c lays them out. A row of a
+ * profile takes one line for each of its metrics. The tree's metadata gives their names and units,
+ * and "% SELF" is the part of a row's value that its children's values do not cover. */
 #include "report/timemory_cells.h"
 
 #include "base/units.h"

@@ -1,4 +1,6 @@
-/* Choosing the reader that suits a file. */
+/* Chooses the reader for one of calltree's own files by its first bytes. Where that reader
+ * declines, as for a small plain file, or under salvage, the file is loaded whole and read as a
+ * tree. */
 #include "format/head.h"
 #include "query/sources/reader.h"
 #include "store/store.h"
