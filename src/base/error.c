@@ -102,7 +102,7 @@ static const char *end_of_path(const char *path)
 
 ct_status ct_error_name_path(ct_error *error, ct_status status, const char *path)
 {
-    if (error && status != CT_OK) {
+    if (error && path && status != CT_OK) {
         const char *end = end_of_path(path);
         char text[PATH_SHOWN + sizeof "...: " + sizeof error->message];
         snprintf(text, sizeof text, "%s%s: %s", end > path ? "..." : "", end, error->message);

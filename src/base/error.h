@@ -24,7 +24,8 @@ ct_status ct_fail_null(ct_error *error, const char *function, const char *needs)
 /* CT_ERR_IO: "cannot open: No such file or directory", for an `action` of "open". */
 ct_status ct_fail_system(ct_error *error, int system_error, const char *action);
 
-/* Puts "path: " before the message, and returns `status`. Does nothing for CT_OK. */
+/* Puts "path: " before the message, and returns `status`. Does nothing for CT_OK, or for a NULL
+ * path. */
 ct_status ct_error_name_path(ct_error *error, ct_status status, const char *path);
 
 /* Tells a listener, which may be NULL or empty, of a problem that did not end the work. */

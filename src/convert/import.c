@@ -31,9 +31,7 @@ static void pass_warning_on(void *context, const ct_error *problem)
     const ct_open_import *import = context;
     const ct_listener *listener = &import->task->warnings;
     ct_error named = *problem;
-    if (import->importer.path) {
-        ct_error_name_path(&named, CT_ERR_FORMAT, import->importer.path);
-    }
+    ct_error_name_path(&named, CT_ERR_FORMAT, import->importer.path);
     if (listener->report) {
         listener->report(listener->context, &named);
     }
@@ -141,7 +139,7 @@ static ct_status name_path(const ct_importer *importer, ct_status status)
         ct_error_clear(importer->error);
         return CT_OK;
     }
-    return importer->path ? ct_error_name_path(importer->error, status, importer->path) : status;
+    return ct_error_name_path(importer->error, status, importer->path);
 }
 
 ct_status ct_import_open(ct_open_import *import, ct_import_task *task,

@@ -58,8 +58,7 @@ typedef enum ct_key_kind {
     CT_WHOLE_KEY,
     CT_UNSELECTED_KEY,
     CT_VARIANCE_KEY, /* it counts in the square of that unit */
-    CT_METRIC_KEY,   /* any that begins with CT_ARG_VALUE_PREFIX */
-    CT_KEY_KIND_COUNT
+    CT_METRIC_KEY    /* any that begins with CT_ARG_VALUE_PREFIX */
 } ct_key_kind;
 
 ct_key_kind ct_kind_of_key(ct_string key);

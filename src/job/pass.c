@@ -17,14 +17,6 @@ typedef struct ct_pass_worker {
     ct_digester digester;
 } worker;
 
-/* The selection's pids, tids and ranks need no look at any call. */
-static bool changes_calls(const ct_query *query)
-{
-    ct_selection of_calls = query->selection;
-    of_calls.pids = of_calls.tids = of_calls.ranks = (ct_number_list){0};
-    return query->weight || ct_selects_anything(&of_calls);
-}
-
 void ct_open_pass(ct_pass *pass, ct_job *job, const ct_inputs *inputs, const char *output)
 {
     const ct_job_options *options = &job->options;
@@ -41,7 +33,7 @@ void ct_open_pass(ct_pass *pass, ct_job *job, const ct_inputs *inputs, const cha
                     .needs_start = options->selection.since || options->selection.until},
         .arena.heap = &pass->heap,
     };
-    pass->keeping.packs = changes_calls(&pass->query);
+    pass->keeping.packs = pass->query.weight || ct_selects_calls(&pass->query.selection);
     ct_heap_init(&pass->heap, &job->allocator, SIZE_MAX);
     ct_spool_open(&pass->spool, output, &pass->heap);
 }
@@ -113,14 +105,14 @@ static bool has_wanted_thread(const ct_pass *pass, const ct_tree *head)
     return is_wanted;
 }
 
-static ct_status digest_piece(ct_pass *pass, const ct_scanned *scanned, ct_spooled *record,
-                              ct_error *error)
+static ct_status digest_piece(ct_pass *pass, const ct_scanned *scanned, bool is_wanted,
+                              ct_spooled *record, ct_error *error)
 {
     const ct_tree *head = scanned->piece->source.head;
     size_t size = head->thread_count * sizeof(ct_extent);
     ct_extent *extents = ct_heap_allocate_zeroed(&pass->heap, size);
     ct_status status = extents ? CT_OK : ct_heap_fail(&pass->heap, error);
-    if (status == CT_OK && has_wanted_thread(pass, head)) {
+    if (status == CT_OK && is_wanted) {
         status = digest_threads(pass, scanned, extents, &record->counts, error);
     }
     if (status == CT_OK) {
@@ -156,7 +148,7 @@ static ct_status handle_piece(void *context, const ct_scanned *scanned, ct_error
     }
     if (status == CT_OK && !pass->deliver) {
         status = pass->counting
-                     ? digest_piece(pass, scanned, &record, error)
+                     ? digest_piece(pass, scanned, is_wanted, &record, error)
                      : ct_keep_piece(&pass->spool, &pass->keeping, scanned, &record, error);
     }
     status = status == CT_OK ? ct_spool_add(&pass->spool, &record, &prints, error) : status;

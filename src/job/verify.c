@@ -17,9 +17,7 @@ static void hear_fault(void *context, const ct_error *fault)
 {
     verifier *work = context;
     ct_error named = *fault;
-    if (work->path) {
-        ct_error_name_path(&named, named.status, work->path);
-    }
+    ct_error_name_path(&named, named.status, work->path);
     if (work->first.status == CT_OK) {
         work->first = named;
     }

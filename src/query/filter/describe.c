@@ -77,6 +77,13 @@ bool ct_selects_anything(const ct_selection *selection)
     return out.count > 0;
 }
 
+bool ct_selects_calls(const ct_selection *selection)
+{
+    ct_selection of_calls = *selection;
+    of_calls.pids = of_calls.tids = of_calls.ranks = (ct_number_list){0};
+    return ct_selects_anything(&of_calls);
+}
+
 bool ct_describe_selection(const ct_selection *selection, ct_string unit, ct_buffer *text)
 {
     words out = {text, unit, .has_memory = true};

@@ -9,6 +9,9 @@
 /* Whether any field is set that could leave out or change a call. */
 bool ct_selects_anything(const ct_selection *selection);
 
+/* Likewise, without the pids, tids and ranks, which need no look at any call. */
+bool ct_selects_calls(const ct_selection *selection);
+
 /* Whether it picks calls by name, category or arg, and not their callees with them. */
 static inline bool ct_keeps_only_matches(const ct_selection *asked)
 {

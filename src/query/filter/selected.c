@@ -352,9 +352,7 @@ static void choose_operators(ct_selected *self, ct_heap *heap)
     const ct_tree *head = self->input->head;
     bool weighs = query->always_weighs || ct_must_weigh(head, query->weight);
     bool is_profile = ct_tree_measure(head).is_profile;
-    ct_selection of_calls = query->selection;
-    of_calls.pids = of_calls.tids = of_calls.ranks = (ct_number_list){0};
-    self->filters = ct_selects_anything(&of_calls);
+    self->filters = ct_selects_calls(&query->selection);
     self->looks_ahead = !query->is_for_sums || weighs || (self->filters && is_profile);
     ct_lookahead_init(&self->ahead, heap);
     self->ahead.edits = weighs || (self->looks_ahead && ct_selects_anything(&query->selection));

@@ -142,7 +142,7 @@ static ct_status read_threads(ct_thread_source *source, const ct_reading *readin
     ct_buffer_free(&work.calls);
     ct_buffer_free(&work.spanning);
     const char *path = piece->part->reader->path;
-    return work.has_sink_failed || !path ? status : ct_error_name_path(error, status, path);
+    return work.has_sink_failed ? status : ct_error_name_path(error, status, path);
 }
 
 static ct_status write_threads(ct_thread_source *source, size_t first, size_t end, ct_sink *sink,

@@ -48,17 +48,15 @@ typedef struct thread_reader {
     worker workers[CT_MOST_WORKERS];
 } thread_reader;
 
-static ct_status fail_nesting(const thread_reader *work, ct_error *error)
-{
-    const char *path = work->piece->part->reader->path;
-    ct_fail(error, CT_ERR_CORRUPT, 0, "a long thread does not nest as its spine says");
-    return path ? ct_error_name_path(error, CT_ERR_CORRUPT, path) : CT_ERR_CORRUPT;
-}
-
 static ct_status name_path(const thread_reader *work, ct_status status, ct_error *error)
 {
-    const char *path = work->piece->part->reader->path;
-    return path ? ct_error_name_path(error, status, path) : status;
+    return ct_error_name_path(error, status, work->piece->part->reader->path);
+}
+
+static ct_status fail_nesting(const thread_reader *work, ct_error *error)
+{
+    ct_fail(error, CT_ERR_CORRUPT, 0, "a long thread does not nest as its spine says");
+    return name_path(work, CT_ERR_CORRUPT, error);
 }
 
 /* ---- Planning -------------------------------------------------------------------------------- */

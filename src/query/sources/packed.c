@@ -120,7 +120,7 @@ static ct_status write_long(ct_thread_source *source, size_t first, size_t end, 
         ct_buffer_free(&work.blocks[i]);
     }
     const char *path = piece->part->reader->path;
-    return work.has_output_failed || !path ? status : ct_error_name_path(error, status, path);
+    return work.has_output_failed ? status : ct_error_name_path(error, status, path);
 }
 
 /* ---- Threads that are held ------------------------------------------------------------------- */

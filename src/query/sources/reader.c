@@ -7,11 +7,6 @@ enum {
     LEAST_NODE_SIZE = CT_NODE_LEAST_SIZE + 2 * CT_ID_SIZE /* in a section */
 };
 
-static ct_status name_path(const ct_reader *reader, ct_status status, ct_error *error)
-{
-    return reader->path ? ct_error_name_path(error, status, reader->path) : status;
-}
-
 ct_status ct_new_reader(size_t size, const ct_load_options *options, ct_reader **reader,
                         ct_error *error)
 {
@@ -46,7 +41,7 @@ ct_status ct_open_part(ct_reader *reader, size_t number, ct_part **part, ct_erro
         return ct_heap_fail(&reader->heap, error);
     }
     **part = (ct_part){.reader = reader, .ranges.heap = &reader->heap, .users = 1};
-    return name_path(reader, reader->open_part(reader, number, *part, error), error);
+    return ct_error_name_path(error, reader->open_part(reader, number, *part, error), reader->path);
 }
 
 void ct_release_part(ct_part *part)
@@ -148,7 +143,7 @@ ct_status ct_load_piece(ct_piece *piece, ct_error *error)
         return CT_OK;
     }
     ct_reader *reader = piece->part->reader;
-    return name_path(reader, reader->load(piece, error), error);
+    return ct_error_name_path(error, reader->load(piece, error), reader->path);
 }
 
 ct_status ct_fill_piece(ct_piece *piece, ct_buffer *sections, ct_error *error)
