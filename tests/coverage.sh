@@ -22,7 +22,7 @@ else
 fi
 
 # Inline functions are counted where they are used, which for the lowest folders includes tests.
-find build/coverage/src build/coverage/tests/CMakeFiles/{base,io,text,format}_*.dir -name '*.gcno' \
+find build/coverage/src build/coverage/tests/CMakeFiles/{core_base,core_io,core_format,text}_*.dir -name '*.gcno' \
     -exec gcov --stdout --relative-only --source-prefix "$PWD" {} + >build/coverage/lines.txt \
     2>>build/coverage/gcov.log
 
@@ -35,6 +35,7 @@ awk -F : -v floor=95 '
     }
     $2 == 0 && $3 == "Source" {
         file = $4
+        sub(/\/core\//, "/", file)
         split(file, path, "/")
     }
     path[1] == "src" && $1 ~ /(#|[0-9]\*?)$/ && $2 > 0 {

@@ -10,7 +10,7 @@ cd "$(dirname "$0")/.."
 source tests/support/selection.sh
 
 declare -A triplets=([s390x]=s390x-linux-gnu [armhf]=arm-linux-gnueabihf)
-tests='^(base|io|text|format|record|store|query|report|convert|job|cli|fuzz)/'
+tests='^(core|text|query|report|convert|job|cli|fuzz)/'
 if [ "${1:-}" = --tests ]; then
     tests=${2:?--tests needs a regular expression}
     shift 2

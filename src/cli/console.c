@@ -1,8 +1,8 @@
 #include "cli/console.h"
 
-#include "base/error.h"
-#include "io/deflate.h"
-#include "io/output.h"
+#include "core/base/error.h"
+#include "core/io/deflate.h"
+#include "core/io/output.h"
 
 #include <errno.h>
 #include <stdio.h>

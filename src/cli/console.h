@@ -3,7 +3,7 @@
 #define CLI_CONSOLE_H
 
 #include "cli/command.h"
-#include "text/writer.h"
+#include "core/io/writer.h"
 
 typedef struct cli_console {
     ct_sink sink;

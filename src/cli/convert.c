@@ -1,8 +1,8 @@
-#include "base/units.h"
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/progress.h"
+#include "core/base/units.h"
 
 typedef struct conversion {
     const char *output;

@@ -1,7 +1,7 @@
 #include "cli/format_options.h"
 
-#include "io/destination.h"
-#include "io/path.h"
+#include "core/io/destination.h"
+#include "core/io/path.h"
 
 #include <stdio.h>
 

@@ -1,6 +1,6 @@
-#include "base/units.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "core/base/units.h"
 #include "text/escape.h"
 #include "text/number.h"
 

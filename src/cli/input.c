@@ -1,8 +1,8 @@
 #include "cli/input.h"
 
-#include "base/error.h"
-#include "base/machine.h"
 #include "cli/console.h"
+#include "core/base/error.h"
+#include "core/base/machine.h"
 #include "text/decimal.h"
 #include "text/number.h"
 

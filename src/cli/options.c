@@ -1,8 +1,8 @@
 #include "cli/options.h"
 
-#include "base/error.h"
-#include "base/value.h"
 #include "cli/console.h"
+#include "core/base/error.h"
+#include "core/base/value.h"
 
 #include <assert.h>
 #include <errno.h>

@@ -2,8 +2,8 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
-#include "base/compiler.h"
 #include "cli/command.h"
+#include "core/base/compiler.h"
 
 #include <stdbool.h>
 

@@ -1,7 +1,7 @@
 #include "cli/output.h"
 
-#include "base/compiler.h"
-#include "io/file.h"
+#include "core/base/compiler.h"
+#include "core/io/file.h"
 
 #include <signal.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
-#include "base/error.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "core/base/error.h"
 #include "job/visit.h"
 #include "text/escape.h"
 #include "text/number.h"

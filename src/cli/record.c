@@ -1,17 +1,17 @@
 /* Runs a program with the profiler preloaded. Each process records into a journal in one scratch
  * folder, and the journals that are there at the end become the output. */
-#include "base/error.h"
-#include "base/machine.h"
-#include "base/value.h"
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/output.h"
 #include "cli/supervise.h"
-#include "io/file.h"
-#include "io/os.h"
+#include "core/base/error.h"
+#include "core/base/machine.h"
+#include "core/base/value.h"
+#include "core/io/file.h"
+#include "core/io/os.h"
+#include "core/record/journal/notes.h"
 #include "profiler/launch.h"
 #include "profiler/matcher.h"
-#include "record/journal/notes.h"
 #include "text/decimal.h"
 
 #include <calltree/record.h>

@@ -1,7 +1,7 @@
 #include "cli/selection.h"
 
-#include "base/bytes.h"
-#include "base/error.h"
+#include "core/base/bytes.h"
+#include "core/base/error.h"
 #include "text/decimal.h"
 
 static const char *read_id(const char *value, void *target)

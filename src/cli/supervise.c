@@ -1,6 +1,6 @@
 #include "cli/supervise.h"
 
-#include "base/compiler.h"
+#include "core/base/compiler.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
 #ifndef CLI_SUPERVISE_H
 #define CLI_SUPERVISE_H
 
-#include "base/buffer.h"
+#include "core/base/buffer.h"
 
 /* A process that was seen to end. */
 typedef struct cli_ending {

@@ -1,6 +1,6 @@
-#include "base/error.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "core/base/error.h"
 #include "text/escape.h"
 
 #include <inttypes.h>

@@ -1,10 +1,10 @@
 #include "convert/export.h"
 
-#include "base/error.h"
 #include "convert/export/deliver.h"
 #include "convert/table.h"
-#include "format/tree.h"
-#include "io/gzip.h"
+#include "core/base/error.h"
+#include "core/format/tree.h"
+#include "core/io/gzip.h"
 
 static const ct_export_options default_options = {0};
 

@@ -1,10 +1,10 @@
 #include "convert/import.h"
 
-#include "base/error.h"
 #include "convert/import/importer.h"
 #include "convert/table.h"
-#include "io/path.h"
-#include "store/store.h"
+#include "core/base/error.h"
+#include "core/io/path.h"
+#include "core/store/store.h"
 #include "text/guess.h"
 
 enum {

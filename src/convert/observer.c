@@ -1,6 +1,6 @@
 #include "convert/observer.h"
 
-#include "base/error.h"
+#include "core/base/error.h"
 
 void ct_observer_open(ct_observer *observer, ct_listener warnings, ct_progress progress,
                       uint64_t total)

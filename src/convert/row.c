@@ -1,7 +1,7 @@
 #include "convert/row.h"
 
-#include "base/value.h"
-#include "io/destination.h"
+#include "core/base/value.h"
+#include "core/io/destination.h"
 #include "text/slices.h"
 
 /* Takes the next of a format's extensions off `list`. */

@@ -1,9 +1,9 @@
 #include "convert/table.h"
 
-#include "base/error.h"
-#include "base/value.h"
 #include "convert/export/deliver.h"
 #include "convert/formats/formats.h"
+#include "core/base/error.h"
+#include "core/base/value.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 #include "job/digesting.h"
 
+#include "core/store/merge/plan.h"
 #include "query/filter/describe.h"
-#include "store/merge/plan.h"
 
 void ct_digesting_open(ct_digesting *work, ct_job *job, const ct_inputs *inputs, const char *output)
 {

@@ -1,9 +1,9 @@
 #include "job/duplicates.h"
 
-#include "base/error.h"
-#include "base/sort.h"
-#include "io/destination.h"
-#include "io/path.h"
+#include "core/base/error.h"
+#include "core/base/sort.h"
+#include "core/io/destination.h"
+#include "core/io/path.h"
 
 #define DIGITS "0123456789"
 

@@ -1,13 +1,13 @@
 /* Exporting a job. A packed file of several inputs gets a part for each, which needs no merge; any
  * other output is written from the pass's source. */
 #include "convert/export.h"
-#include "base/error.h"
-#include "io/destination.h"
-#include "io/path.h"
+#include "core/base/error.h"
+#include "core/io/destination.h"
+#include "core/io/path.h"
+#include "core/store/packed/packed.h"
 #include "job/output.h"
 #include "job/pass.h"
 #include "query/filter/describe.h"
-#include "store/packed/packed.h"
 
 typedef struct exporting {
     ct_job job;

@@ -1,8 +1,8 @@
 #include "job/inputs.h"
 #include "convert/formats/dftracer/neighbours.h"
 
-#include "base/error.h"
 #include "convert/table.h"
+#include "core/base/error.h"
 
 ct_status ct_inputs_new(const ct_allocator *allocator, ct_inputs **inputs, ct_error *error)
 {

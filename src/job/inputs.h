@@ -2,8 +2,8 @@
 #ifndef CT_JOB_INPUTS_H
 #define CT_JOB_INPUTS_H
 
-#include "base/arena.h"
-#include "base/buffer.h"
+#include "core/base/arena.h"
+#include "core/base/buffer.h"
 
 #include <calltree/convert.h>
 

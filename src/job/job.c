@@ -1,7 +1,7 @@
 #include "job/job.h"
 
-#include "base/error.h"
 #include "convert/import.h"
+#include "core/base/error.h"
 #include "job/crew.h"
 #include "job/scan.h"
 #include "query/sources/reader.h"

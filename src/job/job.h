@@ -2,9 +2,9 @@
 #ifndef CT_JOB_JOB_H
 #define CT_JOB_JOB_H
 
-#include "base/heap.h"
-#include "base/pages.h"
 #include "convert/observer.h"
+#include "core/base/heap.h"
+#include "core/base/pages.h"
 
 #include <calltree/job.h>
 

@@ -1,8 +1,8 @@
 #include "job/keep.h"
 
+#include "core/store/packed/packed.h"
+#include "core/store/packed/reading.h"
 #include "query/sections.h"
-#include "store/packed/packed.h"
-#include "store/packed/reading.h"
 
 enum {
     CHUNK_SIZE = 1 << 20

@@ -1,12 +1,12 @@
 /* Finding the files that some paths stand for. */
-#include "base/bytes.h"
-#include "base/error.h"
-#include "base/map.h"
-#include "base/sort.h"
 #include "convert/formats/formats.h"
 #include "convert/import.h"
-#include "io/os.h"
-#include "io/path.h"
+#include "core/base/bytes.h"
+#include "core/base/error.h"
+#include "core/base/map.h"
+#include "core/base/sort.h"
+#include "core/io/os.h"
+#include "core/io/path.h"
 #include "job/parts.h"
 
 #include <errno.h>

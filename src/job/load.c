@@ -1,8 +1,8 @@
 /* Making one tree of a job. Its pieces wait in memory, since the tree must fit there anyway. */
-#include "base/error.h"
+#include "core/base/error.h"
+#include "core/record/builder.h"
 #include "job/pass.h"
 #include "query/sections.h"
-#include "record/builder.h"
 
 typedef struct loading {
     ct_job job;

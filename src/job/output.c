@@ -1,7 +1,7 @@
 #include "job/output.h"
 
-#include "base/error.h"
-#include "io/output.h"
+#include "core/base/error.h"
+#include "core/io/output.h"
 #include "job/crew.h"
 #include "job/source.h"
 

@@ -3,13 +3,13 @@
  * a file joins a trace only if its first events fit. */
 #include "job/parts.h"
 
-#include "base/error.h"
-#include "base/hash.h"
-#include "base/sort.h"
 #include "convert/formats/dftracer/neighbours.h"
 #include "convert/formats/events/events.h"
-#include "io/destination.h"
-#include "io/path.h"
+#include "core/base/error.h"
+#include "core/base/hash.h"
+#include "core/base/sort.h"
+#include "core/io/destination.h"
+#include "core/io/path.h"
 
 #include <stdio.h>
 

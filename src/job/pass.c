@@ -1,12 +1,12 @@
 #include "job/pass.h"
 
-#include "base/error.h"
-#include "base/machine.h"
-#include "format/lacks.h"
+#include "core/base/error.h"
+#include "core/base/machine.h"
+#include "core/format/lacks.h"
+#include "core/store/merge/plan.h"
 #include "job/crew.h"
 #include "job/output.h"
 #include "query/filter/describe.h"
-#include "store/merge/plan.h"
 
 enum {
     MOST_KEPT = 256 /* open files, and no more than a quarter of what the process may have */

@@ -7,7 +7,7 @@
 #ifndef CT_JOB_PASS_H
 #define CT_JOB_PASS_H
 
-#include "base/workers.h"
+#include "core/base/workers.h"
 #include "job/job.h"
 #include "job/keep.h"
 #include "query/aggregate/digester.h"

@@ -1,8 +1,8 @@
 #include "job/prints.h"
 
-#include "base/hash.h"
-#include "base/units.h"
-#include "format/lacks.h"
+#include "core/base/hash.h"
+#include "core/base/units.h"
+#include "core/format/lacks.h"
 
 /* Prints are only compared, and must be equal on every rank. */
 #define SEED 0x243f6a8885a308d3U

@@ -1,5 +1,5 @@
 /* Statistics, reports, diffs and flame graphs of jobs. */
-#include "base/error.h"
+#include "core/base/error.h"
 #include "job/digesting.h"
 #include "job/output.h"
 #include "query/sections.h"

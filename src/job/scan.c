@@ -2,8 +2,8 @@
  * else opens the next input. So many small inputs and one large one both fill every core. */
 #include "job/scan.h"
 
-#include "base/error.h"
-#include "base/workers.h"
+#include "core/base/error.h"
+#include "core/base/workers.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 #include "job/source.h"
 
-#include "base/error.h"
+#include "core/base/error.h"
 
 enum {
     JOURNAL_COST = 8 /* an open journal holds its strings and a list of its blocks */

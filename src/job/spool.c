@@ -1,6 +1,6 @@
 #include "job/spool.h"
 
-#include "base/sort.h"
+#include "core/base/sort.h"
 
 void ct_spool_open(ct_spool *spool, const char *beside, ct_heap *heap)
 {

@@ -1,6 +1,6 @@
 /* Reading the parts of a spool back. */
-#include "base/error.h"
-#include "io/file.h"
+#include "core/base/error.h"
+#include "core/io/file.h"
 #include "job/spool.h"
 
 #include <errno.h>

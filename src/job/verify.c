@@ -1,6 +1,6 @@
 /* Checking a job's inputs one by one, since a merge would mend keys and hide which is at fault. */
-#include "format/verify.h"
-#include "base/error.h"
+#include "core/format/verify.h"
+#include "core/base/error.h"
 #include "job/pass.h"
 #include "query/sections.h"
 #include "query/sources/links.h"

@@ -1,7 +1,7 @@
 /* Handing a job's pieces to the caller. */
 #include "job/visit.h"
 
-#include "base/error.h"
+#include "core/base/error.h"
 #include "job/pass.h"
 #include "query/sections.h"
 

@@ -1,12 +1,12 @@
 /* A job's crew, whose members are the ranks of a team. */
 #include "job/crew.h"
-#include "base/error.h"
+#include "core/base/error.h"
+#include "core/store/merge/plan.h"
 #include "job/pass.h"
 #include "mpi/file.h"
 #include "mpi/inputs.h"
 #include "mpi/save.h"
 #include "mpi/team.h"
-#include "store/merge/plan.h"
 
 /* ---- Spools ---------------------------------------------------------------------------------- */
 

@@ -2,11 +2,11 @@
  * collective open that fails on only some ranks need not return. */
 #include "mpi/file.h"
 
-#include "base/bytes.h"
-#include "base/error.h"
-#include "base/value.h"
-#include "io/destination.h"
-#include "io/os.h"
+#include "core/base/bytes.h"
+#include "core/base/error.h"
+#include "core/base/value.h"
+#include "core/io/destination.h"
+#include "core/io/os.h"
 
 #include <errno.h>
 #include <stdio.h>

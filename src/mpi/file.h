@@ -1,9 +1,9 @@
 /* One file that all ranks write, and that appears whole or not at all. Rank 0 makes and renames it
- * as io/output.h describes; every rank writes its own ranges through MPI-IO. */
+ * as core/io/output.h describes; every rank writes its own ranges through MPI-IO. */
 #ifndef CT_MPI_FILE_H
 #define CT_MPI_FILE_H
 
-#include "io/output.h"
+#include "core/io/output.h"
 #include "mpi/team.h"
 
 typedef struct ct_shared_file {

@@ -1,9 +1,9 @@
-/* The steps of store/merge/plan.h, shared among the ranks. */
+/* The steps of core/store/merge/plan.h, shared among the ranks. */
 #include "mpi/save.h"
 
-#include "base/error.h"
+#include "core/base/error.h"
+#include "core/store/merge/plan.h"
 #include "mpi/team.h"
-#include "store/merge/plan.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
 #include "mpi/team.h"
 
-#include "base/bytes.h"
-#include "base/error.h"
-#include "io/os.h"
+#include "core/base/bytes.h"
+#include "core/base/error.h"
+#include "core/io/os.h"
 
 #include <stdio.h>
 

@@ -6,7 +6,7 @@
 #ifndef CT_MPI_TEAM_H
 #define CT_MPI_TEAM_H
 
-#include "base/buffer.h"
+#include "core/base/buffer.h"
 
 #include <calltree/mpi.h>
 

@@ -8,12 +8,12 @@ list(JOIN public_headers "" includes)
 
 # Each source first meets the public functions here, where they are declared visible.
 set(exports ${CMAKE_CURRENT_BINARY_DIR}/exports.h)
-file(GENERATE OUTPUT ${exports} CONTENT "#include \"base/linux.h\"
+file(GENERATE OUTPUT ${exports} CONTENT "#include \"core/base/linux.h\"
 #pragma GCC visibility push(default)
 ${includes}#pragma GCC visibility pop
 ")
 
-add_library(calltree_shared SHARED ${library_sources})
+add_library(calltree_shared SHARED ${core_sources} ${upper_sources})
 add_library(calltree::shared ALIAS calltree_shared)
 calltree_configure(calltree_shared)
 target_compile_options(calltree_shared PRIVATE -include ${exports})

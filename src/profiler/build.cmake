@@ -58,7 +58,7 @@ target_link_options(calltree_profiler_archive INTERFACE ${profiler_exports} ${pr
 
 # A parent project may instrument all that it builds, and the hooks would then call themselves.
 string(REGEX REPLACE "-finstrument-functions[^ ]*" "" CMAKE_C_FLAGS "${CMAKE_C_FLAGS}")
-foreach(target IN ITEMS calltree calltree_profiler_archive calltree_profiler)
+foreach(target IN ITEMS calltree_core_objects calltree calltree_profiler_archive calltree_profiler)
   get_property(options TARGET ${target} PROPERTY COMPILE_OPTIONS)
   list(FILTER options EXCLUDE REGEX "^-finstrument-functions")
   set_property(TARGET ${target} PROPERTY COMPILE_OPTIONS ${options})

@@ -1,9 +1,9 @@
 #include "profiler/elf_file.h"
 
-#include "base/compiler.h"
-#include "io/file.h"
-#include "io/os.h"
-#include "io/path.h"
+#include "core/base/compiler.h"
+#include "core/io/file.h"
+#include "core/io/os.h"
+#include "core/io/path.h"
 #include "profiler/memory.h"
 
 #include <link.h>

@@ -1,11 +1,11 @@
 #include "profiler/files.h"
 
-#include "base/error.h"
-#include "io/host.h"
+#include "core/base/error.h"
+#include "core/io/host.h"
+#include "core/record/lifetime.h"
 #include "profiler/clock.h"
 #include "profiler/host.h"
 #include "profiler/launch.h"
-#include "record/lifetime.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,8 +2,8 @@
 #ifndef CT_PROFILER_FILES_H
 #define CT_PROFILER_FILES_H
 
+#include "core/record/journal/notes.h"
 #include "profiler/request.h"
-#include "record/journal/notes.h"
 
 /* The files of one recording. */
 typedef struct ct_files {

@@ -3,8 +3,8 @@
 #ifndef CT_PROFILER_HOST_H
 #define CT_PROFILER_HOST_H
 
-#include "base/compiler.h"
-#include "record/lock.h"
+#include "core/base/compiler.h"
+#include "core/record/lock.h"
 
 #include <calltree/calltree.h>
 

@@ -1,7 +1,7 @@
 #include "profiler/launch.h"
 
-#include "base/compiler.h"
-#include "io/path.h"
+#include "core/base/compiler.h"
+#include "core/io/path.h"
 
 #include <inttypes.h>
 #include <stdio.h>

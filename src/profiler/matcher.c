@@ -3,8 +3,8 @@
  * tried twice, and the stack grows only with the pattern's parentheses. */
 #include "profiler/matcher.h"
 
-#include "base/bytes.h"
-#include "base/compiler.h"
+#include "core/base/bytes.h"
+#include "core/base/compiler.h"
 
 enum {
     MOST_NESTING = 32,

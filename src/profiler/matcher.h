@@ -5,7 +5,7 @@
 #ifndef CT_PROFILER_MATCHER_H
 #define CT_PROFILER_MATCHER_H
 
-#include "base/heap.h"
+#include "core/base/heap.h"
 
 /* What a pattern must be, for messages. */
 #define CT_MATCHABLE "an extended regular expression without back-references or \\d"

@@ -2,7 +2,7 @@
 #ifndef CT_PROFILER_MEMORY_H
 #define CT_PROFILER_MEMORY_H
 
-#include "base/heap.h"
+#include "core/base/heap.h"
 
 /* Safe in a signal handler. */
 extern ct_heap ct_profiler_heap;

@@ -1,6 +1,6 @@
 #include "profiler/request.h"
 
-#include "base/error.h"
+#include "core/base/error.h"
 #include "profiler/host.h"
 #include "profiler/matcher.h"
 #include "profiler/memory.h"

@@ -1,11 +1,11 @@
 #include "profiler/session.h"
 
-#include "base/error.h"
-#include "format/lacks.h"
+#include "core/base/error.h"
+#include "core/format/lacks.h"
+#include "core/record/recorder.h"
 #include "profiler/clock.h"
 #include "profiler/launch.h"
 #include "profiler/memory.h"
-#include "record/recorder.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -12,7 +12,7 @@
 #ifndef CT_PROFILER_STACK_H
 #define CT_PROFILER_STACK_H
 
-#include "base/compiler.h"
+#include "core/base/compiler.h"
 #include "profiler/sites.h"
 
 /* Whether a call pushes its return address, so that the stack can be searched for it. */

@@ -4,11 +4,11 @@
  * found through /proc, and not through the loader. */
 #include "profiler/symbols.h"
 
-#include "base/buffer.h"
-#include "base/map.h"
-#include "base/value.h"
-#include "io/file.h"
-#include "io/os.h"
+#include "core/base/buffer.h"
+#include "core/base/map.h"
+#include "core/base/value.h"
+#include "core/io/file.h"
+#include "core/io/os.h"
 #include "profiler/elf_file.h"
 #include "profiler/memory.h"
 

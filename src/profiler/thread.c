@@ -1,6 +1,6 @@
 #include "profiler/thread.h"
 
-#include "record/calls.h"
+#include "core/record/calls.h"
 
 #include <dlfcn.h>
 #include <errno.h>

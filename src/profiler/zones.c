@@ -1,8 +1,8 @@
 #include "profiler/zones.h"
 
+#include "core/record/calls.h"
 #include "profiler/symbols.h"
 #include "profiler/thread.h"
-#include "record/calls.h"
 
 enum {
     TEXT_SITE = 1 /* stands for the code of a site that is known by its ct_name */

@@ -1,9 +1,10 @@
 #include "query/batch.h"
 
-#include "base/error.h"
-#include "base/sum.h"
-#include "format/view.h"
-#include "format/walk.h"
+#include "core/base/error.h"
+#include "core/base/sum.h"
+#include "core/format/view.h"
+#include "core/format/walk.h"
+#include "query/amount.h"
 
 const uint8_t ct_no_args[CT_COUNT_SIZE] = {0};
 

@@ -7,8 +7,9 @@
 #ifndef CT_QUERY_BATCH_H
 #define CT_QUERY_BATCH_H
 
-#include "format/piece.h"
-#include "format/view.h"
+#include "core/format/piece.h"
+#include "core/format/view.h"
+#include "query/amount.h"
 
 enum {
     CT_USUAL_BATCH_SIZE = 1024 /* calls, where the source may choose; they stay in the cache */

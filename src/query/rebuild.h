@@ -3,8 +3,8 @@
 #ifndef CT_QUERY_REBUILD_H
 #define CT_QUERY_REBUILD_H
 
-#include "base/numbering.h"
-#include "record/calls.h"
+#include "core/base/numbering.h"
+#include "core/record/calls.h"
 
 typedef struct ct_rebuild {
     const ct_tree *source;

@@ -1,11 +1,11 @@
 #include "query/sections.h"
 
-#include "base/error.h"
-#include "base/sum.h"
-#include "format/head.h"
-#include "format/metadata.h"
-#include "format/parse.h"
-#include "record/journal/spill.h"
+#include "core/base/error.h"
+#include "core/base/sum.h"
+#include "core/format/head.h"
+#include "core/format/metadata.h"
+#include "core/format/parse.h"
+#include "core/record/journal/spill.h"
 
 #define UNNUMBERED UINT32_MAX
 

@@ -2,8 +2,8 @@
 #ifndef CT_QUERY_SECTIONS_H
 #define CT_QUERY_SECTIONS_H
 
-#include "format/string_table.h"
-#include "io/stream.h"
+#include "core/format/string_table.h"
+#include "core/io/stream.h"
 #include "query/sources/merged.h"
 
 typedef struct ct_copy_options {

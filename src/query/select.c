@@ -1,5 +1,5 @@
 /* The public functions that select from a tree, and weigh it. */
-#include "base/error.h"
+#include "core/base/error.h"
 #include "query/filter/describe.h"
 #include "query/filter/selected.h"
 #include "query/sections.h"

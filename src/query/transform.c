@@ -1,7 +1,7 @@
 /* ct_transform(): copying a tree node by node, as the caller's editor rules. The editor sees whole
  * nodes with their links, so this walks the tree and takes no batches. */
-#include "base/error.h"
-#include "base/sum.h"
+#include "core/base/error.h"
+#include "core/base/sum.h"
 #include "query/rebuild.h"
 #include "query/sections.h"
 

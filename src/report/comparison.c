@@ -1,9 +1,9 @@
 #include "report/comparison.h"
 
-#include "base/error.h"
-#include "base/map.h"
-#include "base/units.h"
-#include "format/keys.h"
+#include "core/base/error.h"
+#include "core/base/map.h"
+#include "core/base/units.h"
+#include "core/format/keys.h"
 #include "report/labels.h"
 #include "text/number.h"
 

@@ -1,5 +1,5 @@
 /* What changed between two trees. */
-#include "base/error.h"
+#include "core/base/error.h"
 #include "query/aggregate/digester.h"
 #include "report/answers.h"
 #include "report/comparison.h"

@@ -1,7 +1,7 @@
 /* Drawing a flame graph as SVG. flamegraph.js reads all that it needs from the frames themselves,
  * so a user's text never stands in a script. */
-#include "base/error.h"
-#include "base/utf8.h"
+#include "core/base/error.h"
+#include "core/base/utf8.h"
 #include "query/aggregate/digester.h"
 #include "report/answers.h"
 #include "report/comparison.h"

@@ -1,7 +1,7 @@
 #include "report/flames.h"
 
-#include "base/sort.h"
-#include "base/value.h"
+#include "core/base/sort.h"
+#include "core/base/value.h"
 #include "report/labels.h"
 #include "report/svg.h"
 

@@ -1,7 +1,7 @@
 #include "report/labels.h"
 
-#include "base/units.h"
-#include "format/keys.h"
+#include "core/base/units.h"
+#include "core/format/keys.h"
 
 #include <inttypes.h>
 #include <math.h>

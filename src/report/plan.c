@@ -1,6 +1,6 @@
 #include "report/plan.h"
 
-#include "base/error.h"
+#include "core/base/error.h"
 #include "query/aggregate/aggregate.h"
 #include "query/aggregate/digester.h"
 #include "text/decimal.h"

@@ -1,7 +1,7 @@
 #include "report/ranking.h"
 
-#include "base/shortlist.h"
-#include "base/value.h"
+#include "core/base/shortlist.h"
+#include "core/base/value.h"
 
 typedef struct entry {
     ct_sum weight;

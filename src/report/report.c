@@ -1,6 +1,6 @@
 /* A report's rows, and what stands above and below them. */
-#include "base/error.h"
-#include "base/sort.h"
+#include "core/base/error.h"
+#include "core/base/sort.h"
 #include "query/aggregate/aggregate.h"
 #include "query/aggregate/digester.h"
 #include "query/aggregate/spread.h"

@@ -1,6 +1,6 @@
 #include "report/report_columns.h"
 
-#include "format/keys.h"
+#include "core/format/keys.h"
 #include "query/aggregate/spread.h"
 #include "report/labels.h"
 

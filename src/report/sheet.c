@@ -1,9 +1,9 @@
 #include "report/sheet.h"
 
-#include "base/error.h"
-#include "base/units.h"
-#include "base/value.h"
-#include "io/output.h"
+#include "core/base/error.h"
+#include "core/base/units.h"
+#include "core/base/value.h"
+#include "core/io/output.h"
 #include "report/labels.h"
 #include "text/escape.h"
 

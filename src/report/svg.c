@@ -4,7 +4,7 @@
 
 #include <calltree/analyze.h>
 
-#include "base/utf8.h"
+#include "core/base/utf8.h"
 
 void ct_begin_svg(ct_writer *out, unsigned width, unsigned height, ct_string style)
 {

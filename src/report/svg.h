@@ -2,7 +2,7 @@
 #ifndef CT_REPORT_SVG_H
 #define CT_REPORT_SVG_H
 
-#include "text/writer.h"
+#include "core/io/writer.h"
 
 /* Opens the document, with its style sheet and its background. */
 void ct_begin_svg(ct_writer *out, unsigned width, unsigned height, ct_string style);

@@ -3,9 +3,9 @@
  * and "% SELF" is the part of a row's value that its children's values do not cover. */
 #include "report/timemory_cells.h"
 
-#include "base/units.h"
-#include "base/utf8.h"
-#include "format/keys.h"
+#include "core/base/units.h"
+#include "core/base/utf8.h"
+#include "core/format/keys.h"
 #include "text/number.h"
 
 #include <math.h>

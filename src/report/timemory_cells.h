@@ -2,7 +2,7 @@
 #ifndef CT_REPORT_TIMEMORY_CELLS_H
 #define CT_REPORT_TIMEMORY_CELLS_H
 
-#include "base/arena.h"
+#include "core/base/arena.h"
 #include "query/aggregate/metrics.h"
 
 #include <calltree/analyze.h>

@@ -1,7 +1,7 @@
 #include "report/timemory_table.h"
 
-#include "base/utf8.h"
-#include "format/keys.h"
+#include "core/base/utf8.h"
+#include "core/format/keys.h"
 #include "report/sheet.h"
 #include "report/timemory_cells.h"
 

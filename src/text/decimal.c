@@ -1,8 +1,8 @@
 #include "text/decimal.h"
 
-#include "base/bytes.h"
-#include "base/compiler.h"
-#include "base/units.h"
+#include "core/base/bytes.h"
+#include "core/base/compiler.h"
+#include "core/base/units.h"
 #include "text/slices.h"
 
 #include <errno.h>

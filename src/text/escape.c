@@ -1,6 +1,6 @@
 #include "text/escape.h"
 
-#include "base/utf8.h"
+#include "core/base/utf8.h"
 #include "text/number.h"
 #include "text/slices.h"
 

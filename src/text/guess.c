@@ -1,64 +1,15 @@
 #include "text/guess.h"
 
-#include "base/compiler.h"
+#include "core/base/compiler.h"
+#include "core/format/signatures.h"
 #include "text/decimal.h"
 #include "text/line.h"
 
-#define LEGACY_PROFILE "a legacy CPU profile, not protobuf (`pprof -proto` converts it)"
-#define LEGACY_TEXT "a legacy text profile, not protobuf (`pprof -proto` converts it)"
 #define CALLGRIND "a callgrind or cachegrind profile"
-#define CPIO "a cpio archive (unpack it first)"
 #define SPEEDSCOPE "a speedscope profile"
-#define TAR "a tar archive (unpack it first)"
-#define UTF32 "UTF-32 text (`iconv -f UTF-32 -t UTF-8` converts it)"
 
 enum {
     LATEST_STAMP = 32 /* where in a line of a log its time may begin */
-};
-
-typedef struct signature {
-    size_t at;
-    size_t size;
-    const char *bytes;
-    const char *meaning;
-} signature;
-
-static const signature signatures[] = {
-    {0, 16, "\0\0\0\0\0\0\0\0\3\0\0\0\0\0\0\0", LEGACY_PROFILE},
-    {0, 16, "\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\3", LEGACY_PROFILE},
-    {0, 12, "\0\0\0\0\3\0\0\0\0\0\0\0", LEGACY_PROFILE},
-    {0, 12, "\0\0\0\0\0\0\0\3\0\0\0\0", LEGACY_PROFILE},
-    {0, 13, "heap profile:", LEGACY_TEXT},
-    {0, 18, "goroutine profile:", LEGACY_TEXT},
-    {0, 21, "threadcreate profile:", LEGACY_TEXT},
-    {0, 14, "--- contention", LEGACY_TEXT},
-    {0, 10, "--- mutex:", LEGACY_TEXT},
-    {0, 11, "--- threadz", LEGACY_TEXT},
-    {0, 9, "--- heapz", LEGACY_TEXT},
-    {0, 18, "# callgrind format", CALLGRIND},
-    {0, 13, "Flat profile:", "gprof's report"},
-    {0, 9, "# tracer:", "an ftrace log"},
-    {0, 8, "PERFILE2", "a perf.data recording (give calltree the output of `perf script`)"},
-    {0, 7, "Ftrace!", "part of a uftrace recording (`uftrace dump --chrome` converts it)"},
-    {0, 4, "\xff\xfe\0\0", UTF32},
-    {0, 4, "\0\0\xfe\xff", UTF32},
-    {0, 2, "\x1f\x8b", "gzipped twice"},
-    {0, 4, "\x28\xb5\x2f\xfd", "zstd data (unpack it first)"},
-    {0, 5, "\3757zXZ", "xz data (unpack it first)"},
-    {4, 6, "1AY&SY", "bzip2 data (unpack it first)"},
-    {0, 4, "PK\3\4", "a zip archive (unpack it first)"},
-    {257, 6, "ustar\0", TAR},
-    {257, 8, "ustar  \0", TAR},
-    {0, 8, "!<arch>\n", "an ar archive"},
-    {0, 6, "070701", CPIO},
-    {0, 6, "070707", CPIO},
-    {0, 4, "FLR\0", "a Java Flight Recorder file"},
-    {0, 8, "gmon\1\0\0\0", "gprof's gmon.out"},
-    {0, 4, "\177ELF", "a program"},
-    {0, 15, "SQLite format 3", "an SQLite database"},
-    {0, 4, "\x89PNG", "an image"},
-    {0, 24, "version https://git-lfs.", "a Git LFS pointer, not the file itself"},
-    {0, 18, "host,pid,tid,id,pa", "calltree's CSV, which it only writes"},
 };
 
 /* Text that is known by two things that it contains. */
@@ -95,12 +46,9 @@ static bool contains(ct_string text, const char *part)
 
 const char *ct_foreign_content(ct_string head, ct_string text_head)
 {
-    for (size_t i = 0; i < CT_COUNT_OF(signatures); i++) {
-        const signature *known = &signatures[i];
-        if (head.size >= known->at + known->size &&
-            memcmp(head.data + known->at, known->bytes, known->size) == 0) {
-            return known->meaning;
-        }
+    const char *known = ct_name_by_signature(head);
+    if (known) {
+        return known;
     }
     /* A trace may carry anything in its args, a whole V8 profile included. */
     if (contains(text_head, "\"ph\"") || contains(text_head, "\"traceEvents\"")) {

@@ -1,8 +1,8 @@
 #include "text/json.h"
 
-#include "base/error.h"
-#include "base/utf8.h"
-#include "base/value.h"
+#include "core/base/error.h"
+#include "core/base/utf8.h"
+#include "core/base/value.h"
 #include "text/escape.h"
 #include "text/slices.h"
 

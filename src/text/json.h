@@ -12,9 +12,9 @@
 #ifndef CT_TEXT_JSON_H
 #define CT_TEXT_JSON_H
 
+#include "core/io/writer.h"
 #include "text/decimal.h"
 #include "text/window.h"
-#include "text/writer.h"
 
 typedef enum ct_json_type {
     CT_JSON_NONE = 0, /* after a fault */

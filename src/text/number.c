@@ -1,7 +1,7 @@
 #include "text/number.h"
 
-#include "base/units.h"
-#include "base/value.h"
+#include "core/base/units.h"
+#include "core/base/value.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -2,8 +2,8 @@
 #ifndef CT_TEXT_NUMBER_H
 #define CT_TEXT_NUMBER_H
 
-#include "base/sum.h"
-#include "text/writer.h"
+#include "core/base/sum.h"
+#include "core/io/writer.h"
 
 /* Returned by value, so that a call can stand in an argument list: ct_decimal_text(n, 0).text */
 typedef struct ct_number_text {

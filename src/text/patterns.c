@@ -1,7 +1,7 @@
 #include "text/patterns.h"
 
-#include "base/bytes.h"
-#include "base/error.h"
+#include "core/base/bytes.h"
+#include "core/base/error.h"
 #include "text/decimal.h"
 #include "text/slices.h"
 

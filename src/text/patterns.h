@@ -3,7 +3,7 @@
 #ifndef CT_TEXT_PATTERNS_H
 #define CT_TEXT_PATTERNS_H
 
-#include "base/buffer.h"
+#include "core/base/buffer.h"
 
 typedef struct ct_patterns {
     ct_heap *heap;

@@ -2,8 +2,8 @@
 #ifndef CT_TEXT_SLICES_H
 #define CT_TEXT_SLICES_H
 
-#include "base/buffer.h"
-#include "base/value.h"
+#include "core/base/buffer.h"
+#include "core/base/value.h"
 
 static inline ct_string ct_after(ct_string text, size_t size)
 {

@@ -1,7 +1,7 @@
 #include "text/utf16.h"
 
-#include "base/error.h"
-#include "base/value.h"
+#include "core/base/error.h"
+#include "core/base/value.h"
 
 #include <errno.h>
 #include <iconv.h>

@@ -2,7 +2,7 @@
 #ifndef CT_TEXT_UTF16_H
 #define CT_TEXT_UTF16_H
 
-#include "io/stream.h"
+#include "core/io/stream.h"
 
 /* Whether the text begins with UTF-16's byte-order mark. */
 bool ct_is_utf16(ct_string head);

@@ -1,7 +1,7 @@
 #include "text/window.h"
 
-#include "base/bytes.h"
-#include "base/error.h"
+#include "core/base/bytes.h"
+#include "core/base/error.h"
 
 enum {
     FIRST_READ = 4 << 10,

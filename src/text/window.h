@@ -3,7 +3,7 @@
 #ifndef CT_TEXT_WINDOW_H
 #define CT_TEXT_WINDOW_H
 
-#include "io/stream.h"
+#include "core/io/stream.h"
 
 enum {
     CT_WINDOW_PADDING = 32

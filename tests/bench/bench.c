@@ -1,6 +1,6 @@
 #include "bench/bench.h"
 
-#include "io/deflate.h"
+#include "core/io/deflate.h"
 
 #include <stdarg.h>
 #include <stdio.h>

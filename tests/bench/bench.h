@@ -2,7 +2,7 @@
 #ifndef BENCH_BENCH_H
 #define BENCH_BENCH_H
 
-#include "base/compiler.h"
+#include "core/base/compiler.h"
 
 #include <calltree/calltree.h>
 

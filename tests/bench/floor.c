@@ -1,8 +1,8 @@
 #include "bench/floor.h"
 
-#include "base/bytes.h"
-#include "base/pages.h"
 #include "bench/bench.h"
+#include "core/base/bytes.h"
+#include "core/base/pages.h"
 
 #include <fcntl.h>
 #include <unistd.h>

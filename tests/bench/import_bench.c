@@ -1,7 +1,7 @@
 /* Importing a large DFTracer trace, beside simdjson and zlib; and exporting its tree. */
 #include "bench/simdjson/peer.h"
 #include "bench/workload.h"
-#include "format/tree.h"
+#include "core/format/tree.h"
 
 #include <calltree/convert.h>
 #include <inttypes.h>

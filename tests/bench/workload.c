@@ -1,6 +1,6 @@
 #include "bench/workload.h"
 
-#include "base/hash.h"
+#include "core/base/hash.h"
 
 #include <stdio.h>
 

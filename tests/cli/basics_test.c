@@ -1,5 +1,5 @@
 /* info, print, verify and convert on DFTCGRP2 files, and what every subcommand shares. */
-#include "io/deflate.h"
+#include "core/io/deflate.h"
 #include "support/places.h"
 #include "support/shell.h"
 #include "support/trees.h"

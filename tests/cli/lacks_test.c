@@ -1,6 +1,6 @@
 /* A file that is not the whole run says so, by every route, and fails the checks that it should. */
-#include "format/lacks.h"
-#include "record/builder.h"
+#include "core/format/lacks.h"
+#include "core/record/builder.h"
 #include "support/places.h"
 #include "support/shell.h"
 

@@ -1,7 +1,7 @@
 /* Ark profiles, modules and lines that the tests make themselves. */
 #include "convert/checks.h"
 
-#include "base/bytes.h"
+#include "core/base/bytes.h"
 
 #include <calltree/analyze.h>
 

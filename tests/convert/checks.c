@@ -1,7 +1,7 @@
 #include "convert/checks.h"
 
-#include "base/bytes.h"
-#include "base/value.h"
+#include "core/base/bytes.h"
+#include "core/base/value.h"
 #include "support/exercise.h"
 #include "support/faulty_heap.h"
 

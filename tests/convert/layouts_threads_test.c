@@ -1,5 +1,5 @@
 /* Events that are read by their layouts, on one thread and on several. */
-#include "io/read_ahead.h"
+#include "core/io/read_ahead.h"
 #include "support/both_ways.h"
 #include "support/faulty_heap.h"
 #include "support/importing.h"

@@ -1,7 +1,7 @@
 /* Real easy_profiler captures, against their README's figures and upstream's converter. */
 #include "convert/checks.h"
 
-#include "base/value.h"
+#include "core/base/value.h"
 #include "support/places.h"
 #include "text/json.h"
 

@@ -1,8 +1,8 @@
 /* Sample hpcrun-flat and Ark files, against their READMEs' figures and their companion files. */
 #include "convert/checks.h"
 
-#include "base/value.h"
 #include "convert/formats/ark/ark.h"
+#include "core/base/value.h"
 #include "support/places.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 /* Real files, against figures that an independent script took from them. Each sample folder's
  * README holds those figures as a table, and every row of it is checked. */
-#include "base/value.h"
+#include "core/base/value.h"
 #include "support/importing.h"
 #include "text/decimal.h"
 

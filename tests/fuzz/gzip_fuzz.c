@@ -1,8 +1,8 @@
 /* Inflates any bytes in large reads and small, and with zlib's own gzip reader; and compresses
  * them. */
+#include "core/io/deflate.h"
+#include "core/io/gzip.h"
 #include "fuzz/fuzz.h"
-#include "io/deflate.h"
-#include "io/gzip.h"
 #include "support/test.h"
 
 enum {

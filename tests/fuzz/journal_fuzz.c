@@ -1,8 +1,8 @@
 /* Loading any bytes as a journal. Chance never passes a checksum, so each input is also tried as
  * the events of blocks that do. */
-#include "base/hash.h"
+#include "core/base/hash.h"
+#include "core/record/journal/layout.h"
 #include "fuzz/fuzz.h"
-#include "record/journal/layout.h"
 #include "support/packing.h"
 #include "support/places.h"
 #include "support/shell.h"

@@ -1,8 +1,8 @@
 /* Loading any bytes: copied, borrowed, as a stream and in pieces, strictly and with salvage. */
-#include "format/head.h"
-#include "format/metadata.h"
+#include "core/format/head.h"
+#include "core/format/metadata.h"
+#include "core/store/store.h"
 #include "fuzz/fuzz.h"
-#include "store/store.h"
 #include "support/packing.h"
 #include "support/random_tree.h"
 

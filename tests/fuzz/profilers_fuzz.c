@@ -1,6 +1,6 @@
 /* The readers of easy_profiler, hpcrun-flat and Ark, and the writers that follow them. The first
  * byte picks the reader, so that no input has to get past detection. */
-#include "base/value.h"
+#include "core/base/value.h"
 #include "fuzz/fuzz.h"
 #include "support/profiler_files.h"
 #include "support/test.h"

@@ -1,8 +1,8 @@
 /* Cuts a file that loads, where its own content says, and compares what is salvaged with it. */
-#include "base/hash.h"
-#include "base/value.h"
-#include "format/head.h"
-#include "format/tree.h"
+#include "core/base/hash.h"
+#include "core/base/value.h"
+#include "core/format/head.h"
+#include "core/format/tree.h"
 #include "fuzz/fuzz.h"
 #include "support/random_tree.h"
 

@@ -1,5 +1,5 @@
 /* Nothing in a directory counts twice, and no output destroys an input. */
-#include "format/keys.h"
+#include "core/format/keys.h"
 #include "support/places.h"
 #include "support/shell.h"
 #include "support/trees.h"

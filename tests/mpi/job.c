@@ -1,6 +1,6 @@
 #include "mpi/job.h"
 
-#include "io/path.h"
+#include "core/io/path.h"
 #include "mpi/team.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* A collective save gives the bytes of a serial merge. */
-#include "format/metadata.h"
-#include "format/process.h"
+#include "core/format/metadata.h"
+#include "core/format/process.h"
 #include "mpi/job.h"
 #include "support/faulty_heap.h"
 #include "support/faulty_io.h"

@@ -32,7 +32,7 @@ static void the_table_of_keys_has_every_key_that_formats_share(void **state)
 {
     (void)state;
     const char *table = read_file(source_path("docs/reference/keys.md")).data;
-    const char *keys = output_of("cd '%s' && cat include/calltree/*.h src/format/*.h | "
+    const char *keys = output_of("cd '%s' && cat include/calltree/*.h src/core/format/*.h | "
                                  "sed -nE 's/^#define CT_(ARG|KEY)_[A-Z_]+ +\"([^\"]*)\".*/\\2/p'",
                                  source_path("."));
     assert_contains(keys, "ct.flags\n");

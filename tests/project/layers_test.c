@@ -4,9 +4,9 @@
 
 #include <stdio.h>
 
-static const char *const layers[] = {"base",  "io",       "text",   "format",  "record",
-                                     "store", "query",    "report", "convert", "job",
-                                     "mpi",   "profiler", "cli"};
+static const char *const layers[] = {
+    "core/base", "core/io", "core/format", "core/record", "core/store", "text", "query",
+    "report",    "convert", "job",         "mpi",         "profiler",   "cli"};
 
 /* Lines of "USER USED", by "includes" or by "symbols". */
 static const char *uses_by(const char *kind)
@@ -65,9 +65,9 @@ static bool keeps_the_command_outside(const char *user, const char *used)
     bool is_printing = strcmp(user, "cli/print") == 0 && strcmp(used, "job/visit") == 0;
     bool is_about_recording =
         strcmp(user, "cli/record") == 0 &&
-        (is_in(used, "profiler") || strcmp(used, "record/journal/notes") == 0);
-    return !is_in(user, "cli") || is_in(used, "cli") || layer_of(used) <= layer_of("text/") ||
-           is_about_recording || is_printing;
+        (is_in(used, "profiler") || strcmp(used, "core/record/journal/notes") == 0);
+    return !is_in(user, "cli") || is_in(used, "cli") || is_in(used, "text") ||
+           layer_of(used) <= layer_of("core/io/") || is_about_recording || is_printing;
 }
 
 static void the_command_includes_only_public_headers_and_the_lowest_layers(void **state)
@@ -78,8 +78,8 @@ static void the_command_includes_only_public_headers_and_the_lowest_layers(void 
 
 static bool keeps_the_profiler_outside(const char *user, const char *used)
 {
-    return !is_in(user, "profiler") || is_in(used, "profiler") ||
-           layer_of(used) <= layer_of("record/");
+    return !is_in(user, "profiler") || is_in(used, "profiler") || is_in(used, "text") ||
+           layer_of(used) <= layer_of("core/record/");
 }
 
 static void the_profiler_includes_nothing_above_the_builder(void **state)
@@ -95,7 +95,7 @@ static void no_files_form_a_circle(void **state)
     write_file("uses", ct_str(text_of("%s%s", uses_by("includes"), uses_by("symbols"))));
     outcome sorted = run("tsort uses");
     assert_string_equal(sorted.err, "");
-    assert_contains(sorted.out, "format/tree\n");
+    assert_contains(sorted.out, "core/format/tree\n");
 }
 
 int main(void)

@@ -1,5 +1,5 @@
 /* Reports and diffs, through the library. */
-#include "record/builder.h"
+#include "core/record/builder.h"
 #include "support/faulty_heap.h"
 #include "support/faulty_io.h"
 #include "support/places.h"

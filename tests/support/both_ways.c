@@ -1,8 +1,8 @@
 #include "support/both_ways.h"
 
-#include "base/hash.h"
 #include "convert/formats/events/state.h"
 #include "convert/import.h"
+#include "core/base/hash.h"
 #include "support/exercise.h"
 
 static _Thread_local bool are_layouts_off;

@@ -1,6 +1,6 @@
 #include "support/exercise.h"
 
-#include "base/value.h"
+#include "core/base/value.h"
 
 #include <stdlib.h>
 

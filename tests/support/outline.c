@@ -1,7 +1,7 @@
 /* Reading and writing the outlines that trees.h describes. */
 #include "support/trees.h"
 
-#include "record/calls.h"
+#include "core/record/calls.h"
 #include "text/escape.h"
 
 #include <inttypes.h>

@@ -1,10 +1,10 @@
 #include "support/packing.h"
 
-#include "format/head.h"
-#include "io/deflate.h"
+#include "core/format/head.h"
+#include "core/io/deflate.h"
+#include "core/store/packed/packed.h"
+#include "core/store/packed/reading.h"
 #include "query/sections.h"
-#include "store/packed/packed.h"
-#include "store/packed/reading.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "support/profiler_files.h"
 
-#include "base/bytes.h"
+#include "core/base/bytes.h"
 
 #include <stdlib.h>
 #include <zlib.h>

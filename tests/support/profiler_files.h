@@ -3,7 +3,7 @@
 #ifndef TEST_SUPPORT_PROFILER_FILES_H
 #define TEST_SUPPORT_PROFILER_FILES_H
 
-#include "base/buffer.h"
+#include "core/base/buffer.h"
 
 /* One file is in the making at a time. */
 void begin_made_file(void);

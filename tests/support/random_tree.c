@@ -1,8 +1,8 @@
 /* No expression here draws two random numbers, since compilers differ in which they draw first. */
 #include "support/random_tree.h"
 
-#include "base/bytes.h"
-#include "base/value.h"
+#include "core/base/bytes.h"
+#include "core/base/value.h"
 #include "support/trees.h"
 
 enum {

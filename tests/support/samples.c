@@ -1,6 +1,6 @@
 #include "support/samples.h"
 
-#include "record/builder.h"
+#include "core/record/builder.h"
 #include "support/shell.h"
 
 static ct_tree *measured_tree(ct_measure measure, const char *outline)

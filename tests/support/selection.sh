@@ -7,7 +7,7 @@ source .ci/common.sh
 build_and_test() {
     local programs
     mapfile -t programs < <(ctest --test-dir "build/$1" --show-only --tests-regex "$2" 2>/dev/null |
-        sed -n 's|^ *Test *#[0-9]*: \(.*\)/\(.*\)$|\1_\2_test|p')
+        sed -n 's|^ *Test *#[0-9]*: \(.*\)$|\1_test|p' | tr / _)
     if ninja -C "build/$1" -t query reference_serializer >/dev/null 2>&1; then
         programs+=(reference_serializer)
     fi

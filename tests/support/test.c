@@ -1,6 +1,6 @@
 #include "support/test.h"
 
-#include "base/arena.h"
+#include "core/base/arena.h"
 #include "support/places.h"
 
 #include <ftw.h>

@@ -3,7 +3,7 @@
 #ifndef TEST_SUPPORT_TEST_H
 #define TEST_SUPPORT_TEST_H
 
-#include "base/compiler.h"
+#include "core/base/compiler.h"
 
 #include <calltree/calltree.h>
 #include <setjmp.h>

@@ -1,5 +1,5 @@
-/* The linker sends the library's calls of io/os.h here. */
-#include "io/os.h"
+/* The linker sends the library's calls of core/io/os.h here. */
+#include "core/io/os.h"
 #include "support/faulty_io.h"
 
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* Escaping and numbers. */
-#include "base/units.h"
+#include "core/base/units.h"
 #include "support/test.h"
 #include "text/escape.h"
 #include "text/number.h"

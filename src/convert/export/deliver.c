@@ -1,9 +1,9 @@
 #include "convert/export/deliver.h"
 
-#include "base/error.h"
-#include "base/value.h"
-#include "io/destination.h"
-#include "store/packed/packed.h"
+#include "core/base/error.h"
+#include "core/base/value.h"
+#include "core/io/destination.h"
+#include "core/store/packed/packed.h"
 #include "text/number.h"
 
 #include <inttypes.h>

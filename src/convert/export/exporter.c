@@ -1,12 +1,13 @@
 #include "convert/export/exporter.h"
 
-#include "base/error.h"
-#include "base/sort.h"
-#include "base/units.h"
-#include "base/value.h"
-#include "format/keys.h"
-#include "format/tree.h"
-#include "format/view.h"
+#include "core/base/error.h"
+#include "core/base/sort.h"
+#include "core/base/units.h"
+#include "core/base/value.h"
+#include "core/format/keys.h"
+#include "core/format/tree.h"
+#include "core/format/view.h"
+#include "query/amount.h"
 #include "text/number.h"
 
 #include <inttypes.h>

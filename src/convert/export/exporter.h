@@ -4,10 +4,10 @@
 
 #include "convert/observer.h"
 #include "convert/row.h"
+#include "core/io/writer.h"
 #include "query/aggregate/tally.h"
 #include "query/filter/selected.h"
 #include "query/sections.h"
-#include "text/writer.h"
 
 /* It must not move. */
 typedef struct ct_exporter {

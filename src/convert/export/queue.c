@@ -1,7 +1,7 @@
 #include "convert/export/queue.h"
 
-#include "base/error.h"
-#include "base/workers.h"
+#include "core/base/error.h"
+#include "core/base/workers.h"
 
 /* ---- Spellings ------------------------------------------------------------------------------- */
 

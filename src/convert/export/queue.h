@@ -3,9 +3,9 @@
 #ifndef CT_CONVERT_EXPORT_QUEUE_H
 #define CT_CONVERT_EXPORT_QUEUE_H
 
-#include "format/tree.h"
+#include "core/format/tree.h"
+#include "core/io/writer.h"
 #include "query/batch.h"
-#include "text/writer.h"
 
 /* ---- Spellings ------------------------------------------------------------------------------- */
 

@@ -1,6 +1,6 @@
 #include "convert/import/feed.h"
 
-#include "io/read_ahead.h"
+#include "core/io/read_ahead.h"
 #include "text/line.h"
 #include "text/utf16.h"
 

@@ -5,7 +5,7 @@
 
 #include "convert/observer.h"
 #include "convert/row.h"
-#include "io/intake.h"
+#include "core/io/intake.h"
 
 enum {
     CT_HEAD_SIZE = 64 << 10

@@ -1,9 +1,9 @@
 #include "convert/import/importer.h"
 
-#include "base/error.h"
-#include "base/value.h"
-#include "format/keys.h"
-#include "format/lacks.h"
+#include "core/base/error.h"
+#include "core/base/value.h"
+#include "core/format/keys.h"
+#include "core/format/lacks.h"
 #include "text/slices.h"
 
 #include <inttypes.h>

@@ -5,8 +5,8 @@
 
 #include "convert/import/feed.h"
 #include "convert/row.h"
+#include "core/record/builder.h"
 #include "query/batch.h"
-#include "record/builder.h"
 #include "text/json.h"
 #include "text/line.h"
 

@@ -4,7 +4,7 @@
  * when it begins, and each callee takes its own back. Only the few calls that are *watched* are
  * closed: those whose callees do not fit, those that span intervals, and those that only enclose
  * selected calls. */
-#include "base/error.h"
+#include "core/base/error.h"
 #include "query/aggregate/digest_kinds.h"
 #include "query/aggregate/histogram.h"
 #include "query/aggregate/intervals.h"

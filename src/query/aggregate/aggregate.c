@@ -1,7 +1,7 @@
 #include "query/aggregate/aggregate.h"
 
-#include "base/error.h"
-#include "format/keys.h"
+#include "core/base/error.h"
+#include "core/format/keys.h"
 #include "query/aggregate/digester.h"
 #include "query/rebuild.h"
 

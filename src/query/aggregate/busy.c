@@ -1,7 +1,7 @@
 #include "query/aggregate/busy.h"
 
-#include "base/error.h"
-#include "base/workers.h"
+#include "core/base/error.h"
+#include "core/base/workers.h"
 
 enum {
     MOST_SWEEPERS = 8 /* each needs memory for a rank, and for every row */

@@ -3,7 +3,7 @@
 #ifndef CT_QUERY_AGGREGATE_DIGEST_KINDS_H
 #define CT_QUERY_AGGREGATE_DIGEST_KINDS_H
 
-#include "base/shortlist.h"
+#include "core/base/shortlist.h"
 #include "query/aggregate/busy.h"
 #include "query/batch.h"
 #include "text/patterns.h"

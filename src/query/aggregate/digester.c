@@ -1,6 +1,6 @@
 #include "query/aggregate/digester.h"
 
-#include "base/error.h"
+#include "core/base/error.h"
 #include "text/decimal.h"
 
 ct_status ct_check_tally_options(const ct_tally_options *options, ct_error *error)

@@ -1,7 +1,7 @@
 #include "query/aggregate/digests.h"
 
-#include "base/error.h"
-#include "base/units.h"
+#include "core/base/error.h"
+#include "core/base/units.h"
 
 ct_digest_writer ct_begin_digest(ct_buffer *bytes, const ct_measure *measure, bool has_calls)
 {

@@ -4,10 +4,10 @@
 #ifndef CT_QUERY_AGGREGATE_DIGESTS_H
 #define CT_QUERY_AGGREGATE_DIGESTS_H
 
-#include "base/sum.h"
-#include "format/tree.h"
-#include "format/varint.h"
-#include "io/scratch.h"
+#include "core/base/sum.h"
+#include "core/format/tree.h"
+#include "core/format/varint.h"
+#include "core/io/scratch.h"
 
 /* The digests of a job. */
 typedef struct ct_digests {

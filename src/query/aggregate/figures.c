@@ -1,6 +1,6 @@
 #include "query/aggregate/figures.h"
 
-#include "base/units.h"
+#include "core/base/units.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* A tree as timemory's rows. Labels and hierarchies grow with the depth, so they are made on demand
  * and the rows stay linear in size. */
-#include "base/error.h"
-#include "format/keys.h"
+#include "core/base/error.h"
+#include "core/format/keys.h"
 #include "query/aggregate/ranks.h"
 
 #include <inttypes.h>

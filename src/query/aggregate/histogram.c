@@ -1,7 +1,7 @@
 #include "query/aggregate/histogram.h"
 
-#include "base/hash.h"
-#include "base/sort.h"
+#include "core/base/hash.h"
+#include "core/base/sort.h"
 
 enum {
     PARTS_OF_A_PERCENT = 1000000,

@@ -1,6 +1,6 @@
 #include "query/aggregate/intervals.h"
 
-#include "base/error.h"
+#include "core/base/error.h"
 
 static ct_period from_first_start(const ct_intervals *timeline, ct_period span)
 {

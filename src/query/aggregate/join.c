@@ -1,8 +1,8 @@
 /* Joining the digests of rows in one tally. */
 #include "query/aggregate/digest_kinds.h"
 
-#include "base/error.h"
-#include "base/units.h"
+#include "core/base/error.h"
+#include "core/base/units.h"
 #include "query/aggregate/histogram.h"
 #include "query/aggregate/spread.h"
 

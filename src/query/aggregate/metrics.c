@@ -1,6 +1,6 @@
 #include "query/aggregate/metrics.h"
 
-#include "format/keys.h"
+#include "core/format/keys.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,8 +1,8 @@
 #include "query/aggregate/ranks.h"
 
-#include "base/map.h"
-#include "base/sort.h"
-#include "format/keys.h"
+#include "core/base/map.h"
+#include "core/base/sort.h"
+#include "core/format/keys.h"
 #include "text/number.h"
 
 static bool has_node_without(const ct_thread *thread, uint32_t flags)

@@ -6,7 +6,7 @@
 #ifndef CT_QUERY_AGGREGATE_RANKS_H
 #define CT_QUERY_AGGREGATE_RANKS_H
 
-#include "format/tree.h"
+#include "core/format/tree.h"
 
 #define CT_NO_RANK UINT32_MAX
 

@@ -1,7 +1,7 @@
 #include "query/aggregate/rows.h"
 
-#include "base/error.h"
-#include "base/hash.h"
+#include "core/base/error.h"
+#include "core/base/hash.h"
 
 enum {
     /* Most rows have few children, which lie close together: a list finds them sooner than a map.

@@ -6,8 +6,8 @@
 #ifndef CT_QUERY_AGGREGATE_ROWS_H
 #define CT_QUERY_AGGREGATE_ROWS_H
 
-#include "base/map.h"
-#include "format/string_table.h"
+#include "core/base/map.h"
+#include "core/format/string_table.h"
 #include "query/aggregate/figures.h"
 #include "query/aggregate/metrics.h"
 #include "query/aggregate/ranks.h"

@@ -1,7 +1,7 @@
 #include "query/aggregate/slowest.h"
 
-#include "base/error.h"
-#include "base/shortlist.h"
+#include "core/base/error.h"
+#include "core/base/shortlist.h"
 #include "query/aggregate/groups.h"
 #include "text/escape.h"
 

@@ -1,8 +1,8 @@
 #include "query/aggregate/tally.h"
 
-#include "base/error.h"
-#include "base/units.h"
-#include "format/keys.h"
+#include "core/base/error.h"
+#include "core/base/units.h"
+#include "core/format/keys.h"
 #include "query/aggregate/digester.h"
 #include "query/aggregate/groups.h"
 

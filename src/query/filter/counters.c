@@ -1,8 +1,8 @@
 #include "query/filter/counters.h"
 
-#include "base/hash.h"
-#include "base/map.h"
-#include "base/sort.h"
+#include "core/base/hash.h"
+#include "core/base/map.h"
+#include "core/base/sort.h"
 
 typedef struct sample {
     size_t thread;

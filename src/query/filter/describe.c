@@ -1,6 +1,6 @@
 #include "query/filter/describe.h"
 
-#include "base/units.h"
+#include "core/base/units.h"
 #include "text/number.h"
 
 typedef struct words {

@@ -2,7 +2,7 @@
 #ifndef CT_QUERY_FILTER_DESCRIBE_H
 #define CT_QUERY_FILTER_DESCRIBE_H
 
-#include "base/buffer.h"
+#include "core/base/buffer.h"
 
 #include <calltree/analyze.h>
 

@@ -1,8 +1,9 @@
 #include "query/filter/filter.h"
 
-#include "base/error.h"
-#include "base/sum.h"
-#include "format/view.h"
+#include "core/base/error.h"
+#include "core/base/sum.h"
+#include "core/format/view.h"
+#include "query/amount.h"
 #include "text/decimal.h"
 
 typedef enum verdict {

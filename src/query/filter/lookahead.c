@@ -1,7 +1,7 @@
 #include "query/filter/lookahead.h"
 
-#include "base/error.h"
-#include "base/units.h"
+#include "core/base/error.h"
+#include "core/base/units.h"
 #include "query/filter/matcher.h"
 
 #include <math.h>

@@ -1,7 +1,8 @@
 #include "query/filter/matcher.h"
 
-#include "base/error.h"
-#include "format/view.h"
+#include "core/base/error.h"
+#include "core/format/view.h"
+#include "query/amount.h"
 #include "text/slices.h"
 
 #include <inttypes.h>

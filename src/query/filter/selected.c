@@ -1,8 +1,8 @@
 #include "query/filter/selected.h"
 
-#include "base/error.h"
-#include "base/units.h"
-#include "format/lacks.h"
+#include "core/base/error.h"
+#include "core/base/units.h"
+#include "core/format/lacks.h"
 #include "query/filter/describe.h"
 
 #include <inttypes.h>

@@ -1,5 +1,5 @@
-/* The links are predicted as in store/packed/layout.h. But no list of children is made here, so
- * the records that wait for one parent need only one entry between them. */
+/* The links are predicted as in core/store/packed/layout.h. But no list of children is made here,
+ * so the records that wait for one parent need only one entry between them. */
 #include "query/sources/columns.h"
 
 /* Siblings that have ended, and whose parent has not. */

@@ -6,8 +6,8 @@
 #ifndef CT_QUERY_SOURCES_COLUMNS_H
 #define CT_QUERY_SOURCES_COLUMNS_H
 
+#include "core/store/packed/reading.h"
 #include "query/batch.h"
-#include "store/packed/reading.h"
 
 /* Fills `calls` with those of each of the piece's threads in turn. `args` gets their args.
  * `*is_ordered` is false, with no error, unless the block holds just these threads, undamaged and

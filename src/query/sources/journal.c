@@ -4,11 +4,11 @@
  * Replaying gives a call's record when the call ends, but a batch needs the call where it begins.
  * So a long thread is replayed twice: the first time keeps the few records of the calls that span
  * the end of a batch, and the second takes those calls from there. */
-#include "store/journal.h"
-#include "base/error.h"
-#include "format/process.h"
+#include "core/store/journal.h"
+#include "core/base/error.h"
+#include "core/format/process.h"
+#include "core/record/journal/read_back.h"
 #include "query/sources/reader.h"
-#include "record/journal/read_back.h"
 
 enum {
     PIECES_A_BATCH = 256 /* a batch has a call for each so many bytes of the size of a piece */

@@ -3,7 +3,7 @@
  * hash of the ids that it must list. */
 #include "query/sources/links.h"
 
-#include "base/hash.h"
+#include "core/base/hash.h"
 #include "query/sources/section_stream.h"
 
 /* Calls in a row that have one caller. */

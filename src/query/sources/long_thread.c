@@ -7,12 +7,12 @@
  * calls that begin there and go on, and the stand-ins that add up their other callees. */
 #include "query/sources/long_thread.h"
 
-#include "base/error.h"
-#include "base/sort.h"
-#include "base/workers.h"
-#include "format/process.h"
+#include "core/base/error.h"
+#include "core/base/sort.h"
+#include "core/base/workers.h"
+#include "core/format/process.h"
+#include "core/store/packed/writing.h"
 #include "query/sources/columns.h"
-#include "store/packed/writing.h"
 
 typedef struct stand_in {
     ct_call call;

@@ -2,8 +2,8 @@
 #ifndef CT_QUERY_SOURCES_LONG_THREAD_H
 #define CT_QUERY_SOURCES_LONG_THREAD_H
 
+#include "core/store/packed/reading.h"
 #include "query/sources/reader.h"
-#include "store/packed/reading.h"
 
 /* The piece has one thread, whose blocks are followed by its spine. */
 ct_status ct_read_long_thread(const ct_piece *piece, const ct_contents *contents,

@@ -1,9 +1,9 @@
 #include "query/sources/merged.h"
 
-#include "base/error.h"
-#include "base/sum.h"
-#include "base/workers.h"
-#include "store/merge/plan.h"
+#include "core/base/error.h"
+#include "core/base/sum.h"
+#include "core/base/workers.h"
+#include "core/store/merge/plan.h"
 
 enum {
     ROOM_A_WORKER = 16 << 20 /* for a piece that is loaded ahead */

@@ -3,9 +3,9 @@
 #ifndef CT_QUERY_SOURCES_MERGED_H
 #define CT_QUERY_SOURCES_MERGED_H
 
+#include "core/store/merge/plan.h"
 #include "query/sources/reader.h"
 #include "query/sources/section_stream.h"
-#include "store/merge/plan.h"
 
 /* A part, by its reader and its number there. */
 typedef struct ct_part_place {

@@ -1,9 +1,9 @@
 /* Chooses the reader for one of calltree's own files by its first bytes. Where that reader
  * declines, as for a small plain file, or under salvage, the file is loaded whole and read as a
  * tree. */
-#include "format/head.h"
+#include "core/format/head.h"
+#include "core/store/store.h"
 #include "query/sources/reader.h"
-#include "store/store.h"
 
 ct_status ct_open_reader(ct_intake *intake, const ct_load_options *options, size_t piece_size,
                          ct_reader **reader, ct_error *error)

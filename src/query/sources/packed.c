@@ -1,7 +1,7 @@
 /* The reader of a packed file of version 2. A piece is the threads of one block, or a long thread.
  * Threads that are not in the builder's order are unpacked into a tree. */
-#include "base/error.h"
-#include "base/workers.h"
+#include "core/base/error.h"
+#include "core/base/workers.h"
 #include "query/sources/columns.h"
 #include "query/sources/long_thread.h"
 #include "query/sources/section_stream.h"

@@ -6,12 +6,12 @@
  * grows and the checking starts again. */
 #include "query/sources/reader.h"
 
-#include "base/error.h"
-#include "format/head.h"
-#include "format/parse.h"
-#include "format/process.h"
-#include "io/os.h"
-#include "store/store.h"
+#include "core/base/error.h"
+#include "core/format/head.h"
+#include "core/format/parse.h"
+#include "core/format/process.h"
+#include "core/io/os.h"
+#include "core/store/store.h"
 
 enum {
     FIRST_READ = 64 << 10,

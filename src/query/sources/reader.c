@@ -1,7 +1,7 @@
 #include "query/sources/reader.h"
 
-#include "base/error.h"
-#include "format/process.h"
+#include "core/base/error.h"
+#include "core/format/process.h"
 
 enum {
     LEAST_NODE_SIZE = CT_NODE_LEAST_SIZE + 2 * CT_ID_SIZE /* in a section */

@@ -6,8 +6,8 @@
 #ifndef CT_QUERY_SOURCES_READER_H
 #define CT_QUERY_SOURCES_READER_H
 
-#include "io/intake.h"
-#include "io/scratch.h"
+#include "core/io/intake.h"
+#include "core/io/scratch.h"
 #include "query/batch.h"
 
 enum {
@@ -44,7 +44,7 @@ typedef struct ct_part {
 } ct_part;
 
 typedef struct ct_piece {
-    ct_thread_source source; /* its head is a piece in the sense of format/piece.h */
+    ct_thread_source source; /* its head is a piece in the sense of core/format/piece.h */
     ct_tree *tree;           /* that head, unless it is the part's own */
     bool has_nodes;          /* the head is a tree that can be walked */
     bool has_valid_links;    /* they are made as the piece is read, so they need no check */

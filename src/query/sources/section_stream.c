@@ -1,6 +1,6 @@
 #include "query/sources/section_stream.h"
 
-#include "base/error.h"
+#include "core/base/error.h"
 
 enum {
     CHUNK_SIZE = 256 << 10

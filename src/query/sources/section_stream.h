@@ -2,8 +2,8 @@
 #ifndef CT_QUERY_SOURCES_SECTION_STREAM_H
 #define CT_QUERY_SOURCES_SECTION_STREAM_H
 
-#include "format/process.h"
-#include "io/stream.h"
+#include "core/format/process.h"
+#include "core/io/stream.h"
 
 /* In the order in which they come. A node is the fields from its head to its args. */
 typedef enum ct_section_field {

@@ -2,7 +2,7 @@
  *
  * usage: mpi_ranks DIRECTORY FILE */
 #include "bench/workload.h"
-#include "format/tree.h"
+#include "core/format/tree.h"
 #include "mpi/inputs.h"
 
 /* Lets MPI set up whatever it needs for messages and files, which is its own memory. */

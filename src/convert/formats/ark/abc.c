@@ -1,7 +1,7 @@
 #include "convert/formats/ark/ark.h"
 
-#include "base/error.h"
-#include "format/varint.h"
+#include "core/base/error.h"
+#include "core/format/varint.h"
 
 #include <zlib.h>
 

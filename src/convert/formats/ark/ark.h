@@ -4,7 +4,7 @@
 
 #include "convert/formats/formats.h"
 #include "convert/import/importer.h"
-#include "format/cursor.h"
+#include "core/format/cursor.h"
 
 /* ---- The formats ----------------------------------------------------------------------------- */
 

@@ -1,10 +1,10 @@
 /* Importing an .aspt file. A module may follow the samples that use it, so names come last. */
-#include "base/error.h"
-#include "base/hash.h"
-#include "base/value.h"
 #include "convert/formats/ark/ark.h"
 #include "convert/import/importer.h"
-#include "record/stacks.h"
+#include "core/base/error.h"
+#include "core/base/hash.h"
+#include "core/base/value.h"
+#include "core/record/stacks.h"
 #include "text/slices.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* Importing the lines of Ark's converter: "thread_id = 7; status = active; main; draw; 8". */
-#include "base/error.h"
-#include "base/value.h"
 #include "convert/formats/ark/ark.h"
 #include "convert/import/importer.h"
+#include "core/base/error.h"
+#include "core/base/value.h"
 #include "text/decimal.h"
 #include "text/guess.h"
 #include "text/slices.h"

@@ -1,6 +1,6 @@
 #include "convert/formats/ark/ark.h"
 
-#include "io/path.h"
+#include "core/io/path.h"
 #include "text/number.h"
 
 #define MODULE_MARKER UINT32_MAX

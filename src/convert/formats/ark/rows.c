@@ -1,5 +1,5 @@
-#include "base/compiler.h"
 #include "convert/formats/ark/ark.h"
+#include "core/base/compiler.h"
 
 static const ct_setting_info aspt_settings[] = {
     {CT_ARK_MODULE_DIR, "DIR", "aspt: also look for .abc modules here; may be repeated", false},

@@ -1,9 +1,9 @@
 /* Looking for a module's file, on a machine that is seldom the one that was profiled. */
-#include "base/error.h"
-#include "base/value.h"
 #include "convert/formats/ark/ark.h"
 #include "convert/import/importer.h"
-#include "io/path.h"
+#include "core/base/error.h"
+#include "core/base/value.h"
+#include "core/io/path.h"
 #include "text/slices.h"
 
 #include <inttypes.h>

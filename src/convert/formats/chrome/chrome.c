@@ -2,13 +2,13 @@
  * speedscope show. */
 #include "convert/formats/formats.h"
 
-#include "base/hash.h"
-#include "base/value.h"
 #include "convert/export/exporter.h"
 #include "convert/formats/chrome/parts.h"
 #include "convert/formats/events/events.h"
 #include "convert/formats/events/state.h"
-#include "format/keys.h"
+#include "core/base/hash.h"
+#include "core/base/value.h"
+#include "core/format/keys.h"
 #include "text/slices.h"
 
 /* A group of halves is a thread's position, or else has this bit and a number in order of sight. */

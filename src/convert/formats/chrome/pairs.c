@@ -1,6 +1,6 @@
 #include "convert/formats/chrome/parts.h"
 
-#include "base/sort.h"
+#include "core/base/sort.h"
 
 enum {
     FAR_FROM_ZERO = 5 /* times a call's length */

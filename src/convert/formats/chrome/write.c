@@ -1,13 +1,13 @@
 /* What Perfetto and speedscope need: strict JSON with "traceEvents" first, a first event with no
  * category, callers before callees, ids of 31 bits, and times that survive a double. */
 
-#include "base/numbering.h"
-#include "base/units.h"
-#include "base/value.h"
 #include "convert/formats/chrome/parts.h"
 #include "convert/formats/events/writing.h"
-#include "format/keys.h"
-#include "format/lacks.h"
+#include "core/base/numbering.h"
+#include "core/base/units.h"
+#include "core/base/value.h"
+#include "core/format/keys.h"
+#include "core/format/lacks.h"
 #include "query/batch.h"
 #include "text/decimal.h"
 #include "text/escape.h"

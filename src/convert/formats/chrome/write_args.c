@@ -1,8 +1,8 @@
 
 #include "convert/formats/chrome/parts.h"
 #include "convert/formats/events/writing.h"
-#include "format/keys.h"
-#include "format/view.h"
+#include "core/format/keys.h"
+#include "core/format/view.h"
 #include "text/escape.h"
 #include "text/json.h"
 #include "text/slices.h"

@@ -1,10 +1,10 @@
 /* One row for each call, for data frames and databases. */
 #include "convert/formats/formats.h"
 
-#include "base/error.h"
-#include "base/value.h"
 #include "convert/export/exporter.h"
 #include "convert/export/queue.h"
+#include "core/base/error.h"
+#include "core/base/value.h"
 #include "text/escape.h"
 #include "text/number.h"
 

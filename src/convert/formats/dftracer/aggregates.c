@@ -1,7 +1,7 @@
 #include "convert/formats/dftracer/parts.h"
 
-#include "base/sum.h"
 #include "convert/formats/events/state.h"
+#include "core/base/sum.h"
 
 #include <calltree/analyze.h>
 #include <stdio.h>

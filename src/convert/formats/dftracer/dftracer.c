@@ -1,15 +1,15 @@
 /* DFTracer's traces: one JSON record a line. */
 #include "convert/formats/formats.h"
 
-#include "base/error.h"
-#include "base/units.h"
 #include "convert/export/exporter.h"
 #include "convert/formats/dftracer/neighbours.h"
 #include "convert/formats/dftracer/parts.h"
 #include "convert/formats/events/events.h"
 #include "convert/formats/events/state.h"
-#include "format/keys.h"
-#include "format/lacks.h"
+#include "core/base/error.h"
+#include "core/base/units.h"
+#include "core/format/keys.h"
+#include "core/format/lacks.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "convert/formats/dftracer/neighbours.h"
 
-#include "base/error.h"
 #include "convert/formats/events/events.h"
+#include "core/base/error.h"
 
 #include <pthread.h>
 

@@ -2,11 +2,11 @@
 #ifndef CT_FORMATS_DFTRACER_PARTS_H
 #define CT_FORMATS_DFTRACER_PARTS_H
 
-#include "base/sum.h"
 #include "convert/export/exporter.h"
 #include "convert/formats/events/event.h"
 #include "convert/formats/events/events.h"
 #include "convert/import/importer.h"
+#include "core/base/sum.h"
 #include "text/number.h"
 
 /* ---- Records --------------------------------------------------------------------------------- */

@@ -1,11 +1,11 @@
 /* Calls are written as the tracer writes them: one a line, at their return. Names stand in place
  * of hashes, as they did in its first files. */
 
-#include "base/units.h"
-#include "base/value.h"
 #include "convert/formats/dftracer/parts.h"
 #include "convert/formats/events/writing.h"
-#include "format/lacks.h"
+#include "core/base/units.h"
+#include "core/base/value.h"
+#include "core/format/lacks.h"
 #include "text/escape.h"
 #include "text/number.h"
 #include "text/slices.h"

@@ -2,8 +2,8 @@
 #ifndef CT_FORMATS_EASY_PROFILER_CAPTURE_H
 #define CT_FORMATS_EASY_PROFILER_CAPTURE_H
 
-#include "base/bytes.h"
 #include "convert/import/importer.h"
+#include "core/base/bytes.h"
 
 #define CT_EASY_VERSION(major, minor) ((uint32_t)(major) << 24 | (uint32_t)(minor) << 16)
 

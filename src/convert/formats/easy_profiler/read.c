@@ -1,11 +1,11 @@
 /* Parsing and checking a capture: its header, descriptors, threads and trailer. */
 #include "convert/formats/formats.h"
 
-#include "base/error.h"
-#include "base/value.h"
 #include "convert/formats/easy_profiler/capture.h"
 #include "convert/import/importer.h"
-#include "format/cursor.h"
+#include "core/base/error.h"
+#include "core/base/value.h"
+#include "core/format/cursor.h"
 
 #include <inttypes.h>
 #include <stdio.h>

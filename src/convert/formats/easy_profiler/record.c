@@ -1,10 +1,10 @@
 /* Nesting a capture's records as easy_profiler does, and recording them. */
-#include "base/value.h"
 #include "convert/formats/easy_profiler/capture.h"
 #include "convert/import/importer.h"
-#include "format/cursor.h"
-#include "format/keys.h"
-#include "record/calls.h"
+#include "core/base/value.h"
+#include "core/format/cursor.h"
+#include "core/format/keys.h"
+#include "core/record/calls.h"
 
 /* ---- Values ---------------------------------------------------------------------------------- */
 

@@ -2,11 +2,11 @@
 #ifndef CT_FORMATS_EVENTS_EVENT_H
 #define CT_FORMATS_EVENTS_EVENT_H
 
-#include "base/bytes.h"
-#include "base/units.h"
-#include "base/value.h"
-#include "format/keys.h"
-#include "record/builder.h"
+#include "core/base/bytes.h"
+#include "core/base/units.h"
+#include "core/base/value.h"
+#include "core/format/keys.h"
+#include "core/record/builder.h"
 #include "text/decimal.h"
 #include "text/json.h"
 

@@ -4,7 +4,7 @@
 
 #include "convert/formats/events/state.h"
 #include "convert/import/importer.h"
-#include "record/spans.h"
+#include "core/record/spans.h"
 
 /* ---- The first events: survey.c -------------------------------------------------------------- */
 

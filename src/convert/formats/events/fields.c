@@ -1,6 +1,6 @@
 
-#include "base/hash.h"
 #include "convert/formats/events/state.h"
+#include "core/base/hash.h"
 
 #include <stdio.h>
 

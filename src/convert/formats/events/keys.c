@@ -1,6 +1,6 @@
 #include "convert/formats/events/event.h"
 
-#include "base/hash.h"
+#include "core/base/hash.h"
 
 /* No text matches it, since its word has a bit that its mask lacks. */
 static ct_known_key unmatched_key(ct_key_guesser *guesser)

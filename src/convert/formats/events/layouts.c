@@ -1,6 +1,6 @@
 #include "convert/formats/events/state.h"
 
-#include "base/hash.h"
+#include "core/base/hash.h"
 
 enum {
     MOST_STEPS = 2048,

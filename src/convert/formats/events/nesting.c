@@ -1,7 +1,7 @@
 #include "convert/formats/events/events.h"
 
-#include "base/workers.h"
-#include "record/lifetime.h"
+#include "core/base/workers.h"
+#include "core/record/lifetime.h"
 
 enum {
     MOST_TIED_CALLEES = 64 /* that are looked past, so that any input takes linear time */

@@ -1,8 +1,8 @@
 #include "convert/formats/events/events.h"
 
-#include "base/error.h"
-#include "base/hash.h"
 #include "convert/formats/events/state.h"
+#include "core/base/error.h"
+#include "core/base/hash.h"
 #include "text/line.h"
 
 #include <inttypes.h>

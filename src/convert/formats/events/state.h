@@ -2,10 +2,10 @@
 #ifndef CT_FORMATS_EVENTS_STATE_H
 #define CT_FORMATS_EVENTS_STATE_H
 
-#include "base/arena.h"
 #include "convert/formats/events/event.h"
 #include "convert/import/importer.h"
-#include "io/read_ahead.h"
+#include "core/base/arena.h"
+#include "core/io/read_ahead.h"
 
 /* ---- Layouts: layouts.c ---------------------------------------------------------------------- */
 

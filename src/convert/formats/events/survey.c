@@ -1,7 +1,7 @@
 #include "convert/formats/events/events.h"
 
-#include "base/hash.h"
-#include "base/value.h"
+#include "core/base/hash.h"
+#include "core/base/value.h"
 #include "text/guess.h"
 #include "text/slices.h"
 

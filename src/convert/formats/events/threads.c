@@ -1,8 +1,8 @@
 #include "convert/formats/events/events.h"
 
-#include "base/numbering.h"
-#include "format/lacks.h"
-#include "io/path.h"
+#include "core/base/numbering.h"
+#include "core/format/lacks.h"
+#include "core/io/path.h"
 #include "text/slices.h"
 
 #include <calltree/analyze.h>

@@ -2,9 +2,9 @@
  * when the first fraction or the first negative time turns up. */
 #include "convert/formats/events/events.h"
 
-#include "base/error.h"
-#include "base/units.h"
-#include "format/keys.h"
+#include "core/base/error.h"
+#include "core/base/units.h"
+#include "core/format/keys.h"
 #include "text/number.h"
 
 #include <inttypes.h>

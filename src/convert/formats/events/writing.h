@@ -2,10 +2,10 @@
 #ifndef CT_FORMATS_EVENTS_WRITING_H
 #define CT_FORMATS_EVENTS_WRITING_H
 
-#include "base/units.h"
 #include "convert/export/exporter.h"
 #include "convert/export/queue.h"
 #include "convert/formats/events/event.h"
+#include "core/base/units.h"
 #include "text/escape.h"
 #include "text/number.h"
 

@@ -1,11 +1,11 @@
-#include "base/arena.h"
-#include "base/compiler.h"
-#include "base/error.h"
-#include "base/hash.h"
-#include "base/value.h"
 #include "convert/formats/folded/folded.h"
 #include "convert/import/importer.h"
-#include "record/stacks.h"
+#include "core/base/arena.h"
+#include "core/base/compiler.h"
+#include "core/base/error.h"
+#include "core/base/hash.h"
+#include "core/base/value.h"
+#include "core/record/stacks.h"
 
 #include <inttypes.h>
 

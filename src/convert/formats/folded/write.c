@@ -1,8 +1,8 @@
 #include "convert/formats/folded/folded.h"
 
-#include "base/error.h"
-#include "base/value.h"
 #include "convert/export/exporter.h"
+#include "core/base/error.h"
+#include "core/base/value.h"
 #include "text/escape.h"
 #include "text/number.h"
 

@@ -1,11 +1,11 @@
 /* HPCToolkit's text dump, made from the args that the reader leaves on a tree. */
 #include "convert/formats/hpcrun/hpcrun.h"
 
-#include "base/error.h"
-#include "base/sort.h"
 #include "convert/export/exporter.h"
-#include "format/keys.h"
-#include "format/string_table.h"
+#include "core/base/error.h"
+#include "core/base/sort.h"
+#include "core/format/keys.h"
+#include "core/format/string_table.h"
 #include "text/escape.h"
 
 #include <inttypes.h>

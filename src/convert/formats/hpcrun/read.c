@@ -1,13 +1,13 @@
 #include "convert/formats/hpcrun/hpcrun.h"
 
-#include "base/error.h"
-#include "base/sort.h"
-#include "base/value.h"
 #include "convert/import/importer.h"
-#include "format/cursor.h"
-#include "format/keys.h"
-#include "io/path.h"
-#include "record/calls.h"
+#include "core/base/error.h"
+#include "core/base/sort.h"
+#include "core/base/value.h"
+#include "core/format/cursor.h"
+#include "core/format/keys.h"
+#include "core/io/path.h"
+#include "core/record/calls.h"
 #include "text/number.h"
 
 #include <inttypes.h>

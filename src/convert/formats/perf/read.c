@@ -1,10 +1,10 @@
 /* Importing. One event weighs; the others, and the count of its samples, become args that hold each
  * node's self value. */
-#include "base/error.h"
-#include "base/hash.h"
 #include "convert/formats/perf/perf.h"
 #include "convert/import/importer.h"
-#include "record/stacks.h"
+#include "core/base/error.h"
+#include "core/base/hash.h"
+#include "core/record/stacks.h"
 #include "text/guess.h"
 #include "text/slices.h"
 

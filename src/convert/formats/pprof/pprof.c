@@ -1,7 +1,7 @@
 #include "convert/formats/pprof/pprof.h"
 
-#include "base/compiler.h"
-#include "base/value.h"
+#include "core/base/compiler.h"
+#include "core/base/value.h"
 
 /* ---- Protocol buffers ------------------------------------------------------------------------ */
 

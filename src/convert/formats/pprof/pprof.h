@@ -3,7 +3,7 @@
 #define CT_FORMATS_PPROF_PPROF_H
 
 #include "convert/formats/formats.h"
-#include "format/varint.h"
+#include "core/format/varint.h"
 
 /* ---- Protocol buffers ------------------------------------------------------------------------ */
 

@@ -1,11 +1,11 @@
 #include "convert/formats/pprof/profile.h"
 
-#include "base/bytes.h"
-#include "base/compiler.h"
-#include "base/error.h"
-#include "base/value.h"
 #include "convert/import/importer.h"
-#include "io/path.h"
+#include "core/base/bytes.h"
+#include "core/base/compiler.h"
+#include "core/base/error.h"
+#include "core/base/value.h"
+#include "core/io/path.h"
 #include "text/slices.h"
 
 #include <inttypes.h>

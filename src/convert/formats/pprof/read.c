@@ -1,9 +1,9 @@
-#include "base/value.h"
 #include "convert/formats/pprof/pprof.h"
 #include "convert/formats/pprof/profile.h"
 #include "convert/import/importer.h"
-#include "format/keys.h"
-#include "format/lacks.h"
+#include "core/base/value.h"
+#include "core/format/keys.h"
+#include "core/format/lacks.h"
 #include "text/guess.h"
 #include "text/slices.h"
 

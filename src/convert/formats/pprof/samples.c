@@ -1,13 +1,13 @@
 /* Recording a profile's samples. One column weighs, and the others become args, each holding the
  * node's self value. Labels become args too: samples with one stack but other labels are siblings
  * of one name. The labels pid, tid and host say which thread a sample belongs to. */
-#include "base/hash.h"
-#include "base/value.h"
 #include "convert/formats/pprof/profile.h"
 #include "convert/import/importer.h"
-#include "format/keys.h"
-#include "record/recorder.h"
-#include "record/stacks.h"
+#include "core/base/hash.h"
+#include "core/base/value.h"
+#include "core/format/keys.h"
+#include "core/record/recorder.h"
+#include "core/record/stacks.h"
 #include "text/number.h"
 #include "text/slices.h"
 

@@ -1,6 +1,6 @@
 #include "convert/formats/timemory/timemory.h"
 
-#include "base/compiler.h"
+#include "core/base/compiler.h"
 
 static const ct_timemory_unit units[] = {
     {"psec", "ps", 1},        {"nsec", "ns", 1},        {"usec", "ns", 1e3},

@@ -1,8 +1,8 @@
 #include "convert/formats/timemory/output.h"
 
-#include "base/error.h"
-#include "base/units.h"
-#include "format/view.h"
+#include "core/base/error.h"
+#include "core/base/units.h"
+#include "core/format/view.h"
 #include "query/aggregate/aggregate.h"
 #include "text/escape.h"
 #include "text/number.h"

@@ -2,9 +2,9 @@
 #ifndef CT_FORMATS_TIMEMORY_OUTPUT_H
 #define CT_FORMATS_TIMEMORY_OUTPUT_H
 
-#include "base/sum.h"
 #include "convert/export/exporter.h"
 #include "convert/formats/timemory/timemory.h"
+#include "core/base/sum.h"
 #include "report/timemory_cells.h"
 
 /* ---- The output: output.c -------------------------------------------------------------------- */

@@ -1,6 +1,6 @@
 /* A file's structure: its components, their facts, and their lists of rows or trees of nodes. */
-#include "base/error.h"
 #include "convert/formats/timemory/document.h"
+#include "core/base/error.h"
 
 typedef struct fact {
     const char *member;

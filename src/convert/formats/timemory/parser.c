@@ -1,6 +1,6 @@
 #include "convert/formats/timemory/document.h"
 
-#include "base/error.h"
+#include "core/base/error.h"
 
 #include <inttypes.h>
 

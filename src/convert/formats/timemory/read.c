@@ -1,9 +1,9 @@
 /* Importing: which component and value weigh, and what the tree is told of them. */
-#include "base/compiler.h"
-#include "base/error.h"
 #include "convert/formats/timemory/document.h"
 #include "convert/formats/timemory/timemory.h"
-#include "io/path.h"
+#include "core/base/compiler.h"
+#include "core/base/error.h"
+#include "core/io/path.h"
 #include "text/slices.h"
 
 #include <stdio.h>

@@ -1,10 +1,10 @@
 /* Recording a component's rows as a profile, with one section for each list. */
-#include "base/error.h"
-#include "base/units.h"
 #include "convert/formats/timemory/document.h"
 #include "convert/import/importer.h"
+#include "core/base/error.h"
+#include "core/base/units.h"
+#include "core/record/calls.h"
 #include "query/aggregate/metrics.h"
-#include "record/calls.h"
 
 #include <math.h>
 

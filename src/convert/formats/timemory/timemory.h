@@ -3,7 +3,7 @@
 #define CT_FORMATS_TIMEMORY_TIMEMORY_H
 
 #include "convert/formats/formats.h"
-#include "format/keys.h"
+#include "core/format/keys.h"
 
 /* ---- The formats ----------------------------------------------------------------------------- */
 
@@ -19,7 +19,7 @@ ct_status ct_timemory_write_tree(struct ct_exporter *exporter);
 /* ---- Components: component.c ----------------------------------------------------------------- */
 
 /* What a tree keeps of a component, which is timemory's word for a metric. The reader records these
- * beside the keys of format/keys.h, and the writer gives them back. */
+ * beside the keys of core/format/keys.h, and the writer gives them back. */
 
 /* Of a tree. A list is one entry for each of its items. */
 #define CT_KEY_TIMEMORY_COMPONENT "timemory.component"

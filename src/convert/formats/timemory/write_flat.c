@@ -1,7 +1,7 @@
 /* The flat layout: a list of rows for each rank, in pre-order. */
-#include "base/error.h"
 #include "convert/formats/timemory/output.h"
 #include "convert/formats/timemory/timemory.h"
+#include "core/base/error.h"
 #include "text/decimal.h"
 #include "text/escape.h"
 #include "text/number.h"

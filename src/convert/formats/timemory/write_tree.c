@@ -1,7 +1,7 @@
 /* The tree layout: for each rank a placeholder, with the calls of all its threads beneath. */
-#include "base/sort.h"
 #include "convert/formats/timemory/output.h"
 #include "convert/formats/timemory/timemory.h"
+#include "core/base/sort.h"
 #include "query/aggregate/tally.h"
 #include "text/decimal.h"
 #include "text/escape.h"

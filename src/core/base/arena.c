@@ -1,0 +1,87 @@
+#include "core/base/arena.h"
+
+#include "core/base/bytes.h"
+
+enum {
+    ALIGNMENT = 8,
+    FIRST_CHUNK = 1024,
+    LARGEST_CHUNK = 8 << 20
+};
+
+typedef struct ct_arena_chunk {
+    struct ct_arena_chunk *previous;
+    size_t size;
+    uint64_t data[];
+} chunk;
+
+static void *add_chunk(ct_arena *arena, size_t size)
+{
+    chunk *added = ct_heap_allocate(arena->heap, size);
+    if (!added) {
+        return NULL;
+    }
+    added->previous = arena->chunks;
+    added->size = size;
+    arena->chunks = added;
+    return added->data;
+}
+
+void *ct_arena_allocate(ct_arena *arena, size_t size)
+{
+    size = ct_size_add(ct_size_max(size, 1), ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
+    if (size > arena->left) {
+        size_t chunk_size = ct_size_max(2 * arena->chunk_size, ct_size_multiply(size, 4));
+        chunk_size = ct_size_min(chunk_size, LARGEST_CHUNK);
+        chunk_size = ct_size_min(chunk_size, ct_heap_room(arena->heap) / 4);
+        chunk_size = ct_size_max(chunk_size, FIRST_CHUNK);
+        arena->chunk_size = chunk_size;
+
+        /* A large block gets a chunk to itself, so that no shared chunk is left half empty. */
+        if (size > chunk_size / 4) {
+            return add_chunk(arena, ct_size_add(sizeof(chunk), size));
+        }
+        uint8_t *fresh = add_chunk(arena, chunk_size);
+        if (!fresh) {
+            return NULL;
+        }
+        arena->next = fresh;
+        arena->left = chunk_size - sizeof(chunk);
+    }
+    void *block = arena->next;
+    arena->next += size;
+    arena->left -= size;
+    return block;
+}
+
+ct_string ct_arena_copy(ct_arena *arena, ct_string text)
+{
+    uint8_t *copy = ct_arena_allocate(arena, ct_size_add(text.size, 1));
+    if (copy) {
+        *ct_put_bytes(copy, text.data, text.size) = '\0';
+    }
+    return (ct_string){(const char *)copy, text.size};
+}
+
+void ct_arena_reset(ct_arena *arena)
+{
+    chunk *latest = arena->chunks;
+    if (latest) {
+        arena->chunks = latest->previous;
+        ct_arena_free(arena);
+        latest->previous = NULL;
+        arena->chunks = latest;
+        arena->chunk_size = latest->size;
+        arena->next = (uint8_t *)latest->data;
+        arena->left = latest->size - sizeof(chunk);
+    }
+}
+
+void ct_arena_free(ct_arena *arena)
+{
+    while (arena->chunks) {
+        chunk *last = arena->chunks;
+        arena->chunks = last->previous;
+        ct_heap_release(arena->heap, last, last->size);
+    }
+    *arena = (ct_arena){.heap = arena->heap};
+}

@@ -1,0 +1,60 @@
+/* Growable bytes, which also serve as a growable array of any type. */
+#ifndef CT_CORE_BASE_BUFFER_H
+#define CT_CORE_BASE_BUFFER_H
+
+#include "core/base/compiler.h"
+#include "core/base/heap.h"
+
+/* Start with {.heap = heap}. After a refusal a buffer is as it was, and ct_heap_fail() says why. */
+typedef struct ct_buffer {
+    uint8_t *data;
+    size_t size;
+    size_t capacity;
+    ct_heap *heap;
+} ct_buffer;
+
+/* The slow half of ct_buffer_reserve(). */
+bool ct_buffer_grow(ct_buffer *buffer, size_t extra);
+
+/* Makes room for `extra` more bytes. This may move the data, which is never NULL afterwards. */
+static inline bool ct_buffer_reserve(ct_buffer *buffer, size_t extra)
+{
+    if (CT_UNLIKELY(extra >= buffer->capacity - buffer->size)) {
+        return ct_buffer_grow(buffer, extra);
+    }
+    return true;
+}
+
+/* Adds `size` unset bytes and returns the first, or NULL. */
+static inline void *ct_buffer_push(ct_buffer *buffer, size_t size)
+{
+    if (!ct_buffer_reserve(buffer, size)) {
+        return NULL;
+    }
+    uint8_t *first = buffer->data + buffer->size;
+    buffer->size += size;
+    return first;
+}
+
+/* The data as an array. */
+static inline void *ct_buffer_items(const ct_buffer *buffer)
+{
+    return buffer->data;
+}
+
+/* The last item of an array that is not empty. */
+static inline void *ct_buffer_last(const ct_buffer *buffer, size_t item_size)
+{
+    return buffer->data + buffer->size - item_size;
+}
+
+bool ct_buffer_append(ct_buffer *buffer, const void *bytes, size_t size);
+bool ct_buffer_append_u32(ct_buffer *buffer, uint32_t value);
+
+/* Sets the capacity exactly, to no less than the size. */
+bool ct_buffer_set_capacity(ct_buffer *buffer, size_t capacity);
+
+/* Leaves the buffer empty and ready for use. Accepts a zeroed one. */
+void ct_buffer_free(ct_buffer *buffer);
+
+#endif

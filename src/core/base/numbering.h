@@ -1,0 +1,32 @@
+/* Fresh numbers, for the hosts, processes and threads that cannot keep their own. */
+#ifndef CT_CORE_BASE_NUMBERING_H
+#define CT_CORE_BASE_NUMBERING_H
+
+#include "core/base/map.h"
+
+enum {
+    /* Far above real pids, even those of other files, and within the 31 bits that viewers take. */
+    CT_FIRST_FRESH_PID = 1000000000
+};
+
+/* Start with {.taken.heap = heap, .next = first}, and end with ct_map_free() of `taken`. */
+typedef struct ct_numbering {
+    ct_map taken;
+    uint32_t next;
+} ct_numbering;
+
+/* All real numbers must be reserved before the first fresh one. False if the heap refused. */
+static inline bool ct_reserve_number(ct_numbering *numbering, uint64_t number)
+{
+    return number < numbering->next || ct_map_put(&numbering->taken, number, 0, 0);
+}
+
+static inline uint32_t ct_fresh_number(ct_numbering *numbering)
+{
+    while (ct_map_get(&numbering->taken, numbering->next, 0) != CT_MAP_ABSENT) {
+        numbering->next++;
+    }
+    return numbering->next++;
+}
+
+#endif

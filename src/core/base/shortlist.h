@@ -1,0 +1,47 @@
+/* The first few of many items, in a stable order. Whenever there are twice as many as will be kept,
+ * the worse half goes, so most items cost one comparison. */
+#ifndef CT_CORE_BASE_SHORTLIST_H
+#define CT_CORE_BASE_SHORTLIST_H
+
+#include "core/base/buffer.h"
+#include "core/base/bytes.h"
+#include "core/base/sort.h"
+
+typedef struct ct_shortlist {
+    ct_buffer items; /* the caller frees it */
+    size_t item_size;
+    ct_comparer *compare;
+    size_t wanted; /* not 0 */
+    bool is_full;
+} ct_shortlist;
+
+/* The item that a new one must come before, or NULL while any will do. */
+static inline const void *ct_shortlist_bar(const ct_shortlist *list)
+{
+    return list->is_full ? list->items.data + (list->wanted - 1) * list->item_size : NULL;
+}
+
+static inline size_t ct_shortlist_count(const ct_shortlist *list)
+{
+    return list->items.size / list->item_size;
+}
+
+/* Sorts the items, and keeps those that are wanted. False, here and below, means that the heap
+ * refused. */
+static inline bool ct_shortlist_cut(ct_shortlist *list)
+{
+    size_t count = ct_shortlist_count(list);
+    bool is_sorted =
+        ct_sort_items(list->items.data, count, list->item_size, list->compare, list->items.heap);
+    list->is_full = count >= list->wanted;
+    list->items.size = ct_size_min(count, list->wanted) * list->item_size;
+    return is_sorted;
+}
+
+static inline bool ct_shortlist_add(ct_shortlist *list, const void *item)
+{
+    return ct_buffer_append(&list->items, item, list->item_size) &&
+           (ct_shortlist_count(list) / 2 < list->wanted || ct_shortlist_cut(list));
+}
+
+#endif

@@ -1,0 +1,38 @@
+/* The depth-first walk in batches, for loops that cannot afford ct_walk()'s calls. Following links
+ * is a chain of loads, which runs fastest with no other work in it. */
+#ifndef CT_CORE_FORMAT_WALK_H
+#define CT_CORE_FORMAT_WALK_H
+
+#include "core/format/tree.h"
+
+enum {
+    CT_WALK_BATCH = 128
+};
+
+/* A node in pre-order. Those before it that were as deep or deeper have ended. */
+typedef struct ct_visit {
+    const uint8_t *record;
+    uint32_t index;
+    uint32_t depth; /* a root has 1 */
+} ct_visit;
+
+typedef struct ct_walker {
+    ct_visit visits[CT_WALK_BATCH];
+    bool is_out_of_memory; /* the caller may set it too; it ends the walk */
+
+    const ct_thread *thread;
+    uint8_t *states;   /* for each node */
+    ct_buffer waiting; /* lists of siblings, the deepest last: the depth comes from the file */
+    size_t visited_count;
+    uint64_t fetched_id;
+    size_t strays_tried;
+} ct_walker;
+
+/* ct_walker_end() must follow. */
+void ct_walker_begin(ct_walker *walker, const ct_thread *thread, ct_heap *heap);
+ct_status ct_walker_end(ct_walker *walker, ct_error *error);
+
+/* Refills the visits, and returns how many there are: 0 at the end. */
+size_t ct_walker_next(ct_walker *walker);
+
+#endif

@@ -1,0 +1,211 @@
+#include "core/record/builder.h"
+
+#include "core/base/error.h"
+#include "core/format/keys.h"
+#include "core/io/host.h"
+
+enum {
+    ERROR_NONE = 0,
+    ERROR_BEING_KEPT,
+    ERROR_KEPT
+};
+
+/* A ct_name is an id plus a base below 2^31. */
+#define MOST_NAMES (UINT32_C(1) << 31)
+
+/* ---- The gate -------------------------------------------------------------------------------- */
+
+bool ct_builder_is_inherited(const ct_builder *builder)
+{
+    return builder->log.journal && !atomic_load(builder->gate) &&
+           ct_os_process() != builder->process;
+}
+
+bool ct_builder_has_stopped(const ct_builder *builder)
+{
+    return builder->is_stopping || ct_builder_is_inherited(builder);
+}
+
+void ct_builder_close_gate(ct_builder *builder)
+{
+    if (atomic_exchange(builder->gate, false) && !builder->is_private) {
+        ct_host_fence();
+    }
+}
+
+void ct_builder_open_gate(ct_builder *builder)
+{
+    atomic_store(builder->gate, builder->can_open_gate);
+}
+
+/* ---- The first error, which needs no lock ---------------------------------------------------- */
+
+void ct_builder_keep_error(ct_builder *builder, const ct_error *cause)
+{
+    int state = ERROR_NONE;
+    if (atomic_compare_exchange_strong(&builder->error_state, &state, ERROR_BEING_KEPT)) {
+        builder->error = *cause;
+        atomic_store(&builder->error_state, ERROR_KEPT);
+    }
+}
+
+ct_status ct_builder_status(ct_builder *builder, ct_error *error)
+{
+    bool has_error = atomic_load(&builder->error_state) == ERROR_KEPT;
+    return has_error ? ct_fail_like(error, &builder->error) : CT_OK;
+}
+
+ct_status ct_builder_take_error(ct_builder *builder, ct_error *error)
+{
+    ct_status status = ct_builder_status(builder, error);
+    if (status != CT_OK) {
+        atomic_store(&builder->error_state, ERROR_NONE);
+    }
+    return status;
+}
+
+/* ---- What the lock guards -------------------------------------------------------------------- */
+
+bool ct_builder_lock(ct_builder *builder)
+{
+    if (!builder || builder->is_finished || ct_builder_is_inherited(builder) ||
+        !ct_lock_take(&builder->lock)) {
+        return false;
+    }
+    if (builder->is_finished) {
+        ct_lock_give(&builder->lock);
+        return false;
+    }
+    return true;
+}
+
+/* A ring gives half of its slots to names. Later ones are written beside each use. */
+static bool can_log_name(const ct_builder *builder, uint32_t id, ct_string text)
+{
+    const ct_log *log = &builder->log;
+    return id == ct_builder_logged_count(builder) &&
+           (!ct_builder_has_ring(builder) || log->next_sequence < log->journal->slot_count / 2 ||
+            ct_log_has_room(log, ct_log_string_size(log, text)));
+}
+
+static ct_status log_name(ct_log *log, uint32_t id, ct_string text, ct_error *error)
+{
+    ct_status status = ct_log_make_room(log, ct_log_string_size(log, text), error);
+    if (status == CT_OK) {
+        ct_log_string(log, id, text);
+        ct_log_commit(log);
+        ct_store_mapped(log->journal->header + CT_JOURNAL_STRING_COUNT_AT, id + UINT64_C(1));
+    }
+    return status;
+}
+
+/* A name is given out only once the journal has it. One that it refused is offered again. */
+static ct_status publish_names(ct_builder *builder, ct_error *error)
+{
+    uint32_t id = atomic_load_explicit(&builder->name_count, memory_order_relaxed);
+    for (; id < ct_string_table_count(&builder->strings); id++) {
+        if (id == MOST_NAMES) {
+            return ct_fail(error, CT_ERR_LIMIT, 0, "the strings pass a builder's 31-bit count");
+        }
+        ct_string text = ct_string_table_get(&builder->strings, id);
+        if (can_log_name(builder, id, text)) {
+            ct_status status =
+                builder->log.journal ? log_name(&builder->log, id, text, error) : CT_OK;
+            if (status != CT_OK) {
+                return status;
+            }
+            atomic_store_explicit(&builder->logged_count, id + 1, memory_order_relaxed);
+        }
+        atomic_store_explicit(&builder->name_count, id + 1, memory_order_relaxed);
+    }
+    return CT_OK;
+}
+
+ct_status ct_builder_intern(ct_builder *builder, ct_string text, const ct_interned **string,
+                            ct_error *error)
+{
+    *string = NULL;
+    if (!ct_builder_lock(builder)) {
+        return ct_fail(error, CT_ERR_CANCELLED, 0, "the builder has finished or is in use");
+    }
+    ct_status status = ct_string_table_intern(&builder->strings, text, string, error);
+    if (status == CT_OK &&
+        (*string)->id >= atomic_load_explicit(&builder->name_count, memory_order_relaxed)) {
+        status = publish_names(builder, error);
+    }
+    ct_lock_give(&builder->lock);
+    return status;
+}
+
+ct_string ct_builder_text(ct_builder *builder, uint32_t id)
+{
+    if (!ct_builder_lock(builder)) {
+        return ct_str("");
+    }
+    ct_string text = ct_string_table_get(&builder->strings, id);
+    ct_lock_give(&builder->lock);
+    return text;
+}
+
+ct_status ct_builder_add_locked(ct_builder *builder, ct_arg entry, ct_error *error)
+{
+    ct_value first;
+    if (!builder->is_private && ct_is_measure_key(entry.key) && ct_value_is_valid(&entry.value) &&
+        ct_metadata_group_find(&builder->metadata, entry.key, &first) &&
+        !ct_value_equal(&first, &entry.value)) {
+        return ct_fail(error, CT_ERR_ARGUMENT, 0,
+                       "the tree's %.*s was set twice, differently; the first stands",
+                       (int)entry.key.size, entry.key.data);
+    }
+    ct_log *log = &builder->log;
+    ct_status status =
+        log->journal ? ct_log_make_room(log, ct_log_entry_size(log, &entry), error) : CT_OK;
+    if (status == CT_OK) {
+        status = ct_metadata_group_add(&builder->metadata, true, entry, error);
+    }
+    if (status != CT_OK) {
+        return status;
+    }
+    builder->has_kind |= ct_string_is(entry.key, CT_KEY_KIND);
+    builder->has_unit |= ct_string_is(entry.key, CT_KEY_UNIT);
+    if (log->journal) {
+        ct_log_entry(log, &entry);
+        ct_log_commit(log);
+    }
+    return CT_OK;
+}
+
+void ct_builder_add_entry(ct_builder *builder, ct_arg entry)
+{
+    if (!ct_builder_lock(builder)) {
+        return;
+    }
+    ct_error cause;
+    if (ct_builder_add_locked(builder, entry, &cause) != CT_OK) {
+        ct_builder_keep_error(builder, &cause);
+    }
+    ct_lock_give(&builder->lock);
+}
+
+void ct_builder_add_metadata(ct_builder *builder, const char *key, ct_value value)
+{
+    ct_builder_add_entry(builder, (ct_arg){ct_str(key), value});
+}
+
+void ct_builder_set_measure(ct_builder *builder, const ct_measure *measure)
+{
+    if (measure->is_profile) {
+        ct_builder_add_metadata(builder, CT_KEY_KIND, ct_string_value(ct_str("profile")));
+    }
+    if (ct_string_is(measure->unit, "us")) {
+        builder->has_unit = true;
+    } else {
+        ct_builder_add_metadata(builder, CT_KEY_UNIT, ct_string_value(measure->unit));
+    }
+    if (measure->scale != 0) {
+        ct_builder_add_metadata(builder, CT_KEY_SCALE, ct_u64_value(measure->scale));
+    }
+    if (measure->origin != 0) {
+        ct_builder_add_metadata(builder, CT_KEY_ORIGIN, ct_i64_value(measure->origin));
+    }
+}

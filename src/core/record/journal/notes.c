@@ -1,0 +1,120 @@
+#include "core/record/journal/notes.h"
+
+#include "core/base/error.h"
+#include "core/io/file.h"
+#include "core/io/os.h"
+#include "core/record/journal/layout.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static uint64_t step_of(ct_note note)
+{
+    return note == CT_NOTE_END || note == CT_NOTE_TOO_YOUNG ? CT_NOTE_TIME_STEP : 1;
+}
+
+static uint64_t word_of(uint64_t number)
+{
+    uint64_t word = number << 8;
+    for (unsigned shift = 8; shift < 64; shift += 8) {
+        word ^= word >> shift & 0xff;
+    }
+    return ct_little_endian(word);
+}
+
+static uint64_t number_in(uint64_t word)
+{
+    uint64_t number = ct_little_endian(word) >> 8;
+    return word == word_of(number) ? number : 0;
+}
+
+uint64_t ct_note_get(const ct_notes *notes, ct_note note)
+{
+    return number_in(atomic_load(&notes->words[note])) * step_of(note);
+}
+
+void ct_note_set(ct_notes *notes, ct_note note, uint64_t value)
+{
+    atomic_store(&notes->words[note], word_of(value / step_of(note)));
+}
+
+uint64_t ct_note_add(ct_notes *notes, ct_note note, uint64_t more)
+{
+    uint_least64_t word = atomic_load(&notes->words[note]);
+    while (!atomic_compare_exchange_weak(&notes->words[note], &word,
+                                         word_of(number_in(word) + more))) {
+    }
+    return number_in(word) + more;
+}
+
+bool ct_has_notes(const uint8_t *header, size_t size)
+{
+    uint8_t head[CT_JOURNAL_BLOCK_HEAD_SIZE];
+    ct_put_notes_head(head);
+    return size >= CT_JOURNAL_NOTES_END &&
+           memcmp(header + CT_JOURNAL_HEADER_SIZE, head, sizeof head) == 0;
+}
+
+bool ct_notes_read(ct_notes *notes, const uint8_t *header, size_t size)
+{
+    bool is_there = ct_has_notes(header, size);
+    bool is_sound = true;
+    for (size_t i = 0; i < CT_NOTE_COUNT; i++) {
+        uint64_t word = 0;
+        if (is_there) {
+            memcpy(&word, header + CT_JOURNAL_NOTES_AT + i * sizeof word, sizeof word);
+        }
+        atomic_store(&notes->words[i], word);
+        is_sound &= word == word_of(number_in(word));
+    }
+    return is_sound;
+}
+
+ct_notes *ct_notes_in(uint8_t *header)
+{
+    return (ct_notes *)(void *)(header + CT_JOURNAL_NOTES_AT);
+}
+
+ct_notes *ct_notes_map(const char *path)
+{
+    int descriptor = ct_file_open(path, O_RDWR, 0);
+    if (descriptor < 0) {
+        return NULL;
+    }
+    uint8_t header[CT_JOURNAL_NOTES_END];
+    bool is_there = ct_file_read_at(descriptor, header, sizeof header, 0) &&
+                    ct_has_notes(header, sizeof header);
+    uint8_t *mapped = is_there ? ct_os_map_shared(descriptor, sizeof header, 0) : NULL;
+    ct_os_release(descriptor);
+    return mapped ? ct_notes_in(mapped) : NULL;
+}
+
+void ct_notes_unmap(ct_notes *notes)
+{
+    if (notes) {
+        ct_os_unmap((uint8_t *)notes - CT_JOURNAL_NOTES_AT, CT_JOURNAL_NOTES_END);
+    }
+}
+
+bool ct_notes_explain(const ct_notes *notes, ct_note note, ct_error *reason)
+{
+    uint64_t count = ct_note_get(notes, note);
+    uint64_t cause = ct_note_get(notes, CT_NOTE_CAUSE);
+    uint64_t ring_size = ct_note_get(notes, CT_NOTE_RING_SIZE);
+    ct_error why = {.message = "recording failed"};
+    if (note == CT_NOTE_STOPPED && ring_size > 0) {
+        snprintf(why.message, sizeof why.message,
+                 "the flight recorder has too few blocks, and needs a --keep-last of %" PRIu64 "K",
+                 ring_size / 1024);
+    } else if (cause > 0 && cause <= INT16_MAX) {
+        ct_fail_system(&why, (int)cause, "write the journal");
+    }
+    if (note == CT_NOTE_STOPPED) {
+        ct_fail(reason, CT_ERR_TRUNCATED, 0, "the recording of %" PRIu64 " %s was cut short: %s",
+                count, count == 1 ? "thread" : "threads", why.message);
+    } else {
+        ct_fail(reason, CT_ERR_TRUNCATED, 0, "%" PRIu64 " %s missing: %s", count,
+                count == 1 ? "process is" : "processes are", why.message);
+    }
+    return count > 0;
+}

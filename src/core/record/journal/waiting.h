@@ -1,0 +1,113 @@
+/* Waiting calls. A recorder that keeps only the calls of some least duration cannot write a call
+ * when it begins. The call waits on a stack, with its args. If it ends too soon it is popped, and
+ * otherwise the whole stack is written, since its callers have lasted longer still.
+ *
+ * A kill must still leave the open calls. So the stack is also shown in the free part of the
+ * thread's live block, just after the events: three words an item, of which the last is a check
+ * that goes on from the item before. A reader takes the items as far as their checks hold, which
+ * gives it a true stack even while the thread is changing it. */
+#ifndef CT_CORE_RECORD_JOURNAL_WAITING_H
+#define CT_CORE_RECORD_JOURNAL_WAITING_H
+
+#include "core/record/journal/log.h"
+
+/* An arg's `kind` is this plus its type. No category has so high an id. */
+#define CT_WAITING_ARG UINT32_C(0xfffffff0)
+
+enum {
+    CT_SHOWN_SIZE = 3 * CT_WORD_SIZE
+};
+
+typedef struct ct_waiting_item {
+    uint32_t name;     /* a call's name or an arg's key; CT_TEXT_ID if the name is its text */
+    uint32_t kind;     /* a call's category, or CT_WAITING_ARG plus a type */
+    uint64_t value;    /* a call's start or an arg's bits; CT_TEXT_ID if a string is its text */
+    uint32_t depth;    /* of the call, counting those that have been written */
+    uint32_t text_end; /* its text follows that of the item before, up to here */
+} ct_waiting_item;
+
+/* Start with the heaps. */
+typedef struct ct_waiting {
+    ct_buffer items;
+    ct_buffer texts;
+    size_t shown_count; /* holds while the log's check is `shown_after` */
+    uint64_t shown_after;
+} ct_waiting;
+
+static CT_ALWAYS_INLINE size_t ct_waiting_count(const ct_waiting *waiting)
+{
+    return waiting->items.size / sizeof(ct_waiting_item);
+}
+
+static CT_ALWAYS_INLINE ct_waiting_item *ct_waiting_at(const ct_waiting *waiting, size_t index)
+{
+    return (ct_waiting_item *)(void *)waiting->items.data + index;
+}
+
+static CT_ALWAYS_INLINE uint32_t ct_waiting_text_start(const ct_waiting *waiting, size_t index)
+{
+    return index > 0 ? ct_waiting_at(waiting, index - 1)->text_end : 0;
+}
+
+/* Puts an item on top, in room that has been made. A jump out of this leaves it whole or absent. */
+static CT_ALWAYS_INLINE void ct_waiting_put(ct_waiting *waiting, size_t count, ct_waiting_item item)
+{
+    *ct_waiting_at(waiting, count) = item;
+    atomic_signal_fence(memory_order_seq_cst);
+    waiting->items.size = (count + 1) * sizeof item;
+}
+
+/* Sets the item's `text_end`. False means that the heap refused. */
+bool ct_waiting_push(ct_waiting *waiting, ct_waiting_item item, ct_string text);
+
+/* Shows the items that the log's block does not show yet, as far as it has room. Ids from
+ * `known_ids` on are not in the journal, and are shown as the empty string. */
+void ct_waiting_show(ct_waiting *waiting, ct_log *log, uint32_t known_ids);
+
+/* Appends to `events` those that open the calls which `shown` holds, but for any that began at
+ * `too_young` or later, unless that is 0. `*check` is that of the item before, and moves on.
+ * Returns how many bytes of `shown` were taken, or SIZE_MAX if the heap refused. */
+size_t ct_waiting_read(ct_range shown, uint64_t *check, uint64_t too_young, ct_buffer *events);
+
+/* The check before the first item, from the size and the check of the block's events. */
+static CT_ALWAYS_INLINE uint64_t ct_first_shown_check(uint32_t used, uint32_t events_check)
+{
+    return ct_pair_word(used, events_check);
+}
+
+static CT_ALWAYS_INLINE uint64_t ct_next_shown_check(uint64_t check, uint64_t names, uint64_t value)
+{
+    return ct_check_step(ct_check_step(check, names), value) | 1;
+}
+
+static CT_ALWAYS_INLINE bool ct_can_show(const ct_log *log, size_t count)
+{
+    return ct_log_has_room(log, count * CT_SHOWN_SIZE);
+}
+
+static CT_ALWAYS_INLINE uint8_t *ct_shown_at(const ct_log *log, size_t index)
+{
+    return log->block + CT_JOURNAL_BLOCK_HEAD_SIZE + log->used + index * CT_SHOWN_SIZE;
+}
+
+/* The block must have room, and show the items before this one. */
+static CT_ALWAYS_INLINE void ct_show_item(const ct_log *log, size_t index, uint64_t names,
+                                          uint64_t value)
+{
+    uint8_t *at = ct_shown_at(log, index);
+    uint64_t check = index > 0 ? ct_get_u64(at - CT_WORD_SIZE)
+                               : ct_first_shown_check((uint32_t)log->used, ct_check_of(log->check));
+    ct_put_u64(ct_put_u64(ct_put_u64(at, names), value), ct_next_shown_check(check, names, value));
+}
+
+/* Pops down to `count` items. Every check that it leaves behind is cleared, or the same call at the
+ * same time would bring the items above it back. */
+static CT_ALWAYS_INLINE void ct_waiting_pop(ct_waiting *waiting, const ct_log *log, size_t count)
+{
+    waiting->items.size = count * sizeof(ct_waiting_item);
+    while (waiting->shown_count > count) {
+        ct_put_u64(ct_shown_at(log, waiting->shown_count--) - CT_WORD_SIZE, 0);
+    }
+}
+
+#endif

@@ -1,0 +1,46 @@
+/* Spans, which are kept as they come and nested by time when the builder finishes. */
+#ifndef CT_CORE_RECORD_SPANS_H
+#define CT_CORE_RECORD_SPANS_H
+
+#include "core/base/sort.h"
+#include "core/record/recorder.h"
+
+/* Until the builder finishes, an importer may change any field but `args_at` and `arg_count`, and
+ * any arg that keeps its size. */
+typedef struct ct_kept_span {
+    uint64_t start;
+    uint64_t end;
+    size_t args_at; /* its args end where those of the next span begin */
+    ct_name name;
+    ct_name category;
+    uint32_t flags;
+    uint32_t order;
+    uint32_t end_order;
+    uint32_t arg_count;
+} ct_kept_span;
+
+static inline size_t ct_span_count(const ct_spans *spans)
+{
+    return spans->list.size / sizeof(ct_kept_span);
+}
+
+/* Gives the latest span an arg. */
+void ct_spans_add_arg(ct_recorder *recorder, ct_raw_arg arg);
+
+/* Writes the spans into an empty nest. False means that the heap refused. */
+bool ct_spans_nest(const ct_spans *spans, ct_nest *nest);
+
+typedef struct ct_nesting_rules {
+    uint64_t slack; /* a span may pass its caller's end by so much, if that is under 1% of itself */
+    bool consumes;  /* the spans are left fit only to be freed */
+} ct_nesting_rules;
+
+/* Its two steps, between which an importer may take entries out. `sorted` is of ct_sort_entry. */
+bool ct_spans_sort(const ct_spans *spans, ct_buffer *sorted);
+bool ct_spans_nest_sorted(const ct_spans *spans, const ct_buffer *sorted, ct_nesting_rules rules,
+                          ct_nest *nest);
+
+/* Sorts the entries that are left, after spans have moved. */
+bool ct_spans_sort_again(const ct_spans *spans, ct_buffer *sorted);
+
+#endif

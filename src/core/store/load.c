@@ -1,0 +1,165 @@
+/* Finds out what an input holds, and hands it to its container's loader. */
+
+#include "core/base/bytes.h"
+#include "core/base/error.h"
+#include "core/format/head.h"
+#include "core/format/lacks.h"
+#include "core/record/journal/layout.h"
+#include "core/store/journal.h"
+#include "core/store/packed/packed.h"
+#include "core/store/store.h"
+
+typedef struct container {
+    const char *name;
+    const char *magic; /* without any byte that gives a version */
+
+    /* Makes `*tree`, which the caller frees after a failure. It reads the source to its end, since
+     * only that proves gzip's checksum. */
+    ct_status (*load)(const ct_intake *intake, const ct_load_options *options, ct_tree **tree,
+                      ct_error *error);
+
+} container;
+
+/* The first also takes what matches none, and says what that seems to be. */
+static const container containers[] = {
+    {"dftcgrp2", "DFTCGRP", ct_load_plain},
+    {"packed", CT_PACKED_MAGIC, ct_load_packed},
+    {"journal", CT_JOURNAL_MAGIC, ct_load_journal},
+};
+
+static const container *find_container(ct_string head)
+{
+    for (size_t i = 0; i < CT_COUNT_OF(containers) && head.size > 0; i++) {
+        const char *magic = containers[i].magic;
+        if (memcmp(head.data, magic, ct_size_min(head.size, strlen(magic))) == 0) {
+            return &containers[i];
+        }
+    }
+    return NULL;
+}
+
+const char *ct_container_name(ct_string head)
+{
+    const container *found = find_container(head);
+    return found ? found->name : NULL;
+}
+
+ct_status ct_mention_salvage(ct_error *error, ct_status status)
+{
+    if (status == CT_ERR_TRUNCATED && error && error->offset >= CT_HEADER_SIZE) {
+        ct_error cut = *error;
+        ct_fail(error, cut.status, cut.offset,
+                "%s; the salvage option (--salvage) keeps what comes before the cut", cut.message);
+    }
+    return status;
+}
+
+static ct_status load_container(ct_intake *intake, const ct_load_options *options, ct_tree **tree,
+                                ct_error *error)
+{
+    const ct_error *cut = &intake->damage;
+    bool is_forgiven = options->salvage && cut->status == CT_ERR_TRUNCATED;
+    if (intake->head.size < CT_HEADER_SIZE && cut->status != CT_OK && !is_forgiven) {
+        return ct_fail_like(error, cut);
+    }
+    ct_forgiving_source forgiving = ct_forgive(intake->source, false, &intake->damage);
+    intake->source = options->salvage ? &forgiving.source : forgiving.strict;
+    const container *found = find_container(intake->head);
+    ct_status status = (found ? found : containers)->load(intake, options, tree, error);
+    intake->source = forgiving.strict;
+
+    if (cut->status != CT_OK && status == CT_OK) {
+        ct_warn(&options->warnings, cut->status, cut->offset,
+                "%s, so no checksum covers the last of what was read", cut->message);
+    }
+    return cut->status != CT_OK && status == CT_ERR_TRUNCATED ? ct_fail_like(error, cut) : status;
+}
+
+typedef struct loss_listener {
+    const ct_listener *callers;
+    ct_error first;
+} loss_listener;
+
+static void hear_loss(void *context, const ct_error *problem)
+{
+    loss_listener *loss = context;
+    bool is_loss = problem->status == CT_ERR_TRUNCATED || problem->status == CT_ERR_CORRUPT;
+    if (is_loss && loss->first.status == CT_OK) {
+        loss->first = *problem;
+    }
+    if (loss->callers->report) {
+        loss->callers->report(loss->callers->context, problem);
+    }
+}
+
+/* Every container warns of what salvage leaves out. The tree keeps the first such warning. */
+static ct_status salvage_container(ct_intake *intake, ct_load_options options, ct_tree **tree,
+                                   ct_error *error)
+{
+    ct_listener callers = options.warnings;
+    loss_listener loss = {.callers = &callers};
+    options.warnings = (ct_listener){hear_loss, &loss};
+    ct_status status = load_container(intake, &options, tree, error);
+    if (status != CT_OK || loss.first.status == CT_OK) {
+        return status;
+    }
+    return ct_tree_add_lack(*tree, CT_LACKS_SALVAGED, loss.first.message, error);
+}
+
+ct_status ct_load_intake(ct_intake *intake, const ct_load_options *options, ct_tree **tree,
+                         ct_error *error)
+{
+    *tree = NULL;
+    ct_status status =
+        options->salvage ? salvage_container(intake, *options, tree, error)
+                         : ct_mention_salvage(error, load_container(intake, options, tree, error));
+    if (status != CT_OK) {
+        ct_tree_free(*tree);
+        *tree = NULL;
+    }
+    return status;
+}
+
+/* From `path` or, if that is NULL, from `bytes`. */
+static ct_status load(const char *path, ct_string bytes, const ct_load_options *options,
+                      ct_tree **tree, ct_error *error)
+{
+    ct_load_options chosen = options ? *options : (ct_load_options){0};
+
+    /* Inflating takes a bounded amount of memory, which is no part of the tree's. */
+    ct_heap scratch;
+    ct_heap_init(&scratch, chosen.allocator, SIZE_MAX);
+    ct_intake intake = {.heap = &scratch};
+    uint8_t head[CT_HEADER_SIZE];
+    ct_status status = ct_intake_open(&intake, path, bytes, head, sizeof head, error);
+    if (status == CT_OK) {
+        status = ct_load_intake(&intake, &chosen, tree, error);
+    }
+    ct_intake_close(&intake);
+    return status;
+}
+
+ct_status ct_load(const char *path, const ct_load_options *options, ct_tree **tree, ct_error *error)
+{
+    ct_error_clear(error);
+    if (tree) {
+        *tree = NULL;
+    }
+    if (!path || !tree) {
+        return ct_fail_null(error, "ct_load", "a path and a place for the tree");
+    }
+    return ct_error_name_path(error, load(path, ct_str(""), options, tree, error), path);
+}
+
+ct_status ct_load_memory(const void *bytes, size_t size, const ct_load_options *options,
+                         ct_tree **tree, ct_error *error)
+{
+    ct_error_clear(error);
+    if (tree) {
+        *tree = NULL;
+    }
+    if ((!bytes && size > 0) || !tree) {
+        return ct_fail_null(error, "ct_load_memory", "bytes and a place for the tree");
+    }
+    return load(NULL, (ct_string){bytes, size}, options, tree, error);
+}

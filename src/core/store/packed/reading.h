@@ -1,0 +1,207 @@
+/* What the files that read a packed file share. packed.h has the way through them. */
+#ifndef CT_CORE_STORE_PACKED_READING_H
+#define CT_CORE_STORE_PACKED_READING_H
+
+#include "core/format/head.h"
+#include "core/format/varint.h"
+#include "core/io/intake.h"
+#include "core/io/scratch.h"
+#include "core/store/packed/frame.h"
+#include "core/store/packed/layout.h"
+
+/* ---- Contents: contents.c -------------------------------------------------------------------- */
+
+/* A packed file that can be read at any place, and the list of its frames. */
+
+/* Start with `heap`. A pipe or gzip is copied to `scratch`, or if that is NULL to memory. */
+typedef struct ct_contents {
+    ct_heap *heap;
+    ct_scratch *scratch;
+    const uint8_t *bytes; /* if the file is in memory */
+    int descriptor;       /* if it is a regular file; else -1 */
+    ct_buffer copy;
+    uint64_t base; /* where the file begins in `scratch` */
+    uint64_t size;
+    uint64_t unseen_size; /* of what never passes through the intake */
+
+    uint32_t version;
+    uint64_t plain_size; /* as the header of version 1 claims */
+    uint32_t header_check;
+    ct_buffer frames; /* of ct_packed_frame, without the index */
+} ct_contents;
+
+/* For an intake that begins with the magic. Whatever it returns, ct_contents_close() must follow.
+ */
+ct_status ct_contents_open(ct_contents *contents, const ct_intake *intake, ct_error *error);
+void ct_contents_close(ct_contents *contents);
+
+/* Lists the frames, in an order that the format allows. After CT_ERR_TRUNCATED it has listed those
+ * before the cut. */
+ct_status ct_list_frames(ct_contents *contents, ct_error *error);
+
+/* Sets `*bytes` to a stretch that lies within the file, which it may read into `room`. Any threads
+ * may call it at once. */
+ct_status ct_contents_read(const ct_contents *contents, uint64_t offset, size_t size,
+                           ct_buffer *room, const uint8_t **bytes, ct_error *error);
+
+typedef struct ct_packed_frames {
+    const ct_packed_frame *first;
+    const ct_packed_frame *end;
+} ct_packed_frames;
+
+ct_packed_frames ct_all_frames(const ct_contents *contents);
+
+/* Takes the next part off the front. Unless the file is cut, its last frame lists its threads. */
+ct_packed_frames ct_take_part(ct_packed_frames *rest);
+
+uint64_t ct_plain_size_of(ct_packed_frames frames);
+
+/* ---- Bodies: body.c -------------------------------------------------------------------------- */
+
+/* Reads the tables at the front of a block's body, and the values in its columns. */
+
+typedef struct ct_column {
+    ct_cursor cursor;
+    ct_coding coding;
+    uint64_t factor;
+    uint64_t size;
+    uint64_t last;
+    bool is_apart; /* it lies in the stream of other args */
+    bool is_used;
+} ct_column;
+
+typedef struct ct_shape_arg {
+    uint32_t key;
+    ct_type type;
+    ct_column *column;
+} ct_shape_arg;
+
+typedef struct ct_shape {
+    uint32_t name;
+    uint32_t category;
+    ct_column *columns[CT_SHAPE_COLUMN_COUNT];
+    uint32_t first_arg;
+    uint32_t arg_count;
+    uint32_t least_size;   /* of a record with no children */
+    uint32_t omitted_size; /* of the args that have been left out */
+} ct_shape;
+
+/* Start with heaps for the buffers. */
+typedef struct ct_body {
+    ct_buffer columns; /* of ct_column */
+    ct_buffer shapes;  /* of ct_shape */
+    ct_buffer args;    /* of ct_shape_arg */
+    ct_cursor text;
+    bool needs_args; /* ct_find_arg_values() must follow */
+} ct_body;
+
+/* Which args to read. Without a function, all are. */
+typedef struct ct_wanted_keys {
+    bool (*is_wanted)(const void *context, uint32_t key);
+    const void *context;
+} ct_wanted_keys;
+
+void ct_body_free(ct_body *body);
+
+/* Reads the core stream, which the body borrows. Shapes lose their args in columns that hold
+ * nothing that is wanted. Fails with CT_ERR_CORRUPT, CT_ERR_MEMORY or CT_ERR_LIMIT. */
+ct_status ct_read_body(ct_body *body, const ct_packed_frame *block, const uint8_t *core,
+                       ct_wanted_keys keys, ct_error *error);
+
+/* Borrows the other stream. */
+void ct_find_arg_values(ct_body *body, ct_range stream);
+
+/* Whether the columns and the text have been read to their ends, and no further. */
+bool ct_body_is_used_up(const ct_body *body);
+
+static CT_ALWAYS_INLINE uint64_t ct_value_of_number(ct_column *column, uint64_t number)
+{
+    if (column->coding != CT_CODING_UNSIGNED) {
+        number = ct_unzigzag(number) + (column->coding == CT_CODING_DELTA ? column->last : 0);
+        column->last = number;
+    }
+    return number * column->factor;
+}
+
+/* Past its end a column gives harmless values, and ct_body_is_used_up() tells. */
+static CT_ALWAYS_INLINE uint64_t ct_next_value(ct_column *column)
+{
+    return ct_value_of_number(column, ct_cursor_varint(&column->cursor));
+}
+
+/* Likewise. Times take one byte or two at random, so arithmetic stands in for that branch. */
+static CT_ALWAYS_INLINE uint64_t ct_next_time(ct_column *column)
+{
+    const uint8_t *at = column->cursor.next;
+    if (column->cursor.ready - at < 2 || (at[0] & at[1]) >= CT_VARINT_MORE) {
+        return ct_next_value(column);
+    }
+    uint64_t has_second = at[0] / CT_VARINT_MORE;
+    column->cursor.next = at + 1 + has_second;
+    return ct_value_of_number(column, at[0] % CT_VARINT_MORE | (at[1] * has_second)
+                                                                   << CT_VARINT_BITS);
+}
+
+/* ---- Decoding: decode.c ---------------------------------------------------------------------- */
+
+/* Rebuilds a block's share of the plain file from its body. */
+
+/* Follows ct_read_body(). Writes at most the block's plain size at `*plain`, whatever the body
+ * holds, and moves that past it. Fails with CT_ERR_CORRUPT, CT_ERR_MEMORY or CT_ERR_LIMIT. */
+ct_status ct_decode_block(const ct_body *body, const ct_packed_frame *block, uint8_t **plain,
+                          ct_error *error);
+
+/* ---- Unpacking: unpack.c --------------------------------------------------------------------- */
+
+/* Checks, inflates and decodes the frames of a packed file. */
+
+/* A block whose streams are inflated, and whose columns are ready to be read. */
+typedef struct ct_block {
+    const ct_packed_frame *frame;
+    ct_wanted_keys keys;
+    ct_body body;
+    ct_buffer core;
+    ct_buffer args;
+} ct_block;
+
+/* Whatever it returns, ct_close_block() must follow. */
+ct_status ct_open_block(ct_block *block, const ct_contents *contents, const ct_packed_frame *frame,
+                        ct_wanted_keys keys, ct_error *error);
+void ct_close_block(ct_block *block);
+
+/* Goes back to the start of each column. */
+ct_status ct_rewind_block(ct_block *block, ct_error *error);
+
+/* Writes a frame's plain bytes, with the wanted args, at `*plain`, and moves that past them. A
+ * frame that is no block has none, and is only checked. Any threads may call these at once. */
+ct_status ct_unpack_frame(const ct_contents *contents, const ct_packed_frame *frame,
+                          ct_wanted_keys keys, uint8_t **plain, ct_error *error);
+
+/* Likewise for several, into an empty buffer. */
+ct_status ct_unpack_frames(const ct_contents *contents, ct_packed_frames frames,
+                           ct_wanted_keys keys, ct_buffer *plain, ct_error *error);
+
+/* Fills an empty buffer with the content of a frame that is no block. */
+ct_status ct_unpack_table(const ct_contents *contents, const ct_packed_frame *frame,
+                          ct_buffer *table, ct_error *error);
+
+/* Makes the head of a whole part of version 2, with each thread's key, count of nodes and size. The
+ * caller frees `*head`, also after a failure. */
+ct_status ct_unpack_head(const ct_contents *contents, ct_packed_frames part, ct_tree **head,
+                         ct_error *error);
+
+/* Returns `status`, the result of parsing unpacked bytes, as the packed file's own. The checksums
+ * were right, so a fault was packed with the bytes: it is no cut, and has no offset here. */
+ct_status ct_blame_packed(ct_error *error, ct_status status);
+
+/* CT_ERR_CORRUPT, for threads that differ from their part's table of them. */
+ct_status ct_fail_unlisted(ct_error *error);
+
+enum {
+    CT_EMPTY_FILE_SIZE = CT_HEADER_SIZE + 2 * CT_COUNT_SIZE
+};
+
+/* What a packed file with no blocks unpacks to. */
+extern const uint8_t ct_empty_file[CT_EMPTY_FILE_SIZE];
+
+#endif
