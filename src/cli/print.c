@@ -119,7 +119,7 @@ static cli_exit run_print(cli_parser *parser)
     cli_job job;
     ct_status status = cli_begin_job(&job, &input, parser->files, parser->file_count);
     if (status == CT_OK) {
-        ct_wants wants = {.limits_args = !print.shows_args};
+        ct_scan_options wants = {.limits_args = !print.shows_args};
         status = ct_job_read(job.inputs, &job.options, wants, &print.sink, &job.error);
     }
     cli_free_job(&job);

@@ -17,7 +17,7 @@ static const char *read_id(const char *value, void *target)
 }
 
 /* The library is the judge of a pattern or a condition. */
-static bool is_sound(ct_selection selection)
+static bool is_valid(ct_selection selection)
 {
     ct_tree *nothing = NULL;
     ct_tree *selected = NULL;
@@ -35,18 +35,18 @@ static bool is_sound(ct_selection selection)
 
 const char *cli_read_pattern(const char *value, void *target)
 {
-    return is_sound((ct_selection){.names = {&value, 1}}) ? cli_read_list(value, target) : REGEX;
+    return is_valid((ct_selection){.names = {&value, 1}}) ? cli_read_list(value, target) : REGEX;
 }
 
 static const char *read_rename(const char *value, void *target)
 {
-    return is_sound((ct_selection){.renames = {&value, 1}}) ? cli_read_list(value, target)
+    return is_valid((ct_selection){.renames = {&value, 1}}) ? cli_read_list(value, target)
                                                             : REGEX ", = and the new text";
 }
 
 static const char *read_condition(const char *value, void *target)
 {
-    return is_sound((ct_selection){.conditions = {&value, 1}})
+    return is_valid((ct_selection){.conditions = {&value, 1}})
                ? cli_read_list(value, target)
                : "KEY, one of = != > >= < <=, and a number; or after = or !=, " REGEX;
 }

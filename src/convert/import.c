@@ -179,17 +179,17 @@ void ct_import_close(ct_open_import *import)
     ct_feed_close(&import->feed);
 }
 
-ct_intake *ct_import_own_file(ct_open_import *import)
+ct_input *ct_import_own_file(ct_open_import *import)
 {
-    return import->importer.row->read ? NULL : &import->feed.intake;
+    return import->importer.row->read ? NULL : &import->feed.input;
 }
 
 ct_status ct_import_read(ct_open_import *import, ct_error *error)
 {
     ct_import_task *task = import->task;
-    ct_intake *own_file = ct_import_own_file(import);
+    ct_input *own_file = ct_import_own_file(import);
     import->importer.error = error;
-    ct_status status = own_file ? ct_load_intake(own_file, &import->load, &task->tree, error)
+    ct_status status = own_file ? ct_load_input(own_file, &import->load, &task->tree, error)
                                 : read_other_file(&import->importer, task);
     if (status != CT_OK) {
         ct_tree_free(task->tree);

@@ -10,7 +10,7 @@ typedef struct ct_import_task {
     size_t part_count;
     ct_string bytes;
     bool is_unasked;                  /* it was found in a directory */
-    const ct_wants *wants;            /* may be NULL; an importer heeds only its args */
+    const ct_scan_options *wants;     /* may be NULL; an importer heeds only its args */
     struct ct_neighbours *neighbours; /* the job's other inputs, or NULL */
     ct_listener warnings;
 
@@ -43,7 +43,7 @@ void ct_import_close(ct_open_import *import);
 
 /* The unread input, if it is one of calltree's own files, for the store to read piece by piece in
  * place of ct_import_read(). Else NULL. */
-ct_intake *ct_import_own_file(ct_open_import *import);
+ct_input *ct_import_own_file(ct_open_import *import);
 
 /* Reads all of the input into the task's `tree`, on any thread. */
 ct_status ct_import_read(ct_open_import *import, ct_error *error);

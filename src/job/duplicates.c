@@ -134,7 +134,7 @@ static ct_status read_again(ct_scan scan, const bool *is_in_doubt, ct_buffer *pr
     ct_observer deaf;
     ct_observer_open(&deaf, (ct_listener){0}, (ct_progress){0}, 0);
     ct_piece_options pieces = *scan.request.pieces;
-    pieces.wants = (ct_wants){0};
+    pieces.wants = (ct_scan_options){0};
     size_t end = scan.request.index + scan.count;
     scan.request.pieces = &pieces;
     scan.request.observer = &deaf;

@@ -14,7 +14,7 @@ enum {
 
 typedef struct ct_pass_worker {
     ct_matcher matcher;
-    ct_digester digester;
+    ct_accumulator accumulator;
 } worker;
 
 void ct_open_pass(ct_pass *pass, ct_job *job, const ct_inputs *inputs, const char *output)
@@ -56,7 +56,7 @@ static void rest(void *context, unsigned number)
     worker *self = pass->workers[number];
     if (self) {
         ct_matcher_free(&self->matcher);
-        ct_digester_free(&self->digester);
+        ct_accumulator_free(&self->accumulator);
         ct_heap_release(&pass->heap, self, sizeof *self);
         pass->workers[number] = NULL;
     }
@@ -69,12 +69,12 @@ static ct_status start_worker(ct_pass *pass, unsigned number, ct_error *error)
     if (!self) {
         return ct_heap_fail(&pass->heap, error);
     }
-    ct_digester_init(&self->digester, pass->counting, &pass->heap, &pass->spool.scratch);
+    ct_accumulator_init(&self->accumulator, pass->counting, &pass->heap, &pass->spool.scratch);
     return ct_matcher_init(&self->matcher, &pass->query.selection, &pass->heap, error);
 }
 
-static ct_status digest_threads(ct_pass *pass, const ct_scanned *scanned, ct_extent *extents,
-                                ct_query_counts *counts, ct_error *error)
+static ct_status partial_threads(ct_pass *pass, const ct_scanned *scanned, ct_extent *extents,
+                                 ct_query_counts *counts, ct_error *error)
 {
     ct_status status =
         pass->workers[scanned->worker] ? CT_OK : start_worker(pass, scanned->worker, error);
@@ -87,8 +87,8 @@ static ct_status digest_threads(ct_pass *pass, const ct_scanned *scanned, ct_ext
     }
     if (status == CT_OK) {
         ct_reading reading = ct_reading_of_all(source, pass->pieces.wants);
-        self->digester.extents = extents;
-        status = source->read(source, &reading, &self->digester.sink, error);
+        self->accumulator.extents = extents;
+        status = source->read(source, &reading, &self->accumulator.sink, error);
     }
     *counts = selected.counts;
     ct_close_selected(&selected);
@@ -105,15 +105,15 @@ static bool has_wanted_thread(const ct_pass *pass, const ct_tree *head)
     return is_wanted;
 }
 
-static ct_status digest_piece(ct_pass *pass, const ct_scanned *scanned, bool is_wanted,
-                              ct_spooled *record, ct_error *error)
+static ct_status partial_piece(ct_pass *pass, const ct_scanned *scanned, bool is_wanted,
+                               ct_spooled *record, ct_error *error)
 {
     const ct_tree *head = scanned->piece->source.head;
     size_t size = head->thread_count * sizeof(ct_extent);
     ct_extent *extents = ct_heap_allocate_zeroed(&pass->heap, size);
     ct_status status = extents ? CT_OK : ct_heap_fail(&pass->heap, error);
     if (status == CT_OK && is_wanted) {
-        status = digest_threads(pass, scanned, extents, &record->counts, error);
+        status = partial_threads(pass, scanned, extents, &record->counts, error);
     }
     if (status == CT_OK) {
         status = ct_keep_threads(&pass->spool, scanned, true, extents, record, error);
@@ -148,7 +148,7 @@ static ct_status handle_piece(void *context, const ct_scanned *scanned, ct_error
     }
     if (status == CT_OK && !pass->deliver) {
         status = pass->counting
-                     ? digest_piece(pass, scanned, is_wanted, &record, error)
+                     ? partial_piece(pass, scanned, is_wanted, &record, error)
                      : ct_keep_piece(&pass->spool, &pass->keeping, scanned, &record, error);
     }
     status = status == CT_OK ? ct_spool_add(&pass->spool, &record, &prints, error) : status;

@@ -10,7 +10,7 @@
 #include "core/base/workers.h"
 #include "job/job.h"
 #include "job/keep.h"
-#include "query/aggregate/digester.h"
+#include "query/aggregate/accumulator.h"
 
 /* They add up over processes, and hold no pointer. */
 typedef struct ct_findings {
@@ -31,7 +31,7 @@ typedef struct ct_pass {
 
     ct_piece_handler *deliver; /* gets each piece loaded, in order */
     void *context;
-    const ct_tally_options *counting;
+    const ct_aggregator_options *counting;
 
     const char *replaced; /* the output, if it is an input that must prove to be a duplicate */
 

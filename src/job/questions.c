@@ -1,7 +1,7 @@
 /* Statistics, reports, diffs and flame graphs of jobs. */
 #include "core/base/error.h"
-#include "job/digesting.h"
 #include "job/output.h"
+#include "job/summing.h"
 #include "query/sections.h"
 #include "report/answers.h"
 #include "text/slices.h"
@@ -10,10 +10,10 @@
 typedef struct question {
     ct_job job;
     const char *path;
-    ct_digesting first;
-    ct_digesting second; /* if there is none, its pass has no inputs */
+    ct_summing first;
+    ct_summing second; /* if there is none, its pass has no inputs */
     ct_buffer selections;
-    ct_tally_options counting;
+    ct_aggregator_options counting;
     ct_error error;
 } question;
 
@@ -24,9 +24,9 @@ static ct_status open_question(question *work, const ct_job_options *options,
     ct_status status = ct_job_open(&work->job, options, &work->error);
     work->job.crew = work->job.options.crew;
     work->job.options.unit = NULL; /* rounding is for single calls, and only sums are kept */
-    ct_digesting_open(&work->first, &work->job, first, path);
+    ct_summing_open(&work->first, &work->job, first, path);
     if (second) {
-        ct_digesting_open(&work->second, &work->job, second, path);
+        ct_summing_open(&work->second, &work->job, second, path);
         work->first.pass.later_size = ct_size_of_run(second, 0, ct_inputs_count(second));
     }
     if (status == CT_OK && path) {
@@ -41,24 +41,24 @@ static ct_status open_question(question *work, const ct_job_options *options,
 /* A bare number counts in each run's own unit. Where those differ, the heading gives both. */
 static ct_status describe_both(question *work)
 {
-    const char *first = work->first.digests.selection;
-    const char *second = work->second.digests.selection;
+    const char *first = work->first.partials.selection;
+    const char *second = work->second.partials.selection;
     if (!first || !second || strcmp(first, second) == 0) {
         return CT_OK;
     }
     ct_string last = {second, strlen(second) + 1};
     const char *both = ct_join_texts(&work->selections, ct_str(first), " against ", last).data;
-    work->first.digests.selection = both;
-    work->second.digests.selection = both;
+    work->first.partials.selection = both;
+    work->second.partials.selection = both;
     return both ? CT_OK : ct_heap_fail(work->selections.heap, &work->error);
 }
 
-static ct_status digest_jobs(question *work)
+static ct_status sum_jobs(question *work)
 {
-    ct_status status = ct_digest_job(&work->first, &work->counting, false, &work->error);
+    ct_status status = ct_sum_job(&work->first, &work->counting, false, &work->error);
     if ((status == CT_OK || work->job.is_relieved) && work->second.pass.inputs) {
         work->job.is_relieved = false;
-        status = ct_digest_job(&work->second, &work->counting, false, &work->error);
+        status = ct_sum_job(&work->second, &work->counting, false, &work->error);
     }
     return status == CT_OK ? describe_both(work) : status;
 }
@@ -66,9 +66,9 @@ static ct_status digest_jobs(question *work)
 static ct_status close_question(question *work, ct_status status, ct_error *error)
 {
     if (work->second.pass.inputs) {
-        ct_digesting_close(&work->second);
+        ct_summing_close(&work->second);
     }
-    ct_digesting_close(&work->first);
+    ct_summing_close(&work->first);
     ct_buffer_free(&work->selections);
     return ct_job_close(&work->job, status, &work->error, error);
 }
@@ -86,7 +86,7 @@ static void share_warnings(question *work, ct_aggregate_options *calls)
 static ct_status make_outline(question *work, ct_tree **outline)
 {
     ct_buffer head = {.heap = &work->job.budget};
-    ct_status status = ct_write_outline(&head, work->first.digests.head, NULL, 0, &work->error);
+    ct_status status = ct_write_outline(&head, work->first.partials.head, NULL, 0, &work->error);
     if (status == CT_OK) {
         ct_load_options options = {.allocator = work->job.callers_allocator};
         status = ct_load_memory(head.data, head.size, &options, outline, &work->error);
@@ -106,12 +106,12 @@ ct_status ct_job_statistics(const ct_inputs *inputs, const ct_job_options *optio
     }
     question work;
     ct_status status = open_question(&work, options, inputs, NULL, NULL);
-    work.counting.kind = CT_DIGEST_STATISTICS;
+    work.counting.kind = CT_PARTIAL_STATISTICS;
     if (status == CT_OK) {
-        status = digest_jobs(&work);
+        status = sum_jobs(&work);
     }
     if (status == CT_OK) {
-        status = ct_join_statistics(&work.first.digests, statistics, &work.error);
+        status = ct_join_statistics(&work.first.partials, statistics, &work.error);
     }
     if (status == CT_OK && outline && work.job.damage.status == CT_OK) {
         status = make_outline(&work, outline);
@@ -124,10 +124,10 @@ ct_status ct_job_statistics(const ct_inputs *inputs, const ct_job_options *optio
 /* A table that timemory made is shown as it is, from its nodes. Such a file is small. */
 static ct_status report_as_timemory(question *work, const ct_report_options *options)
 {
-    ct_digesting *job = &work->first;
-    ct_status status = ct_digest_job(job, &work->counting, true, &work->error);
-    if (status != CT_OK || !ct_is_ready_table(job->digests.head, options)) {
-        return status == CT_OK ? ct_answer_report(&job->digests, work->path, options, &work->error)
+    ct_summing *job = &work->first;
+    ct_status status = ct_sum_job(job, &work->counting, true, &work->error);
+    if (status != CT_OK || !ct_is_ready_table(job->partials.head, options)) {
+        return status == CT_OK ? ct_answer_report(&job->partials, work->path, options, &work->error)
                                : status;
     }
     ct_tree *table = NULL;
@@ -150,9 +150,9 @@ static ct_status report_job(question *work, const ct_report_options *options)
         options->calls.bins == 0) {
         return report_as_timemory(work, options);
     }
-    ct_status status = digest_jobs(work);
+    ct_status status = sum_jobs(work);
     return status == CT_OK
-               ? ct_answer_report(&work->first.digests, work->path, options, &work->error)
+               ? ct_answer_report(&work->first.partials, work->path, options, &work->error)
                : status;
 }
 
@@ -185,17 +185,17 @@ ct_status ct_job_diff(const ct_inputs *before, const ct_inputs *after,
     ct_diff_options asked = diff_options ? *diff_options : (ct_diff_options){0};
     question work;
     ct_status status = open_question(&work, options, before, after, path);
-    work.first.digests.name = asked.before_name;
-    work.second.digests.name = asked.after_name;
+    work.first.partials.name = asked.before_name;
+    work.second.partials.name = asked.after_name;
     share_warnings(&work, &asked.report.calls);
     if (status == CT_OK) {
         status = ct_plan_diff(&asked, &work.counting, &work.error);
     }
     if (status == CT_OK) {
-        status = digest_jobs(&work);
+        status = sum_jobs(&work);
     }
     if (status == CT_OK) {
-        status = ct_answer_diff(&work.first.digests, &work.second.digests, path, &asked, totals,
+        status = ct_answer_diff(&work.first.partials, &work.second.partials, path, &asked, totals,
                                 &work.error);
     }
     return close_question(&work, status, error);
@@ -216,18 +216,18 @@ ct_status ct_job_flamegraph(const ct_inputs *inputs, const ct_inputs *base,
     }
     question work;
     ct_status status = open_question(&work, options, inputs, base, path);
-    work.first.digests.name = asked.name;
-    work.second.digests.name = asked.base_name;
+    work.first.partials.name = asked.name;
+    work.second.partials.name = asked.base_name;
     share_warnings(&work, &asked.calls);
     if (status == CT_OK) {
         status = ct_plan_flamegraph(&asked, &work.counting, &work.error);
     }
     if (status == CT_OK) {
-        status = digest_jobs(&work);
+        status = sum_jobs(&work);
     }
     if (status == CT_OK) {
-        status = ct_answer_flamegraph(&work.first.digests, base ? &work.second.digests : NULL, path,
-                                      &asked, &work.error);
+        status = ct_answer_flamegraph(&work.first.partials, base ? &work.second.partials : NULL,
+                                      path, &asked, &work.error);
     }
     return close_question(&work, status, error);
 }

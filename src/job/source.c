@@ -14,12 +14,12 @@ static ct_status name_path(const ct_job_source *source, ct_status status, ct_err
 static void note_share(ct_job_source *source)
 {
     double size = (double)ct_listed_at(source->request.inputs, source->request.index)->size;
-    double read = (double)source->import.feed.intake.size_read;
+    double read = (double)source->import.feed.input.size_read;
     double earlier = source->size_counted > 0 ? (double)source->size_taken : 0;
     source->share_read = size > earlier ? (read - earlier) / (size - earlier) : 0;
 }
 
-static ct_status open_own_file(ct_job_source *source, ct_intake *file, ct_error *error)
+static ct_status open_own_file(ct_job_source *source, ct_input *file, ct_error *error)
 {
     if (file->descriptor >= 0) { /* a reader may go past the intake, so pieces count from here on */
         file->count = NULL;
@@ -48,8 +48,7 @@ static bool may_keep(const ct_job_source *source)
     if (left && !reader->next_tree && ct_inputs_count(source->request.inputs) == 1) {
         return true;
     }
-    if (!left || !(reader->load || reader->next_tree) ||
-        source->import.feed.intake.descriptor < 0) {
+    if (!left || !(reader->load || reader->next_tree) || source->import.feed.input.descriptor < 0) {
         return false;
     }
     long cost = reader->load && !ct_packed_contents(reader) ? JOURNAL_COST : 1;
@@ -71,7 +70,7 @@ static ct_status open_file(ct_job_source *source, ct_error *error)
     ct_status status =
         ct_import_open(&source->import, &source->task, request->options, request->observer, error);
     if (status == CT_OK) {
-        ct_intake *own_file = ct_import_own_file(&source->import);
+        ct_input *own_file = ct_import_own_file(&source->import);
         status = own_file ? open_own_file(source, own_file, error) : open_other_file(source, error);
     }
     if (status == CT_OK) {
@@ -134,10 +133,10 @@ void ct_end_source(ct_job_source *source)
         ct_close_reader(source->reader);
         source->reader = NULL;
     }
-    ct_intake *intake = &source->import.feed.intake;
-    if (source->is_kept && intake->has_file) {
-        source->descriptor = intake->file.descriptor;
-        intake->file.descriptor = -1;
+    ct_input *input = &source->import.feed.input;
+    if (source->is_kept && input->has_file) {
+        source->descriptor = input->file.descriptor;
+        input->file.descriptor = -1;
     }
     ct_import_close(&source->import);
     source->task.warnings = (ct_listener){0};
@@ -148,7 +147,7 @@ void ct_release_source(ct_job_source *source)
 {
     if (source && atomic_fetch_sub(&source->users, 1) == 1) {
         ct_close_reader(source->reader);
-        ct_input_close(&(ct_input){.descriptor = source->descriptor});
+        ct_file_source_close(&(ct_file_source){.descriptor = source->descriptor});
         ct_allocator_release(source->allocator, source, sizeof *source);
     }
 }

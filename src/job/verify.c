@@ -37,13 +37,13 @@ static ct_status verify_piece(void *context, const ct_scanned *scanned, ct_error
     }
     ct_piece *piece = scanned->piece;
     ct_thread_source *source = &piece->source;
-    bool are_sound = piece->has_valid_links;
+    bool are_valid = piece->has_valid_links;
     ct_status status = CT_OK;
-    if (!piece->has_nodes && !are_sound) {
-        status = ct_check_ordered_links(source, &are_sound, error);
+    if (!piece->has_nodes && !are_valid) {
+        status = ct_check_ordered_links(source, &are_valid, error);
     }
     ct_tree *loaded = NULL;
-    if (status == CT_OK && !piece->has_nodes && !are_sound) {
+    if (status == CT_OK && !piece->has_nodes && !are_valid) {
         status = ct_load_threads(source, 0, source->head->thread_count, &loaded, error);
     }
     if (status == CT_OK) {

@@ -118,7 +118,7 @@ ct_status ct_job_visit(const ct_inputs *inputs, const ct_job_options *options,
     return ct_job_close(&job, status, &cause, error);
 }
 
-ct_status ct_job_read(const ct_inputs *inputs, const ct_job_options *options, ct_wants wants,
+ct_status ct_job_read(const ct_inputs *inputs, const ct_job_options *options, ct_scan_options wants,
                       ct_batch_sink *sink, ct_error *error)
 {
     ct_job job;

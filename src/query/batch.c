@@ -105,7 +105,7 @@ ct_status ct_find_first_start(ct_thread_source *source, ct_error *error)
         return CT_OK;
     }
     start_finder finder = {{note_starts}, {.kind = CT_START_OF_NOTHING}};
-    ct_reading reading = ct_reading_of_all(source, (ct_wants){.limits_args = true});
+    ct_reading reading = ct_reading_of_all(source, (ct_scan_options){.limits_args = true});
     ct_status status = source->read(source, &reading, &finder.sink, error);
     source->start = status == CT_OK ? finder.start : source->start;
     return status;
@@ -147,7 +147,7 @@ ct_status ct_find_last_end(ct_thread_source *source, const bool *is_wanted, uint
 
 /* ---- Args ------------------------------------------------------------------------------------ */
 
-bool ct_want_arg(ct_wants *wants, ct_string key, bool is_amount, ct_arena *arena)
+bool ct_want_arg(ct_scan_options *wants, ct_string key, bool is_amount, ct_arena *arena)
 {
     const char **keys = ct_arena_allocate(arena, (wants->arg_count + 2) * sizeof *keys);
     const char *own_key = ct_arena_copy(arena, key).data;
@@ -164,7 +164,7 @@ bool ct_want_arg(ct_wants *wants, ct_string key, bool is_amount, ct_arena *arena
     return true;
 }
 
-bool ct_wants_arg(const ct_wants *wants, ct_string key)
+bool ct_wants_arg(const ct_scan_options *wants, ct_string key)
 {
     bool is_wanted = !wants->limits_args || (ct_string_starts_with(key, ct_str(CT_ARG_PREFIX)) &&
                                              !ct_string_is(key, CT_ARG_BYTES));

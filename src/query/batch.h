@@ -49,17 +49,17 @@ typedef struct ct_batch_sink {
 } ct_batch_sink;
 
 /* Which args are needed. Zeroed, it asks for all. A source may give more than it is asked for. */
-typedef struct ct_wants {
+typedef struct ct_scan_options {
     bool limits_args; /* to `args`, and those that begin with CT_ARG_PREFIX, except CT_ARG_BYTES */
     const char *const *args;
     size_t arg_count;
-} ct_wants;
+} ct_scan_options;
 
 typedef struct ct_reading {
     size_t first; /* the threads from here to before `end` */
     size_t end;
     const bool *is_wanted; /* if not NULL, for each of the head's threads */
-    ct_wants wants;
+    ct_scan_options wants;
 
     /* Calls that lie wholly outside the window may be left out. Beneath a caller that is given,
      * one call outside the window then stands for their time. */
@@ -108,7 +108,7 @@ typedef struct ct_thread_source {
 /* A tree that has its nodes is its own head. */
 ct_thread_source ct_source_of_tree(const ct_tree *tree);
 
-static inline ct_reading ct_reading_of_all(const ct_thread_source *source, ct_wants wants)
+static inline ct_reading ct_reading_of_all(const ct_thread_source *source, ct_scan_options wants)
 {
     return (ct_reading){.end = source->head->thread_count, .wants = wants};
 }
@@ -139,8 +139,8 @@ ct_status ct_find_last_end(ct_thread_source *source, const bool *is_wanted, uint
 
 /* Adds a key to a copy of `wants->args` in the arena. With `is_amount`, also the key under which
  * an aggregated record has the sum. False means that the heap refused. */
-bool ct_want_arg(ct_wants *wants, ct_string key, bool is_amount, ct_arena *arena);
-bool ct_wants_arg(const ct_wants *wants, ct_string key);
+bool ct_want_arg(ct_scan_options *wants, ct_string key, bool is_amount, ct_arena *arena);
+bool ct_wants_arg(const ct_scan_options *wants, ct_string key);
 
 /* ---- One call -------------------------------------------------------------------------------- */
 

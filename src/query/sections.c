@@ -28,7 +28,7 @@ typedef struct copier {
     ct_buffer args;
 
     ct_spill *spill;
-    ct_nest nest;
+    ct_section_writer nest;
     ct_buffer open; /* of open_call */
 } copier;
 
@@ -87,7 +87,7 @@ static void close_calls(copier *work, uint32_t depth)
             return;
         }
         size_t record = work->nest.section.size;
-        require_memory(work, ct_nest_close(&work->nest, call->duration));
+        require_memory(work, ct_section_close(&work->nest, call->duration));
         work->open.size -= sizeof *call;
         if (work->nest.depth < work->spill->depth && work->error.status == CT_OK) {
             ct_spill_complete_record(work->spill, &work->nest, record, &work->error);
@@ -113,8 +113,8 @@ static void copy_call(copier *work, const ct_thread *thread, const ct_call *call
     close_calls(work, call->depth);
     uint64_t start = ct_saturating_add(call->start, work->offset);
     open_call own = {call->duration, call->depth};
-    require_memory(work, ct_nest_open(&work->nest, name, category, start, 0) &&
-                             (args.count == 0 || ct_nest_add_encoded(&work->nest, args)) &&
+    require_memory(work, ct_section_open(&work->nest, name, category, start, 0) &&
+                             (args.count == 0 || ct_section_add_encoded(&work->nest, args)) &&
                              ct_buffer_append(&work->open, &own, sizeof own));
 }
 
@@ -123,14 +123,14 @@ static void begin_section(copier *work, const ct_thread *thread)
     uint8_t head[CT_SECTION_HEAD_SIZE];
     ct_put_section_head(head, thread->key, work->size->node_count);
     ct_write(work->spill->writer, head, sizeof head);
-    ct_nest_clear(&work->nest);
+    ct_section_clear(&work->nest);
 
     /* dftracer-utils counts levels from 1, as if the roots hung from a call with the id 0. */
     if (work->self->options.is_for_utils) {
-        require_memory(work, ct_nest_open(&work->nest, 0, 0, 0, 0));
+        require_memory(work, ct_section_open(&work->nest, 0, 0, 0, 0));
     }
     if (work->nest.depth > 0) {
-        *ct_nest_innermost(&work->nest) = (ct_open){0};
+        *ct_section_innermost(&work->nest) = (ct_open){0};
         work->nest.ids.size = 0;
     }
     work->nest.node_count = work->size->earlier_id;
@@ -177,10 +177,10 @@ static ct_status copy_threads(ct_copied *self, size_t first, size_t end, ct_spil
     ct_reading reading = {first, end, .wants.limits_args = self->options.keeps_arg != NULL};
     reading.wants.args = (const char *[]){CT_ARG_BYTES};
     reading.wants.arg_count = 1;
-    ct_status status = ct_nest_init(&work.nest, heap)
+    ct_status status = ct_section_init(&work.nest, heap)
                            ? self->input->read(self->input, &reading, &work.sink, error)
                            : ct_heap_fail(heap, error);
-    ct_nest_free(&work.nest);
+    ct_section_free(&work.nest);
     ct_buffer_free(&work.args);
     ct_buffer_free(&work.open);
     return status;

@@ -25,17 +25,17 @@ static bool choose_measure(const ct_tree *before, const ct_tree *after, ct_measu
 /* Moves the sums out of the tally, and leaves its rows for the next job to find. */
 static ct_status set_aside(ct_comparison *both, ct_error *error)
 {
-    ct_tally *tally = &both->tally;
-    both->before_notes = tally->notes;
-    both->before_ranks = tally->ranks;
-    both->before_groups = tally->groups; /* the next job gets a copy */
-    both->before_group_count = tally->group_count;
-    both->before_count = ct_tally_size(tally);
-    both->before = ct_tally_array(tally, both->before_count, sizeof(ct_row_sums));
-    ct_buffer *amounts = &tally->figures[CT_AMOUNTS];
-    both->before_amounts = ct_tally_array(tally, amounts->size, 1);
+    ct_aggregator *aggregator = &both->aggregator;
+    both->before_notes = aggregator->notes;
+    both->before_ranks = aggregator->ranks;
+    both->before_groups = aggregator->groups; /* the next job gets a copy */
+    both->before_group_count = aggregator->group_count;
+    both->before_count = ct_aggregator_size(aggregator);
+    both->before = ct_aggregator_array(aggregator, both->before_count, sizeof(ct_row_sums));
+    ct_buffer *amounts = &aggregator->figures[CT_AMOUNTS];
+    both->before_amounts = ct_aggregator_array(aggregator, amounts->size, 1);
     if (!both->before || !both->before_amounts) {
-        return ct_heap_fail(&tally->heap, error);
+        return ct_heap_fail(&aggregator->heap, error);
     }
     if (amounts->size > 0) {
         memcpy(both->before_amounts, amounts->data, amounts->size);
@@ -43,7 +43,7 @@ static ct_status set_aside(ct_comparison *both, ct_error *error)
     }
     for (uint32_t i = 0; i < both->before_count; i++) {
         both->before[i] = ct_sums_after(both, i);
-        ct_tally_row *row = ct_tally_at(tally, i);
+        ct_aggregator_row *row = ct_aggregator_at(aggregator, i);
         row->total = ct_sum_of(0);
         row->self = ct_sum_of(0);
         row->calls = 0;
@@ -76,9 +76,9 @@ static bool has_unnamed_processes(const ct_ranks *ranks)
 /* A profile may have merged its processes, so it is held only against another. */
 static void warn_if_unlike(const ct_comparison *both)
 {
-    const ct_aggregate_options *calls = &both->tally.options.calls;
+    const ct_aggregate_options *calls = &both->aggregator.options.calls;
     const ct_ranks *earlier = &both->before_ranks;
-    const ct_ranks *later = &both->tally.ranks;
+    const ct_ranks *later = &both->aggregator.ranks;
     if (earlier->process_count != later->process_count && earlier->process_count > 0 &&
         later->process_count > 0 &&
         ct_tree_measure(both->head_before).is_profile ==
@@ -95,11 +95,11 @@ static void warn_if_unlike(const ct_comparison *both)
                 have_ranks ? "that have no rank to themselves" : "without ranks");
     }
     warn_if_cut_short(&calls->warnings, both->name_before, both->before_notes.unfinished);
-    warn_if_cut_short(&calls->warnings, both->name_after, both->tally.notes.unfinished);
+    warn_if_cut_short(&calls->warnings, both->name_after, both->aggregator.notes.unfinished);
 }
 
 /* Of a thread that the selection allows. */
-static bool find_rank(const ct_digests *run, size_t thread, uint64_t *rank)
+static bool find_rank(const ct_partials *run, size_t thread, uint64_t *rank)
 {
     return run->extents[thread].size > 0 &&
            ct_find_u64_entry(run->head->threads[thread].metadata, CT_KEY_RANK, rank);
@@ -107,7 +107,8 @@ static bool find_rank(const ct_digests *run, size_t thread, uint64_t *rank)
 
 /* Finds the worst that a run lacks. If both runs name their ranks, one that only the other has is a
  * missing process. False means that the heap refused. */
-static bool find_lack(const ct_digests *own, const ct_digests *other, ct_heap *heap, ct_lack *lack)
+static bool find_lack(const ct_partials *own, const ct_partials *other, ct_heap *heap,
+                      ct_lack *lack)
 {
     ct_map ranks = {.heap = heap};
     uint64_t rank = 0;
@@ -130,15 +131,15 @@ static bool find_lack(const ct_digests *own, const ct_digests *other, ct_heap *h
     return has_memory;
 }
 
-ct_status ct_compare(ct_comparison *both, const ct_digests *before, const ct_digests *after,
+ct_status ct_compare(ct_comparison *both, const ct_partials *before, const ct_partials *after,
                      ct_error *error)
 {
-    ct_tally *tally = &both->tally;
-    ct_tally_init(tally, after->head, after->counting);
+    ct_aggregator *aggregator = &both->aggregator;
+    ct_aggregator_init(aggregator, after->head, after->counting);
     both->name_before = before->name ? before->name : "the earlier tree";
     both->name_after = after->name ? after->name : "the later tree";
     both->selection = after->selection;
-    if (!choose_measure(before->head, after->head, &tally->measure)) {
+    if (!choose_measure(before->head, after->head, &aggregator->measure)) {
         ct_measure first = ct_tree_measure(before->head);
         ct_measure second = ct_tree_measure(after->head);
         return ct_fail_units(error, "compare", both->name_before, &first, both->name_after,
@@ -146,16 +147,16 @@ ct_status ct_compare(ct_comparison *both, const ct_digests *before, const ct_dig
     }
     both->head_before = before->head;
     both->head_after = after->head;
-    bool has_memory = find_lack(before, after, &tally->heap, &both->lack_before) &&
-                      find_lack(after, before, &tally->heap, &both->lack_after) &&
-                      ct_tally_adopt_units(tally, after->head);
-    ct_status status =
-        has_memory ? ct_tally_join(tally, before, error) : ct_heap_fail(&tally->heap, error);
+    bool has_memory = find_lack(before, after, &aggregator->heap, &both->lack_before) &&
+                      find_lack(after, before, &aggregator->heap, &both->lack_after) &&
+                      ct_aggregator_adopt_units(aggregator, after->head);
+    ct_status status = has_memory ? ct_aggregator_join(aggregator, before, error)
+                                  : ct_heap_fail(&aggregator->heap, error);
     if (status == CT_OK) {
         status = set_aside(both, error);
     }
     if (status == CT_OK) {
-        status = ct_tally_join(tally, after, error);
+        status = ct_aggregator_join(aggregator, after, error);
     }
     if (status == CT_OK) {
         warn_if_unlike(both);
@@ -167,7 +168,7 @@ ct_amount ct_amount_before(const ct_comparison *both, uint32_t row, size_t sum)
 {
     return ct_is_new(both, row)
                ? (ct_amount){0}
-               : both->before_amounts[row * both->tally.options.calls.sum_count + sum];
+               : both->before_amounts[row * both->aggregator.options.calls.sum_count + sum];
 }
 
 ct_row_sums ct_sums_before(const ct_comparison *both, uint32_t row)
@@ -177,7 +178,7 @@ ct_row_sums ct_sums_before(const ct_comparison *both, uint32_t row)
 
 ct_row_sums ct_sums_after(const ct_comparison *both, uint32_t row)
 {
-    const ct_tally_row *sums = ct_tally_at(&both->tally, row);
+    const ct_aggregator_row *sums = ct_aggregator_at(&both->aggregator, row);
     return (ct_row_sums){sums->total, sums->self, sums->calls};
 }
 
@@ -256,10 +257,10 @@ static void judge_figures(gate *check, ct_comparison *both)
     if (check->judges_sum) {
         judge(check, sum, "", totals->summed_before, totals->summed_after);
     }
-    ct_tally *tally = &both->tally;
-    for (size_t i = 0; i < tally->group_count && tally->group_count > 1; i++) {
-        const ct_group *group = &tally->groups[i];
-        const char *label = ct_describe_group(tally, group->row).data;
+    ct_aggregator *aggregator = &both->aggregator;
+    for (size_t i = 0; i < aggregator->group_count && aggregator->group_count > 1; i++) {
+        const ct_group *group = &aggregator->groups[i];
+        const char *label = ct_describe_group(aggregator, group->row).data;
         label = label ? label : "a group";
         if (check->judges_elapsed) {
             bool is_old = i < both->before_group_count;
@@ -326,17 +327,17 @@ ct_diff_totals ct_totals_of(ct_comparison *both, const ct_diff_options *options)
 {
     gate check = {
         .totals = {.summed_before = both->before_notes.summed,
-                   .summed_after = both->tally.notes.summed,
-                   .has_elapsed = !both->tally.measure.is_profile,
+                   .summed_after = both->aggregator.notes.summed,
+                   .has_elapsed = !both->aggregator.measure.is_profile,
                    .has_calls_before = both->before_ranks.process_count > 0,
-                   .has_calls_after = both->tally.ranks.process_count > 0,
+                   .has_calls_after = both->aggregator.ranks.process_count > 0,
                    .lack_before = both->lack_before,
                    .lack_after = both->lack_after},
         .limit = options->fail_above,
     };
     if (check.totals.has_elapsed) {
         check.totals.elapsed_before = both->before_notes.elapsed;
-        check.totals.elapsed_after = both->tally.notes.elapsed;
+        check.totals.elapsed_after = both->aggregator.notes.elapsed;
     }
     if (options->has_gate) {
         apply_gate(&check, both, options->metric);

@@ -2,7 +2,7 @@
 #ifndef CT_REPORT_COMPARISON_H
 #define CT_REPORT_COMPARISON_H
 
-#include "query/aggregate/tally.h"
+#include "query/aggregate/aggregator.h"
 
 typedef struct ct_row_sums {
     ct_sum total;
@@ -12,11 +12,11 @@ typedef struct ct_row_sums {
 
 /* The tally's rows and notes are those of the later job; a path that it lacks has zeros. */
 typedef struct ct_comparison {
-    ct_tally tally;
+    ct_aggregator aggregator;
     ct_row_sums *before;
     ct_amount *before_amounts;
     uint32_t before_count; /* the rows from here on are new */
-    ct_tally_notes before_notes;
+    ct_aggregator_notes before_notes;
     ct_ranks before_ranks;
     const ct_group *before_groups;
     size_t before_group_count;
@@ -30,7 +30,7 @@ typedef struct ct_comparison {
 } ct_comparison;
 
 /* Warns if the runs are not alike. Whatever it returns, free the tally. */
-ct_status ct_compare(ct_comparison *both, const ct_digests *before, const ct_digests *after,
+ct_status ct_compare(ct_comparison *both, const ct_partials *before, const ct_partials *after,
                      ct_error *error);
 
 /* With the verdict of the gate, if the options have one. */

@@ -1,6 +1,6 @@
 /* What changed between two trees. */
 #include "core/base/error.h"
-#include "query/aggregate/digester.h"
+#include "query/aggregate/accumulator.h"
 #include "report/answers.h"
 #include "report/comparison.h"
 #include "report/labels.h"
@@ -71,16 +71,16 @@ static ct_sum distance(pair values)
 /* A sampled profile counts no calls, which is not to say that there were none. */
 static bool compares_calls(const differ *diff)
 {
-    return !diff->both.tally.measure.is_profile ||
+    return !diff->both.aggregator.measure.is_profile ||
            (!ct_sum_is_zero(diff->both.before_notes.calls) &&
-            !ct_sum_is_zero(diff->both.tally.notes.calls));
+            !ct_sum_is_zero(diff->both.aggregator.notes.calls));
 }
 
 static ct_amount change_of_sum(const differ *diff, uint32_t row, size_t sum)
 {
     ct_amount before = ct_amount_before(&diff->both, row, sum);
     ct_amount change = {before.lost, before.gained, -before.real, before.has_real, before.has_any};
-    ct_amount_join(&change, ct_tally_amount(&diff->both.tally, row, sum));
+    ct_amount_join(&change, ct_aggregator_amount(&diff->both.aggregator, row, sum));
     return change;
 }
 
@@ -113,23 +113,24 @@ static bool weigh_row(void *context, uint32_t row, ct_sum *weight)
 
 static ct_cell path_cell(differ *diff, uint32_t row)
 {
-    ct_tally *tally = &diff->both.tally;
+    ct_aggregator *aggregator = &diff->both.aggregator;
     uint32_t frames[FRAMES_SHOWN];
     size_t count = 0;
-    for (; count < FRAMES_SHOWN && ct_tally_at(tally, row)->depth > 0; count++) {
+    for (; count < FRAMES_SHOWN && ct_aggregator_at(aggregator, row)->depth > 0; count++) {
         frames[count] = row;
-        row = ct_tally_at(tally, row)->parent;
+        row = ct_aggregator_at(aggregator, row)->parent;
     }
     ct_buffer *path = &diff->path;
     path->size = 0;
-    ct_string group = ct_has_groups(tally)
-                          ? ct_check_text(&diff->sheet, ct_describe_group(tally, row))
+    ct_string group = ct_has_groups(aggregator)
+                          ? ct_check_text(&diff->sheet, ct_describe_group(aggregator, row))
                           : ct_str("");
-    bool has_memory = ct_buffer_append(path, group.data, group.size) &&
-                      ct_buffer_append(path, ": ", group.size > 0 ? 2 : 0) &&
-                      (ct_tally_at(tally, row)->depth == 0 || ct_buffer_append(path, "... > ", 6));
+    bool has_memory =
+        ct_buffer_append(path, group.data, group.size) &&
+        ct_buffer_append(path, ": ", group.size > 0 ? 2 : 0) &&
+        (ct_aggregator_at(aggregator, row)->depth == 0 || ct_buffer_append(path, "... > ", 6));
     while (count-- > 0 && has_memory) {
-        ct_string name = ct_shown_name(tally, frames[count]);
+        ct_string name = ct_shown_name(aggregator, frames[count]);
         has_memory = ct_buffer_append(path, name.data, name.size) &&
                      ct_buffer_append(path, " > ", count > 0 ? 3 : 0);
     }
@@ -177,7 +178,8 @@ static ct_cell sum_cell(const differ *diff, uint32_t row, size_t sum, moment whe
     ct_amount amount =
         when == CHANGE ? change_of_sum(diff, row, sum) : ct_amount_before(&diff->both, row, sum);
     ct_cell cell = ct_amount_cell(
-        &diff->sheet, when == AFTER ? ct_tally_amount(&diff->both.tally, row, sum) : &amount, sum);
+        &diff->sheet,
+        when == AFTER ? ct_aggregator_amount(&diff->both.aggregator, row, sum) : &amount, sum);
     if (when == CHANGE && ct_is_table(&diff->sheet)) {
         cell.number = ct_with_sign(cell.number, ct_amount_real(&amount));
     }
@@ -211,8 +213,9 @@ static ct_cell cell_at(void *context, uint32_t index, int id)
     differ *diff = context;
     switch (id) {
     case NAME:
-        return ct_is_table(&diff->sheet) ? path_cell(diff, index)
-                                         : ct_text_cell(ct_tally_name(&diff->both.tally, index));
+        return ct_is_table(&diff->sheet)
+                   ? path_cell(diff, index)
+                   : ct_text_cell(ct_aggregator_name(&diff->both.aggregator, index));
     case STATUS:
         return ct_text_cell(ct_str(status_of(diff, index)));
     case PERCENT:
@@ -237,7 +240,8 @@ static void add_sums(differ *diff, const char *prefix, const char *const moments
     const ct_aggregate_options *calls = &diff->options.calls;
     for (size_t i = 0; i < calls->sum_count; i++) {
         ct_string parts[] = {ct_str(prefix), ct_str(calls->sums[i])};
-        ct_string name = ct_check_text(&diff->sheet, ct_join_text(&diff->both.tally, parts, 2));
+        ct_string name =
+            ct_check_text(&diff->sheet, ct_join_text(&diff->both.aggregator, parts, 2));
         for (int when = 0; when < MOMENT_COUNT; when++) {
             add_figure(diff, (figure)(FIRST_SUM + i), (moment)when, name.data, moments[when]);
         }
@@ -257,7 +261,7 @@ static void add_table_columns(differ *diff)
         add_figure(diff, CALLS, CHANGE, "", "Calls");
     }
     add_sums(diff, "", (const char *const[]){" before", " after", " change"});
-    bool is_flat = diff->both.tally.options.is_flat;
+    bool is_flat = diff->both.aggregator.options.is_flat;
     ct_add_column(&diff->sheet, NAME, "", is_flat ? ct_name_title(&diff->options) : "Path");
 }
 
@@ -353,16 +357,16 @@ static void write_diff(void *context, ct_writer *out)
 {
     differ *diff = context;
     diff->sheet = (ct_sheet){out,
-                             &diff->both.tally,
+                             &diff->both.aggregator,
                              &diff->options,
-                             diff->both.tally.measure,
+                             diff->both.aggregator.measure,
                              .cell_at = cell_at,
                              .context = diff};
     bool is_table = ct_is_table(&diff->sheet);
     ct_ranking shown;
     ct_rank_order order = {weigh_row, diff, diff->options.top, .adds_callers = !is_table};
-    if (!ct_rank_rows(&diff->both.tally, &order, &shown)) {
-        ct_heap_fail(&diff->both.tally.heap, &out->error);
+    if (!ct_rank_rows(&diff->both.aggregator, &order, &shown)) {
+        ct_heap_fail(&diff->both.aggregator.heap, &out->error);
         return;
     }
     write_heading(diff);
@@ -377,11 +381,11 @@ static void write_diff(void *context, ct_writer *out)
     }
 }
 
-ct_status ct_answer_diff(const ct_digests *before, const ct_digests *after, const char *path,
+ct_status ct_answer_diff(const ct_partials *before, const ct_partials *after, const char *path,
                          const ct_diff_options *options, ct_diff_totals *totals, ct_error *error)
 {
     differ diff = {options->report, ct_order_of(&options->report),
-                   .path.heap = &diff.both.tally.heap, .has_gate = options->has_gate};
+                   .path.heap = &diff.both.aggregator.heap, .has_gate = options->has_gate};
     diff.leading = diff.order == CT_SORT_SELF ? SELF : TOTAL;
     ct_status status = ct_compare(&diff.both, before, after, error);
     if (status == CT_OK) {
@@ -389,10 +393,10 @@ ct_status ct_answer_diff(const ct_digests *before, const ct_digests *after, cons
         if (totals) {
             *totals = diff.totals;
         }
-        status = ct_write_view(path, &diff.both.tally.heap, write_diff, &diff, error);
+        status = ct_write_view(path, &diff.both.aggregator.heap, write_diff, &diff, error);
     }
     ct_buffer_free(&diff.path);
-    ct_tally_free(&diff.both.tally);
+    ct_aggregator_free(&diff.both.aggregator);
     return status;
 }
 
@@ -404,9 +408,9 @@ ct_status ct_diff(const ct_tree *before, const ct_tree *after, const char *path,
         return ct_fail_null(error, "ct_diff", "two trees and a path");
     }
     ct_diff_options given = options ? *options : (ct_diff_options){0};
-    ct_tally_options counting;
-    ct_held_digests earlier = {0};
-    ct_held_digests later = {0};
+    ct_aggregator_options counting;
+    ct_held_partials earlier = {0};
+    ct_held_partials later = {0};
     ct_status status = ct_plan_diff(&given, &counting, error);
     if (status == CT_OK) {
         status = ct_hold_tree(&earlier, before, given.before_name, &counting, error);
@@ -415,9 +419,9 @@ ct_status ct_diff(const ct_tree *before, const ct_tree *after, const char *path,
         status = ct_hold_tree(&later, after, given.after_name, &counting, error);
     }
     if (status == CT_OK) {
-        status = ct_answer_diff(&earlier.digests, &later.digests, path, &given, totals, error);
+        status = ct_answer_diff(&earlier.partials, &later.partials, path, &given, totals, error);
     }
-    ct_release_digests(&earlier);
-    ct_release_digests(&later);
+    ct_release_partials(&earlier);
+    ct_release_partials(&later);
     return status;
 }

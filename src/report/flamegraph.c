@@ -2,7 +2,7 @@
  * so a user's text never stands in a script. */
 #include "core/base/error.h"
 #include "core/base/utf8.h"
-#include "query/aggregate/digester.h"
+#include "query/aggregate/accumulator.h"
 #include "report/answers.h"
 #include "report/comparison.h"
 #include "report/flames.h"
@@ -54,7 +54,7 @@ typedef struct frame_facts {
 
 static void write_weight(const painter *paint, double weight)
 {
-    ct_write_weight(paint->out, weight, &paint->both.tally.measure, ct_write_xml_text);
+    ct_write_weight(paint->out, weight, &paint->both.aggregator.measure, ct_write_xml_text);
 }
 
 static void write_change(const painter *paint, const frame_facts *facts)
@@ -75,7 +75,7 @@ static void write_details(const painter *paint, const frame_facts *facts)
 {
     ct_writer *out = paint->out;
     double total = ct_sum_to_double(facts->now.total);
-    double whole = ct_sum_to_double(paint->both.tally.notes.summed);
+    double whole = ct_sum_to_double(paint->both.aggregator.notes.summed);
     write_weight(paint, total);
     ct_write_format(out, " (%s)", ct_percent_text(total, whole, false).text);
     if (facts->has_self) {
@@ -164,7 +164,7 @@ static void write_frames(const painter *paint)
 {
     const ct_comparison *both = &paint->both;
     ct_flame all = {.name = ct_str("all"), .is_group = true, .width = CT_FLAME_WIDTH};
-    frame_facts facts = {.now.total = both->tally.notes.summed,
+    frame_facts facts = {.now.total = both->aggregator.notes.summed,
                          .total_before = both->before_notes.summed};
     ct_write_text(paint->out, "<g id=\"frames\">\n");
     write_frame(paint, &all, &facts);
@@ -180,7 +180,7 @@ static void write_frames(const painter *paint)
 static void write_key_to_changes(const painter *paint)
 {
     uint64_t vanished = 0;
-    for (uint32_t row = 1; row < ct_tally_size(&paint->both.tally); row++) {
+    for (uint32_t row = 1; row < ct_aggregator_size(&paint->both.aggregator); row++) {
         vanished += ct_has_vanished(&paint->both, row);
     }
     ct_write_text(paint->out, ", was ");
@@ -200,7 +200,7 @@ static void write_heading(const painter *paint)
     ct_write_format(out, "<text id=\"heading\" x=\"%d\" y=\"26\">", MARGIN);
     ct_write_xml_text(out, ct_cut_text(ct_str(title), CT_LONGEST_FLAME_NAME));
     ct_write_format(out, "</text>\n<text id=\"summary\" x=\"%d\" y=\"47\">Summed ", MARGIN);
-    write_weight(paint, ct_sum_to_double(paint->both.tally.notes.summed));
+    write_weight(paint, ct_sum_to_double(paint->both.aggregator.notes.summed));
     if (paint->has_base) {
         write_key_to_changes(paint);
     }
@@ -238,31 +238,33 @@ static void write_graph(void *context, ct_writer *out)
 
 static ct_status draw(painter *paint, const char *path, ct_error *error)
 {
-    ct_tally *tally = &paint->both.tally;
-    ct_measure *measure = &paint->both.tally.measure;
+    ct_aggregator *aggregator = &paint->both.aggregator;
+    ct_measure *measure = &paint->both.aggregator.measure;
     measure->unit = ct_cut_text(measure->unit, LONGEST_UNIT);
     size_t frame_size = FRAME_SIZE + 3 * measure->unit.size + (paint->has_base ? CHANGE_SIZE : 0);
-    if (!ct_lay_out_flames(tally, frame_size, &paint->flames)) {
-        return ct_heap_fail(&tally->heap, error);
+    if (!ct_lay_out_flames(aggregator, frame_size, &paint->flames)) {
+        return ct_heap_fail(&aggregator->heap, error);
     }
-    return ct_write_view(path, &tally->heap, write_graph, paint, error);
+    return ct_write_view(path, &aggregator->heap, write_graph, paint, error);
 }
 
-ct_status ct_answer_flamegraph(const ct_digests *digests, const ct_digests *base, const char *path,
-                               const ct_flamegraph_options *options, ct_error *error)
+ct_status ct_answer_flamegraph(const ct_partials *partials, const ct_partials *base,
+                               const char *path, const ct_flamegraph_options *options,
+                               ct_error *error)
 {
     ct_status status = CT_OK;
-    painter paint = {options, digests->selection, .head = digests->head, .has_base = base != NULL};
+    painter paint = {options, partials->selection, .head = partials->head,
+                     .has_base = base != NULL};
     if (base) {
-        status = ct_compare(&paint.both, base, digests, error);
+        status = ct_compare(&paint.both, base, partials, error);
     } else {
-        ct_tally_init(&paint.both.tally, digests->head, digests->counting);
-        status = ct_tally_join(&paint.both.tally, digests, error);
+        ct_aggregator_init(&paint.both.aggregator, partials->head, partials->counting);
+        status = ct_aggregator_join(&paint.both.aggregator, partials, error);
     }
     if (status == CT_OK) {
         status = draw(&paint, path, error);
     }
-    ct_tally_free(&paint.both.tally);
+    ct_aggregator_free(&paint.both.aggregator);
     return status;
 }
 
@@ -274,9 +276,9 @@ ct_status ct_flamegraph(const ct_tree *tree, const char *path, const ct_flamegra
         return ct_fail_null(error, "ct_flamegraph", "a tree and a path");
     }
     ct_flamegraph_options given = options ? *options : (ct_flamegraph_options){0};
-    ct_tally_options counting;
-    ct_held_digests own = {0};
-    ct_held_digests base = {0};
+    ct_aggregator_options counting;
+    ct_held_partials own = {0};
+    ct_held_partials base = {0};
     ct_status status = ct_plan_flamegraph(&given, &counting, error);
     if (status == CT_OK) {
         status = ct_hold_tree(&own, tree, given.name, &counting, error);
@@ -285,10 +287,10 @@ ct_status ct_flamegraph(const ct_tree *tree, const char *path, const ct_flamegra
         status = ct_hold_tree(&base, given.base, given.base_name, &counting, error);
     }
     if (status == CT_OK) {
-        status = ct_answer_flamegraph(&own.digests, given.base ? &base.digests : NULL, path, &given,
-                                      error);
+        status = ct_answer_flamegraph(&own.partials, given.base ? &base.partials : NULL, path,
+                                      &given, error);
     }
-    ct_release_digests(&own);
-    ct_release_digests(&base);
+    ct_release_partials(&own);
+    ct_release_partials(&base);
     return status;
 }

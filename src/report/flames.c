@@ -16,7 +16,7 @@ enum {
 static const double thinnest_pixels = 0.1;
 
 typedef struct layout {
-    ct_tally *tally;
+    ct_aggregator *aggregator;
     double *extents; /* for each row: its total, or its children's extents if they add up to more */
     double whole;
     ct_flames *flames;
@@ -24,8 +24,8 @@ typedef struct layout {
 
 static void measure_extents(layout *work)
 {
-    for (uint32_t i = ct_tally_size(work->tally); i-- > 0;) {
-        const ct_tally_row *row = ct_tally_at(work->tally, i);
+    for (uint32_t i = ct_aggregator_size(work->aggregator); i-- > 0;) {
+        const ct_aggregator_row *row = ct_aggregator_at(work->aggregator, i);
         work->extents[i] = fmax(work->extents[i], ct_sum_to_double(row->total));
         *(row->depth > 0 ? &work->extents[row->parent] : &work->whole) += work->extents[i];
     }
@@ -36,8 +36,8 @@ static bool size_frame(const layout *work, uint32_t row, ct_flame *frame)
 {
     *frame = (ct_flame){
         .row = row,
-        .is_group = ct_tally_at(work->tally, row)->depth == 0,
-        .level = ct_tally_at(work->tally, row)->depth + ct_has_groups(work->tally),
+        .is_group = ct_aggregator_at(work->aggregator, row)->depth == 0,
+        .level = ct_aggregator_at(work->aggregator, row)->depth + ct_has_groups(work->aggregator),
         .width = work->whole > 0 ? work->extents[row] / work->whole * CT_FLAME_WIDTH : 0,
     };
     return frame->level > 0 && frame->level <= HIGHEST_LEVEL && frame->width >= thinnest_pixels;
@@ -48,12 +48,12 @@ static bool list_visible(layout *work)
     ct_flames *flames = work->flames;
     ct_flame frame;
     size_t count = 0;
-    for (uint32_t i = 0; i < ct_tally_size(work->tally); i++) {
+    for (uint32_t i = 0; i < ct_aggregator_size(work->aggregator); i++) {
         count += size_frame(work, i, &frame);
         flames->omitted_count += frame.level > 0 && frame.width > 0;
     }
-    flames->frames = ct_tally_array(work->tally, count, sizeof frame);
-    for (uint32_t i = 0; flames->frames && i < ct_tally_size(work->tally); i++) {
+    flames->frames = ct_aggregator_array(work->aggregator, count, sizeof frame);
+    for (uint32_t i = 0; flames->frames && i < ct_aggregator_size(work->aggregator); i++) {
         if (size_frame(work, i, &frame)) {
             flames->frames[flames->count++] = frame;
         }
@@ -71,10 +71,10 @@ static int widest_first(const void *a, const void *b)
 
 static bool name_frame(const layout *work, ct_flame *frame)
 {
-    ct_tally *tally = work->tally;
-    ct_string name = ct_shown_name(tally, frame->row);
+    ct_aggregator *aggregator = work->aggregator;
+    ct_string name = ct_shown_name(aggregator, frame->row);
     if (frame->is_group) {
-        name = ct_describe_group(tally, frame->row);
+        name = ct_describe_group(aggregator, frame->row);
     }
     frame->name = ct_cut_text(name, CT_LONGEST_FLAME_NAME);
     frame->is_name_cut = frame->name.size < name.size;
@@ -127,7 +127,7 @@ static void place_frames(layout *work)
     double next_root = 0;
     for (size_t i = 0; i < flames->count; i++) {
         ct_flame *frame = &flames->frames[i];
-        uint32_t parent = ct_tally_at(work->tally, frame->row)->parent;
+        uint32_t parent = ct_aggregator_at(work->aggregator, frame->row)->parent;
         double *next = frame->level == 1 ? &next_root : &work->extents[parent];
         frame->left = *next;
         *next += frame->width;
@@ -140,14 +140,14 @@ static bool sort_frames(const layout *work, ct_comparer *compare)
 {
     const ct_flames *flames = work->flames;
     return ct_sort_items(flames->frames, flames->count, sizeof(ct_flame), compare,
-                         &work->tally->heap);
+                         &work->aggregator->heap);
 }
 
-bool ct_lay_out_flames(ct_tally *tally, size_t frame_size, ct_flames *flames)
+bool ct_lay_out_flames(ct_aggregator *aggregator, size_t frame_size, ct_flames *flames)
 {
     *flames = (ct_flames){0};
-    layout work = {.tally = tally, .flames = flames};
-    work.extents = ct_tally_array(tally, ct_tally_size(tally), sizeof(double));
+    layout work = {.aggregator = aggregator, .flames = flames};
+    work.extents = ct_aggregator_array(aggregator, ct_aggregator_size(aggregator), sizeof(double));
     if (!work.extents) {
         return false;
     }

@@ -28,6 +28,6 @@ typedef struct ct_flames {
 
 /* `frame_size` is about how many bytes a frame takes beside its name. False means that the tally's
  * heap refused. */
-bool ct_lay_out_flames(ct_tally *tally, size_t frame_size, ct_flames *flames);
+bool ct_lay_out_flames(ct_aggregator *aggregator, size_t frame_size, ct_flames *flames);
 
 #endif

@@ -1,7 +1,7 @@
 #include "report/heat_map.h"
 
-#include "query/aggregate/digester.h"
-#include "query/aggregate/tally.h"
+#include "query/aggregate/accumulator.h"
+#include "query/aggregate/aggregator.h"
 #include "report/labels.h"
 #include "report/svg.h"
 #include "text/escape.h"
@@ -39,7 +39,7 @@ typedef struct cell {
 
 typedef struct painter {
     const ct_sheet *sheet;
-    ct_tally *tally;
+    ct_aggregator *aggregator;
     ct_writer *out;
     bool has_amounts;
 
@@ -58,17 +58,17 @@ typedef struct painter {
 
 static bool choose_lines(painter *paint, const ct_ranking *shown)
 {
-    ct_tally *tally = paint->tally;
-    bool has_groups = ct_has_groups(tally);
-    size_t wanted = has_groups ? tally->group_count : shown->count;
+    ct_aggregator *aggregator = paint->aggregator;
+    bool has_groups = ct_has_groups(aggregator);
+    size_t wanted = has_groups ? aggregator->group_count : shown->count;
     paint->line_count = ct_size_min(wanted, has_groups ? MOST_LINES : MOST_TALL_LINES);
     paint->omitted_count = wanted - paint->line_count + (has_groups ? 0 : shown->cut_count);
     paint->line_height = paint->line_count <= MOST_TALL_LINES ? TEXT_HEIGHT : TEXT_HEIGHT / 4;
-    paint->lines = ct_tally_array(tally, paint->line_count, sizeof(uint32_t));
-    paint->labels = ct_tally_array(tally, paint->line_count, sizeof(ct_string));
+    paint->lines = ct_aggregator_array(aggregator, paint->line_count, sizeof(uint32_t));
+    paint->labels = ct_aggregator_array(aggregator, paint->line_count, sizeof(ct_string));
     for (uint32_t i = 0; paint->lines && paint->labels && i < paint->line_count; i++) {
-        paint->lines[i] = has_groups ? tally->groups[i].row : shown->rows[i];
-        paint->labels[i] = ct_tally_name(tally, paint->lines[i]);
+        paint->lines[i] = has_groups ? aggregator->groups[i].row : shown->rows[i];
+        paint->labels[i] = ct_aggregator_name(aggregator, paint->lines[i]);
     }
     return paint->lines && paint->labels;
 }
@@ -76,7 +76,7 @@ static bool choose_lines(painter *paint, const ct_ranking *shown)
 /* Widens the tally's intervals to those of the columns. */
 static void choose_columns(painter *paint, uint64_t last_end)
 {
-    ct_intervals *timeline = &paint->tally->options.timeline;
+    ct_intervals *timeline = &paint->aggregator->options.timeline;
     uint64_t length = last_end - ct_u64_min(last_end, timeline->first_start + 1);
     uint64_t last = length / timeline->width;
     size_t most = ct_size_min(MAP_WIDTH / 2, MOST_CELLS / ct_size_max(paint->line_count, 1));
@@ -86,38 +86,39 @@ static void choose_columns(painter *paint, uint64_t last_end)
 }
 
 /* The first reading has shown which lines and columns there are. This one works out their cells. */
-static ct_status read_intervals(const painter *paint, const ct_digests *digests, ct_error *error)
+static ct_status read_intervals(const painter *paint, const ct_partials *partials, ct_error *error)
 {
-    ct_tally_options *options = &paint->tally->options;
+    ct_aggregator_options *options = &paint->aggregator->options;
     options->defers_intervals = false;
-    options->has_one_name |= ct_has_groups(paint->tally);
+    options->has_one_name |= ct_has_groups(paint->aggregator);
     options->drawn_names = paint->labels;
     options->drawn_count = paint->line_count;
     options->calls.warnings = (ct_listener){0};
-    ct_held_digests held;
-    ct_status status = ct_hold_digests(&held, digests->source, options, digests->beside, error);
+    ct_held_partials held;
+    ct_status status = ct_hold_partials(&held, partials->source, options, partials->beside, error);
     if (status == CT_OK) {
-        ct_digests again = *digests;
-        again.scratch = held.digests.scratch;
-        again.extents = held.digests.extents;
-        status = ct_tally_join(paint->tally, &again, error);
+        ct_partials again = *partials;
+        again.scratch = held.partials.scratch;
+        again.extents = held.partials.extents;
+        status = ct_aggregator_join(paint->aggregator, &again, error);
     }
-    ct_release_digests(&held);
+    ct_release_partials(&held);
     return status;
 }
 
 /* Returns, for each row that has a line, that line plus one; NULL if the heap refused. */
 static const uint32_t *label_lines(painter *paint)
 {
-    ct_tally *tally = paint->tally;
-    ct_name_ranks(tally, &paint->out->error);
-    uint32_t *line_of = ct_tally_array(tally, ct_tally_size(tally), sizeof(uint32_t));
+    ct_aggregator *aggregator = paint->aggregator;
+    ct_name_ranks(aggregator, &paint->out->error);
+    uint32_t *line_of =
+        ct_aggregator_array(aggregator, ct_aggregator_size(aggregator), sizeof(uint32_t));
     for (uint32_t i = 0; line_of && i < paint->line_count; i++) {
         uint32_t row = paint->lines[i];
         line_of[row] = i + 1;
-        paint->labels[i] = ct_has_groups(tally)
-                               ? ct_check_text(paint->sheet, ct_describe_group(tally, row))
-                               : ct_shown_name(tally, row);
+        paint->labels[i] = ct_has_groups(aggregator)
+                               ? ct_check_text(paint->sheet, ct_describe_group(aggregator, row))
+                               : ct_shown_name(aggregator, row);
     }
     return line_of;
 }
@@ -125,26 +126,27 @@ static const uint32_t *label_lines(painter *paint)
 static double value_of(const painter *paint, size_t line, size_t column)
 {
     const cell *place = &paint->cells[line * paint->column_count + column];
-    return paint->has_amounts ? ct_rate_of(paint->tally, column, place->amount) : place->self;
+    return paint->has_amounts ? ct_rate_of(paint->aggregator, column, place->amount) : place->self;
 }
 
 static bool fill_cells(painter *paint, const uint32_t *line_of)
 {
-    ct_tally *tally = paint->tally;
+    ct_aggregator *aggregator = paint->aggregator;
     size_t count = paint->line_count * paint->column_count;
-    paint->cells = ct_tally_array(tally, count, sizeof(cell));
-    for (uint32_t i = 0; paint->cells && i < ct_tally_size(tally); i++) {
-        const ct_tally_row *row = ct_tally_at(tally, i);
+    paint->cells = ct_aggregator_array(aggregator, count, sizeof(cell));
+    for (uint32_t i = 0; paint->cells && i < ct_aggregator_size(aggregator); i++) {
+        const ct_aggregator_row *row = ct_aggregator_at(aggregator, i);
         uint32_t line =
             row->depth == 2
-                ? line_of[ct_has_groups(tally) ? ct_group_of(tally, i)->row : row->parent]
+                ? line_of[ct_has_groups(aggregator) ? ct_group_of(aggregator, i)->row : row->parent]
                 : 0;
         if (line > 0) {
             /* A call of no length may lie at the very end. */
             size_t column = ct_size_min(row->thread, paint->column_count - 1);
             cell *place = &paint->cells[(line - 1) * paint->column_count + column];
             place->self += ct_sum_to_double(row->self);
-            place->amount += paint->has_amounts ? ct_amount_real(ct_tally_amount(tally, i, 0)) : 0;
+            place->amount +=
+                paint->has_amounts ? ct_amount_real(ct_aggregator_amount(aggregator, i, 0)) : 0;
             place->calls += row->calls;
             place->is_used = true;
         }
@@ -180,27 +182,28 @@ static void write_in_unit(const painter *paint, double number, ct_measure measur
 
 static void write_start(const painter *paint, size_t column)
 {
-    ct_write_text(paint->out, ct_interval_start_text(paint->tally, column).text);
+    ct_write_text(paint->out, ct_interval_start_text(paint->aggregator, column).text);
 }
 
 static void write_value(const painter *paint, double value)
 {
     write_in_unit(paint, value,
-                  paint->has_amounts ? (ct_measure){.unit = paint->tally->sum_units[0]}
+                  paint->has_amounts ? (ct_measure){.unit = paint->aggregator->sum_units[0]}
                                      : paint->sheet->measure);
-    ct_write_text(paint->out, paint->has_amounts ? ct_rate_suffix(paint->tally) : "");
+    ct_write_text(paint->out, paint->has_amounts ? ct_rate_suffix(paint->aggregator) : "");
 }
 
 static void write_heading(const painter *paint, const ct_tree *head, const char *selection)
 {
     ct_writer *out = paint->out;
     ct_write_format(out, "<text x=\"%d\" y=\"26\" font-size=\"17\">", MARGIN);
-    const char *subject = paint->has_amounts ? paint->tally->options.calls.sums[0] : "Self time";
+    const char *subject =
+        paint->has_amounts ? paint->aggregator->options.calls.sums[0] : "Self time";
     ct_write_xml_text(out, ct_cut_text(ct_str(subject), LONGEST_LABEL));
     ct_write_text(out, " in each ");
-    write_in_unit(paint, (double)paint->tally->options.timeline.width, paint->sheet->measure);
+    write_in_unit(paint, (double)paint->aggregator->options.timeline.width, paint->sheet->measure);
     ct_write_format(out, "</text>\n<text x=\"%d\" y=\"47\">Elapsed ", MARGIN);
-    write_in_unit(paint, ct_sum_to_double(paint->tally->notes.elapsed), paint->sheet->measure);
+    write_in_unit(paint, ct_sum_to_double(paint->aggregator->notes.elapsed), paint->sheet->measure);
     if (paint->merged > 1) {
         ct_write_format(out, "; a column is %" PRIu64 " intervals", paint->merged);
     }
@@ -338,24 +341,25 @@ static void write_axis(const painter *paint, size_t bottom)
     }
 }
 
-void ct_draw_heat_map(const ct_sheet *sheet, const ct_ranking *shown, const ct_digests *digests)
+void ct_draw_heat_map(const ct_sheet *sheet, const ct_ranking *shown, const ct_partials *partials)
 {
     ct_writer *out = sheet->out;
-    painter paint = {sheet, sheet->tally, out, .has_amounts = sheet->options->calls.sum_count > 0};
+    painter paint = {sheet, sheet->aggregator, out,
+                     .has_amounts = sheet->options->calls.sum_count > 0};
     bool has_lines = choose_lines(&paint, shown);
-    choose_columns(&paint, digests->last_end);
-    if (has_lines && read_intervals(&paint, digests, &out->error) != CT_OK) {
+    choose_columns(&paint, partials->last_end);
+    if (has_lines && read_intervals(&paint, partials, &out->error) != CT_OK) {
         return;
     }
     const uint32_t *line_of = has_lines ? label_lines(&paint) : NULL;
     if (!line_of || !fill_cells(&paint, line_of)) {
-        ct_heap_fail(&paint.tally->heap, &out->error);
+        ct_heap_fail(&paint.aggregator->heap, &out->error);
         return;
     }
     size_t map_height = paint.line_count * paint.line_height;
     ct_begin_svg(out, WIDTH, (unsigned)(MAP_TOP + map_height + FOOTING_HEIGHT),
                  ct_str("#cells rect:hover { stroke: #000; }\n"));
-    write_heading(&paint, digests->head, digests->selection);
+    write_heading(&paint, partials->head, partials->selection);
     write_legend(&paint);
     ct_write_format(out,
                     "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%zu\" fill=\"#e9e9e9\"/>\n"

@@ -15,13 +15,13 @@ const char *ct_name_title(const ct_report_options *options)
     return options->by_category ? "Category" : "Name";
 }
 
-ct_string ct_shown_name(const ct_tally *tally, uint32_t row)
+ct_string ct_shown_name(const ct_aggregator *aggregator, uint32_t row)
 {
-    ct_string name = ct_tally_name(tally, row);
+    ct_string name = ct_aggregator_name(aggregator, row);
     if (name.size > 0) {
         return name;
     }
-    bool is_of_names = !tally->options.names_by_category && !tally->options.naming_arg;
+    bool is_of_names = !aggregator->options.names_by_category && !aggregator->options.naming_arg;
     return ct_str(is_of_names ? "(no name)" : "(none)");
 }
 
@@ -38,17 +38,17 @@ static unsigned places_of(const ct_measure *measure)
     return measure->scale + (ct_unit_exponent(measure->unit, &exponent) ? (unsigned)-exponent : 0);
 }
 
-ct_sum ct_interval_start(const ct_tally *tally, uint64_t interval)
+ct_sum ct_interval_start(const ct_aggregator *aggregator, uint64_t interval)
 {
-    const ct_intervals *timeline = &tally->options.timeline;
+    const ct_intervals *timeline = &aggregator->options.timeline;
     return ct_sum_add(ct_sum_product(interval, timeline->width), ct_sum_of(timeline->skipped));
 }
 
-ct_number_text ct_interval_start_text(const ct_tally *tally, uint64_t interval)
+ct_number_text ct_interval_start_text(const ct_aggregator *aggregator, uint64_t interval)
 {
-    const ct_intervals *timeline = &tally->options.timeline;
-    double start = ct_sum_to_double(ct_interval_start(tally, interval));
-    unsigned places = places_of(&tally->measure);
+    const ct_intervals *timeline = &aggregator->options.timeline;
+    double start = ct_sum_to_double(ct_interval_start(aggregator, interval));
+    unsigned places = places_of(&aggregator->measure);
 
     /* The usual two decimal places serve unless the intervals are short for their distance. */
     uint64_t last = timeline->covered.end - (timeline->first_start - timeline->skipped);
@@ -57,8 +57,8 @@ ct_number_text ct_interval_start_text(const ct_tally *tally, uint64_t interval)
         unit *= 1000;
     }
     if ((double)timeline->width >= unit / 100 ||
-        !ct_unit_exponent(tally->measure.unit, &(int){0})) {
-        return ct_quantity_text(start, &tally->measure);
+        !ct_unit_exponent(aggregator->measure.unit, &(int){0})) {
+        return ct_quantity_text(start, &aggregator->measure);
     }
     unsigned digits = places;
     for (uint64_t rest = timeline->width; rest >= 10 && digits > 0; rest /= 10) {
@@ -69,28 +69,29 @@ ct_number_text ct_interval_start_text(const ct_tally *tally, uint64_t interval)
     return text;
 }
 
-double ct_rate_of(const ct_tally *tally, uint64_t interval, double sum)
+double ct_rate_of(const ct_aggregator *aggregator, uint64_t interval, double sum)
 {
-    const ct_intervals *timeline = &tally->options.timeline;
+    const ct_intervals *timeline = &aggregator->options.timeline;
     uint64_t start = ct_saturating_add(timeline->first_start, interval * timeline->width);
     uint64_t end = ct_u64_min(ct_saturating_add(start, timeline->width), timeline->covered.end);
     start = ct_u64_max(start, timeline->covered.start);
-    return start < end ? sum * pow(10, places_of(&tally->measure)) / (double)(end - start) : NAN;
+    return start < end ? sum * pow(10, places_of(&aggregator->measure)) / (double)(end - start)
+                       : NAN;
 }
 
-const char *ct_rate_suffix(const ct_tally *tally)
+const char *ct_rate_suffix(const ct_aggregator *aggregator)
 {
     int exponent = 0;
-    return ct_unit_exponent(tally->measure.unit, &exponent) ? "/s" : "/unit";
+    return ct_unit_exponent(aggregator->measure.unit, &exponent) ? "/s" : "/unit";
 }
 
-ct_string ct_join_text(ct_tally *tally, const ct_string *parts, size_t count)
+ct_string ct_join_text(ct_aggregator *aggregator, const ct_string *parts, size_t count)
 {
     size_t size = 0;
     for (size_t i = 0; i < count; i++) {
         size += parts[i].size;
     }
-    uint8_t *text = ct_tally_array(tally, size + 1, 1);
+    uint8_t *text = ct_aggregator_array(aggregator, size + 1, 1);
     uint8_t *end = text;
     for (size_t i = 0; text && i < count; i++) {
         end = ct_put_bytes(end, parts[i].data, parts[i].size);
@@ -107,7 +108,7 @@ static void find_name(const ct_thread *thread, const char *key, const char *labe
 }
 
 /* `lead` names its rank or its bin, and may be empty. */
-static ct_string describe(ct_tally *tally, const char *lead, const ct_member *member,
+static ct_string describe(ct_aggregator *aggregator, const char *lead, const ct_member *member,
                           ct_grouping by)
 {
     const ct_thread *thread = member->thread;
@@ -123,60 +124,62 @@ static ct_string describe(ct_tally *tally, const char *lead, const ct_member *me
         parts[7] = ct_str(member->input);
     }
     find_name(thread, CT_KEY_THREAD_NAME, " ", &parts[9]);
-    return ct_join_text(tally, parts, by == CT_BY_THREAD ? CT_COUNT_OF(parts) : 8);
+    return ct_join_text(aggregator, parts, by == CT_BY_THREAD ? CT_COUNT_OF(parts) : 8);
 }
 
-ct_string ct_describe_member(ct_tally *tally, const ct_member *member, ct_grouping by)
+ct_string ct_describe_member(ct_aggregator *aggregator, const ct_member *member, ct_grouping by)
 {
     char lead[32] = "";
     if (member->has_given_rank) {
         snprintf(lead, sizeof lead, "rank %" PRIu64, member->rank);
     }
     bool is_enough = by == CT_BY_ALL && member->has_given_rank;
-    return is_enough ? ct_arena_copy(&tally->arena, ct_str(lead))
-                     : describe(tally, lead, member, by);
+    return is_enough ? ct_arena_copy(&aggregator->arena, ct_str(lead))
+                     : describe(aggregator, lead, member, by);
 }
 
-static ct_string make_label(ct_tally *tally, const ct_group *group)
+static ct_string make_label(ct_aggregator *aggregator, const ct_group *group)
 {
-    ct_grouping by = tally->options.calls.by;
+    ct_grouping by = aggregator->options.calls.by;
     if (!group->has_bin) {
         bool is_rest = by == CT_BY_ALL && group->rank_count == 0;
-        return is_rest ? ct_str("no rank") : ct_describe_member(tally, group->members, by);
+        return is_rest ? ct_str("no rank") : ct_describe_member(aggregator, group->members, by);
     }
     char lead[64];
     snprintf(lead, sizeof lead, "%s %" PRIu64 ":%" PRIu64,
              group->members->has_given_rank ? "ranks" : "processes", group->first_rank,
              group->last_rank);
-    return by == CT_BY_ALL ? ct_arena_copy(&tally->arena, ct_str(lead))
-                           : describe(tally, lead, group->members, by);
+    return by == CT_BY_ALL ? ct_arena_copy(&aggregator->arena, ct_str(lead))
+                           : describe(aggregator, lead, group->members, by);
 }
 
-ct_string ct_describe_group(ct_tally *tally, uint32_t row)
+ct_string ct_describe_group(ct_aggregator *aggregator, uint32_t row)
 {
-    ct_group *group = &tally->groups[ct_tally_at(tally, row)->group];
+    ct_group *group = &aggregator->groups[ct_aggregator_at(aggregator, row)->group];
     if (!group->label.data) {
-        group->label = make_label(tally, group);
+        group->label = make_label(aggregator, group);
     }
     return group->label;
 }
 
-void ct_name_ranks(ct_tally *tally, ct_error *error)
+void ct_name_ranks(ct_aggregator *aggregator, ct_error *error)
 {
-    for (uint32_t i = 0; tally->options.splits_by_rank && i < ct_tally_size(tally); i++) {
-        ct_tally_row *row = ct_tally_at(tally, i);
+    for (uint32_t i = 0; aggregator->options.splits_by_rank && i < ct_aggregator_size(aggregator);
+         i++) {
+        ct_aggregator_row *row = ct_aggregator_at(aggregator, i);
         if (row->depth != 1) {
-            row->name = row->depth > 1 ? ct_tally_at(tally, row->parent)->name : 0;
+            row->name = row->depth > 1 ? ct_aggregator_at(aggregator, row->parent)->name : 0;
             continue;
         }
-        const ct_member *member = &tally->ranks.members[row->thread];
+        const ct_member *member = &aggregator->ranks.members[row->thread];
         ct_number_text number = ct_decimal_text(ct_sum_of(member->rank), 0);
-        ct_string name = member->has_given_rank ? ct_str(number.text)
-                                                : ct_describe_member(tally, member, CT_BY_PROCESS);
+        ct_string name = member->has_given_rank
+                             ? ct_str(number.text)
+                             : ct_describe_member(aggregator, member, CT_BY_PROCESS);
         if (!name.data) {
-            ct_heap_fail(&tally->heap, error);
+            ct_heap_fail(&aggregator->heap, error);
         }
-        row->name = ct_tally_intern(tally, name, error);
+        row->name = ct_aggregator_intern(aggregator, name, error);
         row->thread = CT_NO_THREAD;
     }
 }

@@ -1,8 +1,8 @@
 #include "report/plan.h"
 
 #include "core/base/error.h"
+#include "query/aggregate/accumulator.h"
 #include "query/aggregate/aggregate.h"
-#include "query/aggregate/digester.h"
 #include "text/decimal.h"
 
 static bool is_grouped(const ct_report_options *options)
@@ -86,16 +86,16 @@ static const char *find_conflict(const ct_report_options *options)
 ct_status ct_check_report_options(const ct_report_options *options, ct_error *error)
 {
     ct_error_clear(error);
-    ct_tally_options counting;
+    ct_aggregator_options counting;
     return options ? ct_plan_report(options, &counting, error) : CT_OK;
 }
 
-ct_status ct_plan_report(const ct_report_options *options, ct_tally_options *counting,
+ct_status ct_plan_report(const ct_report_options *options, ct_aggregator_options *counting,
                          ct_error *error)
 {
     bool is_exact = options->format == CT_REPORT_JSON || options->format == CT_REPORT_CSV;
-    *counting = (ct_tally_options){
-        .kind = options->slowest > 0 ? CT_DIGEST_SLOWEST : CT_DIGEST_ROWS,
+    *counting = (ct_aggregator_options){
+        .kind = options->slowest > 0 ? CT_PARTIAL_SLOWEST : CT_PARTIAL_ROWS,
         .calls = options->calls,
         .is_flat = is_flat(options),
         .names_by_category = options->by_category,
@@ -118,10 +118,11 @@ ct_status ct_plan_report(const ct_report_options *options, ct_tally_options *cou
     const char *fault = find_fault(options);
     fault = fault ? fault : find_conflict(options);
     return fault ? ct_fail(error, CT_ERR_ARGUMENT, 0, "%s", fault)
-                 : ct_check_tally_options(counting, error);
+                 : ct_check_aggregator_options(counting, error);
 }
 
-ct_status ct_plan_diff(const ct_diff_options *options, ct_tally_options *counting, ct_error *error)
+ct_status ct_plan_diff(const ct_diff_options *options, ct_aggregator_options *counting,
+                       ct_error *error)
 {
     const ct_report_options *report = &options->report;
     if (report->format == CT_REPORT_TIMEMORY || report->order >= CT_SORT_MAX ||
@@ -141,15 +142,15 @@ ct_status ct_plan_diff(const ct_diff_options *options, ct_tally_options *countin
     return status;
 }
 
-ct_status ct_plan_flamegraph(const ct_flamegraph_options *options, ct_tally_options *counting,
+ct_status ct_plan_flamegraph(const ct_flamegraph_options *options, ct_aggregator_options *counting,
                              ct_error *error)
 {
-    *counting = (ct_tally_options){.calls = options->calls};
+    *counting = (ct_aggregator_options){.calls = options->calls};
     if (options->base || options->base_name) {
         counting->calls.by = CT_BY_ALL;
         counting->calls.bins = 0;
     }
-    return ct_check_tally_options(counting, error);
+    return ct_check_aggregator_options(counting, error);
 }
 
 bool ct_is_ready_table(const ct_tree *head, const ct_report_options *options)

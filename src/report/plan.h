@@ -5,12 +5,13 @@
 #include "query/aggregate/rows.h"
 
 /* Each fails with CT_ERR_ARGUMENT. `*counting` borrows from the options. */
-ct_status ct_plan_report(const ct_report_options *options, ct_tally_options *counting,
+ct_status ct_plan_report(const ct_report_options *options, ct_aggregator_options *counting,
                          ct_error *error);
-ct_status ct_plan_diff(const ct_diff_options *options, ct_tally_options *counting, ct_error *error);
+ct_status ct_plan_diff(const ct_diff_options *options, ct_aggregator_options *counting,
+                       ct_error *error);
 
 /* With a `base` or a `base_name`, all threads add up. */
-ct_status ct_plan_flamegraph(const ct_flamegraph_options *options, ct_tally_options *counting,
+ct_status ct_plan_flamegraph(const ct_flamegraph_options *options, ct_aggregator_options *counting,
                              ct_error *error);
 
 /* Never CT_SORT_DEFAULT. */

@@ -1,6 +1,6 @@
 #include "report/ranking.h"
 
-#include "core/base/shortlist.h"
+#include "core/base/top_k.h"
 #include "core/base/value.h"
 
 typedef struct entry {
@@ -11,7 +11,7 @@ typedef struct entry {
 } entry;
 
 typedef struct ranker {
-    ct_tally *tally;
+    ct_aggregator *aggregator;
     ct_rank_order order;
     bool *is_listed; /* for each row */
     ct_buffer listed;
@@ -37,32 +37,33 @@ static size_t count_of(const ct_buffer *entries)
     return entries->size / sizeof(entry);
 }
 
-static entry entry_of(const ct_tally *tally, uint32_t row, ct_sum weight)
+static entry entry_of(const ct_aggregator *aggregator, uint32_t row, ct_sum weight)
 {
     /* Ranks stand in order already, and as text 10 would come before 2. */
-    ct_string name = tally->options.splits_by_rank ? ct_str("") : ct_tally_name(tally, row);
-    return (entry){weight, name, ct_tally_at(tally, row)->depth, row};
+    ct_string name =
+        aggregator->options.splits_by_rank ? ct_str("") : ct_aggregator_name(aggregator, row);
+    return (entry){weight, name, ct_aggregator_at(aggregator, row)->depth, row};
 }
 
-static bool consider(ranker *work, ct_shortlist *best, uint32_t row)
+static bool consider(ranker *work, ct_top_k *best, uint32_t row)
 {
     ct_sum weight;
     if (!work->order.weigh(work->order.context, row, &weight)) {
         return true;
     }
     work->wanted_count++;
-    const entry *bar = ct_shortlist_bar(best);
+    const entry *bar = ct_top_k_bar(best);
     if (bar && ct_sum_compare(weight, bar->weight) < 0) {
         return true;
     }
-    entry weighed = entry_of(work->tally, row, weight);
-    return (bar && compare_entries(&weighed, bar) > 0) || ct_shortlist_add(best, &weighed);
+    entry weighed = entry_of(work->aggregator, row, weight);
+    return (bar && compare_entries(&weighed, bar) > 0) || ct_top_k_add(best, &weighed);
 }
 
 /* What is listed is sorted later. */
-static bool list_best(ranker *work, ct_shortlist *best)
+static bool list_best(ranker *work, ct_top_k *best)
 {
-    bool has_memory = (ct_shortlist_count(best) <= best->wanted || ct_shortlist_cut(best)) &&
+    bool has_memory = (ct_top_k_count(best) <= best->wanted || ct_top_k_cut(best)) &&
                       ct_buffer_append(&work->listed, best->items.data, best->items.size);
     best->items.size = 0;
     best->is_full = false;
@@ -71,14 +72,14 @@ static bool list_best(ranker *work, ct_shortlist *best)
 
 static bool list_each_group(ranker *work)
 {
-    ct_shortlist best = {{.heap = &work->tally->heap},
-                         sizeof(entry),
-                         compare_entries,
-                         .wanted = work->order.top > 0 ? work->order.top : SIZE_MAX};
+    ct_top_k best = {{.heap = &work->aggregator->heap},
+                     sizeof(entry),
+                     compare_entries,
+                     .wanted = work->order.top > 0 ? work->order.top : SIZE_MAX};
     uint32_t group = 0;
     bool has_memory = true;
-    for (uint32_t i = 0; i < ct_tally_size(work->tally) && has_memory; i++) {
-        const ct_tally_row *row = ct_tally_at(work->tally, i);
+    for (uint32_t i = 0; i < ct_aggregator_size(work->aggregator) && has_memory; i++) {
+        const ct_aggregator_row *row = ct_aggregator_at(work->aggregator, i);
         if (work->order.is_each_group && row->depth > 0 && row->group != group) {
             group = row->group;
             has_memory = list_best(work, &best);
@@ -96,10 +97,10 @@ static bool list_callers(ranker *work, size_t *cut_count)
     for (size_t i = 0; i < count; i++) {
         work->is_listed[((const entry *)ct_buffer_items(&work->listed))[i].row] = true;
     }
-    for (uint32_t i = ct_tally_size(work->tally); i-- > 0;) {
-        const ct_tally_row *row = ct_tally_at(work->tally, i);
+    for (uint32_t i = ct_aggregator_size(work->aggregator); i-- > 0;) {
+        const ct_aggregator_row *row = ct_aggregator_at(work->aggregator, i);
         if (work->is_listed[i] && row->depth > 1 && !work->is_listed[row->parent]) {
-            entry caller = entry_of(work->tally, row->parent, ct_sum_of(0));
+            entry caller = entry_of(work->aggregator, row->parent, ct_sum_of(0));
             *cut_count -= work->order.weigh(work->order.context, row->parent, &caller.weight);
             work->is_listed[row->parent] = true;
             if (!ct_buffer_append(&work->listed, &caller, sizeof caller)) {
@@ -110,16 +111,16 @@ static bool list_callers(ranker *work, size_t *cut_count)
     return true;
 }
 
-bool ct_rank_rows(ct_tally *tally, const ct_rank_order *order, ct_ranking *ranking)
+bool ct_rank_rows(ct_aggregator *aggregator, const ct_rank_order *order, ct_ranking *ranking)
 {
-    ranker work = {tally, *order, .listed.heap = &tally->heap};
-    work.is_listed = ct_tally_array(tally, ct_tally_size(tally), sizeof(bool));
+    ranker work = {aggregator, *order, .listed.heap = &aggregator->heap};
+    work.is_listed = ct_aggregator_array(aggregator, ct_aggregator_size(aggregator), sizeof(bool));
     bool has_memory = work.is_listed && list_each_group(&work);
     *ranking = (ct_ranking){.cut_count = work.wanted_count - count_of(&work.listed)};
     if (has_memory && (!order->adds_callers || list_callers(&work, &ranking->cut_count)) &&
         ct_sort_items(work.listed.data, count_of(&work.listed), sizeof(entry), compare_entries,
-                      &tally->heap)) {
-        ranking->rows = ct_tally_array(tally, count_of(&work.listed), sizeof(uint32_t));
+                      &aggregator->heap)) {
+        ranking->rows = ct_aggregator_array(aggregator, count_of(&work.listed), sizeof(uint32_t));
     }
     if (ranking->rows) {
         const entry *entries = ct_buffer_items(&work.listed);

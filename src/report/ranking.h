@@ -23,6 +23,6 @@ typedef struct ct_rank_order {
 
 /* Lists rows heaviest first; ties go to the shallower, and then by name. The groups' own rows are
  * never listed. False means that the tally's heap refused. */
-bool ct_rank_rows(ct_tally *tally, const ct_rank_order *order, ct_ranking *ranking);
+bool ct_rank_rows(ct_aggregator *aggregator, const ct_rank_order *order, ct_ranking *ranking);
 
 #endif

@@ -43,9 +43,9 @@ typedef enum extra {
 
 static ct_cell shown_name_cell(const ct_reporter *report, uint32_t index)
 {
-    const ct_tally_row *row = ct_tally_at(&report->tally, index);
-    ct_cell cell = {.text = ct_shown_name(&report->tally, index),
-                    .indent = report->tally.options.is_flat ? 0 : row->depth - 1};
+    const ct_aggregator_row *row = ct_aggregator_at(&report->aggregator, index);
+    ct_cell cell = {.text = ct_shown_name(&report->aggregator, index),
+                    .indent = report->aggregator.options.is_flat ? 0 : row->depth - 1};
     char *note = cell.number.text;
     if (row->thread == CT_OF_SPANS) {
         snprintf(note, sizeof cell.number.text, " (async)");
@@ -60,11 +60,11 @@ static ct_cell shown_name_cell(const ct_reporter *report, uint32_t index)
     return cell;
 }
 
-static ct_cell share_cell(const ct_reporter *report, const ct_tally_row *row)
+static ct_cell share_cell(const ct_reporter *report, const ct_aggregator_row *row)
 {
     double part =
         ct_sum_to_double(ct_shares_are_of_self(report) && row->depth > 0 ? row->self : row->total);
-    double whole = ct_sum_to_double(report->tally.notes.summed);
+    double whole = ct_sum_to_double(report->aggregator.notes.summed);
     ct_cell cell = {.number = ct_percent_text(part, whole, false)};
     if (part >= whole / 10) {
         cell.tone = CT_TONE_STRONG;
@@ -76,24 +76,24 @@ static ct_cell share_cell(const ct_reporter *report, const ct_tally_row *row)
 
 static ct_cell plain_cell(const ct_reporter *report, uint32_t index, column id)
 {
-    const ct_tally *tally = &report->tally;
-    const ct_tally_row *row = ct_tally_at(tally, index);
+    const ct_aggregator *aggregator = &report->aggregator;
+    const ct_aggregator_row *row = ct_aggregator_at(aggregator, index);
     switch (id) {
     case NAME:
         return ct_is_table(&report->sheet) ? shown_name_cell(report, index)
-                                           : ct_text_cell(ct_tally_name(tally, index));
+                                           : ct_text_cell(ct_aggregator_name(aggregator, index));
     case CATEGORY:
-        return ct_text_cell(ct_string_table_get(&tally->names, row->category));
+        return ct_text_cell(ct_string_table_get(&aggregator->names, row->category));
     case THREAD:
         return row->thread < CT_OF_SPANS ? ct_count_cell(row->thread) : (ct_cell){0};
     case ASYNC:
         return ct_count_cell(row->thread == CT_OF_SPANS);
     case START:
         return ct_is_table(&report->sheet)
-                   ? (ct_cell){.number = ct_interval_start_text(tally, row->thread)}
-                   : ct_weight_cell(&report->sheet, ct_interval_start(tally, row->thread));
+                   ? (ct_cell){.number = ct_interval_start_text(aggregator, row->thread)}
+                   : ct_weight_cell(&report->sheet, ct_interval_start(aggregator, row->thread));
     case BUSY:
-        return ct_weight_cell(&report->sheet, *ct_tally_busy(tally, index));
+        return ct_weight_cell(&report->sheet, *ct_aggregator_busy(aggregator, index));
     case CALLS:
         return ct_count_cell(row->calls);
     case UNFINISHED:
@@ -107,10 +107,10 @@ static ct_cell plain_cell(const ct_reporter *report, uint32_t index, column id)
 
 static ct_cell moment_cell(const ct_reporter *report, uint32_t row, column id)
 {
-    if (!ct_tally_has_moments(&report->tally, row)) {
+    if (!ct_aggregator_has_moments(&report->aggregator, row)) {
         return (ct_cell){0};
     }
-    const ct_moments *moments = ct_tally_moments(&report->tally, row);
+    const ct_moments *moments = ct_aggregator_moments(&report->aggregator, row);
     if (id == MIN || id == MAX) {
         return ct_weight_cell(&report->sheet, ct_sum_of(id == MIN ? moments->min : moments->max));
     }
@@ -138,18 +138,19 @@ static ct_cell slowest_cell(const ct_reporter *report, const ct_member *member)
 
 static ct_cell spread_cell(const ct_reporter *report, uint32_t row, column id)
 {
-    const ct_tally *tally = &report->tally;
-    ct_spread spread = ct_spread_of(tally, row);
+    const ct_aggregator *aggregator = &report->aggregator;
+    ct_spread spread = ct_spread_of(aggregator, row);
     if (spread.rank_count == 0) {
         return (ct_cell){0};
     }
     if (id == SLOWEST_RANK) {
         return spread.is_tied ? (ct_cell){0}
-                              : slowest_cell(report, &tally->ranks.members[spread.slowest]);
+                              : slowest_cell(report, &aggregator->ranks.members[spread.slowest]);
     }
     if (id == RANK_MEAN) {
-        return ct_real_weight_cell(&report->sheet, ct_sum_to_double(spread.sum) /
-                                                       (double)ct_group_of(tally, row)->rank_count);
+        return ct_real_weight_cell(&report->sheet,
+                                   ct_sum_to_double(spread.sum) /
+                                       (double)ct_group_of(aggregator, row)->rank_count);
     }
     return ct_weight_cell(&report->sheet, id == RANK_MIN ? spread.min : spread.max);
 }
@@ -161,10 +162,10 @@ static ct_cell extra_cell(const ct_reporter *report, uint32_t row, extra kind, s
         return found.is_known ? ct_weight_cell(&report->sheet, ct_sum_of(found.duration))
                               : (ct_cell){0};
     }
-    ct_amount amount = *ct_tally_amount(&report->tally, row, number);
+    ct_amount amount = *ct_aggregator_amount(&report->aggregator, row, number);
     if (kind == RATE) {
-        uint32_t interval = ct_tally_at(&report->tally, row)->thread;
-        double rate = ct_rate_of(&report->tally, interval, ct_amount_real(&amount));
+        uint32_t interval = ct_aggregator_at(&report->aggregator, row)->thread;
+        double rate = ct_rate_of(&report->aggregator, interval, ct_amount_real(&amount));
         amount =
             (ct_amount){.real = rate, .has_real = true, .has_any = amount.has_any && !isnan(rate)};
     }
@@ -187,11 +188,12 @@ static ct_cell row_cell(const ct_reporter *report, uint32_t row, int id)
 static ct_cell cell_at(void *context, uint32_t row, int id)
 {
     ct_reporter *report = context;
-    if (ct_tally_at(&report->tally, row)->depth > 0) {
+    if (ct_aggregator_at(&report->aggregator, row)->depth > 0) {
         return row_cell(report, row, id);
     }
     if (id == NAME) {
-        ct_string label = ct_check_text(&report->sheet, ct_describe_group(&report->tally, row));
+        ct_string label =
+            ct_check_text(&report->sheet, ct_describe_group(&report->aggregator, row));
         return (ct_cell){.text = label, .tone = CT_TONE_STRONG};
     }
     ct_cell cell = id == SELF || id == BUSY || id == CALLS || id == START
@@ -228,7 +230,7 @@ static void add_sums(ct_reporter *report)
     for (size_t i = 0; i < calls->sum_count; i++) {
         add_extra(report, SUM, i, is_table ? "" : "sum_", calls->sums[i]);
         if (report->options.every) {
-            const char *suffix = ct_rate_suffix(&report->tally);
+            const char *suffix = ct_rate_suffix(&report->aggregator);
             add_extra(report, RATE, i, is_table ? calls->sums[i] : "rate_",
                       is_table ? suffix : calls->sums[i]);
         }
@@ -237,35 +239,35 @@ static void add_sums(ct_reporter *report)
 
 static void add_table_columns(ct_reporter *report)
 {
-    const ct_tally *tally = &report->tally;
+    const ct_aggregator *aggregator = &report->aggregator;
     if (report->options.every) {
         add(report, START, "Start");
     }
     add(report, TOTAL, "Total");
     add(report, SELF, "Self");
-    if (tally->options.has_busy) {
+    if (aggregator->options.has_busy) {
         add(report, BUSY, "Busy");
     }
-    if (!ct_sum_is_zero(tally->notes.calls) || report->has_spans) {
+    if (!ct_sum_is_zero(aggregator->notes.calls) || report->has_spans) {
         add(report, CALLS, "Calls");
     }
     if (!report->options.every) {
         add(report, SHARE, "Share");
     }
-    if (tally->options.has_moments) {
+    if (aggregator->options.has_moments) {
         add(report, MEAN, "Mean");
         add_percentiles(report);
         add(report, MAX, "Max");
     }
     add_sums(report);
-    if (tally->options.has_spreads) {
-        const char *each = tally->ranks.are_given ? "Rank " : "Process ";
+    if (aggregator->options.has_spreads) {
+        const char *each = aggregator->ranks.are_given ? "Rank " : "Process ";
         ct_add_column(&report->sheet, RANK_MIN, each, "min");
         ct_add_column(&report->sheet, RANK_MEAN, each, "mean");
         ct_add_column(&report->sheet, RANK_MAX, each, "max");
         add(report, SLOWEST_RANK, "Slowest");
     }
-    const char *rank_title = tally->ranks.are_given ? "Rank" : "Process";
+    const char *rank_title = aggregator->ranks.are_given ? "Rank" : "Process";
     add(report, NAME, report->options.by_rank ? rank_title : ct_name_title(&report->options));
 }
 
@@ -278,7 +280,7 @@ static void add_exact_columns(ct_reporter *report)
     add(report, CALLS, "calls");
     add(report, TOTAL, "total");
     add(report, SELF, "self");
-    if (report->tally.options.has_busy) {
+    if (report->aggregator.options.has_busy) {
         add(report, BUSY, "busy");
     }
     add(report, MIN, "min");
@@ -293,7 +295,7 @@ static void add_exact_columns(ct_reporter *report)
     if (report->has_threads_in_rows) {
         add(report, THREAD, "thread");
     }
-    if (report->tally.options.has_spreads) {
+    if (report->aggregator.options.has_spreads) {
         add(report, RANK_MIN, "rank_min");
         add(report, RANK_MEAN, "rank_mean");
         add(report, RANK_MAX, "rank_max");

@@ -2,15 +2,15 @@
 #ifndef CT_REPORT_REPORT_COLUMNS_H
 #define CT_REPORT_REPORT_COLUMNS_H
 
-#include "query/aggregate/digests.h"
 #include "query/aggregate/histogram.h"
+#include "query/aggregate/partials.h"
 #include "report/sheet.h"
 
 typedef struct ct_reporter {
-    const ct_digests *digests;
+    const ct_partials *partials;
     ct_report_options options;
     ct_report_order order;
-    ct_tally tally;
+    ct_aggregator aggregator;
     ct_sheet sheet;
     const ct_percentile *percentiles; /* for each row, as many as the options list */
     bool has_threads_in_rows;
@@ -22,7 +22,7 @@ void ct_add_report_columns(ct_reporter *report);
 
 static inline bool ct_shares_are_of_self(const ct_reporter *report)
 {
-    return report->tally.options.is_flat && report->order != CT_SORT_TOTAL;
+    return report->aggregator.options.is_flat && report->order != CT_SORT_TOTAL;
 }
 
 #endif

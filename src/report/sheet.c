@@ -81,7 +81,7 @@ ct_cell ct_amount_cell(const ct_sheet *sheet, const ct_amount *amount, size_t su
     if (!amount->has_any) {
         return (ct_cell){0};
     }
-    ct_measure measure = {.unit = sheet->tally->sum_units[sum]};
+    ct_measure measure = {.unit = sheet->aggregator->sum_units[sum]};
     return (ct_cell){.number = ct_is_table(sheet)
                                    ? ct_quantity_text(ct_amount_real(amount), &measure)
                                    : ct_amount_text(amount)};
@@ -95,7 +95,7 @@ ct_cell ct_rank_cell(const ct_member *member)
 ct_string ct_check_text(const ct_sheet *sheet, ct_string text)
 {
     if (!text.data) {
-        ct_heap_fail(&sheet->tally->heap, &sheet->out->error);
+        ct_heap_fail(&sheet->aggregator->heap, &sheet->out->error);
     }
     return text.data ? text : ct_str("");
 }
@@ -180,9 +180,10 @@ ct_number_text ct_percent_text(double part, double whole, bool is_signed)
 
 void ct_add_column(ct_sheet *sheet, int id, const char *prefix, const char *title)
 {
-    ct_string whole = ct_join_text(sheet->tally, (ct_string[]){ct_str(prefix), ct_str(title)}, 2);
+    ct_string whole =
+        ct_join_text(sheet->aggregator, (ct_string[]){ct_str(prefix), ct_str(title)}, 2);
     sheet_column column = {id, whole, whole.size};
-    sheet->columns.heap = &sheet->tally->heap;
+    sheet->columns.heap = &sheet->aggregator->heap;
     if (!whole.data || !ct_buffer_append(&sheet->columns, &column, sizeof column)) {
         ct_heap_fail(sheet->columns.heap, &sheet->out->error);
     }
@@ -190,7 +191,7 @@ void ct_add_column(ct_sheet *sheet, int id, const char *prefix, const char *titl
 
 void ct_add_path_columns(ct_sheet *sheet)
 {
-    if (!sheet->tally->options.is_flat) {
+    if (!sheet->aggregator->options.is_flat) {
         ct_add_column(sheet, ID, "", "id");
         ct_add_column(sheet, PARENT, "", "parent");
         ct_add_column(sheet, DEPTH, "", "depth");
@@ -199,7 +200,7 @@ void ct_add_path_columns(ct_sheet *sheet)
 
 void ct_add_group_columns(ct_sheet *sheet)
 {
-    const ct_aggregate_options *calls = &sheet->tally->options.calls;
+    const ct_aggregate_options *calls = &sheet->aggregator->options.calls;
     if (calls->bins > 0) {
         ct_add_column(sheet, RANKS, "", "ranks");
     }
@@ -247,9 +248,9 @@ static ct_cell cell_at(ct_sheet *sheet, uint32_t index, size_t column)
         return sheet->cell_at(sheet->context, index, id);
     }
     if (id < ID) {
-        return group_cell(sheet, ct_group_of(sheet->tally, index), id);
+        return group_cell(sheet, ct_group_of(sheet->aggregator, index), id);
     }
-    const ct_tally_row *row = ct_tally_at(sheet->tally, index);
+    const ct_aggregator_row *row = ct_aggregator_at(sheet->aggregator, index);
     if (id == PARENT) {
         return row->depth > 1 ? ct_count_cell(row->parent) : (ct_cell){0};
     }

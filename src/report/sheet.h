@@ -25,7 +25,7 @@ typedef struct ct_cell {
 /* A table's columns are right-aligned, but for the last. */
 typedef struct ct_sheet {
     ct_writer *out;
-    ct_tally *tally;
+    ct_aggregator *aggregator;
     const ct_report_options *options;
     ct_measure measure;
     ct_buffer columns;

@@ -53,7 +53,7 @@ static bool set_fault(ct_json *json, ct_json_fault fault)
 {
     if (json->window.error.status != CT_OK) {
         json->fault = CT_JSON_FAILED;
-    } else if (json->fault == CT_JSON_SOUND) {
+    } else if (json->fault == CT_JSON_VALID) {
         json->fault = fault;
     }
     return false;
@@ -156,7 +156,7 @@ static bool read_string(ct_json *json, ct_string *text)
     ct_window *window = &json->window;
     json->string.size = 0;
     window->next++;
-    while (json->fault == CT_JSON_SOUND) {
+    while (json->fault == CT_JSON_VALID) {
         const char *run = window->next;
         window->next = ct_json_scan_string(run);
         if (!keep(json, run, (size_t)(window->next - run))) {
@@ -287,7 +287,7 @@ static void read_bracket(ct_json *json, ct_json_token *token)
 ct_json_type ct_json_any_value(ct_json *json, ct_json_token *token)
 {
     *token = (ct_json_token){.text = {"", 0}};
-    if (json->fault != CT_JSON_SOUND) {
+    if (json->fault != CT_JSON_VALID) {
         return CT_JSON_NONE;
     }
     int next = ct_json_peek(json);
@@ -306,7 +306,7 @@ ct_json_type ct_json_any_value(ct_json *json, ct_json_token *token)
 /* Steps over the comma to the open container's next member, or else over its `bracket`. */
 static bool find_member(ct_json *json, int bracket)
 {
-    if (json->fault != CT_JSON_SOUND) {
+    if (json->fault != CT_JSON_VALID) {
         return false;
     }
     int next = ct_json_peek(json);
@@ -397,7 +397,7 @@ void ct_json_copy(ct_json *json, const ct_json_token *token, ct_writer *out)
 {
     json->open.size = 0;
     copy_token(json, token, out);
-    while (json->open.size > 0 && json->fault == CT_JSON_SOUND) {
+    while (json->open.size > 0 && json->fault == CT_JSON_VALID) {
         if (copy_separator(json, out)) {
             ct_json_token member;
             ct_json_value(json, &member);

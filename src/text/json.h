@@ -35,7 +35,7 @@ typedef struct ct_json_token {
 } ct_json_token;
 
 typedef enum ct_json_fault {
-    CT_JSON_SOUND = 0,
+    CT_JSON_VALID = 0,
     CT_JSON_DAMAGED,
     CT_JSON_CUT,
     CT_JSON_FAILED /* reading, memory or a limit: the cause is in `window.error` */
@@ -173,7 +173,7 @@ static CT_ALWAYS_INLINE const char *ct_json_scan_digits(const char *at, uint64_t
 static CT_ALWAYS_INLINE bool ct_json_key(ct_json *json, ct_string *key)
 {
     const char *at = json->window.next;
-    if (CT_UNLIKELY(json->fault != CT_JSON_SOUND)) {
+    if (CT_UNLIKELY(json->fault != CT_JSON_VALID)) {
         return false;
     }
     if (at[0] == '}') {

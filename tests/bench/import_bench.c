@@ -150,13 +150,13 @@ static double parse_with_simdjson(void *context)
     if (!text || !file || fread(text, 1, size, file) != size || fclose(file) != 0) {
         bench_fail("cannot read %s", path);
     }
-    uint64_t digest = 0;
+    uint64_t partial = 0;
     double start = bench_now();
-    if (peer_parse_lines(text, size, &digest) == 0) {
+    if (peer_parse_lines(text, size, &partial) == 0) {
         bench_fail("simdjson found no records");
     }
     double seconds = bench_now() - start;
-    bench_use(digest);
+    bench_use(partial);
     free(text);
     return seconds;
 }

@@ -136,16 +136,16 @@ enum {
 
 static const char *const compressors[COMPRESSOR_COUNT] = {"gzip -6", "zstd -19", "xz -6"};
 
-typedef struct tally {
+typedef struct aggregator {
     bool has[COMPRESSOR_COUNT];
     size_t traces; /* the large DFTracer samples, against their .pfw.gz */
     double worst_of_source;
     double log_sum_of_source;
     double worst_of_xz;
     double worst_of_gzip; /* for another order than the builder's */
-} tally;
+} aggregator;
 
-static void find_compressors(tally *totals)
+static void find_compressors(aggregator *totals)
 {
     for (size_t i = 0; i < COMPRESSOR_COUNT; i++) {
         bench_shell("%s </dev/null >probe 2>/dev/null || true", compressors[i]);
@@ -157,7 +157,7 @@ static void find_compressors(tally *totals)
 }
 
 /* Prints the size of a file, which may be NULL, and then each compressed size, or else a dash. */
-static void print_sizes(const tally *totals, const char *path, double sizes[COMPRESSOR_COUNT])
+static void print_sizes(const aggregator *totals, const char *path, double sizes[COMPRESSOR_COUNT])
 {
     if (path) {
         printf(" %9.0f", bench_file_size(path));
@@ -178,7 +178,7 @@ static void print_sizes(const tally *totals, const char *path, double sizes[COMP
 
 static void compare_sizes(void *context, const char *name, const ct_tree *tree, const char *source)
 {
-    tally *totals = context;
+    aggregator *totals = context;
     size_t calls = calls_in(tree);
     timed_save(&(contender){tree, 1, "sized.ct"});
     timed_save(&(contender){tree, 1, "sized.ctz"});
@@ -207,7 +207,7 @@ static void compare_sizes(void *context, const char *name, const ct_tree *tree, 
     }
 }
 
-static void print_verdicts(const tally *totals)
+static void print_verdicts(const aggregator *totals)
 {
     if (totals->traces > 0) {
         bench_figure("of .pfw.gz, over 5,000 calls: the worst", totals->worst_of_source, "x",
@@ -231,7 +231,7 @@ int main(void)
     use_workloads(bench_size(TIMED_CALLS), compare_speeds, NULL);
     use_samples(compare_speeds, NULL);
 
-    tally totals = {0};
+    aggregator totals = {0};
     bench_heading("sizes in bytes");
     find_compressors(&totals);
     printf("  %-36s %6s %9s %8s %8s %8s %9s %8s %8s %8s %8s\n", "", "calls", "source", "gzip",

@@ -88,9 +88,9 @@ void fuzz_one(const uint8_t *data, size_t size)
     inflate_with_source(input, (size_t)16 << size % 8, &heap, &other);
     fuzz_require(agree(&other, &large), "the size of a read does not change the bytes");
     if (large.size < MOST_INFLATED && other.size < MOST_INFLATED) {
-        bool is_sound = large.error.status == CT_OK;
+        bool is_valid = large.error.status == CT_OK;
         fuzz_require(large.error.status == other.error.status &&
-                         (!is_sound || other.size == large.size),
+                         (!is_valid || other.size == large.size),
                      "the size of a read does not change the result");
         bool is_whole = inflate_with_zlib(input, &heap, &other);
         fuzz_require(agree(&other, &large) && (!is_whole || other.size == large.size),
@@ -99,7 +99,7 @@ void fuzz_one(const uint8_t *data, size_t size)
         /* Only a label can show a cut that falls between members. ISA-L accepts a few Huffman
          * tables that zlib refuses, and then the checksum decides. */
         fuzz_require(is_whole ? large.error.status != CT_ERR_CORRUPT
-                              : !is_sound || other.has_bad_table,
+                              : !is_valid || other.has_bad_table,
                      "zlib gives the same verdict");
     }
     if (size < MOST_INFLATED) {

@@ -40,7 +40,7 @@ static void check_batches(const uint8_t *data, size_t size, const ct_tree *tree)
     piece_reading how = {{.max_memory = FUZZ_MAX_MEMORY}, 1 + size % 1000, .sink = &replayed.sink};
     if (read_pieces(NULL, (ct_string){(const char *)data, size}, &how, NULL) == CT_OK && tree) {
         ct_thread_source source = ct_source_of_tree(tree);
-        ct_reading all = ct_reading_of_all(&source, (ct_wants){0});
+        ct_reading all = ct_reading_of_all(&source, (ct_scan_options){0});
         source.read(&source, &all, &walked.sink, NULL);
         fuzz_require(replayed.hash == walked.hash,
                      "a journal's batches have the calls of its tree");

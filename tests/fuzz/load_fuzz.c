@@ -10,18 +10,18 @@ static fuzz_result load_as_stream(const uint8_t *data, size_t size)
 {
     ct_heap heap;
     ct_heap_init(&heap, NULL, SIZE_MAX);
-    ct_intake intake = {.heap = &heap};
+    ct_input input = {.heap = &heap};
     uint8_t head[CT_HEADER_SIZE];
     ct_load_options options = {.max_memory = FUZZ_MAX_MEMORY};
     fuzz_result result = {0};
     ct_string bytes = {(const char *)data, size};
-    result.status = ct_intake_open(&intake, NULL, bytes, head, sizeof head, &result.error);
-    intake.bytes = NULL;
-    intake.size = CT_UNKNOWN_SIZE;
+    result.status = ct_input_open(&input, NULL, bytes, head, sizeof head, &result.error);
+    input.bytes = NULL;
+    input.size = CT_UNKNOWN_SIZE;
     if (result.status == CT_OK) {
-        result.status = ct_load_intake(&intake, &options, &result.tree, &result.error);
+        result.status = ct_load_input(&input, &options, &result.tree, &result.error);
     }
-    ct_intake_close(&intake);
+    ct_input_close(&input);
     return result;
 }
 
@@ -48,24 +48,24 @@ static void check_pieces(const uint8_t *data, size_t size, const ct_tree *whole)
     ct_heap heap;
     ct_heap_init(&heap, NULL, FUZZ_MAX_MEMORY);
     ct_allocator allocator = ct_heap_allocator(&heap);
-    ct_intake intake = {.heap = &heap};
+    ct_input input = {.heap = &heap};
     uint8_t head[CT_HEADER_SIZE];
-    ct_intake_open(&intake, NULL, (ct_string){(const char *)data, size}, head, sizeof head, NULL);
+    ct_input_open(&input, NULL, (ct_string){(const char *)data, size}, head, sizeof head, NULL);
     if (size % 3 == 0) {
-        intake.bytes = NULL;
-        intake.size = CT_UNKNOWN_SIZE;
+        input.bytes = NULL;
+        input.size = CT_UNKNOWN_SIZE;
     }
     ct_load_options options = {.allocator = &allocator, .borrow = size % 3 == 1};
     comparison seen = {whole, 0};
     piece_reading how = {options, 1 + size % 200, .visit = compare_piece, .context = &seen};
-    ct_status status = read_pieces_of(&intake, &how, NULL);
+    ct_status status = read_pieces_of(&input, &how, NULL);
     fuzz_require(status != CT_OK || (whole && seen.position == whole->thread_count),
                  "pieces hide no damage and no thread");
     bool uses_the_entry = whole && whole->string_count == whole->stored_strings &&
                           whole->string_count > 0 &&
                           ct_looks_like_metadata(whole->strings[whole->string_count - 1]);
     fuzz_require(status == CT_OK || !whole || uses_the_entry, "what loads can be read in pieces");
-    ct_intake_close(&intake);
+    ct_input_close(&input);
     fuzz_require(heap.used == 0, "nothing leaks");
 }
 

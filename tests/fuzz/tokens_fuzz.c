@@ -21,11 +21,11 @@ static bool copy_value(ct_string text, size_t max_line, ct_buffer *out)
     ct_json_token token;
     ct_json_value(&json, &token);
     ct_json_copy(&json, &token, &writer);
-    bool is_sound = ct_json_status(&json, NULL) == CT_OK;
-    fuzz_require(!is_sound || json.depth == 0, "a whole value closes all that it opens");
+    bool is_valid = ct_json_status(&json, NULL) == CT_OK;
+    fuzz_require(!is_valid || json.depth == 0, "a whole value closes all that it opens");
     ct_json_close(&json);
     ct_utf16_close(utf8);
-    return ct_writer_close(&writer, NULL) == CT_OK && is_sound;
+    return ct_writer_close(&writer, NULL) == CT_OK && is_valid;
 }
 
 static ct_string text_in(const ct_buffer *buffer)
@@ -38,13 +38,13 @@ static void check_json(ct_string text, ct_heap *heap)
     ct_buffer strict = {.heap = heap};
     ct_buffer narrow = {.heap = heap};
     ct_buffer again = {.heap = heap};
-    bool is_sound = copy_value(text, SIZE_MAX, &strict);
+    bool is_valid = copy_value(text, SIZE_MAX, &strict);
     if (copy_value(text, 40, &narrow)) { /* a low limit also makes every read short */
-        fuzz_require(is_sound && narrow.size == strict.size &&
+        fuzz_require(is_valid && narrow.size == strict.size &&
                          memcmp(narrow.data, strict.data, strict.size) == 0,
                      "the sizes of reads change nothing");
     }
-    fuzz_require(!is_sound || copy_value(text_in(&strict), SIZE_MAX, &again), "a copy is sound");
+    fuzz_require(!is_valid || copy_value(text_in(&strict), SIZE_MAX, &again), "a copy is sound");
     ct_buffer_free(&again);
     ct_buffer_free(&narrow);
     ct_buffer_free(&strict);

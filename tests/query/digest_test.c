@@ -1,23 +1,23 @@
 /* A thread's digest does not depend on its batches, and digests of any units join exactly. */
-#include "query/aggregate/digester.h"
+#include "query/aggregate/accumulator.h"
 #include "report/answers.h"
 #include "support/samples.h"
 #include "support/shell.h"
 
-static void digest(ct_held_digests *held, const ct_tree *tree, const ct_report_options *options)
+static void partial(ct_held_partials *held, const ct_tree *tree, const ct_report_options *options)
 {
-    ct_tally_options counting = {.kind = CT_DIGEST_STATISTICS};
+    ct_aggregator_options counting = {.kind = CT_PARTIAL_STATISTICS};
     assert_true(!options || ct_plan_report(options, &counting, NULL) == CT_OK);
     ct_thread_source source = ct_source_of_tree(tree);
     source.batch_size = 1;
-    assert_ok(ct_hold_digests(held, &source, &counting, NULL, NULL), NULL);
+    assert_ok(ct_hold_partials(held, &source, &counting, NULL, NULL), NULL);
 }
 
-static const char *answer_of(ct_held_digests *held, const ct_report_options *options)
+static const char *answer_of(ct_held_partials *held, const ct_report_options *options)
 {
     ct_error error;
-    assert_ok(ct_answer_report(&held->digests, "parts.txt", options, &error), &error);
-    ct_release_digests(held);
+    assert_ok(ct_answer_report(&held->partials, "parts.txt", options, &error), &error);
+    ct_release_partials(held);
     return read_file("parts.txt").data;
 }
 
@@ -35,19 +35,19 @@ static const ct_report_options questions[] = {
 static void assert_batches_count_as_whole(const char *outline)
 {
     ct_tree *tree = tree_of(outline);
-    ct_held_digests held;
+    ct_held_partials held;
     for (size_t i = 0; i < CT_COUNT_OF(questions); i++) {
-        digest(&held, tree, &questions[i]);
+        partial(&held, tree, &questions[i]);
         assert_string_equal(answer_of(&held, &questions[i]),
                             report_of(tree_of(outline), &questions[i]));
     }
     ct_statistics joined;
     ct_statistics expected;
-    digest(&held, tree, NULL);
-    assert_ok(ct_join_statistics(&held.digests, &joined, NULL), NULL);
+    partial(&held, tree, NULL);
+    assert_ok(ct_join_statistics(&held.partials, &joined, NULL), NULL);
     assert_ok(ct_tree_statistics(tree, &expected, NULL), NULL);
     assert_memory_equal(&joined, &expected, sizeof joined);
-    ct_release_digests(&held);
+    ct_release_partials(&held);
     ct_tree_free(tree);
 }
 
@@ -79,32 +79,32 @@ static void an_arg_that_is_not_documented_has_no_meaning(void **state)
     assert_string_equal(csv_of("a:0+9{ct.spine=1}[b:1+2{ct.spine=3}]"), csv_of("a:0+9[b:1+2]"));
 }
 
-static void digests_in_different_units_and_origins_join_exactly(void **state)
+static void partials_in_different_units_and_origins_join_exactly(void **state)
 {
     (void)state;
     for (size_t i = 0; i < CT_COUNT_OF(questions) - 2; i++) {
         ct_tree *coarse = trace_of("us", 0, "a:5+12 a:26+1234{n=5}[b:27+2]");
         ct_tree *fine = trace_of("ns", -4000, "a:9000+12000 a:30000+1234000{n=5}[b:31000+2000]");
-        ct_held_digests held;
-        digest(&held, coarse, &questions[i]);
-        held.digests.head = fine;
+        ct_held_partials held;
+        partial(&held, coarse, &questions[i]);
+        held.partials.head = fine;
         const char *answer = answer_of(&held, &questions[i]);
         assert_string_equal(answer, report_of(fine, &questions[i]));
         ct_tree_free(coarse);
     }
 }
 
-static void a_digest_that_is_cut_anywhere_is_refused(void **state)
+static void a_partial_that_is_cut_anywhere_is_refused(void **state)
 {
     (void)state;
     ct_tree *tree = tree_of("a:0+9{n=1}[b:1+2]");
-    ct_held_digests held;
-    digest(&held, tree, &questions[0]);
+    ct_held_partials held;
+    partial(&held, tree, &questions[0]);
     for (ct_extent *extent = ct_buffer_items(&held.extents); --extent->size > 0;) {
-        assert_int_equal(ct_answer_report(&held.digests, "/dev/null", &questions[0], NULL),
+        assert_int_equal(ct_answer_report(&held.partials, "/dev/null", &questions[0], NULL),
                          CT_ERR_CORRUPT);
     }
-    ct_release_digests(&held);
+    ct_release_partials(&held);
     ct_tree_free(tree);
 }
 
@@ -114,8 +114,8 @@ int main(void)
         cmocka_unit_test(calls_and_overlaps_that_span_batches_count_once),
         cmocka_unit_test(a_call_that_only_encloses_has_the_selected_time_beneath_it),
         cmocka_unit_test(an_arg_that_is_not_documented_has_no_meaning),
-        cmocka_unit_test(digests_in_different_units_and_origins_join_exactly),
-        cmocka_unit_test(a_digest_that_is_cut_anywhere_is_refused),
+        cmocka_unit_test(partials_in_different_units_and_origins_join_exactly),
+        cmocka_unit_test(a_partial_that_is_cut_anywhere_is_refused),
     };
     return RUN_TESTS(tests);
 }

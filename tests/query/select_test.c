@@ -63,7 +63,7 @@ static void only_the_options_that_are_for_it_fold_time_into_a_caller(void **stat
         "a:0+100{ct.unselected=4}");
 }
 
-static void what_is_left_out_counts_as_the_tally_would_have_counted_it(void **state)
+static void what_is_left_out_counts_as_the_aggregator_would_have_counted_it(void **state)
 {
     (void)state;
     const char *calls = "a:0+100[summary:0+50{ct.flags=4}[b:1+2] span:3+0{ct.flags=2,ct.length=70} "
@@ -276,7 +276,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_result_says_what_was_not_selected),
         cmocka_unit_test(only_the_options_that_are_for_it_fold_time_into_a_caller),
-        cmocka_unit_test(what_is_left_out_counts_as_the_tally_would_have_counted_it),
+        cmocka_unit_test(what_is_left_out_counts_as_the_aggregator_would_have_counted_it),
         cmocka_unit_test(a_stated_self_time_changes_only_where_time_folds),
         cmocka_unit_test(conditions_match_and_compare_args_of_any_type),
         cmocka_unit_test(an_aggregated_record_is_judged_by_its_mean),

@@ -34,7 +34,8 @@ static void hear_warning(void *context, const ct_error *problem)
 static reading read_one_way(ct_string text, const ct_import_options *options, bool wants_few_args)
 {
     static const char *const args[] = {"ret"};
-    const ct_wants wants = {.limits_args = true, .args = args, .arg_count = CT_COUNT_OF(args)};
+    const ct_scan_options wants = {
+        .limits_args = true, .args = args, .arg_count = CT_COUNT_OF(args)};
     reading result = {0};
     ct_import_options settled;
     if (ct_settle_import_options(options, &settled, &result.error) != CT_OK) {

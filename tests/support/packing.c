@@ -61,12 +61,12 @@ void pack_in_blocks(ct_tree *const *trees, size_t count, size_t block_size, unsi
 
 static void open_contents(ct_string packed, ct_contents *contents)
 {
-    ct_intake intake = {.heap = contents->heap};
+    ct_input input = {.heap = contents->heap};
     uint8_t head[CT_HEADER_SIZE];
-    insist(ct_intake_open(&intake, NULL, packed, head, sizeof head, NULL) == CT_OK);
-    insist(ct_contents_open(contents, &intake, NULL) == CT_OK);
+    insist(ct_input_open(&input, NULL, packed, head, sizeof head, NULL) == CT_OK);
+    insist(ct_contents_open(contents, &input, NULL) == CT_OK);
     insist(ct_list_frames(contents, NULL) == CT_OK);
-    ct_intake_close(&intake);
+    ct_input_close(&input);
 }
 
 void list_frames(ct_string packed, ct_buffer *out)
@@ -236,12 +236,12 @@ static ct_status read_part(ct_reader *reader, size_t number, const ct_piece_opti
     return status;
 }
 
-ct_status read_pieces_of(ct_intake *intake, const piece_reading *how, ct_error *error)
+ct_status read_pieces_of(ct_input *input, const piece_reading *how, ct_error *error)
 {
     size_t size = how->piece_size > 0 ? how->piece_size : CT_USUAL_PIECE_SIZE;
     ct_piece_options options = {how->asked.wants, !how->sink, how->load.threads, size, NULL};
     ct_reader *reader = NULL;
-    ct_status status = ct_open_reader(intake, &how->load, size, &reader, error);
+    ct_status status = ct_open_reader(input, &how->load, size, &reader, error);
     if (status == CT_OK && reader->next_tree) {
         status = read_stream(reader, &options, how, error);
     }
@@ -256,10 +256,10 @@ ct_status read_pieces(const char *path, ct_string file, const piece_reading *how
 {
     ct_heap heap;
     ct_heap_init(&heap, how->load.allocator, SIZE_MAX);
-    ct_intake intake = {.heap = &heap};
+    ct_input input = {.heap = &heap};
     uint8_t head[CT_HEADER_SIZE];
-    ct_status status = ct_intake_open(&intake, path, file, head, sizeof head, error);
-    status = status == CT_OK ? read_pieces_of(&intake, how, error) : status;
-    ct_intake_close(&intake);
+    ct_status status = ct_input_open(&input, path, file, head, sizeof head, error);
+    status = status == CT_OK ? read_pieces_of(&input, how, error) : status;
+    ct_input_close(&input);
     return status;
 }

@@ -36,7 +36,7 @@ typedef struct piece_reading {
     ct_batch_sink *sink;
 } piece_reading;
 
-ct_status read_pieces_of(ct_intake *intake, const piece_reading *how, ct_error *error);
+ct_status read_pieces_of(ct_input *input, const piece_reading *how, ct_error *error);
 
 /* From `path` or, if that is NULL, from `file`. */
 ct_status read_pieces(const char *path, ct_string file, const piece_reading *how, ct_error *error);

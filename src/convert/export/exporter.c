@@ -229,48 +229,51 @@ void ct_write_time(ct_writer *out, uint64_t stored, int64_t origin, int exponent
 
 static bool has_earlier_name(const void *context, size_t a, size_t b)
 {
-    return ct_string_compare(ct_tally_name(context, (uint32_t)a),
-                             ct_tally_name(context, (uint32_t)b)) < 0;
+    return ct_string_compare(ct_aggregator_name(context, (uint32_t)a),
+                             ct_aggregator_name(context, (uint32_t)b)) < 0;
 }
 
-static bool link_by_name(ct_tally *tally)
+static bool link_by_name(ct_aggregator *aggregator)
 {
-    size_t count = ct_tally_size(tally);
-    ct_sort_entry *sorted = ct_tally_array(tally, count, sizeof *sorted);
+    size_t count = ct_aggregator_size(aggregator);
+    ct_sort_entry *sorted = ct_aggregator_array(aggregator, count, sizeof *sorted);
     if (!sorted) {
         return false;
     }
     for (uint32_t row = 0; row < count; row++) {
-        sorted[row] = (ct_sort_entry){ct_tally_at(tally, row)->parent, row};
+        sorted[row] = (ct_sort_entry){ct_aggregator_at(aggregator, row)->parent, row};
     }
-    if (!ct_sort_entries(sorted, count, has_earlier_name, tally, &tally->heap)) {
+    if (!ct_sort_entries(sorted, count, has_earlier_name, aggregator, &aggregator->heap)) {
         return false;
     }
-    ct_tally_unlink(tally);
+    ct_aggregator_unlink(aggregator);
     for (size_t i = count; i-- > 0;) {
-        if (ct_tally_at(tally, (uint32_t)sorted[i].item)->depth > 0) {
-            ct_tally_link(tally, (uint32_t)sorted[i].item);
+        if (ct_aggregator_at(aggregator, (uint32_t)sorted[i].item)->depth > 0) {
+            ct_aggregator_link(aggregator, (uint32_t)sorted[i].item);
         }
     }
     return true;
 }
 
-ct_status ct_tally_paths(ct_exporter *exporter, ct_grouping by, bool spells_all, ct_tally *tally)
+ct_status ct_aggregator_paths(ct_exporter *exporter, ct_grouping by, bool spells_all,
+                              ct_aggregator *aggregator)
 {
-    ct_tally_options options = {.calls = {.by = by}};
-    ct_tally_init(tally, exporter->tree, &options);
-    ct_status status = ct_tally_add_source(tally, exporter->source, exporter->error);
+    ct_aggregator_options options = {.calls = {.by = by}};
+    ct_aggregator_init(aggregator, exporter->tree, &options);
+    ct_status status = ct_aggregator_add_source(aggregator, exporter->source, exporter->error);
     if (status != CT_OK) {
         return status;
     }
     uint64_t frames = 0;
-    for (uint32_t i = 0; i < ct_tally_size(tally); i++) {
-        const ct_tally_row *row = ct_tally_at(tally, i);
+    for (uint32_t i = 0; i < ct_aggregator_size(aggregator); i++) {
+        const ct_aggregator_row *row = ct_aggregator_at(aggregator, i);
         frames += spells_all || !ct_sum_is_zero(row->self) ? row->depth : 0;
     }
-    status = ct_expect_paths(exporter, ct_tally_size(tally) - tally->group_count, frames);
-    return status != CT_OK || link_by_name(tally) ? status
-                                                  : ct_heap_fail(&tally->heap, exporter->error);
+    status =
+        ct_expect_paths(exporter, ct_aggregator_size(aggregator) - aggregator->group_count, frames);
+    return status != CT_OK || link_by_name(aggregator)
+               ? status
+               : ct_heap_fail(&aggregator->heap, exporter->error);
 }
 
 ct_status ct_expect_paths(ct_exporter *exporter, uint64_t rows, uint64_t frames)

@@ -5,7 +5,7 @@
 #include "convert/observer.h"
 #include "convert/row.h"
 #include "core/io/writer.h"
-#include "query/aggregate/tally.h"
+#include "query/aggregate/aggregator.h"
 #include "query/filter/selected.h"
 #include "query/sections.h"
 
@@ -93,9 +93,10 @@ void ct_write_time(ct_writer *out, uint64_t stored, int64_t origin, int exponent
 /* A tree added up by call path, for the formats that hold stacks and no times. */
 
 /* Fills in and links a tally, with each row's children in order of name. Summaries are left out.
- * Whatever it returns, ct_tally_free() must follow. `spells_all` says that rows of no self weight
- * are written too. */
-ct_status ct_tally_paths(ct_exporter *exporter, ct_grouping by, bool spells_all, ct_tally *tally);
+ * Whatever it returns, ct_aggregator_free() must follow. `spells_all` says that rows of no self
+ * weight are written too. */
+ct_status ct_aggregator_paths(ct_exporter *exporter, ct_grouping by, bool spells_all,
+                              ct_aggregator *aggregator);
 
 /* Begins the writing of so many rows, whose depths add up to `frames`. Where each row spells its
  * stack, a deep chain grows with its square, so more than 2^32 frames are CT_ERR_LIMIT. */

@@ -31,7 +31,7 @@ ct_status ct_feed_open(ct_feed *feed, const char *path, ct_string bytes, ct_erro
 {
     feed->head_bytes.heap = feed->heap;
     feed->text_bytes.heap = feed->heap;
-    feed->intake = (ct_intake){
+    feed->input = (ct_input){
         .heap = feed->heap,
         .count = count_bytes,
         .context = feed->observer,
@@ -40,24 +40,24 @@ ct_status ct_feed_open(ct_feed *feed, const char *path, ct_string bytes, ct_erro
         return ct_heap_fail(feed->heap, error);
     }
     ct_status status =
-        ct_intake_open(&feed->intake, path, bytes, feed->head_bytes.data, CT_HEAD_SIZE, error);
-    feed->head = feed->intake.head;
+        ct_input_open(&feed->input, path, bytes, feed->head_bytes.data, CT_HEAD_SIZE, error);
+    feed->head = feed->input.head;
     feed->is_head_whole = feed->head.size < CT_HEAD_SIZE;
-    feed->damage = feed->intake.damage;
+    feed->damage = feed->input.damage;
     return status == CT_OK ? decode_head(feed, error) : status;
 }
 
 ct_status ct_feed_start(ct_feed *feed, const ct_format_row *row, ct_source **source,
                         ct_error *error)
 {
-    ct_source *strict = feed->intake.source;
+    ct_source *strict = feed->input.source;
     ct_status status = CT_OK;
     if (row->is_text && ct_is_utf16(feed->head)) {
         status = ct_utf16_open(&feed->utf8, strict, feed->heap, error);
         strict = feed->utf8;
     } else if (row->is_text) { /* this leaves out any mark */
         ct_string text = feed->text_head;
-        feed->intake.content.unread_head = ct_source_of_memory(text.data, text.size);
+        feed->input.content.unread_head = ct_source_of_memory(text.data, text.size);
     }
     if (status == CT_OK && !row->reads_ahead && ct_feed_threads(feed) > 1) {
         ct_read_ahead_options options = {.threads = 2};
@@ -73,7 +73,7 @@ void ct_feed_close(ct_feed *feed)
 {
     ct_read_ahead_close(feed->ahead);
     ct_utf16_close(feed->utf8);
-    ct_intake_close(&feed->intake);
+    ct_input_close(&feed->input);
     ct_buffer_free(&feed->text_bytes);
     ct_buffer_free(&feed->head_bytes);
     *feed = (ct_feed){.heap = feed->heap, .threads = feed->threads, .observer = feed->observer};

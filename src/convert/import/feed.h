@@ -5,7 +5,7 @@
 
 #include "convert/observer.h"
 #include "convert/row.h"
-#include "core/io/intake.h"
+#include "core/io/input.h"
 
 enum {
     CT_HEAD_SIZE = 64 << 10
@@ -23,7 +23,7 @@ typedef struct ct_feed {
     bool is_head_whole;
     ct_error damage; /* what ended a forgiving source early */
 
-    ct_intake intake;
+    ct_input input;
     ct_buffer head_bytes;
     ct_buffer text_bytes;
     ct_source *utf8;

@@ -146,7 +146,7 @@ static bool is_or_holds(ct_string key, const char *wanted)
 
 bool ct_importer_wants_arg(const ct_importer *importer, ct_string key)
 {
-    const ct_wants *wants = importer->wants;
+    const ct_scan_options *wants = importer->wants;
     bool is_wanted = !wants || !wants->limits_args || is_or_holds(key, importer->options->weight) ||
                      ct_string_starts_with(key, ct_str(CT_ARG_PREFIX));
     for (size_t i = 0; !is_wanted && i < wants->arg_count; i++) {

@@ -14,7 +14,7 @@ typedef struct ct_importer {
     const ct_import_options *options; /* with the default limits filled in */
     const char *path;                 /* NULL for memory */
     bool is_unasked;                  /* it was found in a directory: claim it only if sure */
-    const ct_wants *wants;            /* NULL for everything */
+    const ct_scan_options *wants;     /* NULL for everything */
     struct ct_neighbours *neighbours; /* or NULL */
     ct_string head;                   /* the first CT_HEAD_SIZE bytes or so */
     bool is_head_whole;

@@ -189,7 +189,7 @@ static inline const uint8_t *ct_node_record(const ct_node *node)
 /* ---- Checking -------------------------------------------------------------------------------- */
 
 typedef enum ct_node_fault {
-    CT_NODE_SOUND = 0,
+    CT_NODE_VALID = 0,
     CT_NODE_CUT,
     CT_NODE_BAD_STRING,
     CT_NODE_BAD_TYPE
@@ -219,16 +219,16 @@ static CT_ALWAYS_INLINE ct_node_fault ct_check_arg(ct_cursor *cursor, uint32_t s
         if (CT_UNLIKELY(ct_get_u32(arg + CT_ARG_PAYLOAD_AT) >= string_count)) {
             return ct_fault_at(cursor, arg + CT_ARG_PAYLOAD_AT, CT_NODE_BAD_STRING);
         }
-        return CT_NODE_SOUND;
+        return CT_NODE_VALID;
     }
 
     /* A branch for each width lets the processor run ahead to the next arg; a width computed from
      * the type would make it wait for every type byte. */
     if (type < CT_BOOL) {
-        return ct_cursor_skip(cursor, 8) ? CT_NODE_SOUND : CT_NODE_CUT;
+        return ct_cursor_skip(cursor, 8) ? CT_NODE_VALID : CT_NODE_CUT;
     }
     if (type == CT_BOOL) {
-        return ct_cursor_skip(cursor, 1) ? CT_NODE_SOUND : CT_NODE_CUT;
+        return ct_cursor_skip(cursor, 1) ? CT_NODE_VALID : CT_NODE_CUT;
     }
     return ct_fault_at(cursor, arg + CT_ARG_TYPE_AT, CT_NODE_BAD_TYPE);
 }
@@ -248,7 +248,7 @@ static CT_ALWAYS_INLINE ct_node_fault ct_check_node_head(ct_cursor *cursor, uint
     }
     uint64_t child_count = ct_get_u32(record + CT_NODE_CHILD_COUNT_AT);
     bool is_whole = ct_cursor_skip(cursor, child_count * CT_ID_SIZE + CT_COUNT_SIZE);
-    return is_whole ? CT_NODE_SOUND : CT_NODE_CUT;
+    return is_whole ? CT_NODE_VALID : CT_NODE_CUT;
 }
 
 /* Steps over one record, checking all of it. After a bad string or type, the cursor is left at
@@ -256,16 +256,16 @@ static CT_ALWAYS_INLINE ct_node_fault ct_check_node_head(ct_cursor *cursor, uint
 static CT_ALWAYS_INLINE ct_node_fault ct_check_node(ct_cursor *cursor, uint32_t string_count)
 {
     ct_node_fault head_fault = ct_check_node_head(cursor, string_count);
-    if (CT_UNLIKELY(head_fault != CT_NODE_SOUND)) {
+    if (CT_UNLIKELY(head_fault != CT_NODE_VALID)) {
         return head_fault;
     }
     for (uint32_t args = ct_get_u32(cursor->next - CT_COUNT_SIZE); args > 0; args--) {
         ct_node_fault fault = ct_check_arg(cursor, string_count);
-        if (CT_UNLIKELY(fault != CT_NODE_SOUND)) {
+        if (CT_UNLIKELY(fault != CT_NODE_VALID)) {
             return fault;
         }
     }
-    return CT_NODE_SOUND;
+    return CT_NODE_VALID;
 }
 
 #endif

@@ -121,13 +121,13 @@ static CT_NEVER_INLINE ct_node_fault scan_nodes(const section_reader *reader,
     ct_id_indexer noted = *indexer;
     const uint32_t string_count = reader->tree->string_count;
 
-    ct_node_fault fault = CT_NODE_SOUND;
+    ct_node_fault fault = CT_NODE_VALID;
     uint32_t at = *position;
     for (; at < noted.count; at++) {
         const uint8_t *record = cursor.next;
         ct_prefetch(record, PREFETCH_DISTANCE);
         fault = ct_check_node(&cursor, string_count);
-        if (CT_UNLIKELY(fault != CT_NODE_SOUND)) {
+        if (CT_UNLIKELY(fault != CT_NODE_VALID)) {
             noted.records[at] = record;
             break;
         }
@@ -151,7 +151,7 @@ static ct_status index_nodes(const section_reader *reader, ct_id_indexer *indexe
         reader->cursor->next = indexer->records[position];
         fault = scan_nodes(reader, indexer, &position);
     }
-    if (fault != CT_NODE_SOUND) {
+    if (fault != CT_NODE_VALID) {
         return fail_in_node(reader, position, fault);
     }
     bool is_built = ct_id_indexer_finish(indexer, tree->seed, &reader->thread->index);

@@ -7,7 +7,7 @@
 #include "core/format/string_table.h"
 #include "core/record/journal/log.h"
 #include "core/record/lock.h"
-#include "core/record/nest.h"
+#include "core/record/section_writer.h"
 
 #include <calltree/record.h>
 

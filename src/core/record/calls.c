@@ -80,14 +80,14 @@ static bool log_labels(ct_recorder *recorder, ct_log_label labels[2], uint64_t s
 
 /* ---- Writing --------------------------------------------------------------------------------- */
 
-void ct_count_mending(ct_recorder *recorder, ct_mending mending)
+void ct_count_repair(ct_recorder *recorder, ct_repair repair)
 {
     if (recorder->is_stopped) {
         return;
     }
-    recorder->mended[mending]++;
+    recorder->mended[repair]++;
     if (is_journaled(recorder) && log_has_room(recorder, CT_WORD_SIZE)) {
-        ct_log_word(&recorder->log, ct_event_word(CT_EVENT_MENDED, mending, 0));
+        ct_log_word(&recorder->log, ct_event_word(CT_EVENT_REPAIRED, repair, 0));
     }
 }
 
@@ -95,7 +95,7 @@ void ct_count_mending(ct_recorder *recorder, ct_mending mending)
 static uint64_t settle_time(ct_recorder *recorder, uint64_t time)
 {
     if (time < recorder->latest_time) {
-        ct_count_mending(recorder, CT_CLAMPED_TIME);
+        ct_count_repair(recorder, CT_CLAMPED_TIME);
     }
     return ct_recorder_advance(recorder, time);
 }
@@ -118,7 +118,7 @@ static bool write_call(ct_recorder *recorder, ct_log_label name, uint32_t catego
         ct_log_enter(&recorder->log, flags ? CT_EVENT_MARK : CT_EVENT_ENTER, labels[0].id,
                      labels[1].id, time);
     } else if (!check_memory(recorder,
-                             ct_nest_open(&recorder->nest, name.id, category, time, flags))) {
+                             ct_section_open(&recorder->nest, name.id, category, time, flags))) {
         return false;
     }
     ct_note_opened(recorder);
@@ -129,7 +129,7 @@ static bool write_call(ct_recorder *recorder, ct_log_label name, uint32_t catego
 static bool write_arg(ct_recorder *recorder, ct_raw_arg arg, ct_log_label text)
 {
     if (!is_journaled(recorder)) {
-        return check_memory(recorder, ct_nest_add_arg(&recorder->nest, arg));
+        return check_memory(recorder, ct_section_add_arg(&recorder->nest, arg));
     }
     ct_log_label labels[] = {label_of_id(recorder, arg.key), text};
     if (recorder->is_stopped || !log_labels(recorder, labels, CT_LOG_MOST_CALL_SIZE)) {
@@ -232,7 +232,7 @@ static bool open_named(ct_recorder *recorder, ct_name name, ct_name category, ui
 static void leave(ct_recorder *recorder, uint64_t time)
 {
     if (!has_open_call(recorder)) {
-        ct_count_mending(recorder, CT_UNMATCHED_LEAVE);
+        ct_count_repair(recorder, CT_UNMATCHED_LEAVE);
         return;
     }
     time = settle_time(recorder, time);
@@ -242,7 +242,7 @@ static void leave(ct_recorder *recorder, uint64_t time)
         return;
     }
     if (!is_journaled(recorder)) {
-        if (check_memory(recorder, ct_nest_leave(&recorder->nest, time))) {
+        if (check_memory(recorder, ct_section_leave(&recorder->nest, time))) {
             ct_note_closed(recorder);
         }
     } else if (log_has_room(recorder, CT_LOG_MOST_CALL_SIZE)) {
@@ -262,7 +262,7 @@ bool ct_begin_mark(ct_recorder *recorder, ct_name name, ct_name category, uint64
         ct_log_word(&recorder->log, ct_event_word(CT_EVENT_BEGAN, 0, 0));
         ct_log_word(&recorder->log, *start);
     } else if (start) {
-        ct_nest_innermost(&recorder->nest)->start = *start;
+        ct_section_innermost(&recorder->nest)->start = *start;
     }
     return true;
 }
@@ -322,7 +322,7 @@ void ct_open_call(ct_recorder *recorder, ct_name name, ct_name category, uint64_
 {
     if (recorder && ct_recorder_admits_node(recorder, CT_RECORDING_CALLS) &&
         ct_recorder_resolve(recorder, &name) && ct_recorder_resolve(recorder, &category) &&
-        check_memory(recorder, ct_nest_open(&recorder->nest, name, category, start, 0))) {
+        check_memory(recorder, ct_section_open(&recorder->nest, name, category, start, 0))) {
         ct_note_opened(recorder);
     }
 }
@@ -337,7 +337,7 @@ void ct_add_raw_arg(ct_recorder *recorder, ct_raw_arg arg)
 void ct_close_call(ct_recorder *recorder, uint64_t duration)
 {
     if (recorder && has_open_call(recorder) && !is_journaled(recorder) &&
-        check_memory(recorder, ct_nest_close(&recorder->nest, duration))) {
+        check_memory(recorder, ct_section_close(&recorder->nest, duration))) {
         ct_note_closed(recorder);
     }
 }
@@ -346,7 +346,7 @@ bool ct_close_unfinished(ct_recorder *recorder, uint64_t end_time)
 {
     end_time = ct_recorder_end_time(recorder, end_time);
     for (; recorder->nest.depth > 0; ct_note_closed(recorder)) {
-        if (!ct_nest_cut_short(&recorder->nest, end_time)) {
+        if (!ct_section_cut_short(&recorder->nest, end_time)) {
             return false;
         }
     }

@@ -27,7 +27,7 @@ void ct_end_mark(ct_recorder *recorder);
 /* ct_add_arg(), with the id of the key. */
 void ct_give_arg(ct_recorder *recorder, uint32_t key, const ct_value *value);
 
-void ct_count_mending(ct_recorder *recorder, ct_mending mending);
+void ct_count_repair(ct_recorder *recorder, ct_repair repair);
 
 /* ---- For a profiler -------------------------------------------------------------------------- */
 
@@ -113,8 +113,8 @@ static CT_ALWAYS_INLINE bool ct_enter_shortly(ct_recorder *recorder, uint32_t na
     if (way == CT_RECORDING_EVENTS && ct_log_has_room(&recorder->log, CT_LOG_MOST_CALL_SIZE)) {
         ct_log_enter(&recorder->log, CT_EVENT_ENTER, name, category, time);
         ct_log_commit(&recorder->log);
-    } else if (way == CT_RECORDING_CALLS && ct_nest_can_open_shortly(&recorder->nest)) {
-        ct_nest_open_shortly(&recorder->nest, name, category, time, 0);
+    } else if (way == CT_RECORDING_CALLS && ct_section_can_open_shortly(&recorder->nest)) {
+        ct_section_open_shortly(&recorder->nest, name, category, time, 0);
     } else {
         return false;
     }
@@ -135,13 +135,13 @@ static CT_ALWAYS_INLINE bool ct_leave_shortly(ct_recorder *recorder, uint64_t ti
     if (CT_UNLIKELY(ct_recorder_depth(recorder) == 0)) {
         return false;
     }
-    ct_nest *nest = &recorder->nest;
+    ct_section_writer *nest = &recorder->nest;
     ct_recording way = atomic_load_explicit(&recorder->accepts, memory_order_relaxed);
     if (way == CT_RECORDING_EVENTS && ct_log_has_room(&recorder->log, CT_LOG_MOST_CALL_SIZE)) {
         ct_log_timed(&recorder->log, CT_EVENT_LEAVE, 0, time);
         ct_log_commit(&recorder->log);
-    } else if (way == CT_RECORDING_CALLS && ct_nest_can_close_shortly(nest)) {
-        ct_nest_close_shortly(nest, time - ct_nest_innermost(nest)->start);
+    } else if (way == CT_RECORDING_CALLS && ct_section_can_close_shortly(nest)) {
+        ct_section_close_shortly(nest, time - ct_section_innermost(nest)->start);
     } else {
         return false;
     }

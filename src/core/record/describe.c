@@ -10,13 +10,13 @@ static ct_status default_to(ct_builder *builder, bool is_given, const char *key,
     return is_given ? CT_OK : ct_builder_add_locked(builder, entry, error);
 }
 
-typedef struct mendings {
+typedef struct repairs {
     uint64_t dropped;
     uint64_t clamped;
     uint64_t unmatched;
-} mendings;
+} repairs;
 
-static void add_mendings(mendings *sum, const ct_recorder *recorder)
+static void add_repairs(repairs *sum, const ct_recorder *recorder)
 {
     sum->dropped += ct_dropped(recorder);
     sum->clamped += recorder->mended[CT_CLAMPED_TIME];
@@ -25,9 +25,9 @@ static void add_mendings(mendings *sum, const ct_recorder *recorder)
 
 /* Those of threads that have no calls and so are left out, such as one that only ends another's
  * call, and those that a profiler counted for its whole process. */
-static mendings mendings_of_no_thread(ct_builder *builder)
+static repairs repairs_of_no_thread(ct_builder *builder)
 {
-    mendings sum = {0};
+    repairs sum = {0};
     ct_value dropped;
     if (ct_metadata_group_find(&builder->metadata, ct_str(CT_KEY_DROPPED), &dropped) &&
         dropped.type == CT_U64) {
@@ -35,17 +35,17 @@ static mendings mendings_of_no_thread(ct_builder *builder)
     }
     for (ct_recorder *each = atomic_load(&builder->newest); each; each = each->older) {
         if (!each->is_left_out && each->node_count == 0) {
-            add_mendings(&sum, each);
+            add_repairs(&sum, each);
         }
     }
     return sum;
 }
 
 /* Adds the metadata that follows from what a recorder did, counting on from `sum`. */
-static ct_status describe(ct_recorder *recorder, mendings sum, ct_error *error)
+static ct_status describe(ct_recorder *recorder, repairs sum, ct_error *error)
 {
     ct_builder *builder = recorder->builder;
-    add_mendings(&sum, recorder);
+    add_repairs(&sum, recorder);
     const ct_arg counts[] = {
         {ct_str(CT_KEY_DROPPED), ct_u64_value(sum.dropped)},
         {ct_str(CT_KEY_CLAMPED), ct_u64_value(sum.clamped)},
@@ -141,7 +141,7 @@ ct_status ct_describe_threads(ct_builder *builder, ct_recorder *const *used, siz
         used[i]->has_failed |=
             is_recording &&
             ct_metadata_group_find(&used[i]->metadata, ct_str(CT_KEY_STOPPED), &stopped);
-        mendings more = i == 0 && is_recording ? mendings_of_no_thread(builder) : (mendings){0};
+        repairs more = i == 0 && is_recording ? repairs_of_no_thread(builder) : (repairs){0};
         status = describe(used[i], more, error);
     }
     return status == CT_OK && is_recording ? share_ranks(used, count, &builder->heap, error)

@@ -253,7 +253,7 @@ static bool nest_kept_nodes(ct_recorder *recorder)
     if (is_nested) {
         ct_recorder_drop_kept(recorder);
     } else {
-        ct_nest_clear(&recorder->nest);
+        ct_section_clear(&recorder->nest);
     }
     return is_nested;
 }
@@ -265,7 +265,8 @@ static ct_ids list_in(const ct_buffer *encoded)
 
 /* Writes the head and the lists around the records. The lists go into the buffer's spare room and
  * leave its size alone, so that recording can go on if finishing fails. */
-static bool complete_section(const ct_recorder *recorder, ct_nest *nest, ct_range *section)
+static bool complete_section(const ct_recorder *recorder, ct_section_writer *nest,
+                             ct_range *section)
 {
     bool is_counted = recorder->way != CT_RECORDING_NODES;
     ct_ids roots = list_in(&nest->ids);
@@ -300,7 +301,7 @@ static bool complete_threads(ct_finisher *work, ct_buffer *sections)
     return ranges != NULL;
 }
 
-ct_replay ct_finisher_replay(ct_finisher *work, size_t thread, ct_nest *nest)
+ct_replay ct_finisher_replay(ct_finisher *work, size_t thread, ct_section_writer *nest)
 {
     ct_recorder *recorder = ct_finisher_thread(work, thread);
     return (ct_replay){CT_REPLAY_CALLS, &work->recovery.playback, recorder->builder, recorder,
@@ -347,14 +348,14 @@ ct_status ct_finisher_write_threads(ct_finisher *work, size_t first, size_t end,
                                     ct_error *error)
 {
     ct_heap *heap = spill->chunk.heap;
-    ct_nest nest;
-    ct_status status = ct_nest_init(&nest, heap) ? CT_OK : ct_heap_fail(heap, error);
+    ct_section_writer nest;
+    ct_status status = ct_section_init(&nest, heap) ? CT_OK : ct_heap_fail(heap, error);
     for (size_t i = first; i < end && status == CT_OK; i++) {
         ct_replay replay = ct_finisher_replay(work, i, &nest);
         replay.spill = spill;
         status = ct_read_back(&replay, work->end_time, error);
     }
-    ct_nest_free(&nest);
+    ct_section_free(&nest);
     return status;
 }
 
@@ -429,7 +430,7 @@ static void resume_owner(ct_finisher *work)
     ct_builder *builder = work->owner;
     if (work->builder == builder && work->reads_journal) {
         for (size_t i = 0; i < ct_finisher_count(work); i++) {
-            ct_nest_trim(&ct_finisher_thread(work, i)->nest);
+            ct_section_trim(&ct_finisher_thread(work, i)->nest);
         }
     }
     if (builder->heap.limit != work->memory_limit) {

@@ -40,7 +40,7 @@ ct_status ct_finisher_write(ct_finisher *work, ct_sink *sink, ct_error *error);
  * thread with ct_read_back(). Any number of threads may use them at once. */
 ct_status ct_finisher_write_threads(ct_finisher *work, size_t first, size_t end, ct_spill *spill,
                                     ct_error *error);
-ct_replay ct_finisher_replay(ct_finisher *work, size_t thread, ct_nest *nest);
+ct_replay ct_finisher_replay(ct_finisher *work, size_t thread, ct_section_writer *nest);
 
 /* Returns `status`. If that is CT_OK a stopped builder is finished, and unless `tree` is NULL the
  * caller gets the tree, with its bytes. */

@@ -90,7 +90,7 @@ static ct_recorder *new_recorder(ct_builder *builder)
         return NULL;
     }
     init_recorder(recorder, builder);
-    if (!ct_nest_init(&recorder->nest, &builder->heap)) {
+    if (!ct_section_init(&recorder->nest, &builder->heap)) {
         free_recorder(recorder);
         return NULL;
     }

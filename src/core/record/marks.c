@@ -87,7 +87,7 @@ void ct_async_span(ct_recorder *recorder, ct_name name, ct_name category, uint64
         return;
     }
     if (end < start) {
-        ct_count_mending(recorder, CT_CLAMPED_TIME);
+        ct_count_repair(recorder, CT_CLAMPED_TIME);
         end = start;
     }
     mark span = {name, category,       end,          start,

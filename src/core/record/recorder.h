@@ -44,15 +44,15 @@ struct ct_recorder {
     uint64_t least_duration; /* the builder's */
     ct_waiting waiting;      /* open calls that neither `depth` nor `node_count` counts yet */
     ct_builder *builder;
-    ct_log log;   /* takes the place of the nest if the builder has a journal */
-    ct_nest nest; /* whole nodes use its `section` and `ids` too */
+    ct_log log;             /* takes the place of the nest if the builder has a journal */
+    ct_section_writer nest; /* whole nodes use its `section` and `ids` too */
 
     ct_recording way;
     ct_thread_key key;
     ct_recorder *older;
     ct_lock pause; /* while another thread holds it and the gate is closed, claims wait */
     atomic_size_t dropped;
-    uint64_t mended[CT_MENDING_COUNT];
+    uint64_t mended[CT_REPAIR_COUNT];
     bool is_spare; /* its thread has retired; changed under both a claim and the lock */
     ct_recorder *next_spare;
     bool has_failed;

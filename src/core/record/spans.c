@@ -91,7 +91,7 @@ typedef struct sweep {
     size_t count;
     ct_nesting_rules rules;
     ct_buffer open; /* of open_span, one for each call that is open in the nest */
-    ct_nest *nest;
+    ct_section_writer *nest;
 } sweep;
 
 static bool is_instant(const ct_kept_span *span)
@@ -134,7 +134,7 @@ static bool close_before(sweep *work, const ct_kept_span *span)
         if (span && holds(work, outer, span)) {
             break;
         }
-        if (!ct_nest_close(work->nest, outer->end - ct_nest_innermost(work->nest)->start)) {
+        if (!ct_section_close(work->nest, outer->end - ct_section_innermost(work->nest)->start)) {
             return false;
         }
         work->open.size -= sizeof *outer;
@@ -152,7 +152,7 @@ static bool add_args(const sweep *work, const ct_kept_span *span)
     const ct_buffer *args = &work->spans->args;
     size_t end = span + 1 < work->list + ct_span_count(work->spans) ? span[1].args_at : args->size;
     ct_encoded_args encoded = {args->data + span->args_at, end - span->args_at, span->arg_count};
-    return ct_nest_add_encoded(work->nest, encoded);
+    return ct_section_add_encoded(work->nest, encoded);
 }
 
 static bool place(sweep *work, size_t position)
@@ -163,7 +163,7 @@ static bool place(sweep *work, size_t position)
     }
     const ct_kept_span *span = span_at(work, position);
     if (!close_before(work, span) ||
-        !ct_nest_open(work->nest, span->name, span->category, span->start, span->flags) ||
+        !ct_section_open(work->nest, span->name, span->category, span->start, span->flags) ||
         (span->arg_count > 0 && !add_args(work, span))) {
         return false;
     }
@@ -255,7 +255,7 @@ bool ct_spans_sort(const ct_spans *spans, ct_buffer *sorted)
 }
 
 bool ct_spans_nest_sorted(const ct_spans *spans, const ct_buffer *sorted, ct_nesting_rules rules,
-                          ct_nest *nest)
+                          ct_section_writer *nest)
 {
     sweep work = {
         .spans = spans,
@@ -274,7 +274,7 @@ bool ct_spans_nest_sorted(const ct_spans *spans, const ct_buffer *sorted, ct_nes
     return is_done;
 }
 
-bool ct_spans_nest(const ct_spans *spans, ct_nest *nest)
+bool ct_spans_nest(const ct_spans *spans, ct_section_writer *nest)
 {
     ct_buffer sorted = {.heap = spans->list.heap};
     bool is_done = ct_spans_sort(spans, &sorted) &&

@@ -28,7 +28,7 @@ static inline size_t ct_span_count(const ct_spans *spans)
 void ct_spans_add_arg(ct_recorder *recorder, ct_raw_arg arg);
 
 /* Writes the spans into an empty nest. False means that the heap refused. */
-bool ct_spans_nest(const ct_spans *spans, ct_nest *nest);
+bool ct_spans_nest(const ct_spans *spans, ct_section_writer *nest);
 
 typedef struct ct_nesting_rules {
     uint64_t slack; /* a span may pass its caller's end by so much, if that is under 1% of itself */
@@ -38,7 +38,7 @@ typedef struct ct_nesting_rules {
 /* Its two steps, between which an importer may take entries out. `sorted` is of ct_sort_entry. */
 bool ct_spans_sort(const ct_spans *spans, ct_buffer *sorted);
 bool ct_spans_nest_sorted(const ct_spans *spans, const ct_buffer *sorted, ct_nesting_rules rules,
-                          ct_nest *nest);
+                          ct_section_writer *nest);
 
 /* Sorts the entries that are left, after spans have moved. */
 bool ct_spans_sort_again(const ct_spans *spans, ct_buffer *sorted);

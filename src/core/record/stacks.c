@@ -253,20 +253,21 @@ void ct_add_metric(ct_recorder *recorder, ct_name key, ct_value value)
 
 /* ---- Laying out ------------------------------------------------------------------------------ */
 
-static bool open_path(const ct_stacks *stacks, const path *opened, uint64_t start, ct_nest *nest)
+static bool open_path(const ct_stacks *stacks, const path *opened, uint64_t start,
+                      ct_section_writer *nest)
 {
-    if (!ct_nest_open(nest, opened->frame.name, opened->frame.category, start, 0)) {
+    if (!ct_section_open(nest, opened->frame.name, opened->frame.category, start, 0)) {
         return false;
     }
     for (size_t at = opened->first_cell; at != 0; at = cell_at(stacks, at)->next) {
-        if (!ct_nest_add_arg(nest, cell_at(stacks, at)->arg)) {
+        if (!ct_section_add_arg(nest, cell_at(stacks, at)->arg)) {
             return false;
         }
     }
     return true;
 }
 
-bool ct_stacks_nest(const ct_stacks *stacks, ct_nest *nest)
+bool ct_stacks_nest(const ct_stacks *stacks, ct_section_writer *nest)
 {
     uint64_t start = 0;
     uint32_t next = path_at(stacks, 0)->first_child;
@@ -281,7 +282,7 @@ bool ct_stacks_nest(const ct_stacks *stacks, ct_nest *nest)
         } else {
             const path *closed = path_at(stacks, innermost);
             start += closed->self_weight;
-            if (!ct_nest_close(nest, start - ct_nest_innermost(nest)->start)) {
+            if (!ct_section_close(nest, start - ct_section_innermost(nest)->start)) {
                 return false;
             }
             innermost = closed->parent;

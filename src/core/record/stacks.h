@@ -18,6 +18,6 @@ uint32_t ct_latest_path(const ct_recorder *recorder);
 void ct_stacks_add_arg(ct_recorder *recorder, ct_raw_arg arg);
 
 /* Writes the paths into an empty nest. False means that the heap refused. */
-bool ct_stacks_nest(const ct_stacks *stacks, ct_nest *nest);
+bool ct_stacks_nest(const ct_stacks *stacks, ct_section_writer *nest);
 
 #endif

@@ -24,15 +24,15 @@ static ct_status fill_copy(ct_open_journal *copy, ct_source *source, ct_error *e
     return status;
 }
 
-static ct_status find_place(const ct_intake *intake, ct_open_journal *copy, ct_journal_place *place,
+static ct_status find_place(const ct_input *input, ct_open_journal *copy, ct_journal_place *place,
                             ct_error *error)
 {
-    *place = (ct_journal_place){.bytes = {intake->bytes, (size_t)intake->size},
-                                .descriptor = intake->descriptor};
-    if (intake->bytes || intake->descriptor >= 0) {
+    *place = (ct_journal_place){.bytes = {input->bytes, (size_t)input->size},
+                                .descriptor = input->descriptor};
+    if (input->bytes || input->descriptor >= 0) {
         return CT_OK;
     }
-    ct_status status = fill_copy(copy, intake->source, error);
+    ct_status status = fill_copy(copy, input->source, error);
     place->descriptor = copy->scratch.descriptor;
     if (place->descriptor < 0) {
         place->bytes = (ct_range){copy->bytes.data, copy->bytes.size};
@@ -40,7 +40,7 @@ static ct_status find_place(const ct_intake *intake, ct_open_journal *copy, ct_j
     return status;
 }
 
-ct_status ct_begin_journal(ct_open_journal *journal, const ct_intake *intake,
+ct_status ct_begin_journal(ct_open_journal *journal, const ct_input *input,
                            ct_replay_purpose purpose, const ct_load_options *options,
                            ct_error *error)
 {
@@ -49,7 +49,7 @@ ct_status ct_begin_journal(ct_open_journal *journal, const ct_intake *intake,
     ct_scratch_open(&journal->scratch, NULL, &journal->heap);
     journal->scratch.most_held = 0;
     ct_journal_place place;
-    ct_status status = find_place(intake, journal, &place, error);
+    ct_status status = find_place(input, journal, &place, error);
     return status == CT_OK
                ? ct_finisher_begin_journal(&journal->work, place, purpose, options, error)
                : status;
@@ -63,11 +63,11 @@ ct_status ct_end_journal(ct_open_journal *journal, ct_status status, ct_tree **t
     return status;
 }
 
-ct_status ct_load_journal(const ct_intake *intake, const ct_load_options *options, ct_tree **tree,
+ct_status ct_load_journal(const ct_input *input, const ct_load_options *options, ct_tree **tree,
                           ct_error *error)
 {
     ct_open_journal journal;
-    ct_status status = ct_begin_journal(&journal, intake, CT_REPLAY_ALL, options, error);
+    ct_status status = ct_begin_journal(&journal, input, CT_REPLAY_ALL, options, error);
     if (status == CT_OK) {
         status = ct_finisher_make_tree(&journal.work, error);
     }

@@ -2,7 +2,7 @@
 #ifndef CT_CORE_STORE_JOURNAL_H
 #define CT_CORE_STORE_JOURNAL_H
 
-#include "core/io/intake.h"
+#include "core/io/input.h"
 #include "core/io/scratch.h"
 #include "core/record/finish.h"
 
@@ -17,12 +17,12 @@ typedef struct ct_open_journal {
 
 /* Whatever it returns, ct_end_journal() must follow, which is as ct_finisher_end(). The journal
  * must not move in between. */
-ct_status ct_begin_journal(ct_open_journal *journal, const ct_intake *intake,
+ct_status ct_begin_journal(ct_open_journal *journal, const ct_input *input,
                            ct_replay_purpose purpose, const ct_load_options *options,
                            ct_error *error);
 ct_status ct_end_journal(ct_open_journal *journal, ct_status status, ct_tree **tree);
 
-ct_status ct_load_journal(const ct_intake *intake, const ct_load_options *options, ct_tree **tree,
+ct_status ct_load_journal(const ct_input *input, const ct_load_options *options, ct_tree **tree,
                           ct_error *error);
 
 #endif

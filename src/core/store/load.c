@@ -15,7 +15,7 @@ typedef struct container {
 
     /* Makes `*tree`, which the caller frees after a failure. It reads the source to its end, since
      * only that proves gzip's checksum. */
-    ct_status (*load)(const ct_intake *intake, const ct_load_options *options, ct_tree **tree,
+    ct_status (*load)(const ct_input *input, const ct_load_options *options, ct_tree **tree,
                       ct_error *error);
 
 } container;
@@ -54,19 +54,19 @@ ct_status ct_mention_salvage(ct_error *error, ct_status status)
     return status;
 }
 
-static ct_status load_container(ct_intake *intake, const ct_load_options *options, ct_tree **tree,
+static ct_status load_container(ct_input *input, const ct_load_options *options, ct_tree **tree,
                                 ct_error *error)
 {
-    const ct_error *cut = &intake->damage;
+    const ct_error *cut = &input->damage;
     bool is_forgiven = options->salvage && cut->status == CT_ERR_TRUNCATED;
-    if (intake->head.size < CT_HEADER_SIZE && cut->status != CT_OK && !is_forgiven) {
+    if (input->head.size < CT_HEADER_SIZE && cut->status != CT_OK && !is_forgiven) {
         return ct_fail_like(error, cut);
     }
-    ct_forgiving_source forgiving = ct_forgive(intake->source, false, &intake->damage);
-    intake->source = options->salvage ? &forgiving.source : forgiving.strict;
-    const container *found = find_container(intake->head);
-    ct_status status = (found ? found : containers)->load(intake, options, tree, error);
-    intake->source = forgiving.strict;
+    ct_forgiving_source forgiving = ct_forgive(input->source, false, &input->damage);
+    input->source = options->salvage ? &forgiving.source : forgiving.strict;
+    const container *found = find_container(input->head);
+    ct_status status = (found ? found : containers)->load(input, options, tree, error);
+    input->source = forgiving.strict;
 
     if (cut->status != CT_OK && status == CT_OK) {
         ct_warn(&options->warnings, cut->status, cut->offset,
@@ -93,26 +93,26 @@ static void hear_loss(void *context, const ct_error *problem)
 }
 
 /* Every container warns of what salvage leaves out. The tree keeps the first such warning. */
-static ct_status salvage_container(ct_intake *intake, ct_load_options options, ct_tree **tree,
+static ct_status salvage_container(ct_input *input, ct_load_options options, ct_tree **tree,
                                    ct_error *error)
 {
     ct_listener callers = options.warnings;
     loss_listener loss = {.callers = &callers};
     options.warnings = (ct_listener){hear_loss, &loss};
-    ct_status status = load_container(intake, &options, tree, error);
+    ct_status status = load_container(input, &options, tree, error);
     if (status != CT_OK || loss.first.status == CT_OK) {
         return status;
     }
     return ct_tree_add_lack(*tree, CT_LACKS_SALVAGED, loss.first.message, error);
 }
 
-ct_status ct_load_intake(ct_intake *intake, const ct_load_options *options, ct_tree **tree,
-                         ct_error *error)
+ct_status ct_load_input(ct_input *input, const ct_load_options *options, ct_tree **tree,
+                        ct_error *error)
 {
     *tree = NULL;
-    ct_status status =
-        options->salvage ? salvage_container(intake, *options, tree, error)
-                         : ct_mention_salvage(error, load_container(intake, options, tree, error));
+    ct_status status = options->salvage
+                           ? salvage_container(input, *options, tree, error)
+                           : ct_mention_salvage(error, load_container(input, options, tree, error));
     if (status != CT_OK) {
         ct_tree_free(*tree);
         *tree = NULL;
@@ -129,13 +129,13 @@ static ct_status load(const char *path, ct_string bytes, const ct_load_options *
     /* Inflating takes a bounded amount of memory, which is no part of the tree's. */
     ct_heap scratch;
     ct_heap_init(&scratch, chosen.allocator, SIZE_MAX);
-    ct_intake intake = {.heap = &scratch};
+    ct_input input = {.heap = &scratch};
     uint8_t head[CT_HEADER_SIZE];
-    ct_status status = ct_intake_open(&intake, path, bytes, head, sizeof head, error);
+    ct_status status = ct_input_open(&input, path, bytes, head, sizeof head, error);
     if (status == CT_OK) {
-        status = ct_load_intake(&intake, &chosen, tree, error);
+        status = ct_load_input(&input, &chosen, tree, error);
     }
-    ct_intake_close(&intake);
+    ct_input_close(&input);
     return status;
 }
 

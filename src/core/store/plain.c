@@ -74,12 +74,12 @@ static ct_status parse_as_read(ct_tree *tree, ct_source *source, const ct_buffer
 }
 
 /* With the size known, the bytes are checked as they arrive, unless they may need salvaging. */
-static ct_status read_sized(ct_tree *tree, const ct_intake *intake, const ct_load_options *options,
+static ct_status read_sized(ct_tree *tree, const ct_input *input, const ct_load_options *options,
                             ct_error *error)
 {
-    ct_source *source = intake->source;
+    ct_source *source = input->source;
     ct_buffer image = {.heap = &tree->heap};
-    if (!ct_buffer_set_capacity(&image, ct_size_from_u64(intake->size))) {
+    if (!ct_buffer_set_capacity(&image, ct_size_from_u64(input->size))) {
         return ct_heap_fail(&tree->heap, error);
     }
     if (!options->salvage) {
@@ -136,14 +136,14 @@ static void unmap(ct_range bytes)
     ct_os_unmap(bytes.data, bytes.size);
 }
 
-const uint8_t *ct_bytes_in_place(ct_tree *tree, const ct_intake *intake,
+const uint8_t *ct_bytes_in_place(ct_tree *tree, const ct_input *input,
                                  const ct_load_options *options)
 {
-    if (!options->map || intake->descriptor < 0) {
-        return options->borrow ? intake->bytes : NULL;
+    if (!options->map || input->descriptor < 0) {
+        return options->borrow ? input->bytes : NULL;
     }
-    size_t size = ct_size_from_u64(intake->size);
-    const uint8_t *mapped = ct_os_map_for_reading(intake->descriptor, size);
+    size_t size = ct_size_from_u64(input->size);
+    const uint8_t *mapped = ct_os_map_for_reading(input->descriptor, size);
     if (mapped) {
         tree->foreign = (ct_range){mapped, size};
         tree->release_foreign = unmap;
@@ -151,26 +151,26 @@ const uint8_t *ct_bytes_in_place(ct_tree *tree, const ct_intake *intake,
     return mapped;
 }
 
-ct_status ct_load_plain(const ct_intake *intake, const ct_load_options *options, ct_tree **tree,
+ct_status ct_load_plain(const ct_input *input, const ct_load_options *options, ct_tree **tree,
                         ct_error *error)
 {
     /* The header comes first, so that a huge file of another kind costs no memory. */
     ct_cursor header =
-        ct_cursor_over(intake->head.data, ct_size_min(intake->head.size, CT_HEADER_SIZE));
+        ct_cursor_over(input->head.data, ct_size_min(input->head.size, CT_HEADER_SIZE));
     ct_status status = ct_read_header(&header, error);
     if (status == CT_OK) {
-        bool needs_no_limit = options->max_memory == 0 && intake->size <= SMALL_FILE;
+        bool needs_no_limit = options->max_memory == 0 && input->size <= SMALL_FILE;
         size_t limit = needs_no_limit ? SIZE_MAX : options->max_memory;
         status = ct_tree_new(options->allocator, limit, tree, error);
     }
     if (status != CT_OK) {
         return status;
     }
-    const uint8_t *bytes = ct_bytes_in_place(*tree, intake, options);
+    const uint8_t *bytes = ct_bytes_in_place(*tree, input, options);
     if (bytes) {
-        ct_range all = {bytes, (size_t)intake->size};
+        ct_range all = {bytes, (size_t)input->size};
         return parse_or_salvage(*tree, all, NULL, options, error);
     }
-    return intake->size == CT_UNKNOWN_SIZE ? read_unsized(*tree, intake->source, options, error)
-                                           : read_sized(*tree, intake, options, error);
+    return input->size == CT_UNKNOWN_SIZE ? read_unsized(*tree, input->source, options, error)
+                                          : read_sized(*tree, input, options, error);
 }

@@ -4,7 +4,7 @@
 
 #include "core/format/piece.h"
 #include "core/format/tree.h"
-#include "core/io/intake.h"
+#include "core/io/input.h"
 
 /* ---- Surveying: survey.c --------------------------------------------------------------------- */
 
@@ -64,7 +64,7 @@ ct_status ct_salvage(ct_tree *tree, const ct_survey *survey, ct_buffer *owner,
 
 /* The plain container: DFTCGRP2 as it is. */
 
-ct_status ct_load_plain(const ct_intake *intake, const ct_load_options *options, ct_tree **tree,
+ct_status ct_load_plain(const ct_input *input, const ct_load_options *options, ct_tree **tree,
                         ct_error *error);
 
 /* Fills a new tree from `image`, the bytes of a plain file on the tree's heap. Whatever happens,
@@ -75,7 +75,7 @@ ct_status ct_tree_adopt_image(ct_tree *tree, ct_buffer *image, const ct_load_opt
 
 /* The bytes where they lie, or NULL if they must be read: also if the system cannot map them. A
  * mapping belongs to `tree`. */
-const uint8_t *ct_bytes_in_place(ct_tree *tree, const ct_intake *intake,
+const uint8_t *ct_bytes_in_place(ct_tree *tree, const ct_input *input,
                                  const ct_load_options *options);
 
 /* ---- Loading: load.c ------------------------------------------------------------------------- */
@@ -89,8 +89,8 @@ const char *ct_container_name(ct_string head);
 
 /* As ct_load(), from an intake that nothing has read yet, and whose head was given room for
  * CT_HEADER_SIZE bytes or more. `options` is not NULL, and errors do not name the path. */
-ct_status ct_load_intake(ct_intake *intake, const ct_load_options *options, ct_tree **tree,
-                         ct_error *error);
+ct_status ct_load_input(ct_input *input, const ct_load_options *options, ct_tree **tree,
+                        ct_error *error);
 
 /* Returns `status`. If that is a cut, adds to the message what salvage could do. */
 ct_status ct_mention_salvage(ct_error *error, ct_status status);

@@ -44,7 +44,7 @@ static ct_node_fault survey_node(ct_survey *survey, ct_cursor *cursor)
     if (fault == CT_NODE_BAD_STRING && has_metadata) {
         cursor->next = record;
         fault = ct_check_node(cursor, survey->string_count);
-        if (fault == CT_NODE_SOUND) {
+        if (fault == CT_NODE_VALID) {
             survey->metadata = ct_str("");
         }
     }
@@ -78,7 +78,7 @@ static ct_image_state survey_section(ct_survey *survey, ct_cursor *cursor)
 
     while (section->whole_nodes < section->node_count) {
         ct_node_fault fault = survey_node(survey, cursor);
-        if (fault != CT_NODE_SOUND) {
+        if (fault != CT_NODE_VALID) {
             claim_for_node(survey, section->nodes_end);
             survey->sound_size = section->nodes_end;
             return fault == CT_NODE_CUT ? CT_IMAGE_CUT : CT_IMAGE_DAMAGED;

@@ -5,9 +5,9 @@
  * closed: those whose callees do not fit, those that span intervals, and those that only enclose
  * selected calls. */
 #include "core/base/error.h"
-#include "query/aggregate/digest_kinds.h"
 #include "query/aggregate/histogram.h"
 #include "query/aggregate/intervals.h"
+#include "query/aggregate/partial_kinds.h"
 #include "query/filter/matcher.h"
 
 #include <math.h>
@@ -52,206 +52,210 @@ typedef struct share {
     bool is_aggregate;
 } share;
 
-static frame *frame_at(const ct_digester *digester, size_t depth)
+static frame *frame_at(const ct_accumulator *accumulator, size_t depth)
 {
-    return (frame *)ct_buffer_items(&digester->frames) + depth;
+    return (frame *)ct_buffer_items(&accumulator->frames) + depth;
 }
 
 /* ---- Names and rows -------------------------------------------------------------------------- */
 
-uint32_t ct_digester_intern(ct_digester *digester, ct_string text)
+uint32_t ct_accumulator_intern(ct_accumulator *accumulator, ct_string text)
 {
-    if (!ct_buffer_reserve(&digester->hints, sizeof(ct_name_hints))) {
-        ct_heap_fail(&digester->tally.heap, &digester->error);
+    if (!ct_buffer_reserve(&accumulator->hints, sizeof(ct_name_hints))) {
+        ct_heap_fail(&accumulator->aggregator.heap, &accumulator->error);
         return 0;
     }
-    uint32_t name = ct_tally_intern(&digester->tally, text, &digester->error);
-    if (name == digester->hints.size / sizeof(ct_name_hints)) {
-        digester->hints.size += sizeof(ct_name_hints);
-        *ct_hints_for(digester, name) = (ct_name_hints){0};
+    uint32_t name = ct_aggregator_intern(&accumulator->aggregator, text, &accumulator->error);
+    if (name == accumulator->hints.size / sizeof(ct_name_hints)) {
+        accumulator->hints.size += sizeof(ct_name_hints);
+        *ct_hints_for(accumulator, name) = (ct_name_hints){0};
     }
     return name;
 }
 
 /* The tally's name for one of the head's strings. */
-static CT_ALWAYS_INLINE uint32_t name_of(ct_digester *digester, uint32_t id)
+static CT_ALWAYS_INLINE uint32_t name_of(ct_accumulator *accumulator, uint32_t id)
 {
-    uint32_t *names = ct_buffer_items(&digester->names);
+    uint32_t *names = ct_buffer_items(&accumulator->names);
     if (CT_UNLIKELY(names[id] == UNNAMED)) {
-        names[id] = ct_digester_intern(digester, digester->head->strings[id]);
+        names[id] = ct_accumulator_intern(accumulator, accumulator->head->strings[id]);
     }
     return names[id];
 }
 
 /* A call without the naming arg gets the empty name. */
-static uint32_t name_by_arg(ct_digester *digester, const ct_call *call)
+static uint32_t name_by_arg(ct_accumulator *accumulator, const ct_call *call)
 {
     ct_raw_arg arg;
-    if (digester->tally.options.has_one_name ||
-        !ct_find_call_arg(digester->head, call, digester->naming_key, &arg)) {
+    if (accumulator->aggregator.options.has_one_name ||
+        !ct_find_call_arg(accumulator->head, call, accumulator->naming_key, &arg)) {
         return 0;
     }
-    digester->tally.notes.named_by_arg++;
+    accumulator->aggregator.notes.named_by_arg++;
     if (arg.type == CT_STRING) {
-        return name_of(digester, (uint32_t)arg.bits);
+        return name_of(accumulator, (uint32_t)arg.bits);
     }
     ct_value value;
     ct_value_set_bits(&value, arg.type, arg.bits);
-    return ct_digester_intern(digester, ct_str(ct_scalar_text(&value).text));
+    return ct_accumulator_intern(accumulator, ct_str(ct_scalar_text(&value).text));
 }
 
 /* After a failure the row is 0, so that the batch can run to its end. */
-static CT_ALWAYS_INLINE uint32_t find_row(ct_digester *digester, uint32_t *hint, uint32_t parent,
-                                          uint32_t name, uint32_t thread)
+static CT_ALWAYS_INLINE uint32_t find_row(ct_accumulator *accumulator, uint32_t *hint,
+                                          uint32_t parent, uint32_t name, uint32_t thread)
 {
-    uint32_t row = ct_tally_row_near(&digester->tally, hint, parent, name, thread);
+    uint32_t row = ct_aggregator_row_near(&accumulator->aggregator, hint, parent, name, thread);
     if (CT_UNLIKELY(row == CT_NO_ROW)) {
-        ct_tally_fail(&digester->tally, &digester->error);
+        ct_aggregator_fail(&accumulator->aggregator, &accumulator->error);
         return 0;
     }
     return row;
 }
 
-static CT_ALWAYS_INLINE void give_row(ct_digester *digester, frame *own, uint32_t parent,
+static CT_ALWAYS_INLINE void give_row(ct_accumulator *accumulator, frame *own, uint32_t parent,
                                       uint32_t name)
 {
-    own->row = find_row(digester, &ct_hints_for(digester, name)->row, parent, name, own->thread);
-    if (digester->tally.options.has_moments) {
-        uint32_t category = name_of(digester, own->category);
-        ct_note_category(ct_tally_at(&digester->tally, own->row), category);
+    own->row =
+        find_row(accumulator, &ct_hints_for(accumulator, name)->row, parent, name, own->thread);
+    if (accumulator->aggregator.options.has_moments) {
+        uint32_t category = name_of(accumulator, own->category);
+        ct_note_category(ct_aggregator_at(&accumulator->aggregator, own->row), category);
     }
 }
 
 /* ---- Reading a node's args ------------------------------------------------------------------- */
 
-static bool read_extremes(const ct_digester *digester, const ct_call *call, ct_call_group *calls)
+static bool read_extremes(const ct_accumulator *accumulator, const ct_call *call,
+                          ct_call_group *calls)
 {
-    bool has_both = ct_find_known_arg(digester->head, call, CT_MIN_KEY, &calls->min) &&
-                    ct_find_known_arg(digester->head, call, CT_MAX_KEY, &calls->max);
+    bool has_both = ct_find_known_arg(accumulator->head, call, CT_MIN_KEY, &calls->min) &&
+                    ct_find_known_arg(accumulator->head, call, CT_MAX_KEY, &calls->max);
     calls->variance = calls->min == calls->max ? 0 : NAN;
     ct_raw_arg arg;
-    if (has_both && ct_find_call_arg(digester->head, call, ct_str(CT_ARG_VARIANCE), &arg)) {
+    if (has_both && ct_find_call_arg(accumulator->head, call, ct_str(CT_ARG_VARIANCE), &arg)) {
         ct_value value;
-        ct_view_value(digester->head->strings, arg, &value);
+        ct_view_value(accumulator->head->strings, arg, &value);
         ct_value_as_real(&value, &calls->variance);
     }
     return has_both && calls->count > 0;
 }
 
-static void read_path(const ct_digester *digester, const ct_call *call, share *own)
+static void read_path(const ct_accumulator *accumulator, const ct_call *call, share *own)
 {
-    const ct_tree *head = digester->head;
-    own->calls.count = digester->has_single_calls;
+    const ct_tree *head = accumulator->head;
+    own->calls.count = accumulator->has_single_calls;
     own->has_moments = ct_find_known_arg(head, call, CT_COUNT_KEY, &own->calls.count)
-                           ? read_extremes(digester, call, &own->calls)
-                           : digester->has_single_calls;
+                           ? read_extremes(accumulator, call, &own->calls)
+                           : accumulator->has_single_calls;
     own->has_self = ct_find_known_arg(head, call, CT_SELF_KEY, &own->self);
     ct_find_known_arg(head, call, CT_UNFINISHED_KEY, &own->unfinished);
     uint64_t thread = CT_NO_THREAD;
-    if (digester->tally.options.calls.by == CT_BY_THREAD) {
+    if (accumulator->aggregator.options.calls.by == CT_BY_THREAD) {
         ct_find_known_arg(head, call, CT_THREAD_KEY, &thread);
     }
     own->thread = thread < CT_OF_SPANS ? (uint32_t)thread : CT_NO_THREAD;
 }
 
-static void read_aggregate(const ct_digester *digester, const ct_call *call, share *own)
+static void read_aggregate(const ct_accumulator *accumulator, const ct_call *call, share *own)
 {
     ct_call_group *calls = &own->calls;
     calls->total = 0;
-    ct_find_known_arg(digester->head, call, CT_LENGTH_KEY, &calls->total);
+    ct_find_known_arg(accumulator->head, call, CT_LENGTH_KEY, &calls->total);
     calls->min = calls->total;
     calls->max = calls->total;
-    own->has_moments = read_extremes(digester, call, calls) || calls->count == 1;
+    own->has_moments = read_extremes(accumulator, call, calls) || calls->count == 1;
     own->duration = 0;
     own->whole = calls->total;
     own->is_aggregate = true;
 }
 
 /* Of one call, which may have been clipped. */
-static void read_whole(const ct_digester *digester, const ct_call *call, share *own)
+static void read_whole(const ct_accumulator *accumulator, const ct_call *call, share *own)
 {
-    ct_find_known_arg(digester->head, call, CT_WHOLE_KEY, &own->whole);
+    ct_find_known_arg(accumulator->head, call, CT_WHOLE_KEY, &own->whole);
     own->calls.min = own->whole;
     own->calls.max = own->whole;
 }
 
-static CT_ALWAYS_INLINE share plain_share(const ct_digester *digester, const ct_call *call)
+static CT_ALWAYS_INLINE share plain_share(const ct_accumulator *accumulator, const ct_call *call)
 {
     uint64_t duration = call->duration;
     return (share){
-        .calls = {digester->has_single_calls, duration, duration, .max = duration},
+        .calls = {accumulator->has_single_calls, duration, duration, .max = duration},
         .duration = duration,
         .whole = duration,
         .unfinished = (call->flags & CT_UNFINISHED) != 0,
         .thread = CT_NO_THREAD,
-        .has_moments = digester->has_single_calls,
+        .has_moments = accumulator->has_single_calls,
     };
 }
 
 /* ---- Callers --------------------------------------------------------------------------------- */
 
-static void watch(ct_digester *digester, frame *own)
+static void watch(ct_accumulator *accumulator, frame *own)
 {
     if (!own->is_watched) {
         own->is_watched = true;
-        own->outer_watched = digester->watched;
+        own->outer_watched = accumulator->watched;
         own->slices.count = 0;
-        digester->watched = own->host;
+        accumulator->watched = own->host;
     }
 }
 
-static CT_ALWAYS_INLINE void take_self_time(const ct_tally *tally, uint32_t row, uint64_t time)
+static CT_ALWAYS_INLINE void take_self_time(const ct_aggregator *aggregator, uint32_t row,
+                                            uint64_t time)
 {
-    ct_sum *self = &ct_tally_at(tally, row)->self;
+    ct_sum *self = &ct_aggregator_at(aggregator, row)->self;
     if (CT_UNLIKELY(self->low < time)) {
         self->high--;
     }
     self->low -= time;
 }
 
-static CT_ALWAYS_INLINE void take_time(ct_digester *digester, frame *caller, uint64_t time)
+static CT_ALWAYS_INLINE void take_time(ct_accumulator *accumulator, frame *caller, uint64_t time)
 {
     uint64_t taken = ct_take_self_time(&caller->self_left, time);
-    take_self_time(&digester->tally, caller->self_row, taken);
-    if (digester->tally.options.every) {
-        take_self_time(&digester->tally, caller->interval_row, taken);
+    take_self_time(&accumulator->aggregator, caller->self_row, taken);
+    if (accumulator->aggregator.options.every) {
+        take_self_time(&accumulator->aggregator, caller->interval_row, taken);
     }
     caller->excess = ct_sum_add(caller->excess, ct_sum_of(time - taken));
     if (CT_UNLIKELY((time > taken) & !caller->is_watched)) {
-        watch(digester, caller);
+        watch(accumulator, caller);
     }
 }
 
 /* A tracer's rounding explains an excess of up to the slack, if that is under 1% of the whole. */
-static bool is_rounding(const ct_digester *digester, uint64_t excess, uint64_t whole)
+static bool is_rounding(const ct_accumulator *accumulator, uint64_t excess, uint64_t whole)
 {
-    return excess <= digester->slack && excess <= (whole - 1) / 100;
+    return excess <= accumulator->slack && excess <= (whole - 1) / 100;
 }
 
-static void blame(ct_digester *digester, const frame *call)
+static void blame(ct_accumulator *accumulator, const frame *call)
 {
-    if (digester->tally.notes.first_overlap == 0) {
-        digester->tally.notes.first_overlap = name_of(digester, call->name);
+    if (accumulator->aggregator.notes.first_overlap == 0) {
+        accumulator->aggregator.notes.first_overlap = name_of(accumulator, call->name);
     }
 }
 
-static void check_overlap(ct_digester *digester, frame *caller, const frame *callee)
+static void check_overlap(ct_accumulator *accumulator, frame *caller, const frame *callee)
 {
     ct_period span = callee->span;
     uint64_t from = ct_u64_max(span.start, caller->last_callee.start);
     uint64_t to = ct_u64_min(span.end, caller->last_callee.end);
-    if (from < to && !digester->tally.measure.is_profile &&
-        !is_rounding(digester, to - from, span.end - span.start)) {
+    if (from < to && !accumulator->aggregator.measure.is_profile &&
+        !is_rounding(accumulator, to - from, span.end - span.start)) {
         caller->has_overlap = true;
-        watch(digester, caller);
-        blame(digester, callee);
+        watch(accumulator, caller);
+        blame(accumulator, callee);
     }
 }
 
-static CT_ALWAYS_INLINE void note_callee(ct_digester *digester, frame *caller, const frame *callee)
+static CT_ALWAYS_INLINE void note_callee(ct_accumulator *accumulator, frame *caller,
+                                         const frame *callee)
 {
     if (CT_UNLIKELY(callee->span.start < caller->last_callee.end)) {
-        check_overlap(digester, caller, callee);
+        check_overlap(accumulator, caller, callee);
     }
     bool takes_time = callee->span.end > callee->span.start;
     caller->last_callee.start = takes_time ? callee->span.start : caller->last_callee.start;
@@ -260,103 +264,106 @@ static CT_ALWAYS_INLINE void note_callee(ct_digester *digester, frame *caller, c
 
 /* A selected call has come, so the calls down to `depth` that only enclose it are part of the
  * result after all. */
-static void place_enclosing(ct_digester *digester, size_t depth)
+static void place_enclosing(ct_accumulator *accumulator, size_t depth)
 {
     size_t outer = depth;
-    while (frame_at(digester, frame_at(digester, outer)->host)->is_unplaced) {
-        outer = frame_at(digester, outer)->host - 1;
+    while (frame_at(accumulator, frame_at(accumulator, outer)->host)->is_unplaced) {
+        outer = frame_at(accumulator, outer)->host - 1;
     }
-    for (frame *own = frame_at(digester, outer + 1); own <= frame_at(digester, depth); own++) {
-        frame *caller = frame_at(digester, own[-1].host);
+    for (frame *own = frame_at(accumulator, outer + 1); own <= frame_at(accumulator, depth);
+         own++) {
+        frame *caller = frame_at(accumulator, own[-1].host);
         if (!own->is_unplaced) {
             continue;
         }
         own->is_unplaced = false;
-        note_callee(digester, caller, own);
-        watch(digester, own);
-        if (!digester->tally.options.is_flat) {
-            give_row(digester, own, caller->row, name_of(digester, own->name));
+        note_callee(accumulator, caller, own);
+        watch(accumulator, own);
+        if (!accumulator->aggregator.options.is_flat) {
+            give_row(accumulator, own, caller->row, name_of(accumulator, own->name));
         }
     }
 }
 
 /* ---- Counting a call ------------------------------------------------------------------------- */
 
-static CT_ALWAYS_INLINE void count_calls(ct_digester *digester, uint32_t index, const share *own)
+static CT_ALWAYS_INLINE void count_calls(ct_accumulator *accumulator, uint32_t index,
+                                         const share *own)
 {
-    ct_tally *tally = &digester->tally;
-    ct_tally_row *row = ct_tally_at(tally, index);
+    ct_aggregator *aggregator = &accumulator->aggregator;
+    ct_aggregator_row *row = ct_aggregator_at(aggregator, index);
     const ct_call_group *calls = &own->calls;
     row->calls += calls->count;
     row->unfinished += own->unfinished;
     if (CT_UNLIKELY((row->calls < calls->count) | (row->unfinished < own->unfinished))) {
-        ct_tally_fail_count(tally, index, &digester->error);
+        ct_aggregator_fail_count(aggregator, index, &accumulator->error);
     }
-    if (!tally->options.has_moments || !own->has_moments) {
+    if (!aggregator->options.has_moments || !own->has_moments) {
         return;
     }
     if (calls->count == 1 && calls->min == own->whole && calls->max == own->whole) {
-        ct_moments_add_call(ct_tally_moments(tally, index), own->whole);
+        ct_moments_add_call(ct_aggregator_moments(aggregator, index), own->whole);
     } else {
         ct_call_group copy = *calls; /* so that a plain share can stay in registers */
-        ct_moments_add(ct_tally_moments(tally, index), &copy);
+        ct_moments_add(ct_aggregator_moments(aggregator, index), &copy);
     }
-    if (tally->options.has_histograms && calls->min == calls->max &&
-        !ct_histogram_add(tally, index, calls->min, calls->count)) {
-        ct_heap_fail(&tally->heap, &digester->error);
+    if (aggregator->options.has_histograms && calls->min == calls->max &&
+        !ct_histogram_add(aggregator, index, calls->min, calls->count)) {
+        ct_heap_fail(&aggregator->heap, &accumulator->error);
     }
 }
 
-static CT_ALWAYS_INLINE void add_times(const ct_tally *tally, uint32_t index, uint64_t total,
-                                       uint64_t self)
+static CT_ALWAYS_INLINE void add_times(const ct_aggregator *aggregator, uint32_t index,
+                                       uint64_t total, uint64_t self)
 {
-    ct_tally_row *row = ct_tally_at(tally, index);
+    ct_aggregator_row *row = ct_aggregator_at(aggregator, index);
     row->total = ct_sum_add(row->total, ct_sum_of(total));
     row->self = ct_sum_add(row->self, ct_sum_of(self));
 }
 
-static void add_args(ct_digester *digester, const frame *own, const ct_call *call)
+static void add_args(ct_accumulator *accumulator, const frame *own, const ct_call *call)
 {
-    ct_tally *tally = &digester->tally;
-    for (size_t i = 0; i < tally->options.calls.sum_count; i++) {
+    ct_aggregator *aggregator = &accumulator->aggregator;
+    for (size_t i = 0; i < aggregator->options.calls.sum_count; i++) {
         ct_value value;
-        if (!ct_find_call_amount(digester->thread, call, digester->sum_keys[i], &value)) {
+        if (!ct_find_call_amount(accumulator->thread, call, accumulator->sum_keys[i], &value)) {
             continue;
         }
         ct_amount amount = ct_amount_of(&value);
-        digester->uncounted[i] += !amount.has_any;
-        ct_amount_join(ct_tally_amount(tally, own->row, i), &amount);
+        accumulator->uncounted[i] += !amount.has_any;
+        ct_amount_join(ct_aggregator_amount(aggregator, own->row, i), &amount);
         if (own->interval_row != 0) {
-            ct_amount_join(ct_tally_amount(tally, own->interval_row, i), &amount);
+            ct_amount_join(ct_aggregator_amount(aggregator, own->interval_row, i), &amount);
         } else if (own->is_watched) {
-            ct_share_amount(tally, &digester->slices, &own->slices, i, &amount);
+            ct_share_amount(aggregator, &accumulator->slices, &own->slices, i, &amount);
         }
     }
-    for (size_t i = 0; i < tally->metric_count; i++) {
-        ct_node node = ct_node_of_call(digester->thread, call);
+    for (size_t i = 0; i < aggregator->metric_count; i++) {
+        ct_node node = ct_node_of_call(accumulator->thread, call);
         ct_metric metric = ct_read_metric(&node, i);
-        ct_join_metric(ct_tally_metric(tally, own->row, i), &metric);
+        ct_join_metric(ct_aggregator_metric(aggregator, own->row, i), &metric);
     }
 }
 
 /* A call inside another of its row adds nothing to the total. Recursion comes and goes at random,
  * so this gives a mask, of all ones for an outermost call, and needs no branch. */
-static CT_ALWAYS_INLINE uint64_t if_outermost(const ct_digester *digester, const frame *own)
+static CT_ALWAYS_INLINE uint64_t if_outermost(const ct_accumulator *accumulator, const frame *own)
 {
-    ct_tally_row *row = ct_tally_at(&digester->tally, own->row);
+    ct_aggregator_row *row = ct_aggregator_at(&accumulator->aggregator, own->row);
     uint32_t outer = row->outermost & (0 - (uint32_t)(row->outermost < own->host));
-    uint64_t mask = (uint64_t)(frame_at(digester, outer)->row == own->row) - 1;
+    uint64_t mask = (uint64_t)(frame_at(accumulator, outer)->row == own->row) - 1;
     row->outermost = outer + ((own->host - outer) & (uint32_t)mask);
     return mask;
 }
 
 /* Likewise, where rows are paths, for a call inside another of its name. */
-static uint64_t if_outermost_of_name(const ct_digester *digester, const frame *own, uint32_t name)
+static uint64_t if_outermost_of_name(const ct_accumulator *accumulator, const frame *own,
+                                     uint32_t name)
 {
-    uint32_t *latest = &ct_hints_for(digester, name)->outermost;
-    const frame *outer = frame_at(digester, *latest < own->host ? *latest : 0);
+    uint32_t *latest = &ct_hints_for(accumulator, name)->outermost;
+    const frame *outer = frame_at(accumulator, *latest < own->host ? *latest : 0);
     if (outer->row != 0 && !outer->encloses &&
-        ct_tally_at(&digester->tally, outer->row)->name == name) {
+        ct_aggregator_at(&accumulator->aggregator, outer->row)->name == name) {
         return 0;
     }
     *latest = own->host;
@@ -364,89 +371,92 @@ static uint64_t if_outermost_of_name(const ct_digester *digester, const frame *o
 }
 
 /* Returns the row of the interval in which the call starts, or 0. */
-static uint32_t enter_intervals(ct_digester *digester, frame *own, uint64_t total)
+static uint32_t enter_intervals(ct_accumulator *accumulator, frame *own, uint64_t total)
 {
-    ct_tally *tally = &digester->tally;
-    uint32_t name = ct_tally_at(tally, own->row)->name;
-    if (name > digester->last_drawn) {
+    ct_aggregator *aggregator = &accumulator->aggregator;
+    uint32_t name = ct_aggregator_at(aggregator, own->row)->name;
+    if (name > accumulator->last_drawn) {
         return 0;
     }
-    uint32_t *hint = &ct_hints_for(digester, name)->interval_row;
-    uint64_t interval = ct_only_interval(&tally->options.timeline, own->span);
+    uint32_t *hint = &ct_hints_for(accumulator, name)->interval_row;
+    uint64_t interval = ct_only_interval(&aggregator->options.timeline, own->span);
     if (interval < CT_MOST_INTERVALS) {
-        own->interval_row = find_row(digester, hint, own->row, name, (uint32_t)interval);
-        add_times(tally, own->interval_row, total, own->self_left);
+        own->interval_row = find_row(accumulator, hint, own->row, name, (uint32_t)interval);
+        add_times(aggregator, own->interval_row, total, own->self_left);
         return own->interval_row;
     }
-    watch(digester, own);
-    if (ct_open_slices(tally, own->row, hint, own->span, &digester->slices, &own->slices,
-                       &digester->error) != CT_OK) {
+    watch(accumulator, own);
+    if (ct_open_slices(aggregator, own->row, hint, own->span, &accumulator->slices, &own->slices,
+                       &accumulator->error) != CT_OK) {
         own->slices.count = 0;
         return 0;
     }
-    ct_share_total(tally, &digester->slices, &own->slices, total > 0);
-    return ct_slice_at(&digester->slices, &own->slices, 0)->row;
+    ct_share_total(aggregator, &accumulator->slices, &own->slices, total > 0);
+    return ct_slice_at(&accumulator->slices, &own->slices, 0)->row;
 }
 
-static void add_period(ct_digester *digester, ct_periods *periods, uint32_t row, ct_period span)
+static void add_period(ct_accumulator *accumulator, ct_periods *periods, uint32_t row,
+                       ct_period span)
 {
     if (span.end > span.start && !ct_add_period(periods, row, span)) {
-        ct_heap_fail(&digester->tally.heap, &digester->error);
+        ct_heap_fail(&accumulator->aggregator.heap, &accumulator->error);
     }
 }
 
 /* A call that lies within another of its row keeps the row no busier. */
-static void note_busy(ct_digester *digester, const frame *own)
+static void note_busy(ct_accumulator *accumulator, const frame *own)
 {
-    const frame *outer = frame_at(digester, ct_tally_at(&digester->tally, own->row)->outermost);
+    const frame *outer =
+        frame_at(accumulator, ct_aggregator_at(&accumulator->aggregator, own->row)->outermost);
     if (outer == own || own->span.start < outer->span.start || own->span.end > outer->span.end) {
-        add_period(digester, &digester->periods, own->row, own->span);
+        add_period(accumulator, &accumulator->periods, own->row, own->span);
     }
 }
 
-static CT_ALWAYS_INLINE void count_call(ct_digester *digester, frame *own, uint32_t parent,
+static CT_ALWAYS_INLINE void count_call(ct_accumulator *accumulator, frame *own, uint32_t parent,
                                         const ct_call *call, const share *sums)
 {
-    ct_tally *tally = &digester->tally;
-    const ct_tally_options *options = &tally->options;
+    ct_aggregator *aggregator = &accumulator->aggregator;
+    const ct_aggregator_options *options = &aggregator->options;
     uint32_t name =
         options->naming_arg || options->has_one_name
-            ? name_by_arg(digester, call)
-            : name_of(digester, options->names_by_category ? call->category : call->name);
-    give_row(digester, own, options->is_flat ? 0 : parent, name);
+            ? name_by_arg(accumulator, call)
+            : name_of(accumulator, options->names_by_category ? call->category : call->name);
+    give_row(accumulator, own, options->is_flat ? 0 : parent, name);
     own->self_row = sums->has_self ? 0 : own->row;
     uint64_t total = sums->calls.total & (CT_UNLIKELY(options->calls.callers)
-                                              ? if_outermost_of_name(digester, own, name)
-                                              : if_outermost(digester, own));
-    add_times(tally, own->row, total, sums->has_self ? sums->self : own->self_left);
-    count_calls(digester, own->row, sums);
+                                              ? if_outermost_of_name(accumulator, own, name)
+                                              : if_outermost(accumulator, own));
+    add_times(aggregator, own->row, total, sums->has_self ? sums->self : own->self_left);
+    count_calls(accumulator, own->row, sums);
     if (options->every) {
-        count_calls(digester, enter_intervals(digester, own, total), sums);
+        count_calls(accumulator, enter_intervals(accumulator, own, total), sums);
     }
     if (CT_UNLIKELY(options->has_busy)) {
-        note_busy(digester, own);
-        tally->notes.untimed += sums->is_aggregate ? sums->calls.count : 0;
+        note_busy(accumulator, own);
+        aggregator->notes.untimed += sums->is_aggregate ? sums->calls.count : 0;
     }
-    if (options->calls.sum_count + tally->metric_count > 0) {
-        add_args(digester, own, call);
+    if (options->calls.sum_count + aggregator->metric_count > 0) {
+        add_args(accumulator, own, call);
     }
     if (sums->unselected > 0) {
-        take_time(digester, own, sums->unselected);
+        take_time(accumulator, own, sums->unselected);
     }
     ct_sum end = ct_sum_add(ct_sum_of(call->start), ct_sum_of(sums->duration));
-    digester->first_start = ct_u64_min(digester->first_start, call->start);
-    if (CT_UNLIKELY(end.high | digester->last_end.high)) {
-        digester->last_end = ct_sum_compare(end, digester->last_end) > 0 ? end : digester->last_end;
+    accumulator->first_start = ct_u64_min(accumulator->first_start, call->start);
+    if (CT_UNLIKELY(end.high | accumulator->last_end.high)) {
+        accumulator->last_end =
+            ct_sum_compare(end, accumulator->last_end) > 0 ? end : accumulator->last_end;
     } else {
-        digester->last_end.low = ct_u64_max(digester->last_end.low, end.low);
+        accumulator->last_end.low = ct_u64_max(accumulator->last_end.low, end.low);
     }
 }
 
-static CT_ALWAYS_INLINE void enter_call(ct_digester *digester, const ct_call *call,
+static CT_ALWAYS_INLINE void enter_call(ct_accumulator *accumulator, const ct_call *call,
                                         const share *sums, bool encloses)
 {
-    frame *own = frame_at(digester, call->depth);
-    frame *caller = frame_at(digester, own[-1].host);
+    frame *own = frame_at(accumulator, call->depth);
+    frame *caller = frame_at(accumulator, own[-1].host);
 
     /* Field by field, since clearing all of it at once takes a fifth of the loop's time. */
     own->self_left = encloses ? 0 : sums->calls.total;
@@ -469,18 +479,18 @@ static CT_ALWAYS_INLINE void enter_call(ct_digester *digester, const ct_call *ca
         return;
     }
     if (caller->is_unplaced) {
-        place_enclosing(digester, caller->host);
+        place_enclosing(accumulator, caller->host);
     }
-    take_time(digester, caller, sums->calls.total);
+    take_time(accumulator, caller, sums->calls.total);
     caller->has_aggregate |= sums->is_aggregate;
-    if (digester->tally.options.every && caller->is_watched && caller->slices.count > 0) {
+    if (accumulator->aggregator.options.every && caller->is_watched && caller->slices.count > 0) {
         /* An aggregated record's calls are taken to run one after another from its start. */
         ct_period busy = {call->start, ct_saturating_add(call->start, sums->calls.total)};
-        ct_cover_slices(&digester->tally, &digester->slices, &caller->slices, busy);
+        ct_cover_slices(&accumulator->aggregator, &accumulator->slices, &caller->slices, busy);
     }
     if (!encloses) {
-        note_callee(digester, caller, own);
-        count_call(digester, own, caller->row, call, sums);
+        note_callee(accumulator, caller, own);
+        count_call(accumulator, own, caller->row, call, sums);
     }
 }
 
@@ -499,175 +509,176 @@ static bool find_span_length(const ct_tree *head, const ct_call *mark, uint64_t 
 }
 
 /* An async span has a row of its own, which no call's time depends on. False for other marks. */
-static bool count_span(ct_digester *digester, const ct_call *mark)
+static bool count_span(ct_accumulator *accumulator, const ct_call *mark)
 {
     ct_call span = *mark;
-    if (!digester->tally.options.lists_spans ||
+    if (!accumulator->aggregator.options.lists_spans ||
         (mark->flags & ~(uint32_t)CT_UNFINISHED) != CT_MARK ||
-        !find_span_length(digester->head, mark, &span.duration)) {
+        !find_span_length(accumulator->head, mark, &span.duration)) {
         return false;
     }
-    share sums = plain_share(digester, &span);
-    read_whole(digester, mark, &sums);
+    share sums = plain_share(accumulator, &span);
+    read_whole(accumulator, mark, &sums);
     frame own = {.category = mark->category, .thread = CT_OF_SPANS};
-    give_row(digester, &own, 0, name_of(digester, mark->name));
-    add_times(&digester->tally, own.row, span.duration, 0);
-    count_calls(digester, own.row, &sums);
-    add_args(digester, &own, mark);
-    if (digester->tally.options.has_busy) {
+    give_row(accumulator, &own, 0, name_of(accumulator, mark->name));
+    add_times(&accumulator->aggregator, own.row, span.duration, 0);
+    count_calls(accumulator, own.row, &sums);
+    add_args(accumulator, &own, mark);
+    if (accumulator->aggregator.options.has_busy) {
         ct_period period = {span.start, ct_saturating_add(span.start, span.duration)};
-        add_period(digester, &digester->periods, own.row, period);
+        add_period(accumulator, &accumulator->periods, own.row, period);
     }
     return true;
 }
 
 /* A mark or a summary: its children take its place. */
-static void ignore_node(ct_digester *digester, const ct_call *call, uint64_t unselected)
+static void ignore_node(ct_accumulator *accumulator, const ct_call *call, uint64_t unselected)
 {
-    frame *own = frame_at(digester, call->depth);
+    frame *own = frame_at(accumulator, call->depth);
     *own = (frame){.host = own[-1].host};
-    frame *caller = frame_at(digester, own->host);
+    frame *caller = frame_at(accumulator, own->host);
     if (!caller->encloses) {
-        take_time(digester, caller, unselected);
+        take_time(accumulator, caller, unselected);
     }
-    ct_tally_notes *notes = &digester->tally.notes;
-    if (!(call->flags & CT_ENCLOSING) && !count_span(digester, call)) {
+    ct_aggregator_notes *notes = &accumulator->aggregator.notes;
+    if (!(call->flags & CT_ENCLOSING) && !count_span(accumulator, call)) {
         (*(call->flags & CT_MARK ? &notes->marks : &notes->summaries))++;
     }
 }
 
 /* For a node whose flags or args have a meaning. */
-static CT_NEVER_INLINE void enter_unusual_node(ct_digester *digester, const ct_call *call)
+static CT_NEVER_INLINE void enter_unusual_node(ct_accumulator *accumulator, const ct_call *call)
 {
-    share sums = plain_share(digester, call);
-    ct_find_known_arg(digester->head, call, CT_UNSELECTED_KEY, &sums.unselected);
-    if (ct_call_is_aggregate(digester->head, call, &sums.calls.count)) {
-        read_aggregate(digester, call, &sums);
-    } else if (digester->tally.measure.is_profile) {
-        read_path(digester, call, &sums);
+    share sums = plain_share(accumulator, call);
+    ct_find_known_arg(accumulator->head, call, CT_UNSELECTED_KEY, &sums.unselected);
+    if (ct_call_is_aggregate(accumulator->head, call, &sums.calls.count)) {
+        read_aggregate(accumulator, call, &sums);
+    } else if (accumulator->aggregator.measure.is_profile) {
+        read_path(accumulator, call, &sums);
     } else {
-        read_whole(digester, call, &sums);
+        read_whole(accumulator, call, &sums);
     }
     uint32_t flags = call->flags & ~(uint32_t)(sums.is_aggregate ? CT_MARK : 0);
-    if (flags & ct_ignored_flags(digester->tally.options.calls.counts_summaries)) {
-        ignore_node(digester, call, sums.unselected);
+    if (flags & ct_ignored_flags(accumulator->aggregator.options.calls.counts_summaries)) {
+        ignore_node(accumulator, call, sums.unselected);
     } else {
-        enter_call(digester, call, &sums, flags & CT_ENCLOSING);
+        enter_call(accumulator, call, &sums, flags & CT_ENCLOSING);
     }
 }
 
 /* ---- Closing --------------------------------------------------------------------------------- */
 
 /* Upside down, a row has only the time of its own selected calls. */
-static void close_enclosing(ct_digester *digester, frame *own)
+static void close_enclosing(ct_accumulator *accumulator, frame *own)
 {
-    if (own->row != 0 && !digester->tally.options.calls.callers) {
-        ct_tally_row *row = ct_tally_at(&digester->tally, own->row);
+    if (own->row != 0 && !accumulator->aggregator.options.calls.callers) {
+        ct_aggregator_row *row = ct_aggregator_at(&accumulator->aggregator, own->row);
         row->total = ct_sum_add(row->total, own->excess);
     }
-    frame *caller = frame_at(digester, own[-1].host);
+    frame *caller = frame_at(accumulator, own[-1].host);
     if (caller->encloses) {
         caller->excess = ct_sum_add(caller->excess, own->excess);
     }
 }
 
-static void close_call(ct_digester *digester, const frame *own)
+static void close_call(ct_accumulator *accumulator, const frame *own)
 {
     if (own->slices.count > 0) {
-        ct_close_slices(&digester->tally, &digester->slices, &own->slices, own->self_left);
+        ct_close_slices(&accumulator->aggregator, &accumulator->slices, &own->slices,
+                        own->self_left);
     }
     uint64_t callees = ct_saturating_add(own->span.end - own->span.start, own->excess.low);
     bool fits = own->excess.high == 0 &&
-                (own->excess.low == 0 || is_rounding(digester, own->excess.low, callees));
+                (own->excess.low == 0 || is_rounding(accumulator, own->excess.low, callees));
     if (own->has_overlap || (!fits && !own->has_aggregate)) {
-        digester->tally.notes.overlapping++;
-        blame(digester, own);
+        accumulator->aggregator.notes.overlapping++;
+        blame(accumulator, own);
     }
 }
 
 /* Closes the watched calls that are as deep as `depth`, or deeper. */
-static void close_watched(ct_digester *digester, size_t depth)
+static void close_watched(ct_accumulator *accumulator, size_t depth)
 {
-    while (digester->watched >= depth) {
-        frame *own = frame_at(digester, digester->watched);
-        digester->watched = own->outer_watched;
+    while (accumulator->watched >= depth) {
+        frame *own = frame_at(accumulator, accumulator->watched);
+        accumulator->watched = own->outer_watched;
         if (own->encloses) {
-            close_enclosing(digester, own);
+            close_enclosing(accumulator, own);
         } else {
-            close_call(digester, own);
+            close_call(accumulator, own);
         }
     }
 }
 
 /* ---- Batches --------------------------------------------------------------------------------- */
 
-static bool is_outside(ct_digester *digester, uint32_t name)
+static bool is_outside(ct_accumulator *accumulator, uint32_t name)
 {
     enum {
         UNTRIED,
         FAILS,
         MATCHES
     };
-    uint8_t *verdict = &digester->outside_verdicts.data[name];
+    uint8_t *verdict = &accumulator->outside_verdicts.data[name];
     if (*verdict == UNTRIED) {
-        *verdict =
-            ct_any_matches(&digester->outside, digester->head->strings[name]) ? MATCHES : FAILS;
+        *verdict = ct_any_matches(&accumulator->outside, accumulator->head->strings[name]) ? MATCHES
+                                                                                           : FAILS;
     }
     return *verdict == MATCHES;
 }
 
 /* These calls count whether or not they are selected. */
-static void note_outside(ct_digester *digester, const ct_batch *batch)
+static void note_outside(ct_accumulator *accumulator, const ct_batch *batch)
 {
-    uint32_t ignored = ct_ignored_flags(digester->tally.options.calls.counts_summaries);
+    uint32_t ignored = ct_ignored_flags(accumulator->aggregator.options.calls.counts_summaries);
     for (const ct_call *call = batch->calls; call < batch->calls + batch->count; call++) {
-        if (is_outside(digester, call->name) && !(call->flags & ignored)) {
+        if (is_outside(accumulator, call->name) && !(call->flags & ignored)) {
             ct_period span = {call->start, ct_saturating_add(call->start, call->duration)};
-            add_period(digester, &digester->outside_periods, 0, span);
-            digester->tally.notes.outside++;
+            add_period(accumulator, &accumulator->outside_periods, 0, span);
+            accumulator->aggregator.notes.outside++;
         }
     }
 }
 
-static bool begin_thread(ct_digester *digester)
+static bool begin_thread(ct_accumulator *accumulator)
 {
-    ct_tally *tally = &digester->tally;
-    ct_tally_clear(tally);
-    digester->has_single_calls =
-        !tally->measure.is_profile || ct_has_single_calls(digester->thread);
-    digester->first_start = UINT64_MAX;
-    digester->last_end = ct_sum_of(0);
-    digester->watched = 0;
-    *frame_at(digester, 0) = (frame){.encloses = true, .is_watched = true};
-    return ct_tally_add_row(tally, CT_NO_ROW, 0, CT_NO_THREAD) != CT_NO_ROW;
+    ct_aggregator *aggregator = &accumulator->aggregator;
+    ct_aggregator_clear(aggregator);
+    accumulator->has_single_calls =
+        !aggregator->measure.is_profile || ct_has_single_calls(accumulator->thread);
+    accumulator->first_start = UINT64_MAX;
+    accumulator->last_end = ct_sum_of(0);
+    accumulator->watched = 0;
+    *frame_at(accumulator, 0) = (frame){.encloses = true, .is_watched = true};
+    return ct_aggregator_add_row(aggregator, CT_NO_ROW, 0, CT_NO_THREAD) != CT_NO_ROW;
 }
 
-void ct_add_to_rows(ct_digester *digester, const ct_batch *batch)
+void ct_add_to_rows(ct_accumulator *accumulator, const ct_batch *batch)
 {
     size_t deepest = batch->count > 0 ? batch->calls->depth + batch->count : 1;
-    if (!ct_buffer_refill(&digester->frames, deepest, sizeof(frame)) ||
-        (batch->is_first && !begin_thread(digester))) {
-        ct_tally_fail(&digester->tally, &digester->error);
+    if (!ct_buffer_refill(&accumulator->frames, deepest, sizeof(frame)) ||
+        (batch->is_first && !begin_thread(accumulator))) {
+        ct_aggregator_fail(&accumulator->aggregator, &accumulator->error);
         return;
     }
     for (const ct_call *call = batch->calls; call < batch->calls + batch->count; call++) {
-        if (CT_UNLIKELY(digester->watched >= call->depth)) {
-            close_watched(digester, call->depth);
+        if (CT_UNLIKELY(accumulator->watched >= call->depth)) {
+            close_watched(accumulator, call->depth);
         }
         if (CT_UNLIKELY(call->has_known_args || (call->flags & ~(uint32_t)CT_ENCLOSING))) {
-            enter_unusual_node(digester, call);
+            enter_unusual_node(accumulator, call);
         } else {
-            share sums = plain_share(digester, call);
-            enter_call(digester, call, &sums, call->flags != 0);
+            share sums = plain_share(accumulator, call);
+            enter_call(accumulator, call, &sums, call->flags != 0);
         }
     }
-    if (digester->outside.count > 0) {
-        note_outside(digester, batch->unfiltered ? batch->unfiltered : batch);
+    if (accumulator->outside.count > 0) {
+        note_outside(accumulator, batch->unfiltered ? batch->unfiltered : batch);
     }
     if (batch->is_last) {
-        close_watched(digester, 1);
-        ct_tally_at(&digester->tally, 0)->total = frame_at(digester, 0)->excess;
-        digester->tally.notes.overlapping += frame_at(digester, 0)->has_overlap;
-        ct_write_rows(digester);
+        close_watched(accumulator, 1);
+        ct_aggregator_at(&accumulator->aggregator, 0)->total = frame_at(accumulator, 0)->excess;
+        accumulator->aggregator.notes.overlapping += frame_at(accumulator, 0)->has_overlap;
+        ct_write_rows(accumulator);
     }
 }

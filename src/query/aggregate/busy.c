@@ -37,11 +37,11 @@ bool ct_add_period(ct_periods *periods, uint32_t row, ct_period period)
     return true;
 }
 
-void ct_put_periods(ct_digest_writer *out, ct_periods *periods)
+void ct_put_periods(ct_partial_writer *out, ct_periods *periods)
 {
     end_run(periods);
-    ct_digest_put(out, periods->last_end);
-    ct_digest_put_text(out, (ct_string){(const char *)periods->bytes.data, periods->bytes.size});
+    ct_partial_put(out, periods->last_end);
+    ct_partial_put_text(out, (ct_string){(const char *)periods->bytes.data, periods->bytes.size});
     periods->bytes.size = 0;
     periods->last_end = 0;
 }
@@ -63,13 +63,13 @@ void ct_busy_plan_free(ct_busy_plan *plan)
     ct_buffer_free(&plan->rank_ends);
 }
 
-bool ct_plan_periods(ct_busy_plan *plan, ct_digest *digest, size_t row_count)
+bool ct_plan_periods(ct_busy_plan *plan, ct_partial *partial, size_t row_count)
 {
     /* If the last end fits the job's unit, so do all times. */
-    ct_scale_start(&digest->scale, ct_digest_take(digest));
-    size_t size = ct_digest_take_text(digest).size;
-    list added = {{digest->offset + ct_cursor_offset(&digest->body) - size, size},
-                  digest->scale,
+    ct_scale_start(&partial->scale, ct_partial_take(partial));
+    size_t size = ct_partial_take_text(partial).size;
+    list added = {{partial->offset + ct_cursor_offset(&partial->body) - size, size},
+                  partial->scale,
                   plan->rows.size / sizeof(uint32_t) - row_count,
                   row_count};
     return size == 0 || ct_buffer_append(&plan->lists, &added, sizeof added);
@@ -184,7 +184,7 @@ static CT_ALWAYS_INLINE ct_status take_period(sweeper *sweep, turn next, ct_erro
     ct_period period = {next.start, next.start + ct_cursor_varint(&own->rest) * own->scale.factor};
     uint64_t row = ct_cursor_varint(&own->rest);
     if (CT_UNLIKELY(row >= own->row_count || own->rest.is_cut)) {
-        return ct_fail_damaged_digest(error);
+        return ct_fail_damaged_partial(error);
     }
     if (row == 0) {
         return add_outside(&sweep->outside, period) ? CT_OK
@@ -223,7 +223,7 @@ static ct_status merge_runs(sweeper *sweep, ct_error *error)
 /* ---- The job --------------------------------------------------------------------------------- */
 
 typedef struct job {
-    ct_tally *tally;
+    ct_aggregator *aggregator;
     ct_scratch *scratch;
     const uint32_t *rows;
     const list *lists;
@@ -243,7 +243,7 @@ static ct_status find_runs(const job *work, const list *from, ct_cursor bytes, c
         uint64_t size = ct_cursor_u64(&bytes);
         const uint8_t *first = ct_cursor_take(&bytes, size);
         if (bytes.is_cut) {
-            return ct_fail_damaged_digest(error);
+            return ct_fail_damaged_partial(error);
         }
         run found = {ct_cursor_over(first, (size_t)size), from->scale, work->rows + from->first_row,
                      from->row_count};
@@ -283,7 +283,7 @@ static ct_status add_rank(void *context, size_t rank, unsigned worker, ct_error 
         for (size_t j = 1; j < work->lists[i].row_count; j++) {
             row_state *state = &sweep->states[rows[j]];
             close_period(sweep, state, (ct_period){0});
-            ct_sum *busy = ct_tally_busy(work->tally, rows[j]);
+            ct_sum *busy = ct_aggregator_busy(work->aggregator, rows[j]);
             *busy = ct_sum_add(*busy, ct_sum_of(state->time));
             state->time = 0;
         }
@@ -291,22 +291,24 @@ static ct_status add_rank(void *context, size_t rank, unsigned worker, ct_error 
     return CT_OK;
 }
 
-ct_status ct_add_busy_times(ct_tally *tally, const ct_busy_plan *plan, const ct_digests *digests,
-                            ct_error *error)
+ct_status ct_add_busy_times(ct_aggregator *aggregator, const ct_busy_plan *plan,
+                            const ct_partials *partials, ct_error *error)
 {
-    job work = {tally, digests->scratch, ct_buffer_items(&plan->rows),
+    job work = {aggregator, partials->scratch, ct_buffer_items(&plan->rows),
                 ct_buffer_items(&plan->lists), .rank_ends = ct_buffer_items(&plan->rank_ends)};
     ct_tasks tasks = {plan->rank_ends.size / sizeof(size_t),
-                      (unsigned)ct_size_min(digests->threads, MOST_SWEEPERS), sweep_rank, add_rank,
+                      (unsigned)ct_size_min(partials->threads, MOST_SWEEPERS), sweep_rank, add_rank,
                       &work};
     bool has_memory = true;
     for (unsigned i = 0; i < ct_worker_count(&tasks) && has_memory; i++) {
-        ct_buffer empty = {.heap = &tally->heap};
-        row_state *states = ct_tally_array(tally, ct_tally_size(tally), sizeof *states);
+        ct_buffer empty = {.heap = &aggregator->heap};
+        row_state *states =
+            ct_aggregator_array(aggregator, ct_aggregator_size(aggregator), sizeof *states);
         work.sweepers[i] = (sweeper){empty, empty, empty, empty, states};
         has_memory = states != NULL;
     }
-    ct_status status = has_memory ? ct_run_tasks(&tasks, error) : ct_heap_fail(&tally->heap, error);
+    ct_status status =
+        has_memory ? ct_run_tasks(&tasks, error) : ct_heap_fail(&aggregator->heap, error);
     for (sweeper *sweep = work.sweepers; sweep < work.sweepers + MOST_SWEEPERS; sweep++) {
         ct_buffer_free(&sweep->bytes);
         ct_buffer_free(&sweep->runs);

@@ -7,7 +7,7 @@
 #ifndef CT_QUERY_AGGREGATE_BUSY_H
 #define CT_QUERY_AGGREGATE_BUSY_H
 
-#include "query/aggregate/digests.h"
+#include "query/aggregate/partials.h"
 #include "query/aggregate/rows.h"
 
 /* Start with {.bytes.heap = heap}. */
@@ -22,7 +22,7 @@ typedef struct ct_periods {
 bool ct_add_period(ct_periods *periods, uint32_t row, ct_period period);
 
 /* Writes the periods, and empties them. */
-void ct_put_periods(ct_digest_writer *out, ct_periods *periods);
+void ct_put_periods(ct_partial_writer *out, ct_periods *periods);
 
 /* Where the periods of a job lie, rank by rank. Start with each buffer's heap. */
 typedef struct ct_busy_plan {
@@ -35,11 +35,11 @@ void ct_busy_plan_free(ct_busy_plan *plan);
 
 /* Notes what one ct_put_periods() wrote. The digest's `row_count` rows are the last of `rows`. For
  * both of these, false means that the heap refused. */
-bool ct_plan_periods(ct_busy_plan *plan, ct_digest *digest, size_t row_count);
+bool ct_plan_periods(ct_busy_plan *plan, ct_partial *partial, size_t row_count);
 bool ct_end_rank(ct_busy_plan *plan);
 
 /* Adds each rank's busy times to the tally's rows. */
-ct_status ct_add_busy_times(ct_tally *tally, const ct_busy_plan *plan, const ct_digests *digests,
-                            ct_error *error);
+ct_status ct_add_busy_times(ct_aggregator *aggregator, const ct_busy_plan *plan,
+                            const ct_partials *partials, ct_error *error);
 
 #endif

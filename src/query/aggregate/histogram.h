@@ -14,11 +14,11 @@ typedef struct ct_bucket {
 } ct_bucket;
 
 /* False means that the heap refused. */
-bool ct_histogram_add(ct_tally *tally, uint32_t row, uint64_t duration, uint64_t count);
+bool ct_histogram_add(ct_aggregator *aggregator, uint32_t row, uint64_t duration, uint64_t count);
 
 /* A row's buckets, in no order, until NULL. */
-const ct_bucket *ct_first_bucket(const ct_tally *tally, uint32_t row);
-const ct_bucket *ct_next_bucket(const ct_tally *tally, const ct_bucket *bucket);
+const ct_bucket *ct_first_bucket(const ct_aggregator *aggregator, uint32_t row);
+const ct_bucket *ct_next_bucket(const ct_aggregator *aggregator, const ct_bucket *bucket);
 
 typedef struct ct_percentile {
     uint64_t duration;
@@ -27,6 +27,6 @@ typedef struct ct_percentile {
 
 /* The nearest-rank percentiles of a tally with moments, `count` for each row. They last as long as
  * the tally. NULL means that its heap refused. */
-ct_percentile *ct_find_percentiles(ct_tally *tally, const double *percents, size_t count);
+ct_percentile *ct_find_percentiles(ct_aggregator *aggregator, const double *percents, size_t count);
 
 #endif

@@ -17,41 +17,41 @@ static uint64_t length_in(ct_period span, uint64_t interval, uint64_t width)
     return (span.end < end ? span.end : end) - (span.start > start ? span.start : start);
 }
 
-ct_status ct_open_slices(ct_tally *tally, uint32_t row, uint32_t *hint, ct_period span,
+ct_status ct_open_slices(ct_aggregator *aggregator, uint32_t row, uint32_t *hint, ct_period span,
                          ct_buffer *all, ct_slices *slices, ct_error *error)
 {
-    uint64_t width = tally->options.timeline.width;
-    span = from_first_start(&tally->options.timeline, span);
+    uint64_t width = aggregator->options.timeline.width;
+    span = from_first_start(&aggregator->options.timeline, span);
     uint64_t first = span.start / width;
     uint64_t last = span.end - first * width <= width ? first : (span.end - 1) / width;
     if (last >= CT_MOST_INTERVALS) {
         return ct_fail(error, CT_ERR_LIMIT, 0, "the calls span more than %d intervals of %s",
-                       CT_MOST_INTERVALS, tally->options.every);
+                       CT_MOST_INTERVALS, aggregator->options.every);
     }
     *slices = (ct_slices){span, all->size / sizeof(ct_slice), (size_t)(last - first + 1)};
     ct_slice *slice = ct_buffer_push(all, slices->count * sizeof *slice);
-    uint32_t name = ct_tally_at(tally, row)->name;
+    uint32_t name = ct_aggregator_at(aggregator, row)->name;
     for (uint64_t interval = first; interval <= last; interval++, slice++) {
-        uint32_t found = ct_tally_row_near(tally, hint, row, name, (uint32_t)interval);
+        uint32_t found = ct_aggregator_row_near(aggregator, hint, row, name, (uint32_t)interval);
         if (!slice || found == CT_NO_ROW) {
-            return ct_tally_fail(tally, error);
+            return ct_aggregator_fail(aggregator, error);
         }
         *slice = (ct_slice){found, .length = length_in(span, interval, width)};
     }
     return CT_OK;
 }
 
-void ct_share_total(const ct_tally *tally, const ct_buffer *all, const ct_slices *slices,
+void ct_share_total(const ct_aggregator *aggregator, const ct_buffer *all, const ct_slices *slices,
                     bool is_outermost)
 {
     for (size_t i = 0; is_outermost && i < slices->count; i++) {
         const ct_slice *slice = ct_slice_at(all, slices, i);
-        ct_tally_row *row = ct_tally_at(tally, slice->row);
+        ct_aggregator_row *row = ct_aggregator_at(aggregator, slice->row);
         row->total = ct_sum_add(row->total, ct_sum_of(slice->length));
     }
 }
 
-void ct_share_amount(const ct_tally *tally, const ct_buffer *all, const ct_slices *slices,
+void ct_share_amount(const ct_aggregator *aggregator, const ct_buffer *all, const ct_slices *slices,
                      size_t sum, const ct_amount *amount)
 {
     uint64_t whole = slices->span.end - slices->span.start;
@@ -59,16 +59,16 @@ void ct_share_amount(const ct_tally *tally, const ct_buffer *all, const ct_slice
     for (size_t i = 0; i < slices->count; i++) {
         const ct_slice *slice = ct_slice_at(all, slices, i);
         ct_amount part = ct_amount_part(amount, passed, passed + slice->length, whole);
-        ct_amount_join(ct_tally_amount(tally, slice->row, sum), &part);
+        ct_amount_join(ct_aggregator_amount(aggregator, slice->row, sum), &part);
         passed += slice->length;
     }
 }
 
-void ct_cover_slices(const ct_tally *tally, const ct_buffer *all, const ct_slices *slices,
+void ct_cover_slices(const ct_aggregator *aggregator, const ct_buffer *all, const ct_slices *slices,
                      ct_period callee)
 {
-    uint64_t width = tally->options.timeline.width;
-    callee = from_first_start(&tally->options.timeline, callee);
+    uint64_t width = aggregator->options.timeline.width;
+    callee = from_first_start(&aggregator->options.timeline, callee);
     callee.start = callee.start > slices->span.start ? callee.start : slices->span.start;
     callee.end = callee.end < slices->span.end ? callee.end : slices->span.end;
     if (callee.start >= callee.end) {
@@ -83,7 +83,8 @@ void ct_cover_slices(const ct_tally *tally, const ct_buffer *all, const ct_slice
     }
 }
 
-void ct_close_slices(const ct_tally *tally, ct_buffer *all, const ct_slices *slices, uint64_t time)
+void ct_close_slices(const ct_aggregator *aggregator, ct_buffer *all, const ct_slices *slices,
+                     uint64_t time)
 {
     uint64_t whole = 0;
     for (size_t i = 0; i < slices->count; i++) {
@@ -96,7 +97,7 @@ void ct_close_slices(const ct_tally *tally, ct_buffer *all, const ct_slices *sli
         const ct_slice *slice = ct_slice_at(all, slices, i);
         uint64_t weight = is_even ? slice->length : slice->length - slice->covered;
         ct_sum part = ct_sum_of(ct_part_of(time, passed, passed + weight, whole));
-        ct_tally_row *row = ct_tally_at(tally, slice->row);
+        ct_aggregator_row *row = ct_aggregator_at(aggregator, slice->row);
         row->self = ct_sum_add(row->self, part);
         passed += weight;
     }

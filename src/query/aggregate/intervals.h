@@ -31,8 +31,8 @@ typedef struct ct_slices {
     size_t count;
 } ct_slices;
 
-/* Finds a row beneath `row` for each interval; `hint` is for ct_tally_row_near(). */
-ct_status ct_open_slices(ct_tally *tally, uint32_t row, uint32_t *hint, ct_period span,
+/* Finds a row beneath `row` for each interval; `hint` is for ct_aggregator_row_near(). */
+ct_status ct_open_slices(ct_aggregator *aggregator, uint32_t row, uint32_t *hint, ct_period span,
                          ct_buffer *all, ct_slices *slices, ct_error *error);
 
 static inline ct_slice *ct_slice_at(const ct_buffer *all, const ct_slices *slices, size_t index)
@@ -40,16 +40,17 @@ static inline ct_slice *ct_slice_at(const ct_buffer *all, const ct_slices *slice
     return (ct_slice *)ct_buffer_items(all) + slices->first + index;
 }
 
-void ct_share_total(const ct_tally *tally, const ct_buffer *all, const ct_slices *slices,
+void ct_share_total(const ct_aggregator *aggregator, const ct_buffer *all, const ct_slices *slices,
                     bool is_outermost);
-void ct_share_amount(const ct_tally *tally, const ct_buffer *all, const ct_slices *slices,
+void ct_share_amount(const ct_aggregator *aggregator, const ct_buffer *all, const ct_slices *slices,
                      size_t sum, const ct_amount *amount);
 
 /* Notes where a callee ran. */
-void ct_cover_slices(const ct_tally *tally, const ct_buffer *all, const ct_slices *slices,
+void ct_cover_slices(const ct_aggregator *aggregator, const ct_buffer *all, const ct_slices *slices,
                      ct_period callee);
 
 /* Shares the self time among the gaps between the callees. */
-void ct_close_slices(const ct_tally *tally, ct_buffer *all, const ct_slices *slices, uint64_t time);
+void ct_close_slices(const ct_aggregator *aggregator, ct_buffer *all, const ct_slices *slices,
+                     uint64_t time);
 
 #endif

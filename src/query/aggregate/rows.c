@@ -9,100 +9,103 @@ enum {
     MOST_LISTED_CHILDREN = 8
 };
 
-void ct_rows_init(ct_tally *tally, const ct_heap *like, const ct_tally_options *options)
+void ct_rows_init(ct_aggregator *aggregator, const ct_heap *like,
+                  const ct_aggregator_options *options)
 {
-    ct_heap *heap = &tally->heap;
-    *tally = (ct_tally){.options = *options,
-                        .row_by_key.heap = heap,
-                        .rows.heap = heap,
-                        .spreads.heap = heap,
-                        .buckets.heap = heap,
-                        .bucket_slots.heap = heap,
-                        .bucket_seed = ct_hash_seed(tally),
-                        .group_by_key.heap = heap,
-                        .arena.heap = heap};
+    ct_heap *heap = &aggregator->heap;
+    *aggregator = (ct_aggregator){.options = *options,
+                                  .row_by_key.heap = heap,
+                                  .rows.heap = heap,
+                                  .spreads.heap = heap,
+                                  .buckets.heap = heap,
+                                  .bucket_slots.heap = heap,
+                                  .bucket_seed = ct_hash_seed(aggregator),
+                                  .group_by_key.heap = heap,
+                                  .arena.heap = heap};
     for (size_t kind = 0; kind < CT_FIGURE_KINDS; kind++) {
-        tally->figures[kind].heap = heap;
+        aggregator->figures[kind].heap = heap;
     }
     if (options->calls.by == CT_BY_DEFAULT) {
-        tally->options.calls.by = CT_BY_ALL;
+        aggregator->options.calls.by = CT_BY_ALL;
     }
     ct_heap_init(heap, &like->allocator, like->limit);
-    ct_string_table_init(&tally->names, heap);
+    ct_string_table_init(&aggregator->names, heap);
 }
 
-void ct_tally_free(ct_tally *tally)
+void ct_aggregator_free(ct_aggregator *aggregator)
 {
-    ct_string_table_free(&tally->names);
-    ct_map_free(&tally->row_by_key);
-    ct_buffer_free(&tally->rows);
+    ct_string_table_free(&aggregator->names);
+    ct_map_free(&aggregator->row_by_key);
+    ct_buffer_free(&aggregator->rows);
     for (size_t kind = 0; kind < CT_FIGURE_KINDS; kind++) {
-        ct_buffer_free(&tally->figures[kind]);
+        ct_buffer_free(&aggregator->figures[kind]);
     }
-    ct_buffer_free(&tally->spreads);
-    ct_buffer_free(&tally->buckets);
-    ct_buffer_free(&tally->bucket_slots);
-    ct_map_free(&tally->group_by_key);
-    ct_arena_free(&tally->arena);
+    ct_buffer_free(&aggregator->spreads);
+    ct_buffer_free(&aggregator->buckets);
+    ct_buffer_free(&aggregator->bucket_slots);
+    ct_map_free(&aggregator->group_by_key);
+    ct_arena_free(&aggregator->arena);
 }
 
-void ct_tally_clear(ct_tally *tally)
+void ct_aggregator_clear(ct_aggregator *aggregator)
 {
-    tally->rows.size = 0;
-    tally->buckets.size = 0;
+    aggregator->rows.size = 0;
+    aggregator->buckets.size = 0;
     for (size_t kind = 0; kind < CT_FIGURE_KINDS; kind++) {
-        tally->figures[kind].size = 0;
+        aggregator->figures[kind].size = 0;
     }
-    ct_map_free(&tally->row_by_key);
-    tally->bucket_slots.size = 0;
-    tally->notes = (ct_tally_notes){0};
+    ct_map_free(&aggregator->row_by_key);
+    aggregator->bucket_slots.size = 0;
+    aggregator->notes = (ct_aggregator_notes){0};
 }
 
-uint32_t ct_tally_intern(ct_tally *tally, ct_string text, ct_error *error)
+uint32_t ct_aggregator_intern(ct_aggregator *aggregator, ct_string text, ct_error *error)
 {
     const ct_interned *string = NULL;
     if (error->status == CT_OK) {
-        ct_string_table_intern(&tally->names, text, &string, error);
+        ct_string_table_intern(&aggregator->names, text, &string, error);
     }
     return string ? string->id : 0;
 }
 
-void *ct_tally_array(ct_tally *tally, size_t count, size_t item_size)
+void *ct_aggregator_array(ct_aggregator *aggregator, size_t count, size_t item_size)
 {
     size_t size = ct_size_multiply(count, item_size);
-    void *array = ct_arena_allocate(&tally->arena, size);
+    void *array = ct_arena_allocate(&aggregator->arena, size);
     return array ? memset(array, 0, size) : NULL;
 }
 
-static bool push_figures(ct_tally *tally, ct_figure_kind kind, size_t count, size_t item_size)
+static bool push_figures(ct_aggregator *aggregator, ct_figure_kind kind, size_t count,
+                         size_t item_size)
 {
     if (count == 0) {
         return true;
     }
     size_t size = ct_size_multiply(count, item_size);
-    void *items = ct_buffer_push(&tally->figures[kind], size);
+    void *items = ct_buffer_push(&aggregator->figures[kind], size);
     return items && memset(items, 0, size);
 }
 
-uint32_t ct_tally_add_row(ct_tally *tally, uint32_t parent, uint32_t name, uint32_t thread)
+uint32_t ct_aggregator_add_row(ct_aggregator *aggregator, uint32_t parent, uint32_t name,
+                               uint32_t thread)
 {
-    const ct_tally_options *options = &tally->options;
-    uint32_t row = ct_tally_size(tally);
+    const ct_aggregator_options *options = &aggregator->options;
+    uint32_t row = ct_aggregator_size(aggregator);
     if (row == CT_NO_ROW ||
-        !push_figures(tally, CT_MOMENTS, options->has_moments, sizeof(ct_moments)) ||
-        !push_figures(tally, CT_SPREADS, options->has_spreads, sizeof(uint64_t)) ||
-        !push_figures(tally, CT_AMOUNTS, options->calls.sum_count, sizeof(ct_amount)) ||
-        !push_figures(tally, CT_METRICS, tally->metric_count, sizeof(ct_metric)) ||
-        !push_figures(tally, CT_HISTOGRAMS, options->has_histograms, sizeof(size_t)) ||
-        !push_figures(tally, CT_BUSY, options->has_busy, sizeof(ct_sum)) ||
-        !ct_buffer_push(&tally->rows, sizeof(ct_tally_row))) {
+        !push_figures(aggregator, CT_MOMENTS, options->has_moments, sizeof(ct_moments)) ||
+        !push_figures(aggregator, CT_SPREADS, options->has_spreads, sizeof(uint64_t)) ||
+        !push_figures(aggregator, CT_AMOUNTS, options->calls.sum_count, sizeof(ct_amount)) ||
+        !push_figures(aggregator, CT_METRICS, aggregator->metric_count, sizeof(ct_metric)) ||
+        !push_figures(aggregator, CT_HISTOGRAMS, options->has_histograms, sizeof(size_t)) ||
+        !push_figures(aggregator, CT_BUSY, options->has_busy, sizeof(ct_sum)) ||
+        !ct_buffer_push(&aggregator->rows, sizeof(ct_aggregator_row))) {
         return CT_NO_ROW;
     }
-    *ct_tally_at(tally, row) = (ct_tally_row){
+    *ct_aggregator_at(aggregator, row) = (ct_aggregator_row){
         .name = name,
         .category = CT_NO_CATEGORY,
         .thread = thread,
-        .depth = parent == CT_NO_ROW ? 0 : ct_tally_at(tally, parent)->depth + 1,
+        .depth = parent == CT_NO_ROW ? 0 : ct_aggregator_at(aggregator, parent)->depth + 1,
         .parent = parent,
         .first_child = CT_NO_ROW,
         .next_sibling = CT_NO_ROW,
@@ -110,11 +113,13 @@ uint32_t ct_tally_add_row(ct_tally *tally, uint32_t parent, uint32_t name, uint3
     return row;
 }
 
-uint32_t ct_tally_row_for(ct_tally *tally, uint32_t parent, uint32_t name, uint32_t thread)
+uint32_t ct_aggregator_row_for(ct_aggregator *aggregator, uint32_t parent, uint32_t name,
+                               uint32_t thread)
 {
     size_t listed = 0;
-    for (uint32_t child = ct_tally_at(tally, parent)->first_child; child != CT_NO_ROW; listed++) {
-        const ct_tally_row *row = ct_tally_at(tally, child);
+    for (uint32_t child = ct_aggregator_at(aggregator, parent)->first_child; child != CT_NO_ROW;
+         listed++) {
+        const ct_aggregator_row *row = ct_aggregator_at(aggregator, child);
         if (row->name == name && row->thread == thread) {
             return child;
         }
@@ -122,65 +127,66 @@ uint32_t ct_tally_row_for(ct_tally *tally, uint32_t parent, uint32_t name, uint3
     }
     bool is_listed = listed < MOST_LISTED_CHILDREN;
     uint64_t key = (uint64_t)thread << 32 | name;
-    size_t found = is_listed ? CT_MAP_ABSENT : ct_map_get(&tally->row_by_key, parent, key);
+    size_t found = is_listed ? CT_MAP_ABSENT : ct_map_get(&aggregator->row_by_key, parent, key);
     if (found != CT_MAP_ABSENT) {
         return (uint32_t)found;
     }
-    uint32_t row = ct_tally_add_row(tally, parent, name, thread);
+    uint32_t row = ct_aggregator_add_row(aggregator, parent, name, thread);
     if (row != CT_NO_ROW && is_listed) {
-        ct_tally_link(tally, row);
+        ct_aggregator_link(aggregator, row);
     }
-    return row == CT_NO_ROW || is_listed || ct_map_put(&tally->row_by_key, parent, key, row)
+    return row == CT_NO_ROW || is_listed || ct_map_put(&aggregator->row_by_key, parent, key, row)
                ? row
                : CT_NO_ROW;
 }
 
-ct_status ct_tally_fail_count(const ct_tally *tally, uint32_t row, ct_error *error)
+ct_status ct_aggregator_fail_count(const ct_aggregator *aggregator, uint32_t row, ct_error *error)
 {
     return ct_fail(error, CT_ERR_LIMIT, 0, "the count of the calls of \"%s\" passes 64 bits",
-                   ct_tally_name(tally, row).data);
+                   ct_aggregator_name(aggregator, row).data);
 }
 
-ct_status ct_tally_fail(const ct_tally *tally, ct_error *error)
+ct_status ct_aggregator_fail(const ct_aggregator *aggregator, ct_error *error)
 {
-    if (ct_tally_size(tally) == CT_NO_ROW) {
+    if (ct_aggregator_size(aggregator) == CT_NO_ROW) {
         return ct_fail(error, CT_ERR_LIMIT, 0, "the call paths pass a 32-bit count");
     }
-    return ct_heap_fail(&tally->heap, error);
+    return ct_heap_fail(&aggregator->heap, error);
 }
 
-bool ct_tally_has_moments(const ct_tally *tally, uint32_t row)
+bool ct_aggregator_has_moments(const ct_aggregator *aggregator, uint32_t row)
 {
-    uint64_t calls = ct_tally_at(tally, row)->calls;
-    return tally->options.has_moments && calls > 0 && ct_tally_moments(tally, row)->count == calls;
+    uint64_t calls = ct_aggregator_at(aggregator, row)->calls;
+    return aggregator->options.has_moments && calls > 0 &&
+           ct_aggregator_moments(aggregator, row)->count == calls;
 }
 
-void ct_tally_unlink(const ct_tally *tally)
+void ct_aggregator_unlink(const ct_aggregator *aggregator)
 {
-    for (uint32_t i = 0; i < ct_tally_size(tally); i++) {
-        ct_tally_at(tally, i)->first_child = CT_NO_ROW;
-        ct_tally_at(tally, i)->next_sibling = CT_NO_ROW;
+    for (uint32_t i = 0; i < ct_aggregator_size(aggregator); i++) {
+        ct_aggregator_at(aggregator, i)->first_child = CT_NO_ROW;
+        ct_aggregator_at(aggregator, i)->next_sibling = CT_NO_ROW;
     }
 }
 
-void ct_tally_link(const ct_tally *tally, uint32_t row)
+void ct_aggregator_link(const ct_aggregator *aggregator, uint32_t row)
 {
-    ct_tally_row *child = ct_tally_at(tally, row);
+    ct_aggregator_row *child = ct_aggregator_at(aggregator, row);
     if (child->parent != CT_NO_ROW) {
-        ct_tally_row *parent = ct_tally_at(tally, child->parent);
+        ct_aggregator_row *parent = ct_aggregator_at(aggregator, child->parent);
         child->next_sibling = parent->first_child;
         parent->first_child = row;
     }
 }
 
-uint32_t ct_tally_next(const ct_tally *tally, uint32_t row)
+uint32_t ct_aggregator_next(const ct_aggregator *aggregator, uint32_t row)
 {
-    const ct_tally_row *at = ct_tally_at(tally, row);
+    const ct_aggregator_row *at = ct_aggregator_at(aggregator, row);
     if (at->first_child != CT_NO_ROW) {
         return at->first_child;
     }
     while (at->next_sibling == CT_NO_ROW && at->parent != CT_NO_ROW) {
-        at = ct_tally_at(tally, at->parent);
+        at = ct_aggregator_at(aggregator, at->parent);
     }
     return at->next_sibling;
 }

@@ -2,7 +2,7 @@
 #ifndef CT_QUERY_AGGREGATE_SLOWEST_H
 #define CT_QUERY_AGGREGATE_SLOWEST_H
 
-#include "query/aggregate/digest_kinds.h"
+#include "query/aggregate/partial_kinds.h"
 
 typedef struct ct_slow_call {
     uint64_t duration;
@@ -16,7 +16,7 @@ typedef struct ct_slow_call {
 
 /* Gives `calls`, which the caller frees, longest first and then earliest, and the tally's ranks.
  * The texts last as long as the tally. */
-ct_status ct_join_slowest(ct_tally *tally, const ct_digests *digests, ct_buffer *calls,
+ct_status ct_join_slowest(ct_aggregator *aggregator, const ct_partials *partials, ct_buffer *calls,
                           ct_error *error);
 
 #endif

@@ -13,22 +13,22 @@ typedef struct shared_spread {
 
 _Static_assert(sizeof(adders) == sizeof(uint64_t), "a row has one word for its spread");
 
-static adders *adders_of(const ct_tally *tally, uint32_t row)
+static adders *adders_of(const ct_aggregator *aggregator, uint32_t row)
 {
-    return (adders *)ct_buffer_items(&tally->figures[CT_SPREADS]) + row;
+    return (adders *)ct_buffer_items(&aggregator->figures[CT_SPREADS]) + row;
 }
 
-static shared_spread *shared_at(const ct_tally *tally, uint32_t link)
+static shared_spread *shared_at(const ct_aggregator *aggregator, uint32_t link)
 {
-    return (shared_spread *)ct_buffer_items(&tally->spreads) + (link - 1);
+    return (shared_spread *)ct_buffer_items(&aggregator->spreads) + (link - 1);
 }
 
-static ct_spread spread_so_far(const ct_tally *tally, uint32_t row)
+static ct_spread spread_so_far(const ct_aggregator *aggregator, uint32_t row)
 {
-    adders known = *adders_of(tally, row);
+    adders known = *adders_of(aggregator, row);
     shared_spread all = known.shared > 0
-                            ? *shared_at(tally, known.shared)
-                            : (shared_spread){.latest = ct_tally_at(tally, row)->total};
+                            ? *shared_at(aggregator, known.shared)
+                            : (shared_spread){.latest = ct_aggregator_at(aggregator, row)->total};
     ct_spread spread = all.earlier;
     if (known.latest < 2) {
         return spread;
@@ -47,31 +47,31 @@ static ct_spread spread_so_far(const ct_tally *tally, uint32_t row)
     return spread;
 }
 
-bool ct_spread_add(ct_tally *tally, uint32_t row, uint32_t rank, ct_sum amount)
+bool ct_spread_add(ct_aggregator *aggregator, uint32_t row, uint32_t rank, ct_sum amount)
 {
-    adders *known = adders_of(tally, row);
+    adders *known = adders_of(aggregator, row);
     if (known->latest != 0 && known->latest != rank + 2) {
-        shared_spread next = {.earlier = spread_so_far(tally, row)};
+        shared_spread next = {.earlier = spread_so_far(aggregator, row)};
         if (known->shared == 0) {
-            if (!ct_buffer_push(&tally->spreads, sizeof next)) {
+            if (!ct_buffer_push(&aggregator->spreads, sizeof next)) {
                 return false;
             }
-            known->shared = (uint32_t)(tally->spreads.size / sizeof next);
+            known->shared = (uint32_t)(aggregator->spreads.size / sizeof next);
         }
-        *shared_at(tally, known->shared) = next;
+        *shared_at(aggregator, known->shared) = next;
     }
     known->latest = rank + 2;
     if (known->shared > 0) {
-        ct_sum *latest = &shared_at(tally, known->shared)->latest;
+        ct_sum *latest = &shared_at(aggregator, known->shared)->latest;
         *latest = ct_sum_add(*latest, amount);
     }
     return true;
 }
 
-ct_spread ct_spread_of(const ct_tally *tally, uint32_t row)
+ct_spread ct_spread_of(const ct_aggregator *aggregator, uint32_t row)
 {
-    ct_spread spread = spread_so_far(tally, row);
-    if (spread.rank_count < ct_group_of(tally, row)->rank_count) {
+    ct_spread spread = spread_so_far(aggregator, row);
+    if (spread.rank_count < ct_group_of(aggregator, row)->rank_count) {
         spread.min = ct_sum_of(0);
         spread.is_tied |= ct_sum_is_zero(spread.max);
     }

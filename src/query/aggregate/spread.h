@@ -15,8 +15,8 @@ typedef struct ct_spread {
 
 /* Comes before `amount` joins the row's total. `rank` is the position of the rank's first member,
  * or CT_NO_RANK. False means that the heap refused. */
-bool ct_spread_add(ct_tally *tally, uint32_t row, uint32_t rank, ct_sum amount);
+bool ct_spread_add(ct_aggregator *aggregator, uint32_t row, uint32_t rank, ct_sum amount);
 
-ct_spread ct_spread_of(const ct_tally *tally, uint32_t row);
+ct_spread ct_spread_of(const ct_aggregator *aggregator, uint32_t row);
 
 #endif

@@ -1,5 +1,5 @@
 /* Counting a job's threads, calls and levels. */
-#include "query/aggregate/digest_kinds.h"
+#include "query/aggregate/partial_kinds.h"
 
 #include <calltree/record.h>
 
@@ -30,45 +30,45 @@ static void count_call(ct_statistics *totals, const ct_call *call)
     totals->depth = ct_u64_max(totals->depth, call->depth);
 }
 
-void ct_add_to_statistics(ct_digester *digester, const ct_batch *batch)
+void ct_add_to_statistics(ct_accumulator *accumulator, const ct_batch *batch)
 {
-    ct_statistics *totals = &digester->statistics;
+    ct_statistics *totals = &accumulator->statistics;
     if (batch->is_first) {
         *totals = (ct_statistics){0};
-        digester->leaf_depth = 0;
+        accumulator->leaf_depth = 0;
     }
     totals->nodes += batch->count;
     for (const ct_call *call = batch->calls; call < batch->calls + batch->count; call++) {
-        bool ends_leaf = call->depth <= digester->leaf_depth;
+        bool ends_leaf = call->depth <= accumulator->leaf_depth;
         totals->leaves += ends_leaf;
         if (call->flags & CT_MARK) {
             totals->marks++;
-            digester->leaf_depth = ends_leaf ? 0 : digester->leaf_depth;
+            accumulator->leaf_depth = ends_leaf ? 0 : accumulator->leaf_depth;
         } else {
             count_call(totals, call);
-            digester->leaf_depth = call->depth;
+            accumulator->leaf_depth = call->depth;
         }
     }
     if (batch->is_last) {
-        totals->leaves += digester->leaf_depth > 0;
-        ct_digest_writer out =
-            ct_begin_digest(&digester->bytes, &digester->tally.measure, totals->calls > 0);
-        ct_digest_put_words(&out, totals, offsetof(ct_statistics, levels));
-        ct_digest_put_words(&out, totals->levels, size_of_levels(totals));
-        ct_end_digest(&out, &digester->error);
+        totals->leaves += accumulator->leaf_depth > 0;
+        ct_partial_writer out = ct_begin_partial(
+            &accumulator->bytes, &accumulator->aggregator.measure, totals->calls > 0);
+        ct_partial_put_words(&out, totals, offsetof(ct_statistics, levels));
+        ct_partial_put_words(&out, totals->levels, size_of_levels(totals));
+        ct_end_partial(&out, &accumulator->error);
     }
 }
 
 /* ---- The job --------------------------------------------------------------------------------- */
 
-static ct_status join_digest(void *context, ct_digest *digest, ct_error *error)
+static ct_status join_partial(void *context, ct_partial *partial, ct_error *error)
 {
     (void)error;
     ct_statistics *totals = context;
-    ct_scale *scale = &digest->scale;
+    ct_scale *scale = &partial->scale;
     ct_statistics more;
-    ct_digest_take_words(digest, &more, offsetof(ct_statistics, levels));
-    ct_digest_take_words(digest, more.levels, size_of_levels(&more));
+    ct_partial_take_words(partial, &more, offsetof(ct_statistics, levels));
+    ct_partial_take_words(partial, more.levels, size_of_levels(&more));
     if (more.calls > 0) {
         widen(totals, ct_scale_start(scale, more.first_start),
               ct_sum_add(ct_scale_sum(scale, more.elapsed), ct_sum_of(scale->offset)));
@@ -111,19 +111,20 @@ static void finish_totals(ct_statistics *totals, const ct_tree *head)
     totals->elapsed = ct_sum_subtract(totals->elapsed, ct_sum_of(totals->first_start));
 }
 
-ct_status ct_join_statistics(const ct_digests *digests, ct_statistics *statistics, ct_error *error)
+ct_status ct_join_statistics(const ct_partials *partials, ct_statistics *statistics,
+                             ct_error *error)
 {
-    const ct_tree *head = digests->head;
+    const ct_tree *head = partials->head;
     ct_heap heap;
     ct_tree_scratch_heap(head, &heap);
-    ct_digest_reader reader = {digests, ct_tree_measure(head), {.heap = &heap}};
+    ct_partial_reader reader = {partials, ct_tree_measure(head), {.heap = &heap}};
     ct_map processes = {.heap = &heap};
     *statistics = (ct_statistics){0};
 
     ct_status status = CT_OK;
     for (size_t i = 0; i < head->thread_count && status == CT_OK; i++) {
         uint64_t calls_before = statistics->calls;
-        status = ct_read_digest(&reader, i, join_digest, statistics, error);
+        status = ct_read_partial(&reader, i, join_partial, statistics, error);
         if (status == CT_OK && statistics->calls > calls_before) {
             ct_thread_key key = head->threads[i].key;
             statistics->threads++;

@@ -40,7 +40,7 @@ bool ct_changes_tree(const ct_query *query, const ct_tree *head)
     return ct_selects_anything(&query->selection) || ct_must_weigh(head, query->weight);
 }
 
-bool ct_want_query_args(const ct_query *query, ct_wants *wants, ct_arena *arena)
+bool ct_want_query_args(const ct_query *query, ct_scan_options *wants, ct_arena *arena)
 {
     ct_text_list conditions = query->selection.conditions;
     bool has_memory = !query->weight || ct_want_arg(wants, ct_str(query->weight), true, arena);
@@ -294,7 +294,7 @@ static ct_status match_head(ct_selected *self, ct_matcher *matcher, ct_error *er
 static ct_status survey(ct_selected *self, ct_error *error)
 {
     ct_lookahead *ahead = &self->ahead;
-    ct_reading all = ct_reading_of_all(self->input, (ct_wants){.limits_args = true});
+    ct_reading all = ct_reading_of_all(self->input, (ct_scan_options){.limits_args = true});
     all.is_wanted = self->is_wanted;
     ct_status status = read_input(self, all, error);
     self->counts.weighing = ahead->weighing;

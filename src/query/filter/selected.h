@@ -68,7 +68,7 @@ bool ct_selects_thread(const ct_selection *selection, ct_thread_key key, ct_meta
 bool ct_changes_tree(const ct_query *query, const ct_tree *head);
 
 /* Adds the args that the query itself needs. False means that the heap refused. */
-bool ct_want_query_args(const ct_query *query, ct_wants *wants, ct_arena *arena);
+bool ct_want_query_args(const ct_query *query, ct_scan_options *wants, ct_arena *arena);
 
 bool ct_must_weigh(const ct_tree *head, const char *weight);
 

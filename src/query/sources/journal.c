@@ -55,7 +55,7 @@ static void place_call(const thread_reader *work, const uint8_t *record)
     }
 }
 
-static ct_status give_batch(thread_reader *work, const ct_nest *nest, ct_error *error)
+static ct_status give_batch(thread_reader *work, const ct_section_writer *nest, ct_error *error)
 {
     const ct_open *open = ct_buffer_items(&nest->open);
     for (size_t i = nest->depth; i-- > 0 && open[i].id > work->given_id;) {
@@ -74,7 +74,7 @@ static ct_status give_batch(thread_reader *work, const ct_nest *nest, ct_error *
 }
 
 /* Takes the records of the calls that have ended out of the nest, once there are enough. */
-static ct_status end_batch(void *context, ct_nest *nest, ct_error *error)
+static ct_status end_batch(void *context, ct_section_writer *nest, ct_error *error)
 {
     thread_reader *work = context;
     size_t count = nest->node_count - work->given_id;
@@ -96,7 +96,7 @@ static ct_status end_batch(void *context, ct_nest *nest, ct_error *error)
     }
     ct_status status = work->sink ? give_batch(work, nest, error) : CT_OK;
     work->given_id = nest->node_count;
-    ct_nest_discard_closed(nest);
+    ct_section_discard_closed(nest);
     return status;
 }
 
@@ -106,16 +106,16 @@ static ct_status replay_thread(const ct_piece *piece, size_t thread, thread_read
     ct_finisher *finisher = &((journal_reader *)piece->part->reader)->journal.work;
     work->given_id = 0;
     work->batch = (ct_batch){.thread = &piece->tree->threads[thread]};
-    ct_nest nest;
+    ct_section_writer nest;
     ct_replay replay = ct_finisher_replay(finisher, piece->range.first + thread, &nest);
     replay.drain = end_batch;
     replay.context = work;
-    ct_status status = ct_nest_init(&nest, work->calls.heap)
+    ct_status status = ct_section_init(&nest, work->calls.heap)
                            ? ct_read_back(&replay, finisher->end_time, error)
                            : ct_heap_fail(work->calls.heap, error);
     work->batch.is_last = true;
     status = status == CT_OK ? end_batch(work, &nest, error) : status;
-    ct_nest_free(&nest);
+    ct_section_free(&nest);
     return status;
 }
 
@@ -185,7 +185,7 @@ static void close_reader(ct_reader *reader)
     ct_end_journal(&self->journal, CT_OK, NULL);
 }
 
-ct_status ct_open_journal_reader(const ct_intake *intake, const ct_load_options *options,
+ct_status ct_open_journal_reader(const ct_input *input, const ct_load_options *options,
                                  size_t piece_size, ct_reader **reader, ct_error *error)
 {
     ct_status status = ct_new_reader(sizeof(journal_reader), options, reader, error);
@@ -198,9 +198,9 @@ ct_status ct_open_journal_reader(const ct_intake *intake, const ct_load_options 
     self->reader.open_part = open_part;
     self->reader.load = load;
     self->reader.close = close_reader;
-    self->stored_size = intake->descriptor >= 0 ? intake->size : 0;
+    self->stored_size = input->descriptor >= 0 ? input->size : 0;
     const ct_finisher *finisher = &self->journal.work;
-    status = ct_begin_journal(&self->journal, intake, CT_REPLAY_SURVEY, options, error);
+    status = ct_begin_journal(&self->journal, input, CT_REPLAY_SURVEY, options, error);
     if (status == CT_OK) {
         status = ct_tree_new(options->allocator, options->max_memory, &self->head, error);
     }

@@ -77,7 +77,7 @@ static ct_status parse_spine(thread_reader *work, ct_error *error)
     bool has_memory = true;
     for (uint32_t i = 0; i < count && has_memory; i++) {
         const uint8_t *record = cursor.next;
-        if (ct_check_node(&cursor, head->string_count) != CT_NODE_SOUND ||
+        if (ct_check_node(&cursor, head->string_count) != CT_NODE_VALID ||
             ct_get_u32(record + CT_NODE_LEVEL_AT) >= count) {
             return fail_nesting(work, error);
         }

@@ -467,7 +467,7 @@ typedef struct planner {
 static ct_status find_start(const ct_merged *merged, ct_part *part, ct_error *error)
 {
     ct_piece_options options = merged->options;
-    options.wants = (ct_wants){.limits_args = true};
+    options.wants = (ct_scan_options){.limits_args = true};
     ct_status status = CT_OK;
     for (size_t i = 0; i < ct_piece_count(part) && status == CT_OK; i++) {
         ct_piece *piece = NULL;

@@ -188,7 +188,7 @@ static ct_status load(ct_piece *piece, ct_error *error)
 {
     ct_packed_frames frames = frames_of(piece);
     size_t count = piece->range.end_frame - piece->range.first_frame;
-    if (count > 1 && piece->tree->thread_count == 1 && frames.end[-1].kind == CT_FRAME_SPINE) {
+    if (count > 1 && piece->tree->thread_count == 1 && frames.end[-1].kind == CT_FRAME_OPEN_CALLS) {
         piece->source.read = read_long;
         piece->source.write = write_long;
         return CT_OK;
@@ -292,15 +292,15 @@ static ct_status list_parts(ct_reader **reader, ct_error *error)
     return status == CT_OK ? ct_open_tree_reader(tree, reader, error) : status;
 }
 
-ct_status ct_open_packed_reader(const ct_intake *intake, const ct_load_options *options,
+ct_status ct_open_packed_reader(const ct_input *input, const ct_load_options *options,
                                 ct_reader **reader, ct_error *error)
 {
-    if (ct_get_u32((const uint8_t *)intake->head.data + CT_PACKED_VERSION_AT) == 1) {
+    if (ct_get_u32((const uint8_t *)input->head.data + CT_PACKED_VERSION_AT) == 1) {
         return CT_OK;
     }
     ct_status status = new_reader(options, reader, error);
     if (status == CT_OK) {
-        status = ct_contents_open(&((packed_reader *)*reader)->contents, intake, error);
+        status = ct_contents_open(&((packed_reader *)*reader)->contents, input, error);
     }
     return status == CT_OK ? list_parts(reader, error) : status;
 }

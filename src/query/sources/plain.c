@@ -267,10 +267,10 @@ static ct_status open_whole(plain_reader *self, const ct_load_options *options, 
 }
 
 /* Sets `*reader`, to `self` unless the file is better taken whole. */
-static ct_status start(plain_reader *self, const ct_intake *intake, const ct_load_options *options,
+static ct_status start(plain_reader *self, const ct_input *input, const ct_load_options *options,
                        ct_reader **reader, ct_error *error)
 {
-    self->in_place = ct_bytes_in_place(self->head, intake, options);
+    self->in_place = ct_bytes_in_place(self->head, input, options);
     ct_range head = {self->in_place, 0};
     ct_status status = CT_OK;
     if (self->in_place) {
@@ -290,12 +290,12 @@ static ct_status start(plain_reader *self, const ct_intake *intake, const ct_loa
     return status;
 }
 
-ct_status ct_open_plain_reader(const ct_intake *intake, const ct_load_options *options,
+ct_status ct_open_plain_reader(const ct_input *input, const ct_load_options *options,
                                size_t piece_size, ct_reader **reader, ct_error *error)
 {
-    ct_cursor header = ct_cursor_over(intake->head.data, intake->head.size);
+    ct_cursor header = ct_cursor_over(input->head.data, input->head.size);
     ct_status status = ct_read_header(&header, error);
-    if (status != CT_OK || intake->size <= piece_size) {
+    if (status != CT_OK || input->size <= piece_size) {
         return status;
     }
     ct_reader *stream = NULL;
@@ -307,13 +307,13 @@ ct_status ct_open_plain_reader(const ct_intake *intake, const ct_load_options *o
     stream->next_tree = take;
     stream->close = close_reader;
     stream->piece_size = ct_size_max(piece_size, CT_SECTION_LEAST_SIZE);
-    self->source = intake->source;
-    self->size = intake->size;
+    self->source = input->source;
+    self->size = input->size;
     self->unused.heap = &stream->heap;
     self->node_size = FIRST_NODE_SIZE;
     status = ct_tree_new(&stream->heap.allocator, stream->heap.limit, &self->head, error);
     if (status == CT_OK) {
-        status = start(self, intake, options, reader, error);
+        status = start(self, input, options, reader, error);
     }
     if (*reader != stream) {
         ct_close_reader(stream);

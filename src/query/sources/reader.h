@@ -6,7 +6,7 @@
 #ifndef CT_QUERY_SOURCES_READER_H
 #define CT_QUERY_SOURCES_READER_H
 
-#include "core/io/intake.h"
+#include "core/io/input.h"
 #include "core/io/scratch.h"
 #include "query/batch.h"
 
@@ -15,7 +15,7 @@ enum {
 };
 
 typedef struct ct_piece_options {
-    ct_wants wants;
+    ct_scan_options wants;
     bool needs_records; /* the piece is to be written, or used as a tree */
     unsigned threads;   /* to decode a long thread with */
     size_t piece_size;  /* the plain bytes to aim for; not 0 */
@@ -78,7 +78,7 @@ typedef struct ct_reader {
 /* Opens an intake that nothing has read yet, and that must outlive a stream. Any other reader needs
  * only that the intake's file stays open. A file that cannot be read in pieces, and any under
  * salvage, is loaded whole. Messages do not name the path. Whatever it returns, close `*reader`. */
-ct_status ct_open_reader(ct_intake *intake, const ct_load_options *options, size_t piece_size,
+ct_status ct_open_reader(ct_input *input, const ct_load_options *options, size_t piece_size,
                          ct_reader **reader, ct_error *error);
 
 /* A reader whose only piece is `tree`. It takes the tree over, even if it fails. */
@@ -117,11 +117,11 @@ void ct_free_piece(ct_piece *piece);
 /* ---- For the readers themselves -------------------------------------------------------------- */
 
 /* Each of these leaves `*reader` NULL, having read nothing, to have the file loaded whole. */
-ct_status ct_open_plain_reader(const ct_intake *intake, const ct_load_options *options,
+ct_status ct_open_plain_reader(const ct_input *input, const ct_load_options *options,
                                size_t piece_size, ct_reader **reader, ct_error *error);
-ct_status ct_open_packed_reader(const ct_intake *intake, const ct_load_options *options,
+ct_status ct_open_packed_reader(const ct_input *input, const ct_load_options *options,
                                 ct_reader **reader, ct_error *error);
-ct_status ct_open_journal_reader(const ct_intake *intake, const ct_load_options *options,
+ct_status ct_open_journal_reader(const ct_input *input, const ct_load_options *options,
                                  size_t piece_size, ct_reader **reader, ct_error *error);
 
 /* Opens a packed file that lies in a scratch file, which must outlive the reader. */

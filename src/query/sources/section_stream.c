@@ -12,7 +12,7 @@ static uint32_t take_args(const ct_section_stream *stream, ct_cursor *cursor, bo
     uint32_t count = 0;
     for (ct_cursor ahead = *cursor; count < stream->items_left; count++) {
         ct_node_fault fault = ct_check_arg(&ahead, stream->string_count);
-        if (fault != CT_NODE_SOUND) {
+        if (fault != CT_NODE_VALID) {
             *is_damaged = fault != CT_NODE_CUT;
             break;
         }

@@ -4,26 +4,26 @@
 
 static_assert(PEER_PADDING >= simdjson::SIMDJSON_PADDING);
 
-static uint64_t digest_of(simdjson::dom::element value)
+static uint64_t partial_of(simdjson::dom::element value)
 {
-    uint64_t digest = 0;
+    uint64_t partial = 0;
     std::string_view text;
     simdjson::dom::object args;
-    if (value.get(digest) == simdjson::SUCCESS) {
-        return digest;
+    if (value.get(partial) == simdjson::SUCCESS) {
+        return partial;
     }
     if (value.get(text) == simdjson::SUCCESS) {
         return text.size();
     }
     if (value.get(args) == simdjson::SUCCESS) {
         for (auto arg : args) {
-            digest += arg.key.size();
+            partial += arg.key.size();
         }
     }
-    return digest;
+    return partial;
 }
 
-size_t peer_parse_lines(const char *text, size_t size, uint64_t *digest)
+size_t peer_parse_lines(const char *text, size_t size, uint64_t *partial)
 {
     simdjson::dom::parser parser;
     size_t records = 0;
@@ -33,7 +33,7 @@ size_t peer_parse_lines(const char *text, size_t size, uint64_t *digest)
         size_t end = rest.rfind('}', length - 1) + 1; /* a Chrome trace has a comma after it */
         if (parser.parse(rest.data(), end, false).get(record) == simdjson::SUCCESS) {
             for (auto field : record) {
-                *digest += digest_of(field.value);
+                *partial += partial_of(field.value);
             }
             records++;
         }

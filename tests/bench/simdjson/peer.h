@@ -14,7 +14,7 @@ enum {
 };
 
 /* Returns the number of records, and adds up something of each field in `*digest`. */
-size_t peer_parse_lines(const char *text, size_t size, uint64_t *digest);
+size_t peer_parse_lines(const char *text, size_t size, uint64_t *partial);
 
 #ifdef __cplusplus
 }

@@ -96,7 +96,7 @@ static void assert_is_mended_and_named(ct_tree *tree)
     ct_tree_free(tree);
 }
 
-static void mendings_are_counted_and_the_latest_name_stands(void **state)
+static void repairs_are_counted_and_the_latest_name_stands(void **state)
 {
     (void)state;
     ct_builder *builders[] = {new_builder(), journaled_builder("mended.ctj", 0)};
@@ -262,7 +262,7 @@ int main(void)
         cmocka_unit_test(a_name_from_an_earlier_builder_is_refused),
         cmocka_unit_test(stacks_beside_timed_calls_are_refused_and_the_trace_stays_one),
         cmocka_unit_test(a_second_unit_and_a_unit_on_a_recorder_are_refused),
-        cmocka_unit_test(mendings_are_counted_and_the_latest_name_stands),
+        cmocka_unit_test(repairs_are_counted_and_the_latest_name_stands),
         cmocka_unit_test(a_child_that_forgets_to_abandon_cannot_harm_the_journal),
         cmocka_unit_test(files_that_one_process_wrote_in_turn_merge_as_one_process),
         cmocka_unit_test(a_snapshot_is_refused_over_its_journal_and_after_the_finish),

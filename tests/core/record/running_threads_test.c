@@ -153,11 +153,11 @@ static bool has_every_call(const ct_thread *thread, size_t ended, medium where)
 
 static bool is_complete(ct_tree *tree, const size_t ended[WORKERS], medium where)
 {
-    bool is_sound = tree && ct_verify(tree, NULL, NULL) == CT_OK;
-    for (uint32_t i = 0; i < WORKERS && is_sound; i++) {
+    bool is_valid = tree && ct_verify(tree, NULL, NULL) == CT_OK;
+    for (uint32_t i = 0; i < WORKERS && is_valid; i++) {
         const ct_thread *thread = ct_tree_find_thread(tree, (ct_thread_key){1, i + 1, 0});
-        is_sound = thread ? has_every_call(thread, ended[i], where) : ended[i] == 0;
-        if (!is_sound) {
+        is_valid = thread ? has_every_call(thread, ended[i], where) : ended[i] == 0;
+        if (!is_valid) {
             fprintf(stderr, "medium %d, tid %u: %zu calls had ended; %zu nodes, %zu roots\n",
                     (int)where, (unsigned)i + 1, ended[i],
                     thread ? ct_thread_node_count(thread) : 0,
@@ -165,7 +165,7 @@ static bool is_complete(ct_tree *tree, const size_t ended[WORKERS], medium where
         }
     }
     ct_tree_free(tree);
-    return is_sound;
+    return is_valid;
 }
 
 static void finishing_stops_the_threads_and_keeps_every_call_that_had_ended(void **state)

@@ -304,9 +304,9 @@ static void a_thread_with_one_wrong_link_is_read_and_verified_as_its_tree(void *
             uint64_t offset = thread->file_offset + (uint64_t)(fields[k] - thread->section.data);
             ct_tree *tree = load_bytes(with_byte_flipped(plain, offset));
             ct_thread_source source = ct_source_of_tree(tree);
-            bool are_sound = false;
-            assert_ok(ct_check_ordered_links(&source, &are_sound, NULL), NULL);
-            assert_true(are_sound ? ct_verify(tree, NULL, NULL) == CT_OK : k != 1);
+            bool are_valid = false;
+            assert_ok(ct_check_ordered_links(&source, &are_valid, NULL), NULL);
+            assert_true(are_valid ? ct_verify(tree, NULL, NULL) == CT_OK : k != 1);
             assert_reads_as_tree(tree, 130);
         }
     }

@@ -10,8 +10,8 @@ static void what_the_reference_writes_saves_back_byte_for_byte(void **state)
     for (size_t i = 0; i < CT_COUNT_OF(workloads); i++) {
         output_of("'%s' generate %s theirs.ct", reference_program(), workloads[i]);
         ct_tree *tree = load_file("theirs.ct");
-        bool is_sound = strncmp(workloads[i], "edges", strlen("edges")) != 0;
-        assert_int_equal(ct_verify(tree, NULL, NULL), is_sound ? CT_OK : CT_ERR_LINKS);
+        bool is_valid = strncmp(workloads[i], "edges", strlen("edges")) != 0;
+        assert_int_equal(ct_verify(tree, NULL, NULL), is_valid ? CT_OK : CT_ERR_LINKS);
         save_file(tree, "ours.ct");
         ct_tree_free(tree);
         output_of("cmp theirs.ct ours.ct");

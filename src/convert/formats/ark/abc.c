@@ -92,17 +92,17 @@ static ct_status index_class(ct_abc *abc, ct_cursor *cursor, ct_error *error)
     ct_cursor_varint(cursor);                 /* the flags */
     uint64_t field_count = ct_cursor_varint(cursor);
     uint64_t method_count = ct_cursor_varint(cursor);
-    bool is_sound = skip_tags(cursor, class_tags);
-    for (uint64_t i = 0; i < field_count && is_sound; i++) {
-        is_sound = skip_member(cursor, field_tags);
+    bool is_valid = skip_tags(cursor, class_tags);
+    for (uint64_t i = 0; i < field_count && is_valid; i++) {
+        is_valid = skip_member(cursor, field_tags);
     }
-    for (uint64_t i = 0; i < method_count && is_sound; i++) {
+    for (uint64_t i = 0; i < method_count && is_valid; i++) {
         if (!ct_map_put(&abc->class_by_method, ct_cursor_offset(cursor), 0, class_at)) {
             return ct_heap_fail(abc->class_by_method.heap, error);
         }
-        is_sound = skip_member(cursor, method_tags);
+        is_valid = skip_member(cursor, method_tags);
     }
-    if (is_sound) {
+    if (is_valid) {
         return CT_OK;
     }
     return fail_at(ct_cursor_offset(cursor),

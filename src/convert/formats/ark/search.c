@@ -18,7 +18,7 @@ typedef struct search {
 } search;
 
 /* The path comes from the profile, so no more than a header is read of a file that differs. */
-static ct_status load_module(const search *work, ct_input *file, ct_error *error)
+static ct_status load_module(const search *work, ct_file_source *file, ct_error *error)
 {
     uint8_t header[CT_ABC_HEADER_SIZE] = {0};
     size_t got = 0;
@@ -42,13 +42,13 @@ static ct_status load_module(const search *work, ct_input *file, ct_error *error
 
 static void try_file(search *work, const char *path)
 {
-    ct_input file;
+    ct_file_source file;
     ct_error cause;
-    ct_status status = ct_input_open(&file, path, &cause);
+    ct_status status = ct_file_source_open(&file, path, &cause);
     if (status == CT_OK) {
         status = load_module(work, &file, &cause);
     }
-    ct_input_close(&file);
+    ct_file_source_close(&file);
     work->is_over = status == CT_OK || status == CT_ERR_MEMORY || status == CT_ERR_LIMIT;
     if (status == CT_OK) {
         ct_error_clear(&work->refusal);

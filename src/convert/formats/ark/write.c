@@ -7,7 +7,7 @@
 #include "core/base/sort.h"
 #include "core/format/keys.h"
 #include "core/io/destination.h"
-#include "core/io/intake.h"
+#include "core/io/input.h"
 #include "core/io/path.h"
 #include "query/aggregate/aggregate.h"
 #include "text/escape.h"
@@ -31,7 +31,7 @@ typedef struct line_writer {
     bool shows_status;
     bool shows_system_frames;
     ct_buffer text;
-    ct_tally tally;
+    ct_aggregator aggregator;
     uint32_t row;        /* where the walk is */
     ct_sort_entry *next; /* the rows that are yet to be written, keyed by thread id */
     ct_sort_entry *end;
@@ -125,28 +125,28 @@ static ct_string name_frame(line_writer *writer, const ct_node *node, size_t dep
 static bool enter_call(void *context, const ct_thread *thread, const ct_call *call)
 {
     line_writer *writer = context;
-    ct_tally *tally = &writer->tally;
+    ct_aggregator *aggregator = &writer->aggregator;
     ct_error *error = writer->exporter->error;
     const ct_node node = ct_node_of_call(thread, call);
     ct_string name = name_frame(writer, &node, call->depth);
     if (!name.data) {
         return false;
     }
-    while (ct_tally_at(tally, writer->row)->depth >= call->depth) {
-        writer->row = ct_tally_at(tally, writer->row)->parent;
+    while (ct_aggregator_at(aggregator, writer->row)->depth >= call->depth) {
+        writer->row = ct_aggregator_at(aggregator, writer->row)->parent;
     }
-    uint32_t id = ct_tally_intern(tally, name, error);
-    writer->row = ct_tally_row_for(tally, writer->row, id, CT_NO_THREAD);
+    uint32_t id = ct_aggregator_intern(aggregator, name, error);
+    writer->row = ct_aggregator_row_for(aggregator, writer->row, id, CT_NO_THREAD);
     if (writer->row == CT_NO_ROW) {
-        ct_tally_fail(tally, error);
+        ct_aggregator_fail(aggregator, error);
         return false;
     }
-    ct_tally_row *row = ct_tally_at(tally, writer->row);
+    ct_aggregator_row *row = ct_aggregator_at(aggregator, writer->row);
     row->self = ct_sum_add(row->self, ct_sum_of(call->self));
-    for (size_t i = 0; i < tally->options.calls.sum_count; i++) {
+    for (size_t i = 0; i < aggregator->options.calls.sum_count; i++) {
         uint64_t count = 0;
-        ct_find_u64_arg(&node, tally->options.calls.sums[i], &count);
-        ct_amount *amount = ct_tally_amount(tally, writer->row, i);
+        ct_find_u64_arg(&node, aggregator->options.calls.sums[i], &count);
+        ct_amount *amount = ct_aggregator_amount(aggregator, writer->row, i);
         amount->gained = ct_sum_add(amount->gained, ct_sum_of(count));
     }
     return error->status == CT_OK;
@@ -162,18 +162,18 @@ static frame_key key_of(ct_string renamed)
 static ct_status sort_rows(line_writer *writer)
 {
     ct_exporter *exporter = writer->exporter;
-    ct_tally *tally = &writer->tally;
-    size_t count = ct_tally_size(tally) - 1;
-    writer->next = ct_tally_array(tally, count, sizeof(ct_sort_entry));
+    ct_aggregator *aggregator = &writer->aggregator;
+    size_t count = ct_aggregator_size(aggregator) - 1;
+    writer->next = ct_aggregator_array(aggregator, count, sizeof(ct_sort_entry));
     if (!writer->next) {
-        return ct_tally_fail(tally, exporter->error);
+        return ct_aggregator_fail(aggregator, exporter->error);
     }
     writer->end = writer->next + count;
     uint64_t frames = 0;
     for (uint32_t i = 1; i <= count; i++) {
-        const ct_tally_row *row = ct_tally_at(tally, i);
+        const ct_aggregator_row *row = ct_aggregator_at(aggregator, i);
         frames += ct_sum_is_zero(row->self) ? 0 : row->depth;
-        writer->next[i - 1] = (ct_sort_entry){key_of(ct_tally_name(tally, i)).thread, i};
+        writer->next[i - 1] = (ct_sort_entry){key_of(ct_aggregator_name(aggregator, i)).thread, i};
     }
     if (!ct_sort_entries(writer->next, count, NULL, NULL, exporter->heap)) {
         return ct_heap_fail(exporter->heap, exporter->error);
@@ -185,8 +185,8 @@ static ct_status sort_rows(line_writer *writer)
 static ct_status count_stacks(line_writer *writer)
 {
     ct_exporter *exporter = writer->exporter;
-    if (ct_tally_add_row(&writer->tally, CT_NO_ROW, 0, 0) == CT_NO_ROW) {
-        return ct_tally_fail(&writer->tally, exporter->error);
+    if (ct_aggregator_add_row(&writer->aggregator, CT_NO_ROW, 0, 0) == CT_NO_ROW) {
+        return ct_aggregator_fail(&writer->aggregator, exporter->error);
     }
     ct_status status =
         ct_exporter_walk_all(exporter, &(ct_call_visitor){NULL, enter_call, NULL, writer});
@@ -198,15 +198,15 @@ static ct_status count_stacks(line_writer *writer)
 /* Fills `text` from its end, since a row knows only what is above it. */
 static bool spell_stack(line_writer *writer, uint32_t leaf)
 {
-    const ct_tally *tally = &writer->tally;
+    const ct_aggregator *aggregator = &writer->aggregator;
     size_t size = 0;
-    for (uint32_t row = leaf; row != 0; row = ct_tally_at(tally, row)->parent) {
-        size = ct_size_add(size, ct_tally_name(tally, row).size - sizeof(frame_key));
+    for (uint32_t row = leaf; row != 0; row = ct_aggregator_at(aggregator, row)->parent) {
+        size = ct_size_add(size, ct_aggregator_name(aggregator, row).size - sizeof(frame_key));
     }
     writer->text.size = 0;
     char *line = ct_buffer_push(&writer->text, size);
-    for (uint32_t row = leaf; line && row != 0; row = ct_tally_at(tally, row)->parent) {
-        ct_string name = ct_tally_name(tally, row);
+    for (uint32_t row = leaf; line && row != 0; row = ct_aggregator_at(aggregator, row)->parent) {
+        ct_string name = ct_aggregator_name(aggregator, row);
         size -= name.size - sizeof(frame_key);
         memcpy(line + size, name.data + sizeof(frame_key), name.size - sizeof(frame_key));
     }
@@ -236,13 +236,13 @@ static void write_line(const line_writer *writer, uint64_t thread, size_t status
 
 static ct_status write_row(line_writer *writer, uint64_t thread, uint32_t row)
 {
-    ct_sum counts[CT_ARK_STATUS_COUNT] = {ct_tally_at(&writer->tally, row)->self};
+    ct_sum counts[CT_ARK_STATUS_COUNT] = {ct_aggregator_at(&writer->aggregator, row)->self};
     ct_sum *unset = &counts[CT_ARK_UNSET];
     if (!ct_sum_is_zero(*unset) && !spell_stack(writer, row)) {
         return ct_heap_fail(writer->exporter->heap, writer->exporter->error);
     }
     for (size_t i = CT_ARK_ACTIVE; writer->shows_status && i < CT_ARK_STATUS_COUNT; i++) {
-        ct_sum stated = ct_tally_amount(&writer->tally, row, i - CT_ARK_ACTIVE)->gained;
+        ct_sum stated = ct_aggregator_amount(&writer->aggregator, row, i - CT_ARK_ACTIVE)->gained;
         counts[i] = ct_sum_compare(stated, *unset) < 0 ? stated : *unset;
         *unset = ct_sum_subtract(*unset, counts[i]);
     }
@@ -271,15 +271,15 @@ static ct_status check_replaceable(const ct_exporter *exporter, const char *path
         return CT_OK;
     }
     char head[sizeof CT_ARK_THREAD_PREFIX];
-    ct_intake old = {.heap = exporter->heap};
-    ct_status status = ct_intake_open(&old, path, ct_str(""), head, sizeof head, exporter->error);
+    ct_input old = {.heap = exporter->heap};
+    ct_status status = ct_input_open(&old, path, ct_str(""), head, sizeof head, exporter->error);
     if (status == CT_OK && old.head.size > 0 &&
         !ct_string_starts_with(old.head, ct_str(CT_ARK_THREAD_PREFIX))) {
         status = ct_fail(
             exporter->error, CT_ERR_ARGUMENT, 0,
             "a thread's lines would replace this file of another kind; choose another name");
     }
-    ct_intake_close(&old);
+    ct_input_close(&old);
     return ct_error_name_path(exporter->error, status, path);
 }
 
@@ -314,8 +314,8 @@ static void warn_of_losses(const line_writer *writer)
 {
     const ct_listener *warnings = &writer->exporter->options->warnings;
     size_t altered = 0;
-    for (uint32_t i = 0; i < ct_string_table_count(&writer->tally.names); i++) {
-        altered += key_of(ct_string_table_get(&writer->tally.names, i)).is_altered != 0;
+    for (uint32_t i = 0; i < ct_string_table_count(&writer->aggregator.names); i++) {
+        altered += key_of(ct_string_table_get(&writer->aggregator.names, i)).is_altered != 0;
     }
     if (altered > 0) {
         ct_warn(warnings, CT_ERR_FORMAT, 0, "changed names that Ark's lines cannot hold: %zu",
@@ -336,9 +336,9 @@ static ct_status put_threads(ct_exporter *exporter, ct_status (*put_thread)(line
         .text.heap = exporter->heap,
     };
     const char *sums[] = {ct_ark_status_name(CT_ARK_ACTIVE), ct_ark_status_name(CT_ARK_SUSPENDED)};
-    ct_tally_options options = {
+    ct_aggregator_options options = {
         .calls = {.sums = sums, .sum_count = writer.shows_status ? CT_COUNT_OF(sums) : 0}};
-    ct_tally_init(&writer.tally, exporter->tree, &options);
+    ct_aggregator_init(&writer.aggregator, exporter->tree, &options);
     ct_status status = count_stacks(&writer);
     while (status == CT_OK && writer.next != writer.end) {
         status = put_thread(&writer);
@@ -346,7 +346,7 @@ static ct_status put_threads(ct_exporter *exporter, ct_status (*put_thread)(line
     if (status == CT_OK) {
         warn_of_losses(&writer);
     }
-    ct_tally_free(&writer.tally);
+    ct_aggregator_free(&writer.aggregator);
     ct_buffer_free(&writer.text);
     return status;
 }

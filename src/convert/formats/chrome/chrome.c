@@ -240,7 +240,7 @@ static void take_event(chrome_reader *reader, ct_trace_event *event)
         ct_note_event(&reader->events, &reader->unused);
         return;
     }
-    ct_label tid = event->home_tid != CT_NO_LABEL ? event->home_tid : event->tid;
+    ct_frame_header tid = event->home_tid != CT_NO_LABEL ? event->home_tid : event->tid;
     size_t thread = ct_timeline_find_thread(&reader->timeline, 0, event->pid, tid);
     if (thread == CT_MAP_ABSENT) {
         return;

@@ -194,7 +194,7 @@ static bool is_spelled_json(ct_heap *heap, ct_string text, ct_writer *out)
         ct_heap_fail(heap, &out->error);
     }
     bool is_same =
-        has_memory && json.fault == CT_JSON_SOUND && ct_string_equal(text, ct_text_in(&copy));
+        has_memory && json.fault == CT_JSON_VALID && ct_string_equal(text, ct_text_in(&copy));
     ct_json_close(&json);
     ct_buffer_free(&copy);
     return is_same;

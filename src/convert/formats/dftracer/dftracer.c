@@ -64,7 +64,7 @@ static bool is_gpu_category(ct_string category)
 
 /* A GPU's records all carry the thread that drained their buffer. Work on the device belongs to its
  * stream, and a call of the runtime to its caller. */
-static ct_label true_tid(dftracer_reader *reader, const ct_trace_event *event)
+static ct_frame_header true_tid(dftracer_reader *reader, const ct_trace_event *event)
 {
     ct_names *names = &reader->timeline.names;
     ct_string category = ct_text_of(names, event->category);
@@ -110,7 +110,7 @@ static size_t thread_of(dftracer_reader *reader, ct_trace_event *event)
 }
 
 /* A forked worker has its parent's rank, which this file or another may give. */
-static ct_label inherited_rank(ct_timeline *timeline, const ct_timeline_process *process)
+static ct_frame_header inherited_rank(ct_timeline *timeline, const ct_timeline_process *process)
 {
     const ct_timeline_process *all = ct_buffer_items(&timeline->processes);
     for (size_t i = 0;

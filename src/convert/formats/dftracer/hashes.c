@@ -101,7 +101,7 @@ static size_t find_labelled_host(ct_hashes *hashes, ct_arg_role role, ct_raw_arg
     return host;
 }
 
-uint32_t ct_find_host(ct_hashes *hashes, ct_raw_arg label, ct_label pid)
+uint32_t ct_find_host(ct_hashes *hashes, ct_raw_arg label, ct_frame_header pid)
 {
     const ct_raw_arg *latest = &hashes->latest_label;
     if (hashes->latest_host != CT_NO_HOST && pid == hashes->latest_pid &&

@@ -14,8 +14,8 @@ typedef enum extent {
 typedef struct known_process {
     size_t file;
     extent found_in;
-    ct_label rank;
-    ct_label parent;
+    ct_frame_header rank;
+    ct_frame_header parent;
 } known_process;
 
 struct ct_neighbours {
@@ -72,14 +72,15 @@ void ct_neighbours_free(ct_neighbours *neighbours)
 
 /* ---- Reading --------------------------------------------------------------------------------- */
 
-static known_process *find_process(const ct_neighbours *all, ct_name host, ct_label pid)
+static known_process *find_process(const ct_neighbours *all, ct_name host, ct_frame_header pid)
 {
     size_t found = ct_map_get(&all->process_by_label, host, pid);
     return found == CT_MAP_ABSENT ? NULL
                                   : (known_process *)ct_buffer_items(&all->processes) + found;
 }
 
-static void note_process(file_scan *scan, ct_label pid, ct_label rank, ct_label parent)
+static void note_process(file_scan *scan, ct_frame_header pid, ct_frame_header rank,
+                         ct_frame_header parent)
 {
     ct_neighbours *all = scan->all;
     known_process *known = find_process(all, scan->host, pid);
@@ -150,7 +151,8 @@ static ct_status scan_events(ct_neighbours *all, size_t file, ct_importer *impor
 static void scan_file(ct_neighbours *all, size_t file, const ct_import_options *options)
 {
     static const char *const args[] = {"hhash", "ppid"};
-    const ct_wants wants = {.limits_args = true, .args = args, .arg_count = CT_COUNT_OF(args)};
+    const ct_scan_options wants = {
+        .limits_args = true, .args = args, .arg_count = CT_COUNT_OF(args)};
     const char *path = ((const char *const *)ct_buffer_items(&all->paths))[file];
     ct_error cause;
     ct_feed feed = {.heap = all->heap};
@@ -212,8 +214,8 @@ static void end_question(ct_neighbours *all, ct_names *asker)
 }
 
 /* Most parents are launchers, which left no file, and they must not cost a reading of all. */
-static ct_label find_rank(ct_neighbours *all, ct_process_label process,
-                          const ct_import_options *options)
+static ct_frame_header find_rank(ct_neighbours *all, ct_process_label process,
+                                 const ct_import_options *options)
 {
     ct_name host = ct_name_of(&all->names, process.host);
     const known_process *known = find_process(all, host, process.pid);
@@ -231,16 +233,17 @@ static ct_label find_rank(ct_neighbours *all, ct_process_label process,
     return known ? known->rank : CT_NO_LABEL;
 }
 
-ct_label ct_ask_for_rank(const ct_importer *importer, ct_names *names, ct_process_label process)
+ct_frame_header ct_ask_for_rank(const ct_importer *importer, ct_names *names,
+                                ct_process_label process)
 {
     ct_neighbours *all = importer->neighbours;
     if (!all) {
         return CT_NO_LABEL;
     }
     pthread_mutex_lock(&all->lock);
-    ct_label rank = read_files(all, READ_HEADS, importer->options)
-                        ? find_rank(all, process, importer->options)
-                        : CT_NO_LABEL;
+    ct_frame_header rank = read_files(all, READ_HEADS, importer->options)
+                               ? find_rank(all, process, importer->options)
+                               : CT_NO_LABEL;
     end_question(all, names);
     return rank;
 }

@@ -12,7 +12,7 @@ typedef struct ct_neighbours ct_neighbours;
 /* A process, by the text of its host's hash. */
 typedef struct ct_process_label {
     ct_string host;
-    ct_label pid;
+    ct_frame_header pid;
 } ct_process_label;
 
 /* These give NULL or false if the heap refuses. The heap and the paths must outlive the result. */
@@ -25,7 +25,8 @@ void ct_neighbours_free(ct_neighbours *neighbours);
 /* Both ask the importer's neighbours. A failure is left for the builder of `names` to report. */
 
 /* The rank of the process or of its nearest ancestor that has one, or CT_NO_LABEL. */
-ct_label ct_ask_for_rank(const ct_importer *importer, ct_names *names, ct_process_label process);
+ct_frame_header ct_ask_for_rank(const ct_importer *importer, ct_names *names,
+                                ct_process_label process);
 
 /* The name that the file of `parent`, or else the first file, gives a hash; or CT_NAME_EMPTY. */
 ct_name ct_ask_for_hash(const ct_importer *importer, ct_names *names, ct_process_label parent,

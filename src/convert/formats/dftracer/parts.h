@@ -153,7 +153,7 @@ typedef struct ct_hashes {
     /* Most events have the host and the file of the one before. */
     ct_resolved_hash latest_resolved[CT_ROLE_COUNT];
     ct_raw_arg latest_label;
-    ct_label latest_pid;
+    ct_frame_header latest_pid;
     uint32_t latest_host;
 } ct_hashes;
 
@@ -180,7 +180,7 @@ void ct_resolve_args(ct_hashes *hashes, ct_trace_event *event, ct_arg_facts *fac
 
 /* The position of the host that a hash or a name stands for or, if `label` has the key 0, of the
  * latest one on which the pid was seen. */
-uint32_t ct_find_host(ct_hashes *hashes, ct_raw_arg label, ct_label pid);
+uint32_t ct_find_host(ct_hashes *hashes, ct_raw_arg label, ct_frame_header pid);
 
 /* The position of the host that is to have this number. */
 uint32_t ct_find_numbered_host(ct_hashes *hashes, uint32_t number);

@@ -58,7 +58,7 @@ static ct_transfer transfer_of(ct_string name)
 
 bool ct_wants_bytes(const ct_importer *importer)
 {
-    const ct_wants *wants = importer->wants;
+    const ct_scan_options *wants = importer->wants;
     const char *weight = importer->options->weight;
     bool is_wanted = !wants || !wants->limits_args || (weight && strcmp(weight, CT_ARG_BYTES) == 0);
     for (size_t i = 0; !is_wanted && i < wants->arg_count; i++) {

@@ -62,7 +62,7 @@ static ct_string container_as_text(ct_event_reader *reader, const ct_json_token 
 
 static void add_value(ct_event_reader *reader, ct_name key, ct_value value)
 {
-    if (reader->json.fault == CT_JSON_SOUND) {
+    if (reader->json.fault == CT_JSON_VALID) {
         bool is_text = value.type == CT_STRING;
         uint64_t bits =
             is_text ? ct_name_of(reader->names, value.as.string) : ct_value_bits(&value);

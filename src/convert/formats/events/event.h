@@ -146,7 +146,7 @@ static CT_ALWAYS_INLINE ct_known_key *ct_next_key(ct_key_guesser *guesser, ct_js
                                                   ct_known_key *previous, const char **at)
 {
     ct_known_key *key = previous->next[0];
-    if (CT_UNLIKELY(json->fault != CT_JSON_SOUND || !ct_key_stands_at(key, *at))) {
+    if (CT_UNLIKELY(json->fault != CT_JSON_VALID || !ct_key_stands_at(key, *at))) {
         json->window.next = *at;
         key = ct_read_unguessed_key(guesser, json, previous);
         *at = json->window.next;
@@ -186,7 +186,7 @@ enum {
 };
 
 /* A pid, a tid or the like: a number of 32 bits, or a ct_name with CT_TEXT_LABEL. */
-typedef uint64_t ct_label;
+typedef uint64_t ct_frame_header;
 #define CT_TEXT_LABEL (UINT64_C(1) << 32)
 #define CT_NO_LABEL (UINT64_C(1) << 33)
 
@@ -205,11 +205,11 @@ typedef struct ct_trace_event {
     uint32_t flags;       /* from the arg that holds them */
     uint32_t depth;       /* or 0 */
     uint32_t fingerprint; /* of its text, if the reader takes those */
-    ct_label pid;
-    ct_label tid;
-    ct_label host;
-    ct_label home_tid;
-    ct_label rank;
+    ct_frame_header pid;
+    ct_frame_header tid;
+    ct_frame_header host;
+    ct_frame_header home_tid;
+    ct_frame_header rank;
     uint64_t id; /* a hash, unless it is a number */
     uint64_t scope;
     ct_decimal time;

@@ -99,9 +99,9 @@ typedef struct ct_timeline_host {
 
 typedef struct ct_timeline_process {
     uint32_t host; /* a position in `hosts` */
-    ct_label pid;
-    ct_label rank;
-    ct_label parent; /* a pid */
+    ct_frame_header pid;
+    ct_frame_header rank;
+    ct_frame_header parent; /* a pid */
     ct_name name;
     uint32_t number;
     ct_recorder *first_recorder;
@@ -109,7 +109,7 @@ typedef struct ct_timeline_process {
 
 typedef struct ct_timeline_thread {
     uint32_t process; /* a position in `processes` */
-    ct_label tid;
+    ct_frame_header tid;
     ct_name name;
     ct_writing_order order;
     ct_recorder *recorder;
@@ -225,10 +225,11 @@ void ct_settle_times(ct_timeline *timeline, const ct_trace_facts *facts);
 
 /* Finds or adds a thread and its process. Returns its position, or CT_MAP_ABSENT after a failure.
  * With no pid it is 0, and with no tid it is the pid. */
-size_t ct_timeline_find_thread(ct_timeline *timeline, uint32_t host, ct_label pid, ct_label tid);
+size_t ct_timeline_find_thread(ct_timeline *timeline, uint32_t host, ct_frame_header pid,
+                               ct_frame_header tid);
 
 /* 3 for a file such as "trace-3-of-8.pfw", as DLIO names them; else CT_NO_LABEL. Accepts NULL. */
-ct_label ct_rank_in_name(const char *path);
+ct_frame_header ct_rank_in_name(const char *path);
 
 /* Takes the name from a "thread_name" or "process_name" event, or the reason from one by which our
  * own export says what it lacks. False for any other. */

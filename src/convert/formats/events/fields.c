@@ -25,7 +25,7 @@ static CT_ALWAYS_INLINE ct_name name_in(ct_event_reader *reader, const ct_json_t
     return is_text_or_number(token) ? ct_name_of_token(reader->names, token->text) : CT_NAME_EMPTY;
 }
 
-static ct_label odd_label_in(ct_event_reader *reader, ct_json_token token)
+static ct_frame_header odd_label_in(ct_event_reader *reader, ct_json_token token)
 {
     ct_decimal number;
     if (token.type == CT_JSON_NUMBER && ct_parse_decimal(token.text, &number) &&
@@ -35,7 +35,7 @@ static ct_label odd_label_in(ct_event_reader *reader, ct_json_token token)
     return is_text_or_number(&token) ? CT_TEXT_LABEL | name_in(reader, &token) : CT_NO_LABEL;
 }
 
-static CT_ALWAYS_INLINE ct_label label_in(ct_event_reader *reader, ct_json_token *token)
+static CT_ALWAYS_INLINE ct_frame_header label_in(ct_event_reader *reader, ct_json_token *token)
 {
     bool is_plain = is_unsigned(token) && token->number <= UINT32_MAX;
     return is_plain ? token->number : odd_label_in(reader, *token);
@@ -122,7 +122,7 @@ static void read_rank(ct_event_reader *reader)
         ct_json_token token;
         ct_json_value(&reader->json, &token);
         if (is_rank) {
-            ct_label rank = label_in(reader, &token);
+            ct_frame_header rank = label_in(reader, &token);
             note_clash(reader, reader->facts.rank != CT_NO_LABEL && reader->facts.rank != rank);
             reader->facts.rank = rank;
         }

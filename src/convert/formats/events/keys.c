@@ -82,7 +82,7 @@ static ct_known_key *scan_key(ct_key_guesser *guesser, ct_json *json)
 ct_known_key *ct_read_unguessed_key(ct_key_guesser *guesser, ct_json *json, ct_known_key *previous)
 {
     ct_string unused;
-    if (*json->window.next == '}' || json->fault != CT_JSON_SOUND) {
+    if (*json->window.next == '}' || json->fault != CT_JSON_VALID) {
         (void)ct_json_key(json, &unused);
         return NULL;
     }

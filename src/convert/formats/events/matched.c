@@ -150,7 +150,8 @@ static CT_ALWAYS_INLINE ct_name name_in(ct_event_reader *reader, const ct_matche
     return ct_name_of_token(reader->names, unquoted);
 }
 
-static CT_ALWAYS_INLINE ct_label label_in(ct_event_reader *reader, const ct_matched_value *value)
+static CT_ALWAYS_INLINE ct_frame_header label_in(ct_event_reader *reader,
+                                                 const ct_matched_value *value)
 {
     if (CT_UNLIKELY(value->number > UINT32_MAX)) {
         ct_string digits = {value->as.text, strspn(value->as.text, "0123456789")};

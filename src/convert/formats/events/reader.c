@@ -100,7 +100,7 @@ static void recover(ct_event_reader *reader, bool starts_line)
         json->window.next = json->window.held + 1;
         json->line = reader->line;
     }
-    json->fault = CT_JSON_SOUND;
+    json->fault = CT_JSON_VALID;
     reader->is_recovering = true;
 }
 
@@ -118,7 +118,7 @@ static bool mend_decimal_comma(ct_event_reader *reader)
     window->bytes.data[(const uint8_t *)at - 1 - window->bytes.data] = '.';
     window->next = window->held;
     json->line = reader->line;
-    json->fault = CT_JSON_SOUND;
+    json->fault = CT_JSON_VALID;
     return true;
 }
 
@@ -152,11 +152,11 @@ static bool read_record(ct_event_reader *reader, int first)
     ct_record_kind kind = first == '{' ? read_object(reader) : CT_RECORD_FULL;
     unsigned mended = 0;
     for (;
-         json->fault != CT_JSON_SOUND && mended < MOST_DECIMAL_COMMAS && mend_decimal_comma(reader);
+         json->fault != CT_JSON_VALID && mended < MOST_DECIMAL_COMMAS && mend_decimal_comma(reader);
          mended++) {
         kind = read_object(reader);
     }
-    bool is_whole = first == '{' && json->fault == CT_JSON_SOUND;
+    bool is_whole = first == '{' && json->fault == CT_JSON_VALID;
     bool is_event = is_whole && kind == CT_RECORD_FULL && reader->event.phase != '\0';
     if (is_event) {
         reader->is_recovering = false;
@@ -192,9 +192,9 @@ static void leave_wrapper(ct_event_reader *reader)
     reader->offset = ct_window_offset(&json->window);
     json->depth = 1;
     json->is_opening = false;
-    bool is_left = ct_read_fields(reader) != CT_RECORD_WRAPPER && json->fault == CT_JSON_SOUND;
+    bool is_left = ct_read_fields(reader) != CT_RECORD_WRAPPER && json->fault == CT_JSON_VALID;
     if (json->fault == CT_JSON_CUT) {
-        json->fault = CT_JSON_SOUND;
+        json->fault = CT_JSON_VALID;
     } else if (json->fault == CT_JSON_DAMAGED) {
         recover(reader, false);
     }
@@ -213,7 +213,7 @@ static bool skip_byte_order_mark(ct_window *window)
 ct_trace_event *ct_next_event(ct_event_reader *reader)
 {
     ct_json *json = &reader->json;
-    while (json->fault == CT_JSON_SOUND && !reader->names->has_failed) {
+    while (json->fault == CT_JSON_VALID && !reader->names->has_failed) {
         if (ct_read_matched_event(reader)) {
             return reader->names->has_failed ? NULL : &reader->event;
         }

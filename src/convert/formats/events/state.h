@@ -137,7 +137,7 @@ uint32_t ct_fingerprint_of(ct_string text);
 typedef struct ct_trace_facts {
     int64_t base_ns;
     int64_t shift_ns;
-    ct_label rank;
+    ct_frame_header rank;
 } ct_trace_facts;
 
 typedef struct ct_event_reader {

@@ -120,8 +120,8 @@ static void survey_head(surveyor *work)
     while (survey->event_count < EVENTS_SURVEYED && (event = ct_next_event(reader)) != NULL) {
         note_event(work, event);
     }
-    bool is_sound = !reader->is_recovering || (reader->cut.count > 0 && reader->damaged.count == 1);
-    survey->is_json = survey->event_count > 0 || reader->has_wrapper || (has_bracket && is_sound);
+    bool is_valid = !reader->is_recovering || (reader->cut.count > 0 && reader->damaged.count == 1);
+    survey->is_json = survey->event_count > 0 || reader->has_wrapper || (has_bracket && is_valid);
     survey->is_dftracer = is_dftracer(work, reader->importer->path);
 }
 

@@ -7,7 +7,7 @@
 
 #include <calltree/analyze.h>
 
-static size_t find_process(ct_timeline *timeline, uint32_t host, ct_label pid)
+static size_t find_process(ct_timeline *timeline, uint32_t host, ct_frame_header pid)
 {
     size_t found = ct_map_get(&timeline->process_by_label, host, pid);
     if (found != CT_MAP_ABSENT) {
@@ -22,12 +22,13 @@ static size_t find_process(ct_timeline *timeline, uint32_t host, ct_label pid)
 }
 
 /* A pid takes 34 bits, which leaves 30 for the position of its host. */
-static uint64_t process_key(uint32_t host, ct_label pid)
+static uint64_t process_key(uint32_t host, ct_frame_header pid)
 {
     return (uint64_t)host << 34 | pid;
 }
 
-static size_t add_thread(ct_timeline *timeline, uint32_t host, ct_label pid, ct_label tid)
+static size_t add_thread(ct_timeline *timeline, uint32_t host, ct_frame_header pid,
+                         ct_frame_header tid)
 {
     size_t position = ct_timeline_thread_count(timeline);
     size_t process = find_process(timeline, host, pid);
@@ -47,7 +48,8 @@ static size_t add_thread(ct_timeline *timeline, uint32_t host, ct_label pid, ct_
     return position;
 }
 
-size_t ct_timeline_find_thread(ct_timeline *timeline, uint32_t host, ct_label pid, ct_label tid)
+size_t ct_timeline_find_thread(ct_timeline *timeline, uint32_t host, ct_frame_header pid,
+                               ct_frame_header tid)
 {
     pid = pid == CT_NO_LABEL ? 0 : pid;
     tid = tid == CT_NO_LABEL ? pid : tid;
@@ -134,7 +136,7 @@ static void add_text(const ct_timeline *timeline, ct_recorder *recorder, const c
 
 /* A label that was not a number serves as the name, or else is kept beside it. */
 static void add_names(const ct_timeline *timeline, ct_recorder *recorder, const char *name_key,
-                      ct_name name, const char *label_key, ct_label label)
+                      ct_name name, const char *label_key, ct_frame_header label)
 {
     ct_name text = label & CT_TEXT_LABEL ? (ct_name)label : CT_NAME_EMPTY;
     add_text(timeline, recorder, name_key, name != CT_NAME_EMPTY ? name : text);
@@ -155,7 +157,7 @@ static ct_name name_of_thread(const ct_timeline *timeline, size_t index)
 }
 
 static void settle_thread(const ct_timeline *timeline, size_t index, ct_numbering *numbering,
-                          ct_label rank)
+                          ct_frame_header rank)
 {
     const ct_timeline_thread *thread = ct_timeline_thread_at(timeline, index);
     ct_timeline_process *process = ct_timeline_process_of(timeline, index);
@@ -189,7 +191,7 @@ static void describe_bytes(const ct_timeline *timeline)
     }
 }
 
-ct_label ct_rank_in_name(const char *path)
+ct_frame_header ct_rank_in_name(const char *path)
 {
     const char *name = path ? strstr(path + ct_path_directory_size(path), "trace-") : NULL;
     if (!name) {
@@ -204,13 +206,13 @@ ct_label ct_rank_in_name(const char *path)
 }
 
 /* The rank of the processes that have none of their own. A record outweighs the file's name. */
-static ct_label rank_of_file(const ct_timeline *timeline, const ct_trace_facts *facts)
+static ct_frame_header rank_of_file(const ct_timeline *timeline, const ct_trace_facts *facts)
 {
     if (facts->rank != CT_NO_LABEL) {
         return facts->rank;
     }
     const ct_timeline_process *processes = ct_buffer_items(&timeline->processes);
-    ct_label named = ct_rank_in_name(timeline->path);
+    ct_frame_header named = ct_rank_in_name(timeline->path);
     for (size_t i = 0; i < timeline->processes.size / sizeof *processes; i++) {
         if (processes[i].rank != CT_NO_LABEL && processes[i].rank != named) {
             return CT_NO_LABEL;
@@ -225,7 +227,7 @@ void ct_timeline_settle(ct_timeline *timeline, const ct_trace_facts *facts)
         return;
     }
     ct_settle_times(timeline, facts);
-    ct_label rank = rank_of_file(timeline, facts);
+    ct_frame_header rank = rank_of_file(timeline, facts);
     ct_numbering numbering = {.taken.heap = timeline->importer->heap, .next = CT_FIRST_FRESH_PID};
     size_t count = ct_timeline_thread_count(timeline);
     for (size_t i = 0; i < count; i++) {

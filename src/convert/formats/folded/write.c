@@ -10,7 +10,7 @@
 
 typedef struct folded_writer {
     ct_exporter *exporter;
-    ct_tally tally;
+    ct_aggregator aggregator;
     ct_buffer stack;      /* the text of the current path */
     ct_buffer frame_ends; /* of size_t: its size at each depth */
     ct_writer speller;    /* appends to `stack` */
@@ -63,10 +63,10 @@ static void append_thread(folded_writer *writer, const ct_thread *thread)
 static ct_status write_row(folded_writer *writer, uint32_t index)
 {
     ct_exporter *exporter = writer->exporter;
-    const ct_tally_row *row = ct_tally_at(&writer->tally, index);
+    const ct_aggregator_row *row = ct_aggregator_at(&writer->aggregator, index);
     if (row->depth > 0) {
         writer->stack.size = ((const size_t *)ct_buffer_items(&writer->frame_ends))[row->depth - 1];
-        append_frame(writer, ct_tally_name(&writer->tally, index));
+        append_frame(writer, ct_aggregator_name(&writer->aggregator, index));
     }
     writer->frame_ends.size = row->depth * sizeof(size_t);
     if (!ct_buffer_append(&writer->frame_ends, &writer->stack.size, sizeof(size_t)) ||
@@ -93,15 +93,15 @@ static ct_status write_row(folded_writer *writer, uint32_t index)
 
 static ct_status write_groups(folded_writer *writer, bool keeps_threads)
 {
-    const ct_tally *tally = &writer->tally;
+    const ct_aggregator *aggregator = &writer->aggregator;
     ct_status status = CT_OK;
-    for (size_t i = 0; i < tally->group_count && status == CT_OK; i++) {
+    for (size_t i = 0; i < aggregator->group_count && status == CT_OK; i++) {
         writer->stack.size = 0;
         if (keeps_threads) {
-            append_thread(writer, tally->groups[i].members[0].thread);
+            append_thread(writer, aggregator->groups[i].members[0].thread);
         }
-        for (uint32_t row = tally->groups[i].row; row != CT_NO_ROW && status == CT_OK;
-             row = ct_tally_next(tally, row)) {
+        for (uint32_t row = aggregator->groups[i].row; row != CT_NO_ROW && status == CT_OK;
+             row = ct_aggregator_next(aggregator, row)) {
             status = write_row(writer, row);
         }
     }
@@ -128,8 +128,8 @@ ct_status ct_folded_write(ct_exporter *exporter)
     };
     ct_buffer_sink sink = ct_sink_to_buffer(&writer.stack);
     ct_writer_open(&writer.speller, &sink.sink, exporter->heap);
-    ct_status status =
-        ct_tally_paths(exporter, keeps_threads ? CT_BY_THREAD : CT_BY_ALL, false, &writer.tally);
+    ct_status status = ct_aggregator_paths(exporter, keeps_threads ? CT_BY_THREAD : CT_BY_ALL,
+                                           false, &writer.aggregator);
     if (status == CT_OK) {
         status = write_groups(&writer, keeps_threads);
     }
@@ -139,6 +139,6 @@ ct_status ct_folded_write(ct_exporter *exporter)
     (void)ct_writer_close(&writer.speller, NULL); /* each frame has been checked */
     ct_buffer_free(&writer.frame_ends);
     ct_buffer_free(&writer.stack);
-    ct_tally_free(&writer.tally);
+    ct_aggregator_free(&writer.aggregator);
     return status;
 }

@@ -284,15 +284,15 @@ static void encode_weight(pprof_writer *writer, ct_sum weight)
 
 /* ---- By path --------------------------------------------------------------------------------- */
 
-static ct_status write_group(pprof_writer *writer, const ct_tally *tally, const ct_group *group,
-                             bool has_calls)
+static ct_status write_group(pprof_writer *writer, const ct_aggregator *aggregator,
+                             const ct_group *group, bool has_calls)
 {
     ct_pprof_encoder *encoder = &writer->encoder;
     ct_status status = CT_OK;
-    for (uint32_t index = ct_tally_next(tally, group->row); index != CT_NO_ROW && status == CT_OK;
-         index = ct_tally_next(tally, index)) {
-        const ct_tally_row *row = ct_tally_at(tally, index);
-        ct_pprof_put_frame(encoder, row->depth, ct_tally_name(tally, index));
+    for (uint32_t index = ct_aggregator_next(aggregator, group->row);
+         index != CT_NO_ROW && status == CT_OK; index = ct_aggregator_next(aggregator, index)) {
+        const ct_aggregator_row *row = ct_aggregator_at(aggregator, index);
+        ct_pprof_put_frame(encoder, row->depth, ct_aggregator_name(aggregator, index));
         if (row->calls != 0 || !ct_sum_is_zero(row->self)) {
             if (has_calls) {
                 ct_pprof_put_value(encoder, ct_sum_of(row->calls), false);
@@ -309,17 +309,17 @@ static ct_status write_paths(pprof_writer *writer)
 {
     ct_pprof_encoder *encoder = &writer->encoder;
     ct_exporter *exporter = encoder->exporter;
-    ct_tally tally;
-    ct_status status = ct_tally_paths(exporter, CT_BY_THREAD, true, &tally);
-    bool has_calls = !exporter->measure.is_profile || !ct_sum_is_zero(tally.notes.calls);
+    ct_aggregator aggregator;
+    ct_status status = ct_aggregator_paths(exporter, CT_BY_THREAD, true, &aggregator);
+    bool has_calls = !exporter->measure.is_profile || !ct_sum_is_zero(aggregator.notes.calls);
     if (has_calls) {
         ct_pprof_put_type(encoder, CT_PROFILE_SAMPLE_TYPE, ct_str(CT_PPROF_CALLS), ct_str("count"));
     }
     ct_pprof_put_type(encoder, CT_PROFILE_SAMPLE_TYPE, writer->weight, writer->unit);
-    for (size_t i = 0; i < tally.group_count && status == CT_OK; i++) {
-        status = write_group(writer, &tally, &tally.groups[i], has_calls);
+    for (size_t i = 0; i < aggregator.group_count && status == CT_OK; i++) {
+        status = write_group(writer, &aggregator, &aggregator.groups[i], has_calls);
     }
-    ct_tally_free(&tally);
+    ct_aggregator_free(&aggregator);
     return status;
 }
 

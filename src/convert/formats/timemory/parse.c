@@ -270,7 +270,7 @@ static ct_status check_ending(ct_timemory_parser *parser)
 {
     const ct_importer *importer = parser->importer;
     ct_json *json = &parser->json;
-    bool has_more = json->fault == CT_JSON_SOUND && ct_json_peek(json) != CT_JSON_END;
+    bool has_more = json->fault == CT_JSON_VALID && ct_json_peek(json) != CT_JSON_END;
     ct_status status = ct_json_status(json, importer->error);
     if (status == CT_OK && has_more) {
         status = ct_importer_damage(importer, CT_ERR_CORRUPT, ct_window_offset(&json->window),

@@ -188,7 +188,7 @@ static void parse_threads(const row_reader *reader)
     const ct_buffer *text = &reader->parser->threads;
     size_t count = parse_ids(reader, &reader->row->thread);
     reader->row->has_thread = count > 0;
-    if (count > 1 && reader->json->fault == CT_JSON_SOUND) {
+    if (count > 1 && reader->json->fault == CT_JSON_VALID) {
         reader->row->threads = ct_timemory_keep(reader->parser, ct_text_in(text));
     }
 }

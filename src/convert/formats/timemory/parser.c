@@ -7,7 +7,7 @@
 void ct_timemory_refuse(ct_timemory_parser *parser, ct_status status, const char *format, ...)
 {
     ct_json *json = &parser->json;
-    if (json->fault != CT_JSON_SOUND) {
+    if (json->fault != CT_JSON_VALID) {
         return;
     }
     ct_error cause;
@@ -48,7 +48,7 @@ bool ct_timemory_open(ct_timemory_parser *parser, ct_json_type type, const char 
         ct_timemory_refuse(parser, CT_ERR_CORRUPT, "%s is not %s", what,
                            type == CT_JSON_OBJECT ? "an object" : "an array");
     }
-    return parser->json.fault == CT_JSON_SOUND;
+    return parser->json.fault == CT_JSON_VALID;
 }
 
 bool ct_timemory_as_count(const ct_json_token *token, uint64_t *count)

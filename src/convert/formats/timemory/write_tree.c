@@ -2,7 +2,7 @@
 #include "convert/formats/timemory/output.h"
 #include "convert/formats/timemory/timemory.h"
 #include "core/base/sort.h"
-#include "query/aggregate/tally.h"
+#include "query/aggregate/aggregator.h"
 #include "text/decimal.h"
 #include "text/escape.h"
 #include "text/line.h"
@@ -14,7 +14,8 @@
  * source is walked once more. */
 
 typedef struct tracker {
-    ct_tally paths; /* of the output's profile, so after the groups' its rows are the output's */
+    ct_aggregator
+        paths; /* of the output's profile, so after the groups' its rows are the output's */
     ct_buffer *visits;
     ct_map seen;
     uint32_t row; /* of `paths`, where the walk is */
@@ -40,7 +41,7 @@ static bool enter_call(void *context, const ct_thread *own, const ct_call *call)
     const ct_node node = ct_node_of_call(own, call);
     const ct_interned *name = NULL;
     if (ct_string_table_intern(&work->paths.names, node.name, &name, NULL) == CT_OK) {
-        work->row = ct_tally_row_for(&work->paths, work->row, name->id, CT_NO_THREAD);
+        work->row = ct_aggregator_row_for(&work->paths, work->row, name->id, CT_NO_THREAD);
     }
     work->is_out_of_memory |= !name || work->row == CT_NO_ROW;
     uint64_t thread = work->thread;
@@ -62,7 +63,7 @@ static bool leave_call(void *context, const ct_thread *thread, const ct_call *ca
 {
     tracker *work = context;
     if (ct_timemory_has_row(thread, call)) {
-        work->row = ct_tally_at(&work->paths, work->row)->parent;
+        work->row = ct_aggregator_at(&work->paths, work->row)->parent;
     }
     return true;
 }
@@ -88,7 +89,7 @@ static ct_status track_threads(tracker *work, ct_timemory_output *output)
         ct_find_u64_entry(thread->metadata, CT_KEY_TIMEMORY_PID, &rank->pid);
         work->thread = ranks.members[i].number;
         uint32_t first_root = (uint32_t)(work->paths.group_count + rank->first_row);
-        work->row = ct_tally_at(&work->paths, first_root)->parent;
+        work->row = ct_aggregator_at(&work->paths, first_root)->parent;
         size_t position = ct_thread_position(thread);
         status = ct_exporter_walk(exporter, position, position + 1,
                                   &(ct_call_visitor){NULL, enter_call, leave_call, work});
@@ -111,14 +112,14 @@ ct_status ct_timemory_list_visits(ct_timemory_output *output, ct_buffer *visits)
 {
     ct_exporter *exporter = output->exporter;
     tracker work = {.visits = visits, .seen.heap = exporter->heap};
-    ct_tally_options options = {.calls = {.by = CT_BY_PROCESS}};
-    ct_tally_init(&work.paths, output->profile, &options);
+    ct_aggregator_options options = {.calls = {.by = CT_BY_PROCESS}};
+    ct_aggregator_init(&work.paths, output->profile, &options);
     ct_thread_source profile = ct_source_of_tree(output->profile);
-    ct_status status = ct_tally_add_source(&work.paths, &profile, exporter->error);
+    ct_status status = ct_aggregator_add_source(&work.paths, &profile, exporter->error);
     if (status == CT_OK) {
         status = track_threads(&work, output);
     }
-    ct_tally_free(&work.paths);
+    ct_aggregator_free(&work.paths);
     ct_map_free(&work.seen);
     size_t size = sizeof(ct_timemory_visit);
     if (work.is_out_of_memory ||

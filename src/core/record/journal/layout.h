@@ -70,15 +70,15 @@ typedef enum ct_event_tag {
     CT_EVENT_LINK = 9,     /* first in a block: the words of its context, the last block's check */
     CT_EVENT_BEGAN = 10,   /* then the true start of the innermost call or mark */
     CT_EVENT_RESUME = 11,  /* ends a context: -, the open calls that it had no room for */
-    CT_EVENT_MENDED = 12   /* a ct_mending */
+    CT_EVENT_REPAIRED = 12 /* a ct_repair */
 } ct_event_tag;
 
 /* What a recorder mends, and counts. */
-typedef enum ct_mending {
+typedef enum ct_repair {
     CT_CLAMPED_TIME,
     CT_UNMATCHED_LEAVE,
-    CT_MENDING_COUNT
-} ct_mending;
+    CT_REPAIR_COUNT
+} ct_repair;
 
 typedef struct ct_event {
     ct_event_tag tag;

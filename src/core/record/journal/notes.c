@@ -58,16 +58,16 @@ bool ct_has_notes(const uint8_t *header, size_t size)
 bool ct_notes_read(ct_notes *notes, const uint8_t *header, size_t size)
 {
     bool is_there = ct_has_notes(header, size);
-    bool is_sound = true;
+    bool is_valid = true;
     for (size_t i = 0; i < CT_NOTE_COUNT; i++) {
         uint64_t word = 0;
         if (is_there) {
             memcpy(&word, header + CT_JOURNAL_NOTES_AT + i * sizeof word, sizeof word);
         }
         atomic_store(&notes->words[i], word);
-        is_sound &= word == word_of(number_in(word));
+        is_valid &= word == word_of(number_in(word));
     }
-    return is_sound;
+    return is_valid;
 }
 
 ct_notes *ct_notes_in(uint8_t *header)

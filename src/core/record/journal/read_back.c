@@ -18,14 +18,14 @@ ct_status ct_read_back(ct_replay *replay, uint64_t end_time, ct_error *error)
 {
     const ct_playback *playback = replay->playback;
     ct_recorder *recorder = replay->recorder;
-    ct_nest *nest = replay->nest;
+    ct_section_writer *nest = replay->nest;
     ct_spill *spill = replay->spill;
     if (spill) {
         uint8_t head[CT_SECTION_HEAD_SIZE];
         ct_put_section_head(head, recorder->key, recorder->node_count);
         ct_write(spill->writer, head, sizeof head);
     }
-    ct_nest_clear(nest);
+    ct_section_clear(nest);
     ct_status status = ct_replay_stream(replay, error);
     if (status != CT_OK) {
         return status;

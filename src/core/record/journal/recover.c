@@ -16,17 +16,17 @@ static ct_status recover_stream(ct_recovery *recovery, ct_stream_id stream,
     if (!recorder) {
         return ct_builder_status(recovery->builder, error);
     }
-    ct_nest passing = {0};
+    ct_section_writer passing = {0};
     replay.recorder = recorder;
     replay.nest = purpose == CT_REPLAY_SURVEY ? &passing : &recorder->nest;
     ct_heap *heap = &recovery->builder->heap;
-    ct_status status = purpose != CT_REPLAY_SURVEY || ct_nest_init(&passing, heap)
+    ct_status status = purpose != CT_REPLAY_SURVEY || ct_section_init(&passing, heap)
                            ? ct_replay_stream(&replay, error)
                            : ct_heap_fail(heap, error);
     recorder->node_count = replay.nest->node_count;
     recorder->latest_time = replay.latest;
     ct_recorder_set_depth(recorder, replay.nest->depth);
-    ct_nest_free(&passing);
+    ct_section_free(&passing);
     return status;
 }
 

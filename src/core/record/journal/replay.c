@@ -152,7 +152,7 @@ static CT_ALWAYS_INLINE ct_status play_enter(playing *play, ct_event event)
     play->time += event.small;
     play->latest = play->time > play->latest ? play->time : play->latest;
     uint64_t flags = event.tag == CT_EVENT_MARK ? CT_MARK : 0;
-    return ct_nest_open(replay->nest, name, category, play->latest, flags)
+    return ct_section_open(replay->nest, name, category, play->latest, flags)
                ? CT_OK
                : fail_memory(replay, play->error);
 }
@@ -176,7 +176,7 @@ static void leave_unseen(ct_replay *replay)
 
 static CT_ALWAYS_INLINE ct_status play_leave(playing *play, ct_event event)
 {
-    ct_nest *nest = play->replay->nest;
+    ct_section_writer *nest = play->replay->nest;
     play->time += event.small;
     play->latest = play->time > play->latest ? play->time : play->latest;
     if (CT_UNLIKELY(nest->depth == play->replay->unseen_depth)) {
@@ -184,7 +184,7 @@ static CT_ALWAYS_INLINE ct_status play_leave(playing *play, ct_event event)
         return CT_OK;
     }
     size_t record = nest->section.size;
-    if (!ct_nest_leave(nest, play->latest)) {
+    if (!ct_section_leave(nest, play->latest)) {
         return fail_memory(play->replay, play->error);
     }
     return after_closing(play->replay, record, play->error);
@@ -205,7 +205,7 @@ static ct_status play_arg(ct_replay *replay, ct_event event, uint64_t bits, ct_e
         status = find_name(replay, (uint32_t)bits, &text, error);
         arg.bits = text;
     }
-    if (status == CT_OK && !ct_nest_add_arg(replay->nest, arg)) {
+    if (status == CT_OK && !ct_section_add_arg(replay->nest, arg)) {
         return fail_memory(replay, error);
     }
     return status;
@@ -218,7 +218,7 @@ static ct_status play_beginning(ct_replay *replay, uint64_t start, ct_error *err
     if (replay->nest->depth == replay->unseen_depth) {
         return CT_OK;
     }
-    ct_open *call = ct_nest_innermost(replay->nest);
+    ct_open *call = ct_section_innermost(replay->nest);
     if (start > call->start) {
         return CT_ERR_CORRUPT;
     }
@@ -228,17 +228,17 @@ static ct_status play_beginning(ct_replay *replay, uint64_t start, ct_error *err
     }
     ct_raw_arg arg = {.type = CT_U64, .bits = call->start - start};
     ct_status status = intern(replay, ct_str(CT_ARG_EARLIER), &arg.key, error);
-    return status != CT_OK || ct_nest_add_arg(replay->nest, arg) ? status
-                                                                 : fail_memory(replay, error);
+    return status != CT_OK || ct_section_add_arg(replay->nest, arg) ? status
+                                                                    : fail_memory(replay, error);
 }
 
-static ct_status play_mending(ct_replay *replay, uint32_t mending)
+static ct_status play_repair(ct_replay *replay, uint32_t repair)
 {
-    if (mending >= CT_MENDING_COUNT) {
+    if (repair >= CT_REPAIR_COUNT) {
         return CT_ERR_CORRUPT;
     }
     if (replay->purpose != CT_REPLAY_CALLS) {
-        replay->recorder->mended[mending]++;
+        replay->recorder->mended[repair]++;
     }
     return CT_OK;
 }
@@ -256,8 +256,8 @@ static CT_ALWAYS_INLINE ct_status play_call_event(playing *play, ct_event event)
         play->category = event.wide;
         return CT_OK;
     }
-    if (event.tag == CT_EVENT_MENDED) {
-        return play_mending(replay, event.small);
+    if (event.tag == CT_EVENT_REPAIRED) {
+        return play_repair(replay, event.small);
     }
     if (event.tag == CT_EVENT_RESUME) {
         replay->unseen = event.wide;
@@ -295,20 +295,21 @@ static CT_NEVER_INLINE void play_plain_calls(playing *shared)
     uint32_t category = names ? names[shared->category] : shared->category;
     size_t least_depth =
         ct_size_max(replay->unseen_depth, replay->spill ? replay->spill->depth : 0);
-    ct_nest nest = *replay->nest;
+    ct_section_writer nest = *replay->nest;
     uint64_t time = shared->time;
     const uint8_t *at = shared->events.next;
     const uint8_t *end = at + ct_cursor_left(&shared->events) / CT_WORD_SIZE * CT_WORD_SIZE;
     for (; at < end && time <= UINT64_MAX - CT_LONGEST_DELTA; at += CT_WORD_SIZE) {
         ct_event event = ct_event_of(ct_get_u64(at));
         if (event.tag == CT_EVENT_ENTER && event.wide < name_count &&
-            nest.node_count < UINT32_MAX && ct_nest_can_open_shortly(&nest)) {
+            nest.node_count < UINT32_MAX && ct_section_can_open_shortly(&nest)) {
             time += event.small;
-            ct_nest_open_shortly(&nest, names ? names[event.wide] : event.wide, category, time, 0);
+            ct_section_open_shortly(&nest, names ? names[event.wide] : event.wide, category, time,
+                                    0);
         } else if (event.tag == CT_EVENT_LEAVE && nest.depth > least_depth &&
-                   ct_nest_can_close_shortly(&nest)) {
+                   ct_section_can_close_shortly(&nest)) {
             time += event.small;
-            ct_nest_close_shortly(&nest, time - ct_nest_innermost(&nest)->start);
+            ct_section_close_shortly(&nest, time - ct_section_innermost(&nest)->start);
         } else {
             break;
         }
@@ -347,8 +348,8 @@ ct_status ct_replay_cut_short(ct_replay *replay, uint64_t end_time, ct_error *er
     end_time = end_time > replay->latest ? end_time : replay->latest;
     while (replay->recorder && replay->nest->depth > 0 && status == CT_OK) {
         size_t record = replay->nest->section.size;
-        status = ct_nest_cut_short(replay->nest, end_time) ? after_closing(replay, record, error)
-                                                           : fail_memory(replay, error);
+        status = ct_section_cut_short(replay->nest, end_time) ? after_closing(replay, record, error)
+                                                              : fail_memory(replay, error);
     }
     return status;
 }
@@ -379,7 +380,7 @@ static ct_status replay_block(ct_replay *replay, ct_stream_reader *reader,
         status = ct_replay_cut_short(replay, 0, error);
     }
     if (replay->purpose == CT_REPLAY_SURVEY && replay->recorder) {
-        ct_nest_discard_closed(replay->nest);
+        ct_section_discard_closed(replay->nest);
     }
     if (status == CT_OK && replay->drain) {
         return replay->drain(replay->context, replay->nest, error);

@@ -28,11 +28,11 @@ typedef struct ct_replay {
     ct_playback *playback;
     ct_builder *builder;
     ct_recorder *recorder; /* NULL for the shared stream */
-    ct_nest *nest;
+    ct_section_writer *nest;
     ct_spill *spill; /* NULL to leave the records in the nest */
 
     /* Optional, in place of a spill: follows each block, and may take records out of the nest. */
-    ct_status (*drain)(void *context, ct_nest *nest, ct_error *error);
+    ct_status (*drain)(void *context, ct_section_writer *nest, ct_error *error);
     void *context;
 
     uint64_t latest;       /* time in the stream */

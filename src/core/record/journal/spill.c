@@ -31,7 +31,8 @@ static ct_status writer_status(const ct_spill *spill, ct_error *error)
     return ct_writer_failed(spill->writer) ? ct_fail_like(error, &spill->writer->error) : CT_OK;
 }
 
-static void write_section_part(ct_spill *spill, const ct_nest *nest, size_t from, size_t to)
+static void write_section_part(ct_spill *spill, const ct_section_writer *nest, size_t from,
+                               size_t to)
 {
     ct_write(spill->writer, nest->section.data + from, to - from);
 }
@@ -43,7 +44,7 @@ static void write_count(ct_spill *spill, uint64_t count)
     ct_write(spill->writer, bytes, sizeof bytes);
 }
 
-static ct_status put_ids_away(ct_spill *spill, ct_nest *nest, ct_error *error)
+static ct_status put_ids_away(ct_spill *spill, ct_section_writer *nest, ct_error *error)
 {
     uint64_t offset = 0;
     ct_status status =
@@ -81,7 +82,7 @@ static ct_status take_ids_back(ct_spill *spill, uint64_t start, ct_error *error)
     return status;
 }
 
-ct_status ct_spill_drain(ct_spill *spill, ct_nest *nest, ct_error *error)
+ct_status ct_spill_drain(ct_spill *spill, ct_section_writer *nest, ct_error *error)
 {
     write_section_part(spill, nest, CT_SECTION_HEAD_SIZE, nest->section.size);
     nest->section.size = CT_SECTION_HEAD_SIZE;
@@ -93,7 +94,8 @@ ct_status ct_spill_drain(ct_spill *spill, ct_nest *nest, ct_error *error)
     return status;
 }
 
-ct_status ct_spill_complete_record(ct_spill *spill, ct_nest *nest, size_t record, ct_error *error)
+ct_status ct_spill_complete_record(ct_spill *spill, ct_section_writer *nest, size_t record,
+                                   ct_error *error)
 {
     uint64_t start = *(const uint64_t *)ct_buffer_last(&spill->starts, sizeof start);
     spill->starts.size -= sizeof start;
@@ -123,7 +125,8 @@ static void write_sequence(ct_spill *spill, uint32_t earlier_id, uint32_t last_i
     }
 }
 
-ct_status ct_spill_end_section(ct_spill *spill, ct_nest *nest, uint32_t earlier_id, ct_error *error)
+ct_status ct_spill_end_section(ct_spill *spill, ct_section_writer *nest, uint32_t earlier_id,
+                               ct_error *error)
 {
     write_section_part(spill, nest, CT_SECTION_HEAD_SIZE, nest->section.size);
     write_count(spill, (spill->file.size + nest->ids.size) / CT_ID_SIZE);

@@ -6,7 +6,7 @@
 
 #include "core/io/scratch.h"
 #include "core/io/writer.h"
-#include "core/record/nest.h"
+#include "core/record/section_writer.h"
 
 typedef struct ct_spill {
     ct_writer *writer;
@@ -23,14 +23,15 @@ void ct_spill_open(ct_spill *spill, const char *beside, size_t budget, ct_writer
 void ct_spill_close(ct_spill *spill);
 
 /* Takes the finished records out of the nest, and its ids if they have grown too many. */
-ct_status ct_spill_drain(ct_spill *spill, ct_nest *nest, ct_error *error);
+ct_status ct_spill_drain(ct_spill *spill, ct_section_writer *nest, ct_error *error);
 
 /* Must follow the closing of a call at or above the spill's depth, whose record begins at `record`
  * in the nest's section. */
-ct_status ct_spill_complete_record(ct_spill *spill, ct_nest *nest, size_t record, ct_error *error);
+ct_status ct_spill_complete_record(ct_spill *spill, ct_section_writer *nest, size_t record,
+                                   ct_error *error);
 
 /* Writes the rest of a section that has no open calls, and whose ids begin after `earlier_id`. */
-ct_status ct_spill_end_section(ct_spill *spill, ct_nest *nest, uint32_t earlier_id,
+ct_status ct_spill_end_section(ct_spill *spill, ct_section_writer *nest, uint32_t earlier_id,
                                ct_error *error);
 
 #endif

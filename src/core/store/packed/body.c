@@ -26,7 +26,7 @@ static size_t column_count(const ct_body *body)
     return body->columns.size / sizeof(ct_column);
 }
 
-static bool is_sound(const table_reader *reader)
+static bool is_valid(const table_reader *reader)
 {
     return !reader->fault && !reader->was_refused && !reader->cursor.is_cut;
 }
@@ -34,14 +34,14 @@ static bool is_sound(const table_reader *reader)
 /* Keeps the first fault. What is read after a cut is not at fault. */
 static void require(table_reader *reader, bool condition, const char *fault)
 {
-    if (!condition && is_sound(reader)) {
+    if (!condition && is_valid(reader)) {
         reader->fault = fault;
     }
 }
 
 static void append(table_reader *reader, ct_buffer *array, const void *item, size_t size)
 {
-    if (is_sound(reader) && !ct_buffer_append(array, item, size)) {
+    if (is_valid(reader) && !ct_buffer_append(array, item, size)) {
         reader->was_refused = true;
     }
 }
@@ -51,7 +51,7 @@ static void read_columns(table_reader *reader)
     uint64_t count = ct_cursor_varint(&reader->cursor);
     require(reader, count >= CT_FIXED_COLUMN_COUNT && count <= CT_MOST_COLUMNS,
             "it has too few or too many columns");
-    for (uint64_t i = 0; i < count && is_sound(reader); i++) {
+    for (uint64_t i = 0; i < count && is_valid(reader); i++) {
         uint64_t coding = ct_cursor_varint(&reader->cursor);
         bool is_apart = coding >= CT_CODING_APART && i >= CT_FIXED_COLUMN_COUNT;
         coding -= is_apart ? CT_CODING_APART : 0;
@@ -114,7 +114,7 @@ static void read_shapes(table_reader *reader)
 {
     uint64_t count = ct_cursor_varint(&reader->cursor);
     uint32_t name = 0;
-    for (uint64_t i = 0; i < count && is_sound(reader); i++) {
+    for (uint64_t i = 0; i < count && is_valid(reader); i++) {
         name += read_difference(reader);
         ct_shape shape = {
             .name = name,
@@ -131,7 +131,7 @@ static void read_shapes(table_reader *reader)
         }
         count_plain_bytes(reader, &shape, CT_NODE_LEAST_SIZE);
         uint64_t arg_count = ct_cursor_varint(&reader->cursor);
-        for (uint32_t key = 0; shape.arg_count < arg_count && is_sound(reader);) {
+        for (uint32_t key = 0; shape.arg_count < arg_count && is_valid(reader);) {
             key += read_difference(reader);
             read_arg(reader, &shape, key);
         }

@@ -62,30 +62,29 @@ static ct_status copy_to_scratch(ct_contents *contents, ct_source *source, ct_er
     return status;
 }
 
-ct_status ct_contents_open(ct_contents *contents, const ct_intake *intake, ct_error *error)
+ct_status ct_contents_open(ct_contents *contents, const ct_input *input, ct_error *error)
 {
-    contents->bytes = intake->bytes;
-    contents->descriptor = intake->descriptor;
-    contents->size = intake->size;
+    contents->bytes = input->bytes;
+    contents->descriptor = input->descriptor;
+    contents->size = input->size;
     contents->frames.heap = contents->heap;
     ct_buffer *copy = &contents->copy;
     copy->heap = contents->heap;
-    ct_status status = ct_source_read_up_to(intake->source, copy, CT_PACKED_HEADER_SIZE, error);
+    ct_status status = ct_source_read_up_to(input->source, copy, CT_PACKED_HEADER_SIZE, error);
     if (status == CT_OK) {
         status = check_header(contents, copy->data, copy->size, error);
     }
     if (status != CT_OK) {
         return status;
     }
-    if (intake->bytes || intake->descriptor >= 0) {
-        contents->unseen_size =
-            intake->size > intake->size_read ? intake->size - intake->size_read : 0;
+    if (input->bytes || input->descriptor >= 0) {
+        contents->unseen_size = input->size > input->size_read ? input->size - input->size_read : 0;
         return status;
     }
     if (contents->scratch) {
-        return copy_to_scratch(contents, intake->source, error);
+        return copy_to_scratch(contents, input->source, error);
     }
-    status = ct_source_read_all(intake->source, copy, error);
+    status = ct_source_read_all(input->source, copy, error);
     contents->bytes = copy->data;
     contents->size = copy->size;
     return status;
@@ -195,7 +194,7 @@ static bool may_follow(ct_frame_kind last, const ct_packed_frame *frame)
         return last == CT_FRAME_THREADS || last == CT_FRAME_HEAD;
     case CT_FRAME_NODES:
         return last == CT_FRAME_NODES || (last != CT_FRAME_THREADS && frame->thread_count > 0);
-    case CT_FRAME_SPINE:
+    case CT_FRAME_OPEN_CALLS:
         return last == CT_FRAME_NODES;
     case CT_FRAME_THREADS:
         return last != CT_FRAME_THREADS;
@@ -235,12 +234,13 @@ static ct_status fetch_label(lister *work, ct_packed_frame *frame, ct_error *err
         return status;
     }
     bool is_old = contents->version == 1;
-    size_t needed = is_old || size < CT_LABEL_START_SIZE ? CT_OLD_LABEL_SIZE : ct_label_size(label);
+    size_t needed =
+        is_old || size < CT_LABEL_START_SIZE ? CT_OLD_LABEL_SIZE : ct_frame_header_size(label);
     if (size < needed) {
         return fail_cut(contents->size, "block ", frame->number, error);
     }
     status = is_old ? ct_read_old_label(label, &work->check, frame, error)
-                    : ct_read_label(label, &work->check, frame, error);
+                    : ct_read_frame_header(label, &work->check, frame, error);
     bool is_zeroed = status != CT_OK && frame->offset + needed > work->zeros_at;
     return is_zeroed ? fail_zeros(work, frame, error) : status;
 }
@@ -323,11 +323,11 @@ static ct_status add_labels(lister *work, ct_range labels, ct_error *error)
     ct_status status = CT_OK;
     for (size_t at = 0; at < labels.size && status == CT_OK;) {
         size_t left = labels.size - at;
-        if (left < CT_LABEL_START_SIZE || left < ct_label_size(labels.data + at)) {
+        if (left < CT_LABEL_START_SIZE || left < ct_frame_header_size(labels.data + at)) {
             return CT_ERR_CORRUPT;
         }
         ct_packed_frame frame = next_frame(work);
-        status = ct_read_label(labels.data + at, &work->check, &frame, error);
+        status = ct_read_frame_header(labels.data + at, &work->check, &frame, error);
         status = status == CT_OK ? add_frame(work, &frame, error) : status;
         at += frame.label_size;
     }

@@ -189,13 +189,13 @@ static void note_any_record(ct_cutter *cutter, const uint8_t *record, bool has_c
 static CT_ALWAYS_INLINE bool skip_record(const ct_cutter *cutter, ct_cursor *cursor, bool *is_plain)
 {
     uint32_t string_count = (uint32_t)cutter->roles.size;
-    if (ct_check_node_head(cursor, string_count) != CT_NODE_SOUND) {
+    if (ct_check_node_head(cursor, string_count) != CT_NODE_VALID) {
         return false;
     }
     *is_plain = true;
     for (uint32_t left = ct_get_u32(cursor->next - CT_COUNT_SIZE); left > 0; left--) {
         const uint8_t *arg = cursor->next;
-        if (ct_check_arg(cursor, string_count) != CT_NODE_SOUND) {
+        if (ct_check_arg(cursor, string_count) != CT_NODE_VALID) {
             return false;
         }
         *is_plain &= cutter->roles.data[ct_get_u32(arg)] < CT_ROLE_FLAGS;
@@ -240,7 +240,8 @@ static bool take_records(ct_cutter *cutter, ct_range rest)
     cutter->place.nodes_left = left;
     count_nodes(&cutter->place.calls, plain_calls);
     count_nodes(&cutter->place.block.frame, plain_calls);
-    ct_spine_add_records(&cutter->spine, (ct_range){rest.data, size}, &cutter->place.block.frame);
+    ct_open_calls_add_records(&cutter->spine, (ct_range){rest.data, size},
+                              &cutter->place.block.frame);
     return take(cutter, rest, CT_ELEMENT_RECORDS, size) || begin_slicing_record(cutter, rest);
 }
 
@@ -249,10 +250,10 @@ static bool take_sliced_args(ct_cutter *cutter, ct_range rest)
     ct_cut_place *place = &cutter->place;
     ct_cursor cursor = ct_cursor_over(rest.data, rest.size);
     uint32_t args_left = place->expected == ARG ? place->args_left - 1 : ct_cursor_u32(&cursor);
-    bool is_sound = place->expected == ARG
-                        ? ct_check_arg(&cursor, (uint32_t)cutter->roles.size) == CT_NODE_SOUND
+    bool is_valid = place->expected == ARG
+                        ? ct_check_arg(&cursor, (uint32_t)cutter->roles.size) == CT_NODE_VALID
                         : !cursor.is_cut;
-    if (!is_sound || !take(cutter, rest, CT_ELEMENT_BYTES, ct_cursor_offset(&cursor))) {
+    if (!is_valid || !take(cutter, rest, CT_ELEMENT_BYTES, ct_cursor_offset(&cursor))) {
         return false;
     }
     append(cutter, &cutter->sliced, rest.data, ct_cursor_offset(&cursor));
@@ -261,7 +262,7 @@ static bool take_sliced_args(ct_cutter *cutter, ct_range rest)
     if (args_left == 0 && !cutter->was_refused) {
         ct_range record = {cutter->sliced.data, cutter->sliced.size};
         note_any_record(cutter, record.data, cutter->has_sliced_children);
-        ct_spine_add_sliced(&cutter->spine, record, &place->block.frame);
+        ct_open_calls_add_sliced(&cutter->spine, record, &place->block.frame);
         place->nodes_left--;
     }
     return true;
@@ -308,7 +309,7 @@ static bool take_thread_head(ct_cutter *cutter, ct_range rest)
     /* Only a block's first thread can go on in the next. */
     cutter->spine.is_wanted = false;
     if (place->block.frame.thread_count++ == 0) {
-        ct_spine_begin(&cutter->spine, place->nodes_left);
+        ct_open_calls_begin(&cutter->spine, place->nodes_left);
     }
     return true;
 }
@@ -325,7 +326,7 @@ static bool take_list(ct_cutter *cutter, ct_range rest, ct_element_kind kind)
         return false;
     }
     if (kind == CT_ELEMENT_ROOTS) {
-        ct_spine_list(&cutter->spine, ids);
+        ct_open_calls_list(&cutter->spine, ids);
     }
     cutter->place.expected = kind == CT_ELEMENT_ROOTS ? SEQUENCE : THREAD_END;
     return true;
@@ -344,7 +345,7 @@ static bool take_slice(ct_cutter *cutter, ct_range rest)
     ct_ids ids = {ct_size_min(place->ids_left, room / CT_ID_SIZE), rest.data};
     place->ids_left -= (uint32_t)ids.count;
     if (place->expected != THREAD_END) {
-        ct_spine_list(&cutter->spine, ids);
+        ct_open_calls_list(&cutter->spine, ids);
     }
     return take(cutter, rest, CT_ELEMENT_IDS, ids.count * CT_ID_SIZE);
 }
@@ -396,13 +397,13 @@ static void end_block(ct_cutter *cutter)
         cutter->drafts->elements.size = place->block.end * sizeof(ct_element);
         cutter->threads.size = place->threads_size;
     }
-    ct_spine_end_block(&cutter->spine, frame);
+    ct_open_calls_end_block(&cutter->spine, frame);
     append(cutter, &cutter->drafts->frames, &place->block, sizeof place->block);
     if (place->expected != THREAD) {
         return;
     }
-    if (frame->thread_count == 0 && ct_spine_end(&cutter->spine)) {
-        draft_table(cutter, (ct_packed_frame){.kind = CT_FRAME_SPINE}, &cutter->spine.section);
+    if (frame->thread_count == 0 && ct_open_calls_end(&cutter->spine)) {
+        draft_table(cutter, (ct_packed_frame){.kind = CT_FRAME_OPEN_CALLS}, &cutter->spine.section);
     }
     cutter->is_done = place->threads_left == 0;
     if (cutter->is_done) {

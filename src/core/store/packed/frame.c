@@ -63,7 +63,7 @@ ct_status ct_write_frame(ct_sink *sink, uint32_t *check, const ct_packed_frame *
 
 /* ---- Reading --------------------------------------------------------------------------------- */
 
-size_t ct_label_size(const uint8_t *label)
+size_t ct_frame_header_size(const uint8_t *label)
 {
     bool agree = (label[0] ^ label[1]) == UINT8_MAX;
     return CT_LABEL_START_SIZE + (agree ? (size_t)label[0] + CHECK_SIZE : 0);
@@ -107,10 +107,10 @@ static uint32_t read_narrow(ct_cursor *cursor, uint64_t *all_bits)
     return (uint32_t)number;
 }
 
-ct_status ct_read_label(const uint8_t *label, uint32_t *check, ct_packed_frame *frame,
-                        ct_error *error)
+ct_status ct_read_frame_header(const uint8_t *label, uint32_t *check, ct_packed_frame *frame,
+                               ct_error *error)
 {
-    size_t size = ct_label_size(label);
+    size_t size = ct_frame_header_size(label);
     if (size == CT_LABEL_START_SIZE || !passes_check(label, size, check, frame)) {
         return ct_fail_frame(error, frame, "the checksum of its label is wrong");
     }

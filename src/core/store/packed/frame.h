@@ -32,8 +32,8 @@ enum {
 /* Files hold these numbers. The first two are blocks: they stand for plain bytes. */
 typedef enum ct_frame_kind {
     CT_FRAME_HEAD = 0,
-    CT_FRAME_NODES = 1, /* whole threads, or a stretch of a long one */
-    CT_FRAME_SPINE = 2, /* follows a long thread that can be cut */
+    CT_FRAME_NODES = 1,      /* whole threads, or a stretch of a long one */
+    CT_FRAME_OPEN_CALLS = 2, /* follows a long thread that can be cut */
     CT_FRAME_THREADS = 3,
     CT_FRAME_INDEX = 4
 } ct_frame_kind;
@@ -80,12 +80,12 @@ void ct_put_packed_header(uint8_t header[CT_PACKED_HEADER_SIZE]);
 ct_status ct_write_frame(ct_sink *sink, uint32_t *check, const ct_packed_frame *frame,
                          const uint8_t *stored, ct_error *error);
 
-/* Fills in a frame whose number and offset are set. `label` has ct_label_size() bytes. */
-ct_status ct_read_label(const uint8_t *label, uint32_t *check, ct_packed_frame *frame,
-                        ct_error *error);
+/* Fills in a frame whose number and offset are set. `label` has ct_frame_header_size() bytes. */
+ct_status ct_read_frame_header(const uint8_t *label, uint32_t *check, ct_packed_frame *frame,
+                               ct_error *error);
 
 /* From a label's first CT_LABEL_START_SIZE bytes. If they disagree, they are all of the label. */
-size_t ct_label_size(const uint8_t *label);
+size_t ct_frame_header_size(const uint8_t *label);
 
 /* Likewise for version 1, which has nothing but blocks, and labels of one size. */
 ct_status ct_read_old_label(const uint8_t *label, uint32_t *check, ct_packed_frame *frame,

@@ -15,11 +15,11 @@ static ct_status note_byte(ct_packed_file *file, uint8_t byte, ct_error *error)
     }
     const uint8_t *label = index->data + file->label_at;
     size_t size = index->size - file->label_at;
-    if (size < CT_LABEL_START_SIZE || size < ct_label_size(label)) {
+    if (size < CT_LABEL_START_SIZE || size < ct_frame_header_size(label)) {
         return CT_OK;
     }
     ct_packed_frame frame = {0};
-    ct_status status = ct_read_label(label, &file->check, &frame, error);
+    ct_status status = ct_read_frame_header(label, &file->check, &frame, error);
     file->stored_left = ct_frame_size(&frame) - frame.label_size;
     file->label_at = index->size;
     return status;

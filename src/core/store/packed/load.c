@@ -251,7 +251,7 @@ static ct_status load_file(loader *work, ct_tree **tree, ct_error *error)
     return status;
 }
 
-ct_status ct_load_packed(const ct_intake *intake, const ct_load_options *options, ct_tree **tree,
+ct_status ct_load_packed(const ct_input *input, const ct_load_options *options, ct_tree **tree,
                          ct_error *error)
 {
     /* What unpacking takes is no part of the tree's memory. Only a pipe's copy could be large. */
@@ -262,12 +262,12 @@ ct_status ct_load_packed(const ct_intake *intake, const ct_load_options *options
     size_t allowance = ct_size_multiply(ct_size_max(options->threads, 1), MOST_WORKER_MEMORY);
     scratch.limit = ct_size_add(scratch.limit, allowance);
     loader work = {&settled, .contents.heap = &scratch};
-    ct_status status = ct_contents_open(&work.contents, intake, error);
+    ct_status status = ct_contents_open(&work.contents, input, error);
     if (status == CT_OK) {
         status = load_file(&work, tree, error);
     }
-    if (status == CT_OK && intake->count && work.contents.unseen_size > 0) {
-        status = intake->count(intake->context, work.contents.unseen_size, error);
+    if (status == CT_OK && input->count && work.contents.unseen_size > 0) {
+        status = input->count(input->context, work.contents.unseen_size, error);
     }
     ct_contents_close(&work.contents);
     return status;

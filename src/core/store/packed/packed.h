@@ -11,10 +11,10 @@
 #define CT_CORE_STORE_PACKED_PACKED_H
 
 #include "core/io/destination.h"
-#include "core/io/intake.h"
+#include "core/io/input.h"
 #include "core/store/packed/frame.h"
 
-ct_status ct_load_packed(const ct_intake *intake, const ct_load_options *options, ct_tree **tree,
+ct_status ct_load_packed(const ct_input *input, const ct_load_options *options, ct_tree **tree,
                          ct_error *error);
 
 typedef struct ct_packing {

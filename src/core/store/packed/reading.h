@@ -4,7 +4,7 @@
 
 #include "core/format/head.h"
 #include "core/format/varint.h"
-#include "core/io/intake.h"
+#include "core/io/input.h"
 #include "core/io/scratch.h"
 #include "core/store/packed/frame.h"
 #include "core/store/packed/layout.h"
@@ -32,7 +32,7 @@ typedef struct ct_contents {
 
 /* For an intake that begins with the magic. Whatever it returns, ct_contents_close() must follow.
  */
-ct_status ct_contents_open(ct_contents *contents, const ct_intake *intake, ct_error *error);
+ct_status ct_contents_open(ct_contents *contents, const ct_input *input, ct_error *error);
 void ct_contents_close(ct_contents *contents);
 
 /* Lists the frames, in an order that the format allows. After CT_ERR_TRUNCATED it has listed those

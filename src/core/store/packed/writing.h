@@ -20,13 +20,13 @@
 #define CT_FIRST_STAND_IN ((uint64_t)1 << 32)
 
 /* A list of ids, in constant space. */
-typedef struct ct_id_tally {
+typedef struct ct_id_counts {
     uint64_t count;
     uint64_t hash;
-} ct_id_tally;
+} ct_id_counts;
 
 /* Start with heaps for the buffers. A refusal by the heap sticks. */
-typedef struct ct_spine {
+typedef struct ct_open_calls {
     ct_buffer section; /* the result, laid out as a thread */
     ct_buffer open;    /* the calls that have begun, beneath an entry for the roots */
     bool is_wanted;    /* false once the thread has proved unfit */
@@ -38,24 +38,24 @@ typedef struct ct_spine {
     size_t depth;       /* the open calls down to here belong to the spine */
     uint64_t allowance; /* for repeating them in cuts */
     uint64_t block_number;
-    ct_id_tally listed;
+    ct_id_counts listed;
     uint64_t seed;
-} ct_spine;
+} ct_open_calls;
 
-void ct_spine_begin(ct_spine *spine, uint32_t node_count);
+void ct_open_calls_begin(ct_open_calls *spine, uint32_t node_count);
 
 /* Takes the children of a record that is being sliced, or the roots, or some of either. */
-void ct_spine_list(ct_spine *spine, ct_ids ids);
+void ct_open_calls_list(ct_open_calls *spine, ct_ids ids);
 
-/* These take what ends in `block`: whole records, or one record whose children ct_spine_list() has
- * taken, and whose own list is empty. They and ct_spine_end_block() widen the block's times to
- * cover its stand-ins. */
-void ct_spine_add_records(ct_spine *spine, ct_range records, ct_packed_frame *block);
-void ct_spine_add_sliced(ct_spine *spine, ct_range record, ct_packed_frame *block);
-void ct_spine_end_block(ct_spine *spine, ct_packed_frame *block);
+/* These take what ends in `block`: whole records, or one record whose children ct_open_calls_list()
+ * has taken, and whose own list is empty. They and ct_open_calls_end_block() widen the block's
+ * times to cover its stand-ins. */
+void ct_open_calls_add_records(ct_open_calls *spine, ct_range records, ct_packed_frame *block);
+void ct_open_calls_add_sliced(ct_open_calls *spine, ct_range record, ct_packed_frame *block);
+void ct_open_calls_end_block(ct_open_calls *spine, ct_packed_frame *block);
 
 /* Follows the roots and the thread's last block. Returns whether the section is to be stored. */
-bool ct_spine_end(ct_spine *spine);
+bool ct_open_calls_end(ct_open_calls *spine);
 
 /* ---- Cutting: cutter.c ----------------------------------------------------------------------- */
 
@@ -131,7 +131,7 @@ typedef struct ct_cutter {
     ct_buffer threads; /* their table */
     ct_buffer sliced;  /* the record that is being sliced, without its children */
     bool has_sliced_children;
-    ct_spine spine;
+    ct_open_calls spine;
 } ct_cutter;
 
 enum {

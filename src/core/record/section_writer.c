@@ -1,14 +1,15 @@
-#include "core/record/nest.h"
+#include "core/record/section_writer.h"
 
 #include "core/format/process.h"
 
-bool ct_nest_init(ct_nest *nest, ct_heap *heap)
+bool ct_section_init(ct_section_writer *nest, ct_heap *heap)
 {
-    *nest = (ct_nest){.section.heap = heap, .ids.heap = heap, .open.heap = heap, .args.heap = heap};
+    *nest = (ct_section_writer){
+        .section.heap = heap, .ids.heap = heap, .open.heap = heap, .args.heap = heap};
     return ct_buffer_push(&nest->section, CT_SECTION_HEAD_SIZE) != NULL;
 }
 
-void ct_nest_free(ct_nest *nest)
+void ct_section_free(ct_section_writer *nest)
 {
     ct_buffer_free(&nest->section);
     ct_buffer_free(&nest->ids);
@@ -18,7 +19,7 @@ void ct_nest_free(ct_nest *nest)
     nest->node_count = 0;
 }
 
-void ct_nest_clear(ct_nest *nest)
+void ct_section_clear(ct_section_writer *nest)
 {
     nest->section.size = CT_SECTION_HEAD_SIZE;
     nest->ids.size = 0;
@@ -28,16 +29,16 @@ void ct_nest_clear(ct_nest *nest)
     nest->node_count = 0;
 }
 
-void ct_nest_trim(ct_nest *nest)
+void ct_section_trim(ct_section_writer *nest)
 {
-    ct_nest_clear(nest);
+    ct_section_clear(nest);
     ct_buffer_set_capacity(&nest->section, nest->section.size); /* if refused, it stays large */
     ct_buffer_free(&nest->ids);
     ct_buffer_free(&nest->open);
     ct_buffer_free(&nest->args);
 }
 
-void ct_nest_discard_closed(ct_nest *nest)
+void ct_section_discard_closed(ct_section_writer *nest)
 {
     ct_open *open = ct_buffer_items(&nest->open);
     for (size_t i = nest->depth; i > 0 && open[i - 1].children_at != 0; i--) {
@@ -47,26 +48,26 @@ void ct_nest_discard_closed(ct_nest *nest)
     nest->section.size = CT_SECTION_HEAD_SIZE;
 }
 
-bool ct_nest_cut_short(ct_nest *nest, uint64_t end_time)
+bool ct_section_cut_short(ct_section_writer *nest, uint64_t end_time)
 {
-    ct_open *call = ct_nest_innermost(nest);
+    ct_open *call = ct_section_innermost(nest);
     if (call->flags & CT_MARK) {
-        return ct_nest_close(nest, 0);
+        return ct_section_close(nest, 0);
     }
     call->flags |= CT_UNFINISHED;
-    return ct_nest_close(nest, end_time > call->start ? end_time - call->start : 0);
+    return ct_section_close(nest, end_time > call->start ? end_time - call->start : 0);
 }
 
-bool ct_nest_add_encoded(ct_nest *nest, ct_encoded_args args)
+bool ct_section_add_encoded(ct_section_writer *nest, ct_encoded_args args)
 {
     if (!ct_buffer_append(&nest->args, args.data, args.size)) {
         return false;
     }
-    ct_nest_innermost(nest)->arg_count += args.count;
+    ct_section_innermost(nest)->arg_count += args.count;
     return true;
 }
 
-bool ct_nest_make_room_to_open(ct_nest *nest)
+bool ct_section_make_room_to_open(ct_section_writer *nest)
 {
     return ct_buffer_reserve(&nest->ids, CT_ID_SIZE) &&
            ct_buffer_reserve(&nest->open, sizeof(ct_open));
@@ -82,9 +83,9 @@ static uint8_t *move_tail(uint8_t *at, ct_buffer *buffer, size_t size)
     return ct_put_bytes(at, buffer->data + buffer->size, size);
 }
 
-bool ct_nest_close_any(ct_nest *nest, uint64_t duration)
+bool ct_section_close_any(ct_section_writer *nest, uint64_t duration)
 {
-    const ct_open *call = ct_nest_innermost(nest);
+    const ct_open *call = ct_section_innermost(nest);
     size_t children_size = nest->ids.size - call->children_at;
     size_t args_size = nest->args.size - call->args_at;
     size_t flags_size = call->flags != 0 ? CT_ARG_MOST_SIZE : 0;
@@ -94,7 +95,7 @@ bool ct_nest_close_any(ct_nest *nest, uint64_t duration)
         return false;
     }
     ct_prefetch(at, CT_WRITE_AHEAD);
-    at = ct_nest_pop(nest, at, duration, children_size);
+    at = ct_section_pop(nest, at, duration, children_size);
     at = move_tail(at, &nest->ids, children_size);
     at = ct_put_u32(at, call->arg_count + (flags_size != 0));
     if (flags_size != 0) {

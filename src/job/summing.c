@@ -1,24 +1,24 @@
-#include "job/digesting.h"
+#include "job/summing.h"
 
 #include "core/store/merge/plan.h"
 #include "query/filter/describe.h"
 
-void ct_digesting_open(ct_digesting *work, ct_job *job, const ct_inputs *inputs, const char *output)
+void ct_summing_open(ct_summing *work, ct_job *job, const ct_inputs *inputs, const char *output)
 {
-    *work = (ct_digesting){.selection.heap = &job->budget};
+    *work = (ct_summing){.selection.heap = &job->budget};
     ct_open_pass(&work->pass, job, inputs, output);
 }
 
-void ct_digesting_close(ct_digesting *work)
+void ct_summing_close(ct_summing *work)
 {
-    ct_release_digests(&work->held);
+    ct_release_partials(&work->held);
     ct_close_pass(&work->pass, CT_OK);
     ct_buffer_free(&work->selection);
 }
 
 /* Puts the digests that the workers have made in the order of the merge. The plan is large for a
  * job of many threads, and an answer needs no more of it. */
-static ct_status find_digests(ct_digesting *work, ct_error *error)
+static ct_status find_partials(ct_summing *work, ct_error *error)
 {
     ct_pass *pass = &work->pass;
     ct_spool *spool = &pass->spool;
@@ -42,15 +42,15 @@ static ct_status find_digests(ct_digesting *work, ct_error *error)
         extents[i] = listed[firsts[origin.part] + origin.thread].bytes;
     }
     ct_buffer_free(&threads);
-    work->digests = (ct_digests){head, pass->counting, &spool->scratch, .extents = extents};
+    work->partials = (ct_partials){head, pass->counting, &spool->scratch, .extents = extents};
     return status;
 }
 
 /* A rate is over the time that the run covers, which may go on after the last selected call. */
-static ct_status cover_run(ct_digesting *work, ct_error *error)
+static ct_status cover_run(ct_summing *work, ct_error *error)
 {
     ct_selected *selected = &work->pass.selected;
-    const ct_tally_options *counting = &work->held.options;
+    const ct_aggregator_options *counting = &work->held.options;
     if (!counting->every || counting->calls.sum_count == 0 || !selected->filters) {
         return CT_OK;
     }
@@ -58,20 +58,20 @@ static ct_status cover_run(ct_digesting *work, ct_error *error)
                             &work->held.options.timeline.covered.end, error);
 }
 
-static ct_status digest_source(ct_digesting *work, ct_tally_options counting, ct_error *error)
+static ct_status sum_source(ct_summing *work, ct_aggregator_options counting, ct_error *error)
 {
     ct_pass *pass = &work->pass;
     counting.timeline.covered.start = pass->selected.filter.window.since;
     ct_status status =
-        ct_hold_digests(&work->held, pass->source, &counting, pass->pieces.beside, error);
-    work->digests = work->held.digests;
+        ct_hold_partials(&work->held, pass->source, &counting, pass->pieces.beside, error);
+    work->partials = work->held.partials;
     status = status == CT_OK ? cover_run(work, error) : status;
     return status == CT_OK && pass->query.is_for_sums
                ? ct_judge_query(&pass->query, &pass->selected.counts, &pass->job->warnings, error)
                : status;
 }
 
-static ct_status name_inputs(ct_digesting *work, ct_error *error)
+static ct_status name_inputs(ct_summing *work, ct_error *error)
 {
     ct_pass *pass = &work->pass;
     size_t count = pass->source->head->thread_count;
@@ -81,23 +81,23 @@ static ct_status name_inputs(ct_digesting *work, ct_error *error)
         inputs[i] =
             pass->merged.parts[ct_origin_of_thread(&pass->merged, thread).part].reader->path;
     }
-    work->digests.inputs = inputs;
+    work->partials.inputs = inputs;
     return inputs ? CT_OK : ct_heap_fail(&pass->heap, error);
 }
 
-static ct_status describe_selection(ct_digesting *work, ct_error *error)
+static ct_status describe_selection(ct_summing *work, ct_error *error)
 {
     ct_pass *pass = &work->pass;
     ct_string unit = ct_tree_measure(pass->merged.source.head).unit;
     if (!ct_describe_selection(&pass->job->options.selection, unit, &work->selection)) {
         return ct_heap_fail(&pass->heap, error);
     }
-    work->digests.selection = (const char *)work->selection.data;
+    work->partials.selection = (const char *)work->selection.data;
     return CT_OK;
 }
 
-ct_status ct_digest_job(ct_digesting *work, const ct_tally_options *counting, bool needs_calls,
-                        ct_error *error)
+ct_status ct_sum_job(ct_summing *work, const ct_aggregator_options *counting, bool needs_calls,
+                     ct_error *error)
 {
     ct_pass *pass = &work->pass;
     static const ct_selection everything = {0};
@@ -108,7 +108,7 @@ ct_status ct_digest_job(ct_digesting *work, const ct_tally_options *counting, bo
     }
 
     /* Statistics are of the nodes that a selection would store. */
-    needs_calls |= counting->kind == CT_DIGEST_STATISTICS && (is_selected || pass->query.weight);
+    needs_calls |= counting->kind == CT_PARTIAL_STATISTICS && (is_selected || pass->query.weight);
     pass->query.is_for_sums = !needs_calls;
     pass->query.reads_all = counting->outside.count > 0;
     pass->keeping.selection = pass->query.reads_all ? &everything : selection;
@@ -123,16 +123,16 @@ ct_status ct_digest_job(ct_digesting *work, const ct_tally_options *counting, bo
     /* Intervals outside the window would need the blocks that it skips. The slowest calls are
      * listed whole, with their own starts and args. */
     selection->clips |= counting->every && (selection->since || selection->until);
-    selection->clips &= counting->kind != CT_DIGEST_SLOWEST;
-    const char *name = work->digests.name;
+    selection->clips &= counting->kind != CT_PARTIAL_SLOWEST;
+    const char *name = work->partials.name;
     ct_status status = ct_run_pass(pass, error);
     if (status == CT_OK) {
-        status = is_direct ? find_digests(work, error) : digest_source(work, *counting, error);
+        status = is_direct ? find_partials(work, error) : sum_source(work, *counting, error);
     }
-    work->digests.name = name;
-    work->digests.damage = &pass->job->damage;
-    work->digests.threads = pass->pieces.threads;
-    work->digests.is_of_matches = ct_keeps_only_matches(selection);
+    work->partials.name = name;
+    work->partials.damage = &pass->job->damage;
+    work->partials.threads = pass->pieces.threads;
+    work->partials.is_of_matches = ct_keeps_only_matches(selection);
     if (status == CT_OK && is_selected) {
         status = describe_selection(work, error);
     }

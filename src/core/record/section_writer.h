@@ -3,8 +3,8 @@
  *
  * Enter and leave, spans, stacks and the journal all end here. It checks nothing but memory: false
  * means that the heap refused, and that nothing changed. */
-#ifndef CT_CORE_RECORD_NEST_H
-#define CT_CORE_RECORD_NEST_H
+#ifndef CT_CORE_RECORD_SECTION_WRITER_H
+#define CT_CORE_RECORD_SECTION_WRITER_H
 
 #include "core/format/node.h"
 
@@ -36,36 +36,36 @@ typedef struct ct_open {
     uint32_t arg_count;
 } ct_open;
 
-typedef struct ct_nest {
+typedef struct ct_section_writer {
     ct_buffer section;   /* room for the section's head, then the finished records */
     ct_buffer ids;       /* encoded: the roots, then the children of each open call in turn */
     ct_buffer open;      /* of ct_open, outermost first */
     ct_buffer args;      /* encoded: those of each open call in turn */
     uint32_t depth;      /* the count of `open` */
     uint32_t node_count; /* open calls included */
-} ct_nest;
+} ct_section_writer;
 
-/* Whatever it returns, ct_nest_free() is safe. */
-bool ct_nest_init(ct_nest *nest, ct_heap *heap);
-void ct_nest_free(ct_nest *nest);
+/* Whatever it returns, ct_section_free() is safe. */
+bool ct_section_init(ct_section_writer *nest, ct_heap *heap);
+void ct_section_free(ct_section_writer *nest);
 
 /* Forgets every call, and keeps the memory. */
-void ct_nest_clear(ct_nest *nest);
+void ct_section_clear(ct_section_writer *nest);
 
 /* Likewise, but gives back what memory it can. */
-void ct_nest_trim(ct_nest *nest);
+void ct_section_trim(ct_section_writer *nest);
 
 /* Forgets the closed calls, for a pass that only counts. */
-void ct_nest_discard_closed(ct_nest *nest);
+void ct_section_discard_closed(ct_section_writer *nest);
 
 /* Closes the innermost call as one that never ended. A mark just closes. */
-bool ct_nest_cut_short(ct_nest *nest, uint64_t end_time);
+bool ct_section_cut_short(ct_section_writer *nest, uint64_t end_time);
 
-bool ct_nest_add_encoded(ct_nest *nest, ct_encoded_args args);
+bool ct_section_add_encoded(ct_section_writer *nest, ct_encoded_args args);
 
-/* The long forms of ct_nest_open() and ct_nest_close(). */
-bool ct_nest_make_room_to_open(ct_nest *nest);
-bool ct_nest_close_any(ct_nest *nest, uint64_t duration);
+/* The long forms of ct_section_open() and ct_section_close(). */
+bool ct_section_make_room_to_open(ct_section_writer *nest);
+bool ct_section_close_any(ct_section_writer *nest, uint64_t duration);
 
 static inline bool ct_is_flags_arg(ct_raw_arg arg)
 {
@@ -81,28 +81,29 @@ static inline bool ct_append_arg(ct_buffer *args, ct_raw_arg arg)
     return true;
 }
 
-static inline ct_open *ct_nest_innermost(const ct_nest *nest)
+static inline ct_open *ct_section_innermost(const ct_section_writer *nest)
 {
     return ct_buffer_last(&nest->open, sizeof(ct_open));
 }
 
 /* Opening and closing each have a short form, for the usual case in which they need nothing from
  * any other function. A caller that keeps all else out of line then saves no registers. */
-static CT_ALWAYS_INLINE bool ct_nest_can_open_shortly(const ct_nest *nest)
+static CT_ALWAYS_INLINE bool ct_section_can_open_shortly(const ct_section_writer *nest)
 {
     return nest->ids.size + CT_ID_SIZE <= nest->ids.capacity &&
            nest->open.size + sizeof(ct_open) <= nest->open.capacity;
 }
 
-static CT_ALWAYS_INLINE void ct_nest_open_shortly(ct_nest *nest, ct_name name, ct_name category,
-                                                  uint64_t start, uint64_t flags)
+static CT_ALWAYS_INLINE void ct_section_open_shortly(ct_section_writer *nest, ct_name name,
+                                                     ct_name category, uint64_t start,
+                                                     uint64_t flags)
 {
     uint32_t id = ++nest->node_count;
     uint8_t *listed = nest->ids.data + nest->ids.size;
     nest->ids.size += CT_ID_SIZE;
     nest->open.size += sizeof(ct_open);
     nest->depth++;
-    *ct_nest_innermost(nest) = (ct_open){
+    *ct_section_innermost(nest) = (ct_open){
         .start = start,
         .flags = flags,
         .children_at = nest->ids.size,
@@ -114,20 +115,20 @@ static CT_ALWAYS_INLINE void ct_nest_open_shortly(ct_nest *nest, ct_name name, c
     ct_put_u64(listed, id);
 }
 
-static CT_ALWAYS_INLINE bool ct_nest_open(ct_nest *nest, ct_name name, ct_name category,
-                                          uint64_t start, uint64_t flags)
+static CT_ALWAYS_INLINE bool ct_section_open(ct_section_writer *nest, ct_name name,
+                                             ct_name category, uint64_t start, uint64_t flags)
 {
-    if (CT_UNLIKELY(!ct_nest_can_open_shortly(nest)) && !ct_nest_make_room_to_open(nest)) {
+    if (CT_UNLIKELY(!ct_section_can_open_shortly(nest)) && !ct_section_make_room_to_open(nest)) {
         return false;
     }
-    ct_nest_open_shortly(nest, name, category, start, flags);
+    ct_section_open_shortly(nest, name, category, start, flags);
     return true;
 }
 
 /* A CT_U64 named CT_NAME_FLAGS joins the call's flags. */
-static inline bool ct_nest_add_arg(ct_nest *nest, ct_raw_arg arg)
+static inline bool ct_section_add_arg(ct_section_writer *nest, ct_raw_arg arg)
 {
-    ct_open *call = ct_nest_innermost(nest);
+    ct_open *call = ct_section_innermost(nest);
     if (ct_is_flags_arg(arg)) {
         call->flags |= arg.bits;
         return true;
@@ -141,10 +142,10 @@ static inline bool ct_nest_add_arg(ct_nest *nest, ct_raw_arg arg)
 }
 
 /* Takes the innermost call off the stack, and writes the head of its record. */
-static CT_ALWAYS_INLINE uint8_t *ct_nest_pop(ct_nest *nest, uint8_t *at, uint64_t duration,
-                                             size_t children_size)
+static CT_ALWAYS_INLINE uint8_t *ct_section_pop(ct_section_writer *nest, uint8_t *at,
+                                                uint64_t duration, size_t children_size)
 {
-    const ct_open *call = ct_nest_innermost(nest);
+    const ct_open *call = ct_section_innermost(nest);
     nest->open.size -= sizeof *call;
     uint32_t level = --nest->depth;
     ct_node_head head = {
@@ -160,23 +161,23 @@ static CT_ALWAYS_INLINE uint8_t *ct_nest_pop(ct_nest *nest, uint8_t *at, uint64_
     return ct_put_node_head(at, &head);
 }
 
-static CT_ALWAYS_INLINE bool ct_nest_can_close_shortly(const ct_nest *nest)
+static CT_ALWAYS_INLINE bool ct_section_can_close_shortly(const ct_section_writer *nest)
 {
-    const ct_open *call = ct_nest_innermost(nest);
+    const ct_open *call = ct_section_innermost(nest);
     size_t size = CT_NODE_LEAST_SIZE + nest->ids.size - call->children_at;
     return (call->flags | call->arg_count) == 0 &&
            size <= nest->section.capacity - nest->section.size;
 }
 
-static CT_ALWAYS_INLINE void ct_nest_close_shortly(ct_nest *nest, uint64_t duration)
+static CT_ALWAYS_INLINE void ct_section_close_shortly(ct_section_writer *nest, uint64_t duration)
 {
-    size_t children_at = ct_nest_innermost(nest)->children_at;
+    size_t children_at = ct_section_innermost(nest)->children_at;
     size_t children_size = nest->ids.size - children_at;
     uint8_t *at = nest->section.data + nest->section.size;
     nest->section.size += CT_NODE_LEAST_SIZE + children_size;
     nest->ids.size = children_at;
     ct_prefetch(at, CT_WRITE_AHEAD);
-    at = ct_nest_pop(nest, at, duration, children_size);
+    at = ct_section_pop(nest, at, duration, children_size);
     ct_put_u32(at + children_size, 0);
 
     /* Most calls have so few children that calling memcpy() would cost more. */
@@ -186,20 +187,20 @@ static CT_ALWAYS_INLINE void ct_nest_close_shortly(ct_nest *nest, uint64_t durat
     }
 }
 
-static CT_ALWAYS_INLINE bool ct_nest_close(ct_nest *nest, uint64_t duration)
+static CT_ALWAYS_INLINE bool ct_section_close(ct_section_writer *nest, uint64_t duration)
 {
-    if (!ct_nest_can_close_shortly(nest)) {
-        return ct_nest_close_any(nest, duration);
+    if (!ct_section_can_close_shortly(nest)) {
+        return ct_section_close_any(nest, duration);
     }
-    ct_nest_close_shortly(nest, duration);
+    ct_section_close_shortly(nest, duration);
     return true;
 }
 
 /* Closes the innermost call at `time`. A mark lasts no time, wherever it lies. */
-static CT_ALWAYS_INLINE bool ct_nest_leave(ct_nest *nest, uint64_t time)
+static CT_ALWAYS_INLINE bool ct_section_leave(ct_section_writer *nest, uint64_t time)
 {
-    const ct_open *call = ct_nest_innermost(nest);
-    return ct_nest_close(nest, call->flags & CT_MARK ? 0 : time - call->start);
+    const ct_open *call = ct_section_innermost(nest);
+    return ct_section_close(nest, call->flags & CT_MARK ? 0 : time - call->start);
 }
 
 #endif

@@ -1,7 +1,7 @@
 /* An input as readers want it: a file, a pipe or memory, inflated if it is gzipped, and with its
  * first bytes at hand. Messages do not name the path; ct_error_name_path() adds it. */
-#ifndef CT_CORE_IO_INTAKE_H
-#define CT_CORE_IO_INTAKE_H
+#ifndef CT_CORE_IO_INPUT_H
+#define CT_CORE_IO_INPUT_H
 
 #include "core/io/stream.h"
 
@@ -9,23 +9,23 @@
 
 /* A file or a pipe to read. Messages do not name the path; ct_error_name_path() adds it. */
 
-typedef struct ct_input {
+typedef struct ct_file_source {
     ct_source source;
     int descriptor;
     bool has_size; /* a regular file, read from its start */
     uint64_t size;
-} ct_input;
+} ct_file_source;
 
-/* Refuses a directory. Whatever it returns, ct_input_close() is safe. */
-ct_status ct_input_open(ct_input *input, const char *path, ct_error *error);
-void ct_input_close(ct_input *input);
+/* Refuses a directory. Whatever it returns, ct_file_source_close() is safe. */
+ct_status ct_file_source_open(ct_file_source *input, const char *path, ct_error *error);
+void ct_file_source_close(ct_file_source *input);
 
 /* ---- The intake ------------------------------------------------------------------------------ */
 
 #define CT_UNKNOWN_SIZE UINT64_MAX
 
 /* Start with `heap` and, if wanted, `count`. Once open, an intake must not move. */
-typedef struct ct_intake {
+typedef struct ct_input {
     ct_source stored; /* the bytes before any inflating */
     ct_heap *heap;
     ct_status (*count)(void *context, uint64_t stored_size, ct_error *error); /* hears each read */
@@ -40,19 +40,19 @@ typedef struct ct_intake {
     uint64_t size_read;   /* of the stored bytes, so far */
 
     bool has_file;
-    ct_input file;
+    ct_file_source file;
     ct_memory_source memory;
     uint8_t magic[2];
     ct_peeked_source after_magic;
     ct_source *gzip;
     ct_peeked_source content;
-} ct_intake;
+} ct_input;
 
 /* Opens `path` or, if that is NULL, `bytes`, and reads the head into `storage`. Damage within the
- * head is left for `source` to meet again. Whatever it returns, ct_intake_close() must follow. */
-ct_status ct_intake_open(ct_intake *intake, const char *path, ct_string bytes, void *storage,
-                         size_t head_size, ct_error *error);
-void ct_intake_close(ct_intake *intake);
+ * head is left for `source` to meet again. Whatever it returns, ct_input_close() must follow. */
+ct_status ct_input_open(ct_input *input, const char *path, ct_string bytes, void *storage,
+                        size_t head_size, ct_error *error);
+void ct_input_close(ct_input *input);
 
 /* Whether two files are equal once they are inflated. One that cannot be read equals none. Fails
  * only for memory. */

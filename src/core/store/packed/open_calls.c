@@ -14,7 +14,7 @@ enum {
 
 typedef struct open_call {
     uint64_t id;
-    ct_id_tally children;
+    ct_id_counts children;
 
     /* For its stand-in in this block. */
     bool has_callees;
@@ -22,27 +22,27 @@ typedef struct open_call {
     uint64_t callee_time;
 } open_call;
 
-static size_t open_count(const ct_spine *spine)
+static size_t open_count(const ct_open_calls *spine)
 {
     return spine->open.size / sizeof(open_call) - 1;
 }
 
-static open_call *innermost(const ct_spine *spine)
+static open_call *innermost(const ct_open_calls *spine)
 {
     return ct_buffer_last(&spine->open, sizeof(open_call));
 }
 
-static void append(ct_spine *spine, ct_buffer *buffer, const void *bytes, size_t size)
+static void append(ct_open_calls *spine, ct_buffer *buffer, const void *bytes, size_t size)
 {
     spine->was_refused |= !ct_buffer_append(buffer, bytes, size);
     spine->is_wanted &= !spine->was_refused && buffer->size <= MOST_SECTION_SIZE;
 }
 
-void ct_spine_begin(ct_spine *spine, uint32_t node_count)
+void ct_open_calls_begin(ct_open_calls *spine, uint32_t node_count)
 {
     spine->section.size = 0;
     spine->open.size = 0;
-    *spine = (ct_spine){
+    *spine = (ct_open_calls){
         .section = spine->section,
         .open = spine->open,
         .is_wanted = true,
@@ -55,12 +55,12 @@ void ct_spine_begin(ct_spine *spine, uint32_t node_count)
     append(spine, &spine->open, &(open_call){0}, sizeof(open_call));
 }
 
-static CT_ALWAYS_INLINE ct_id_tally with_id(ct_id_tally list, uint64_t id, uint64_t seed)
+static CT_ALWAYS_INLINE ct_id_counts with_id(ct_id_counts list, uint64_t id, uint64_t seed)
 {
-    return (ct_id_tally){list.count + 1, ct_fold_product(list.hash + (id ^ seed), seed | 1)};
+    return (ct_id_counts){list.count + 1, ct_fold_product(list.hash + (id ^ seed), seed | 1)};
 }
 
-static CT_ALWAYS_INLINE ct_id_tally with_ids(ct_id_tally list, ct_ids ids, uint64_t seed)
+static CT_ALWAYS_INLINE ct_id_counts with_ids(ct_id_counts list, ct_ids ids, uint64_t seed)
 {
     for (size_t i = 0; i < ids.count; i++) {
         list = with_id(list, ct_get_id(ids, i), seed);
@@ -68,19 +68,19 @@ static CT_ALWAYS_INLINE ct_id_tally with_ids(ct_id_tally list, ct_ids ids, uint6
     return list;
 }
 
-void ct_spine_list(ct_spine *spine, ct_ids ids)
+void ct_open_calls_list(ct_open_calls *spine, ct_ids ids)
 {
     if (spine->is_wanted) {
         spine->listed = with_ids(spine->listed, ids, spine->seed);
     }
 }
 
-static bool are_children_of(ct_id_tally listed, const open_call *call)
+static bool are_children_of(ct_id_counts listed, const open_call *call)
 {
     return listed.count == call->children.count && listed.hash == call->children.hash;
 }
 
-static void keep(ct_spine *spine, ct_node_head head, const uint8_t *args, size_t args_size)
+static void keep(ct_open_calls *spine, ct_node_head head, const uint8_t *args, size_t args_size)
 {
     uint8_t bytes[CT_NODE_HEAD_SIZE];
     head.child_count = 0;
@@ -91,7 +91,7 @@ static void keep(ct_spine *spine, ct_node_head head, const uint8_t *args, size_t
 }
 
 /* For the open call whose children have this level. */
-static void keep_stand_in(ct_spine *spine, size_t level, ct_packed_frame *block)
+static void keep_stand_in(ct_open_calls *spine, size_t level, ct_packed_frame *block)
 {
     open_call *caller = (open_call *)ct_buffer_items(&spine->open) + level;
     if (!caller->has_callees) {
@@ -112,7 +112,7 @@ static void keep_stand_in(ct_spine *spine, size_t level, ct_packed_frame *block)
 
 /* The builder numbers calls as they begin, so a leaf shows which callers began just before it.
  * This and the next return false if the record is not in the builder's order. */
-static CT_ALWAYS_INLINE bool begin_leaf(ct_spine *spine, uint64_t id, size_t level)
+static CT_ALWAYS_INLINE bool begin_leaf(ct_open_calls *spine, uint64_t id, size_t level)
 {
     size_t depth = open_count(spine);
     if (level < depth || id > spine->node_count || id != spine->highest_id + (level - depth) + 1) {
@@ -130,22 +130,22 @@ static CT_ALWAYS_INLINE bool begin_leaf(ct_spine *spine, uint64_t id, size_t lev
     return true;
 }
 
-static CT_ALWAYS_INLINE bool ends_caller(const ct_spine *spine, uint64_t id, size_t level,
-                                         ct_id_tally listed)
+static CT_ALWAYS_INLINE bool ends_caller(const ct_open_calls *spine, uint64_t id, size_t level,
+                                         ct_id_counts listed)
 {
     return open_count(spine) == (uint64_t)level + 1 && id == innermost(spine)->id &&
            are_children_of(listed, innermost(spine));
 }
 
-static void keep_call(ct_spine *spine, const uint8_t *record, ct_packed_frame *block)
+static void keep_call(ct_open_calls *spine, const uint8_t *record, ct_packed_frame *block)
 {
     const uint8_t *args = ct_record_args(record);
     keep_stand_in(spine, spine->depth--, block);
     keep(spine, ct_get_node_head(record), args, (size_t)(ct_record_end(record) - args));
 }
 
-static CT_ALWAYS_INLINE bool add_record(ct_spine *spine, const uint8_t *record, ct_id_tally listed,
-                                        ct_packed_frame *block)
+static CT_ALWAYS_INLINE bool add_record(ct_open_calls *spine, const uint8_t *record,
+                                        ct_id_counts listed, ct_packed_frame *block)
 {
     ct_node_head head = ct_get_node_head(record);
     size_t level = (uint32_t)head.level;
@@ -169,24 +169,24 @@ static CT_ALWAYS_INLINE bool add_record(ct_spine *spine, const uint8_t *record, 
     return head.parent_id == caller->id && spine->is_wanted;
 }
 
-void ct_spine_add_records(ct_spine *spine, ct_range records, ct_packed_frame *block)
+void ct_open_calls_add_records(ct_open_calls *spine, ct_range records, ct_packed_frame *block)
 {
     const uint8_t *end = records.data + records.size;
     for (const uint8_t *at = records.data; at < end && spine->is_wanted; at = ct_record_end(at)) {
-        ct_id_tally listed = with_ids((ct_id_tally){0}, ct_record_children(at), spine->seed);
+        ct_id_counts listed = with_ids((ct_id_counts){0}, ct_record_children(at), spine->seed);
         if (!add_record(spine, at, listed, block)) {
             spine->is_wanted = false;
         }
     }
 }
 
-void ct_spine_add_sliced(ct_spine *spine, ct_range record, ct_packed_frame *block)
+void ct_open_calls_add_sliced(ct_open_calls *spine, ct_range record, ct_packed_frame *block)
 {
     spine->is_wanted = spine->is_wanted && add_record(spine, record.data, spine->listed, block);
-    spine->listed = (ct_id_tally){0};
+    spine->listed = (ct_id_counts){0};
 }
 
-void ct_spine_end_block(ct_spine *spine, ct_packed_frame *block)
+void ct_open_calls_end_block(ct_open_calls *spine, ct_packed_frame *block)
 {
     if (!spine->is_wanted) {
         return;
@@ -201,7 +201,7 @@ void ct_spine_end_block(ct_spine *spine, ct_packed_frame *block)
     spine->block_number++;
 }
 
-bool ct_spine_end(ct_spine *spine)
+bool ct_open_calls_end(ct_open_calls *spine)
 {
     if (!spine->is_wanted || open_count(spine) > 0 ||
         !are_children_of(spine->listed, innermost(spine))) {

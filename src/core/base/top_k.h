@@ -1,36 +1,36 @@
 /* The first few of many items, in a stable order. Whenever there are twice as many as will be kept,
  * the worse half goes, so most items cost one comparison. */
-#ifndef CT_CORE_BASE_SHORTLIST_H
-#define CT_CORE_BASE_SHORTLIST_H
+#ifndef CT_CORE_BASE_TOP_K_H
+#define CT_CORE_BASE_TOP_K_H
 
 #include "core/base/buffer.h"
 #include "core/base/bytes.h"
 #include "core/base/sort.h"
 
-typedef struct ct_shortlist {
+typedef struct ct_top_k {
     ct_buffer items; /* the caller frees it */
     size_t item_size;
     ct_comparer *compare;
     size_t wanted; /* not 0 */
     bool is_full;
-} ct_shortlist;
+} ct_top_k;
 
 /* The item that a new one must come before, or NULL while any will do. */
-static inline const void *ct_shortlist_bar(const ct_shortlist *list)
+static inline const void *ct_top_k_bar(const ct_top_k *list)
 {
     return list->is_full ? list->items.data + (list->wanted - 1) * list->item_size : NULL;
 }
 
-static inline size_t ct_shortlist_count(const ct_shortlist *list)
+static inline size_t ct_top_k_count(const ct_top_k *list)
 {
     return list->items.size / list->item_size;
 }
 
 /* Sorts the items, and keeps those that are wanted. False, here and below, means that the heap
  * refused. */
-static inline bool ct_shortlist_cut(ct_shortlist *list)
+static inline bool ct_top_k_cut(ct_top_k *list)
 {
-    size_t count = ct_shortlist_count(list);
+    size_t count = ct_top_k_count(list);
     bool is_sorted =
         ct_sort_items(list->items.data, count, list->item_size, list->compare, list->items.heap);
     list->is_full = count >= list->wanted;
@@ -38,10 +38,10 @@ static inline bool ct_shortlist_cut(ct_shortlist *list)
     return is_sorted;
 }
 
-static inline bool ct_shortlist_add(ct_shortlist *list, const void *item)
+static inline bool ct_top_k_add(ct_top_k *list, const void *item)
 {
     return ct_buffer_append(&list->items, item, list->item_size) &&
-           (ct_shortlist_count(list) / 2 < list->wanted || ct_shortlist_cut(list));
+           (ct_top_k_count(list) / 2 < list->wanted || ct_top_k_cut(list));
 }
 
 #endif

@@ -1,4 +1,4 @@
-#include "core/io/intake.h"
+#include "core/io/input.h"
 
 #include "core/base/error.h"
 #include "core/io/file.h"
@@ -18,7 +18,7 @@ enum {
 static ct_status read_input(ct_source *source, void *bytes, size_t size, size_t *got,
                             ct_error *error)
 {
-    const ct_input *input = (const ct_input *)source;
+    const ct_file_source *input = (const ct_file_source *)source;
     if (input->has_size && size >= LEAST_STRETCH && size <= LONGEST_STRETCH) {
         ct_os_expect_pages(bytes, size);
     }
@@ -36,9 +36,9 @@ static ct_status read_input(ct_source *source, void *bytes, size_t size, size_t 
     return CT_OK;
 }
 
-ct_status ct_input_open(ct_input *input, const char *path, ct_error *error)
+ct_status ct_file_source_open(ct_file_source *input, const char *path, ct_error *error)
 {
-    *input = (ct_input){.source.read = read_input};
+    *input = (ct_file_source){.source.read = read_input};
     int inherited = ct_path_descriptor(path);
     if (inherited >= 0) {
         input->descriptor = ct_os_dup(inherited);
@@ -61,7 +61,7 @@ ct_status ct_input_open(ct_input *input, const char *path, ct_error *error)
     return CT_OK;
 }
 
-void ct_input_close(ct_input *input)
+void ct_file_source_close(ct_file_source *input)
 {
     if (input->descriptor >= 0) {
         ct_os_close(input->descriptor); /* nothing that was read can be lost */
@@ -96,70 +96,69 @@ ct_forgiving_source ct_forgive(ct_source *strict, bool forgives_faults, ct_error
 static ct_status read_stored(ct_source *source, void *bytes, size_t size, size_t *got,
                              ct_error *error)
 {
-    ct_intake *intake = (ct_intake *)source;
-    ct_source *raw = intake->has_file ? &intake->file.source : &intake->memory.source;
+    ct_input *input = (ct_input *)source;
+    ct_source *raw = input->has_file ? &input->file.source : &input->memory.source;
     ct_status status = raw->read(raw, bytes, size, got, error);
-    intake->size_read += *got;
-    return status == CT_OK && intake->count ? intake->count(intake->context, *got, error) : status;
+    input->size_read += *got;
+    return status == CT_OK && input->count ? input->count(input->context, *got, error) : status;
 }
 
-static ct_status read_head(ct_intake *intake, void *storage, size_t size, ct_error *error)
+static ct_status read_head(ct_input *input, void *storage, size_t size, ct_error *error)
 {
-    ct_source *inflated = intake->gzip ? intake->gzip : &intake->after_magic.source;
-    ct_forgiving_source forgiving = ct_forgive(inflated, true, &intake->damage);
-    ct_status status = ct_source_peek(&intake->content, &forgiving.source, storage, size, error);
-    bool has_more = intake->content.rest || intake->damage.status != CT_OK;
-    intake->content.rest = has_more ? inflated : NULL;
-    intake->source = &intake->content.source;
-    intake->head = intake->content.head;
+    ct_source *inflated = input->gzip ? input->gzip : &input->after_magic.source;
+    ct_forgiving_source forgiving = ct_forgive(inflated, true, &input->damage);
+    ct_status status = ct_source_peek(&input->content, &forgiving.source, storage, size, error);
+    bool has_more = input->content.rest || input->damage.status != CT_OK;
+    input->content.rest = has_more ? inflated : NULL;
+    input->source = &input->content.source;
+    input->head = input->content.head;
     return status;
 }
 
-ct_status ct_intake_open(ct_intake *intake, const char *path, ct_string bytes, void *storage,
-                         size_t head_size, ct_error *error)
+ct_status ct_input_open(ct_input *input, const char *path, ct_string bytes, void *storage,
+                        size_t head_size, ct_error *error)
 {
-    intake->stored.read = read_stored;
-    intake->has_file = path != NULL;
-    intake->memory = ct_source_of_memory(bytes.data, bytes.size);
-    intake->size = CT_UNKNOWN_SIZE;
-    intake->descriptor = -1;
-    ct_status status = path ? ct_input_open(&intake->file, path, error) : CT_OK;
+    input->stored.read = read_stored;
+    input->has_file = path != NULL;
+    input->memory = ct_source_of_memory(bytes.data, bytes.size);
+    input->size = CT_UNKNOWN_SIZE;
+    input->descriptor = -1;
+    ct_status status = path ? ct_file_source_open(&input->file, path, error) : CT_OK;
     if (status == CT_OK) {
-        status = ct_source_peek(&intake->after_magic, &intake->stored, intake->magic,
-                                sizeof intake->magic, error);
+        status = ct_source_peek(&input->after_magic, &input->stored, input->magic,
+                                sizeof input->magic, error);
     }
-    if (status == CT_OK && ct_is_gzip(intake->after_magic.head)) {
-        status =
-            ct_gzip_source_open(&intake->gzip, &intake->after_magic.source, intake->heap, error);
+    if (status == CT_OK && ct_is_gzip(input->after_magic.head)) {
+        status = ct_gzip_source_open(&input->gzip, &input->after_magic.source, input->heap, error);
     } else if (!path) {
-        intake->size = bytes.size;
-        intake->bytes = (const uint8_t *)bytes.data;
-    } else if (intake->file.has_size) {
-        intake->size = intake->file.size;
-        intake->descriptor = intake->file.descriptor;
+        input->size = bytes.size;
+        input->bytes = (const uint8_t *)bytes.data;
+    } else if (input->file.has_size) {
+        input->size = input->file.size;
+        input->descriptor = input->file.descriptor;
     }
-    return status == CT_OK ? read_head(intake, storage, head_size, error) : status;
+    return status == CT_OK ? read_head(input, storage, head_size, error) : status;
 }
 
-void ct_intake_close(ct_intake *intake)
+void ct_input_close(ct_input *input)
 {
-    ct_gzip_source_close(intake->gzip);
-    if (intake->has_file) {
-        ct_input_close(&intake->file);
+    ct_gzip_source_close(input->gzip);
+    if (input->has_file) {
+        ct_file_source_close(&input->file);
     }
 }
 
 ct_status ct_compare_contents(const char *a, const char *b, ct_heap *heap, bool *are_equal,
                               ct_error *error)
 {
-    ct_intake *files[2] = {&(ct_intake){.heap = heap}, &(ct_intake){.heap = heap}};
+    ct_input *files[2] = {&(ct_input){.heap = heap}, &(ct_input){.heap = heap}};
     uint8_t heads[2];
     uint8_t bytes[2][COMPARED_SIZE];
     size_t sizes[2] = {COMPARED_SIZE, COMPARED_SIZE};
     ct_error cause;
     ct_status status = CT_OK;
     for (size_t i = 0; i < 2 && status == CT_OK; i++) {
-        status = ct_intake_open(files[i], i == 0 ? a : b, ct_str(""), &heads[i], 1, &cause);
+        status = ct_input_open(files[i], i == 0 ? a : b, ct_str(""), &heads[i], 1, &cause);
     }
     *are_equal = status == CT_OK;
     while (*are_equal && sizes[0] == COMPARED_SIZE) {
@@ -170,7 +169,7 @@ ct_status ct_compare_contents(const char *a, const char *b, ct_heap *heap, bool 
         *are_equal =
             status == CT_OK && sizes[0] == sizes[1] && memcmp(bytes[0], bytes[1], sizes[0]) == 0;
     }
-    ct_intake_close(files[0]);
-    ct_intake_close(files[1]);
+    ct_input_close(files[0]);
+    ct_input_close(files[1]);
     return status == CT_ERR_MEMORY ? ct_fail_like(error, &cause) : CT_OK;
 }

@@ -1,8 +1,8 @@
 /* A *digest* is one thread, added up: a few bytes that name their own unit and point
  * at nothing. Workers make them in any order. An answer joins them in the order of the ranks, so it
  * does not depend on who made which. Only the build that made a digest reads it. */
-#ifndef CT_QUERY_AGGREGATE_DIGESTS_H
-#define CT_QUERY_AGGREGATE_DIGESTS_H
+#ifndef CT_QUERY_AGGREGATE_PARTIALS_H
+#define CT_QUERY_AGGREGATE_PARTIALS_H
 
 #include "core/base/sum.h"
 #include "core/format/tree.h"
@@ -10,9 +10,9 @@
 #include "core/io/scratch.h"
 
 /* The digests of a job. */
-typedef struct ct_digests {
+typedef struct ct_partials {
     const ct_tree *head; /* only its metadata, and its threads' keys and metadata, are read */
-    const struct ct_tally_options *counting; /* how they were made */
+    const struct ct_aggregator_options *counting; /* how they were made */
     ct_scratch *scratch;
     const ct_extent *extents; /* for each thread; empty for one that was not read */
 
@@ -29,28 +29,28 @@ typedef struct ct_digests {
 
     unsigned threads;     /* the most to join them with; 0 means 1 */
     bool is_of_matches;   /* as CT_KEY_MATCHES_ONLY says of a stored selection */
-    uint64_t first_start; /* of the job's calls before any selection; for CT_DIGEST_SLOWEST */
-} ct_digests;
+    uint64_t first_start; /* of the job's calls before any selection; for CT_PARTIAL_SLOWEST */
+} ct_partials;
 
 /* ---- Writing one ----------------------------------------------------------------------------- */
 
-typedef struct ct_digest_writer {
+typedef struct ct_partial_writer {
     ct_buffer *bytes;
     bool is_out_of_memory;
-} ct_digest_writer;
+} ct_partial_writer;
 
-ct_digest_writer ct_begin_digest(ct_buffer *bytes, const ct_measure *measure, bool has_calls);
-ct_status ct_end_digest(const ct_digest_writer *out, ct_error *error);
+ct_partial_writer ct_begin_partial(ct_buffer *bytes, const ct_measure *measure, bool has_calls);
+ct_status ct_end_partial(const ct_partial_writer *out, ct_error *error);
 
-static inline void ct_digest_put(ct_digest_writer *out, uint64_t number)
+static inline void ct_partial_put(ct_partial_writer *out, uint64_t number)
 {
     out->is_out_of_memory |= !ct_buffer_append_varint(out->bytes, number);
 }
 
-void ct_digest_put_text(ct_digest_writer *out, ct_string text);
+void ct_partial_put_text(ct_partial_writer *out, ct_string text);
 
 /* A struct without pointers, as 64-bit words, most of which are small. */
-void ct_digest_put_words(ct_digest_writer *out, const void *words, size_t size);
+void ct_partial_put_words(ct_partial_writer *out, const void *words, size_t size);
 
 /* ---- Reading them ---------------------------------------------------------------------------- */
 
@@ -72,37 +72,37 @@ static inline ct_sum ct_scale_sum(ct_scale *scale, ct_sum sum)
     return sum;
 }
 
-typedef struct ct_digest {
+typedef struct ct_partial {
     ct_cursor body; /* cut it, to say that it makes no sense */
     ct_scale scale;
     uint64_t offset; /* of the body, in the scratch file */
     bool has_calls;
-} ct_digest;
+} ct_partial;
 
-static inline uint64_t ct_digest_take(ct_digest *digest)
+static inline uint64_t ct_partial_take(ct_partial *partial)
 {
-    return ct_cursor_varint(&digest->body);
+    return ct_cursor_varint(&partial->body);
 }
 
-ct_string ct_digest_take_text(ct_digest *digest);
-void ct_digest_take_words(ct_digest *digest, void *words, size_t size);
+ct_string ct_partial_take_text(ct_partial *partial);
+void ct_partial_take_words(ct_partial *partial, void *words, size_t size);
 
-ct_status ct_fail_damaged_digest(ct_error *error);
+ct_status ct_fail_damaged_partial(ct_error *error);
 
 /* Reads no more of a thread's digest than it must. */
-ct_status ct_digest_has_calls(const ct_digests *digests, size_t thread, bool *has_calls,
-                              ct_error *error);
+ct_status ct_partial_has_calls(const ct_partials *partials, size_t thread, bool *has_calls,
+                               ct_error *error);
 
-typedef struct ct_digest_reader {
-    const ct_digests *digests;
+typedef struct ct_partial_reader {
+    const ct_partials *partials;
     ct_measure measure; /* what each digest's scale leads to */
     ct_buffer bytes;    /* the caller frees it */
-} ct_digest_reader;
+} ct_partial_reader;
 
 /* Gives `join` a thread's digest, if it has one. It is an error if that is cut or overflows its
  * scale. */
-typedef ct_status ct_digest_joiner(void *context, ct_digest *digest, ct_error *error);
-ct_status ct_read_digest(ct_digest_reader *reader, size_t thread, ct_digest_joiner *join,
-                         void *context, ct_error *error);
+typedef ct_status ct_partial_joiner(void *context, ct_partial *partial, ct_error *error);
+ct_status ct_read_partial(ct_partial_reader *reader, size_t thread, ct_partial_joiner *join,
+                          void *context, ct_error *error);
 
 #endif
