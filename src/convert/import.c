@@ -74,15 +74,11 @@ static ct_status choose_row(ct_importer *importer)
 static ct_status record_input(ct_importer *importer)
 {
     const ct_format_row *row = importer->row;
-    importer->heap = &importer->builder->heap;
     ct_builder_add_metadata(importer->builder, CT_KEY_SOURCE,
                             ct_string_value(ct_str(row->about.name)));
     ct_status status = ct_feed_start(importer->feed, row, &importer->source, importer->error);
     if (status == CT_OK) {
-        status = row->read(importer);
-    }
-    if (status == CT_OK && importer->source) {
-        status = ct_importer_end_part(importer);
+        status = ct_importer_read(importer);
     }
     /* A reader whose recorders have stopped may take the effect for the cause. */
     ct_status recording = ct_builder_status(importer->builder, importer->error);

@@ -33,24 +33,59 @@ void ct_importer_mention(const ct_importer *importer, const ct_incidents *incide
     }
 }
 
+bool ct_importer_report_incidents(const ct_importer *importer, const ct_incidents *incidents,
+                                  const char *verb, const char *singular, const char *plural)
+{
+    if (incidents->count == 0) {
+        return ct_scope_is_ok(importer->scope);
+    }
+    return ct_importer_report_damage(importer, CT_ERR_CORRUPT, incidents->offset, "%s %s",
+                                     importer->options->strict ? "found" : verb,
+                                     describe(incidents, singular, plural).text);
+}
+
 ct_status ct_importer_report(const ct_importer *importer, const ct_trouble *troubles, size_t count)
 {
-    ct_status status = CT_OK;
-    for (const ct_trouble *each = troubles; each < troubles + count && status == CT_OK; each++) {
-        if (each->incidents->count > 0) {
-            status =
-                ct_importer_damage(importer, CT_ERR_CORRUPT, each->incidents->offset, "%s %s",
-                                   importer->options->strict ? "found" : each->verb,
-                                   describe(each->incidents, each->singular, each->plural).text);
-        }
+    for (const ct_trouble *each = troubles; each < troubles + count; each++) {
+        ct_importer_report_incidents(importer, each->incidents, each->verb, each->singular,
+                                     each->plural);
     }
-    return status;
+    return ct_importer_status(importer);
 }
 
 ct_status ct_importer_lose(const ct_importer *importer, const ct_incidents *incidents,
                            const char *singular, const char *plural)
 {
     return ct_importer_report(importer, &(ct_trouble){incidents, "skipped", singular, plural}, 1);
+}
+
+static bool report_problem(const ct_importer *importer, const ct_error *problem)
+{
+    ct_scope *scope = importer->scope;
+    if (importer->options->strict || !ct_scope_is_ok(scope)) {
+        return ct_scope_check(scope, ct_fail_like(ct_scope_error(scope), problem));
+    }
+    if (problem->status == CT_ERR_TRUNCATED) {
+        ct_lack_kind kind = importer->options->load.salvage ? CT_LACKS_SALVAGED : CT_LACKS_CUT;
+        ct_arg entry = ct_lack_entry(kind, problem->message);
+        ct_value earlier;
+        if (!ct_metadata_group_find(&importer->builder->metadata, entry.key, &earlier)) {
+            ct_builder_add_entry(importer->builder, entry);
+        }
+    }
+    importer->warnings.report(importer->warnings.context, problem);
+    return true;
+}
+
+bool ct_importer_report_damage(const ct_importer *importer, ct_status status, uint64_t offset,
+                               const char *format, ...)
+{
+    ct_error problem;
+    va_list arguments;
+    va_start(arguments, format);
+    ct_fail_with_list(&problem, status, offset, format, arguments);
+    va_end(arguments);
+    return report_problem(importer, &problem);
 }
 
 ct_status ct_importer_damage(const ct_importer *importer, ct_status status, uint64_t offset,
@@ -61,19 +96,8 @@ ct_status ct_importer_damage(const ct_importer *importer, ct_status status, uint
     va_start(arguments, format);
     ct_fail_with_list(&problem, status, offset, format, arguments);
     va_end(arguments);
-    if (importer->options->strict) {
-        return ct_fail_like(importer->error, &problem);
-    }
-    if (status == CT_ERR_TRUNCATED) {
-        ct_lack_kind kind = importer->options->load.salvage ? CT_LACKS_SALVAGED : CT_LACKS_CUT;
-        ct_arg entry = ct_lack_entry(kind, problem.message);
-        ct_value earlier;
-        if (!ct_metadata_group_find(&importer->builder->metadata, entry.key, &earlier)) {
-            ct_builder_add_entry(importer->builder, entry);
-        }
-    }
-    importer->warnings.report(importer->warnings.context, &problem);
-    return CT_OK;
+    report_problem(importer, &problem);
+    return ct_importer_status(importer);
 }
 
 ct_status ct_importer_refuse(const ct_importer *importer, const char *what)
@@ -167,30 +191,49 @@ void ct_importer_open_json(const ct_importer *importer, ct_source *source, ct_js
     ct_json_open(json, source, importer->scratch, options->max_line, options->max_nesting);
 }
 
-ct_status ct_importer_end_part(ct_importer *importer)
+bool ct_importer_next_file(ct_importer *importer)
 {
+    ct_scope *scope = importer->scope;
     ct_feed *feed = importer->feed;
     const ct_error *damage = &feed->damage;
     importer->source = NULL;
-    ct_status status = CT_OK;
     if (damage->status != CT_OK) {
-        status = ct_importer_damage(
+        ct_importer_report_damage(
             importer, damage->status, damage->offset, "%s%s", damage->message,
             damage->status == CT_ERR_CORRUPT ? "; values may be wrong or missing" : "");
     }
-    if (status != CT_OK || importer->later_part_count == 0) {
-        return status;
+    if (!ct_scope_is_ok(scope) || importer->later_part_count == 0) {
+        return ct_scope_is_ok(scope);
     }
     importer->path = *importer->later_parts++;
     importer->later_part_count--;
     importer->head = ct_str("");
     ct_feed_close(feed);
-    status = ct_feed_open(feed, importer->path, ct_str(""), importer->error);
-    if (status != CT_OK) {
-        return status;
+    ct_error *error = ct_scope_error(scope);
+    return ct_scope_check(scope, ct_feed_open(feed, importer->path, ct_str(""), error)) &&
+           ct_scope_check(scope, ct_feed_start(feed, importer->row, &importer->source, error));
+}
+
+ct_status ct_importer_end_part(ct_importer *importer)
+{
+    ct_importer_next_file(importer);
+    return ct_importer_status(importer);
+}
+
+ct_status ct_importer_read(ct_importer *importer)
+{
+    ct_scope scope;
+    ct_scope_open(&scope, &importer->builder->heap);
+    importer->scope = &scope;
+    importer->heap = &scope.heap;
+    ct_status status = importer->row->read(importer);
+    if (status == CT_OK && importer->source) {
+        ct_importer_next_file(importer);
     }
-    const ct_format_row *row = importer->row;
-    return ct_feed_start(feed, row, &importer->source, importer->error);
+    importer->scope = NULL;
+    importer->heap = NULL;
+    ct_status first_failure = ct_scope_close(&scope, importer->error);
+    return first_failure != CT_OK ? first_failure : status;
 }
 
 /* ---- A source's own tables ------------------------------------------------------------------- */

@@ -5,6 +5,7 @@
 
 #include "convert/import/feed.h"
 #include "convert/row.h"
+#include "core/base/scope.h"
 #include "core/record/builder.h"
 #include "query/batch.h"
 #include "text/json.h"
@@ -24,7 +25,8 @@ typedef struct ct_importer {
     /* For a reader only. */
     ct_source *source; /* from the first byte */
     ct_builder *builder;
-    ct_heap *heap; /* the builder's, for memory that grows with the input */
+    ct_scope *scope; /* the reader's memory and its first failure; see ct_importer_read() */
+    ct_heap *heap;   /* the scope's, for memory that grows with the input */
     ct_listener warnings;
     bool may_be_empty; /* it sets this for a profile that is whole, even if it has no samples */
 
@@ -34,6 +36,17 @@ typedef struct ct_importer {
     const char *const *later_parts;
     size_t later_part_count;
 } ct_importer;
+
+/* Runs the format's reader inside a scope. The reader need not free what it takes from `heap`. Its
+ * steps may record a failure in `scope` and return false; that failure then takes precedence over
+ * the status that the reader returns. */
+ct_status ct_importer_read(ct_importer *importer);
+
+/* What a reader returns if all of its failures are in the scope. */
+static inline ct_status ct_importer_status(const ct_importer *importer)
+{
+    return ct_scope_status(importer->scope, importer->error);
+}
 
 /* Counts things of one kind, and remembers where the first was. Start from {0}. */
 typedef struct ct_incidents {
@@ -53,6 +66,21 @@ static inline void ct_note_incident(ct_incidents *incidents, uint64_t line, uint
 /* Warns "skipped 2 damaged lines, the first at line 7", unless the count is 0. */
 void ct_importer_mention(const ct_importer *importer, const ct_incidents *incidents,
                          const char *verb, const char *singular, const char *plural);
+
+/* The next three return false if the scope has failed, now or earlier. */
+
+/* Warns of damage, which `status` classifies. A strict import fails instead. CT_ERR_TRUNCATED also
+ * marks the tree as cut short. */
+bool ct_importer_report_damage(const ct_importer *importer, ct_status status, uint64_t offset,
+                               const char *format, ...) CT_PRINTF(4, 5);
+
+/* Like ct_importer_mention(), but the incidents are damage, so a strict import fails. */
+bool ct_importer_report_incidents(const ct_importer *importer, const ct_incidents *incidents,
+                                  const char *verb, const char *singular, const char *plural);
+
+/* Reports any damage that ended `source` early. If the input has another file, moves `source` and
+ * `path` on to that file; else sets `source` to NULL. */
+bool ct_importer_next_file(ct_importer *importer);
 
 /* Warns "skipped ..." likewise, of what damage has cost. A strict import fails instead. */
 ct_status ct_importer_lose(const ct_importer *importer, const ct_incidents *incidents,
