@@ -26,7 +26,8 @@ endif()
 include(GNUInstallDirs)
 set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
-find_package(ZLIB REQUIRED)
+set(calltree_zlib_version 1.2.9) # the first with crc32_z()
+find_package(ZLIB ${calltree_zlib_version} REQUIRED)
 
 # The language, warnings and feature macros of every target here. None reaches a user's targets.
 function(calltree_configure target)
@@ -38,10 +39,19 @@ function(calltree_configure target)
       -Wall -Wextra -Wpedantic -Wconversion -Wshadow -Wcast-qual -Wformat=2 -Wundef -Wvla
       -Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings
       $<$<BOOL:${CALLTREE_WERROR}>:-Werror>)
+    # A parent project with no build type would leave the library several times as slow.
+    if(NOT CMAKE_C_FLAGS MATCHES "(^| )-O")
+      target_compile_options(${target} BEFORE PRIVATE $<$<CONFIG:>:-O3>)
+    endif()
   endif()
 endfunction()
 
-add_subdirectory(src)
+# A parent project compiles only what it links, unless it also installs calltree.
+if(calltree_is_top_level OR CALLTREE_INSTALL)
+  add_subdirectory(src)
+else()
+  add_subdirectory(src EXCLUDE_FROM_ALL)
+endif()
 
 if(CALLTREE_BUILD_EXAMPLES)
   add_subdirectory(examples)

@@ -39,6 +39,13 @@ set_target_properties(calltree_core PROPERTIES OUTPUT_NAME calltree-core EXPORT_
 add_library(calltree::core ALIAS calltree_core)
 add_library(calltree::calltree ALIAS calltree)
 
+# The core as two files. Inside another project the target is left out, since its name may be taken.
+if(calltree_is_top_level)
+  add_custom_target(amalgamation VERBATIM
+    COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR} -DOUTPUT=${PROJECT_BINARY_DIR}/amalgamation
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/package/amalgamate.cmake)
+endif()
+
 # All of the command but its main(), since calltree-mpi uses some of it too.
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
 list(FILTER command_sources EXCLUDE REGEX "/main\\.c$")

@@ -27,6 +27,9 @@ extern "C" {
 #define CT_VERSION_MINOR 2
 #define CT_VERSION_PATCH 0
 
+/* The version of the library that is linked, such as "1.2.0". The text is static. */
+const char *ct_version(void);
+
 /* ---- Errors and memory ----------------------------------------------------------------------- */
 
 typedef enum ct_status {
@@ -218,14 +221,16 @@ typedef struct ct_node {
     const ct_thread *thread;
 } ct_node;
 
-/* Threads, in the order of the file. NULL means that there is no such thread. */
+/* Threads, in the order of the file. NULL means that there is no such thread. Every function that
+ * reads a thread takes NULL for one with no nodes and no metadata, so calls may be chained. */
 size_t ct_tree_thread_count(const ct_tree *tree);
 const ct_thread *ct_tree_thread(const ct_tree *tree, size_t index);
 const ct_thread *ct_tree_find_thread(const ct_tree *tree, ct_thread_key key);
 ct_thread_key ct_thread_key_of(const ct_thread *thread);
 
 /* Nodes, in the order of the file or by id, in constant time. False means that there is no such
- * node. Of several nodes with one id, the last is found. */
+ * node. Of several nodes with one id, the last is found. A builder stores each call when it ends,
+ * so there node 0 is the first call to end; start from ct_thread_roots() to find `main`. */
 size_t ct_thread_node_count(const ct_thread *thread);
 bool ct_thread_node(const ct_thread *thread, size_t index, ct_node *node);
 bool ct_thread_find_node(const ct_thread *thread, uint64_t id, ct_node *node);

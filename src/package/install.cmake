@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/calltree)
 set(pkgconfig_dir ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
-install(TARGETS calltree EXPORT calltree-targets)
+install(TARGETS calltree calltree_core EXPORT calltree-targets)
 if(BUILD_SHARED_LIBS)
   install(TARGETS calltree_shared EXPORT calltree-targets)
 endif()
@@ -14,7 +14,8 @@ install(FILES ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC)
 
 install(EXPORT calltree-targets NAMESPACE calltree:: DESTINATION ${package_dir})
 write_basic_package_version_file(calltree-config-version.cmake COMPATIBILITY AnyNewerVersion)
-install(FILES ${CMAKE_CURRENT_LIST_DIR}/calltree-config.cmake
+configure_file(${CMAKE_CURRENT_LIST_DIR}/calltree-config.cmake.in calltree-config.cmake @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/calltree-config.cmake
               ${PROJECT_BINARY_DIR}/calltree-config-version.cmake
         DESTINATION ${package_dir})
 
@@ -25,8 +26,12 @@ if(isal_library)
   get_filename_component(isal_folder ${isal_library} DIRECTORY)
   set(isal_flags "-L${isal_folder} -lisal")
 endif()
-configure_file(${CMAKE_CURRENT_LIST_DIR}/calltree.pc.in calltree.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/calltree.pc DESTINATION ${pkgconfig_dir})
+function(calltree_install_module module description)
+  configure_file(${CMAKE_CURRENT_LIST_DIR}/calltree.pc.in ${module}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/${module}.pc DESTINATION ${pkgconfig_dir})
+endfunction()
+calltree_install_module(calltree "${PROJECT_DESCRIPTION}")
+calltree_install_module(calltree-core "Builds, saves and loads profiler call trees")
 
 if(calltree_is_top_level)
   set(CPACK_GENERATOR TGZ DEB)

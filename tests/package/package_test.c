@@ -24,19 +24,24 @@ static void assert_runs_as_the_readme_says(const char *program)
     assert_contains(read_file("readme.c").data, text_of("/* Prints: %s */", printed));
 }
 
-static const char *pkg_config_flags(const char *prefix)
+static const char *flags_of_module(const char *prefix, const char *module)
 {
     require_program("pkg-config");
     return output_of("PKG_CONFIG_PATH=$(dirname $(find \"$PWD/%s\" -name calltree.pc)) "
-                     "pkg-config --cflags --libs calltree | tr -d '\\n'",
-                     prefix);
+                     "pkg-config --cflags --libs %s | tr -d '\\n'",
+                     prefix, module);
+}
+
+static const char *pkg_config_flags(const char *prefix)
+{
+    return flags_of_module(prefix, "calltree");
 }
 
 static void build_consumer(const char *way, const char *options)
 {
     install_once();
     output_of("cmake -S '%s' -B %s -DWAY=%s -DSOURCE=\"$PWD/readme.c\" %s && "
-              "cmake --build %s --parallel 2 --target consumer",
+              "cmake --build %s --parallel 2",
               source_path("tests/package/consumer"), way, way, options, way);
     assert_runs_as_the_readme_says(text_of("%s/consumer", way));
 }
@@ -57,14 +62,34 @@ static void an_install_serves_pkg_config(void **state)
     assert_runs_as_the_readme_says("./by_pkg_config");
 }
 
+static void an_install_serves_the_core_alone(void **state)
+{
+    (void)state;
+    build_consumer("find_package", "-DCMAKE_PREFIX_PATH=\"$PWD/prefix\" -DLIBRARY=core");
+    const char *flags = flags_of_module("prefix", "calltree-core");
+    assert_contains(flags, "-lcalltree-core ");
+    output_of("cc readme.c %s -o core_alone", flags);
+    assert_runs_as_the_readme_says("./core_alone");
+}
+
+static void the_linked_library_has_the_version_of_its_package(void **state)
+{
+    (void)state;
+    install_once();
+    assert_contains(output_of("cat $(find prefix -name calltree-core.pc)"),
+                    text_of("\nVersion: %s\n", ct_version()));
+}
+
 static void the_source_serves_add_subdirectory_and_brings_no_tests(void **state)
 {
     (void)state;
-    build_consumer("add_subdirectory", text_of("-DFROM='%s' -DBUILD_TESTING=ON", source_path(".")));
+    build_consumer(
+        "add_subdirectory",
+        text_of("-DFROM='%s' -DBUILD_TESTING=ON -DCMAKE_BUILD_TYPE=None", source_path(".")));
     output_of("test ! -e add_subdirectory/calltree/tests");
 }
 
-static void a_git_url_serves_fetch_content(void **state)
+static void fetching_the_core_compiles_nothing_else_and_optimises_it(void **state)
 {
     (void)state;
     require_program("git");
@@ -73,7 +98,13 @@ static void a_git_url_serves_fetch_content(void **state)
               "src) | tar x && git init -q && git checkout -q -b main && git add . && "
               "git -c user.name=test -c user.email=test@example.com commit -q -m snapshot",
               source_path("."));
-    build_consumer("fetch_content", "-DFROM=\"file://$PWD/origin\"");
+    build_consumer("fetch_content", "-DFROM=\"file://$PWD/origin\" -DLIBRARY=core "
+                                    "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON");
+    assert_string_equal(output_of("find fetch_content -name '*.c.o' | grep -vc '[.]dir/core/'"),
+                        "1\n");
+    assert_contains(
+        output_of("grep 'command.*core/record/calls.c' fetch_content/compile_commands.json"),
+        " -O3 ");
 }
 
 static void cpack_makes_an_archive_and_a_deb_that_work_unpacked(void **state)
@@ -114,8 +145,7 @@ static void an_install_serves_the_profiler_wherever_it_is_moved(void **state)
     install_once();
     output_of("awk '/^```$/ && on { exit } on; /^```c$/ { on = 1 }' '%s' >zone.c",
               source_path("docs/recording.md"));
-    const char *flags = output_of("PKG_CONFIG_PATH=$(dirname $(find \"$PWD/prefix\" -name "
-                                  "calltree.pc)) pkg-config --cflags --libs calltree-profiler");
+    const char *flags = flags_of_module("prefix", "calltree-profiler");
     output_of("cc -std=c11 " STRICT_FLAGS " zone.c -o zone_c %s", flags);
     output_of("c++ -std=c++11 " STRICT_FLAGS " -x c++ zone.c -o zone_cpp %s", flags);
     output_of(
@@ -207,8 +237,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_install_serves_find_package_and_has_the_command),
         cmocka_unit_test(an_install_serves_pkg_config),
+        cmocka_unit_test(an_install_serves_the_core_alone),
+        cmocka_unit_test(the_linked_library_has_the_version_of_its_package),
         cmocka_unit_test(the_source_serves_add_subdirectory_and_brings_no_tests),
-        cmocka_unit_test(a_git_url_serves_fetch_content),
+        cmocka_unit_test(fetching_the_core_compiles_nothing_else_and_optimises_it),
         cmocka_unit_test(cpack_makes_an_archive_and_a_deb_that_work_unpacked),
         cmocka_unit_test(the_headers_serve_cpp_each_on_its_own),
         cmocka_unit_test(an_install_serves_the_profiler_wherever_it_is_moved),

@@ -2,6 +2,14 @@
 
 #include "core/base/bytes.h"
 
+#define TEXT_OF(number) #number
+#define VERSION_TEXT(major, minor, patch) TEXT_OF(major) "." TEXT_OF(minor) "." TEXT_OF(patch)
+
+const char *ct_version(void)
+{
+    return VERSION_TEXT(CT_VERSION_MAJOR, CT_VERSION_MINOR, CT_VERSION_PATCH);
+}
+
 ct_value ct_string_value(ct_string string)
 {
     return (ct_value){.type = CT_STRING, .as.string = string};

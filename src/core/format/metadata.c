@@ -68,7 +68,7 @@ ct_metadata ct_tree_metadata(const ct_tree *tree)
 
 ct_metadata ct_thread_metadata(const ct_thread *thread)
 {
-    return thread->metadata;
+    return thread ? thread->metadata : (ct_metadata){0};
 }
 
 const ct_value *ct_metadata_find(ct_metadata metadata, const char *key)

@@ -103,20 +103,20 @@ const ct_thread *ct_tree_find_thread(const ct_tree *tree, ct_thread_key key)
 
 ct_thread_key ct_thread_key_of(const ct_thread *thread)
 {
-    return thread->key;
+    return thread ? thread->key : (ct_thread_key){0};
 }
 
 size_t ct_thread_node_count(const ct_thread *thread)
 {
-    return thread->node_count;
+    return thread ? thread->node_count : 0;
 }
 
 ct_ids ct_thread_roots(const ct_thread *thread)
 {
-    return thread->roots;
+    return thread ? thread->roots : (ct_ids){0};
 }
 
 ct_ids ct_thread_sequence(const ct_thread *thread)
 {
-    return thread->sequence;
+    return thread ? thread->sequence : (ct_ids){0};
 }

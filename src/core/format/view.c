@@ -6,7 +6,7 @@
 
 bool ct_thread_node(const ct_thread *thread, size_t index, ct_node *node)
 {
-    if (index >= thread->node_count) {
+    if (!thread || index >= thread->node_count) {
         return false;
     }
     ct_view_node(thread, index, node);
@@ -15,7 +15,7 @@ bool ct_thread_node(const ct_thread *thread, size_t index, ct_node *node)
 
 bool ct_thread_find_node(const ct_thread *thread, uint64_t id, ct_node *node)
 {
-    return ct_thread_node(thread, ct_id_index_find(&thread->index, id), node);
+    return thread && ct_thread_node(thread, ct_id_index_find(&thread->index, id), node);
 }
 
 uint64_t ct_id_at(ct_ids ids, size_t index)

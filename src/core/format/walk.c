@@ -215,8 +215,11 @@ static void visit_nodes(guide *walk, ct_walker *walker)
 ct_status ct_walk(const ct_thread *thread, const ct_visitor *visitor, ct_error *error)
 {
     ct_error_clear(error);
-    if (!thread || !visitor) {
-        return ct_fail_null(error, "ct_walk", "a thread and a visitor");
+    if (!visitor) {
+        return ct_fail_null(error, "ct_walk", "a visitor");
+    }
+    if (!thread) {
+        return CT_OK;
     }
     ct_heap heap;
     ct_tree_scratch_heap(thread->tree, &heap);

@@ -120,6 +120,20 @@ static void running_out_of_memory_in_a_walk_leaks_nothing(void **state)
     sweep_allocations(load_and_walk, &file);
 }
 
+static void a_thread_that_is_not_there_reads_as_an_empty_one(void **state)
+{
+    (void)state;
+    ct_node node;
+    assert_int_equal(ct_thread_node_count(NULL), 0);
+    assert_false(ct_thread_node(NULL, 0, &node));
+    assert_false(ct_thread_find_node(NULL, 1, &node));
+    assert_int_equal(ct_thread_roots(NULL).count, 0);
+    assert_int_equal(ct_thread_sequence(NULL).count, 0);
+    assert_int_equal(ct_thread_metadata(NULL).count, 0);
+    assert_int_equal(ct_thread_key_of(NULL).pid, 0);
+    assert_int_equal(ct_walk(NULL, &(ct_visitor){0}, NULL), CT_OK);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -129,6 +143,7 @@ int main(void)
         cmocka_unit_test(nodes_that_no_root_reaches_come_last_and_keep_their_shape),
         cmocka_unit_test(a_chain_a_million_deep_loads_walks_verifies_and_frees),
         cmocka_unit_test(running_out_of_memory_in_a_walk_leaks_nothing),
+        cmocka_unit_test(a_thread_that_is_not_there_reads_as_an_empty_one),
     };
     return RUN_TESTS(tests);
 }

@@ -3,7 +3,7 @@ cmake_minimum_required(VERSION 3.16)
 project(consumer LANGUAGES C)
 
 if(WAY STREQUAL "find_package")
-  find_package(calltree 1.0 REQUIRED)
+  find_package(calltree 1.2 REQUIRED)
 elseif(WAY STREQUAL "add_subdirectory")
   add_subdirectory(${FROM} calltree EXCLUDE_FROM_ALL)
 else()
