@@ -1,3 +1,10 @@
+/* Reading decimal numbers. A trace's "1712345678.123456789" seconds must become exact nanoseconds,
+ * which a double cannot hold, and strtod() depends on the locale. So the text is taken apart here
+ * into its sign, digits and exponent, and becomes a ct_decimal: a 64-bit whole part and 18 exact
+ * decimal places.
+ *
+ * The end of the file reads the times and sizes that users type in options, such as 1.5ms and 64M.
+ */
 #include "text/decimal.h"
 
 #include "core/base/bytes.h"
@@ -89,7 +96,7 @@ static unsigned digit_at(const spelling *parts, size_t index)
 }
 
 /* The power of ten that a digit counts. */
-static int64_t place_of(const spelling *parts, size_t index)
+static int64_t power_of_digit(const spelling *parts, size_t index)
 {
     return (int64_t)parts->whole.size - 1 - (int64_t)index + parts->exponent;
 }
@@ -109,7 +116,7 @@ bool ct_parse_decimal(ct_string text, ct_decimal *number)
     }
     for (size_t i = 0; i < digit_count(&parts); i++) {
         unsigned digit = digit_at(&parts, i);
-        int64_t place = place_of(&parts, i);
+        int64_t place = power_of_digit(&parts, i);
         if (digit == 0 || place < -CT_DECIMAL_PLACES) {
             continue;
         }
@@ -167,7 +174,7 @@ static bool parse_non_finite(ct_string text, double *number)
 static bool divide_exactly(const spelling *parts, double *number)
 {
     size_t count = digit_count(parts);
-    int64_t places = -place_of(parts, count - 1);
+    int64_t places = -power_of_digit(parts, count - 1);
     if (FLT_EVAL_METHOD != 0 || count >= WHOLE_DIGITS || places < 0 || places >= WHOLE_DIGITS) {
         return false;
     }
@@ -199,7 +206,7 @@ bool ct_parse_double(ct_string text, double *number)
     for (; index < digit_count(&parts) && size < DOUBLE_DIGITS; index++) {
         plain[size++] = (char)('0' + digit_at(&parts, index));
     }
-    snprintf(plain + size, sizeof plain - size, "e%" PRId64, place_of(&parts, index) + 1);
+    snprintf(plain + size, sizeof plain - size, "e%" PRId64, power_of_digit(&parts, index) + 1);
     *number = strtod(plain, NULL);
     return true;
 }
@@ -287,7 +294,7 @@ typedef struct quantity {
     int exponent; /* of the unit, in seconds */
 } quantity;
 
-static bool parse(const char *text, quantity *number)
+static bool parse_quantity(const char *text, quantity *number)
 {
     ct_string digits = {text, strspn(text, "0123456789.")};
     const char *rest = text + digits.size;
@@ -298,13 +305,13 @@ static bool parse(const char *text, quantity *number)
 bool ct_is_quantity(const char *text)
 {
     quantity number;
-    return parse(text, &number);
+    return parse_quantity(text, &number);
 }
 
 bool ct_stored_quantity(const char *text, const ct_measure *measure, uint64_t *stored)
 {
     quantity number;
-    parse(text, &number);
+    parse_quantity(text, &number);
     int tree_exponent = 0;
     if (number.has_unit && !ct_unit_exponent(measure->unit, &tree_exponent)) {
         return false;

@@ -1,3 +1,10 @@
+/* Writing a user's text into JSON, XML, CSV or a terminal. A name in a trace may hold any bytes,
+ * and must never end a string, start a tag or a formula, or send the terminal a command.
+ *
+ * All outputs share one loop, write_escaped(), which copies runs of harmless ASCII and passes
+ * every other character to a function that spells it for that output. JSON strings are written
+ * millions of times, so they first try a faster path, which checks eight bytes at once while it
+ * copies them. */
 #include "text/escape.h"
 
 #include "core/base/utf8.h"
@@ -54,7 +61,7 @@ static void spell_json(ct_writer *writer, ct_string *text)
         ct_write_format(writer, "\\u%04x", code == CT_NOT_UTF8 ? 0xfffdU : (unsigned)code);
         *text = rest;
     } else {
-        spell_quoted(writer, text); /* the escapes that it has left are JSON's too */
+        spell_quoted(writer, text); /* it writes only \", \\ and \uXXXX for these, as JSON does */
     }
 }
 
@@ -141,7 +148,7 @@ static CT_ALWAYS_INLINE bool copy_for_json(uint8_t *to, ct_string text)
     return json_specials(word) == 0;
 }
 
-/* With so many quotes on each side. */
+/* `quotes` is how many quotation marks stand on each side: 2 inside a CSV cell, else 1. */
 static CT_ALWAYS_INLINE void write_json(ct_writer *writer, ct_string text, size_t quotes,
                                         speller *spell)
 {

@@ -16,7 +16,7 @@ void ct_write_json_string(ct_writer *writer, ct_string text);
 /* A JSON value. JSON has no NaN or infinity, so those become the strings "nan", "inf", "-inf". */
 void ct_write_json_value(ct_writer *writer, const ct_value *value);
 
-/* Likewise, inside a quoted CSV cell. */
+/* A JSON value, inside a quoted CSV cell. */
 void ct_write_json_in_csv(ct_writer *writer, const ct_value *value);
 
 /* For XML content or a quoted attribute: as for a terminal, and markup becomes entities. */

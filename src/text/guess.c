@@ -1,3 +1,7 @@
+/* Says what a file seems to be when no importer accepts it, so that the error can read "it seems
+ * to be a V8 .cpuprofile" or "a log". The guess only words a message. Importers of loose text
+ * formats also ask here whether a line looks like a log or a table, so as not to take it for a
+ * stack. */
 #include "text/guess.h"
 
 #include "core/base/compiler.h"

@@ -7,7 +7,8 @@
 /* A phrase such as "a zip archive", from the first bytes as they are and as UTF-8. */
 const char *ct_guess_content(ct_string head, ct_string text_head);
 
-/* Likewise, but NULL unless the file is surely of a kind that calltree does not read. */
+/* As ct_guess_content(), but NULL unless the file is surely of a kind that calltree does not read.
+ */
 const char *ct_foreign_content(ct_string head, ct_string text_head);
 
 /* Whether a line begins with a date or a time; whether it has columns of numbers. */

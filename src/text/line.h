@@ -25,7 +25,7 @@ static inline ct_string ct_without_mark(ct_string text)
     return text;
 }
 
-/* Joining files leaves byte-order marks at the starts of lines. */
+/* Trims blanks, and a byte-order mark, which joining files leaves at the starts of lines. */
 static inline ct_string ct_trimmed_line(ct_string text)
 {
     size_t first = text.size - ct_without_mark(text).size;
@@ -35,6 +35,7 @@ static inline ct_string ct_trimmed_line(ct_string text)
     return ct_without_final_blanks(ct_after(text, first));
 }
 
+/* The character that ends lines in a file that begins with `head`: CR only if there is no LF. */
 static inline char ct_line_ending(ct_string head)
 {
     return !memchr(head.data, '\n', head.size) && memchr(head.data, '\r', head.size) ? '\r' : '\n';

@@ -1,3 +1,10 @@
+/* Writing numbers as text, with a full stop whatever the locale. There are three kinds: exact
+ * integers and decimals, which exports write millions of times; doubles, which go through
+ * printf(); and quantities for people, such as "12.40 ms".
+ *
+ * The fast path for integers works out up to eight digits at once, one in each byte of a uint64_t,
+ * and stores them with one write. It divides by multiplying: for the small numbers here, x * 10486
+ * >> 20 is x / 100, and x * 103 >> 10 is x / 10. */
 #include "text/number.h"
 
 #include "core/base/units.h"
@@ -7,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* Eight '0' characters. OR turns eight digits into their text. */
 #define ZEROS UINT64_C(0x3030303030303030)
 
 static unsigned take_last_digit(ct_sum *value)
@@ -73,7 +81,7 @@ static uint8_t *put_eight(uint8_t *at, uint64_t number)
     return ct_put_u64(at, eight_digits(number) | ZEROS);
 }
 
-static uint8_t *put_leading(uint8_t *at, uint64_t number)
+static uint8_t *put_without_leading_zeros(uint8_t *at, uint64_t number)
 {
     if (number < 10) {
         *at = (uint8_t)('0' + number);
@@ -99,9 +107,10 @@ void ct_write_u64(ct_writer *writer, uint64_t value)
     }
     uint8_t *at = ct_writer_next(writer);
     if (value < group) {
-        ct_writer_advance(writer, put_leading(at, value));
+        ct_writer_advance(writer, put_without_leading_zeros(at, value));
     } else {
-        ct_writer_advance(writer, put_eight(put_leading(at, value / group), value % group));
+        ct_writer_advance(writer,
+                          put_eight(put_without_leading_zeros(at, value / group), value % group));
     }
 }
 
@@ -172,22 +181,22 @@ ct_number_text ct_fixed_text(double value, int places)
     return number;
 }
 
-/* A ladder of multiples, each `step` times the one before. */
+/* The multiples of a unit, such as B, KiB and MiB. Each is `step` times the one before. */
 typedef struct multiples {
-    const char *(*name)(int rung);
+    const char *(*name)(int index);
     int count;
     double step;
 } multiples;
 
-static const char *time_name(int rung)
+static const char *time_name(int index)
 {
-    return ct_time_unit(CT_FINEST_TIME_EXPONENT + 3 * rung);
+    return ct_time_unit(CT_FINEST_TIME_EXPONENT + 3 * index);
 }
 
-static const char *size_name(int rung)
+static const char *size_name(int index)
 {
     static const char *const names[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
-    return names[rung];
+    return names[index];
 }
 
 static const multiples times = {time_name, 5, 1000};
@@ -198,20 +207,20 @@ static double magnitude(double value)
     return value < 0 ? -value : value;
 }
 
-static ct_number_text spell_multiple(double value, const multiples *ladder, int rung)
+static ct_number_text spell_multiple(double value, const multiples *kinds, int index)
 {
     /* The margin keeps 999.999 from being rounded to "1000.00". */
-    while (magnitude(value) >= ladder->step - 0.005 && rung + 1 < ladder->count) {
-        value /= ladder->step;
-        rung++;
+    while (magnitude(value) >= kinds->step - 0.005 && index + 1 < kinds->count) {
+        value /= kinds->step;
+        index++;
     }
-    while (value != 0 && magnitude(value) < 0.995 && rung > 0) {
-        value *= ladder->step;
-        rung--;
+    while (value != 0 && magnitude(value) < 0.995 && index > 0) {
+        value *= kinds->step;
+        index--;
     }
-    ct_number_text number = ct_fixed_text(value, ladder == &sizes && rung == 0 ? 0 : 2);
+    ct_number_text number = ct_fixed_text(value, kinds == &sizes && index == 0 ? 0 : 2);
     size_t size = strlen(number.text);
-    snprintf(number.text + size, sizeof number.text - size, " %s", ladder->name(rung));
+    snprintf(number.text + size, sizeof number.text - size, " %s", kinds->name(index));
     return number;
 }
 

@@ -1,3 +1,7 @@
+/* The regular expressions of options such as --name and --rename. The C library's regcomp() and
+ * regexec() do the matching. This file adds four things: they always run in the "C" locale; an
+ * escape such as \d, which POSIX lacks, is an error and not a silent mismatch; an expression with
+ * ".*" is rewritten so that it takes linear time; and a rename replaces its matches as sed does. */
 #include "text/patterns.h"
 
 #include "core/base/bytes.h"
@@ -102,13 +106,14 @@ static int anchor_regex(pattern *made, const char *regex, ct_heap *heap)
 {
     free_pattern(made);
     ct_buffer anchored = {.heap = heap};
-    bool has_memory = ct_join_texts(&anchored, ct_str("^.*("), regex, (ct_string){")", 2}).data;
-    int code = has_memory ? compile_regex(made, (const char *)anchored.data) : REG_ESPACE;
+    bool is_copied = ct_join_texts(&anchored, ct_str("^.*("), regex, (ct_string){")", 2}).data;
+    int code = is_copied ? compile_regex(made, (const char *)anchored.data) : REG_ESPACE;
     ct_buffer_free(&anchored);
     return code;
 }
 
-/* The last = parts a rename, since names such as operator== hold them too. */
+/* A rename is REGEX=TEXT. It is split at its last =, since a name such as operator== has them too.
+ */
 static ct_status compile(pattern *made, const char *text, bool is_rename, ct_heap *heap,
                          ct_error *error)
 {
@@ -118,9 +123,9 @@ static ct_status compile(pattern *made, const char *text, bool is_rename, ct_hea
     }
     made->replacement = is_rename ? end + 1 : NULL;
     ct_buffer regex = {.heap = heap};
-    bool has_memory =
+    bool is_copied =
         ct_buffer_append(&regex, text, (size_t)(end - text)) && ct_buffer_append(&regex, "", 1);
-    int code = has_memory ? compile_regex(made, (const char *)regex.data) : REG_ESPACE;
+    int code = is_copied ? compile_regex(made, (const char *)regex.data) : REG_ESPACE;
     const char *escape = code == 0 ? find_foreign_escape((const char *)regex.data) : NULL;
     int letter = escape ? escape[1] : '\0';
     ct_buffer_free(&regex);
@@ -226,12 +231,12 @@ static bool replace_all(const pattern *rename, ct_string text, ct_buffer *out)
 
 bool ct_rename(const ct_patterns *renames, ct_buffer *text)
 {
-    bool has_memory = true;
-    for (size_t i = 0; i < renames->count && has_memory; i++) {
+    bool is_copied = true;
+    for (size_t i = 0; i < renames->count && is_copied; i++) {
         ct_buffer old = *text;
         *text = (ct_buffer){.heap = old.heap};
-        has_memory = replace_all(&renames->items[i], ct_text_in(&old), text);
+        is_copied = replace_all(&renames->items[i], ct_text_in(&old), text);
         ct_buffer_free(&old);
     }
-    return has_memory;
+    return is_copied;
 }

@@ -23,7 +23,7 @@ void ct_free_patterns(ct_patterns *patterns);
 bool ct_any_matches(const ct_patterns *patterns, ct_string text);
 
 /* Applies each rename in turn to every match in `*text`, which holds a name and its NUL. False
- * means that the buffer's heap refused. */
+ * means that the buffer's heap is out of memory. */
 bool ct_rename(const ct_patterns *renames, ct_buffer *text);
 
 #endif

@@ -28,7 +28,7 @@ static inline ct_string ct_text_in(const ct_buffer *buffer)
     return (ct_string){(const char *)buffer->data, buffer->size};
 }
 
-/* Replaces what `text` holds, and gives that. Its `data` is NULL if the heap refused. */
+/* Replaces what `text` holds, and gives that. Its `data` is NULL if the heap is out of memory. */
 static inline ct_string ct_join_texts(ct_buffer *text, ct_string first, const char *middle,
                                       ct_string last)
 {

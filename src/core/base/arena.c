@@ -1,3 +1,6 @@
+/* An arena hands out many small blocks that never move, and frees them together. It takes large
+ * chunks from a heap, each twice the size of the one before, and cuts blocks from the newest
+ * chunk. The chunks are linked, newest first. */
 #include "core/base/arena.h"
 
 #include "core/base/bytes.h"

@@ -1,3 +1,4 @@
+/* Growing a buffer of bytes. Its capacity doubles, except close to the heap's limit. */
 #include "core/base/buffer.h"
 
 #include "core/base/bytes.h"

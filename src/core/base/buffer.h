@@ -1,11 +1,12 @@
-/* Growable bytes, which also serve as a growable array of any type. */
+/* Growable bytes. For items of any other type there is CT_ARRAY, in core/base/array.h. */
 #ifndef CT_CORE_BASE_BUFFER_H
 #define CT_CORE_BASE_BUFFER_H
 
 #include "core/base/compiler.h"
 #include "core/base/heap.h"
 
-/* Start with {.heap = heap}. After a refusal a buffer is as it was, and ct_heap_fail() says why. */
+/* Start with {.heap = heap}. If memory runs out, the buffer stays as it was, and the function
+ * returns false or NULL. */
 typedef struct ct_buffer {
     uint8_t *data;
     size_t size;

@@ -1,3 +1,6 @@
+/* Filling in a ct_error, whose message is one line of printable UTF-8. A message often quotes a
+ * path or text from a file, so every message is escaped here, and cut between two characters if it
+ * is too long. */
 #include "core/base/error.h"
 
 #include "core/base/utf8.h"

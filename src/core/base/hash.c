@@ -1,3 +1,6 @@
+/* A fast hash of strings, for tables in memory. It takes 16 bytes at a time, and mixes them with
+ * one 128-bit multiplication. The seed comes from the clock and an address, so whoever writes a
+ * file cannot choose strings that all collide. */
 #include "core/base/hash.h"
 
 #include "core/base/bytes.h"

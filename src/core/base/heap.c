@@ -1,3 +1,13 @@
+/* A heap counts the bytes that it has handed out, and fails a request that would pass its limit.
+ * The memory itself comes from the user's allocator, or from the default one in pages.c.
+ *
+ * Heaps nest. A job has one heap for its whole budget, and each tree that the job loads has a heap
+ * of its own, whose allocator draws on the job's:
+ *
+ *     tree's heap --> job's heap --> allocator
+ *
+ * A request is charged to every heap on the way, and may fail at any of them. Each heap remembers
+ * whether its own limit was the cause, so that ct_heap_fail() can name the limit to raise. */
 #include "core/base/heap.h"
 
 #include "core/base/bytes.h"
@@ -68,6 +78,7 @@ void ct_heap_disown(ct_heap *heap, size_t size)
     atomic_fetch_sub(&heap->used, size);
 }
 
+/* Counts `size` more bytes as used, unless that would pass the limit. */
 static bool charge(ct_heap *heap, size_t size)
 {
     size_t used = atomic_load(&heap->used);
@@ -85,7 +96,8 @@ static size_t at_least_one(size_t size)
     return ct_size_max(size, 1);
 }
 
-/* A tracer records between a system call and its caller's look at errno. */
+/* Keeps errno, because a tracer may record a call between a system call and the moment at which
+ * the traced program reads errno. */
 static void *call_allocator(ct_allocator allocator, void *block, size_t old_size, size_t new_size)
 {
     int callers_errno = errno;

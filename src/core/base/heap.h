@@ -19,13 +19,13 @@ typedef struct ct_heap {
 /* NULL and 0 mean the defaults, as in the public options. */
 void ct_heap_init(ct_heap *heap, const ct_allocator *allocator, size_t max_memory);
 
-/* One budget over many heaps: whatever is made with this allocator is charged to `heap` too, which
- * must outlive it. Those heaps heed its room, take its limit as their default, and report a refusal
- * for that limit as CT_ERR_LIMIT. */
+/* An allocator that draws on `heap`, which must outlive its blocks. This puts many heaps under one
+ * budget: a heap that is made with this allocator charges `heap` too, takes the limit of `heap` as
+ * its default, and fails with CT_ERR_LIMIT when that limit is reached. */
 ct_allocator ct_heap_allocator(ct_heap *heap);
 
-/* These return NULL when refused; ct_heap_fail() then gives the error. A size may be 0, and the
- * size given back must be the size that was asked for. */
+/* These return NULL if memory runs out; ct_heap_fail() then gives the error. A size may be 0, and
+ * the size given back must be the size that was asked for. */
 void *ct_heap_allocate(ct_heap *heap, size_t size);
 void *ct_heap_allocate_zeroed(ct_heap *heap, size_t size);
 void *ct_heap_resize(ct_heap *heap, void *block, size_t old_size, size_t new_size);
@@ -42,7 +42,7 @@ void ct_heap_disown(ct_heap *heap, size_t size);
 /* How much more the limit allows. */
 size_t ct_heap_room(const ct_heap *heap);
 
-/* Describes the latest refusal: CT_ERR_LIMIT or CT_ERR_MEMORY. */
+/* Describes the latest failure: CT_ERR_LIMIT or CT_ERR_MEMORY. */
 ct_status ct_heap_fail(const ct_heap *heap, ct_error *error);
 
 /* CT_ERR_LIMIT: `needer`, such as "the tree", needs more than this heap's limit. */

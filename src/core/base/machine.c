@@ -1,3 +1,8 @@
+/* Asks the system how much memory, and how many processors and open files, the process may use.
+ *
+ * In a container, the machine's memory says little. The real limit is that of the process's
+ * control group, which Linux gives in a small file such as /sys/fs/cgroup/GROUP/memory.max. Every
+ * group above that one has a limit too, and the smallest applies. */
 #include "core/base/linux.h"
 
 #include "core/base/machine.h"
@@ -67,7 +72,8 @@ typedef struct hierarchy {
     const char *limit_file;
 } hierarchy;
 
-/* A container may see its own group as the root, which the way up also reaches. */
+/* The smallest limit of a group and those above it: for "/a/b", of /a/b, /a and /. A container may
+ * see its own group as the root, so a missing file is no fault. */
 static uint64_t least_limit(const char *root, const hierarchy *groups, const char *group)
 {
     uint64_t least = UINT64_MAX;

@@ -9,8 +9,8 @@
 uint64_t ct_os_physical_memory(void);
 uint64_t ct_os_address_space(void);
 
-/* Likewise: the least that the process's control group, or any above it, allows. `root` is what
- * stands before /proc and /sys, and is empty except in tests. */
+/* The least memory that the process's control group, or any above it, allows; UINT64_MAX if there
+ * is no limit. `root` stands before /proc and /sys in the paths, and is empty except in tests. */
 uint64_t ct_os_group_memory(const char *root);
 
 /* Reads the start of one of the system's own small files. The text is empty if there is none. */
@@ -18,7 +18,7 @@ void ct_os_read_text(const char *path, char *text, size_t size);
 
 size_t ct_os_page_size(void);
 
-/* Those that this thread may run on; at least 1. */
+/* The processors that this thread may run on; at least 1. */
 unsigned ct_os_processor_count(void);
 
 /* How many files the process may have open. */

@@ -1,24 +1,27 @@
+/* A hash map from a pair of integers to a number. It is one array of slots, with linear probing,
+ * and doubles when it is half full. Nothing is ever removed, so an empty slot always ends a
+ * search. */
 #include "core/base/map.h"
 
 #include "core/base/bytes.h"
 #include "core/base/hash.h"
 
 enum {
-    FIRST_SLOT_COUNT = 16
+    FIRST_MAP_SLOTS = 16
 };
 
 typedef struct ct_map_slot {
     uint64_t first;
     uint64_t second;
     size_t value;
-} slot;
+} map_slot;
 
 /* The slot that holds the key, or the empty one where it belongs. */
-static slot *probe(const ct_map *map, uint64_t first, uint64_t second)
+static map_slot *probe_map(const ct_map *map, uint64_t first, uint64_t second)
 {
     size_t mask = map->slot_count - 1;
     for (size_t at = (size_t)ct_hash_pair(first, second, map->seed);; at++) {
-        slot *candidate = &map->slots[at & mask];
+        map_slot *candidate = &map->slots[at & mask];
         if (candidate->value == CT_MAP_ABSENT ||
             (candidate->first == first && candidate->second == second)) {
             return candidate;
@@ -26,21 +29,21 @@ static slot *probe(const ct_map *map, uint64_t first, uint64_t second)
     }
 }
 
-static bool grow(ct_map *map)
+static bool grow_map(ct_map *map)
 {
     ct_map larger = *map;
-    larger.slot_count = ct_size_max(2 * map->slot_count, FIRST_SLOT_COUNT);
+    larger.slot_count = ct_size_max(2 * map->slot_count, FIRST_MAP_SLOTS);
     larger.seed = map->slots ? map->seed : ct_hash_seed(map);
-    size_t size = ct_size_multiply(larger.slot_count, sizeof(slot));
+    size_t size = ct_size_multiply(larger.slot_count, sizeof(map_slot));
     larger.slots = ct_heap_allocate(map->heap, size);
     if (!larger.slots) {
         return false;
     }
     memset(larger.slots, 0xff, size); /* every value becomes CT_MAP_ABSENT */
     for (size_t i = 0; map->slots && i < map->slot_count; i++) {
-        const slot *old = &map->slots[i];
+        const map_slot *old = &map->slots[i];
         if (old->value != CT_MAP_ABSENT) {
-            *probe(&larger, old->first, old->second) = *old;
+            *probe_map(&larger, old->first, old->second) = *old;
         }
     }
     ct_map_free(map);
@@ -50,19 +53,19 @@ static bool grow(ct_map *map)
 
 size_t ct_map_get(const ct_map *map, uint64_t first, uint64_t second)
 {
-    return map->count == 0 ? CT_MAP_ABSENT : probe(map, first, second)->value;
+    return map->count == 0 ? CT_MAP_ABSENT : probe_map(map, first, second)->value;
 }
 
 bool ct_map_put(ct_map *map, uint64_t first, uint64_t second, size_t value)
 {
-    if (map->count >= map->slot_count / 2 && !grow(map)) {
+    if (map->count >= map->slot_count / 2 && !grow_map(map)) {
         return false;
     }
-    slot *found = probe(map, first, second);
+    map_slot *found = probe_map(map, first, second);
     if (found->value == CT_MAP_ABSENT) {
         map->count++;
     }
-    *found = (slot){first, second, value};
+    *found = (map_slot){first, second, value};
     return true;
 }
 
@@ -75,13 +78,13 @@ bool ct_map_set(ct_heap *heap, ct_map *map, uint64_t first, uint64_t second, siz
 void ct_map_clear(ct_map *map)
 {
     if (map->count > 0) {
-        memset(map->slots, 0xff, map->slot_count * sizeof(slot));
+        memset(map->slots, 0xff, map->slot_count * sizeof(map_slot));
     }
     map->count = 0;
 }
 
 void ct_map_free(ct_map *map)
 {
-    ct_heap_release(map->heap, map->slots, map->slot_count * sizeof(slot));
+    ct_heap_release(map->heap, map->slots, map->slot_count * sizeof(map_slot));
     *map = (ct_map){.heap = map->heap};
 }

@@ -18,7 +18,7 @@ typedef struct ct_map {
 /* The key's value, or CT_MAP_ABSENT. */
 size_t ct_map_get(const ct_map *map, uint64_t first, uint64_t second);
 
-/* Adds or replaces a value other than CT_MAP_ABSENT. False means that the heap refused. */
+/* Adds or replaces a value other than CT_MAP_ABSENT. False means that the heap is out of memory. */
 bool ct_map_put(ct_map *map, uint64_t first, uint64_t second, size_t value);
 
 /* Adds or replaces a value other than CT_MAP_ABSENT. False means that the heap is out of memory. */

@@ -15,7 +15,8 @@ typedef struct ct_numbering {
     uint32_t next;
 } ct_numbering;
 
-/* All real numbers must be reserved before the first fresh one. False if the heap refused. */
+/* All real numbers must be reserved before the first fresh one. False if the heap is out of memory.
+ */
 static inline bool ct_reserve_number(ct_numbering *numbering, uint64_t number)
 {
     return number < numbering->next || ct_map_put(&numbering->taken, number, 0, 0);

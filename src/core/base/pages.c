@@ -1,3 +1,8 @@
+/* The default allocator. A small block comes from malloc(). On Linux, a block of 2 MiB or more is
+ * a mapping of its own, in huge pages; other systems use malloc() for every block.
+ *
+ * The frugal allocator serves work under a tight --max-memory, where the size of the process
+ * matters more than speed. */
 #include "core/base/linux.h"
 
 #include "core/base/pages.h"
@@ -34,7 +39,7 @@ static size_t whole_pages(size_t size)
     return size < HUGE_PAGE ? size : ct_size_add(size, HUGE_PAGE - 1) & ~(size_t)(HUGE_PAGE - 1);
 }
 
-static void *map(size_t size, bool is_huge)
+static void *map_pages(size_t size, bool is_huge)
 {
     size = whole_pages(size);
     void *block = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -44,7 +49,7 @@ static void *map(size_t size, bool is_huge)
     return block == MAP_FAILED ? NULL : block;
 }
 
-static void *resize_pages(bool is_huge, void *block, size_t old_size, size_t new_size)
+static void *resize_block(bool is_huge, void *block, size_t old_size, size_t new_size)
 {
     if (old_size < HUGE_PAGE && new_size < HUGE_PAGE) {
         return resize_with_malloc(block, new_size);
@@ -55,7 +60,7 @@ static void *resize_pages(bool is_huge, void *block, size_t old_size, size_t new
     }
     void *copy = NULL;
     if (new_size > 0) {
-        copy = new_size < HUGE_PAGE ? malloc(new_size) : map(new_size, is_huge);
+        copy = new_size < HUGE_PAGE ? malloc(new_size) : map_pages(new_size, is_huge);
         if (!copy) {
             return NULL;
         }
@@ -86,7 +91,7 @@ void ct_discard_pages(uint8_t *bytes, size_t size)
     (void)size;
 }
 
-static void *resize_pages(bool is_huge, void *block, size_t old_size, size_t new_size)
+static void *resize_block(bool is_huge, void *block, size_t old_size, size_t new_size)
 {
     (void)is_huge;
     (void)old_size;
@@ -95,16 +100,16 @@ static void *resize_pages(bool is_huge, void *block, size_t old_size, size_t new
 
 #endif
 
-static void *resize(void *context, void *block, size_t old_size, size_t new_size)
+static void *resize_by_default(void *context, void *block, size_t old_size, size_t new_size)
 {
     (void)context;
-    return resize_pages(true, block, old_size, new_size);
+    return resize_block(true, block, old_size, new_size);
 }
 
 static void *resize_frugally(void *context, void *block, size_t old_size, size_t new_size)
 {
     ct_thrift *thrift = context;
-    void *resized = resize_pages(false, block, old_size, new_size);
+    void *resized = resize_block(false, block, old_size, new_size);
     if (old_size < HUGE_PAGE && atomic_fetch_add(&thrift->freed, old_size) > thrift->step) {
         atomic_store(&thrift->freed, 0);
 #ifdef __GLIBC__
@@ -116,7 +121,7 @@ static void *resize_frugally(void *context, void *block, size_t old_size, size_t
 
 ct_allocator ct_default_allocator(void)
 {
-    return (ct_allocator){.resize = resize};
+    return (ct_allocator){.resize = resize_by_default};
 }
 
 ct_allocator ct_frugal_allocator(ct_thrift *thrift)

@@ -7,14 +7,15 @@
 
 ct_allocator ct_default_allocator(void);
 
-/* Start with `step`. */
+/* The state of a frugal allocator. Start with {.step = bytes}. */
 typedef struct ct_thrift {
     size_t step;
     atomic_size_t freed;
 } ct_thrift;
 
-/* Likewise, but it keeps the process close to what it has asked for. No page is huge, and whenever
- * `step` bytes have been freed, the system gets back what malloc() holds unused. */
+/* An allocator that keeps the size of the process close to what was asked for. It uses no huge
+ * pages, and whenever `step` bytes have been freed, it gives the system back what malloc() holds
+ * unused. */
 ct_allocator ct_frugal_allocator(ct_thrift *thrift);
 
 /* Lets the system take back the pages of bytes that will never be read again. They stay allocated.

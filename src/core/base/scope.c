@@ -1,3 +1,7 @@
+/* A scope frees all of its memory at once, so it must know every block. Its heap has a special
+ * allocator, which takes each block from the outer heap with a small header in front, and keeps
+ * the headers in a linked list. A block may still be resized or freed early; it then leaves the
+ * list. */
 #include "core/base/scope.h"
 
 #include "core/base/bytes.h"

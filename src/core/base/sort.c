@@ -1,3 +1,6 @@
+/* A stable merge sort. It sorts runs of eight entries by insertion, and merges equal-sized runs as
+ * soon as two exist. Traces are mostly in order already, so a merge first checks whether the two
+ * runs overlap at all, and then moves only the entries that do. */
 #include "core/base/sort.h"
 
 #include "core/base/bytes.h"
@@ -13,8 +16,8 @@ typedef struct sorter {
     ct_sort_entry *spare;
 } sorter;
 
-static CT_ALWAYS_INLINE bool is_before(const sorter *sort, const ct_sort_entry *a,
-                                       const ct_sort_entry *b)
+static CT_ALWAYS_INLINE bool entry_is_before(const sorter *sort, const ct_sort_entry *a,
+                                             const ct_sort_entry *b)
 {
     if (CT_UNLIKELY(a->key == b->key)) {
         return sort->precedes && sort->precedes(sort->context, a->item, b->item);
@@ -27,7 +30,7 @@ static void sort_short_run(const sorter *sort, ct_sort_entry *run, size_t count)
     for (size_t i = 1; i < count; i++) {
         ct_sort_entry entry = run[i];
         size_t at = i;
-        for (; at > 0 && is_before(sort, &entry, &run[at - 1]); at--) {
+        for (; at > 0 && entry_is_before(sort, &entry, &run[at - 1]); at--) {
             run[at] = run[at - 1];
         }
         run[at] = entry;
@@ -35,12 +38,12 @@ static void sort_short_run(const sorter *sort, ct_sort_entry *run, size_t count)
 }
 
 /* The first entry of a sorted run that `entry` comes before, or the run's end. */
-static ct_sort_entry *place_of(const sorter *sort, const ct_sort_entry *entry, ct_sort_entry *first,
-                               ct_sort_entry *end)
+static ct_sort_entry *first_entry_after(const sorter *sort, const ct_sort_entry *entry,
+                                        ct_sort_entry *first, ct_sort_entry *end)
 {
     while (first < end) {
         ct_sort_entry *middle = first + (end - first) / 2;
-        if (is_before(sort, entry, middle)) {
+        if (entry_is_before(sort, entry, middle)) {
             end = middle;
         } else {
             first = middle + 1;
@@ -50,19 +53,19 @@ static ct_sort_entry *place_of(const sorter *sort, const ct_sort_entry *entry, c
 }
 
 /* Merges two neighbouring runs, and moves only the part where they interleave. */
-static void merge(const sorter *sort, ct_sort_entry *first, ct_sort_entry *right,
-                  const ct_sort_entry *end)
+static void merge_runs(const sorter *sort, ct_sort_entry *first, ct_sort_entry *right,
+                       const ct_sort_entry *end)
 {
-    if (!is_before(sort, right, right - 1)) {
+    if (!entry_is_before(sort, right, right - 1)) {
         return;
     }
-    ct_sort_entry *out = place_of(sort, right, first, right);
+    ct_sort_entry *out = first_entry_after(sort, right, first, right);
     const ct_sort_entry *left = sort->spare;
     const ct_sort_entry *left_end = left + (right - out);
     memcpy(sort->spare, out, (size_t)(right - out) * sizeof *out);
     while (left < left_end && right < end) {
         /* Arithmetic in place of a branch, which shuffled input would mispredict half the time. */
-        bool takes_right = is_before(sort, right, left);
+        bool takes_right = entry_is_before(sort, right, left);
         *out++ = *(takes_right ? right : left);
         right += takes_right;
         left += !takes_right;
@@ -85,7 +88,7 @@ bool ct_sort_entries(ct_sort_entry *entries, size_t count, ct_tie_breaker *prece
         size_t merged = start;
         for (size_t width = SHORT_RUN; merged > 0; width *= 2) {
             if (merged & width) {
-                merge(&sort, entries + merged - width, entries + merged, entries + end);
+                merge_runs(&sort, entries + merged - width, entries + merged, entries + end);
                 merged -= width;
             } else if (end < count) {
                 break;

@@ -13,7 +13,7 @@ typedef struct ct_sort_entry {
 /* Whether item `a` must come before item `b`, whose key is the same. */
 typedef bool ct_tie_breaker(const void *context, size_t a, size_t b);
 
-/* Without `precedes`, equal keys keep their order. False means that the heap refused. */
+/* Without `precedes`, equal keys keep their order. False means that the heap is out of memory. */
 bool ct_sort_entries(ct_sort_entry *entries, size_t count, ct_tie_breaker *precedes,
                      const void *context, ct_heap *heap);
 

@@ -1,3 +1,6 @@
+/* Multiplying and dividing 128-bit sums. Adding up many 64-bit durations can pass 64 bits, and C
+ * has no portable wider type, so these functions work on halves of 32 bits, as one does on paper.
+ */
 #include "core/base/sum.h"
 
 static ct_sum shifted_by_32(uint64_t value)
@@ -46,6 +49,7 @@ uint64_t ct_sum_quotient(ct_sum sum, uint64_t divisor, uint64_t *remainder)
         *remainder = sum.low % divisor;
         return sum.low / divisor;
     }
+    /* Long division in binary: the quotient grows in `low`, and the remainder is left in `high`. */
     for (int bit = 0; bit < 64; bit++) {
         bool carries = sum.high >> 63;
         sum = ct_sum_add(sum, sum);

@@ -59,7 +59,9 @@ uint32_t ct_sum_divide(ct_sum *sum, uint32_t divisor);
 /* For a quotient that fits 64 bits. */
 uint64_t ct_sum_quotient(ct_sum sum, uint64_t divisor, uint64_t *remainder);
 
-/* The part from `from` to `to` of a `whole` that is not 0. Neighbouring parts add up exactly. */
+/* The part of `number` that falls between `from` and `to`, if it is spread evenly from 0 to
+ * `whole`, which is not 0. Neighbouring parts add up exactly: 10 over the thirds of a whole gives
+ * 3, 3 and 4. */
 uint64_t ct_part_of(uint64_t number, uint64_t from, uint64_t to, uint64_t whole);
 
 /* sum / 10^places, with a half rounded up. */

@@ -27,7 +27,7 @@ static inline size_t ct_top_k_count(const ct_top_k *list)
 }
 
 /* Sorts the items, and keeps those that are wanted. False, here and below, means that the heap
- * refused. */
+ * is out of memory. */
 static inline bool ct_top_k_cut(ct_top_k *list)
 {
     size_t count = ct_top_k_count(list);

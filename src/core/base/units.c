@@ -1,3 +1,7 @@
+/* Units and powers of ten. A tree stores whole numbers, and its ct_measure says what they count: a
+ * unit such as "ms", and a scale, which is a number of decimal places. With the unit "ms" and the
+ * scale 2, a stored 150 means 1.5 ms. Two trees in units of time can always be converted to each
+ * other; trees in other units only if the units are the same. */
 #include "core/base/units.h"
 
 #include "core/base/bytes.h"

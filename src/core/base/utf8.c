@@ -1,3 +1,5 @@
+/* Decoding and encoding UTF-8, and spelling any bytes so that a terminal can safely show them.
+ * Names in a trace may hold any bytes, so malformed text is expected here. */
 #include "core/base/utf8.h"
 
 #include <stdio.h>

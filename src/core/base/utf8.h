@@ -13,7 +13,7 @@ enum {
  * For anything malformed it takes one byte and returns CT_NOT_UTF8. */
 int32_t ct_utf8_next(ct_string *text);
 
-/* Takes one character off `text` likewise, and spells it so that a terminal shows it and does not
+/* Takes one character off `text`, and spells it so that a terminal shows it and does not
  * obey it: as itself, or as \n, \x1b or \u202e. Returns the size of the spelling. */
 size_t ct_show_character(ct_string *text, char shown[CT_SHOWN_CHARACTER_MAX]);
 

@@ -1,3 +1,4 @@
+/* The library's version, and making and comparing strings and tagged values. */
 #include "core/base/value.h"
 
 #include "core/base/bytes.h"

@@ -1,3 +1,12 @@
+/* Runs the tasks 0, 1, 2, ... on a few threads. Each worker takes the next number, calls `run` for
+ * it, and then, if there is a `deliver` function, waits until all earlier tasks have been
+ * delivered and calls that. So blocks can be compressed in parallel and still be written in order:
+ *
+ *     worker 0:  run 0 | deliver 0 | run 2         | deliver 2
+ *     worker 1:  run 1 |  (waits)  | deliver 1 | run 3 | ...
+ *
+ * When a task fails, no later task is started or delivered. Earlier tasks still finish, and the
+ * failure of the lowest number is reported, so the result is the same for any number of threads. */
 #include "core/base/workers.h"
 
 #include "core/base/bytes.h"
@@ -40,7 +49,7 @@ static void end_task(ct_running_tasks *shared, size_t task, ct_status status, co
     pthread_mutex_unlock(&shared->lock);
 }
 
-static void work(ct_running_tasks *shared, unsigned number)
+static void take_and_run_tasks(ct_running_tasks *shared, unsigned number)
 {
     const ct_tasks *tasks = &shared->tasks;
     size_t task;
@@ -58,13 +67,13 @@ static void work(ct_running_tasks *shared, unsigned number)
 }
 
 /* The caller's thread is worker 0. */
-static void *help(void *argument)
+static void *run_worker_thread(void *argument)
 {
     ct_running_tasks *shared = argument;
     pthread_mutex_lock(&shared->lock);
     unsigned number = ++shared->workers_numbered;
     pthread_mutex_unlock(&shared->lock);
-    work(shared, number);
+    take_and_run_tasks(shared, number);
     return NULL;
 }
 
@@ -94,14 +103,14 @@ void ct_start_tasks(ct_running_tasks *running, const ct_tasks *tasks)
         .end = tasks->task_count,
     };
     while (running->helper_count + 1 < ct_worker_count(tasks) &&
-           ct_start_thread(&running->helpers[running->helper_count], help, running)) {
+           ct_start_thread(&running->helpers[running->helper_count], run_worker_thread, running)) {
         running->helper_count++;
     }
 }
 
 ct_status ct_finish_tasks(ct_running_tasks *running, ct_error *error)
 {
-    work(running, 0);
+    take_and_run_tasks(running, 0);
     for (unsigned i = 0; i < running->helper_count; i++) {
         pthread_join(running->helpers[i], NULL);
     }

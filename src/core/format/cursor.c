@@ -1,3 +1,6 @@
+/* Lets a cursor read a file while it is still arriving. The caller allocates one block for the
+ * whole file, and a ct_supply fills that block from the source, 128 KiB at a time, whenever the
+ * cursor reaches the end of what has arrived. */
 #include "core/format/cursor.h"
 
 #include "core/base/error.h"

@@ -18,6 +18,10 @@ typedef struct ct_supply {
     ct_error error;
 } ct_supply;
 
+/* A position in a block of bytes. Without a supply, `ready` is `end`.
+ *
+ *     start          next            ready              end
+ *       | already read | can be read   | not yet arrived  | */
 typedef struct ct_cursor {
     const uint8_t *start;
     const uint8_t *next;

@@ -1,3 +1,9 @@
+/* Writes and checks the head of a DFTCGRP2 file, which is all that comes before its threads:
+ *
+ *     "DFTCGRP2", u32 version, u32 flags, u32 string count, strings, u32 thread count
+ *
+ * Each string is a u32 size and its bytes. Nodes refer to strings by their position in this table.
+ * If the tree has metadata, that is one more string at the end (see metadata.c). */
 #include "core/format/head.h"
 
 #include "core/base/error.h"
@@ -85,8 +91,9 @@ ct_status ct_read_header(ct_cursor *cursor, ct_error *error)
     return cursor->is_cut ? ct_fail_cut(error, cursor, "the header") : CT_OK;
 }
 
-/* The file's strings have no NUL after them, so they are copied, into one block. */
-static ct_status copy_strings(ct_tree *tree, ct_cursor table, ct_error *error)
+/* The file's strings have no NUL after them, and users get C strings, so the table is copied. One
+ * block holds a ct_string for each string, then a ct_key_kind for each, and then the texts. */
+static ct_status copy_string_table(ct_tree *tree, ct_cursor table, ct_error *error)
 {
     size_t count = tree->string_count;
     size_t text_size = ct_cursor_left(&table) - count * (CT_COUNT_SIZE - 1);
@@ -108,7 +115,7 @@ static ct_status copy_strings(ct_tree *tree, ct_cursor table, ct_error *error)
     return CT_OK;
 }
 
-static ct_status read_strings(ct_tree *tree, ct_cursor *cursor, ct_error *error)
+static ct_status read_string_table(ct_tree *tree, ct_cursor *cursor, ct_error *error)
 {
     uint32_t count = ct_cursor_u32(cursor);
     if (cursor->is_cut) {
@@ -123,14 +130,14 @@ static ct_status read_strings(ct_tree *tree, ct_cursor *cursor, ct_error *error)
     }
     tree->string_count = count;
     tree->stored_strings = count;
-    return copy_strings(tree, ct_cursor_over(first, (size_t)(cursor->next - first)), error);
+    return copy_string_table(tree, ct_cursor_over(first, (size_t)(cursor->next - first)), error);
 }
 
 ct_status ct_read_head(ct_tree *tree, ct_cursor *cursor, ct_error *error)
 {
     ct_status status = ct_read_header(cursor, error);
     if (status == CT_OK) {
-        status = read_strings(tree, cursor, error);
+        status = read_string_table(tree, cursor, error);
     }
     if (status != CT_OK) {
         return status;

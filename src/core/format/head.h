@@ -9,8 +9,8 @@
 
 #define CT_MAGIC "DFTCGRP2"
 
-/* Set in the version of a file whose numbers are not whole microseconds. The reference would take
- * them for that, and refuses the file instead. */
+/* Set in the version of a file whose numbers are not whole microseconds. dftracer-utils would take
+ * them for microseconds; with this bit it refuses the file instead. */
 #define CT_OTHER_UNIT_MARK UINT32_C(0x80000000)
 
 enum {

@@ -1,3 +1,9 @@
+/* Builds the index that finds a thread's node by its id. A file may use any 64-bit ids, so there
+ * are two kinds of index:
+ *
+ * Ids that lie close together, as those from a counter do, index a plain table: the node with id N
+ * is at slots[N - least_id]. Other ids are hashed to a slot, and the nodes that share a slot are
+ * chained through `links`. In both, an entry is the node's position plus one, and 0 means none. */
 #include "core/format/id_index.h"
 
 enum {

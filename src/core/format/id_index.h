@@ -32,7 +32,7 @@ typedef struct ct_id_indexer {
 } ct_id_indexer;
 
 /* Begin, add each of the `count` records, and finish; free in any case. False means that the
- * arena's heap refused. */
+ * arena's heap is out of memory. */
 bool ct_id_indexer_begin(ct_id_indexer *indexer, uint32_t count, ct_arena *arena);
 bool ct_id_indexer_finish(const ct_id_indexer *indexer, uint64_t seed, ct_id_index *index);
 void ct_id_indexer_free(ct_id_indexer *indexer);

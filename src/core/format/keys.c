@@ -1,3 +1,5 @@
+/* Finding the args and the entries of metadata that have a meaning to calltree, such as the arg
+ * "ct.count" or the entry "unit". docs/reference/keys.md lists them. */
 #include "core/format/keys.h"
 
 #include "core/format/tree.h"

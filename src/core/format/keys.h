@@ -10,9 +10,7 @@
 
 /* Of a tree. */
 #define CT_KEY_ARG_UNIT_PREFIX "unit."
-#define CT_KEY_MATCHES_ONLY                                                                        \
-    "matches_only" /* bool: a selection kept calls without their callees                           \
-                    */
+#define CT_KEY_MATCHES_ONLY "matches_only" /* bool: a selection left out the callees */
 #define CT_KEY_TABLE_PREFIX "table."
 #define CT_KEY_TABLE_READY "table.ready"
 #define CT_KEY_TABLE_THREAD_COUNT "table.thread_count"

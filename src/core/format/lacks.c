@@ -1,3 +1,11 @@
+/* What a tree lacks of the run that it recorded. Whoever leaves calls out adds an entry to the
+ * tree's metadata, such as
+ *
+ *     lacks.selected = "selected with --depth 3"
+ *
+ * The key gives the kind of loss, and the text the reason. Reports show these entries in their
+ * heading, and checks such as --strict fail on the worse kinds. Two kinds have another sign:
+ * dropped calls are counted by each thread, and older flight recorders left only an arg. */
 #include "core/format/lacks.h"
 
 #include "core/base/error.h"
@@ -9,7 +17,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#define KEY_PREFIX "lacks."
+#define LACK_KEY_PREFIX "lacks."
 
 enum {
     LONGEST_REASON = 400 /* leaves room in a ct_lack for the count of further reasons */
@@ -18,7 +26,7 @@ enum {
 static const struct {
     const char *key;
     ct_lack_level level;
-} kinds[CT_LACK_KIND_COUNT] = {
+} lack_kinds[CT_LACK_KIND_COUNT] = {
     [CT_LACKS_CUT] = {"lacks.cut", CT_LACK_FAULT},
     [CT_LACKS_STOPPED] = {"lacks.stopped", CT_LACK_FAULT},
     [CT_LACKS_PROCESS] = {"lacks.process", CT_LACK_FAULT},
@@ -32,12 +40,13 @@ static const struct {
 
 ct_arg ct_lack_entry(ct_lack_kind kind, const char *reason)
 {
-    return (ct_arg){ct_str(kinds[kind].key), ct_string_value(ct_str(reason))};
+    return (ct_arg){ct_str(lack_kinds[kind].key), ct_string_value(ct_str(reason))};
 }
 
 bool ct_is_lack_entry(const ct_arg *entry)
 {
-    return entry->value.type == CT_STRING && ct_string_starts_with(entry->key, ct_str(KEY_PREFIX));
+    return entry->value.type == CT_STRING &&
+           ct_string_starts_with(entry->key, ct_str(LACK_KEY_PREFIX));
 }
 
 ct_status ct_tree_add_lack(ct_tree *tree, ct_lack_kind kind, const char *reason, ct_error *error)
@@ -53,6 +62,7 @@ ct_status ct_tree_add_lack(ct_tree *tree, ct_lack_kind kind, const char *reason,
     return status;
 }
 
+/* Whether any thread dropped calls. The reason gives their number. */
 static bool count_dropped(const ct_tree *tree, ct_lack *lack)
 {
     uint64_t sum = 0;
@@ -100,8 +110,8 @@ bool ct_has_earlier_times(const ct_tree *tree)
 
 static bool find_lack(const ct_tree *tree, size_t kind, ct_lack *lack)
 {
-    const char *key = kinds[kind].key;
-    *lack = (ct_lack){key + strlen(KEY_PREFIX), kinds[kind].level, ""};
+    const char *key = lack_kinds[kind].key;
+    *lack = (ct_lack){key + strlen(LACK_KEY_PREFIX), lack_kinds[kind].level, ""};
     if (kind == CT_LACKS_DROPPED) {
         return count_dropped(tree, lack);
     }
@@ -126,7 +136,7 @@ bool ct_tree_lack(const ct_tree *tree, size_t index, ct_lack *lack)
 
 ct_status ct_refuse_lacks(const ct_tree *tree, ct_lack_level least, ct_error *error)
 {
-    for (size_t kind = 0; kind < CT_LACK_KIND_COUNT && kinds[kind].level >= least; kind++) {
+    for (size_t kind = 0; kind < CT_LACK_KIND_COUNT && lack_kinds[kind].level >= least; kind++) {
         ct_lack found;
         if (find_lack(tree, kind, &found)) {
             return ct_fail(error, CT_ERR_TRUNCATED, 0, "not the whole run: %s", found.reason);

@@ -1,3 +1,14 @@
+/* Metadata is a list of keys and values for the tree, and one for each thread: the unit, the names
+ * of threads and so on. DFTCGRP2 has no place for it, so it travels as the last string of the
+ * string table, which no node refers to. Other readers of the format ignore that string. It holds:
+ *
+ *     "\0ct.metadata", u32 version, groups to the end
+ *     group: u32 owner (0 for the tree, else a thread's position plus one), u32 count, entries
+ *     entry: key, u8 type, value
+ *
+ * A key or a string value is a u32 size, the bytes and a NUL; any other value is a u64. A trace in
+ * microseconds with nothing else to say has no such string, so its file is just what
+ * dftracer-utils would write. */
 #include "core/format/metadata.h"
 
 #include "core/base/error.h"
@@ -6,24 +17,24 @@
 #include <inttypes.h>
 
 enum {
-    VERSION = 1,
+    METADATA_VERSION = 1,
     PREFIX_SIZE = 12,
     LEAST_TEXT_SIZE = 5,
     LEAST_ENTRY_SIZE = 2 * LEAST_TEXT_SIZE + 1
 };
 
 /* The prefix and the version. */
-static const char opening[] = {0,   'c', 't', '.', 'm',     'e', 't', 'a',
-                               'd', 'a', 't', 'a', VERSION, 0,   0,   0};
+static const char metadata_opening[] = {
+    0, 'c', 't', '.', 'm', 'e', 't', 'a', 'd', 'a', 't', 'a', METADATA_VERSION, 0, 0, 0};
 
 bool ct_looks_like_metadata(ct_string string)
 {
-    return ct_string_starts_with(string, (ct_string){opening, PREFIX_SIZE});
+    return ct_string_starts_with(string, (ct_string){metadata_opening, PREFIX_SIZE});
 }
 
 ct_string ct_empty_metadata(void)
 {
-    return (ct_string){opening, sizeof opening};
+    return (ct_string){metadata_opening, sizeof metadata_opening};
 }
 
 /* ---- The keys that say what a tree's numbers mean -------------------------------------------- */
@@ -33,8 +44,9 @@ static bool is_text(const ct_value *value, const char *text)
     return value->type == CT_STRING && ct_string_is(value->as.string, text);
 }
 
-/* NULL if the tree may have this entry, else what its value should have been. */
-static const char *unmet_need(const ct_arg *entry)
+/* If the entry gives the kind, unit, scale or origin an impossible value, says what the value must
+ * be. Otherwise NULL. */
+static const char *expected_value(const ct_arg *entry)
 {
     const ct_value *value = &entry->value;
     if (ct_string_is(entry->key, CT_KEY_KIND)) {
@@ -102,7 +114,7 @@ ct_measure ct_tree_measure(const ct_tree *tree)
 
 /* ---- Writing --------------------------------------------------------------------------------- */
 
-static uint8_t *put_text(uint8_t *at, ct_string text)
+static uint8_t *put_metadata_text(uint8_t *at, ct_string text)
 {
     at = ct_put_u32(at, (uint32_t)text.size);
     at = ct_put_bytes(at, text.data, text.size);
@@ -113,13 +125,13 @@ static uint8_t *put_text(uint8_t *at, ct_string text)
 ct_status ct_metadata_group_add(ct_metadata_group *group, bool is_for_tree, ct_arg entry,
                                 ct_error *error)
 {
-    const char *need = ct_value_is_valid(&entry.value) ? NULL : "a valid ct_value";
-    if (!need && is_for_tree) {
-        need = unmet_need(&entry);
+    const char *expected = ct_value_is_valid(&entry.value) ? NULL : "a valid ct_value";
+    if (!expected && is_for_tree) {
+        expected = expected_value(&entry);
     }
-    if (need) {
+    if (expected) {
         return ct_fail(error, CT_ERR_ARGUMENT, 0, "the metadata \"%.*s\" must be %s",
-                       (int)ct_size_min(entry.key.size, 100), entry.key.data, need);
+                       (int)ct_size_min(entry.key.size, 100), entry.key.data, expected);
     }
 
     bool is_string = entry.value.type == CT_STRING;
@@ -132,10 +144,10 @@ ct_status ct_metadata_group_add(ct_metadata_group *group, bool is_for_tree, ct_a
     if (!at) {
         return ct_heap_fail(group->entries.heap, error);
     }
-    at = put_text(at, entry.key);
+    at = put_metadata_text(at, entry.key);
     *at++ = (uint8_t)entry.value.type;
     if (is_string) {
-        put_text(at, entry.value.as.string);
+        put_metadata_text(at, entry.value.as.string);
     } else {
         ct_put_u64(at, ct_value_bits(&entry.value));
     }
@@ -184,7 +196,8 @@ bool ct_write_metadata_group(ct_buffer *encoded, uint32_t owner, const ct_metada
     if (!group->matters) {
         return true;
     }
-    return (encoded->size > 0 || ct_buffer_append(encoded, opening, sizeof opening)) &&
+    return (encoded->size > 0 ||
+            ct_buffer_append(encoded, metadata_opening, sizeof metadata_opening)) &&
            ct_buffer_append_u32(encoded, owner) && ct_buffer_append_u32(encoded, group->count) &&
            ct_buffer_append(encoded, group->entries.data, group->entries.size);
 }
@@ -227,14 +240,14 @@ typedef struct metadata_reader {
     ct_range latest; /* the entries of the previous group */
 } metadata_reader;
 
-static ct_status fail_damaged(const metadata_reader *reader, size_t at, const char *cause)
+static ct_status fail_metadata(const metadata_reader *reader, size_t at, const char *cause)
 {
     size_t offset = reader->file_offset + at;
     return ct_fail(reader->error, CT_ERR_CORRUPT, offset, "the metadata is damaged at byte %zu: %s",
                    offset, cause);
 }
 
-static bool read_text(ct_cursor *cursor, ct_string *text)
+static bool read_metadata_text(ct_cursor *cursor, ct_string *text)
 {
     *text = ct_cursor_string(cursor);
     return ct_cursor_u8(cursor) == '\0' && !cursor->is_cut;
@@ -242,14 +255,14 @@ static bool read_text(ct_cursor *cursor, ct_string *text)
 
 bool ct_read_metadata_entry(ct_cursor *cursor, ct_arg *entry)
 {
-    bool has_key = read_text(cursor, &entry->key);
+    bool has_key = read_metadata_text(cursor, &entry->key);
     uint8_t type = ct_cursor_u8(cursor);
     if (!has_key || type > CT_BOOL) {
         return false;
     }
     if (type == CT_STRING) {
         entry->value.type = CT_STRING;
-        return read_text(cursor, &entry->value.as.string);
+        return read_metadata_text(cursor, &entry->value.as.string);
     }
     ct_value_set_bits(&entry->value, (ct_type)type, ct_cursor_u64(cursor));
     return !cursor->is_cut;
@@ -274,10 +287,10 @@ static ct_status read_entries(metadata_reader *reader, uint32_t owner, uint32_t 
     for (size_t i = 0; i < count; i++) {
         size_t at = ct_cursor_offset(&reader->cursor);
         if (!ct_read_metadata_entry(&reader->cursor, &entries[i])) {
-            return fail_damaged(reader, at, "an entry is malformed");
+            return fail_metadata(reader, at, "an entry is malformed");
         }
-        if (owner == CT_TREE_OWNER && unmet_need(&entries[i])) {
-            return fail_damaged(reader, at, "the kind, unit, scale or origin is impossible");
+        if (owner == CT_TREE_OWNER && expected_value(&entries[i])) {
+            return fail_metadata(reader, at, "the kind, unit, scale or origin is impossible");
         }
     }
     ct_metadata *metadata =
@@ -297,10 +310,10 @@ static ct_status read_groups(metadata_reader *reader)
         uint32_t owner = ct_cursor_u32(cursor);
         uint32_t count = ct_cursor_u32(cursor);
         if (cursor->is_cut || !ct_cursor_could_hold(cursor, count, LEAST_ENTRY_SIZE)) {
-            return fail_damaged(reader, at, "a group runs past its end");
+            return fail_metadata(reader, at, "a group runs past its end");
         }
         if (owner < least_owner || owner > reader->tree->thread_count) {
-            return fail_damaged(reader, at, "a group is out of order or belongs to no thread");
+            return fail_metadata(reader, at, "a group is out of order or belongs to no thread");
         }
         least_owner = (uint64_t)owner + 1;
         status = read_entries(reader, owner, count);
@@ -320,12 +333,12 @@ ct_status ct_read_metadata(ct_tree *tree, ct_error *error)
     ct_cursor_skip(&reader.cursor, PREFIX_SIZE);
     uint32_t version = ct_cursor_u32(&reader.cursor);
     if (reader.cursor.is_cut) {
-        return fail_damaged(&reader, PREFIX_SIZE, "it has no version");
+        return fail_metadata(&reader, PREFIX_SIZE, "it has no version");
     }
-    if (version != VERSION) {
+    if (version != METADATA_VERSION) {
         return ct_fail(error, CT_ERR_VERSION, reader.file_offset + PREFIX_SIZE,
                        "the metadata has version %" PRIu32 "; this release reads version %d",
-                       version, VERSION);
+                       version, METADATA_VERSION);
     }
     return read_groups(&reader);
 }
@@ -333,7 +346,7 @@ ct_status ct_read_metadata(ct_tree *tree, ct_error *error)
 ct_string ct_metadata_of_first_threads(ct_string encoded, uint32_t thread_count)
 {
     ct_cursor cursor = ct_cursor_over(encoded.data, encoded.size);
-    ct_cursor_skip(&cursor, sizeof opening);
+    ct_cursor_skip(&cursor, sizeof metadata_opening);
     while (ct_cursor_left(&cursor) > 0) {
         size_t group_at = ct_cursor_offset(&cursor);
         if (ct_cursor_u32(&cursor) > thread_count) {
@@ -352,7 +365,7 @@ ct_string ct_metadata_of_first_threads(ct_string encoded, uint32_t thread_count)
 bool ct_metadata_means_microseconds(ct_string encoded)
 {
     ct_cursor cursor = ct_cursor_over(encoded.data, encoded.size);
-    ct_cursor_skip(&cursor, sizeof opening);
+    ct_cursor_skip(&cursor, sizeof metadata_opening);
     uint32_t count = ct_cursor_u32(&cursor) == CT_TREE_OWNER ? ct_cursor_u32(&cursor) : 0;
     bool has_unit = false; /* of repeated keys, the first counts */
     bool has_scale = false;

@@ -32,7 +32,7 @@ bool ct_metadata_group_find(const ct_metadata_group *group, ct_string key, ct_va
 ct_status ct_metadata_group_set(ct_metadata_group *group, ct_arg entry, ct_error *error);
 
 /* Appends a group to the string table's entry, which starts empty and stays so if no group
- * matters. Owners must rise. False means that the heap refused. */
+ * matters. Owners must rise. False means that the heap is out of memory. */
 bool ct_write_metadata_group(ct_buffer *encoded, uint32_t owner, const ct_metadata_group *group);
 
 /* Fills an empty buffer with the string table's entry for a tree and its first `thread_count`

@@ -1,3 +1,10 @@
+/* Fills a tree from DFTCGRP2 bytes: first the head (head.c), then each thread's section
+ * (process.c), and last the metadata (metadata.c). The tree keeps pointers into the bytes, and
+ * copies only the strings. Built trees pass through here as loaded ones do, so no reader ever
+ * meets an unchecked byte.
+ *
+ * The metadata comes last because it is the table's last string only if no node refers to that
+ * string, and that is not known until every node has been checked. */
 #include "core/format/parse.h"
 
 #include "core/base/error.h"
@@ -7,8 +14,8 @@
 
 #include <inttypes.h>
 
-/* Works out what follows from the threads as a whole. */
-static void survey_threads(ct_tree *tree)
+/* Works out each thread's offset in the file, the file's size, and whether the keys are sorted. */
+static void locate_threads(ct_tree *tree)
 {
     tree->file_size = tree->head.size;
     tree->threads_are_sorted = true;
@@ -23,8 +30,8 @@ static void survey_threads(ct_tree *tree)
 }
 
 /* Reads each section from `sections`, or if that is NULL from the cursor. */
-static ct_status read_threads(ct_tree *tree, ct_cursor *cursor, const ct_range *sections,
-                              ct_error *error)
+static ct_status parse_threads(ct_tree *tree, ct_cursor *cursor, const ct_range *sections,
+                               ct_error *error)
 {
     size_t size = ct_size_multiply(tree->thread_count, sizeof(ct_thread));
     tree->threads = ct_arena_allocate(&tree->arena, size);
@@ -44,7 +51,7 @@ static ct_status read_threads(ct_tree *tree, ct_cursor *cursor, const ct_range *
             return status;
         }
     }
-    survey_threads(tree);
+    locate_threads(tree);
     ct_status status = tree->string_count < stored_strings ? ct_read_metadata(tree, error) : CT_OK;
     return status == CT_OK ? ct_check_unit_mark(tree, error) : status;
 }
@@ -56,7 +63,7 @@ ct_status ct_fail_excess(ct_error *error, uint64_t tree_size, uint64_t file_size
                    file_size > 0 ? " to byte " : "", file_size);
 }
 
-static ct_status read_file(ct_tree *tree, ct_cursor *cursor, ct_error *error)
+static ct_status parse_file(ct_tree *tree, ct_cursor *cursor, ct_error *error)
 {
     ct_status status = ct_read_head(tree, cursor, error);
     if (status != CT_OK) {
@@ -66,7 +73,7 @@ static ct_status read_file(ct_tree *tree, ct_cursor *cursor, ct_error *error)
         return ct_fail_cut(error, cursor, "the threads: it counts %" PRIu32 " with %zu bytes left",
                            tree->thread_count, ct_cursor_left(cursor));
     }
-    status = read_threads(tree, cursor, NULL, error);
+    status = parse_threads(tree, cursor, NULL, error);
     if (status == CT_OK && ct_cursor_left(cursor) > 0) {
         return ct_fail_excess(error, ct_cursor_offset(cursor), ct_cursor_size(cursor));
     }
@@ -75,7 +82,7 @@ static ct_status read_file(ct_tree *tree, ct_cursor *cursor, ct_error *error)
 
 ct_status ct_tree_parse(ct_tree *tree, ct_cursor cursor, ct_error *error)
 {
-    ct_status status = read_file(tree, &cursor, error);
+    ct_status status = parse_file(tree, &cursor, error);
     if (cursor.supply && cursor.supply->error.status != CT_OK) {
         return ct_fail_like(error, &cursor.supply->error);
     }
@@ -87,7 +94,7 @@ ct_status ct_tree_parse_sections(ct_tree *tree, ct_range head, const ct_range *s
 {
     ct_cursor cursor = ct_cursor_over(head.data, head.size);
     ct_status status = ct_read_head(tree, &cursor, error);
-    return status == CT_OK ? read_threads(tree, &cursor, sections, error) : status;
+    return status == CT_OK ? parse_threads(tree, &cursor, sections, error) : status;
 }
 
 ct_status ct_tree_replace_metadata(ct_tree *tree, ct_string metadata, ct_error *error)
@@ -112,6 +119,6 @@ ct_status ct_tree_replace_metadata(ct_tree *tree, ct_string metadata, ct_error *
     tree->head = (ct_range){head, size};
     tree->strings = strings;
     tree->stored_strings = count + 1;
-    survey_threads(tree);
+    locate_threads(tree);
     return ct_read_metadata(tree, error);
 }

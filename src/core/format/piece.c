@@ -1,3 +1,7 @@
+/* Holding a large file a few threads at a time. Its head (the strings, the metadata and the number
+ * of threads) is parsed once, into a tree that has no nodes. Each *piece* is then a tree of a few
+ * threads, which borrows the strings and metadata of that head. So every function that reads a
+ * tree also reads a piece, and the file is never in memory as a whole. */
 #include "core/format/piece.h"
 
 #include "core/format/head.h"

@@ -1,3 +1,9 @@
+/* The process serializer. What DFTCGRP2 calls a process is one thread, and its section is
+ *
+ *     u32 pid, u32 tid, u32 host, u32 node count, nodes, list of roots, call sequence
+ *
+ * where both lists are a u32 count and u64 ids, and node.h gives the layout of a node. Reading a
+ * section checks every byte of it once, and notes where each node begins. Nothing is copied. */
 #include "core/format/process.h"
 
 #include "core/base/error.h"
@@ -7,11 +13,11 @@
 
 enum {
     /* Each record's size depends on its content, so the processor cannot fetch ahead unaided. */
-    PREFETCH_DISTANCE = 1024,
-    PLACE_SIZE = 200
+    NODE_PREFETCH_DISTANCE = 1024,
+    THREAD_TEXT_SIZE = 200
 };
 
-typedef struct section_reader {
+typedef struct section_parser {
     ct_tree *tree;
     ct_thread *thread;
     uint32_t stored_strings;
@@ -19,11 +25,11 @@ typedef struct section_reader {
     size_t position;
     ct_cursor *cursor;
     ct_error *error;
-} section_reader;
+} section_parser;
 
-typedef struct place {
-    char text[PLACE_SIZE];
-} place;
+typedef struct thread_text {
+    char text[THREAD_TEXT_SIZE];
+} thread_text;
 
 uint8_t *ct_put_section_head(uint8_t *at, ct_thread_key key, uint32_t node_count)
 {
@@ -66,7 +72,7 @@ ct_ids ct_read_id_list(ct_cursor *cursor)
 
 ct_status ct_fail_cut(ct_error *error, const ct_cursor *cursor, const char *format, ...)
 {
-    char where[2 * PLACE_SIZE];
+    char where[2 * THREAD_TEXT_SIZE];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(where, sizeof where, format, arguments);
@@ -76,9 +82,9 @@ ct_status ct_fail_cut(ct_error *error, const ct_cursor *cursor, const char *form
                    "the file is cut short at byte %" PRIu64 ", in %s", size, where);
 }
 
-static place thread_place(const section_reader *reader)
+static thread_text describe_thread(const section_parser *reader)
 {
-    place thread;
+    thread_text thread;
     snprintf(thread.text, sizeof thread.text,
              "thread %zu of %" PRIu32 " (pid %" PRIu32 ", tid %" PRIu32 ")", reader->position + 1,
              reader->head->thread_count, reader->thread->key.pid, reader->thread->key.tid);
@@ -86,16 +92,16 @@ static place thread_place(const section_reader *reader)
 }
 
 /* The count of strings as the file states it, which includes the metadata's entry. */
-static uint32_t table_size(const ct_tree *head)
+static uint32_t stored_string_count(const ct_tree *head)
 {
     return head->stored_strings > head->string_count ? head->stored_strings : head->string_count;
 }
 
-static ct_status fail_in_node(const section_reader *reader, uint32_t position, ct_node_fault fault)
+static ct_status fail_in_node(const section_parser *reader, uint32_t position, ct_node_fault fault)
 {
     const ct_cursor *cursor = reader->cursor;
     uint64_t offset = cursor->file_offset + ct_cursor_offset(cursor);
-    place thread = thread_place(reader);
+    thread_text thread = describe_thread(reader);
     if (fault == CT_NODE_CUT) {
         return ct_fail_cut(reader->error, cursor, "node %" PRIu32 " of %s", position + 1,
                            thread.text);
@@ -108,13 +114,13 @@ static ct_status fail_in_node(const section_reader *reader, uint32_t position, c
     return ct_fail(reader->error, CT_ERR_CORRUPT, offset,
                    "string id %" PRIu32 " at byte %" PRIu64 " is past the table of %" PRIu32
                    " strings, in node %" PRIu32 " of %s",
-                   ct_get_u32(cursor->next), offset, table_size(reader->head), position + 1,
-                   thread.text);
+                   ct_get_u32(cursor->next), offset, stored_string_count(reader->head),
+                   position + 1, thread.text);
 }
 
 /* The hot loop of a load. It checks and notes nodes from `*position` until the end or a fault, and
  * works on copies so that they stay in registers. */
-static CT_NEVER_INLINE ct_node_fault scan_nodes(const section_reader *reader,
+static CT_NEVER_INLINE ct_node_fault scan_nodes(const section_parser *reader,
                                                 ct_id_indexer *indexer, uint32_t *position)
 {
     ct_cursor cursor = *reader->cursor;
@@ -125,7 +131,7 @@ static CT_NEVER_INLINE ct_node_fault scan_nodes(const section_reader *reader,
     uint32_t at = *position;
     for (; at < noted.count; at++) {
         const uint8_t *record = cursor.next;
-        ct_prefetch(record, PREFETCH_DISTANCE);
+        ct_prefetch(record, NODE_PREFETCH_DISTANCE);
         fault = ct_check_node(&cursor, string_count);
         if (CT_UNLIKELY(fault != CT_NODE_VALID)) {
             noted.records[at] = record;
@@ -139,7 +145,7 @@ static CT_NEVER_INLINE ct_node_fault scan_nodes(const section_reader *reader,
     return fault;
 }
 
-static ct_status index_nodes(const section_reader *reader, ct_id_indexer *indexer)
+static ct_status index_nodes(const section_parser *reader, ct_id_indexer *indexer)
 {
     ct_tree *tree = reader->tree;
     uint32_t position = 0;
@@ -158,7 +164,7 @@ static ct_status index_nodes(const section_reader *reader, ct_id_indexer *indexe
     return is_built ? CT_OK : ct_heap_fail(&tree->heap, reader->error);
 }
 
-static ct_status read_nodes(const section_reader *reader)
+static ct_status read_section_nodes(const section_parser *reader)
 {
     ct_tree *tree = reader->tree;
     ct_id_indexer indexer;
@@ -169,7 +175,7 @@ static ct_status read_nodes(const section_reader *reader)
     return status;
 }
 
-static ct_status read_head(const section_reader *reader)
+static ct_status read_section_head(const section_parser *reader)
 {
     ct_thread *thread = reader->thread;
     ct_cursor *cursor = reader->cursor;
@@ -180,36 +186,36 @@ static ct_status read_head(const section_reader *reader)
                            reader->position + 1, reader->head->thread_count);
     }
     if (!ct_cursor_could_hold(cursor, thread->node_count, CT_NODE_LEAST_SIZE)) {
-        return ct_fail_cut(reader->error, cursor,
-                           "%s, which counts %" PRIu32 " nodes with %zu bytes left",
-                           thread_place(reader).text, thread->node_count, ct_cursor_left(cursor));
+        return ct_fail_cut(
+            reader->error, cursor, "%s, which counts %" PRIu32 " nodes with %zu bytes left",
+            describe_thread(reader).text, thread->node_count, ct_cursor_left(cursor));
     }
     return CT_OK;
 }
 
-static ct_status read_list(const section_reader *reader, const char *name, ct_ids *ids)
+static ct_status read_section_list(const section_parser *reader, const char *name, ct_ids *ids)
 {
     *ids = ct_read_id_list(reader->cursor);
     if (reader->cursor->is_cut) {
         return ct_fail_cut(reader->error, reader->cursor, "the %s of %s", name,
-                           thread_place(reader).text);
+                           describe_thread(reader).text);
     }
     return CT_OK;
 }
 
-static ct_status read_section(const section_reader *reader)
+static ct_status parse_section(const section_parser *reader)
 {
     ct_thread *thread = reader->thread;
     *thread = (ct_thread){.tree = reader->tree, .section.data = reader->cursor->next};
-    ct_status status = read_head(reader);
+    ct_status status = read_section_head(reader);
     if (status == CT_OK) {
-        status = read_nodes(reader);
+        status = read_section_nodes(reader);
     }
     if (status == CT_OK) {
-        status = read_list(reader, "list of roots", &thread->roots);
+        status = read_section_list(reader, "list of roots", &thread->roots);
     }
     if (status == CT_OK) {
-        status = read_list(reader, "call sequence", &thread->sequence);
+        status = read_section_list(reader, "call sequence", &thread->sequence);
     }
     thread->section.size = (size_t)(reader->cursor->next - thread->section.data);
     return status;
@@ -219,14 +225,14 @@ ct_status ct_read_section(ct_tree *tree, uint32_t position, uint32_t stored_stri
                           ct_cursor *cursor, ct_error *error)
 {
     ct_thread *thread = &tree->threads[position];
-    return read_section(
-        &(section_reader){tree, thread, stored_strings, tree, position, cursor, error});
+    return parse_section(
+        &(section_parser){tree, thread, stored_strings, tree, position, cursor, error});
 }
 
 ct_status ct_read_section_of(const ct_tree *head, size_t position, ct_tree *piece,
                              ct_cursor *cursor, ct_error *error)
 {
     ct_thread *thread = &piece->threads[piece->thread_count++];
-    return read_section(
-        &(section_reader){piece, thread, piece->string_count, head, position, cursor, error});
+    return parse_section(
+        &(section_parser){piece, thread, piece->string_count, head, position, cursor, error});
 }

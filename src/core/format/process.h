@@ -35,7 +35,8 @@ ct_ids ct_read_id_list(ct_cursor *cursor);
 ct_status ct_read_section(ct_tree *tree, uint32_t position, uint32_t stored_strings,
                           ct_cursor *cursor, ct_error *error);
 
-/* Likewise, as a further thread of a piece. Messages speak of the head's thread `position`. */
+/* As ct_read_section(), but adds a thread to a piece. Messages speak of the head's thread
+ * `position`. */
 ct_status ct_read_section_of(const ct_tree *head, size_t position, ct_tree *piece,
                              ct_cursor *cursor, ct_error *error);
 

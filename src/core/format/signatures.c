@@ -1,3 +1,5 @@
+/* Knows other kinds of file by their first bytes. calltree reads none of these; the table only
+ * lets an error say "it seems to be a zip archive" and what to do about it. */
 #include "core/format/signatures.h"
 
 #include "core/base/compiler.h"

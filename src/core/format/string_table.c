@@ -1,3 +1,9 @@
+/* The string-interning table. A file stores each name once, and its nodes refer to the name by an
+ * id, so a writer must give equal strings one id.
+ *
+ * The table has three parts: an arena that holds a copy of each string, a hash set (with linear
+ * probing) that finds a string by its text, and an array that finds it by its id. The set is a
+ * type of its own because each recording thread also keeps one, as a cache that needs no lock. */
 #include "core/format/string_table.h"
 
 #include "core/base/bytes.h"
@@ -6,7 +12,7 @@
 #include "core/base/value.h"
 
 enum {
-    FIRST_SLOT_COUNT = 16
+    FIRST_STRING_SLOTS = 16
 };
 
 /* The format counts in 32 bits, and the last id is kept for the metadata. */
@@ -15,9 +21,9 @@ enum {
 typedef struct ct_string_slot {
     const ct_interned *string;
     uint64_t hash;
-} slot;
+} string_slot;
 
-static ct_string text_of(const ct_interned *string)
+static ct_string text_of_interned(const ct_interned *string)
 {
     return (ct_string){string->text, string->size};
 }
@@ -28,15 +34,15 @@ const ct_interned *ct_string_set_find(const ct_string_set *set, ct_string text, 
         return NULL;
     }
     for (size_t at = (size_t)hash;; at++) {
-        const slot *candidate = &set->slots[at & (set->slot_count - 1)];
-        if (!candidate->string ||
-            (candidate->hash == hash && ct_string_equal(text_of(candidate->string), text))) {
+        const string_slot *candidate = &set->slots[at & (set->slot_count - 1)];
+        if (!candidate->string || (candidate->hash == hash &&
+                                   ct_string_equal(text_of_interned(candidate->string), text))) {
             return candidate->string;
         }
     }
 }
 
-static void place(slot *slots, size_t slot_count, slot entry)
+static void put_in_slot(string_slot *slots, size_t slot_count, string_slot entry)
 {
     size_t at = (size_t)entry.hash & (slot_count - 1);
     while (slots[at].string) {
@@ -45,22 +51,23 @@ static void place(slot *slots, size_t slot_count, slot entry)
     slots[at] = entry;
 }
 
-static bool make_room(ct_string_set *set)
+static bool grow_string_set(ct_string_set *set)
 {
     if (set->count < set->slot_count / 2) {
         return true;
     }
-    size_t slot_count = ct_size_max(2 * set->slot_count, FIRST_SLOT_COUNT);
-    slot *slots = ct_heap_allocate_zeroed(set->heap, ct_size_multiply(slot_count, sizeof(slot)));
+    size_t slot_count = ct_size_max(2 * set->slot_count, FIRST_STRING_SLOTS);
+    string_slot *slots =
+        ct_heap_allocate_zeroed(set->heap, ct_size_multiply(slot_count, sizeof(string_slot)));
     if (!slots) {
         return false;
     }
     for (size_t i = 0; i < set->slot_count; i++) {
         if (set->slots[i].string) {
-            place(slots, slot_count, set->slots[i]);
+            put_in_slot(slots, slot_count, set->slots[i]);
         }
     }
-    ct_heap_release(set->heap, set->slots, set->slot_count * sizeof(slot));
+    ct_heap_release(set->heap, set->slots, set->slot_count * sizeof(string_slot));
     set->slots = slots;
     set->slot_count = slot_count;
     return true;
@@ -68,23 +75,23 @@ static bool make_room(ct_string_set *set)
 
 bool ct_string_set_add(ct_string_set *set, const ct_interned *string, uint64_t hash)
 {
-    if (!make_room(set)) {
+    if (!grow_string_set(set)) {
         return false;
     }
-    place(set->slots, set->slot_count, (slot){string, hash});
+    put_in_slot(set->slots, set->slot_count, (string_slot){string, hash});
     set->count++;
     return true;
 }
 
 void ct_string_set_free(ct_string_set *set)
 {
-    ct_heap_release(set->heap, set->slots, set->slot_count * sizeof(slot));
+    ct_heap_release(set->heap, set->slots, set->slot_count * sizeof(string_slot));
     *set = (ct_string_set){.heap = set->heap};
 }
 
 void ct_string_table_init(ct_string_table *table, ct_heap *heap)
 {
-    *table = (ct_string_table){.set.heap = heap, .storage.heap = heap, .by_id.heap = heap};
+    *table = (ct_string_table){.set.heap = heap, .storage.heap = heap};
     table->seed = ct_hash_seed(table);
 }
 
@@ -92,7 +99,7 @@ void ct_string_table_free(ct_string_table *table)
 {
     ct_string_set_free(&table->set);
     ct_arena_free(&table->storage);
-    ct_buffer_free(&table->by_id);
+    ct_array_free(&table->by_id);
     table->encoded_size = 0;
 }
 
@@ -109,9 +116,9 @@ void ct_string_table_expect(const ct_string_table *table, ct_string text)
     }
 }
 
-static const ct_interned *add_string(ct_string_table *table, ct_string text, uint64_t hash)
+static const ct_interned *add_to_table(ct_string_table *table, ct_string text, uint64_t hash)
 {
-    if (!ct_buffer_reserve(&table->by_id, sizeof(void *))) {
+    if (!CT_RESERVE(table->set.heap, &table->by_id, 1)) {
         return NULL;
     }
     ct_interned *string =
@@ -125,9 +132,7 @@ static const ct_interned *add_string(ct_string_table *table, ct_string text, uin
     if (!ct_string_set_add(&table->set, string, hash)) {
         return NULL;
     }
-    const ct_interned **by_id = ct_buffer_items(&table->by_id);
-    by_id[string->id] = string;
-    table->by_id.size += sizeof(void *);
+    table->by_id.items[table->by_id.count++] = string;
     table->encoded_size += sizeof(uint32_t) + (uint64_t)text.size;
     return string;
 }
@@ -147,14 +152,13 @@ ct_status ct_string_table_intern(ct_string_table *table, ct_string text, const c
     if (ct_string_table_count(table) == MOST_STRINGS) {
         return ct_fail(error, CT_ERR_LIMIT, 0, "the strings pass the format's 32-bit count");
     }
-    *string = add_string(table, text, hash);
+    *string = add_to_table(table, text, hash);
     return *string ? CT_OK : ct_heap_fail(table->set.heap, error);
 }
 
 ct_string ct_string_table_get(const ct_string_table *table, uint32_t id)
 {
-    const ct_interned *const *by_id = ct_buffer_items(&table->by_id);
-    return text_of(by_id[id]);
+    return text_of_interned(table->by_id.items[id]);
 }
 
 uint8_t *ct_string_table_encode(const ct_string_table *table, uint8_t *at)

@@ -4,6 +4,7 @@
 #define CT_CORE_FORMAT_STRING_TABLE_H
 
 #include "core/base/arena.h"
+#include "core/base/array.h"
 #include "core/base/buffer.h"
 
 /* It never moves or changes, so other threads may keep a pointer to it. */
@@ -25,12 +26,13 @@ typedef struct ct_string_set {
 typedef struct ct_string_table {
     ct_string_set set;
     ct_arena storage;
-    ct_buffer by_id;       /* of const ct_interned * */
+    CT_ARRAY(const ct_interned *) by_id;
     uint64_t encoded_size; /* of the strings, with their sizes */
     uint64_t seed;
 } ct_string_table;
 
-/* `hash` comes from ct_string_table_hash(). NULL means absent, and false that the heap refused. */
+/* `hash` comes from ct_string_table_hash(). NULL means absent, and false that the heap is out of
+ * memory. */
 const ct_interned *ct_string_set_find(const ct_string_set *set, ct_string text, uint64_t hash);
 bool ct_string_set_add(ct_string_set *set, const ct_interned *string, uint64_t hash);
 void ct_string_set_free(ct_string_set *set);

@@ -1,3 +1,6 @@
+/* Making and freeing a tree, and the public functions that find its threads. A tree is the checked
+ * bytes of a DFTCGRP2 file and a small index; parse.c fills it. The bytes lie in blocks that the
+ * tree owns, in a mapped file, or in the caller's own memory. */
 #include "core/format/tree.h"
 
 ct_status ct_tree_new(const ct_allocator *allocator, size_t max_memory, ct_tree **tree,
@@ -12,7 +15,6 @@ ct_status ct_tree_new(const ct_allocator *allocator, size_t max_memory, ct_tree 
     }
     ct_heap_init(&made->heap, &heap.allocator, heap.limit);
     made->arena.heap = &made->heap;
-    made->owned.heap = &made->heap;
     made->seed = ct_hash_seed(made);
     made->strings_id = made->seed;
     return CT_OK;
@@ -20,12 +22,12 @@ ct_status ct_tree_new(const ct_allocator *allocator, size_t max_memory, ct_tree 
 
 bool ct_tree_expect_blocks(ct_tree *tree, size_t count)
 {
-    return ct_buffer_reserve(&tree->owned, ct_size_multiply(count, sizeof(ct_buffer)));
+    return CT_RESERVE(&tree->heap, &tree->owned, count);
 }
 
 void ct_tree_own(ct_tree *tree, ct_buffer *block)
 {
-    ct_buffer_append(&tree->owned, block, sizeof *block);
+    CT_APPEND(&tree->heap, &tree->owned, *block);
     *block = (ct_buffer){.heap = block->heap};
 }
 
@@ -34,14 +36,14 @@ void ct_tree_free(ct_tree *tree)
     if (!tree) {
         return;
     }
-    const ct_buffer *blocks = ct_buffer_items(&tree->owned);
-    for (size_t i = 0; i < tree->owned.size / sizeof *blocks; i++) {
-        ct_allocator_release(tree->heap.allocator, blocks[i].data, blocks[i].capacity);
+    for (size_t i = 0; i < tree->owned.count; i++) {
+        const ct_buffer *block = &tree->owned.items[i];
+        ct_allocator_release(tree->heap.allocator, block->data, block->capacity);
     }
     if (tree->release_foreign) {
         tree->release_foreign(tree->foreign);
     }
-    ct_buffer_free(&tree->owned);
+    ct_array_free(&tree->owned);
     ct_arena_free(&tree->arena);
     ct_allocator_release(tree->heap.allocator, tree, sizeof *tree);
 }

@@ -3,6 +3,7 @@
 #ifndef CT_CORE_FORMAT_TREE_H
 #define CT_CORE_FORMAT_TREE_H
 
+#include "core/base/array.h"
 #include "core/format/id_index.h"
 #include "core/io/writer.h"
 
@@ -11,6 +12,8 @@ typedef struct ct_range {
     size_t size;
 } ct_range;
 
+/* One thread's section of the file, with what was noted while it was checked. The lists and the
+ * index point into `section`. */
 struct ct_thread {
     const ct_tree *tree;
     ct_thread_key key;
@@ -23,10 +26,14 @@ struct ct_thread {
     ct_metadata metadata;
 };
 
+/* A tree never changes once it is filled. Saving it as a plain file writes `head` and then each
+ * thread's `section`, as they are. Besides whole trees, two partial kinds exist inside the
+ * library: a head alone, whose threads have no nodes, and a piece, which has a few threads of a
+ * head (see piece.c). */
 struct ct_tree {
     ct_heap heap;
-    ct_arena arena;  /* the strings, the threads and their indexes */
-    ct_buffer owned; /* of ct_buffer: the blocks that hold the bytes, unless they are borrowed */
+    ct_arena arena;            /* the strings, the threads and their indexes */
+    CT_ARRAY(ct_buffer) owned; /* the blocks that hold the bytes, unless they are borrowed */
 
     const ct_tree *lender; /* of a piece: the head whose strings and metadata it borrows */
     ct_range head;         /* the header, the string table and the thread count */
@@ -62,7 +69,7 @@ void ct_tree_own(ct_tree *tree, ct_buffer *block);
 /* Prepares a heap for the scratch memory of work on a tree, which other threads may be reading. */
 void ct_tree_scratch_heap(const ct_tree *tree, ct_heap *heap);
 
-/* Orders by pid, then tid, then host, as the reference does. */
+/* Orders by pid, then tid, then host, as dftracer-utils does. */
 int ct_thread_key_compare(ct_thread_key a, ct_thread_key b);
 
 #endif

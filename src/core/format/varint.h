@@ -42,7 +42,7 @@ static inline uint8_t *ct_put_varint(uint8_t *at, uint64_t value)
     return at;
 }
 
-/* False means that the heap refused. */
+/* False means that the heap is out of memory. */
 static inline bool ct_buffer_append_varint(ct_buffer *buffer, uint64_t value)
 {
     if (!ct_buffer_reserve(buffer, CT_VARINT_MOST_SIZE)) {

@@ -1,3 +1,9 @@
+/* ct_verify(): checks that the links between nodes form trees. Loading checks only that the bytes
+ * are well formed, so a loaded thread may still repeat an id, list a child that does not exist, or
+ * hold a cycle.
+ *
+ * Each thread is walked once, with a byte of marks for each node. Every fault goes to the listener
+ * with the offset of the field at fault, and the first fault is the result. */
 #include "core/format/verify.h"
 
 #include "core/base/error.h"
@@ -22,9 +28,10 @@ typedef struct verifier {
 } verifier;
 
 /* `field` points into the section of the thread being checked. */
-static void report(verifier *check, const uint8_t *field, const char *format, ...) CT_PRINTF(3, 4);
+static void report_link_fault(verifier *check, const uint8_t *field, const char *format, ...)
+    CT_PRINTF(3, 4);
 
-static void report(verifier *check, const uint8_t *field, const char *format, ...)
+static void report_link_fault(verifier *check, const uint8_t *field, const char *format, ...)
 {
     bool is_heard = check->listener && check->listener->report;
     if (check->first.status != CT_OK && !is_heard) {
@@ -49,14 +56,14 @@ static void report(verifier *check, const uint8_t *field, const char *format, ..
     }
 }
 
-static void check_ids(verifier *check)
+static void check_unique_ids(verifier *check)
 {
     const ct_id_index *index = &check->thread->index;
     for (size_t i = 0; i < check->thread->node_count; i++) {
         uint64_t id = ct_get_node_head(index->records[i]).id;
         if (ct_id_index_find(index, id) != i) {
             check->marks[i] |= IS_HIDDEN;
-            report(check, index->records[i], "repeated node id %" PRIu64, id);
+            report_link_fault(check, index->records[i], "repeated node id %" PRIu64, id);
         }
     }
 }
@@ -69,9 +76,9 @@ static void check_roots(verifier *check)
         uint64_t id = ct_get_u64(field);
         size_t root = ct_id_index_find(&check->thread->index, id);
         if (root == CT_NO_NODE) {
-            report(check, field, "dangling root: there is no node %" PRIu64, id);
+            report_link_fault(check, field, "dangling root: there is no node %" PRIu64, id);
         } else if (check->marks[root] & IS_ROOT) {
-            report(check, field, "repeated root: node %" PRIu64 " is listed again", id);
+            report_link_fault(check, field, "repeated root: node %" PRIu64 " is listed again", id);
         } else {
             check->marks[root] |= IS_ROOT;
         }
@@ -85,13 +92,13 @@ static void check_sequence(verifier *check)
     for (size_t i = 0; i < sequence.count; i++) {
         uint64_t id = ct_get_id(sequence, i);
         if (ct_id_index_find(&check->thread->index, id) == CT_NO_NODE) {
-            report(check, sequence.encoded + i * CT_ID_SIZE,
-                   "dangling entry in the call sequence: there is no node %" PRIu64, id);
+            report_link_fault(check, sequence.encoded + i * CT_ID_SIZE,
+                              "dangling entry in the call sequence: there is no node %" PRIu64, id);
         }
     }
 }
 
-/* NULL if the link is sound; otherwise the fault's name, and in `*detail` what is wrong. */
+/* NULL if the link is valid; otherwise the fault's name, and in `*detail` what is wrong. */
 static const char *link_fault(const verifier *check, uint64_t parent_id, size_t child,
                               const char **detail)
 {
@@ -114,12 +121,12 @@ static const char *link_fault(const verifier *check, uint64_t parent_id, size_t 
     return NULL;
 }
 
-static ct_step enter_node(void *context, const ct_node *node, size_t depth)
+static ct_step check_children(void *context, const ct_node *node, size_t depth)
 {
     verifier *check = context;
     if (depth == 1 && !(check->marks[node->index] & (IS_ROOT | IS_HIDDEN))) {
-        report(check, ct_node_record(node), "unlinked node %" PRIu64 ": no root leads to it",
-               node->id);
+        report_link_fault(check, ct_node_record(node),
+                          "unlinked node %" PRIu64 ": no root leads to it", node->id);
     }
     check->marks[node->index] |= IS_OPEN;
 
@@ -129,9 +136,9 @@ static ct_step enter_node(void *context, const ct_node *node, size_t depth)
         const char *detail = NULL;
         const char *fault = link_fault(check, node->id, child, &detail);
         if (fault) {
-            report(check, node->children.encoded + i * CT_ID_SIZE,
-                   "%s: node %" PRIu64 " lists child %" PRIu64 ", which %s", fault, node->id, id,
-                   detail);
+            report_link_fault(check, node->children.encoded + i * CT_ID_SIZE,
+                              "%s: node %" PRIu64 " lists child %" PRIu64 ", which %s", fault,
+                              node->id, id, detail);
         }
         if (child != CT_NO_NODE) {
             check->marks[child] |= IS_CHILD;
@@ -140,7 +147,7 @@ static ct_step enter_node(void *context, const ct_node *node, size_t depth)
     return CT_CONTINUE;
 }
 
-static void leave_node(void *context, const ct_node *node, size_t depth)
+static void close_checked_node(void *context, const ct_node *node, size_t depth)
 {
     (void)depth;
     verifier *check = context;
@@ -154,20 +161,21 @@ static ct_status check_links(verifier *check, ct_error *error)
     if (!check->marks) {
         return ct_heap_fail(&check->heap, error);
     }
-    check_ids(check);
+    check_unique_ids(check);
     check_roots(check);
     check_sequence(check);
-    ct_status status = ct_walk(thread, &(ct_visitor){enter_node, leave_node, check}, error);
+    ct_status status =
+        ct_walk(thread, &(ct_visitor){check_children, close_checked_node, check}, error);
     ct_heap_release(&check->heap, check->marks, thread->node_count);
     return status;
 }
 
-static ct_status check_key(verifier *check, ct_map *seen, ct_error *error)
+static ct_status check_thread_key(verifier *check, ct_map *seen, ct_error *error)
 {
     ct_thread_key key = check->thread->key;
     uint64_t process = (uint64_t)key.host << 32 | key.pid;
     if (ct_map_get(seen, process, key.tid) != CT_MAP_ABSENT) {
-        report(check, check->thread->section.data, "repeated thread key");
+        report_link_fault(check, check->thread->section.data, "repeated thread key");
     }
     return ct_map_put(seen, process, key.tid, 0) ? CT_OK : ct_heap_fail(&check->heap, error);
 }
@@ -180,7 +188,7 @@ ct_status ct_verify_piece(const ct_tree *piece, ct_map *seen_keys, const ct_list
     ct_status status = CT_OK;
     for (size_t i = 0; i < piece->thread_count && status == CT_OK; i++) {
         check.thread = &piece->threads[i];
-        status = check_key(&check, seen_keys, error);
+        status = check_thread_key(&check, seen_keys, error);
         if (status == CT_OK && check.thread->section.data) {
             status = check_links(&check, error);
         }

@@ -1,4 +1,5 @@
-/* The public functions that read nodes and args. */
+/* The public functions that read nodes and args. A node stays in the file's encoding, so each of
+ * these decodes a record into a ct_node or a ct_arg that points into the tree. */
 #include "core/format/view.h"
 
 #include "core/base/sum.h"

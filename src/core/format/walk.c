@@ -1,3 +1,12 @@
+/* The depth-first walk over a thread's nodes. A node lists its children by id, and a file may nest
+ * calls a million deep or link them in a circle. So the walk keeps a stack of its own, with the
+ * unvisited rest of each open node's list of children, and it marks each node that it visits.
+ *
+ * When the stack is empty, nodes may be left that no root leads to. These *strays* are then
+ * visited as if they were roots, so every node is visited exactly once.
+ *
+ * ct_walker_next() follows the links, 128 nodes at a time. ct_walk(), at the end of this file,
+ * turns those batches into calls of the user's `enter` and `leave`. */
 #include "core/format/walk.h"
 
 #include "core/base/error.h"
@@ -13,30 +22,22 @@ typedef enum node_state {
     VISITED
 } node_state;
 
-/* Nodes that are still to be visited; never none. */
-typedef struct siblings {
-    const uint8_t *ids;
-    uint32_t count;
-    uint32_t depth;
-} siblings;
-
 void ct_walker_begin(ct_walker *walker, const ct_thread *thread, ct_heap *heap)
 {
     *walker = (ct_walker){
         .thread = thread,
         .states = ct_heap_allocate_zeroed(heap, thread->node_count),
-        .waiting.heap = heap,
+        .heap = heap,
     };
-    siblings roots = {thread->roots.encoded, (uint32_t)thread->roots.count, 1};
+    ct_siblings roots = {thread->roots.encoded, (uint32_t)thread->roots.count, 1};
     walker->is_out_of_memory =
-        !walker->states ||
-        (roots.count > 0 && !ct_buffer_append(&walker->waiting, &roots, sizeof roots));
+        !walker->states || (roots.count > 0 && !CT_APPEND(heap, &walker->waiting, roots));
 }
 
 ct_status ct_walker_end(ct_walker *walker, ct_error *error)
 {
-    ct_heap *heap = walker->waiting.heap;
-    ct_buffer_free(&walker->waiting);
+    ct_heap *heap = walker->heap;
+    ct_array_free(&walker->waiting);
     ct_heap_release(heap, walker->states, walker->thread->node_count);
     return walker->is_out_of_memory ? ct_heap_fail(heap, error) : CT_OK;
 }
@@ -52,8 +53,9 @@ static void mark_listed_children(ct_walker *walker, size_t parent)
     }
 }
 
-/* The first round takes the nodes that nothing lists, so that a subtree cut off from its root keeps
- * its shape. Only cycles are left for the second. */
+/* The next node that no root leads to, or CT_NO_NODE. The search goes round the nodes twice. The
+ * first round takes only nodes that are nobody's child, so that a subtree cut off from its root
+ * keeps its shape. Only cycles are left for the second round. */
 static size_t find_stray(ct_walker *walker)
 {
     size_t count = walker->thread->node_count;
@@ -93,18 +95,21 @@ static CT_ALWAYS_INLINE uint64_t fetch_ahead(const ct_id_index *ids, uint64_t fe
     return goal;
 }
 
-/* A tree's shape is hard to predict, so arithmetic stands in for branches on it. */
+/* Fills `visits` from the stack, which has room for a list from each of them. Whether a node has
+ * children is hard for the processor to predict, so the stack is pushed and popped by adding 0 or
+ * 1, with no branch. In a thread whose ids count up in pre-order, the next id is known before it
+ * is read. */
 static size_t follow_links(ct_walker *walker)
 {
     const ct_id_index ids = walker->thread->index;
     uint8_t *states = walker->states;
     uint64_t fetched_id = walker->fetched_id;
     uint64_t expected_id = fetched_id - IDS_AHEAD + 1;
-    siblings *first = ct_buffer_items(&walker->waiting);
-    siblings *end = ct_buffer_last(&walker->waiting, 0);
+    ct_siblings *first = walker->waiting.items;
+    ct_siblings *end = first + walker->waiting.count;
     size_t count = 0;
     while (count < CT_WALK_BATCH && end > first) {
-        siblings *deepest = end - 1;
+        ct_siblings *deepest = end - 1;
         uint64_t id = ct_get_u64(deepest->ids);
         uint32_t depth = deepest->depth;
         deepest->ids += CT_ID_SIZE;
@@ -119,14 +124,14 @@ static size_t follow_links(ct_walker *walker)
             continue;
         }
         ct_ids children = ct_record_children(ids.records[index]);
-        *end = (siblings){children.encoded, (uint32_t)children.count, depth + 1};
+        *end = (ct_siblings){children.encoded, (uint32_t)children.count, depth + 1};
         end += children.count > 0;
         states[index] = VISITED;
         walker->visits[count++] = (ct_visit){ids.records[index], (uint32_t)index, depth};
         fetched_id = fetch_ahead(&ids, fetched_id, expected_id++);
     }
     walker->fetched_id = fetched_id;
-    walker->waiting.size = (size_t)(end - first) * sizeof *end;
+    walker->waiting.count = (size_t)(end - first);
     return count;
 }
 
@@ -138,9 +143,8 @@ static size_t visit_stray(ct_walker *walker)
     }
     const uint8_t *record = walker->thread->index.records[index];
     ct_ids children = ct_record_children(record);
-    *(siblings *)ct_buffer_items(&walker->waiting) =
-        (siblings){children.encoded, (uint32_t)children.count, 2};
-    walker->waiting.size = children.count > 0 ? sizeof(siblings) : 0;
+    walker->waiting.items[0] = (ct_siblings){children.encoded, (uint32_t)children.count, 2};
+    walker->waiting.count = children.count > 0;
     walker->states[index] = VISITED;
     walker->visits[0] = (ct_visit){record, (uint32_t)index, 1};
     return 1;
@@ -148,8 +152,7 @@ static size_t visit_stray(ct_walker *walker)
 
 size_t ct_walker_next(ct_walker *walker)
 {
-    if (walker->is_out_of_memory ||
-        !ct_buffer_reserve(&walker->waiting, CT_WALK_BATCH * sizeof(siblings))) {
+    if (walker->is_out_of_memory || !CT_RESERVE(walker->heap, &walker->waiting, CT_WALK_BATCH)) {
         walker->is_out_of_memory = true;
         return 0;
     }
@@ -161,48 +164,45 @@ size_t ct_walker_next(ct_walker *walker)
 
 /* ---- The public walk ------------------------------------------------------------------------- */
 
-typedef struct guide {
+typedef struct visitor_walk {
     const ct_thread *thread;
     ct_visitor visitor;
-    ct_buffer open;      /* of uint32_t: the nodes that the visitor has entered and not left */
-    size_t deepest_told; /* the visitor skips all below this depth */
-} guide;
+    CT_ARRAY(uint32_t) open; /* the nodes that the visitor has entered and not left */
+    size_t deepest_wanted;   /* the visitor skips all below this depth */
+} visitor_walk;
 
-static void leave_nodes(guide *walk, size_t kept)
+static void leave_nodes(visitor_walk *walk, size_t kept)
 {
-    const uint32_t *open = ct_buffer_items(&walk->open);
-    for (size_t depth = walk->open.size / sizeof *open; walk->visitor.leave && depth > kept;
-         depth--) {
+    for (size_t depth = walk->open.count; walk->visitor.leave && depth > kept; depth--) {
         ct_node node;
-        ct_view_node(walk->thread, open[depth - 1], &node);
+        ct_view_node(walk->thread, walk->open.items[depth - 1], &node);
         walk->visitor.leave(walk->visitor.context, &node, depth);
     }
-    walk->open.size = kept * sizeof *open;
+    walk->open.count = kept;
 }
 
 /* False if the visitor stops. */
-static bool enter_node(guide *walk, const ct_visit *visit)
+static bool enter_visited_node(visitor_walk *walk, const ct_visit *visit)
 {
     leave_nodes(walk, visit->depth - 1);
-    *(uint32_t *)ct_buffer_last(&walk->open, 0) = visit->index;
-    walk->open.size += sizeof visit->index;
+    walk->open.items[walk->open.count++] = visit->index;
     ct_step step = CT_CONTINUE;
     if (walk->visitor.enter) {
         ct_node node;
         ct_view_node(walk->thread, visit->index, &node);
         step = walk->visitor.enter(walk->visitor.context, &node, visit->depth);
     }
-    walk->deepest_told = step == CT_SKIP ? visit->depth : SIZE_MAX;
+    walk->deepest_wanted = step == CT_SKIP ? visit->depth : SIZE_MAX;
     return step != CT_STOP;
 }
 
-static void visit_nodes(guide *walk, ct_walker *walker)
+static void visit_nodes(visitor_walk *walk, ct_walker *walker)
 {
     for (size_t count; (count = ct_walker_next(walker)) > 0;) {
-        walker->is_out_of_memory = !ct_buffer_reserve(&walk->open, count * sizeof(uint32_t));
+        walker->is_out_of_memory = !CT_RESERVE(walker->heap, &walk->open, count);
         for (size_t i = 0; i < count && !walker->is_out_of_memory; i++) {
-            if (walker->visits[i].depth <= walk->deepest_told &&
-                !enter_node(walk, &walker->visits[i])) {
+            if (walker->visits[i].depth <= walk->deepest_wanted &&
+                !enter_visited_node(walk, &walker->visits[i])) {
                 return;
             }
         }
@@ -225,8 +225,8 @@ ct_status ct_walk(const ct_thread *thread, const ct_visitor *visitor, ct_error *
     ct_tree_scratch_heap(thread->tree, &heap);
     ct_walker walker;
     ct_walker_begin(&walker, thread, &heap);
-    guide walk = {thread, *visitor, {.heap = &heap}, SIZE_MAX};
+    visitor_walk walk = {thread, *visitor, .deepest_wanted = SIZE_MAX};
     visit_nodes(&walk, &walker);
-    ct_buffer_free(&walk.open);
+    ct_array_free(&walk.open);
     return ct_walker_end(&walker, error);
 }

@@ -16,15 +16,23 @@ typedef struct ct_visit {
     uint32_t depth; /* a root has 1 */
 } ct_visit;
 
+/* The children of an open node that are still to be visited. `count` is never 0. */
+typedef struct ct_siblings {
+    const uint8_t *ids;
+    uint32_t count;
+    uint32_t depth;
+} ct_siblings;
+
 typedef struct ct_walker {
     ct_visit visits[CT_WALK_BATCH];
     bool is_out_of_memory; /* the caller may set it too; it ends the walk */
 
     const ct_thread *thread;
-    uint8_t *states;   /* for each node */
-    ct_buffer waiting; /* lists of siblings, the deepest last: the depth comes from the file */
+    ct_heap *heap;
+    uint8_t *states;               /* for each node, whether it has been visited */
+    CT_ARRAY(ct_siblings) waiting; /* the walk's stack, with the deepest last */
     size_t visited_count;
-    uint64_t fetched_id;
+    uint64_t fetched_id; /* the records up to this id have been prefetched */
     size_t strays_tried;
 } ct_walker;
 
