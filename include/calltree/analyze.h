@@ -109,16 +109,27 @@ typedef struct ct_edit {
     uint64_t duration;
 } ct_edit;
 
-/* Either function may be NULL, which keeps all. Nodes come in the order of ct_walk(). */
+/* Gives the node one more arg, after those that it has. Only `edit_node` may call it, with the
+ * `edit` that it was given. The key and the value are copied at once, and ct_transform() reports
+ * any failure. */
+void ct_edit_add_arg(ct_edit *edit, const char *key, ct_value value);
+
+/* A NULL function changes nothing. Nodes come in the order of ct_walk(). */
 typedef struct ct_editor {
     ct_verdict (*edit_node)(void *context, const ct_node *node, size_t depth, ct_edit *edit);
     bool (*keeps_thread)(void *context, const ct_thread *thread);
     void *context;
+
+    /* Entries to add after those of the tree, and of each thread that is kept. A thread's entries
+     * are copied on return, so they must not be local to the function. */
+    ct_metadata metadata;
+    ct_metadata (*thread_metadata)(void *context, const ct_thread *thread);
 } ct_editor;
 
 /* Makes an edited copy. If nothing was changed it has the same bytes; otherwise ids count from 1,
  * and empty threads and unused strings are gone. The time of a node that is removed becomes its
- * caller's self time. Fails with CT_ERR_ARGUMENT for an invalid verdict, or CT_ERR_MEMORY. */
+ * caller's self time. Fails with CT_ERR_MEMORY, or with CT_ERR_ARGUMENT for an invalid verdict or
+ * value, or for added metadata that ct_tree_measure() would read. */
 ct_status ct_transform(const ct_tree *tree, const ct_editor *editor, ct_tree **edited,
                        ct_error *error);
 

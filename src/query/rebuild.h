@@ -1,21 +1,25 @@
-/* Making a new tree from an old one, through a builder. Failure sticks in the builder, so only
- * ct_rebuild_end() needs checking. */
+/* Making a new tree from an old one through a builder, as ct_transform() and ct_aggregate() do.
+ * The caller begins, starts each thread and records its calls with core/record/calls.h, and ends.
+ * A failure sticks in the builder or in the scope, so only ct_rebuild_end() needs checking. */
 #ifndef CT_QUERY_REBUILD_H
 #define CT_QUERY_REBUILD_H
 
 #include "core/base/numbering.h"
+#include "core/base/scope.h"
 #include "core/record/calls.h"
 
+/* It must not move. */
 typedef struct ct_rebuild {
     const ct_tree *source;
-    ct_heap heap; /* for scratch memory */
+    ct_heap heap;   /* has the old tree's allocator, which the new tree inherits */
+    ct_scope scope; /* for scratch memory, the caller's included */
     ct_builder *builder;
     ct_recorder *recorder; /* of the current thread */
-    ct_map keys;           /* those given out */
-    ct_numbering hosts;
+    ct_map keys;           /* the keys of the threads so far */
+    ct_numbering hosts;    /* gives a fresh host to a thread whose key is taken */
 } ct_rebuild;
 
-/* Says which metadata to copy; NULL copies all. */
+/* Says by its key whether to copy an entry of metadata. A NULL test copies all entries. */
 typedef bool ct_key_test(ct_string key);
 
 /* Whatever it returns, ct_rebuild_end() must follow. */
@@ -25,13 +29,11 @@ ct_status ct_rebuild_begin(ct_rebuild *rebuild, const ct_tree *source, ct_error 
  * first failure. */
 ct_status ct_rebuild_end(ct_rebuild *rebuild, ct_status status, ct_tree **tree, ct_error *error);
 
+/* Copies the metadata of the old tree itself. */
 void ct_rebuild_copy_metadata(ct_rebuild *rebuild, ct_key_test *is_kept);
 
 /* Starts a thread. A key that was given before gets a fresh host, so threads never fuse. */
 void ct_rebuild_thread(ct_rebuild *rebuild, ct_thread_key key, ct_metadata metadata,
                        ct_key_test *is_kept);
-
-/* Records a refusal by the heap unless `has_memory`, which it returns. */
-bool ct_rebuild_check(ct_rebuild *rebuild, bool has_memory);
 
 #endif

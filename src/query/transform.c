@@ -1,106 +1,116 @@
-/* ct_transform(): copying a tree node by node, as the caller's editor rules. The editor sees whole
- * nodes with their links, so this walks the tree and takes no batches. */
-#include "core/base/error.h"
+/* ct_transform(): copies a tree node by node, as the caller's editor decides. The editor sees whole
+ * nodes with their links, so this file walks the tree and uses no batches.
+ *
+ * The nodes from the root down to the current one are on a stack, the path. A node with the verdict
+ * CT_KEEP_IF_ENCLOSING waits there until a descendant is kept, which opens all waiting nodes in the
+ * new tree. So the path is always some open nodes, and then some that wait:
+ *
+ *     path:  main  solve | step  loop        a CT_KEEP beneath `loop` opens `step` and `loop`;
+ *            open_count = 2                  without one they are dropped when the walk leaves them
+ *
+ * A node's args are copied when the walk leaves it, since a profile's self time is known only then.
+ */
+#include "core/base/array.h"
 #include "core/base/sum.h"
+#include "core/format/metadata.h"
 #include "query/rebuild.h"
 #include "query/sections.h"
 
+/* Stands in for a ct_name that has not been interned, so that unused text stays out of the tree. */
 #define OLD_TEXT UINT32_MAX
 
-/* A node on the path being walked. It is recorded only once it is known to stay. */
-typedef struct draft {
+typedef struct path_node {
     const uint8_t *record;
     size_t depth;     /* in the old tree */
-    ct_name name;     /* or OLD_TEXT */
-    ct_name category; /* likewise */
+    ct_name name;     /* OLD_TEXT unless the editor has changed it */
+    ct_name category; /* the same */
     uint64_t start;
     uint64_t duration;
-    uint64_t children_sum; /* of those recorded so far; saturates */
-    bool has_new_self;     /* its duration or its children changed */
-} draft;
+    uint64_t children_sum; /* the durations of the children that have been copied so far */
+    size_t added_at;       /* where its args begin in the transformer's `added_args` */
+    bool has_new_self;     /* its duration or its children have changed */
+} path_node;
 
 typedef struct transformer {
+    ct_edit edit; /* comes first, so that ct_edit_add_arg() can find the rest from it */
     ct_rebuild rebuild;
-    ct_editor editor;
-    ct_name *names; /* for each old string, or OLD_TEXT until it is needed */
-    ct_buffer drafts;
-    size_t opened_count; /* the outermost drafts, which the recorder has open */
+    const ct_editor *editor;
     bool is_profile;
-    uint64_t roots_sum;
+    ct_name *names; /* for each string of the old tree: its name in the new one plus 1, or 0 */
+
+    CT_ARRAY(path_node) path; /* the first item stands for the thread, and counts as open */
+    size_t open_count;
+    ct_metadata_group added_args; /* of each node on the path in turn, encoded as metadata is */
+
     bool has_changed;
-    bool has_new_paths; /* so that two siblings may now have one name */
+    bool has_new_paths; /* two siblings may now have one name */
 } transformer;
-
-static size_t draft_count(const transformer *work)
-{
-    return work->drafts.size / sizeof(draft);
-}
-
-/* NULL if there is none. */
-static draft *innermost_draft(const transformer *work)
-{
-    return work->drafts.size > 0 ? ct_buffer_last(&work->drafts, sizeof(draft)) : NULL;
-}
 
 static ct_name new_name(transformer *work, uint32_t old_id)
 {
-    ct_name *name = &work->names[old_id];
-    if (CT_UNLIKELY(*name == OLD_TEXT)) {
-        *name = ct_intern(work->rebuild.recorder, work->rebuild.source->strings[old_id]);
+    if (CT_UNLIKELY(work->names[old_id] == 0)) {
+        ct_string text = work->rebuild.source->strings[old_id];
+        work->names[old_id] = ct_intern(work->rebuild.recorder, text) + 1;
     }
-    return *name;
+    return work->names[old_id] - 1;
 }
 
-static void note_change(transformer *work)
+/* Notes that a child of the last node on the path has been removed, moved or resized. */
+static void note_changed_child(transformer *work)
 {
-    draft *caller = innermost_draft(work);
-    if (caller) {
-        caller->has_new_self = true;
-    }
+    CT_LAST(&work->path)->has_new_self = true;
     work->has_changed = true;
 }
 
-/* ---- Entering -------------------------------------------------------------------------------- */
+void ct_edit_add_arg(ct_edit *edit, const char *key, ct_value value)
+{
+    transformer *work = (transformer *)edit;
+    ct_scope *scope = &work->rebuild.scope;
+    ct_arg arg = {ct_str(key), value};
+    work->has_changed = true;
+    ct_scope_check(scope,
+                   ct_metadata_group_add(&work->added_args, false, arg, ct_scope_error(scope)));
+}
+
+/* ---- Entering a node ------------------------------------------------------------------------- */
 
 static ct_name edited_text(transformer *work, ct_string old, ct_string text)
 {
-    bool is_same = text.size == old.size &&
-                   (text.data == old.data || (text.data && ct_string_equal(text, old)));
-    if (is_same) {
+    if (text.size == old.size &&
+        (text.data == old.data || (text.data && ct_string_equal(text, old)))) {
         return OLD_TEXT;
     }
     work->has_changed = true;
     return ct_intern(work->rebuild.recorder, text);
 }
 
-static uint64_t next_start_in_profile(const transformer *work)
+/* Puts a node on the path, as the editor has left it. A profile's siblings lie side by side. */
+static bool push_node(transformer *work, const ct_node *node, size_t depth, size_t added_at)
 {
-    const draft *caller = innermost_draft(work);
-    return caller ? ct_saturating_add(caller->start, caller->children_sum) : work->roots_sum;
-}
-
-static bool draft_node(transformer *work, const ct_node *node, size_t depth, const ct_edit *edit)
-{
-    if (edit->duration != node->duration || (edit->start != node->start && !work->is_profile)) {
-        note_change(work);
-    }
-    draft own = {
+    const ct_edit *edit = &work->edit;
+    const path_node *parent = CT_LAST(&work->path);
+    path_node own = {
         .record = ct_node_record(node),
         .depth = depth,
-        .start = work->is_profile ? next_start_in_profile(work) : edit->start,
+        .start =
+            work->is_profile ? ct_saturating_add(parent->start, parent->children_sum) : edit->start,
         .duration = edit->duration,
+        .added_at = added_at,
         .has_new_self = edit->duration != node->duration,
     };
+    if (own.has_new_self || (edit->start != node->start && !work->is_profile)) {
+        note_changed_child(work);
+    }
     own.name = edited_text(work, node->name, edit->name);
     own.category = edited_text(work, node->category, edit->category);
     work->has_new_paths |= own.name != OLD_TEXT;
-    return ct_rebuild_check(&work->rebuild, ct_buffer_append(&work->drafts, &own, sizeof own));
+    return CT_APPEND(&work->rebuild.scope.heap, &work->path, own);
 }
 
-static void open_drafts(transformer *work)
+static void open_waiting_nodes(transformer *work)
 {
-    while (work->opened_count < draft_count(work)) {
-        const draft *own = (const draft *)ct_buffer_items(&work->drafts) + work->opened_count++;
+    while (work->open_count < work->path.count) {
+        const path_node *own = &work->path.items[work->open_count++];
         ct_node_head old = ct_get_node_head(own->record);
         ct_name name = own->name == OLD_TEXT ? new_name(work, old.name) : own->name;
         ct_name category = own->category == OLD_TEXT ? new_name(work, old.category) : own->category;
@@ -111,35 +121,32 @@ static void open_drafts(transformer *work)
 static ct_step enter_node(void *context, const ct_node *node, size_t depth)
 {
     transformer *work = context;
-    const ct_editor *editor = &work->editor;
-    ct_edit edit = {node->name, node->category, node->start, node->duration};
+    const ct_editor *editor = work->editor;
+    size_t added_at = work->added_args.entries.size;
+    work->edit = (ct_edit){node->name, node->category, node->start, node->duration};
     ct_verdict verdict =
-        editor->edit_node ? editor->edit_node(editor->context, node, depth, &edit) : CT_KEEP;
-    if ((unsigned)verdict > CT_KEEP_IF_ENCLOSING) {
-        ct_error cause;
-        ct_fail(&cause, CT_ERR_ARGUMENT, 0, "the editor gave %d, which is no verdict",
-                (int)verdict);
-        ct_builder_keep_error(work->rebuild.builder, &cause);
-        return CT_STOP;
-    }
+        editor->edit_node ? editor->edit_node(editor->context, node, depth, &work->edit) : CT_KEEP;
     if (verdict == CT_SPLICE || verdict == CT_DROP) {
-        note_change(work);
+        note_changed_child(work);
+        work->added_args.entries.size = added_at;
         work->has_new_paths |= verdict == CT_SPLICE;
         return verdict == CT_SPLICE ? CT_CONTINUE : CT_SKIP;
     }
-    if (!draft_node(work, node, depth, &edit)) {
-        return CT_STOP;
+    if (verdict != CT_KEEP && verdict != CT_KEEP_IF_ENCLOSING) {
+        ct_scope_fail(&work->rebuild.scope, CT_ERR_ARGUMENT, 0,
+                      "the editor gave %d, which is no verdict", (int)verdict);
+    } else if (push_node(work, node, depth, added_at) && verdict == CT_KEEP) {
+        open_waiting_nodes(work);
     }
-    if (verdict == CT_KEEP) {
-        open_drafts(work);
-    }
-    return CT_CONTINUE;
+    return ct_scope_is_ok(&work->rebuild.scope) ? CT_CONTINUE : CT_STOP;
 }
 
-/* ---- Leaving --------------------------------------------------------------------------------- */
+/* ---- Leaving a node -------------------------------------------------------------------------- */
 
-static void close_draft(transformer *work, const draft *own)
+/* Gives the innermost open call the node's own args, and then those that the editor added. */
+static void copy_args(transformer *work, const path_node *own)
 {
+    ct_recorder *recorder = work->rebuild.recorder;
     const uint8_t *kinds = work->rebuild.source->key_kinds;
     bool mends_self = work->is_profile && own->has_new_self;
     ct_raw_arg arg;
@@ -150,75 +157,94 @@ static void close_draft(transformer *work, const draft *own)
         }
         arg.key = new_name(work, arg.key);
         arg.bits = arg.type == CT_STRING ? new_name(work, (uint32_t)arg.bits) : arg.bits;
-        ct_add_raw_arg(work->rebuild.recorder, arg);
+        ct_add_raw_arg(recorder, arg);
     }
-    ct_close_call(work->rebuild.recorder, own->duration);
-    draft *caller = innermost_draft(work);
-    uint64_t *sum = caller ? &caller->children_sum : &work->roots_sum;
-    *sum = ct_saturating_add(*sum, own->duration);
+    ct_cursor cursor = ct_cursor_over(work->added_args.entries.data, work->added_args.entries.size);
+    ct_cursor_skip(&cursor, own->added_at);
+    for (ct_arg added; ct_cursor_left(&cursor) > 0 && ct_read_metadata_entry(&cursor, &added);) {
+        ct_add_arg(recorder, ct_intern(recorder, added.key), added.value);
+    }
 }
 
 static void leave_node(void *context, const ct_node *node, size_t depth)
 {
     (void)node;
     transformer *work = context;
-    const draft *own = innermost_draft(work);
-    if (!own || own->depth != depth) {
-        return;
+    path_node *own = CT_LAST(&work->path);
+    if (own->depth != depth) {
+        return; /* the node was dropped or spliced, and so is not on the path */
     }
-    bool is_open = work->opened_count == draft_count(work);
-    work->drafts.size -= sizeof *own;
-    work->opened_count -= is_open;
-    if (is_open) {
-        close_draft(work, own);
+    work->path.count--;
+    if (work->open_count > work->path.count) {
+        work->open_count--;
+        copy_args(work, own);
+        ct_close_call(work->rebuild.recorder, own->duration);
+        own[-1].children_sum = ct_saturating_add(own[-1].children_sum, own->duration);
     } else {
-        note_change(work);
+        note_changed_child(work);
     }
+    work->added_args.entries.size = own->added_at;
 }
 
 /* ---- The whole tree -------------------------------------------------------------------------- */
 
-static ct_status edit_thread(transformer *work, const ct_thread *thread, ct_error *error)
+/* Adds the editor's entries to a recorder's thread or, if `recorder` is NULL, to the tree. */
+static void add_metadata(transformer *work, ct_recorder *recorder, ct_metadata added)
 {
-    if (work->editor.keeps_thread && !work->editor.keeps_thread(work->editor.context, thread)) {
-        work->has_changed = true;
-        return CT_OK;
+    work->has_changed |= added.count > 0;
+    for (size_t i = 0; i < added.count; i++) {
+        if (ct_is_measure_key(added.entries[i].key)) {
+            ct_scope_fail(&work->rebuild.scope, CT_ERR_ARGUMENT, 0,
+                          "an editor cannot add a kind, a unit, a scale or an origin");
+        } else if (recorder) {
+            ct_recorder_add_entry(recorder, added.entries[i]);
+        } else {
+            ct_builder_add_entry(work->rebuild.builder, added.entries[i]);
+        }
     }
-    ct_rebuild_thread(&work->rebuild, thread->key, thread->metadata, NULL);
-    work->roots_sum = 0;
-    ct_status status = ct_walk(thread, &(ct_visitor){enter_node, leave_node, work}, error);
-    return status == CT_OK ? ct_builder_status(work->rebuild.builder, error) : status;
 }
 
-static bool outlasts_new_paths(ct_string key)
+static bool edit_thread(transformer *work, const ct_thread *thread)
+{
+    const ct_editor *editor = work->editor;
+    ct_scope *scope = &work->rebuild.scope;
+    if (editor->keeps_thread && !editor->keeps_thread(editor->context, thread)) {
+        work->has_changed = true;
+        return true;
+    }
+    ct_rebuild_thread(&work->rebuild, thread->key, thread->metadata, NULL);
+    if (editor->thread_metadata && work->rebuild.recorder) {
+        add_metadata(work, work->rebuild.recorder,
+                     editor->thread_metadata(editor->context, thread));
+    }
+    work->path.count = 0;
+    work->open_count = 1;
+    ct_visitor visitor = {enter_node, leave_node, work};
+    ct_error cause; /* not the scope's, which the visitor may fill during the walk */
+    if (CT_APPEND(&scope->heap, &work->path, (path_node){0}) &&
+        (ct_walk(thread, &visitor, &cause) != CT_OK ||
+         ct_builder_status(work->rebuild.builder, &cause) != CT_OK)) {
+        ct_scope_check(scope, ct_fail_like(ct_scope_error(scope), &cause));
+    }
+    return ct_scope_is_ok(scope);
+}
+
+/* This key says that each node is one row of a table, with a path of names that no other has. */
+static bool is_not_table_ready(ct_string key)
 {
     return !ct_string_is(key, CT_KEY_TABLE_READY);
 }
 
-/* `*edited` stays NULL if nothing was changed. */
-static ct_status edit_tree(const ct_tree *tree, const ct_editor *editor, ct_tree **edited,
-                           ct_error *error)
+static void edit_tree(transformer *work, const ct_tree *tree)
 {
-    transformer work = {.editor = *editor, .is_profile = ct_tree_measure(tree).is_profile};
-    ct_status status = ct_rebuild_begin(&work.rebuild, tree, error);
-    ct_heap *heap = &work.rebuild.heap;
-    size_t names_size = ct_size_multiply(tree->string_count, sizeof(ct_name));
-    work.drafts.heap = heap;
-    work.names = ct_heap_allocate(heap, names_size);
-    if (work.names) {
-        memset(work.names, 0xff, names_size); /* every one becomes OLD_TEXT */
-    } else if (status == CT_OK) {
-        status = ct_heap_fail(heap, error);
+    work->names = ct_scope_allocate(&work->rebuild.scope, tree->string_count, sizeof(ct_name));
+    for (size_t i = 0; i < tree->thread_count; i++) {
+        if (!work->names || !edit_thread(work, &tree->threads[i])) {
+            return;
+        }
     }
-    for (size_t i = 0; i < tree->thread_count && status == CT_OK; i++) {
-        status = edit_thread(&work, &tree->threads[i], error);
-    }
-    if (status == CT_OK) {
-        ct_rebuild_copy_metadata(&work.rebuild, work.has_new_paths ? outlasts_new_paths : NULL);
-    }
-    ct_heap_release(heap, work.names, names_size);
-    ct_buffer_free(&work.drafts);
-    return ct_rebuild_end(&work.rebuild, status, work.has_changed ? edited : NULL, error);
+    ct_rebuild_copy_metadata(&work->rebuild, work->has_new_paths ? is_not_table_ready : NULL);
+    add_metadata(work, NULL, work->editor->metadata);
 }
 
 ct_status ct_transform(const ct_tree *tree, const ct_editor *editor, ct_tree **edited,
@@ -231,10 +257,20 @@ ct_status ct_transform(const ct_tree *tree, const ct_editor *editor, ct_tree **e
     if (!tree || !editor || !edited) {
         return ct_fail_null(error, "ct_transform", "a tree, an editor and a place for the result");
     }
-    ct_status status = edit_tree(tree, editor, edited, error);
-    if (status != CT_OK || *edited) {
+    transformer work = {
+        .editor = editor,
+        .is_profile = ct_tree_measure(tree).is_profile,
+        .added_args.entries.heap = &work.rebuild.scope.heap,
+    };
+    ct_status status = ct_rebuild_begin(&work.rebuild, tree, error);
+    if (status == CT_OK) {
+        edit_tree(&work, tree);
+    }
+    status = ct_rebuild_end(&work.rebuild, status, work.has_changed ? edited : NULL, error);
+    if (status != CT_OK || work.has_changed) {
         return status;
     }
+    /* The builder has given the nodes new ids, but an unchanged tree must keep its bytes. */
     ct_thread_source unchanged = ct_source_of_tree(tree);
     return ct_load_source(&unchanged, &tree->heap.allocator, SIZE_MAX, edited, error);
 }

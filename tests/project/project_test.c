@@ -44,6 +44,21 @@ static void the_prune_example_drops_short_calls(void **state)
     ct_tree_free(tree);
 }
 
+static void the_annotate_example_adds_an_arg_and_metadata(void **state)
+{
+    (void)state;
+    ct_tree *tree = tree_of("main:0+900[read:0+8{ct.bytes=20}]");
+    save_file(tree, "in.ct");
+    ct_tree_free(tree);
+    output_of("'%s' in.ct out.ct nightly", build_path("examples/annotate"));
+    tree = load_file("out.ct");
+    assert_string_equal(outline_of(tree), "main:0+900[read:0+8{ct.bytes=20,rate=2.5}]");
+    assert_text(ct_metadata_find(ct_tree_metadata(tree), "note")->as.string, "nightly");
+    ct_metadata of_thread = ct_thread_metadata(ct_tree_thread(tree, 0));
+    assert_int_equal(ct_metadata_find(of_thread, "nodes")->as.u64, 2);
+    ct_tree_free(tree);
+}
+
 static void the_stream_example_reads_a_file_larger_than_its_limit(void **state)
 {
     (void)state;
@@ -92,6 +107,7 @@ int main(void)
         cmocka_unit_test(the_round_trip_example_finds_its_trees_equal),
         cmocka_unit_test(the_slowest_calls_example_lists_ten_in_order),
         cmocka_unit_test(the_prune_example_drops_short_calls),
+        cmocka_unit_test(the_annotate_example_adds_an_arg_and_metadata),
         cmocka_unit_test(the_stream_example_reads_a_file_larger_than_its_limit),
         cmocka_unit_test(the_scripts_install_only_what_is_missing_or_else_name_it),
     };

@@ -30,7 +30,7 @@ static bool is_first_tid(void *context, const ct_thread *thread)
     return ct_thread_key_of(thread).tid == 1;
 }
 
-static const ct_editor by_initial = {edit_by_initial, is_first_tid, NULL};
+static const ct_editor by_initial = {.edit_node = edit_by_initial, .keeps_thread = is_first_tid};
 
 static ct_tree *edited(ct_tree *tree, const ct_editor *editor)
 {
@@ -115,7 +115,7 @@ static void any_change_mends_the_links_and_loses_no_other_node(void **state)
     for (uint64_t seed = 0; seed < 60; seed++) {
         uint64_t kept = 0;
         ct_tree *tree = edited(random_tree(seed, TREE_TANGLED, 1 + seed),
-                               &(ct_editor){splice_every_third, NULL, &kept});
+                               &(ct_editor){.edit_node = splice_every_third, .context = &kept});
         ct_statistics statistics;
         assert_ok(ct_tree_statistics(tree, &statistics, NULL), NULL);
         assert_int_equal(statistics.nodes, kept);
@@ -132,6 +132,78 @@ static void an_unknown_verdict_is_refused(void **state)
     ct_error error;
     assert_status(ct_transform(tree, &by_initial, &result, &error), CT_ERR_ARGUMENT, &error);
     assert_null(result);
+    ct_tree_free(tree);
+}
+
+/* The text lies on the stack, since it is copied at once. */
+static ct_verdict add_depth_and_name(void *context, const ct_node *node, size_t depth,
+                                     ct_edit *edit)
+{
+    char initial[] = {node->name.data[0], '\0'};
+    ct_edit_add_arg(edit, "depth", ct_u64_value(depth));
+    ct_edit_add_arg(edit, "was", ct_string_value(ct_str(initial)));
+    initial[0] = '?';
+    return edit_by_initial(context, node, depth, edit);
+}
+
+static void added_args_follow_a_nodes_own_and_go_with_a_node_that_goes(void **state)
+{
+    (void)state;
+    ct_editor editor = {.edit_node = add_depth_and_name};
+    assert_string_equal(
+        take_outline(edited(tree_of("E:0+9{depth=7}[D:0+1 S:1+3[b:1+1] E:5+1]"), &editor)),
+        "E:0+9{depth=7,depth=1,was=\"E\"}[b:1+1{depth=3,was=\"b\"}]");
+    assert_same_bytes(take_bytes(edited(tree_of("a:0+9[D:0+1 E:5+1]"), &editor)),
+                      take_bytes(edited(tree_of("a:0+9"), &editor)));
+}
+
+static ct_metadata give_tid(void *context, const ct_thread *thread)
+{
+    ct_arg *entry = context;
+    *entry = (ct_arg){ct_str("tid"), ct_u64_value(ct_thread_key_of(thread).tid)};
+    return (ct_metadata){entry, 1};
+}
+
+static void metadata_is_added_to_the_tree_and_to_each_thread(void **state)
+{
+    (void)state;
+    ct_arg note = {ct_str("note"), ct_string_value(ct_str("fast"))};
+    ct_tree *tree =
+        edited(trace_of("ns", 5, "a:0+1 @1.2.0 b:0+1"), &(ct_editor){.metadata = {&note, 1}});
+    tree =
+        edited(tree, &(ct_editor){.context = &(ct_arg){.key = {0}}, .thread_metadata = give_tid});
+    assert_text(ct_metadata_find(ct_tree_metadata(tree), "note")->as.string, "fast");
+    assert_text(ct_tree_measure(tree).unit, "ns");
+    for (size_t i = 0; i < 2; i++) {
+        ct_metadata metadata = ct_thread_metadata(ct_tree_thread(tree, i));
+        assert_int_equal(ct_metadata_find(metadata, "tid")->as.u64, i + 1);
+    }
+    assert_string_equal(take_outline(tree), "a:0+1 @1.2.0 b:0+1");
+}
+
+static ct_verdict add_invalid_arg(void *context, const ct_node *node, size_t depth, ct_edit *edit)
+{
+    (void)context;
+    (void)node;
+    (void)depth;
+    ct_edit_add_arg(edit, "k", (ct_value){.type = (ct_type)99});
+    return CT_KEEP;
+}
+
+static void an_invalid_value_or_a_new_unit_is_refused(void **state)
+{
+    (void)state;
+    ct_arg unit = {ct_str(CT_KEY_UNIT), ct_string_value(ct_str("ns"))};
+    ct_arg invalid = {ct_str("k"), {.type = (ct_type)99}};
+    const ct_editor editors[] = {
+        {.edit_node = add_invalid_arg}, {.metadata = {&unit, 1}}, {.metadata = {&invalid, 1}}};
+    ct_tree *tree = tree_of("a:0+2");
+    for (size_t i = 0; i < CT_COUNT_OF(editors); i++) {
+        ct_tree *result = tree;
+        ct_error error;
+        assert_status(ct_transform(tree, &editors[i], &result, &error), CT_ERR_ARGUMENT, &error);
+        assert_null(result);
+    }
     ct_tree_free(tree);
 }
 
@@ -199,11 +271,25 @@ static ct_status edit_copy_and_weigh(const ct_allocator *allocator, void *contex
     return status;
 }
 
+static ct_status add_everything(const ct_allocator *allocator, void *context)
+{
+    ct_arg note = {ct_str("note"), ct_string_value(ct_str("fast"))};
+    ct_editor editor = {add_depth_and_name, NULL, &(ct_arg){.key = {0}}, {&note, 1}, give_tid};
+    ct_tree *tree = NULL;
+    ct_tree *result = NULL;
+    ct_status status = load_with(allocator, *(ct_string *)context, &tree);
+    status = status == CT_OK ? ct_transform(tree, &editor, &result, NULL) : status;
+    ct_tree_free(result);
+    ct_tree_free(tree);
+    return status;
+}
+
 static void running_out_of_memory_leaks_nothing(void **state)
 {
     (void)state;
     ct_string bytes = take_bytes(trace_of("ns", 5, "E:0+9[R:1+2{n=1,k=\"v\"} D:4+1] @2.1.0 a:0+1"));
     sweep_allocations(edit_copy_and_weigh, &bytes);
+    sweep_allocations(add_everything, &bytes);
 }
 
 int main(void)
@@ -216,6 +302,9 @@ int main(void)
         cmocka_unit_test(a_transform_that_keeps_everything_changes_nothing),
         cmocka_unit_test(any_change_mends_the_links_and_loses_no_other_node),
         cmocka_unit_test(an_unknown_verdict_is_refused),
+        cmocka_unit_test(added_args_follow_a_nodes_own_and_go_with_a_node_that_goes),
+        cmocka_unit_test(metadata_is_added_to_the_tree_and_to_each_thread),
+        cmocka_unit_test(an_invalid_value_or_a_new_unit_is_refused),
         cmocka_unit_test(weighing_adds_up_an_arg_of_calls_and_marks),
         cmocka_unit_test(fractions_weigh_exactly_by_a_scale),
         cmocka_unit_test(a_weight_that_is_absent_or_too_large_is_refused),
