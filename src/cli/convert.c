@@ -1,80 +1,77 @@
-#include "cli/console.h"
-#include "cli/input.h"
-#include "cli/output.h"
-#include "cli/progress.h"
+/* `calltree convert`: reads files of any format as one job, and writes the job in one format. */
+#include "cli/cli.h"
+
 #include "core/base/units.h"
+#include "core/io/destination.h"
+#include "core/io/path.h"
 
-typedef struct conversion {
-    const char *output;
-    const char *unit;
-    ct_export_options export;
-    cli_format_options to;
-    cli_input input;
-} conversion;
+static const char *output;
+static cli_format output_format;
+static ct_export_options export;
 
-static const char *read_level(const char *value, void *target)
+static const char *read_level(const cli_option *option, const char *value)
 {
-    if (value[0] < '1' || value[0] > '9' || value[1] != '\0') {
-        return "a number from 1 to 9";
-    }
-    *(int *)target = value[0] - '0';
-    return NULL;
+    *(int *)option->target = value[0] - '0';
+    return value[0] >= '1' && value[0] <= '9' && value[1] == '\0' ? NULL : "a number from 1 to 9";
 }
 
-static const char *read_unit(const char *value, void *target)
+static const char *read_unit(const cli_option *option, const char *value)
 {
     int exponent = 0;
-    return ct_unit_exponent(ct_str(value), &exponent) ? cli_read_text(value, target)
+    return ct_unit_exponent(ct_str(value), &exponent) ? cli_read_text(option, value)
                                                       : "one of ps, ns, us, ms, s";
 }
 
-static void add_options(cli_parser *parser, conversion *work)
+static const cli_option convert_options[] = {
+    {"output", "OUT", cli_read_output, &output, "the file to write, in its extension's format"},
+    {"unit", "UNIT", read_unit, &cli_job_options.unit, "convert times to ps, ns, us, ms or s"},
+    {"no-args", NULL, cli_read_flag, &export.omit_args, "leave the args out"},
+    {"level", "N", read_level, &export.save.level, "compress from 1 (fastest) to 9 (smallest)"},
+    {"sync", NULL, cli_read_flag, &export.save.sync, "wait until the file is on the disk"},
+};
+
+static void declare_options(void)
 {
-    cli_add_output(parser, &work->output, "the file to write, in its extension's format");
-    cli_add_option(parser, "unit", "UNIT", read_unit, &work->unit,
-                   "convert times to ps, ns, us, ms or s");
-    cli_add_flag(parser, "no-args", &work->export.omit_args, "leave the args out");
-    cli_add_option(parser, "level", "N", read_level, &work->export.save.level,
-                   "compress from 1 (fastest) to 9 (smallest)");
-    cli_add_flag(parser, "sync", &work->export.save.sync, "wait until the file is on the disk");
-    cli_add_format_options(parser, &work->to, true);
-    cli_add_input_options(parser, &work->input);
+    cli_declare(convert_options, CT_COUNT_OF(convert_options));
+    cli_declare_format_options(&output_format, true);
+    cli_declare_input_options();
 }
 
-static ct_status export_job(conversion *work, cli_job *job)
+bool cli_has_unknown_extension(const char *path)
 {
-    cli_progress progress;
-    ct_export_options options = work->export;
-    options.save.threads = cli_thread_count(&work->input);
-    options.format = work->to.format;
-    options.settings = work->to.settings;
-    options.setting_count = work->to.setting_count;
-    options.progress = cli_progress_begin(&progress, "writing");
-    options.warnings = cli_progress_warnings(&progress);
-    job->options.unit = work->unit;
-    ct_status status = ct_job_export(job->inputs, &job->options, cli_output_path(work->output),
-                                     &options, &job->error);
-    cli_progress_clear(&progress);
-    return status;
+    size_t name_at = ct_path_directory_size(path);
+    size_t end = ct_path_without_gz(path).size;
+    return end > name_at && memchr(path + name_at + 1, '.', end - name_at - 1) &&
+           !ct_format_of_path(path);
 }
 
-static cli_exit run_convert(cli_parser *parser)
+ct_status cli_export(cli_job *job, const char *path, ct_export_options options)
 {
-    conversion work = {0};
-    add_options(parser, &work);
-    if (!cli_parse(parser)) {
-        return parser->exit;
+    options.save.threads = cli_job_options.import.load.threads;
+    options.progress = cli_begin_progress("writing");
+    options.warnings = cli_warnings;
+    return ct_job_export(job->inputs, &cli_job_options, cli_output_path(path), &options,
+                         &job->error);
+}
+
+static ct_status write_output(cli_job *job)
+{
+    export.format = output_format.name;
+    export.settings = output_format.settings;
+    export.setting_count = output_format.setting_count;
+    return cli_export(job, output, export);
+}
+
+static cli_exit run_convert(ct_text_list files)
+{
+    if (!output) {
+        return cli_misuse("convert needs -o and a file to write");
     }
-    if (!work.output) {
-        return cli_misuse(parser->command, "convert needs -o and a file to write");
+    if (!output_format.name && cli_has_unknown_extension(output)) {
+        return cli_misuse("no format has the extension of '%s'; give --to with %s", output,
+                          cli_format_names(true));
     }
-    if (!work.to.format && cli_has_unknown_extension(work.output)) {
-        return cli_misuse(parser->command, "no format has the extension of '%s'; give --to with %s",
-                          work.output, work.to.need);
-    }
-    cli_job job;
-    ct_status status = cli_begin_job(&job, &work.input, parser->files, parser->file_count);
-    return cli_end_job(&job, status == CT_OK ? export_job(&work, &job) : status);
+    return cli_run_job(files, NULL, write_output);
 }
 
 const cli_command cli_convert = {
@@ -83,5 +80,6 @@ const cli_command cli_convert = {
     .summary = "Read files of any format and write them as one",
     .examples = "  calltree convert traces/ -o job.ctz\n"
                 "  calltree convert run.ct --since 2s --until 2.5s -o slice.json\n",
+    .declare_options = declare_options,
     .run = run_convert,
 };

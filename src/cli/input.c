@@ -1,112 +1,229 @@
-#include "cli/input.h"
+/* What every subcommand that reads files has in common: the options for reading and for selecting
+ * calls, which fill in `cli_job_options`, and running the library on the files as one job. */
+#include "cli/cli.h"
 
-#include "cli/console.h"
-#include "core/base/error.h"
 #include "core/base/machine.h"
 #include "text/decimal.h"
-#include "text/number.h"
 
 #include <limits.h>
-#include <stdlib.h>
 
-const char *cli_read_size(const char *value, void *target)
+cli_mpi_rank cli_mpi;
+ct_job_options cli_job_options;
+
+/* ---- Formats --------------------------------------------------------------------------------- */
+
+/* The help of --from and --to lists the formats that each takes. */
+static const char *read_format(const cli_option *option, const char *value)
 {
-    cli_number *size = target;
-    size->is_given = ct_parse_size(value, &size->value);
-    return size->is_given ? NULL : "a size such as 4096, 512M or 8G";
+    const ct_format *format = ct_format_named(value);
+    bool is_for_export = strcmp(option->name, "to") == 0;
+    bool is_good = format && (is_for_export ? format->can_export : format->can_import);
+    return is_good ? cli_read_text(option, value) : option->help;
 }
 
-void cli_add_input_options(cli_parser *parser, cli_input *input)
+/* A setting is an option that belongs to one format. The library is the judge of its value. */
+static const char *read_setting(const cli_option *option, const char *value)
 {
-    input->partners = parser->partners;
-    ct_import_options *import = &input->import;
-    cli_begin_section(parser, "Reading");
-    cli_add_format_options(parser, &input->from, false);
-    cli_add_flag(parser, "strict", &import->strict, "fail on a damaged line or a cut tail");
-    cli_add_flag(parser, "salvage", &import->load.salvage,
-                 "keep every whole node of a calltree file that is cut short");
-    cli_add_flag(parser, "map", &import->load.map, "map a plain file instead of reading it");
-    cli_add_option(parser, "max-memory", "SIZE", cli_read_size, &input->max_memory,
-                   "use no more than this (default: half of memory)");
-    cli_add_option(parser, "max-line", "SIZE", cli_read_size, &input->max_line,
-                   "refuse a longer line or string (default: 64M)");
-    cli_add_option(parser, "max-nesting", "N", cli_read_number, &input->max_nesting,
-                   "refuse JSON that nests deeper (default: 512)");
-    cli_add_option(parser, "weight", "NAME", cli_read_text, &input->import.weight,
-                   "weigh by this value column or arg");
-    cli_add_option(parser, "threads", "N", cli_read_number, &input->threads,
-                   parser->partners ? "use at most N threads on each rank (default: 1)"
-                                    : "use at most N threads (default: one a core)");
-    cli_add_selection_options(parser, &input->selection);
+    cli_format *chosen = option->target;
+    ct_setting setting = {option->name, value};
+    chosen->settings =
+        cli_appended(chosen->settings, chosen->setting_count++, &setting, sizeof setting);
+    return chosen->setting_count > CLI_MOST_REPEATS ? "to be given less often" : NULL;
 }
 
-unsigned cli_thread_count(const cli_input *input)
+const char *cli_format_names(bool is_for_export)
 {
-    if (!input->threads.is_given) {
-        return input->partners ? 1 : ct_os_processor_count();
+    const char *names = NULL;
+    const ct_format *format = NULL;
+    for (size_t i = 0; (format = ct_format_at(i)); i++) {
+        if (is_for_export ? format->can_export : format->can_import) {
+            names = names ? cli_text("%s, %s", names, format->name) : format->name;
+        }
     }
-    return input->threads.value < UINT_MAX ? (unsigned)input->threads.value : UINT_MAX;
+    return cli_text("one of %s", names);
 }
 
-/* They point into `input`. */
-static ct_import_options import_options(cli_input *input)
+void cli_declare_format_options(cli_format *chosen, bool is_for_export)
 {
-    ct_import_options options = input->import;
-    options.load.max_memory = ct_size_from_u64(input->max_memory.value);
-    options.load.threads = cli_thread_count(input);
-    options.max_line = ct_size_from_u64(input->max_line.value);
-    options.max_nesting = ct_size_from_u64(input->max_nesting.value);
-    options.format = input->from.format;
-    options.settings = input->from.settings;
-    options.setting_count = input->from.setting_count;
-    options.found = &input->format;
-    return options;
-}
-
-ct_status cli_list_inputs(cli_job *job, const char *const *files, int file_count)
-{
-    size_t count = (size_t)file_count;
-    const char **paths = calloc(count, sizeof *paths);
-    if (!paths) {
-        return ct_fail(&job->error, CT_ERR_MEMORY, 0, "out of memory");
+    cli_declare(&(cli_option){is_for_export ? "to" : "from", "FORMAT", read_format, &chosen->name,
+                              cli_format_names(is_for_export)},
+                1);
+    if (is_for_export) {
+        cli_declare(&(cli_option){.help = "Writing particular formats"}, 1);
     }
+    const ct_format *format = NULL;
+    for (size_t i = 0; (format = ct_format_at(i)); i++) {
+        for (size_t j = 0; j < format->setting_count; j++) {
+            const ct_setting_info *info = &format->settings[j];
+            cli_option row = {info->name, info->value_name, read_setting, chosen, info->help};
+            cli_declare(&row, info->is_for_export == is_for_export ? 1 : 0);
+        }
+    }
+}
+
+/* ---- Selecting ------------------------------------------------------------------------------- */
+
+/* A bad pattern is a misuse, to be reported before any file is read. The library is the judge, so
+ * it is asked to make the selection from an empty tree. */
+static bool is_valid(ct_selection trial)
+{
+    ct_tree *nothing = NULL;
+    ct_tree *selected = NULL;
+    ct_builder *builder = NULL;
+    bool is_accepted = ct_builder_new(NULL, &builder, NULL) == CT_OK &&
+                       ct_builder_finish(builder, 0, &nothing, NULL) == CT_OK &&
+                       ct_select(nothing, &trial, &selected, NULL) == CT_OK;
+    ct_tree_free(selected);
+    ct_tree_free(nothing);
+    ct_builder_free(builder);
+    return is_accepted;
+}
+
+#define REGEX "an extended regular expression (with [0-9] for \\d)"
+
+const char *cli_read_pattern(const cli_option *option, const char *value)
+{
+    return is_valid((ct_selection){.names = {&value, 1}}) ? cli_read_list(option, value) : REGEX;
+}
+
+static const char *read_rename(const cli_option *option, const char *value)
+{
+    return is_valid((ct_selection){.renames = {&value, 1}}) ? cli_read_list(option, value)
+                                                            : REGEX ", = and the new text";
+}
+
+static const char *read_condition(const cli_option *option, const char *value)
+{
+    return is_valid((ct_selection){.conditions = {&value, 1}})
+               ? cli_read_list(option, value)
+               : "KEY, one of = != > >= < <=, and a number; or after = or !=, " REGEX;
+}
+
+static const char *read_quantity(const cli_option *option, const char *value)
+{
+    return ct_is_quantity(value) ? cli_read_text(option, value)
+                                 : "a number, with ps, ns, us, ms or s for a time";
+}
+
+static ct_selection selection;
+
+static const cli_option selection_options[] = {
+    {.help = "Selecting calls (those that enclose a selected call stay)"},
+    {"rank", "N", cli_read_ids, &selection.ranks, "keep this rank"},
+    {"pid", "P", cli_read_ids, &selection.pids, "keep this process"},
+    {"tid", "T", cli_read_ids, &selection.tids, "keep this thread"},
+    {"name", "REGEX", cli_read_pattern, &selection.names, "keep calls whose name matches"},
+    {"category", "REGEX", cli_read_pattern, &selection.categories,
+     "keep calls whose category matches"},
+    {"where", "TEST", read_condition, &selection.conditions,
+     "keep calls by an arg, as in KEY=REGEX or KEY>N"},
+    {"callees", NULL, cli_read_flag, &selection.keeps_callees,
+     "keep what those calls call as well"},
+    {"exclude", "REGEX", cli_read_pattern, &selection.excluded_names,
+     "drop calls by name, with their callees"},
+    {"exclude-category", "REGEX", cli_read_pattern, &selection.excluded_categories,
+     "drop calls by category, with their callees"},
+    {"hide", "REGEX", cli_read_pattern, &selection.hidden_names,
+     "drop calls by name, but keep their callees"},
+    {"since", "TIME", read_quantity, &selection.since,
+     "keep calls that run after this, from the first start"},
+    {"until", "TIME", read_quantity, &selection.until,
+     "keep calls that run before this, from the first start"},
+    {"clip", NULL, cli_read_flag, &selection.clips, "cut calls off at --since and --until"},
+    {"min-duration", "TIME", read_quantity, &selection.least_duration,
+     "keep calls that last this long, such as 1.5ms"},
+    {"depth", "N", cli_read_count, &selection.depth, "keep N levels; 1 is the roots alone"},
+    {"rename", "REGEX=TEXT", read_rename, &selection.renames,
+     "replace each match in a name; \\1 is a group"},
+};
+
+/* ---- Reading --------------------------------------------------------------------------------- */
+
+static cli_format input_format;
+static size_t thread_count = SIZE_MAX; /* which stands for the default */
+
+static const cli_option reading_options[] = {
+    {"strict", NULL, cli_read_flag, &cli_job_options.import.strict,
+     "fail on a damaged line or a cut tail"},
+    {"salvage", NULL, cli_read_flag, &cli_job_options.import.load.salvage,
+     "keep every whole node of a calltree file that is cut short"},
+    {"map", NULL, cli_read_flag, &cli_job_options.import.load.map,
+     "map a plain file instead of reading it"},
+    {"max-memory", "SIZE", cli_read_size, &cli_job_options.import.load.max_memory,
+     "use no more than this (default: half of memory)"},
+    {"max-line", "SIZE", cli_read_size, &cli_job_options.import.max_line,
+     "refuse a longer line or string (default: 64M)"},
+    {"max-nesting", "N", cli_read_number, &cli_job_options.import.max_nesting,
+     "refuse JSON that nests deeper (default: 512)"},
+    {"weight", "NAME", cli_read_text, &cli_job_options.import.weight,
+     "weigh by this value column or arg"},
+};
+
+void cli_declare_input_options(void)
+{
+    const char *threads_help = cli_mpi.crew ? "use at most N threads on each rank (default: 1)"
+                                            : "use at most N threads (default: one a core)";
+    cli_declare(&(cli_option){.help = "Reading"}, 1);
+    cli_declare_format_options(&input_format, false);
+    cli_declare(reading_options, CT_COUNT_OF(reading_options));
+    cli_declare(&(cli_option){"threads", "N", cli_read_number, &thread_count, threads_help}, 1);
+    cli_declare(selection_options, CT_COUNT_OF(selection_options));
+}
+
+/* ---- Jobs ------------------------------------------------------------------------------------ */
+
+static void complete_job_options(void)
+{
+    ct_import_options *import = &cli_job_options.import;
+    if (thread_count == SIZE_MAX) {
+        thread_count = cli_mpi.crew ? 1 : ct_os_processor_count();
+    }
+    import->format = input_format.name;
+    import->settings = input_format.settings;
+    import->setting_count = input_format.setting_count;
+    import->load.threads = (unsigned)ct_size_min(thread_count, UINT_MAX);
+    import->load.warnings = cli_warnings;
+    import->progress = cli_begin_progress("reading");
+    cli_job_options.selection = selection;
+    cli_job_options.crew = cli_mpi.crew;
+}
+
+static ct_status list_inputs(const char *const *files, size_t count, ct_inputs **inputs,
+                             ct_error *error)
+{
+    const char **paths = cli_allocate(count * sizeof *paths);
     for (size_t i = 0; i < count; i++) {
         paths[i] = strcmp(files[i], "-") == 0 ? "/dev/stdin" : files[i];
     }
-    ct_inputs **list = job->inputs ? &job->others : &job->inputs;
-    ct_status status = ct_job_list(paths, count, &job->options, list, &job->error);
-    free(paths);
+    return ct_job_list(paths, count, &cli_job_options, inputs, error);
+}
+
+ct_status cli_try_job(cli_job *job, cli_work *work)
+{
+    if (cli_mpi.crew) {
+        cli_mpi.join_job();
+    }
+    complete_job_options();
+    ct_status status = list_inputs(job->files.items, job->files.count, &job->inputs, &job->error);
+    if (status == CT_OK && job->other_file) {
+        status = list_inputs(&job->other_file, 1, &job->other_inputs, &job->error);
+    }
+    if (status == CT_OK) {
+        status = work(job);
+    }
+    cli_clear_progress();
+    ct_writer_flush(&cli_out);
+    ct_inputs_free(job->inputs);
+    ct_inputs_free(job->other_inputs);
     return status;
 }
 
-ct_status cli_begin_job(cli_job *job, cli_input *input, const char *const *files, int file_count)
+cli_exit cli_run_job(ct_text_list files, const char *other_file, cli_work *work)
 {
-    *job = (cli_job){
-        .options.import = import_options(input),
-        .options.selection = cli_selection_of(&input->selection),
-    };
-    if (input->partners) {
-        job->options.crew = input->partners->crew;
-        job->follows = !input->partners->leads;
-        input->partners->begin(input->partners);
-    }
-    job->options.import.progress = cli_progress_begin(&job->progress, "reading");
-    job->options.import.load.warnings = cli_progress_warnings(&job->progress);
-    return cli_list_inputs(job, files, file_count);
-}
-
-void cli_free_job(cli_job *job)
-{
-    cli_progress_clear(&job->progress);
-    ct_inputs_free(job->inputs);
-    ct_inputs_free(job->others);
-}
-
-cli_exit cli_end_job(cli_job *job, ct_status status)
-{
-    cli_free_job(job);
-    if (job->follows) {
+    cli_job job = {.files = files, .other_file = other_file};
+    ct_status status = cli_try_job(&job, work);
+    if (cli_mpi.is_follower) {
         return CLI_FAILURE;
     }
-    return status == CT_OK ? CLI_SUCCESS : cli_fail(&job->error);
+    return status == CT_OK ? CLI_SUCCESS : cli_fail(&job.error);
 }

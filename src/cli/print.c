@@ -1,5 +1,7 @@
-#include "cli/console.h"
-#include "cli/input.h"
+/* `calltree print`: writes every call on a line of its own, indented under its caller. The calls
+ * come from the library in batches, so a thread of any length can be printed. */
+#include "cli/cli.h"
+
 #include "core/base/error.h"
 #include "job/visit.h"
 #include "text/escape.h"
@@ -12,14 +14,17 @@ enum {
     DEEPEST_INDENT = 64
 };
 
-typedef struct printer {
-    ct_batch_sink sink;
-    bool shows_args;
-    bool shows_starts;
-    bool has_begun;
-    ct_measure measure;
-    ct_writer *out;
-} printer;
+static bool shows_args;
+static bool shows_starts;
+
+static const cli_option options[] = {
+    {"args", NULL, cli_read_flag, &shows_args, "show each call's args"},
+    {"starts", NULL, cli_read_flag, &shows_starts,
+     "show each call's exact start, in the tree's unit"},
+};
+
+static bool has_printed_thread;
+static ct_measure measure; /* the unit of the times, which all threads share */
 
 static void write_flags(ct_writer *out, uint32_t flags)
 {
@@ -40,14 +45,12 @@ static void write_args(ct_writer *out, const ct_node *node)
     }
 }
 
-static void print_node(const printer *print, const ct_node *node, size_t depth)
+static void write_call(ct_writer *out, const ct_node *node, size_t depth)
 {
-    ct_writer *out = print->out;
-    if (print->shows_starts) {
-        ct_write_format(out, "%20s",
-                        ct_decimal_text(ct_sum_of(node->start), print->measure.scale).text);
+    if (shows_starts) {
+        ct_write_format(out, "%20s", ct_decimal_text(ct_sum_of(node->start), measure.scale).text);
     }
-    ct_write_format(out, "%12s", ct_quantity_text((double)node->duration, &print->measure).text);
+    ct_write_format(out, "%12s", ct_quantity_text((double)node->duration, &measure).text);
     ct_write_repeated(out, ' ', 2 * ct_size_min(depth, DEEPEST_INDENT));
     if (depth > DEEPEST_INDENT) {
         ct_write_format(out, "(depth %zu) ", depth);
@@ -59,14 +62,15 @@ static void print_node(const printer *print, const ct_node *node, size_t depth)
         ct_write_char(out, ']');
     }
     write_flags(out, node->flags);
-    if (print->shows_args) {
+    if (shows_args) {
         write_args(out, node);
     }
     ct_write_char(out, '\n');
 }
 
-static void write_key_part(ct_writer *out, const ct_thread *thread, const char *label,
-                           uint32_t number, const char *name_key)
+/* Writes "pid 7", say, and the name that the thread's metadata gives to that number. */
+static void write_id(ct_writer *out, const ct_thread *thread, const char *label, uint32_t number,
+                     const char *name_key)
 {
     ct_write_format(out, "%s %" PRIu32, label, number);
     const ct_value *name = ct_metadata_find(ct_thread_metadata(thread), name_key);
@@ -79,51 +83,46 @@ static void write_key_part(ct_writer *out, const ct_thread *thread, const char *
 static void write_heading(ct_writer *out, const ct_thread *thread)
 {
     ct_thread_key key = ct_thread_key_of(thread);
-    write_key_part(out, thread, "pid", key.pid, CT_KEY_PROCESS_NAME);
-    write_key_part(out, thread, ", tid", key.tid, CT_KEY_THREAD_NAME);
-    write_key_part(out, thread, ", host", key.host, CT_KEY_HOST_NAME);
+    write_id(out, thread, "pid", key.pid, CT_KEY_PROCESS_NAME);
+    write_id(out, thread, ", tid", key.tid, CT_KEY_THREAD_NAME);
+    write_id(out, thread, ", host", key.host, CT_KEY_HOST_NAME);
     ct_write_char(out, '\n');
 }
 
 static ct_status print_batch(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
 {
-    printer *print = (printer *)sink;
+    (void)sink;
     if (batch->is_first) {
-        if (!print->has_begun) {
-            print->measure = ct_tree_measure(batch->thread->tree);
+        if (!has_printed_thread) {
+            measure = ct_tree_measure(batch->thread->tree);
         }
-        ct_write_text(print->out, print->has_begun ? "\n" : "");
-        print->has_begun = true;
-        write_heading(print->out, batch->thread);
+        ct_write_text(&cli_out, has_printed_thread ? "\n" : "");
+        has_printed_thread = true;
+        write_heading(&cli_out, batch->thread);
     }
     for (const ct_call *call = batch->calls; call < batch->calls + batch->count; call++) {
         ct_node node = ct_node_of_call(batch->thread, call);
-        print_node(print, &node, call->depth);
+        write_call(&cli_out, &node, call->depth);
     }
-    return ct_writer_failed(print->out) ? ct_fail_like(error, &print->out->error) : CT_OK;
+    return ct_writer_failed(&cli_out) ? ct_fail_like(error, &cli_out.error) : CT_OK;
 }
 
-static cli_exit run_print(cli_parser *parser)
+static ct_status print_calls(cli_job *job)
 {
-    printer print = {.sink.take = print_batch};
-    cli_input input = {0};
-    cli_add_flag(parser, "args", &print.shows_args, "show each call's args");
-    cli_add_flag(parser, "starts", &print.shows_starts,
-                 "show each call's exact start, in the tree's unit");
-    cli_add_input_options(parser, &input);
-    if (!cli_parse(parser)) {
-        return parser->exit;
-    }
-    cli_console console;
-    print.out = cli_console_open(&console);
-    cli_job job;
-    ct_status status = cli_begin_job(&job, &input, parser->files, parser->file_count);
-    if (status == CT_OK) {
-        ct_scan_options wants = {.limits_args = !print.shows_args};
-        status = ct_job_read(job.inputs, &job.options, wants, &print.sink, &job.error);
-    }
-    cli_free_job(&job);
-    return cli_console_close(&console, status, &job.error);
+    ct_scan_options scan = {.limits_args = !shows_args};
+    ct_batch_sink sink = {.take = print_batch};
+    return ct_job_read(job->inputs, &cli_job_options, scan, &sink, &job->error);
+}
+
+static void declare_options(void)
+{
+    cli_declare(options, CT_COUNT_OF(options));
+    cli_declare_input_options();
+}
+
+static cli_exit run_print(ct_text_list files)
+{
+    return cli_run_job(files, NULL, print_calls);
 }
 
 const cli_command cli_print = {
@@ -131,5 +130,6 @@ const cli_command cli_print = {
     .synopsis = "FILE... [--depth N] [--pid P] [--tid T] [--args]",
     .summary = "Show every call, indented under its caller",
     .examples = "  calltree print run.ct --depth 3 --args\n",
+    .declare_options = declare_options,
     .run = run_print,
 };

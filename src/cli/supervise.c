@@ -1,6 +1,10 @@
-#include "cli/supervise.h"
-
-#include "core/base/compiler.h"
+/* Runs a program for `calltree record` as if the shell had run it: the program gets the signals
+ * that are sent to the command, and the command ends the way that the program did.
+ *
+ * The command blocks those signals and waits for them in a loop. On Linux it also becomes the
+ * parent of any descendant that loses its own, so that it can wait until all have stopped
+ * recording. */
+#include "cli/cli.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -24,17 +28,31 @@ enum {
 
 typedef struct supervisor {
     pid_t child; /* 0 once it has ended */
-    int wait_status;
-    ct_buffer *endings;
-    int witness; /* a socket, or -1 */
+    int witness; /* a socket to the witness process, or -1 */
+    cli_outcome *outcome;
 } supervisor;
+
+static sigset_t set_of(int number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    return set;
+}
+
+static void unblock(int number)
+{
+    sigset_t set = set_of(number);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+}
 
 /* ---- The witness ----------------------------------------------------------------------------- */
 
 /* A signal that was sent to the whole process group has reached the program already, and one that
  * was sent to this process alone must be passed on. Nothing in a signal tells which it was. So a
- * further process waits in the group with the signals blocked, and says whether it has one too. The
- * kernel signals a group's newer members first. */
+ * further process, the witness, waits in the group with the signals blocked. Sent a signal's
+ * number, it answers whether it has that signal too. The kernel signals a group's newer members
+ * first, so the answer cannot come too early. The witness ends when its socket is closed. */
 static _Noreturn void bear_witness(int socket)
 {
 #ifdef __linux__
@@ -42,9 +60,7 @@ static _Noreturn void bear_witness(int socket)
 #endif
     int number = 0;
     while (recv(socket, &number, sizeof number, MSG_WAITALL) == sizeof number) {
-        sigset_t one;
-        sigemptyset(&one);
-        sigaddset(&one, number);
+        sigset_t one = set_of(number);
         bool has_it = sigtimedwait(&one, NULL, &(struct timespec){0}) == number;
         send(socket, &has_it, sizeof has_it, MSG_NOSIGNAL);
     }
@@ -72,41 +88,27 @@ static bool was_witnessed(const supervisor *work, int number)
            recv(work->witness, &has_it, sizeof has_it, 0) == sizeof has_it && has_it;
 }
 
-/* It ends once its socket is closed. */
-static void dismiss_witness(supervisor *work)
-{
-    if (work->witness >= 0) {
-        close(work->witness);
-    }
-    work->witness = -1;
-}
-
 /* ---- Waiting --------------------------------------------------------------------------------- */
 
-static uint64_t monotonic_time(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
-}
-
-/* False once no descendant is left. */
+/* Notes the descendants that have ended. Returns false once none is left. */
 static bool reap(supervisor *work)
 {
     int status = 0;
     pid_t ended = 0;
     while ((ended = waitpid(-1, &status, WNOHANG)) > 0) {
-        ct_buffer_append(work->endings, &(cli_ending){ended, monotonic_time()}, sizeof(cli_ending));
+        (void)CT_APPEND(cli_heap(), &work->outcome->endings, (cli_ending){ended, cli_now()});
         if (ended == work->child) {
             work->child = 0;
-            work->wait_status = status;
-            dismiss_witness(work);
+            work->outcome->wait_status = status;
+            close(work->witness);
         }
     }
     return ended == 0;
 }
 
-/* The program may have left the group. What it sends to its parent is not for itself. */
+/* Sends a signal on to the program, unless the program has had it as a member of the group, or sent
+ * it to its parent itself. Of the kernel's own signals, only a hang-up comes to one process alone.
+ */
 static void pass_on(const supervisor *work, const siginfo_t *signal)
 {
     if (work->child == 0) {
@@ -119,7 +121,7 @@ static void pass_on(const supervisor *work, const siginfo_t *signal)
     }
 }
 
-/* After a signal that asks to end, those who outlive the program get only a second more. */
+/* After a signal that asks to end, descendants that outlive the program get only a second more. */
 static void wait_for_descendants(supervisor *work, const sigset_t *signals)
 {
     bool is_told_to_end = false;
@@ -140,26 +142,20 @@ static void wait_for_descendants(supervisor *work, const sigset_t *signals)
     }
 }
 
-static void unblock(int number)
+static int spawn(pid_t *child, ct_text_list program, const sigset_t *blocked)
 {
-    sigset_t one;
-    sigemptyset(&one);
-    sigaddset(&one, number);
-    sigprocmask(SIG_UNBLOCK, &one, NULL);
-}
-
-static int spawn(pid_t *child, char **program, const sigset_t *blocked)
-{
+    const char *end = NULL;
+    char **words = cli_appended(program.items, program.count, &end, sizeof end);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, blocked);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    int failure = posix_spawnp(child, program[0], NULL, &attributes, program, environ);
+    int failure = posix_spawnp(child, words[0], NULL, &attributes, words, environ);
     posix_spawnattr_destroy(&attributes);
     return failure;
 }
 
-int cli_supervise(char **program, int *wait_status, ct_buffer *endings)
+int cli_supervise(ct_text_list program, cli_outcome *outcome)
 {
     static const int awaited[] = {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
     sigset_t signals;
@@ -173,19 +169,20 @@ int cli_supervise(char **program, int *wait_status, ct_buffer *endings)
 #ifdef __linux__
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 #endif
-    supervisor work = {.endings = endings, .witness = -1};
+    supervisor work = {.outcome = outcome};
     int failure = spawn(&work.child, program, &original);
     if (failure == 0) {
         work.witness = start_witness();
         wait_for_descendants(&work, &signals);
     }
-    *wait_status = work.wait_status;
 
     /* The others stay blocked: `timeout`, for one, sends its signal twice. */
     unblock(SIGQUIT);
     return failure;
 }
 
+/* A shell's loop, for one, stops only if Ctrl-C killed its command. The program has dumped its own
+ * core, if any. */
 int cli_exit_like(int wait_status)
 {
     if (!WIFSIGNALED(wait_status)) {

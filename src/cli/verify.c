@@ -1,7 +1,10 @@
-#include "cli/console.h"
-#include "cli/input.h"
+/* `calltree verify`: checks each file on its own, and lists the faults in the links between its
+ * nodes. Any other damage ends the check of that file with an error. */
+#include "cli/cli.h"
+
 #include "core/base/error.h"
 #include "text/escape.h"
+#include "text/number.h"
 
 #include <inttypes.h>
 
@@ -9,54 +12,39 @@ enum {
     MOST_FAULTS_SHOWN = 100
 };
 
-typedef struct fault_list {
-    ct_writer *out;
-    uint64_t count;
-} fault_list;
-
 static void list_fault(void *context, const ct_error *fault)
 {
-    fault_list *faults = context;
-    if (++faults->count <= MOST_FAULTS_SHOWN) {
-        ct_write_format(faults->out, "byte %" PRIu64 ": %s\n", fault->offset, fault->message);
+    uint64_t *count = context;
+    if (++*count <= MOST_FAULTS_SHOWN) {
+        ct_write_format(&cli_out, "byte %" PRIu64 ": %s\n", fault->offset, fault->message);
     }
 }
 
-static cli_exit verify_path(cli_input *input, const char *path)
+static ct_status verify_file(cli_job *job)
 {
-    cli_console console;
-    fault_list faults = {.out = cli_console_open(&console)};
-    cli_job job;
-    ct_status status = cli_begin_job(&job, input, &path, 1);
+    const char *path = job->files.items[0];
+    uint64_t count = 0;
+    ct_listener faults = {list_fault, &count};
+    ct_status status = ct_job_verify(job->inputs, &cli_job_options, &faults, &job->error);
     if (status == CT_OK) {
-        status = ct_job_verify(job.inputs, &job.options, &(ct_listener){list_fault, &faults},
-                               &job.error);
-    }
-    cli_free_job(&job);
-    if (status == CT_OK) {
-        ct_write_shown(faults.out, ct_str(path));
-        ct_write_text(faults.out, ": ok\n");
+        ct_write_shown(&cli_out, ct_str(path));
+        ct_write_text(&cli_out, ": ok\n");
     } else if (status == CT_ERR_LINKS) {
-        if (faults.count > MOST_FAULTS_SHOWN) {
-            ct_write_format(faults.out, "and %" PRIu64 " more\n", faults.count - MOST_FAULTS_SHOWN);
+        if (count > MOST_FAULTS_SHOWN) {
+            ct_write_format(&cli_out, "and %" PRIu64 " more\n", count - MOST_FAULTS_SHOWN);
         }
-        ct_fail(&job.error, status, 0, "%" PRIu64 " %s in the links", faults.count,
-                faults.count == 1 ? "fault" : "faults");
-        ct_error_name_path(&job.error, status, path);
+        ct_fail(&job->error, status, 0, "%" PRIu64 " fault%s in the links", count,
+                ct_plural(count));
+        ct_error_name_path(&job->error, status, path);
     }
-    return cli_console_close(&console, status, &job.error);
+    return status;
 }
 
-static cli_exit run_verify(cli_parser *parser)
+static cli_exit run_verify(ct_text_list files)
 {
-    cli_input input = {0};
-    cli_add_input_options(parser, &input);
-    if (!cli_parse(parser)) {
-        return parser->exit;
-    }
     cli_exit result = CLI_SUCCESS;
-    for (int i = 0; i < parser->file_count; i++) {
-        if (verify_path(&input, parser->files[i]) != CLI_SUCCESS) {
+    for (size_t i = 0; i < files.count; i++) {
+        if (cli_run_job((ct_text_list){&files.items[i], 1}, NULL, verify_file) != CLI_SUCCESS) {
             result = CLI_FAILURE;
         }
     }
@@ -68,5 +56,6 @@ const cli_command cli_verify = {
     .synopsis = "FILE...",
     .summary = "Check every byte and every link",
     .examples = "  calltree verify run.ct\n",
+    .declare_options = cli_declare_input_options,
     .run = run_verify,
 };

@@ -1,54 +1,56 @@
 /* calltree-mpi: calltree's own commands, run by all the ranks of an MPI job.
  *
- * Rank 0 starts alone, so that help or a misuse is printed once. The others follow when it has come
- * as far as the inputs. */
-#include "cli/console.h"
-#include "cli/program.h"
+ * Rank 0 reads the command line alone, so that help or a misuse is printed once. It then tells the
+ * other ranks whether there is a job to join. If so, they run the same command line, and the
+ * library shares the files among them. All ranks exit with rank 0's status. */
+#include "cli/cli.h"
 
 #include <calltree/mpi.h>
 #include <stdlib.h>
 
-static const cli_command *const commands[] = {&cli_info, &cli_convert, &cli_report, &cli_diff,
-                                              &cli_flamegraph};
+static const cli_command *const commands[] = {&cli_info, &cli_convert,    &cli_report,
+                                              &cli_diff, &cli_flamegraph, NULL};
 
 static const cli_program program = {
     .name = "calltree-mpi",
     .summary = "Shares the files of a command among the ranks of an MPI job.",
     .commands = commands,
-    .command_count = CT_COUNT_OF(commands),
 };
 
-/* Returns rank 0's `number`. */
-static int follow_first(int number)
+static bool has_joined_job;
+
+/* Every rank calls this, and gets the number that rank 0 gave. */
+static int broadcast(int number)
 {
     MPI_Bcast(&number, 1, MPI_INT, 0, MPI_COMM_WORLD);
     return number;
 }
 
-static void begin(cli_partners *partners)
+static void join_job(void)
 {
-    if (partners->leads) {
-        follow_first(true);
+    if (!cli_mpi.is_follower) {
+        broadcast(true);
     }
-    partners->has_begun = true;
+    has_joined_job = true;
 }
 
-static cli_exit run(cli_partners *partners, char **arguments)
+static cli_exit lead(char **arguments)
 {
-    if (partners->leads) {
-        cli_exit result = cli_run_program(&program, arguments, partners);
-        if (!partners->has_begun) {
-            follow_first(false);
-        }
-        return result;
+    cli_exit result = cli_run_program(&program, arguments);
+    if (!has_joined_job) {
+        broadcast(false);
     }
-    if (follow_first(false)) {
-        cli_run_program(&program, arguments, partners);
-        if (!partners->has_begun) { /* it was started with other arguments */
+    return result;
+}
+
+static void follow(char **arguments)
+{
+    if (broadcast(false)) {
+        cli_run_program(&program, arguments);
+        if (!has_joined_job) { /* this rank was started with other arguments */
             MPI_Abort(MPI_COMM_WORLD, CLI_MISUSE);
         }
     }
-    return CLI_SUCCESS;
 }
 
 int main(int argc, char **argv)
@@ -58,16 +60,17 @@ int main(int argc, char **argv)
     setenv("NO_COLOR", "1", true); /* Open MPI gives ranks a terminal, wherever its output goes */
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &thread_support);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    cli_partners partners = {.leads = rank == 0, .begin = begin};
+    cli_mpi = (cli_mpi_rank){.is_follower = rank != 0, .join_job = join_job};
     ct_error error;
     cli_exit result = CLI_FAILURE;
-    if (ct_mpi_open_crew(MPI_COMM_WORLD, &partners.crew, &error) == CT_OK) {
-        result = run(&partners, argv + (argc > 0));
-    } else if (partners.leads) {
-        cli_fail(&error);
+    bool is_open = ct_mpi_open_crew(MPI_COMM_WORLD, &cli_mpi.crew, &error) == CT_OK;
+    if (rank == 0) {
+        result = is_open ? lead(argv + (argc > 0)) : cli_fail(&error);
+    } else if (is_open) {
+        follow(argv + (argc > 0));
     }
-    ct_mpi_close_crew(partners.crew);
-    int status = follow_first((int)result);
+    ct_mpi_close_crew(cli_mpi.crew);
+    int status = broadcast((int)result);
     MPI_Finalize();
     return status;
 }

@@ -1,5 +1,5 @@
 /* Replacing a file destroys nothing and leaves nothing behind, whatever the file system lacks. */
-#include "cli/output.h"
+#include "cli/cli.h"
 #include "core/io/file.h"
 #include "core/io/output.h"
 #include "support/faulty_io.h"
@@ -74,9 +74,7 @@ static void assert_signal_leaves_only_the_old_file(int number, bool is_guarded)
         if (is_guarded) {
             refuse_io_call("open_unnamed", ENOTSUP);
             const char *path = NULL;
-            cli_parser parser = {0};
-            cli_add_output(&parser, &path, "");
-            parser.options[0].read("link", parser.options[0].target);
+            cli_read_output(&(cli_option){.target = &path}, "link");
         }
         ct_output output;
         if (ct_output_open(&output, "link", NULL) == CT_OK) {
