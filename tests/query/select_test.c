@@ -1,4 +1,4 @@
-#include "query/filter/selected.h"
+#include "query/filter/selection.h"
 #include "query/sections.h"
 #include "support/faulty_heap.h"
 #include "support/samples.h"

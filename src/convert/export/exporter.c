@@ -7,7 +7,6 @@
 #include "core/format/keys.h"
 #include "core/format/tree.h"
 #include "core/format/view.h"
-#include "query/amount.h"
 #include "text/number.h"
 
 #include <inttypes.h>
@@ -206,9 +205,8 @@ bool ct_is_vital_arg(const ct_exporter *exporter, const ct_node *node, ct_string
     uint64_t count = 0;
     bool is_own_file = !exporter->row->write;
     return ct_string_is(key, CT_ARG_FLAGS) || ct_string_is(key, CT_ARG_UNSELECTED) ||
-           ct_string_is(key, CT_ARG_WHOLE) || ct_is_aggregate(node, &count) ||
-           (is_own_file &&
-            (exporter->measure.is_profile || ct_find_u64_arg(node, CT_ARG_COUNT, &count)));
+           ct_string_is(key, CT_ARG_WHOLE) || (is_own_file && exporter->measure.is_profile) ||
+           ((is_own_file || node->flags & CT_MARK) && ct_find_u64_arg(node, CT_ARG_COUNT, &count));
 }
 
 void ct_write_time(ct_writer *out, uint64_t stored, int64_t origin, int exponent)

@@ -1,36 +1,34 @@
-#include "query/filter/counters.h"
-
+/* Carries the values of counters into a window of time.
+ *
+ * A counter is a series of samples, each a mark with the arg ct.counter, and it keeps its value
+ * until its next sample. If --since 5s only dropped the earlier nodes, a counter that was last
+ * sampled at 3 s would vanish from the window. So one reading finds the last sample of each counter
+ * before the window. Later readings then get a copy of that sample at 5 s, as a root ahead of its
+ * thread's calls. */
 #include "core/base/hash.h"
 #include "core/base/map.h"
 #include "core/base/sort.h"
+#include "query/filter/selection.h"
 
-typedef struct sample {
-    size_t thread;
+typedef struct ct_counter_sample {
+    const ct_thread *thread;
     ct_call call;
-    ct_buffer args;
+    ct_buffer args; /* a copy, since a batch's own last only as long as the batch */
 } sample;
-
-static sample *sample_at(const ct_counters *counters, size_t index)
-{
-    return (sample *)ct_buffer_items(&counters->samples) + index;
-}
-
-static size_t sample_count(const ct_counters *counters)
-{
-    return counters->samples.size / sizeof(sample);
-}
 
 /* ---- Finding the samples --------------------------------------------------------------------- */
 
 typedef struct finder {
     ct_batch_sink sink;
-    ct_counters *counters;
-    ct_map places;
+    ct_heap *heap;
+    uint64_t since;
+    ct_counter_samples *samples;
+    ct_map by_counter; /* from a process and hash_counter() to a position in `samples` */
     uint64_t seed;
 } finder;
 
-/* Within a process, a counter is known by its name, the keys of its series, and the values of our
- * own args, such as an event's id. */
+/* Within a process, a counter is known by its name, the keys of its args, and the values of
+ * calltree's own args, such as an event's id. The order of the args plays no part. */
 static uint64_t hash_counter(const ct_tree *head, const ct_call *call, uint64_t seed)
 {
     uint64_t hash = ct_hash_pair(call->name, call->category, seed);
@@ -42,26 +40,24 @@ static uint64_t hash_counter(const ct_tree *head, const ct_call *call, uint64_t 
     return hash;
 }
 
-/* False means that the heap refused. */
+/* Keeps a sample if it is its counter's latest. False means that the heap is out of memory. */
 static bool keep_sample(finder *work, const ct_thread *thread, const ct_call *call)
 {
-    ct_buffer *samples = &work->counters->samples;
     uint64_t process = (uint64_t)thread->key.host << 32 | thread->key.pid;
     uint64_t counter = hash_counter(thread->tree, call, work->seed);
-    size_t place = ct_map_get(&work->places, process, counter);
-    if (place == CT_MAP_ABSENT) {
-        place = sample_count(work->counters);
-        if (!ct_buffer_append(samples, &(sample){.args.heap = samples->heap}, sizeof(sample)) ||
-            !ct_map_put(&work->places, process, counter, place)) {
+    size_t position = ct_map_get(&work->by_counter, process, counter);
+    if (position == CT_MAP_ABSENT) {
+        position = work->samples->count;
+        if (!CT_APPEND(work->heap, work->samples, (sample){.args.heap = work->heap}) ||
+            !ct_map_set(work->heap, &work->by_counter, process, counter, position)) {
             return false;
         }
     }
-    sample *latest = sample_at(work->counters, place);
+    sample *latest = &work->samples->items[position];
     if (call->start < latest->call.start) {
         return true;
     }
-    latest->thread = ct_thread_position(thread);
-    latest->call = *call;
+    *latest = (sample){thread, *call, latest->args};
     latest->args.size = 0;
     return ct_buffer_append(&latest->args, call->args, ct_args_size(call->args));
 }
@@ -71,10 +67,10 @@ static ct_status find_samples(ct_batch_sink *sink, const ct_batch *batch, ct_err
     finder *work = (finder *)sink;
     for (const ct_call *call = batch->calls; call < batch->calls + batch->count; call++) {
         ct_raw_arg arg;
-        if (call->flags == CT_MARK && call->start <= work->counters->since &&
+        if (call->flags == CT_MARK && call->start <= work->since &&
             ct_find_call_arg(batch->thread->tree, call, ct_str(CT_ARG_COUNTER), &arg) &&
             !keep_sample(work, batch->thread, call)) {
-            return ct_heap_fail(work->places.heap, error);
+            return ct_heap_fail(work->heap, error);
         }
     }
     return CT_OK;
@@ -90,49 +86,62 @@ static int compare_samples(const void *a, const void *b)
     return (first->call.start > second->call.start) - (first->call.start < second->call.start);
 }
 
-static bool has_counters(const ct_tree *head)
+bool ct_find_counters(ct_scope *scope, ct_thread_source *input, const bool *is_wanted,
+                      uint64_t since, ct_counter_samples *samples)
 {
-    for (size_t i = 0; i < head->string_count; i++) {
-        if (ct_string_is(head->strings[i], CT_ARG_COUNTER)) {
-            return true;
-        }
+    bool has_counters = false;
+    for (size_t i = 0; i < input->head->string_count; i++) {
+        has_counters |= ct_string_is(input->head->strings[i], CT_ARG_COUNTER);
     }
-    return false;
+    finder work = {{find_samples}, &scope->heap, since, samples, .seed = ct_hash_seed(samples)};
+    ct_reading before = {0, input->head->thread_count, is_wanted, .has_window = true,
+                         .until = since};
+    return !has_counters ||
+           (ct_scope_check(scope, input->read(input, &before, &work.sink, ct_scope_error(scope))) &&
+            ct_sort_items(samples->items, samples->count, sizeof(sample), compare_samples,
+                          work.heap));
 }
 
-/* ---- Giving them ----------------------------------------------------------------------------- */
+/* ---- Giving them with the calls -------------------------------------------------------------- */
 
 typedef struct giver {
     ct_batch_sink sink;
-    const ct_counters *counters;
-    const ct_reading *reading;
     ct_batch_sink *next;
-    size_t given; /* the samples that have been passed */
+    const ct_reading *reading;
+    const ct_counter_samples *samples;
+    size_t passed;           /* the samples that have been given, or were not asked for */
+    const ct_thread *latest; /* the thread of the latest batch */
 } giver;
 
-/* Gives the samples of the threads before `end`. The input has skipped those threads, unless one
- * is `going_on`. */
-static ct_status give_samples(giver *work, size_t end, size_t going_on, ct_error *error)
+static ct_status give(giver *work, ct_batch batch, ct_error *error)
 {
-    const ct_counters *counters = work->counters;
-    size_t count = sample_count(counters);
+    batch.is_first = batch.thread != work->latest;
+    work->latest = batch.thread;
+    return work->next->take(work->next, &batch, error);
+}
+
+/* Gives the samples of the threads before the position `end`. The input has skipped those threads,
+ * as lying outside the window, so their samples end them. Only the thread `current` goes on. */
+static ct_status give_samples(giver *work, size_t end, const ct_thread *current, ct_error *error)
+{
+    const ct_reading *reading = work->reading;
+    size_t count = work->samples->count;
     ct_status status = CT_OK;
-    for (; status == CT_OK && work->given < count && sample_at(counters, work->given)->thread < end;
-         work->given++) {
-        const sample *own = sample_at(counters, work->given);
+    while (status == CT_OK && work->passed < count &&
+           ct_thread_position(work->samples->items[work->passed].thread) < end) {
+        const sample *own = &work->samples->items[work->passed++];
         ct_call call = own->call;
-        call.start = counters->since;
+        call.start = reading->since;
         call.depth = 1;
         call.args = own->args.data;
 
-        /* A sample at the very start lies in the window already. */
-        ct_batch batch = {&counters->source.head->threads[own->thread], &call,
-                          .count = own->call.start < counters->since};
-        batch.is_first = work->given == 0 || own[-1].thread != own->thread;
+        /* A sample at the window's very start comes with the input, and needs no copy. */
+        ct_batch batch = {own->thread, &call, .count = own->call.start < reading->since};
         batch.is_last =
-            own->thread != going_on && (work->given + 1 == count || own[1].thread != own->thread);
-        if (own->thread >= work->reading->first && ct_reads_thread(work->reading, own->thread)) {
-            status = work->next->take(work->next, &batch, error);
+            own->thread != current && (work->passed == count || own[1].thread != own->thread);
+        size_t thread = ct_thread_position(own->thread);
+        if (thread >= reading->first && ct_reads_thread(reading, thread)) {
+            status = give(work, batch, error);
         }
     }
     return status;
@@ -141,49 +150,15 @@ static ct_status give_samples(giver *work, size_t end, size_t going_on, ct_error
 static ct_status give_batch(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
 {
     giver *work = (giver *)sink;
-    size_t thread = ct_thread_position(batch->thread);
-    ct_status status = give_samples(work, thread + 1, thread, error);
-    ct_batch own = *batch;
-    own.is_first &=
-        work->given == 0 || sample_at(work->counters, work->given - 1)->thread != thread;
-    return status == CT_OK ? work->next->take(work->next, &own, error) : status;
+    ct_status status =
+        give_samples(work, ct_thread_position(batch->thread) + 1, batch->thread, error);
+    return status == CT_OK ? give(work, *batch, error) : status;
 }
 
-static ct_status read_counters(ct_thread_source *source, const ct_reading *reading,
-                               ct_batch_sink *sink, ct_error *error)
+ct_status ct_read_with_counters(const ct_counter_samples *samples, ct_thread_source *input,
+                                const ct_reading *reading, ct_batch_sink *sink, ct_error *error)
 {
-    const ct_counters *counters = (const ct_counters *)source;
-    giver work = {{give_batch}, counters, reading, sink, .given = 0};
-    ct_status status = counters->input->read(counters->input, reading, &work.sink, error);
-    return status == CT_OK ? give_samples(&work, reading->end, SIZE_MAX, error) : status;
-}
-
-ct_status ct_open_counters(ct_counters *counters, ct_thread_source *input, const bool *is_wanted,
-                           uint64_t since, ct_heap *heap, ct_error *error)
-{
-    *counters = (ct_counters){
-        {input->head, read_counters, .start = input->start}, input, since, .samples.heap = heap};
-    if (!has_counters(input->head)) {
-        return CT_OK;
-    }
-    finder work = {{find_samples}, counters, .places.heap = heap, .seed = ct_hash_seed(counters)};
-    ct_reading before = {.end = input->head->thread_count,
-                         .is_wanted = is_wanted,
-                         .has_window = true,
-                         .until = since};
-    ct_status status = input->read(input, &before, &work.sink, error);
-    ct_map_free(&work.places);
-    if (status == CT_OK && !ct_sort_items(counters->samples.data, sample_count(counters),
-                                          sizeof(sample), compare_samples, heap)) {
-        return ct_heap_fail(heap, error);
-    }
-    return status;
-}
-
-void ct_close_counters(ct_counters *counters)
-{
-    for (size_t i = 0; i < sample_count(counters); i++) {
-        ct_buffer_free(&sample_at(counters, i)->args);
-    }
-    ct_buffer_free(&counters->samples);
+    giver work = {{give_batch}, sink, reading, samples, .passed = 0};
+    ct_status status = input->read(input, reading, &work.sink, error);
+    return status == CT_OK ? give_samples(&work, reading->end, NULL, error) : status;
 }

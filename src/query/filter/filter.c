@@ -1,17 +1,31 @@
-#include "query/filter/filter.h"
-
-#include "core/base/error.h"
+/* The filter is an operator on batches of calls. It decides, call by call, what a selection makes
+ * of each. A selection must never make up time, so a call that is not selected has one of two
+ * fates:
+ *
+ *   - --exclude, --hide, --depth and --min-duration *fold* a call into its caller. The call does
+ * not go on, so its time becomes the caller's self time.
+ *   - Any other call, such as one that --name does not match or that lies outside the window, goes
+ *     on with the flag CT_ENCLOSING, so that its time is not taken for the caller's.
+ *
+ *     input            --name read --hide wrap       output
+ *     main                                           main (enclosing)
+ *       wrap                                           read
+ *         read                                         sleep (enclosing)
+ *       sleep
+ *
+ * Only later calls could show that `sleep` encloses nothing. The sums of a report cope with such
+ * calls, and for everything else lookahead.c removes them.
+ *
+ * The filter also renames calls, and under --clip cuts them off at the edges of the window. */
 #include "core/base/sum.h"
-#include "core/format/view.h"
-#include "query/amount.h"
-#include "text/decimal.h"
+#include "query/filter/selection.h"
 
-typedef enum verdict {
+typedef enum fate {
     SELECTED,
     UNSELECTED,
-    SPLICED, /* its callees take its place */
-    DROPPED  /* with its callees */
-} verdict;
+    SPLICED, /* it is folded, and its callees take its place */
+    DROPPED  /* it is folded with its callees */
+} fate;
 
 /* ---- Clipping -------------------------------------------------------------------------------- */
 
@@ -21,6 +35,7 @@ static uint64_t clipped(const ct_time_bounds *window, uint64_t time)
     return ct_u64_max(ct_u64_min(time, window->until), window->since);
 }
 
+/* Whether an arg is cut in proportion when its call is clipped. */
 static bool is_amount(const ct_filter *filter, const ct_tree *head, uint32_t key)
 {
     ct_string text = head->strings[key];
@@ -34,8 +49,8 @@ static bool is_amount(const ct_filter *filter, const ct_tree *head, uint32_t key
     return is_listed;
 }
 
-/* Leaves a number with the share of it that falls in the window, for a call that runs from `start`
- * to `end`. The shares of neighbouring windows add up to the whole. */
+/* Leaves a number with the part of it that falls in the window, for a call that runs from `start`
+ * to `end`. The parts of neighbouring windows add up to the whole. */
 static void clip_amount(const ct_time_bounds *window, uint64_t start, uint64_t end,
                         ct_value *amount)
 {
@@ -47,12 +62,13 @@ static void clip_amount(const ct_time_bounds *window, uint64_t start, uint64_t e
     }
     bool is_negative = amount->type == CT_I64 && amount->as.i64 < 0;
     uint64_t size = is_negative ? 0 - ct_value_bits(amount) : ct_value_bits(amount);
-    uint64_t share = from == to ? 0 : ct_part_of(size, from - start, to - start, end - start);
-    ct_value_set_bits(amount, amount->type, is_negative ? 0 - share : share);
+    uint64_t part = from == to ? 0 : ct_part_of(size, from - start, to - start, end - start);
+    ct_value_set_bits(amount, amount->type, is_negative ? 0 - part : part);
 }
 
-/* A call that is cut keeps its whole duration as an arg, for percentiles and extremes. False means
- * that the heap refused. */
+/* Cuts a call, which runs until `end`, down to the window. A call that is cut keeps its whole
+ * duration as the arg ct.whole, for percentiles and extremes. False means that the heap is out of
+ * memory. */
 static bool clip_call(ct_filter *filter, const ct_tree *head, ct_call *call, uint64_t end)
 {
     const ct_time_bounds *window = &filter->window;
@@ -90,8 +106,9 @@ static bool clip_call(ct_filter *filter, const ct_tree *head, ct_call *call, uin
 
 /* ---- Deciding -------------------------------------------------------------------------------- */
 
-static CT_ALWAYS_INLINE verdict judge_names(ct_filter *filter, const ct_tree *head,
-                                            const ct_call *call, unsigned name)
+/* A call's fate by its name, its category and its args. `name` is what ct_match_string() gave. */
+static CT_ALWAYS_INLINE fate fate_by_matches(ct_filter *filter, const ct_tree *head,
+                                             const ct_call *call, unsigned name)
 {
     ct_matcher *matcher = filter->matcher;
     unsigned category = ct_match_string(matcher, call->category);
@@ -99,7 +116,7 @@ static CT_ALWAYS_INLINE verdict judge_names(ct_filter *filter, const ct_tree *he
         return DROPPED;
     }
     bool is_wanted = (name >> CT_WANTED_NAMES & category >> CT_WANTED_CATEGORIES & 1) != 0;
-    if (matcher->conditions.size > 0 && is_wanted) {
+    if (matcher->conditions.count > 0 && is_wanted) {
         is_wanted = ct_meets_conditions(matcher, head, call);
     }
     if (filter->selection->keeps_callees) {
@@ -114,8 +131,10 @@ static CT_ALWAYS_INLINE verdict judge_names(ct_filter *filter, const ct_tree *he
     return is_wanted ? SELECTED : UNSELECTED;
 }
 
-/* An async span runs for its length. An aggregated record's length is a sum, so it lies where it
- * starts, and its calls are judged by their mean. */
+/* A mark has no duration, but may have a length. Sets `*extent` to how long it runs, for the
+ * window, and `*each` to what --min-duration looks at. An async span runs for its length. An
+ * aggregated record's length is the sum of many calls, so it lies where it starts, and its mean
+ * counts. */
 static void measure_mark(const ct_tree *head, const ct_call *mark, uint64_t *extent, uint64_t *each)
 {
     uint64_t count = 0;
@@ -128,13 +147,13 @@ static void measure_mark(const ct_tree *head, const ct_call *mark, uint64_t *ext
     }
 }
 
-/* What stands for a folded call: nothing, unless its caller must hear of it. A call of an earlier
- * selection may have had time beneath it that was no self time. */
-static ct_call *leave_trace(const ct_filter *filter, const ct_tree *head, ct_call *call,
-                            verdict fate)
+/* Turns a folded call into a bare marker, and returns whether its caller needs one. In a profile,
+ * the marker says that the caller's stated self time no longer holds. And if the input is itself a
+ * selection, the marker carries the call's ct.unselected, which must not become self time. */
+static bool make_marker(const ct_filter *filter, const ct_tree *head, ct_call *call, fate own)
 {
     uint64_t unselected = 0;
-    if (fate == SPLICED) {
+    if (own == SPLICED) {
         ct_find_known_arg(head, call, CT_UNSELECTED_KEY, &unselected);
     }
     *call = (ct_call){.start = call->start,
@@ -143,17 +162,17 @@ static ct_call *leave_trace(const ct_filter *filter, const ct_tree *head, ct_cal
                       .depth = call->depth,
                       .flags = CT_ENCLOSING,
                       .is_folded = true};
-    return call + (filter->is_profile || unselected > 0);
+    return filter->is_profile || unselected > 0;
 }
 
-/* Returns the end of what it put at `out`, or NULL if the heap refused. */
+/* Puts one call or none at `out`. Returns the end of that, or NULL if the heap is out of memory. */
 static CT_ALWAYS_INLINE ct_call *filter_call(ct_filter *filter, const ct_tree *head,
                                              const ct_call *call, ct_call *out)
 {
     const ct_time_bounds *window = &filter->window;
     unsigned name = ct_match_string(filter->matcher, call->name);
-    bool is_too_deep = call->depth - 1 > filter->selection->depth - 1;
-    verdict fate = is_too_deep ? DROPPED : judge_names(filter, head, call, name);
+    bool is_too_deep = call->depth - 1 > filter->selection->depth - 1; /* 0 wraps to no limit */
+    fate own = is_too_deep ? DROPPED : fate_by_matches(filter, head, call, name);
     uint64_t extent = call->duration;
     uint64_t each = call->duration;
     if (CT_UNLIKELY(call->flags & CT_MARK)) {
@@ -162,25 +181,27 @@ static CT_ALWAYS_INLINE ct_call *filter_call(ct_filter *filter, const ct_tree *h
     uint64_t end = ct_saturating_add(call->start, extent);
     bool is_outside = (end <= window->since && call->start < window->since) ||
                       (call->start >= window->until && window->until != UINT64_MAX);
-    filter->dropped_depth = fate == DROPPED ? call->depth : UINT32_MAX;
+    filter->dropped_depth = own == DROPPED ? call->depth : UINT32_MAX;
     if (is_outside) {
-        /* Its time never folds into a caller. But clipping has cut a mark's from there already. */
-        fate = filter->clips && (call->flags & CT_MARK) ? SPLICED : UNSELECTED;
-    } else if (each < window->least_duration && fate != DROPPED) {
-        fate = SPLICED;
+        /* Time outside the window never folds into a caller. But under --clip the caller has lost
+         * that time already, so an aggregated record must not take it away again. */
+        own = filter->clips && (call->flags & CT_MARK) ? SPLICED : UNSELECTED;
+    } else if (each < window->least_duration && own != DROPPED) {
+        own = SPLICED;
     }
-    uint32_t *depths = (uint32_t *)ct_buffer_items(&filter->depths) + call->depth;
-    depths[0] = depths[-1] + (fate < SPLICED);
-    if (fate >= SPLICED) {
-        filter->has_new_paths |= fate == SPLICED;
+    bool is_folded = own >= SPLICED;
+    uint32_t *depths = filter->depths.items + call->depth;
+    depths[0] = depths[-1] + !is_folded;
+    if (is_folded) {
+        filter->has_new_paths |= own == SPLICED;
         if (!filter->is_profile && !call->has_known_args) {
-            return out;
+            return out; /* the usual case, in which no marker can be needed */
         }
     }
     *out = *call;
     out->depth = depths[-1] + 1;
-    out->flags |= fate == UNSELECTED ? CT_ENCLOSING : 0;
-    filter->has_selected |= fate == SELECTED;
+    out->flags |= own == UNSELECTED ? CT_ENCLOSING : 0;
+    filter->has_selected |= own == SELECTED;
     if (CT_UNLIKELY(name & 1U << CT_RENAMES)) {
         out->name += filter->matcher->own_count + CT_FIRST_NEW_NAME;
         filter->has_new_paths = true;
@@ -188,111 +209,37 @@ static CT_ALWAYS_INLINE ct_call *filter_call(ct_filter *filter, const ct_tree *h
     if (filter->clips && !clip_call(filter, head, out, end)) {
         return NULL;
     }
-    return fate < SPLICED ? out + 1 : leave_trace(filter, head, out, fate);
+    return !is_folded || make_marker(filter, head, out, own) ? out + 1 : out;
 }
 
-static ct_status filter_batch(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
+ct_status ct_filter_batch(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
 {
     ct_filter *filter = (ct_filter *)sink;
-    ct_arena_reset(&filter->args);
+    ct_heap *heap = filter->args.heap;
+    size_t deepest = batch->count > 0 ? batch->calls->depth + batch->count : 1;
+    if (!CT_RESERVE(heap, &filter->calls, batch->count + 1) ||
+        (deepest > filter->depths.count &&
+         !CT_EXTEND(heap, &filter->depths, deepest - filter->depths.count))) {
+        return ct_heap_fail(heap, error);
+    }
     if (batch->is_first) {
         filter->dropped_depth = UINT32_MAX;
         filter->matched_depth = 0;
     }
-    size_t deepest = batch->count > 0 ? batch->calls->depth + batch->count : 1;
-    filter->depths.size = 0;
-    ct_call *first = ct_buffer_refill(&filter->calls, batch->count, sizeof *first);
-    ct_call *out = ct_buffer_reserve(&filter->depths, deepest * sizeof(uint32_t)) ? first : NULL;
-    if (out) {
-        *(uint32_t *)ct_buffer_items(&filter->depths) = 0;
-    }
-    ct_filter own = *filter; /* a copy, which the stores to `out` cannot change */
+    ct_arena_reset(&filter->args);
+    ct_filter own = *filter; /* the compiler knows that the stores to `out` cannot change a copy */
+    ct_call *out = own.calls.items;
     for (const ct_call *call = batch->calls; out && call < batch->calls + batch->count; call++) {
         if (call->depth <= own.dropped_depth) {
             out = filter_call(&own, batch->thread->tree, call, out);
         }
     }
     *filter = own;
-    if (!out || filter->matcher->is_out_of_memory) {
-        return ct_heap_fail(filter->calls.heap, error);
+    if (!out || !ct_scope_is_ok(&filter->matcher->tables)) {
+        return ct_heap_fail(heap, error);
     }
     ct_batch kept = *batch;
-    kept.calls = first;
-    kept.count = (size_t)(out - first);
+    kept.calls = filter->calls.items;
+    kept.count = (size_t)(out - kept.calls);
     return filter->next->take(filter->next, &kept, error);
-}
-
-/* ---- Times ----------------------------------------------------------------------------------- */
-
-/* A bare number is in the unit of the job, and a time is the same in any. */
-bool ct_needs_whole_job(const ct_selection *selection)
-{
-    const char *least = selection->least_duration;
-    return selection->since || selection->until || (least && !strchr(least, 's'));
-}
-
-static ct_status read_time(const char *text, const ct_measure *measure, uint64_t *stored,
-                           ct_error *error)
-{
-    if (text && !ct_is_quantity(text)) {
-        return ct_fail(error, CT_ERR_ARGUMENT, 0, "\"%s\" is neither a number nor a time", text);
-    }
-    if (text && !ct_stored_quantity(text, measure, stored)) {
-        return ct_fail(error, CT_ERR_ARGUMENT, 0, "%s is a time, but the tree is in %s", text,
-                       measure->unit.data);
-    }
-    return CT_OK;
-}
-
-static ct_status read_window(ct_time_bounds *window, const ct_selection *asked,
-                             const ct_measure *measure, ct_error *error)
-{
-    ct_status status = read_time(asked->least_duration, measure, &window->least_duration, error);
-    if (status == CT_OK && measure->is_profile && (asked->since || asked->until)) {
-        return ct_fail(error, CT_ERR_ARGUMENT, 0,
-                       "--since and --until need a trace, and a profile has no timeline");
-    }
-    if (status == CT_OK) {
-        status = read_time(asked->since, measure, &window->since, error);
-    }
-    if (status == CT_OK) {
-        status = read_time(asked->until, measure, &window->until, error);
-    }
-    if (status == CT_OK && window->since > window->until) {
-        return ct_fail(error, CT_ERR_ARGUMENT, 0, "--since must come before --until");
-    }
-    return status;
-}
-
-ct_status ct_filter_init(ct_filter *filter, const ct_selection *selection, const char *weight,
-                         ct_matcher *matcher, const ct_tree *head, uint64_t first_start,
-                         ct_error *error)
-{
-    ct_measure measure = ct_tree_measure(head);
-    *filter = (ct_filter){
-        .sink.take = filter_batch,
-        .selection = selection,
-        .weight = weight,
-        .matcher = matcher,
-        .window.until = UINT64_MAX,
-        .clips = selection->clips && (selection->since || selection->until),
-        .is_profile = measure.is_profile,
-        .depths.heap = matcher->heap,
-        .calls.heap = matcher->heap,
-        .args.heap = matcher->heap,
-    };
-    ct_time_bounds *window = &filter->window;
-    ct_status status = read_window(window, selection, &measure, error);
-
-    /* An aggregated record may start before the first call, and belongs to the first window. */
-    window->since = window->since > 0 ? ct_saturating_add(first_start, window->since) : 0;
-    window->until = ct_saturating_add(first_start, window->until);
-    return status;
-}
-
-void ct_filter_free(ct_filter *filter)
-{
-    ct_buffer_free(&filter->depths);
-    ct_buffer_free(&filter->calls);
-    ct_arena_free(&filter->args);
 }

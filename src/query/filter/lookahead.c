@@ -1,33 +1,47 @@
-#include "query/filter/lookahead.h"
-
-#include "core/base/error.h"
+/* The look-ahead is an operator on batches of calls. It gives each call what only its callees can
+ * tell, which is here called the call's *outcome*:
+ *
+ *   - whether it stays. The filter passes unselected calls on with the flag CT_ENCLOSING, and those
+ *     that enclose no selected call are removed here;
+ *   - its self time, and the time of its callees that were removed (the arg ct.unselected);
+ *   - under --weight, its weight: its own arg plus the weights of its callees.
+ *
+ * A caller comes before its callees, so each batch is swept twice. The first sweep keeps a stack of
+ * the open calls, and adds each call to its caller when it ends. The second copies the calls that
+ * stay, with their outcomes. That settles every call but the few that end in a later batch:
+ *
+ *     batch 1:  main  read  solve  |  batch 2:  step  write        `main` and `solve` span batches
+ *
+ * So the source is read once beforehand. That reading, the *survey*, has no next sink and makes
+ * only the first sweep. It saves the outcomes of the spanning calls in the order in which they
+ * began, and counts what stays of each thread. Every later reading cuts its batches at the same
+ * calls, and takes those outcomes from the list. */
 #include "core/base/units.h"
-#include "query/filter/matcher.h"
+#include "query/filter/selection.h"
 
 #include <math.h>
 
 enum {
-    FINEST_SCALE = 9 /* of weights that are fractions */
+    FINEST_SCALE = 9 /* the most decimal places of weights that are fractions */
 };
 
-typedef struct outcome {
-    uint64_t time;       /* what it takes from its caller: its duration, or else its weight */
-    uint64_t self;       /* so far */
-    uint64_t unselected; /* the time of the callees that were left out */
+typedef struct ct_outcome {
+    uint64_t time;       /* what the call takes from its caller: its duration, or its weight */
+    uint64_t self;       /* its time without the callees that stay */
+    uint64_t unselected; /* the time of the callees that were removed */
     bool stays;
-    bool has_folded; /* a callee's time has become its own */
+    bool has_folded; /* the filter has made a callee's time its own */
 } outcome;
 
-/* An open call. The first frame stands for the thread. */
-typedef struct frame {
+/* An open call, whose outcome grows as its callees end. */
+typedef struct ct_pending_call {
     outcome own;
     uint64_t start;
     uint64_t duration;
-    size_t place; /* in the batch, or else among those that are kept */
-    bool is_kept;
-    bool encloses;
-    bool is_ignored; /* its callees, and not its duration, take time from its caller */
-} frame;
+    size_t position; /* of its outcome: in `spanning` if it spans batches, else in `outcomes` */
+    bool spans_batches;
+    uint32_t flags;
+} pending_call;
 
 /* ---- Weights --------------------------------------------------------------------------------- */
 
@@ -37,6 +51,7 @@ static bool is_whole_at(double real, unsigned places)
     return round(real * factor) / factor == real;
 }
 
+/* Makes a weight into an integer, and notes how many decimal places it would need. */
 static uint64_t stored_weight(ct_lookahead *ahead, const ct_value *value, double real)
 {
     ahead->weight_sum += real;
@@ -51,7 +66,7 @@ static uint64_t stored_weight(ct_lookahead *ahead, const ct_value *value, double
     return scaled >= 0x1p64 ? 0 : (uint64_t)scaled;
 }
 
-/* A summary repeats what other calls hold. */
+/* A call's outcome before any callee. A summary weighs nothing, as it repeats other calls. */
 static outcome weigh(ct_lookahead *ahead, const ct_thread *thread, const ct_call *call)
 {
     ct_value value;
@@ -72,39 +87,54 @@ static outcome weigh(ct_lookahead *ahead, const ct_thread *thread, const ct_call
     return (outcome){weight, weight, .stays = true};
 }
 
-/* ---- Finding the outcomes -------------------------------------------------------------------- */
+/* ---- The first sweep: finding the outcomes --------------------------------------------------- */
 
-static CT_ALWAYS_INLINE void open_call(ct_lookahead *ahead, const ct_thread *thread,
-                                       const ct_call *call, size_t place, frame *own)
+/* Fills in `opened`, which is the new top of the stack. Its caller lies just before it. */
+static CT_ALWAYS_INLINE void open_call(ct_lookahead *ahead, const ct_batch *batch, size_t position,
+                                       pending_call *opened)
 {
-    *own = (frame){.start = call->start, .duration = call->duration, .place = place};
-    own->encloses = call->flags & CT_ENCLOSING;
-    own[-1].own.has_folded |= call->is_folded;
+    const ct_call *call = &batch->calls[position];
+    const ct_tree *head = batch->thread->tree;
+    *opened = (pending_call){.start = call->start,
+                             .duration = call->duration,
+                             .position = position,
+                             .flags = call->flags};
+    opened[-1].own.has_folded |= call->is_folded;
     if (ahead->weight.data) {
-        own->own = weigh(ahead, thread, call);
+        opened->own = weigh(ahead, batch->thread, call);
         return;
     }
-    uint64_t time = ct_counted_duration(thread->tree, call);
-    own->own = (outcome){time, time, .stays = !ahead->edits || !(call->flags & CT_ENCLOSING)};
-    own->is_ignored = call->flags & ct_ignored_flags(false);
-    if (call->has_known_args) {
-        ct_find_known_arg(thread->tree, call, CT_UNSELECTED_KEY, &own->own.unselected);
+    uint64_t time = ct_counted_duration(head, call);
+    opened->own = (outcome){time, time, .stays = !ahead->edits || !(call->flags & CT_ENCLOSING)};
+    if (call->has_known_args) { /* the input may be a selection already */
+        ct_find_known_arg(head, call, CT_UNSELECTED_KEY, &opened->own.unselected);
     }
 }
 
-static CT_ALWAYS_INLINE void count_call(ct_lookahead *ahead, const frame *call)
+/* For the survey: counts a call that stays. */
+static CT_ALWAYS_INLINE void count_call(ct_lookahead *ahead, const pending_call *call)
 {
     ct_thread_facts *facts = &ahead->thread->facts;
     uint64_t duration = ahead->weight.data ? call->own.time : call->duration;
-    bool has_start = !ahead->edits || !ahead->is_profile;
+    bool keeps_start = !ahead->edits || !ahead->is_profile;
     ahead->thread->node_count++;
-    ahead->has_enclosing |= call->encloses;
-    facts->earliest = ct_u64_min(facts->earliest, has_start ? call->start : 0);
+    ahead->has_enclosing |= (call->flags & CT_ENCLOSING) != 0;
+    facts->earliest = ct_u64_min(facts->earliest, keeps_start ? call->start : 0);
     facts->shortest = ct_u64_min(facts->shortest, duration);
     facts->longest = ct_u64_max(facts->longest, duration);
 }
 
-static CT_ALWAYS_INLINE void close_call(ct_lookahead *ahead, frame *call)
+/* What a report would have taken from the self time of a removed call's caller. A mark or a summary
+ * takes the time of its callees instead of its own, and an aggregated record that of its calls. */
+static uint64_t removed_time(const pending_call *call)
+{
+    uint64_t time = call->own.time;
+    return call->flags & ct_ignored_flags(false)
+               ? ct_saturating_add(call->own.unselected, time != call->duration ? time : 0)
+               : time;
+}
+
+static CT_ALWAYS_INLINE void close_call(ct_lookahead *ahead, pending_call *call)
 {
     const outcome *own = &call->own;
     outcome *caller = &call[-1].own;
@@ -115,82 +145,75 @@ static CT_ALWAYS_INLINE void close_call(ct_lookahead *ahead, frame *call)
     } else if (own->stays) {
         ct_take_self_time(&caller->self, own->time);
     } else {
-        /* What a report would have taken from the caller. */
-        uint64_t time = own->time;
-        if (call->is_ignored) {
-            time = ct_saturating_add(own->unselected, time != call->duration ? time : 0);
-        }
-        caller->unselected = ct_saturating_add(caller->unselected, time);
+        caller->unselected = ct_saturating_add(caller->unselected, removed_time(call));
     }
     if (!ahead->next && own->stays) {
         count_call(ahead, call);
     }
-    if (!call->is_kept || !ahead->next) {
-        ((outcome *)ct_buffer_items(call->is_kept ? &ahead->kept : &ahead->outcomes))[call->place] =
-            *own;
+    if (ahead->next && !call->spans_batches) {
+        ahead->outcomes.items[call->position] = *own;
+    } else if (!ahead->next && call->spans_batches) {
+        ahead->spanning.items[call->position] = *own;
     }
 }
 
-/* The survey makes a place for each call that goes on, and the next reading finds it there. */
-static ct_status keep_open_calls(ct_lookahead *ahead, frame *frames, size_t depth, ct_error *error)
+/* Deals with the calls that began in this batch and are still open. The survey makes room for their
+ * outcomes, and a later reading fetches them from there. */
+static ct_status note_spanning_calls(ct_lookahead *ahead, ct_error *error)
 {
-    size_t first = depth + 1;
-    while (first > 1 && !frames[first - 1].is_kept) {
+    pending_call *open = ahead->open_calls.items;
+    size_t first = ahead->open_calls.count;
+    while (first > 1 && !open[first - 1].spans_batches) {
         first--;
     }
-    for (frame *call = frames + first; call <= frames + depth; call++) {
-        if (!ahead->next && !ct_buffer_push(&ahead->kept, sizeof(outcome))) {
-            return ct_heap_fail(ahead->kept.heap, error);
+    for (pending_call *call = open + first; call < open + ahead->open_calls.count; call++) {
+        if (!ahead->next && !CT_APPEND(ahead->args.heap, &ahead->spanning, call->own)) {
+            return ct_heap_fail(ahead->args.heap, error);
         }
-        if (ahead->next_kept >= ahead->kept.size / sizeof(outcome)) {
+        if (ahead->next_spanning >= ahead->spanning.count) {
             return ct_fail(error, CT_ERR_CORRUPT, 0, "an input changed while it was being read");
         }
-        outcome *outcomes = ct_buffer_items(&ahead->outcomes);
         if (ahead->next) {
-            outcomes[call->place] = ((outcome *)ct_buffer_items(&ahead->kept))[ahead->next_kept];
+            ahead->outcomes.items[call->position] = ahead->spanning.items[ahead->next_spanning];
         }
-        call->place = ahead->next_kept++;
-        call->is_kept = true;
+        call->position = ahead->next_spanning++;
+        call->spans_batches = true;
     }
     return CT_OK;
 }
 
 static ct_status find_outcomes(ct_lookahead *ahead, const ct_batch *batch, ct_error *error)
 {
-    size_t depth = ahead->frames.size / sizeof(frame) - 1;
-    if (!ct_buffer_reserve(&ahead->frames, batch->count * sizeof(frame)) ||
-        !ct_buffer_refill(&ahead->outcomes, batch->count, sizeof(outcome))) {
-        return ct_heap_fail(ahead->frames.heap, error);
+    ct_heap *heap = ahead->args.heap;
+    if (!CT_RESERVE(heap, &ahead->open_calls, batch->count) ||
+        !CT_RESERVE(heap, &ahead->outcomes, batch->count)) {
+        return ct_heap_fail(heap, error);
     }
-    frame *frames = ct_buffer_items(&ahead->frames);
+    pending_call *open = ahead->open_calls.items;
+    size_t depth = ahead->open_calls.count - 1;
     for (size_t i = 0; i < batch->count; i++) {
         for (; depth >= batch->calls[i].depth; depth--) {
-            close_call(ahead, &frames[depth]);
+            close_call(ahead, &open[depth]);
         }
-        open_call(ahead, batch->thread, &batch->calls[i], i, &frames[++depth]);
+        open_call(ahead, batch, i, &open[++depth]);
     }
     for (; batch->is_last && depth > 0; depth--) {
-        close_call(ahead, &frames[depth]);
+        close_call(ahead, &open[depth]);
     }
-    ahead->frames.size = (depth + 1) * sizeof(frame);
+    ahead->open_calls.count = depth + 1;
     if (ahead->is_too_large) {
         return ct_fail(error, CT_ERR_LIMIT, 0, "the sum of the arg \"%s\" passes 64 bits",
                        ahead->weight.data);
     }
-    return keep_open_calls(ahead, frames, depth, error);
+    return note_spanning_calls(ahead, error);
 }
 
-/* ---- Giving the calls ------------------------------------------------------------------------ */
+/* ---- The second sweep: giving the calls ------------------------------------------------------ */
 
-static bool keeps_arg(const ct_lookahead *ahead, ct_key_kind kind, ct_type type)
-{
-    bool is_replaced = (kind == CT_FLAGS_KEY || kind == CT_UNSELECTED_KEY) && type == CT_U64;
-    return !is_replaced && !(ahead->weight.data && kind >= CT_LENGTH_KEY);
-}
-
-/* Makes the call's args say what its fields do. False means that the heap refused. */
-static bool rewrite_args(ct_lookahead *ahead, const ct_tree *head, ct_call *call,
-                         const outcome *own, uint64_t unselected)
+/* Writes the call's args anew, with its flags first and ct.unselected last, so that a stored
+ * selection reports as the selection did. False means that the heap is out of memory. */
+static bool rewrite_args(ct_lookahead *ahead, const ct_tree *head, ct_call *call, bool has_new_self,
+                         uint64_t unselected)
 {
     ct_raw_args args = ct_raw_args_at(call->args);
     size_t size = ct_size_multiply((size_t)args.remaining + 3, CT_ARG_MOST_SIZE);
@@ -201,22 +224,24 @@ static bool rewrite_args(ct_lookahead *ahead, const ct_tree *head, ct_call *call
     uint8_t *at = first + CT_COUNT_SIZE;
     uint32_t count = (uint32_t)(call->flags != 0) + (unselected > 0);
     if (call->flags != 0) {
-        uint32_t key = ahead->added_keys + CT_ADDED_FLAGS_KEY;
-        at = ct_put_arg(at, (ct_raw_arg){key, CT_U64, call->flags});
+        at = ct_put_arg(at,
+                        (ct_raw_arg){ahead->added_keys + CT_ADDED_FLAGS_KEY, CT_U64, call->flags});
     }
     for (ct_raw_arg arg; ct_next_raw_arg(&args, &arg);) {
         ct_key_kind kind = head->key_kinds[arg.key];
-        if (kind == CT_SELF_KEY && arg.type == CT_U64 && ahead->is_profile && own->has_folded) {
-            arg.bits = call->self;
-        }
-        if (keeps_arg(ahead, kind, arg.type)) {
+        bool is_replaced =
+            (kind == CT_FLAGS_KEY || kind == CT_UNSELECTED_KEY) && arg.type == CT_U64;
+        bool is_in_old_unit = ahead->weight.data && kind >= CT_LENGTH_KEY;
+        if (!is_replaced && !is_in_old_unit) {
+            arg.bits =
+                has_new_self && kind == CT_SELF_KEY && arg.type == CT_U64 ? call->self : arg.bits;
             at = ct_put_arg(at, arg);
             count++;
         }
     }
     if (unselected > 0) {
-        uint32_t key = ahead->added_keys + CT_ADDED_UNSELECTED_KEY;
-        ct_put_arg(at, (ct_raw_arg){key, CT_U64, unselected});
+        ct_put_arg(at,
+                   (ct_raw_arg){ahead->added_keys + CT_ADDED_UNSELECTED_KEY, CT_U64, unselected});
     }
     ct_put_u32(first, count);
     call->args = first;
@@ -224,14 +249,7 @@ static bool rewrite_args(ct_lookahead *ahead, const ct_tree *head, ct_call *call
     return true;
 }
 
-/* A profile's siblings lie side by side. `starts` has the next start at each depth. */
-static void lay_out(ct_call *call, uint64_t *starts)
-{
-    call->start = starts[call->depth - 1];
-    starts[call->depth - 1] = ct_saturating_add(call->start, call->duration);
-    starts[call->depth] = call->start;
-}
-
+/* Puts an outcome into the copy of its call. False means that the heap is out of memory. */
 static CT_ALWAYS_INLINE bool settle_call(ct_lookahead *ahead, const ct_tree *head, ct_call *call,
                                          const outcome *own)
 {
@@ -240,90 +258,73 @@ static CT_ALWAYS_INLINE bool settle_call(ct_lookahead *ahead, const ct_tree *hea
     if (ahead->weight.data) {
         call->duration = own->time;
         call->flags &= ~(uint32_t)CT_MARK;
-    } else if (ahead->is_profile && !own->has_folded) {
+    } else if (ahead->is_profile && !own->has_folded) { /* a profile may state its self times */
         ct_find_known_arg(head, call, CT_SELF_KEY, &call->self);
     }
-    bool has_own_time = !(call->flags & CT_ENCLOSING);
-    call->self = has_own_time ? call->self : 0;
+    bool is_enclosing = call->flags & CT_ENCLOSING;
+    call->self = is_enclosing ? 0 : call->self;
     if (!ahead->edits) {
         return true;
     }
     call->id = ++ahead->latest_id;
-    if (ahead->is_profile) {
-        lay_out(call, ct_buffer_items(&ahead->starts));
+    if (ahead->is_profile) { /* siblings lie side by side, from their caller's start on */
+        uint64_t *starts = ahead->starts.items + call->depth;
+        call->start = starts[-1];
+        starts[-1] = ct_saturating_add(call->start, call->duration);
+        starts[0] = call->start;
     }
-    bool passes_time_on = has_own_time || (call->flags & ct_ignored_flags(false));
-    uint64_t unselected = passes_time_on ? own->unselected : 0;
+    /* An enclosing call has no self time to correct. But a mark or a summary must still say what
+     * was removed beneath it, since a report takes that from the self time of its caller. */
+    bool needs_unselected = !is_enclosing || (call->flags & ct_ignored_flags(false));
+    uint64_t unselected = needs_unselected ? own->unselected : 0;
     bool is_as_stored = !call->has_known_args && call->flags == 0 && unselected == 0;
-    return is_as_stored || rewrite_args(ahead, head, call, own, unselected);
+    return is_as_stored ||
+           rewrite_args(ahead, head, call, ahead->is_profile && own->has_folded, unselected);
 }
 
 static ct_status give_calls(ct_lookahead *ahead, const ct_batch *batch, ct_error *error)
 {
-    ct_arena_reset(&ahead->args);
+    ct_heap *heap = ahead->args.heap;
     size_t deepest = batch->count > 0 ? batch->calls->depth + batch->count : 1;
-    ct_call *calls = ct_buffer_refill(&ahead->calls, batch->count, sizeof *calls);
-    uint64_t *starts = ct_buffer_refill(&ahead->starts, deepest, sizeof *starts);
-    if (starts && batch->is_first) {
-        starts[0] = 0;
+    if (!CT_RESERVE(heap, &ahead->calls, batch->count + 1) ||
+        (deepest > ahead->starts.count &&
+         !CT_EXTEND(heap, &ahead->starts, deepest - ahead->starts.count))) {
+        return ct_heap_fail(heap, error);
     }
-    const outcome *outcomes = ct_buffer_items(&ahead->outcomes);
-    ct_batch settled = *batch;
-    settled.calls = calls;
-    settled.count = 0;
-    bool has_memory = calls && starts;
-    for (size_t i = 0; i < batch->count && has_memory; i++) {
+    ahead->starts.items[0] = batch->is_first ? 0 : ahead->starts.items[0];
+    ct_arena_reset(&ahead->args);
+    const outcome *outcomes = ahead->outcomes.items;
+    ct_call *out = ahead->calls.items;
+    for (size_t i = 0; i < batch->count; i++) {
         if (outcomes[i].stays) {
-            ct_call *call = &calls[settled.count++];
-            *call = batch->calls[i];
-            has_memory = settle_call(ahead, batch->thread->tree, call, &outcomes[i]);
+            *out = batch->calls[i];
+            if (!settle_call(ahead, batch->thread->tree, out++, &outcomes[i])) {
+                return ct_heap_fail(heap, error);
+            }
         }
     }
-    return has_memory ? ahead->next->take(ahead->next, &settled, error)
-                      : ct_heap_fail(ahead->calls.heap, error);
+    ct_batch settled = *batch;
+    settled.calls = ahead->calls.items;
+    settled.count = (size_t)(out - settled.calls);
+    return ahead->next->take(ahead->next, &settled, error);
 }
 
-static ct_status take_batch(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
+ct_status ct_look_ahead(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
 {
     ct_lookahead *ahead = (ct_lookahead *)sink;
     if (batch->is_first) {
         ahead->thread = &ahead->threads[ct_thread_position(batch->thread)];
         if (!ahead->next) {
-            *ahead->thread = (ct_thread_survey){.first_outcome = ahead->kept.size / sizeof(outcome),
-                                                .facts = {UINT64_MAX, UINT64_MAX, 0}};
+            *ahead->thread =
+                (ct_thread_survey){0, ahead->spanning.count, {UINT64_MAX, UINT64_MAX, 0}};
         }
-        ahead->next_kept = ahead->thread->first_outcome;
+        ahead->next_spanning = ahead->thread->first_outcome;
         ahead->latest_id = 0;
-        frame *top = ct_buffer_refill(&ahead->frames, 1, sizeof *top);
-        if (!top) {
-            return ct_heap_fail(ahead->frames.heap, error);
+        ahead->open_calls.count = 0;
+        if (!CT_EXTEND(ahead->args.heap, &ahead->open_calls, 1)) {
+            return ct_heap_fail(ahead->args.heap, error);
         }
-        *top = (frame){0};
     }
     ct_status status = find_outcomes(ahead, batch, error);
     return status == CT_OK && ahead->next ? give_calls(ahead, batch, error) : status;
-}
-
-void ct_lookahead_init(ct_lookahead *ahead, ct_heap *heap)
-{
-    *ahead = (ct_lookahead){
-        .sink.take = take_batch,
-        .factor = 1,
-        .kept.heap = heap,
-        .frames.heap = heap,
-        .outcomes.heap = heap,
-        .starts.heap = heap,
-        .calls.heap = heap,
-        .args.heap = heap,
-    };
-}
-
-void ct_lookahead_free(ct_lookahead *ahead)
-{
-    ct_buffer_free(&ahead->kept);
-    ct_buffer_free(&ahead->frames);
-    ct_buffer_free(&ahead->outcomes);
-    ct_buffer_free(&ahead->starts);
-    ct_buffer_free(&ahead->calls);
-    ct_arena_free(&ahead->args);
 }

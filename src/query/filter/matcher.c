@@ -1,20 +1,24 @@
-#include "query/filter/matcher.h"
-
-#include "core/base/error.h"
-#include "core/format/view.h"
-#include "query/amount.h"
+/* The matcher answers the filter's questions about a call's name, category and args: which of a
+ * selection's patterns match, what --rename makes of the name, and whether --where holds.
+ *
+ * Regular expressions are slow, but millions of calls share a few strings. So each string of a tree
+ * is matched once, when it is first met, and a table by string id remembers the answer.
+ *
+ * A selection's calls need some strings that the tree lacks, and a tree never changes. The matcher
+ * therefore keeps a longer copy of the tree's string table:
+ *
+ *     | the tree's N strings | ct.flags  ct.unselected  ct.whole | N new names, under --rename |
+ *
+ * The pieces of one file share their strings, so these tables are kept for as long as they serve.
+ */
+#include "query/filter/selection.h"
 #include "text/slices.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-enum {
-    UNTRIED,
-    FAILS,
-    HOLDS
-};
-
-/* How a value stands to a bound. One that matches a pattern is equal to it. */
+/* How a value stands to a condition's bound. A value that matches a pattern is EQUAL to it, and any
+ * other is UNORDERED, as is a value that is no number. */
 enum {
     LESS = 1,
     EQUAL = 2,
@@ -22,16 +26,31 @@ enum {
     UNORDERED = 8
 };
 
+/* What a condition has said of a string. */
+enum {
+    UNTRIED,
+    FAILS,
+    HOLDS
+};
+
+/* One --where: a key, a sign, and then a number or a pattern, as in "size>=4096" or "path!=^/tmp".
+ */
+typedef struct ct_condition {
+    ct_string key;
+    unsigned passing; /* the relations for which the condition holds */
+    ct_value bound;
+    ct_patterns pattern; /* is empty if the bound is a number */
+    uint8_t *answers;    /* for each string of the latest tree */
+} ct_condition;
+
 /* ---- Conditions ------------------------------------------------------------------------------ */
 
-static ct_condition *first_condition(const ct_matcher *matcher)
+ct_string ct_condition_key(const char *condition)
 {
-    return ct_buffer_items(&matcher->conditions);
-}
-
-static size_t condition_count(const ct_matcher *matcher)
-{
-    return matcher->conditions.size / sizeof(ct_condition);
+    const char *text = ct_str(condition).data;
+    size_t size = strcspn(text, "=<>");
+    bool is_negated = size > 0 && strncmp(text + size - 1, "!=", 2) == 0;
+    return (ct_string){text, size - is_negated};
 }
 
 /* Takes the sign off the text, and returns the relations that pass; 0 if it has none. */
@@ -56,19 +75,14 @@ static unsigned take_sign(ct_string *text)
 static ct_status add_condition(ct_matcher *matcher, const char *text, ct_error *error)
 {
     ct_heap *heap = matcher->heap;
-    ct_condition *condition = ct_buffer_push(&matcher->conditions, sizeof *condition);
-    if (!condition) {
-        return ct_heap_fail(heap, error);
-    }
     ct_string key = ct_condition_key(text);
     ct_string rest = ct_str(text + key.size);
     unsigned passing = take_sign(&rest);
-    *condition = (ct_condition){key, .sum_key.heap = heap, .bound = ct_string_value(rest),
-                                .passing = passing, .verdicts.heap = heap};
-    const char *suffix = ct_string_is(key, CT_ARG_BYTES) ? "" : "_sum";
-    if (!ct_join_texts(&condition->sum_key, key, suffix, ct_str("")).data) {
+    if (!CT_APPEND(heap, &matcher->conditions,
+                   (ct_condition){key, passing, .bound = ct_string_value(rest)})) {
         return ct_heap_fail(heap, error);
     }
+    ct_condition *condition = CT_LAST(&matcher->conditions);
     bool is_number = ct_make_number(&condition->bound);
     bool takes_pattern = passing == EQUAL || (passing & UNORDERED);
     if (key.size == 0 || !(is_number || takes_pattern)) {
@@ -79,7 +93,7 @@ static ct_status add_condition(ct_matcher *matcher, const char *text, ct_error *
                      : ct_compile_patterns(&condition->pattern, &rest.data, 1, false, heap, error);
 }
 
-/* Integers are compared exactly. */
+/* Large integers may be equal as doubles and yet differ, so their bits settle a tie. */
 static unsigned compare_numbers(const ct_value *number, const ct_value *bound)
 {
     double own = 0;
@@ -123,13 +137,14 @@ static unsigned relation_of(const ct_condition *condition, ct_value value)
     return is_match ? EQUAL : UNORDERED;
 }
 
-/* False unless the call is an aggregated record that has the key's sum. */
-static bool find_mean(const ct_condition *condition, const ct_tree *head, const ct_call *call,
-                      ct_raw_arg *mean)
+/* An aggregated record stands for many calls, and a condition looks at their mean. False unless the
+ * call is such a record and has the sum of `key`. CT_ARG_BYTES is a sum already. */
+static bool find_mean(const ct_tree *head, const ct_call *call, ct_string key, ct_raw_arg *mean)
 {
     uint64_t count = 0;
     if (!ct_call_is_aggregate(head, call, &count) || count == 0 ||
-        !ct_find_call_arg(head, call, ct_text_in(&condition->sum_key), mean)) {
+        !(ct_string_is(key, CT_ARG_BYTES) ? ct_find_call_arg(head, call, key, mean)
+                                          : ct_find_sum_arg(head, call, key, mean))) {
         return false;
     }
     ct_value sum;
@@ -152,22 +167,24 @@ static bool holds_for(ct_condition *condition, const ct_tree *head, ct_raw_arg a
     if (arg.type != CT_STRING) {
         return relation_of(condition, value) & condition->passing;
     }
-    uint8_t *verdict = &condition->verdicts.data[arg.bits];
-    if (*verdict == UNTRIED) {
-        *verdict = relation_of(condition, value) & condition->passing ? HOLDS : FAILS;
+    uint8_t *answer = &condition->answers[arg.bits];
+    if (*answer == UNTRIED) {
+        *answer = relation_of(condition, value) & condition->passing ? HOLDS : FAILS;
     }
-    return *verdict == HOLDS;
+    return *answer == HOLDS;
 }
 
+/* The first arg with a condition's key decides, and a call with no such arg fails. After one
+ * condition has failed, the others only look for their keys until they have once found them. */
 bool ct_meets_conditions(ct_matcher *matcher, const ct_tree *head, const ct_call *call)
 {
     bool meets_all = true;
-    for (size_t i = 0; i < condition_count(matcher); i++) {
-        ct_condition *condition = first_condition(matcher) + i;
+    for (size_t i = 0; i < matcher->conditions.count; i++) {
+        ct_condition *condition = &matcher->conditions.items[i];
         uint64_t bit = i < 64 ? UINT64_C(1) << i : 0;
         if (meets_all || (bit & ~matcher->keys.found)) {
             ct_raw_arg arg;
-            bool has_key = find_mean(condition, head, call, &arg) ||
+            bool has_key = find_mean(head, call, condition->key, &arg) ||
                            ct_find_call_arg(head, call, condition->key, &arg);
             matcher->keys.sought |= bit;
             matcher->keys.found |= has_key ? bit : 0;
@@ -177,19 +194,12 @@ bool ct_meets_conditions(ct_matcher *matcher, const ct_tree *head, const ct_call
     return meets_all;
 }
 
-/* ---- The matcher ----------------------------------------------------------------------------- */
+/* ---- Patterns and the tables of strings ------------------------------------------------------ */
 
 ct_status ct_matcher_init(ct_matcher *matcher, const ct_selection *selection, ct_heap *heap,
                           ct_error *error)
 {
-    *matcher = (ct_matcher){
-        .heap = heap,
-        .conditions.heap = heap,
-        .strings.heap = heap,
-        .key_kinds.heap = heap,
-        .matches.heap = heap,
-        .new_names.heap = heap,
-    };
+    *matcher = (ct_matcher){.heap = heap};
     const ct_text_list lists[CT_PATTERN_LIST_COUNT] = {
         [CT_WANTED_NAMES] = selection->names,
         [CT_WANTED_CATEGORIES] = selection->categories,
@@ -214,47 +224,41 @@ void ct_matcher_free(ct_matcher *matcher)
     for (int i = 0; i < CT_PATTERN_LIST_COUNT; i++) {
         ct_free_patterns(&matcher->patterns[i]);
     }
-    for (size_t i = 0; i < condition_count(matcher); i++) {
-        ct_free_patterns(&first_condition(matcher)[i].pattern);
-        ct_buffer_free(&first_condition(matcher)[i].sum_key);
-        ct_buffer_free(&first_condition(matcher)[i].verdicts);
+    for (size_t i = 0; i < matcher->conditions.count; i++) {
+        ct_free_patterns(&matcher->conditions.items[i].pattern);
     }
-    ct_buffer_free(&matcher->conditions);
-    ct_buffer_free(&matcher->strings);
-    ct_buffer_free(&matcher->key_kinds);
-    ct_buffer_free(&matcher->matches);
-    ct_arena_free(&matcher->new_names);
+    ct_array_free(&matcher->conditions);
+    ct_scope_close(&matcher->tables, NULL);
 }
 
-static bool refill_with_zeros(ct_buffer *bytes, size_t size)
+/* Replaces the tables with empty ones for the strings of `head`, and `count` strings in all. */
+static void make_tables(ct_matcher *matcher, const ct_tree *head, size_t count)
 {
-    return ct_buffer_refill(bytes, size, 1) && memset(bytes->data, 0, size);
-}
-
-static bool copy_strings(ct_matcher *matcher, const ct_tree *head, size_t count)
-{
+    static const char *const added[] = {[CT_ADDED_FLAGS_KEY] = CT_ARG_FLAGS,
+                                        [CT_ADDED_UNSELECTED_KEY] = CT_ARG_UNSELECTED,
+                                        [CT_ADDED_WHOLE_KEY] = CT_ARG_WHOLE};
+    ct_scope *tables = &matcher->tables;
+    ct_scope_close(tables, NULL);
+    ct_scope_open(tables, matcher->heap);
     size_t own = head->string_count;
-    ct_arena_free(&matcher->new_names);
-    ct_string *strings = ct_buffer_refill(&matcher->strings, count, sizeof *strings);
-    bool has_memory = strings && refill_with_zeros(&matcher->key_kinds, count) &&
-                      refill_with_zeros(&matcher->matches, own);
-    for (size_t i = 0; i < condition_count(matcher) && has_memory; i++) {
-        has_memory = refill_with_zeros(&first_condition(matcher)[i].verdicts, own);
+    matcher->strings_id = head->strings_id;
+    matcher->own_count = head->string_count;
+    matcher->new_names = (ct_arena){.heap = &tables->heap};
+    matcher->strings = ct_scope_allocate(tables, count, sizeof(ct_string));
+    matcher->key_kinds = ct_scope_allocate(tables, count, 1);
+    matcher->matches = ct_scope_allocate(tables, own, 1);
+    for (size_t i = 0; i < matcher->conditions.count; i++) {
+        matcher->conditions.items[i].answers = ct_scope_allocate(tables, own, 1);
     }
-    if (!has_memory) {
-        return false;
+    if (!ct_scope_is_ok(tables)) {
+        return;
     }
-    for (size_t i = 0; i < count; i++) {
-        strings[i] = i < own ? head->strings[i] : ct_str("");
+    ct_put_bytes((uint8_t *)matcher->strings, head->strings, own * sizeof(ct_string));
+    ct_put_bytes(matcher->key_kinds, head->key_kinds, own);
+    for (size_t i = own; i < count; i++) {
+        matcher->strings[i] = ct_str(i - own < CT_FIRST_NEW_NAME ? added[i - own] : "");
+        matcher->key_kinds[i] = (uint8_t)ct_kind_of_key(matcher->strings[i]);
     }
-    strings[own + CT_ADDED_FLAGS_KEY] = ct_str(CT_ARG_FLAGS);
-    strings[own + CT_ADDED_UNSELECTED_KEY] = ct_str(CT_ARG_UNSELECTED);
-    strings[own + CT_ADDED_WHOLE_KEY] = ct_str(CT_ARG_WHOLE);
-    uint8_t *added = ct_put_bytes(matcher->key_kinds.data, head->key_kinds, own);
-    added[CT_ADDED_FLAGS_KEY] = CT_FLAGS_KEY;
-    added[CT_ADDED_UNSELECTED_KEY] = CT_UNSELECTED_KEY;
-    added[CT_ADDED_WHOLE_KEY] = CT_WHOLE_KEY;
-    return true;
 }
 
 ct_status ct_matcher_turn_to(ct_matcher *matcher, ct_tree *head, ct_error *error)
@@ -264,52 +268,45 @@ ct_status ct_matcher_turn_to(ct_matcher *matcher, ct_tree *head, ct_error *error
     if (count >= UINT32_MAX) {
         return ct_fail(error, CT_ERR_LIMIT, 0, "the strings pass the format's 32-bit count");
     }
-    if (matcher->strings.size == 0 || matcher->strings_id != head->strings_id) {
-        matcher->strings_id = head->strings_id;
-        matcher->own_count = head->string_count;
-        if (!copy_strings(matcher, head, (size_t)count)) {
-            matcher->strings.size = 0;
-            return ct_heap_fail(matcher->heap, error);
-        }
+    if (!matcher->strings || matcher->strings_id != head->strings_id ||
+        !ct_scope_is_ok(&matcher->tables)) {
+        make_tables(matcher, head, (size_t)count);
     }
-    head->strings = ct_buffer_items(&matcher->strings);
+    head->strings = matcher->strings;
     head->string_count = (uint32_t)count;
-    head->strings_id++;
-    head->key_kinds = matcher->key_kinds.data;
-    return CT_OK;
+    head->strings_id++; /* it is no longer the input's table */
+    head->key_kinds = matcher->key_kinds;
+    return ct_scope_status(&matcher->tables, error);
 }
 
-/* Returns whether the name has changed. */
+/* Returns whether --rename changes a string, and if so puts the new name in the table. */
 static bool rename_string(ct_matcher *matcher, uint32_t id)
 {
-    ct_string *strings = ct_buffer_items(&matcher->strings);
-    ct_buffer text = {.heap = matcher->heap};
+    ct_string old = matcher->strings[id];
+    ct_buffer text = {.heap = &matcher->tables.heap};
     ct_string name = {0};
-    if (ct_buffer_append(&text, strings[id].data, strings[id].size + 1) &&
+    if (ct_buffer_append(&text, old.data, old.size + 1) &&
         ct_rename(&matcher->patterns[CT_RENAMES], &text)) {
-        name = (ct_string){(char *)text.data, text.size - 1};
-        name = ct_string_equal(name, strings[id]) ? strings[id]
-                                                  : ct_arena_copy(&matcher->new_names, name);
+        ct_string made = {(const char *)text.data, text.size - 1};
+        name = ct_string_equal(made, old) ? name : ct_arena_copy(&matcher->new_names, made);
     }
     ct_buffer_free(&text);
-    matcher->is_out_of_memory |= !name.data;
-    bool has_changed = name.data && name.data != strings[id].data;
-    strings[matcher->own_count + CT_FIRST_NEW_NAME + id] = has_changed ? name : ct_str("");
-    return has_changed;
+    matcher->strings[matcher->own_count + CT_FIRST_NEW_NAME + id] = name.data ? name : ct_str("");
+    return name.data != NULL;
 }
 
 unsigned ct_match_new_string(ct_matcher *matcher, uint32_t id)
 {
-    ct_string text = ((const ct_string *)ct_buffer_items(&matcher->strings))[id];
-    unsigned matches = CT_IS_MATCHED;
+    unsigned matches = 1U << CT_PATTERN_LIST_COUNT; /* so that the answer is never 0 */
     for (unsigned i = 0; i < CT_RENAMES; i++) {
         const ct_patterns *list = &matcher->patterns[i];
-        bool is_match = list->count > 0 ? ct_any_matches(list, text) : i <= CT_WANTED_CATEGORIES;
+        bool is_match = list->count > 0 ? ct_any_matches(list, matcher->strings[id])
+                                        : i <= CT_WANTED_CATEGORIES;
         matches |= (unsigned)is_match << i;
     }
     if (matcher->patterns[CT_RENAMES].count > 0 && rename_string(matcher, id)) {
         matches |= 1U << CT_RENAMES;
     }
-    matcher->matches.data[id] = (uint8_t)matches;
+    matcher->matches[id] = (uint8_t)matches;
     return matches;
 }

@@ -1,232 +1,63 @@
-#include "query/filter/selected.h"
-
-#include "core/base/error.h"
+/* Makes a thread source of what a query, which is a selection and a weight, leaves of another
+ * source. Reports, exports, `print`, ct_select() and ct_weigh() all go through here, so they agree.
+ *
+ * Each reading of the selected source reads the input, and passes its batches along this chain:
+ *
+ *     input --> counters --> enter() --> filter --> look-ahead --> the reader's sink
+ *
+ * An operator that the query does not need is left out. Opening the source makes its head (strings,
+ * metadata and threads). The head must say how many calls each thread keeps, and the look-ahead
+ * must know how long calls end before it gives them. So, unless the calls are only to be added up,
+ * opening runs the chain once with no sink at its end. That reading is the *survey*. */
 #include "core/base/units.h"
-#include "core/format/lacks.h"
-#include "query/filter/describe.h"
+#include "query/filter/selection.h"
+#include "query/sections.h"
+#include "text/decimal.h"
 
-#include <inttypes.h>
 #include <math.h>
-
-/* ---- Queries --------------------------------------------------------------------------------- */
-
-static bool allows(ct_number_list numbers, uint64_t number)
-{
-    for (size_t i = 0; i < numbers.count; i++) {
-        if (numbers.items[i] == number) {
-            return true;
-        }
-    }
-    return numbers.count == 0;
-}
-
-bool ct_selects_thread(const ct_selection *selection, ct_thread_key key, ct_metadata metadata)
-{
-    uint64_t rank = 0;
-    return allows(selection->pids, key.pid) && allows(selection->tids, key.tid) &&
-           (selection->ranks.count == 0 ||
-            (ct_find_u64_entry(metadata, CT_KEY_RANK, &rank) && allows(selection->ranks, rank)));
-}
-
-bool ct_must_weigh(const ct_tree *head, const char *weight)
-{
-    ct_string known;
-    return weight && !(ct_find_text_entry(head->metadata, CT_KEY_WEIGHT, &known) &&
-                       ct_string_is(known, weight));
-}
-
-bool ct_changes_tree(const ct_query *query, const ct_tree *head)
-{
-    return ct_selects_anything(&query->selection) || ct_must_weigh(head, query->weight);
-}
-
-bool ct_want_query_args(const ct_query *query, ct_scan_options *wants, ct_arena *arena)
-{
-    ct_text_list conditions = query->selection.conditions;
-    bool has_memory = !query->weight || ct_want_arg(wants, ct_str(query->weight), true, arena);
-    for (size_t i = 0; i < conditions.count && has_memory; i++) {
-        const char *text = ct_str(conditions.items[i]).data;
-        has_memory = ct_want_arg(wants, ct_condition_key(text), true, arena);
-    }
-    return has_memory;
-}
-
-void ct_add_query_counts(ct_query_counts *all, const ct_query_counts *more)
-{
-    all->selected += more->selected;
-    all->keys.sought |= more->keys.sought;
-    all->keys.found |= more->keys.found;
-    all->weighing.nodes += more->weighing.nodes;
-    all->weighing.found += more->weighing.found;
-    all->weighing.refused += more->weighing.refused;
-    all->weighing.not_numbers += more->weighing.not_numbers;
-    all->scale = ct_u64_max(all->scale, more->scale);
-}
-
-static void warn_of_weightless(const ct_listener *warnings, const char *key, const char *fault,
-                               uint64_t count)
-{
-    if (count > 0) {
-        ct_warn(warnings, CT_ERR_ARGUMENT, 0, "the arg \"%s\" is %s in %" PRIu64 " %s nothing", key,
-                fault, count, count == 1 ? "call, which weighs" : "calls, which weigh");
-    }
-}
-
-static void warn_of_nothing(const ct_listener *warnings, const ct_selection *asked,
-                            ct_key_search keys)
-{
-    for (size_t i = 0; i < asked->conditions.count && i < 64; i++) {
-        if ((keys.sought & ~keys.found) >> i & 1) {
-            ct_string key = ct_condition_key(asked->conditions.items[i]);
-            ct_warn(warnings, CT_ERR_ARGUMENT, 0,
-                    "the selection leaves no calls; none that --where tested has an arg \"%.*s\"",
-                    (int)ct_size_min(key.size, 80), key.data);
-            return;
-        }
-    }
-    ct_warn(warnings, CT_ERR_ARGUMENT, 0, "the selection leaves no calls%s",
-            asked->ranks.count > 0 ? "; where the source names no ranks, use --pid" : "");
-}
-
-ct_status ct_judge_query(const ct_query *query, const ct_query_counts *counts,
-                         const ct_listener *warnings, ct_error *error)
-{
-    if (counts->selected == 0 && ct_selects_anything(&query->selection)) {
-        warn_of_nothing(warnings, &query->selection, counts->keys);
-    }
-    const ct_weighing *weighing = &counts->weighing;
-    if (weighing->nodes > 0 && weighing->found == 0) {
-        return ct_fail(error, CT_ERR_ARGUMENT, 0, "no call has a numeric arg \"%s\" to weigh by",
-                       query->weight);
-    }
-    warn_of_weightless(warnings, query->weight, "negative or not finite", weighing->refused);
-    warn_of_weightless(warnings, query->weight, "no number", weighing->not_numbers);
-    return CT_OK;
-}
-
-/* ---- Metadata -------------------------------------------------------------------------------- */
-
-/* Replaces `*metadata` with a copy that has more entries: `before` ahead of its own and the rest
- * behind them. `drops`, which may be NULL, leaves some of its own out. */
-static bool edit_metadata(ct_tree *head, ct_metadata *metadata, bool (*drops)(ct_string key),
-                          ct_metadata added, size_t before)
-{
-    size_t size = ct_size_multiply(metadata->count + added.count, sizeof(ct_arg));
-    ct_arg *entries = ct_arena_allocate(&head->arena, size);
-    if (!entries) {
-        return false;
-    }
-    size_t count = 0;
-    for (; count < before; count++) {
-        entries[count] = added.entries[count];
-    }
-    for (size_t i = 0; i < metadata->count; i++) {
-        if (!drops || !drops(metadata->entries[i].key)) {
-            entries[count++] = metadata->entries[i];
-        }
-    }
-    for (size_t i = before; i < added.count; i++) {
-        entries[count++] = added.entries[i];
-    }
-    *metadata = (ct_metadata){entries, count};
-    return true;
-}
-
-static bool describes_old_weight(ct_string key)
-{
-    return ct_is_measure_key(key) || ct_string_is(key, CT_KEY_WEIGHT) ||
-           ct_string_starts_with(key, ct_str(CT_KEY_TABLE_PREFIX));
-}
-
-ct_status ct_weigh_head(ct_tree *head, const char *weight, unsigned scale, ct_error *error)
-{
-    ct_arg single = {ct_str(CT_KEY_SINGLE_CALLS), ct_bool_value(true)};
-    bool is_trace = !ct_tree_measure(head).is_profile;
-    bool has_memory = true;
-    for (size_t i = 0; i < head->thread_count && is_trace && has_memory; i++) {
-        has_memory =
-            edit_metadata(head, &head->threads[i].metadata, NULL, (ct_metadata){&single, 1}, 0);
-    }
-    ct_arg entries[4] = {{ct_str(CT_KEY_KIND), ct_string_value(ct_str("profile"))}};
-    size_t count = 1;
-    ct_string unit = ct_unit_of_arg(head, weight);
-    if (!ct_string_is(unit, "us")) {
-        entries[count++] = (ct_arg){ct_str(CT_KEY_UNIT), ct_string_value(unit)};
-    }
-    if (scale > 0) {
-        entries[count++] = (ct_arg){ct_str(CT_KEY_SCALE), ct_u64_value(scale)};
-    }
-    entries[count++] = (ct_arg){ct_str(CT_KEY_WEIGHT), ct_string_value(ct_str(weight))};
-    has_memory = has_memory && edit_metadata(head, &head->metadata, describes_old_weight,
-                                             (ct_metadata){entries, count}, count);
-    return has_memory ? CT_OK : ct_heap_fail(&head->heap, error);
-}
-
-static bool is_table_ready(ct_string key)
-{
-    return ct_string_is(key, CT_KEY_TABLE_READY);
-}
-
-/* The result says that it is a selection. Its nodes are no longer the rows of a table if two may
- * have one path, or one has no time of its own. */
-static bool note_selection(ct_selected *self)
-{
-    ct_tree *head = self->head;
-    ct_buffer words = {.heap = &head->heap};
-    bool has_memory =
-        ct_buffer_append(&words, "selected with ", strlen("selected with ")) &&
-        ct_describe_selection(&self->query.selection, ct_tree_measure(head).unit, &words);
-    ct_string reason = {0};
-    if (has_memory) {
-        reason = ct_arena_copy(&head->arena, ct_str((const char *)words.data));
-    }
-    ct_buffer_free(&words);
-    ct_arg entries[] = {ct_lack_entry(CT_LACKS_SELECTED, reason.data),
-                        {ct_str(CT_KEY_MATCHES_ONLY), ct_bool_value(true)}};
-    size_t count = ct_keeps_only_matches(&self->query.selection) ? 2 : 1;
-    bool is_table = !self->filter.has_new_paths && !self->ahead.has_enclosing;
-    return reason.data && edit_metadata(head, &head->metadata, is_table ? NULL : is_table_ready,
-                                        (ct_metadata){entries, count}, 0);
-}
 
 /* ---- Reading --------------------------------------------------------------------------------- */
 
-/* The operators see the input's threads with the matcher's strings. */
+typedef struct entrance {
+    ct_batch_sink sink;
+    ct_selected *self;
+    ct_batch_sink *next;
+} entrance;
+
+/* Moves a batch from the input's head to ours, which has the strings that the matcher added. */
 static ct_status enter(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
 {
-    ct_selected *self = (ct_selected *)((char *)sink - offsetof(ct_selected, entry));
-    ct_batch own = *batch;
+    const entrance *work = (const entrance *)sink;
+    ct_selected *self = work->self;
     size_t thread = ct_thread_position(batch->thread);
-    own.thread = &self->matched->threads[thread];
+    ct_batch own = *batch;
+    own.thread = &self->head->threads[self->outputs[thread]];
     own.count = self->is_wanted[thread] ? batch->count : 0;
     own.unfiltered = batch;
-    ct_batch_sink *next = self->looks_ahead ? &self->ahead.sink : &self->exit;
-    self->filter.next = next;
-    next = self->filters ? &self->filter.sink : next;
-    ct_status status = next->take(next, &own, error);
+    ct_status status = work->next->take(work->next, &own, error);
     self->counts.selected |= self->filters ? self->filter.has_selected : own.count > 0;
     self->counts.keys = self->filter.matcher->keys;
     return status;
 }
 
-static ct_status leave(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
+/* Runs the chain on some of the input's threads. `sink` is NULL for the survey. */
+static ct_status read_input(ct_selected *self, ct_reading reading, ct_batch_sink *sink,
+                            ct_error *error)
 {
-    ct_selected *self = (ct_selected *)((char *)sink - offsetof(ct_selected, exit));
-    ct_batch own = *batch;
-    own.thread = &self->head->threads[self->outputs[ct_thread_position(batch->thread)]];
-    return self->next->take(self->next, &own, error);
-}
-
-static ct_status read_input(ct_selected *self, ct_reading reading, ct_error *error)
-{
-    const ct_selection *asked = &self->query.selection;
-    reading.has_window = (asked->since || asked->until) && (asked->clips || !self->query.reads_all);
+    const ct_query *query = &self->query;
+    bool passes_by = sink && query->omits_self && !self->ahead.edits;
+    self->ahead.next = sink;
+    self->filter.next = self->looks_ahead && !passes_by ? &self->ahead.sink : sink;
+    entrance first = {{enter}, self, self->filters ? &self->filter.sink : self->filter.next};
+    reading.has_window = (query->selection.since || query->selection.until) &&
+                         (query->selection.clips || !query->reads_all);
     reading.since = self->filter.window.since;
     reading.until = self->filter.window.until;
-    ct_arena keys = {.heap = &self->matched->heap};
-    ct_status status = ct_want_query_args(&self->query, &reading.wants, &keys)
-                           ? self->input->read(self->input, &reading, &self->entry, error)
-                           : ct_heap_fail(keys.heap, error);
+    ct_arena keys = {.heap = &self->scope.heap};
+    ct_status status =
+        ct_want_query_args(query, &reading.wants, &keys)
+            ? ct_read_with_counters(&self->counters, self->input, &reading, &first.sink, error)
+            : ct_heap_fail(keys.heap, error);
     ct_arena_free(&keys);
     return status;
 }
@@ -238,166 +69,261 @@ static ct_status read_selected(ct_thread_source *source, const ct_reading *readi
     if (reading->first == reading->end) {
         return CT_OK;
     }
-    self->next = sink;
-    self->ahead.next = &self->exit;
     ct_reading own = {self->inputs[reading->first], self->inputs[reading->end - 1] + 1,
                       self->is_read, .wants = reading->wants};
     for (size_t i = own.first; i < own.end; i++) {
         self->is_read[i] = (self->is_wanted[i] || self->query.reads_all) &&
                            ct_reads_thread(reading, self->outputs[i]);
     }
-    return read_input(self, own, error);
+    return read_input(self, own, sink, error);
 }
 
 /* ---- Opening --------------------------------------------------------------------------------- */
 
-static void *zeroed_array(ct_tree *owner, size_t count, size_t item_size)
+/* Leaves `*stored` alone if `text` is NULL. */
+static bool read_time(ct_scope *scope, const char *text, const ct_measure *measure,
+                      uint64_t *stored)
 {
-    size_t size = ct_size_multiply(count, item_size);
-    void *array = ct_arena_allocate(&owner->arena, size);
-    return array ? memset(array, 0, size) : NULL;
+    if (text && !ct_is_quantity(text)) {
+        return ct_scope_fail(scope, CT_ERR_ARGUMENT, 0, "\"%s\" is neither a number nor a time",
+                             text);
+    }
+    return !text || ct_stored_quantity(text, measure, stored) ||
+           ct_scope_fail(scope, CT_ERR_ARGUMENT, 0, "%s is a time, but the tree is in %s", text,
+                         measure->unit.data);
 }
 
-static ct_status match_head(ct_selected *self, ct_matcher *matcher, ct_error *error)
+/* Turns the selection's times into the numbers that the input stores. */
+static bool read_window(ct_selected *self)
 {
+    ct_scope *scope = &self->scope;
+    const ct_selection *asked = &self->query.selection;
+    ct_measure measure = ct_tree_measure(self->input->head);
+    ct_time_bounds *window = &self->filter.window;
+    if (!read_time(scope, asked->least_duration, &measure, &window->least_duration) ||
+        !(asked->since || asked->until)) {
+        return ct_scope_is_ok(scope);
+    }
+    if (measure.is_profile) {
+        return ct_scope_fail(scope, CT_ERR_ARGUMENT, 0,
+                             "--since and --until need a trace, and a profile has no timeline");
+    }
+    if (!read_time(scope, asked->since, &measure, &window->since) ||
+        !read_time(scope, asked->until, &measure, &window->until)) {
+        return false;
+    }
+    if (window->since > window->until) {
+        return ct_scope_fail(scope, CT_ERR_ARGUMENT, 0, "--since must come before --until");
+    }
+    ct_scope_check(scope, ct_find_first_start(self->input, ct_scope_error(scope)));
+
+    /* An aggregated record may start before the first call, and belongs to the first window. */
+    uint64_t first_start = self->input->start.time;
+    window->since = window->since > 0 ? ct_saturating_add(first_start, window->since) : 0;
+    window->until = ct_saturating_add(first_start, window->until);
+    return ct_scope_is_ok(scope);
+}
+
+/* Makes a head that has all of the input's threads, for now. */
+static bool make_head(ct_selected *self)
+{
+    ct_scope *scope = &self->scope;
+    const ct_query *query = &self->query;
     const ct_tree *input = self->input->head;
     size_t count = input->thread_count;
-    ct_status status = ct_piece_new(input, count, &self->matched, error);
-    if (status != CT_OK) {
-        return status;
+    self->is_wanted = ct_scope_allocate(scope, count, sizeof(bool));
+    self->is_read = ct_scope_allocate(scope, count, sizeof(bool));
+    self->inputs = ct_scope_allocate(scope, count, sizeof(size_t));
+    self->outputs = ct_scope_allocate(scope, count, sizeof(size_t));
+    self->ahead.threads = ct_scope_allocate(scope, count, sizeof(ct_thread_survey));
+    if (!ct_scope_check(scope, ct_piece_new(input, count, &self->head, ct_scope_error(scope)))) {
+        return false;
     }
-    ct_tree *head = self->matched;
-    self->is_wanted = zeroed_array(head, count, sizeof(bool));
-    self->is_read = zeroed_array(head, count, sizeof(bool));
-    self->inputs = zeroed_array(head, count, sizeof(size_t));
-    self->outputs = zeroed_array(head, count, sizeof(size_t));
-    self->ahead.threads = zeroed_array(head, count, sizeof(ct_thread_survey));
-    if (!self->is_wanted || !self->is_read || !self->inputs || !self->outputs ||
-        !self->ahead.threads) {
-        return ct_heap_fail(&head->heap, error);
+    ct_tree *head = self->head;
+    self->source.head = head;
+    head->thread_count = input->thread_count;
+    head->threads_are_sorted = input->threads_are_sorted;
+    for (size_t i = 0; i < count; i++) {
+        const ct_thread *own = &input->threads[i];
+        head->threads[i] = (ct_thread){head, own->key, own->node_count, .metadata = own->metadata};
+        self->inputs[i] = i;
+        self->outputs[i] = i;
+        self->is_wanted[i] = query->is_wanted
+                                 ? query->is_wanted[i]
+                                 : ct_selects_thread(&query->selection, own->key, own->metadata);
     }
-    const ct_query *query = &self->query;
-    for (; head->thread_count < count; head->thread_count++) {
-        const ct_thread *own = &input->threads[head->thread_count];
-        head->threads[head->thread_count] =
-            (ct_thread){head, own->key, own->node_count, .metadata = own->metadata};
-        self->is_wanted[head->thread_count] =
-            query->is_wanted ? query->is_wanted[head->thread_count]
-                             : ct_selects_thread(&query->selection, own->key, own->metadata);
-    }
-    self->ahead.added_keys = head->string_count;
-    return self->filters || self->ahead.edits ? ct_matcher_turn_to(matcher, head, error) : CT_OK;
+    return !(self->filters || self->ahead.edits) ||
+           ct_scope_check(scope,
+                          ct_matcher_turn_to(self->filter.matcher, head, ct_scope_error(scope)));
 }
 
-/* Weights that are fractions get as many places as they need and their sum leaves room for, which
- * takes a second survey. */
-static ct_status survey(ct_selected *self, ct_error *error)
+/* Weights that are fractions get as many decimal places as they need and their sum leaves room for.
+ * Only a first survey can tell how many that is, so such weights take a second. */
+static bool survey(ct_selected *self)
 {
+    ct_scope *scope = &self->scope;
     ct_lookahead *ahead = &self->ahead;
-    ct_reading all = ct_reading_of_all(self->input, (ct_scan_options){.limits_args = true});
-    all.is_wanted = self->is_wanted;
-    ct_status status = read_input(self, all, error);
-    self->counts.weighing = ahead->weighing;
+    ct_reading all = {0, self->head->thread_count, self->is_wanted, .wants.limits_args = true};
+    if (!ct_scope_check(scope, read_input(self, all, NULL, ct_scope_error(scope)))) {
+        return false;
+    }
     unsigned scale = ahead->places;
     while (scale > 0 && ahead->weight_sum * pow(10, scale) >= 0x1p63) {
         scale--;
     }
+    self->counts.weighing = ahead->weighing;
     self->counts.scale = scale;
-    ahead->factor = ct_ten_to_the(scale);
-    if (status == CT_OK && scale > 0) {
-        ahead->kept.size = 0;
-        status = read_input(self, all, error);
+    if (scale == 0) {
+        return true;
     }
-    return status;
+    ahead->factor = ct_ten_to_the(scale);
+    ahead->spanning.count = 0;
+    return ct_scope_check(scope, read_input(self, all, NULL, ct_scope_error(scope)));
 }
 
-static ct_status make_head(ct_selected *self, ct_error *error)
+/* Leaves the head with the threads in which the survey found something to keep. */
+static void drop_empty_threads(ct_selected *self)
 {
-    const ct_tree *matched = self->matched;
-    ct_status status = ct_piece_new(matched, matched->thread_count, &self->head, error);
-    if (status != CT_OK) {
-        return status;
-    }
     ct_tree *head = self->head;
-    ct_thread_facts *facts = zeroed_array(head, matched->thread_count, sizeof *facts);
-    bool keeps_all = self->query.is_for_sums || !self->ahead.edits;
-    for (size_t i = 0; facts && i < matched->thread_count; i++) {
-        const ct_thread_survey *found = &self->ahead.threads[i];
-        self->is_wanted[i] &= keeps_all || found->node_count > 0;
-        if (keeps_all || self->is_wanted[i]) {
-            self->outputs[i] = head->thread_count++;
-            self->inputs[self->outputs[i]] = i;
-            ct_thread *own = &head->threads[self->outputs[i]];
-            *own = matched->threads[i];
-            own->tree = head;
-            own->node_count = keeps_all ? own->node_count : found->node_count;
-            facts[self->outputs[i]] = found->facts;
+    ct_thread_survey *found = self->ahead.threads;
+    head->thread_count = 0;
+    for (size_t i = 0; i < self->input->head->thread_count; i++) {
+        self->is_wanted[i] = found[i].node_count > 0;
+        if (self->is_wanted[i]) {
+            size_t kept = head->thread_count++;
+            self->outputs[i] = kept;
+            self->inputs[kept] = i;
+            found[kept] = found[i];
+            head->threads[kept] = head->threads[i];
+            head->threads[kept].node_count = found[kept].node_count;
         }
     }
-    head->threads_are_sorted = self->input->head->threads_are_sorted;
-    self->source.head = head;
-    self->source.facts = self->looks_ahead ? facts : NULL;
-    bool is_noted = keeps_all || !ct_selects_anything(&self->query.selection);
-    if (!facts || !(is_noted || note_selection(self))) {
-        return ct_heap_fail(&head->heap, error);
-    }
-    return self->ahead.weight.data
-               ? ct_weigh_head(head, self->query.weight, (unsigned)self->counts.scale, error)
-               : CT_OK;
 }
 
-static void choose_operators(ct_selected *self, ct_heap *heap)
+/* Puts what the survey has found into the head. */
+static void finish_head(ct_selected *self)
 {
+    ct_scope *scope = &self->scope;
     const ct_query *query = &self->query;
-    const ct_tree *head = self->input->head;
-    bool weighs = query->always_weighs || ct_must_weigh(head, query->weight);
-    bool is_profile = ct_tree_measure(head).is_profile;
-    self->filters = ct_selects_calls(&query->selection);
-    self->looks_ahead = !query->is_for_sums || weighs || (self->filters && is_profile);
-    ct_lookahead_init(&self->ahead, heap);
-    self->ahead.edits = weighs || (self->looks_ahead && ct_selects_anything(&query->selection));
-    self->ahead.is_profile = is_profile || weighs;
-    self->ahead.weight = weighs ? ct_str(query->weight) : (ct_string){0};
+    ct_tree *head = self->head;
+    if (self->ahead.edits && !query->is_for_sums) {
+        drop_empty_threads(self);
+    }
+    if (ct_selects_anything(&query->selection) && !query->is_for_sums) {
+        /* Nodes are no longer the rows of a table if two may have one path, or one has no time. */
+        bool is_table = !self->filter.has_new_paths && !self->ahead.has_enclosing;
+        ct_scope_check(scope,
+                       ct_note_selection(head, &query->selection, is_table, ct_scope_error(scope)));
+    }
+    if (self->ahead.weight.data) {
+        unsigned scale = (unsigned)self->counts.scale;
+        ct_scope_check(scope, ct_weigh_head(head, query->weight, scale, ct_scope_error(scope)));
+    }
+    ct_thread_facts *facts = ct_scope_allocate(scope, head->thread_count, sizeof *facts);
+    for (size_t i = 0; facts && i < head->thread_count; i++) {
+        facts[i] = self->ahead.threads[i].facts;
+    }
+    self->source.facts = facts;
 }
 
 ct_status ct_open_selected(ct_selected *selected, ct_thread_source *input, const ct_query *query,
                            ct_matcher *matcher, ct_error *error)
 {
+    const ct_selection *asked = &query->selection;
+    ct_scope *scope = &selected->scope;
+    bool weighs = query->always_weighs || ct_must_weigh(input->head, query->weight);
+    bool is_profile = ct_tree_measure(input->head).is_profile;
+    bool filters = ct_selects_calls(asked);
+    bool looks_ahead = !query->is_for_sums || weighs || (filters && is_profile);
     *selected = (ct_selected){
         .source.read = read_selected,
         .input = input,
         .query = *query,
-        .entry.take = enter,
-        .exit.take = leave,
+        .filters = filters,
+        .looks_ahead = looks_ahead,
+        .filter = {.sink.take = ct_filter_batch,
+                   .selection = &selected->query.selection,
+                   .weight = query->weight,
+                   .matcher = matcher,
+                   .window.until = UINT64_MAX,
+                   .clips = asked->clips && (asked->since || asked->until),
+                   .is_profile = is_profile,
+                   .args.heap = &scope->heap},
+        .ahead = {.sink.take = ct_look_ahead,
+                  .edits = weighs || (looks_ahead && ct_selects_anything(asked)),
+                  .is_profile = is_profile || weighs,
+                  .weight = weighs ? ct_str(query->weight) : (ct_string){0},
+                  .factor = 1,
+                  .added_keys = input->head->string_count,
+                  .args.heap = &scope->heap},
     };
-    const ct_selection *asked = &selected->query.selection;
-    choose_operators(selected, matcher->heap);
-    ct_status status = asked->since || asked->until ? ct_find_first_start(input, error) : CT_OK;
+    ct_scope_open(scope, matcher->heap);
+    bool carries_counters = asked->since && !query->is_for_sums && !weighs;
+    if (read_window(selected) && make_head(selected) &&
+        (!carries_counters ||
+         ct_find_counters(scope, input, selected->is_wanted, selected->filter.window.since,
+                          &selected->counters)) &&
+        looks_ahead && survey(selected)) {
+        finish_head(selected);
+    }
     selected->source.start = input->start;
-    if (status == CT_OK) {
-        status = ct_filter_init(&selected->filter, asked, query->weight, matcher, input->head,
-                                input->start.time, error);
-    }
-    if (status == CT_OK) {
-        status = match_head(selected, matcher, error);
-    }
-    if (status == CT_OK && asked->since && !query->is_for_sums && !selected->ahead.weight.data) {
-        status = ct_open_counters(&selected->counters, input, selected->is_wanted,
-                                  selected->filter.window.since, matcher->heap, error);
-        selected->input = &selected->counters.source;
-    }
-    if (status == CT_OK && selected->looks_ahead) {
-        status = survey(selected, error);
-    }
-    selected->counts.weighing.found += query->weight && !selected->ahead.weight.data;
-    return status == CT_OK ? make_head(selected, error) : status;
+    selected->counts.weighing.found += query->weight && !weighs; /* the input has that weight */
+    return ct_scope_status(scope, error);
 }
 
 void ct_close_selected(ct_selected *selected)
 {
-    ct_close_counters(&selected->counters);
-    ct_filter_free(&selected->filter);
-    ct_lookahead_free(&selected->ahead);
     ct_tree_free(selected->head);
-    ct_tree_free(selected->matched);
+    ct_scope_close(&selected->scope, NULL);
+}
+
+/* ---- The public functions -------------------------------------------------------------------- */
+
+static ct_status query_tree(const ct_tree *tree, const ct_query *query, const ct_listener *warnings,
+                            ct_tree **result, ct_error *error)
+{
+    ct_thread_source input = ct_source_of_tree(tree);
+    if (!query->weight && !ct_selects_anything(&query->selection)) {
+        return ct_load_source(&input, &tree->heap.allocator, SIZE_MAX, result, error);
+    }
+    ct_heap heap;
+    ct_tree_scratch_heap(tree, &heap);
+    ct_matcher matcher;
+    ct_selected selected = {0};
+    ct_status status = ct_matcher_init(&matcher, &query->selection, &heap, error);
+    status = status == CT_OK ? ct_open_selected(&selected, &input, query, &matcher, error) : status;
+    status = status == CT_OK ? ct_judge_query(query, &selected.counts, warnings, error) : status;
+    if (status == CT_OK) {
+        status = ct_load_source(&selected.source, &heap.allocator, SIZE_MAX, result, error);
+    }
+    ct_close_selected(&selected);
+    ct_matcher_free(&matcher);
+    return status;
+}
+
+ct_status ct_select(const ct_tree *tree, const ct_selection *selection, ct_tree **selected,
+                    ct_error *error)
+{
+    ct_error_clear(error);
+    if (selected) {
+        *selected = NULL;
+    }
+    if (!tree || !selection || !selected) {
+        return ct_fail_null(error, "ct_select", "a tree, a selection and a place for the result");
+    }
+    return query_tree(tree, &(ct_query){.selection = *selection}, NULL, selected, error);
+}
+
+ct_status ct_weigh(const ct_tree *tree, const char *key, const ct_listener *warnings,
+                   ct_tree **profile, ct_error *error)
+{
+    ct_error_clear(error);
+    if (profile) {
+        *profile = NULL;
+    }
+    if (!tree || !key || !profile) {
+        return ct_fail_null(error, "ct_weigh", "a tree, a key and a place for the result");
+    }
+    ct_query query = {.weight = key, .always_weighs = true};
+    return query_tree(tree, &query, warnings, profile, error);
 }

@@ -1,0 +1,275 @@
+/* Selecting and weighing calls. ct_open_selected() wraps a thread source in another, whose batches
+ * pass through up to three operators:
+ *
+ *     input --> counters --> filter --> look-ahead --> the reader's sink
+ *                              |
+ *                           matcher
+ *
+ * Other folders need only the last two parts of this header: queries, and the selected source. */
+#ifndef CT_QUERY_FILTER_SELECTION_H
+#define CT_QUERY_FILTER_SELECTION_H
+
+#include "core/base/scope.h"
+#include "query/batch.h"
+#include "text/number.h"
+#include "text/patterns.h"
+
+/* ---- The matcher: matcher.c ------------------------------------------------------------------ */
+
+/* A selection's lists of patterns. Where no names or no categories are asked for, all match. */
+enum {
+    CT_WANTED_NAMES,
+    CT_WANTED_CATEGORIES,
+    CT_EXCLUDED_NAMES,
+    CT_EXCLUDED_CATEGORIES,
+    CT_HIDDEN_NAMES,
+    CT_RENAMES,
+    CT_PATTERN_LIST_COUNT
+};
+
+/* The strings that the matcher adds to those of a tree. These ids count from its `own_count`. */
+enum {
+    CT_ADDED_FLAGS_KEY,
+    CT_ADDED_UNSELECTED_KEY,
+    CT_ADDED_WHOLE_KEY,
+    CT_FIRST_NEW_NAME /* plus the id of a string that is renamed */
+};
+
+/* Which of the first 64 conditions were tried on a call, and which found their key there, so that a
+ * misspelt key can be named. Each has a bit for each condition. */
+typedef struct ct_key_search {
+    uint64_t sought;
+    uint64_t found;
+} ct_key_search;
+
+/* A selection's compiled patterns and conditions, and what they have said of the strings of the
+ * latest tree. One thread of the program at a time may use a matcher, and it must not move. */
+typedef struct ct_matcher {
+    ct_heap *heap;
+    ct_patterns patterns[CT_PATTERN_LIST_COUNT];
+    CT_ARRAY(struct ct_condition) conditions;
+    ct_key_search keys;
+
+    ct_scope tables; /* holds what follows, and fails if a new name finds no memory */
+    uint64_t strings_id;
+    uint32_t own_count; /* the tree's strings */
+    ct_string *strings; /* those, and then the added ones */
+    uint8_t *key_kinds;
+    ct_arena new_names;
+    uint8_t *matches; /* for each of the tree's strings: 0, or what ct_match_new_string() gave */
+} ct_matcher;
+
+/* Fails with CT_ERR_ARGUMENT or CT_ERR_MEMORY. Free the matcher either way; a zeroed one may be
+ * freed too. */
+ct_status ct_matcher_init(ct_matcher *matcher, const ct_selection *selection, ct_heap *heap,
+                          ct_error *error);
+void ct_matcher_free(ct_matcher *matcher);
+
+/* Turns to the strings of `head`, and gives the head the matcher's longer table in their place. */
+ct_status ct_matcher_turn_to(ct_matcher *matcher, ct_tree *head, ct_error *error);
+
+/* These give a bit for each list of patterns that matches a string. The bit of CT_RENAMES says that
+ * the string has a new name. */
+unsigned ct_match_new_string(ct_matcher *matcher, uint32_t id);
+
+static inline unsigned ct_match_string(ct_matcher *matcher, uint32_t id)
+{
+    return matcher->matches[id] != 0 ? matcher->matches[id] : ct_match_new_string(matcher, id);
+}
+
+bool ct_meets_conditions(ct_matcher *matcher, const ct_tree *head, const ct_call *call);
+
+/* The "size" of "size>=4096". */
+ct_string ct_condition_key(const char *condition);
+
+/* The text that a number or a bool is matched as, and grouped by. */
+ct_number_text ct_scalar_text(const ct_value *value);
+
+/* ---- The operators: counters.c, filter.c and lookahead.c ------------------------------------- */
+
+/* Each takes its memory from a scope's heap, and so needs no freeing. The top of each one's file
+ * says how it works. */
+
+/* The last sample of each counter before a window, by thread and then by time. */
+typedef CT_ARRAY(struct ct_counter_sample) ct_counter_samples;
+
+/* Finds the samples in a reading of its own. `is_wanted` has an item for each thread. */
+bool ct_find_counters(ct_scope *scope, ct_thread_source *input, const bool *is_wanted,
+                      uint64_t since, ct_counter_samples *samples);
+
+/* Reads the input, and gives each sample as a root at the window's start. */
+ct_status ct_read_with_counters(const ct_counter_samples *samples, ct_thread_source *input,
+                                const ct_reading *reading, ct_batch_sink *sink, ct_error *error);
+
+/* A selection's times, as stored numbers of one tree. */
+typedef struct ct_time_bounds {
+    uint64_t since;
+    uint64_t until; /* UINT64_MAX is no bound */
+    uint64_t least_duration;
+} ct_time_bounds;
+
+typedef struct ct_filter {
+    ct_batch_sink sink; /* its `take` is ct_filter_batch() */
+    ct_batch_sink *next;
+    const ct_selection *selection;
+    const char *weight; /* the key of an arg that is clipped like the selection's amounts */
+    ct_matcher *matcher;
+    ct_time_bounds window;
+    bool clips;
+    bool is_profile;
+    ct_arena args; /* of the current batch's clipped calls; its heap serves the arrays too */
+
+    bool has_selected;      /* any call or mark so far */
+    bool has_new_paths;     /* two siblings may now have one name */
+    uint32_t dropped_depth; /* of the latest call if its callees go with it, or UINT32_MAX */
+    uint32_t matched_depth; /* of the outermost open call that was wanted with its callees, or 0 */
+    CT_ARRAY(uint32_t) depths; /* for each depth of the input: how many calls down to it go on */
+    CT_ARRAY(ct_call) calls;
+} ct_filter;
+
+ct_status ct_filter_batch(ct_batch_sink *sink, const ct_batch *batch, ct_error *error);
+
+/* Counts of the nodes that were to be weighed. */
+typedef struct ct_weighing {
+    uint64_t nodes;
+    uint64_t found;       /* those that have a number to weigh by */
+    uint64_t refused;     /* those of them where it is negative or not finite */
+    uint64_t not_numbers; /* those that have some other value */
+} ct_weighing;
+
+/* What the look-ahead's first reading, the survey, finds of one thread. */
+typedef struct ct_thread_survey {
+    uint32_t node_count;  /* of the calls that stay */
+    size_t first_outcome; /* in the look-ahead's `spanning` */
+    ct_thread_facts facts;
+} ct_thread_survey;
+
+typedef struct ct_lookahead {
+    ct_batch_sink sink;  /* its `take` is ct_look_ahead() */
+    ct_batch_sink *next; /* NULL in the survey */
+    bool edits;          /* if not, every call stays as it is, and gains only its self time */
+    bool is_profile;     /* the result is a profile, so its starts are laid out anew */
+    ct_string weight;    /* the arg to weigh by; its `data` may be NULL */
+    uint64_t factor;     /* makes a weight into a stored number */
+    uint32_t added_keys; /* the id of the first string that the matcher added */
+    ct_arena args;       /* of the current batch; its heap serves the arrays too */
+
+    /* What the survey finds. */
+    ct_thread_survey *threads;            /* a zeroed array to begin with */
+    CT_ARRAY(struct ct_outcome) spanning; /* of the calls that span batches, in order */
+    ct_weighing weighing;
+    unsigned places; /* the decimal places that the weights need to be whole */
+    double weight_sum;
+    bool has_enclosing;
+    bool is_too_large;
+
+    /* The current thread and batch. */
+    ct_thread_survey *thread;
+    size_t next_spanning;
+    uint64_t latest_id;
+    CT_ARRAY(struct ct_pending_call) open_calls; /* the first item stands for the thread */
+    CT_ARRAY(struct ct_outcome) outcomes;        /* for each call of the batch */
+    CT_ARRAY(uint64_t) starts;                   /* in a profile: the next start at each depth */
+    CT_ARRAY(ct_call) calls;
+} ct_lookahead;
+
+ct_status ct_look_ahead(ct_batch_sink *sink, const ct_batch *batch, ct_error *error);
+
+/* ---- Queries: query.c ------------------------------------------------------------------------ */
+
+typedef struct ct_query {
+    ct_selection selection;
+    const char *weight; /* the arg to weigh by, unless the tree is weighed by it already; or NULL */
+    bool always_weighs; /* even if it is */
+
+    /* The calls are only to be added up, so a trace needs no look-ahead. The head then keeps all
+     * threads, and calls that enclose nothing are not removed. */
+    bool is_for_sums;
+
+    /* For sums: the batches' `unfiltered` calls are needed too, even of the threads that are not
+     * wanted, and of all times that a selected call may reach. */
+    bool reads_all;
+
+    /* If not NULL, says for each thread whether the selection's pids, tids and ranks want it. */
+    const bool *is_wanted;
+
+    bool omits_self; /* nobody will look at the calls' `self` */
+} ct_query;
+
+/* What a query met, for the warnings at its end. The counts of a job's pieces add up, and they hold
+ * no pointer, so they can be sent between MPI ranks. */
+typedef struct ct_query_counts {
+    uint64_t selected; /* more than 0 if any node was */
+    ct_key_search keys;
+    ct_weighing weighing;
+    uint64_t scale; /* the most decimal places that weighing has used */
+} ct_query_counts;
+
+/* Whether a selection could leave out or change anything. The second ignores the pids, tids and
+ * ranks, which need no look at any call. */
+bool ct_selects_anything(const ct_selection *selection);
+bool ct_selects_calls(const ct_selection *selection);
+
+/* Whether a selection picks calls by name, category or arg, and not their callees with them. */
+bool ct_keeps_only_matches(const ct_selection *selection);
+
+/* Whether the selection's pids, tids and ranks allow a thread. */
+bool ct_selects_thread(const ct_selection *selection, ct_thread_key key, ct_metadata metadata);
+
+/* Whether the meaning of a selection for one of a job's inputs depends on the other inputs. */
+bool ct_needs_whole_job(const ct_selection *selection);
+
+/* Whether a tree with this head is yet to be weighed by `weight`, which may be NULL. */
+bool ct_must_weigh(const ct_tree *head, const char *weight);
+bool ct_changes_tree(const ct_query *query, const ct_tree *head);
+
+/* Adds the args that the query itself needs. False means that the arena is out of memory. */
+bool ct_want_query_args(const ct_query *query, ct_scan_options *options, ct_arena *arena);
+
+/* Appends the selection as the command's options would say it, "--name ^read$ --since 1ms", and a
+ * NUL. A bare number gets the `unit` that it counts in. False means that memory ran out. */
+bool ct_describe_selection(const ct_selection *selection, ct_string unit, ct_buffer *text);
+
+void ct_add_query_counts(ct_query_counts *all, const ct_query_counts *more);
+
+/* After the last piece: warns if nothing is left, and fails if nothing could be weighed. */
+ct_status ct_judge_query(const ct_query *query, const ct_query_counts *counts,
+                         const ct_listener *warnings, ct_error *error);
+
+/* These give a head, which must not be shared, the metadata of a query's result. The first says
+ * that it is a selection, whose nodes are still the rows of a table only if `is_table`. */
+ct_status ct_note_selection(ct_tree *head, const ct_selection *selection, bool is_table,
+                            ct_error *error);
+ct_status ct_weigh_head(ct_tree *head, const char *weight, unsigned scale, ct_error *error);
+
+/* ---- The selected source: selected.c --------------------------------------------------------- */
+
+/* What a query makes of a source, as a source of its own. It must not move. */
+typedef struct ct_selected {
+    ct_thread_source source;
+    ct_thread_source *input;
+    ct_query query;
+    ct_query_counts counts; /* whole after the look-ahead's survey, or else after a reading */
+
+    ct_scope scope;
+    ct_tree *head;   /* the threads that are left, with the matcher's strings */
+    bool *is_wanted; /* for each of the input's threads */
+    bool *is_read;   /* the same, in the current reading */
+    size_t *inputs;  /* for each of the head's threads, its position in the input */
+    size_t *outputs; /* and the reverse */
+
+    bool filters;
+    bool looks_ahead;
+    ct_counter_samples counters;
+    ct_filter filter;
+    ct_lookahead ahead;
+} ct_selected;
+
+/* The matcher has the query's selection, and serves nothing else until the source is closed. With
+ * nothing to select or weigh, the source only gains `facts` and self times. Whatever it returns,
+ * ct_close_selected() must follow, which also accepts a zeroed struct. */
+ct_status ct_open_selected(ct_selected *selected, ct_thread_source *input, const ct_query *query,
+                           ct_matcher *matcher, ct_error *error);
+void ct_close_selected(ct_selected *selected);
+
+#endif
