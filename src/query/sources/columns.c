@@ -1,11 +1,28 @@
-/* The links are predicted as in core/store/packed/layout.h. But no list of children is made here,
- * so the records that wait for one parent need only one entry between them. */
-#include "query/sources/columns.h"
+/* Decodes a block of a packed file straight into an array of calls, without making DFTCGRP2
+ * records. docs/reference/packed.md gives the format. A block is columns of varints. The column of
+ * *items* says what comes next, which is mostly a record of some *shape*: a name, a category, the
+ * keys of some args, and the columns that hold the record's step, its times and the values of those
+ * args.
+ *
+ * Records come in the order in which calls ended, and their links are not stored. A record's *step*
+ * says how it stands to the one before, and from that follow its level, its id and its parent:
+ *
+ *     main          record   step                              level   id
+ *       read        read     a leaf, 1 level further down        1      2
+ *       solve       step     a leaf, 1 level further down        2      4
+ *         step      solve    the caller of the record before     1      3
+ *                   main     the caller of the record before     0      1
+ *
+ * A batch needs the calls in the order in which they began. But that is the order of their ids, so
+ * each call goes straight to calls[id - 1]. This must predict links exactly as the packer does, in
+ * core/store/packed. Every value is untrusted, so an id is checked before it is used as an index.
+ */
+#include "query/sources/packed_piece.h"
 
-/* Siblings that have ended, and whose parent has not. */
+/* Calls with one parent that have ended, while the parent has not. */
 typedef struct siblings {
     uint64_t parent_id;
-    uint64_t first_start;
+    uint64_t first_start; /* the parent's start is stored as a distance from this */
     uint64_t level;
 } siblings;
 
@@ -16,7 +33,7 @@ typedef struct decoder {
     const ct_shape_arg *shape_args;
     ct_column *columns;
 
-    siblings *bottom; /* stands for nothing, so that the stack is never empty */
+    siblings *bottom; /* of a stack; this entry stands for nothing, so that it is never empty */
     siblings *top;
     uint64_t level; /* of the latest record, as are the next two */
     uint64_t start;
@@ -25,12 +42,15 @@ typedef struct decoder {
 
     ct_call *calls;
     size_t capacity;
-    uint64_t ended;    /* before the block */
-    bool allows_links; /* stored ones, as a long thread needs at the start of each block */
+    uint64_t ended;    /* the calls of the thread that ended in earlier blocks */
+    bool allows_links; /* stored ones, which a long thread needs at the start of each block */
     uint8_t *next_arg;
     const uint8_t *args_end;
 } decoder;
 
+/* ---- Records --------------------------------------------------------------------------------- */
+
+/* Begins a block or a thread. */
 static void reset(decoder *work, uint64_t time)
 {
     work->top = work->bottom;
@@ -60,7 +80,7 @@ static CT_ALWAYS_INLINE void join_siblings(decoder *work, uint64_t parent_id)
     work->top += work->top->level != work->level;
 }
 
-/* Each of these two returns the record's id. */
+/* For a record that could not be predicted, and has its links in columns. Returns its id. */
 static CT_NEVER_INLINE uint64_t read_stored_links(decoder *work, const ct_shape *shape,
                                                   uint64_t step)
 {
@@ -78,6 +98,8 @@ static CT_NEVER_INLINE uint64_t read_stored_links(decoder *work, const ct_shape 
     return id;
 }
 
+/* Returns the record's id. A leaf starts some time after the record before it ended. A caller
+ * starts some time before its first child, and ends some time after its last. */
 static CT_ALWAYS_INLINE uint64_t predict_links(decoder *work, const ct_shape *shape, uint64_t step)
 {
     uint64_t lead = ct_next_time(shape->columns[CT_SHAPE_START]);
@@ -93,6 +115,7 @@ static CT_ALWAYS_INLINE uint64_t predict_links(decoder *work, const ct_shape *sh
     return id;
 }
 
+/* Encodes the call's args as a record holds them. False if they are damaged. */
 static CT_ALWAYS_INLINE bool read_args(decoder *work, const ct_shape *shape, ct_call *call)
 {
     const ct_tree *head = work->head;
@@ -116,7 +139,7 @@ static CT_ALWAYS_INLINE bool read_args(decoder *work, const ct_shape *shape, ct_
     return true;
 }
 
-/* False if the record does not fit the order. */
+/* False if the record is damaged, or not in the builder's order. */
 static CT_ALWAYS_INLINE bool decode_record(decoder *work, uint64_t shape_number)
 {
     if (CT_UNLIKELY(shape_number >= work->shape_count)) {
@@ -139,7 +162,9 @@ static CT_ALWAYS_INLINE bool decode_record(decoder *work, uint64_t shape_number)
     if (CT_UNLIKELY(work->level >= id || (id | step) > UINT32_MAX)) {
         return false;
     }
-    ct_call earlier; /* for a call that began in an earlier block */
+    /* When a call began, `level` calls were open and all other lower ids had ended. That tells
+     * whether it began in an earlier block, whose batch then has it already. */
+    ct_call earlier;
     bool is_new = id - work->level > work->ended;
     if (CT_UNLIKELY(is_new && id - work->ended > work->capacity)) {
         return false;
@@ -161,7 +186,7 @@ static CT_ALWAYS_INLINE bool decode_record(decoder *work, uint64_t shape_number)
  * or to UINT64_MAX at the end of the block. */
 static bool decode_records(decoder *work, uint64_t *most, uint64_t *item)
 {
-    decoder own = *work;
+    decoder own = *work; /* copies, which the compiler can keep in registers */
     ct_column items = own.columns[CT_COLUMN_ITEMS];
     uint64_t left = *most;
     uint64_t next = UINT64_MAX;
@@ -183,6 +208,7 @@ static bool decode_records(decoder *work, uint64_t *most, uint64_t *item)
 
 /* ---- Blocks ---------------------------------------------------------------------------------- */
 
+/* Checks the string ids, and finds the most bytes that the args of one call can take. */
 static bool has_valid_shapes(const decoder *work, size_t *largest_args)
 {
     uint32_t string_count = work->head->string_count;
@@ -199,102 +225,106 @@ static bool has_valid_shapes(const decoder *work, size_t *largest_args)
     return is_valid;
 }
 
-/* `stack` is an empty buffer, for the caller to free. */
-static ct_status begin(decoder *work, ct_block *block, ct_buffer *stack, ct_buffer *args,
-                       bool *is_valid, ct_error *error)
+/* Reads the head of a section, and returns whether it is that of `thread`. */
+static bool begin_thread(decoder *work, const ct_thread *thread)
 {
-    const ct_packed_frame *frame = block->frame;
-    work->shapes = ct_buffer_items(&block->body.shapes);
-    work->shape_count = block->body.shapes.size / sizeof(ct_shape);
-    work->shape_args = ct_buffer_items(&block->body.args);
-    work->columns = ct_buffer_items(&block->body.columns);
-    size_t largest_args = 0;
-    *is_valid = has_valid_shapes(work, &largest_args) &&
-                frame->node_count <= frame->plain_size / CT_NODE_LEAST_SIZE + 1;
-    size_t count = *is_valid ? (size_t)frame->node_count : 0;
-    size_t args_size = ct_size_min(ct_size_multiply(count, largest_args), frame->plain_size);
-    work->bottom = ct_buffer_refill(stack, count + 2, sizeof(siblings));
-    work->next_arg = ct_buffer_refill(args, args_size, 1);
-    if (!work->bottom || !work->next_arg) {
-        return ct_heap_fail(args->heap, error);
-    }
-    work->args_end = work->next_arg + args_size;
-    *work->bottom = (siblings){.level = UINT64_MAX};
-    reset(work, 0);
-    return CT_OK;
-}
-
-static bool decode_thread(decoder *work, const ct_thread *thread)
-{
-    bool is_listed = next_fixed(work, CT_COLUMN_ITEMS) == CT_ITEM_THREAD &&
-                     (uint32_t)next_fixed(work, CT_COLUMN_PID) == thread->key.pid &&
+    bool is_listed = (uint32_t)next_fixed(work, CT_COLUMN_PID) == thread->key.pid &&
                      (uint32_t)next_fixed(work, CT_COLUMN_TID) == thread->key.tid &&
                      (uint32_t)next_fixed(work, CT_COLUMN_HOST) == thread->key.host &&
                      (uint32_t)next_fixed(work, CT_COLUMN_NODE_COUNT) == thread->node_count;
     reset(work, next_fixed(work, CT_COLUMN_FIRST_START));
-    work->capacity = thread->node_count;
-    uint64_t left = thread->node_count;
-    uint64_t item = 0;
-    /* Each id up to the highest was given to one call, and at level 0 all of them have ended. */
-    return is_listed && decode_records(work, &left, &item) && left == 0 && work->level == 0 &&
-           work->highest_id == thread->node_count && item == CT_ITEM_ROOTS &&
-           next_fixed(work, CT_COLUMN_ITEMS) == CT_ITEM_SEQUENCE;
+    return is_listed;
 }
 
-ct_status ct_decode_threads(ct_block *block, const ct_tree *piece, ct_buffer *calls,
-                            ct_buffer *args, bool *is_ordered, ct_error *error)
+/* For a block that holds all threads of the head, each with the two lists that a builder makes. */
+static bool decode_whole_threads(decoder *work, uint64_t node_count)
 {
-    decoder work = {.head = piece};
-    ct_buffer stack = {.heap = calls->heap};
-    ct_status status = begin(&work, block, &stack, args, is_ordered, error);
-    uint64_t count = 0;
-    for (size_t i = 0; i < piece->thread_count; i++) {
-        count += piece->threads[i].node_count;
-    }
-    *is_ordered = *is_ordered && status == CT_OK && count == block->frame->node_count;
-    if (*is_ordered && !(work.calls = ct_buffer_refill(calls, (size_t)count, sizeof(ct_call)))) {
-        status = ct_heap_fail(calls->heap, error);
-    }
-    for (size_t i = 0; i < piece->thread_count && *is_ordered && status == CT_OK; i++) {
-        *is_ordered = decode_thread(&work, &piece->threads[i]);
-        work.calls += piece->threads[i].node_count;
-    }
-    *is_ordered = *is_ordered && ct_body_is_used_up(&block->body);
-    ct_buffer_free(&stack);
-    return status;
-}
+    for (size_t i = 0; i < work->head->thread_count; i++) {
+        const ct_thread *thread = &work->head->threads[i];
+        uint64_t left = thread->node_count;
+        uint64_t item = 0;
+        work->capacity = thread->node_count;
 
-/* Bytes and ids are slices of a list, or of a call that the spine has too. */
-static bool skip_item(decoder *work, ct_body *body, uint64_t item)
-{
-    if (item == CT_ITEM_THREAD) {
-        for (ct_fixed_column column = CT_COLUMN_PID; column < CT_COLUMN_FIRST_START; column++) {
-            next_fixed(work, column);
+        /* Each id up to the highest was given to one call, and at level 0 all of them have ended.
+         */
+        if (thread->node_count > node_count ||
+            next_fixed(work, CT_COLUMN_ITEMS) != CT_ITEM_THREAD || !begin_thread(work, thread) ||
+            !decode_records(work, &left, &item) || left > 0 || work->level > 0 ||
+            work->highest_id != thread->node_count || item != CT_ITEM_ROOTS ||
+            next_fixed(work, CT_COLUMN_ITEMS) != CT_ITEM_SEQUENCE) {
+            return false;
         }
-        reset(work, next_fixed(work, CT_COLUMN_FIRST_START));
-    } else if (item == CT_ITEM_IDS) {
-        return skip_values(work, CT_COLUMN_IDS, next_fixed(work, CT_COLUMN_COUNTS));
-    } else if (item == CT_ITEM_BYTES) {
-        return ct_cursor_skip(&body->text, next_fixed(work, CT_COLUMN_COUNTS));
+        work->calls += thread->node_count;
+        node_count -= thread->node_count;
     }
-    return item != CT_ITEM_STRINGS;
+    return node_count == 0;
 }
 
-ct_status ct_decode_stretch(ct_block *block, const ct_tree *head, uint64_t ended, ct_call *calls,
-                            size_t capacity, ct_buffer *args, ct_error *error)
+/* For one block of a long thread. Its items of bytes and ids are skipped: they are slices of a
+ * list, or of a call with very many children, which the thread's list of open calls has too. */
+static bool decode_stretch(decoder *work, uint64_t node_count, ct_cursor *text)
 {
+    bool fits = true;
+    for (uint64_t item = 0; fits && item != UINT64_MAX;) {
+        fits = decode_records(work, &node_count, &item) && item != CT_ITEM_STRINGS;
+        if (fits && item == CT_ITEM_THREAD) {
+            fits = begin_thread(work, work->head->threads);
+        } else if (fits && item == CT_ITEM_IDS) {
+            fits = skip_values(work, CT_COLUMN_IDS, next_fixed(work, CT_COLUMN_COUNTS));
+        } else if (fits && item == CT_ITEM_BYTES) {
+            fits = ct_cursor_skip(text, next_fixed(work, CT_COLUMN_COUNTS));
+        }
+    }
+    return fits;
+}
+
+ct_status ct_decode_calls(ct_block *block, const ct_decoding *asked, bool *fits, ct_error *error)
+{
+    const ct_packed_frame *frame = block->frame;
     decoder work = {
-        .head = head, .calls = calls, .capacity = capacity, .ended = ended, .allows_links = true};
-    ct_buffer stack = {.heap = args->heap};
-    bool fits = false;
-    ct_status status = begin(&work, block, &stack, args, &fits, error);
-    uint64_t left = block->frame->node_count;
-    for (uint64_t item = 0; status == CT_OK && fits && item != UINT64_MAX;) {
-        fits = decode_records(&work, &left, &item) && skip_item(&work, &block->body, item);
+        .head = asked->head,
+        .shapes = ct_buffer_items(&block->body.shapes),
+        .shape_count = block->body.shapes.size / sizeof(ct_shape),
+        .shape_args = ct_buffer_items(&block->body.args),
+        .columns = ct_buffer_items(&block->body.columns),
+        .calls = asked->calls,
+        .capacity = asked->capacity,
+        .ended = asked->ended,
+        .allows_links = asked->is_long_thread,
+    };
+    size_t count = ct_most_calls(frame);
+    size_t largest_args = 0;
+    *fits = count == frame->node_count && has_valid_shapes(&work, &largest_args);
+    if (!*fits) {
+        return CT_OK;
     }
-    ct_buffer_free(&stack);
-    if (status == CT_OK && !(fits && ct_body_is_used_up(&block->body))) {
-        return ct_fail_frame(error, block->frame, "its calls do not nest as its spine says");
+    size_t args_size = ct_size_min(ct_size_multiply(count, largest_args), frame->plain_size);
+    CT_ARRAY(siblings) stack = {0};
+    if (!ct_buffer_reserve(asked->args, args_size) ||
+        !CT_RESERVE(asked->args->heap, &stack, count + 2)) {
+        return ct_heap_fail(asked->args->heap, error);
     }
-    return status;
+    work.next_arg = asked->args->data;
+    work.args_end = work.next_arg + args_size;
+    work.bottom = stack.items;
+    *work.bottom = (siblings){.level = UINT64_MAX};
+    reset(&work, 0);
+    *fits = (asked->is_long_thread ? decode_stretch(&work, count, &block->body.text)
+                                   : decode_whole_threads(&work, count)) &&
+            ct_body_is_used_up(&block->body);
+    ct_array_free(&stack);
+    return CT_OK;
+}
+
+/* A key past the table is wanted, so that decoding meets the damage. */
+static bool is_key_wanted(const void *context, uint32_t key)
+{
+    const ct_piece *piece = context;
+    return key >= piece->tree->string_count ||
+           ct_wants_arg(&piece->options.wants, piece->tree->strings[key]);
+}
+
+ct_wanted_keys ct_keys_of_piece(const ct_piece *piece)
+{
+    return (ct_wanted_keys){piece->options.wants.limits_args ? is_key_wanted : NULL, piece};
 }

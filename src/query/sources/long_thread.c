@@ -1,65 +1,72 @@
-/* A block holds the calls that end in it, but a batch needs those that begin in it. The difference
- * is the calls that span the end of a block, and the thread's spine frame lists them. So each
- * block decodes alone and in parallel: its own calls, less those that began earlier, plus those of
- * the spine that begin in it.
+/* Reads a thread that fills several blocks of a packed file, a block at a time and in parallel.
  *
- * A run of blocks outside the window of time is not read. Its batch comes from the spine alone: the
- * calls that begin there and go on, and the stand-ins that add up their other callees. */
-#include "query/sources/long_thread.h"
-
-#include "core/base/error.h"
+ * A block holds the calls that *end* in it, but a batch needs the calls that *begin* in it. The two
+ * differ only in the calls that are open at the end of some block. The frame after the thread's
+ * last block lists those *open calls*, so each block can be made into a batch on its own:
+ *
+ *     time -->   |------------------ main -------------------|      open calls: main, solve
+ *                  |- read -|  |------- solve -------| |write|
+ *                                |- a -|  |- b -|
+ *     block 1: read, a                   :   block 2: b, solve, write, main
+ *     batch 1: main, read, solve, a      :   batch 2: b, write
+ *
+ * Blocks that lie outside a reading's window of time are not read at all. The batch for such a run
+ * of blocks comes from the list alone. It has the open calls that begin there, and the list's nodes
+ * of *skipped time*. Each of those adds up the callees that one open call has in one block, so that
+ * the time of the calls that were not read does not become the open call's self time. */
+#include "core/base/scope.h"
 #include "core/base/sort.h"
 #include "core/base/workers.h"
-#include "core/format/process.h"
 #include "core/store/packed/writing.h"
-#include "query/sources/columns.h"
+#include "query/sources/packed_piece.h"
+#include "query/sources/section_stream.h"
 
-typedef struct stand_in {
-    ct_call call;
+typedef struct skipped_time {
+    ct_call call; /* its id is CT_FIRST_STAND_IN plus the number of its block */
     uint64_t parent_id;
-} stand_in;
+} skipped_time;
 
-/* One block that is read, or a run of blocks that are not. */
+/* What makes one batch: a block that is read, or a run of blocks that are not. Its open calls and
+ * its skipped times end where those of the next stretch begin. */
 typedef struct stretch {
-    const ct_packed_frame *block; /* NULL for the latter */
-    uint64_t ended;               /* the calls that ended before it */
-    size_t first_caller;
-    size_t first_stand_in;
+    const ct_packed_frame *block; /* NULL for a run that is not read */
+    uint64_t ended;               /* the calls that ended in earlier stretches */
+    size_t first_open;
+    size_t first_skipped;
 } stretch;
 
 typedef struct worker {
-    ct_buffer calls;
+    CT_ARRAY(ct_call) calls;
     ct_buffer args;
     ct_batch batch;
 } worker;
 
 typedef struct thread_reader {
+    ct_scope scope;
     const ct_piece *piece;
-    const ct_contents *contents;
-    ct_wanted_keys keys;
     ct_batch_sink *sink;
 
-    ct_buffer spine;     /* its bytes */
-    ct_buffer callers;   /* of ct_call: the spine's calls, by id */
-    ct_buffer stand_ins; /* of stand_in, block by block */
-    ct_buffer stretches; /* and one more, which marks their end */
-    size_t deepest;
-    uint32_t depth; /* of the latest call that the sink has had */
+    CT_ARRAY(ct_call) open;         /* by id */
+    CT_ARRAY(skipped_time) skipped; /* block by block */
+    CT_ARRAY(stretch) stretches;    /* and one more, which marks their end */
+    size_t deepest;                 /* of the list */
+    uint32_t depth;                 /* of the latest call that the sink has had */
     worker workers[CT_MOST_WORKERS];
 } thread_reader;
 
-static ct_status name_path(const thread_reader *work, ct_status status, ct_error *error)
+/* The file's own faults get its path. The failures of a sink do not. */
+static ct_status name_path(const ct_piece *piece, ct_status status, ct_error *error)
 {
-    return ct_error_name_path(error, status, work->piece->part->reader->path);
+    return ct_error_name_path(error, status, piece->part->reader->path);
 }
 
 static ct_status fail_nesting(const thread_reader *work, ct_error *error)
 {
-    ct_fail(error, CT_ERR_CORRUPT, 0, "a long thread does not nest as its spine says");
-    return name_path(work, CT_ERR_CORRUPT, error);
+    ct_fail(error, CT_ERR_CORRUPT, 0, "a long thread does not nest as its list of open calls says");
+    return name_path(work->piece, CT_ERR_CORRUPT, error);
 }
 
-/* ---- Planning -------------------------------------------------------------------------------- */
+/* ---- Planning the stretches ------------------------------------------------------------------ */
 
 static int compare_ids(const void *a, const void *b)
 {
@@ -68,106 +75,120 @@ static int compare_ids(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static ct_status parse_spine(thread_reader *work, ct_error *error)
+/* The list of open calls has the layout of a section. Its bytes stay in the scope, since the calls'
+ * args point into them. */
+static bool read_open_calls(thread_reader *work, const ct_packed_frame *frame)
 {
+    ct_scope *scope = &work->scope;
     const ct_tree *head = work->piece->tree;
-    ct_cursor cursor = ct_cursor_over(work->spine.data, work->spine.size);
+    ct_buffer bytes = {.heap = &scope->heap};
+    ct_error *error = ct_scope_error(scope);
+    ct_status status = ct_unpack_table(ct_contents_of_piece(work->piece), frame, &bytes, error);
+    ct_scope_check(scope, name_path(work->piece, status, error));
+    ct_cursor cursor = ct_cursor_over(bytes.data, bytes.size);
     ct_read_thread_key(&cursor);
     uint32_t count = ct_cursor_u32(&cursor);
-    bool has_memory = true;
-    for (uint32_t i = 0; i < count && has_memory; i++) {
+    for (uint32_t i = 0; i < count && ct_scope_is_ok(scope); i++) {
         const uint8_t *record = cursor.next;
         if (ct_check_node(&cursor, head->string_count) != CT_NODE_VALID ||
             ct_get_u32(record + CT_NODE_LEVEL_AT) >= count) {
-            return fail_nesting(work, error);
+            return ct_scope_check(scope, fail_nesting(work, error));
         }
-        stand_in found = {.parent_id = ct_get_u64(record + CT_NODE_PARENT_AT)};
+        skipped_time found = {.parent_id = ct_get_u64(record + CT_NODE_PARENT_AT)};
         ct_call_of_record(head, record, ct_get_u32(record + CT_NODE_LEVEL_AT) + 1, &found.call);
         work->deepest = ct_size_max(work->deepest, found.call.depth);
-        has_memory = found.call.id >= CT_FIRST_STAND_IN
-                         ? ct_buffer_append(&work->stand_ins, &found, sizeof found)
-                         : ct_buffer_append(&work->callers, &found.call, sizeof found.call);
+        (void)(found.call.id >= CT_FIRST_STAND_IN
+                   ? CT_APPEND(&scope->heap, &work->skipped, found)
+                   : CT_APPEND(&scope->heap, &work->open, found.call));
     }
-    ct_buffer *callers = &work->callers;
-    has_memory = has_memory && ct_sort_items(callers->data, callers->size / sizeof(ct_call),
-                                             sizeof(ct_call), compare_ids, callers->heap);
-    return has_memory ? CT_OK : ct_heap_fail(callers->heap, error);
+    return ct_scope_is_ok(scope) && ct_sort_items(work->open.items, work->open.count,
+                                                  sizeof(ct_call), compare_ids, &scope->heap);
 }
 
-/* Moves `next` past a block, which is the thread's block `number`. */
+/* Moves `next` past the thread's block `number`. A call with the id N at depth D began when N - D
+ * calls had ended, which tells the block in which it began. */
 static void pass_block(const thread_reader *work, stretch *next, const ct_packed_frame *block,
                        uint64_t number)
 {
-    const ct_call *callers = ct_buffer_items(&work->callers);
-    const stand_in *stand_ins = ct_buffer_items(&work->stand_ins);
+    const ct_call *open = work->open.items;
     next->ended += block->node_count;
-    while (next->first_caller < work->callers.size / sizeof *callers &&
-           callers[next->first_caller].id - callers[next->first_caller].depth < next->ended) {
-        next->first_caller++;
+    while (next->first_open < work->open.count &&
+           open[next->first_open].id - open[next->first_open].depth < next->ended) {
+        next->first_open++;
     }
-    while (next->first_stand_in < work->stand_ins.size / sizeof *stand_ins &&
-           stand_ins[next->first_stand_in].call.id <= CT_FIRST_STAND_IN + number) {
-        next->first_stand_in++;
+    while (next->first_skipped < work->skipped.count &&
+           work->skipped.items[next->first_skipped].call.id <= CT_FIRST_STAND_IN + number) {
+        next->first_skipped++;
     }
 }
 
-static ct_status plan_stretches(thread_reader *work, ct_packed_frames blocks,
-                                const ct_reading *reading, ct_error *error)
+static bool plan_stretches(thread_reader *work, ct_packed_frames blocks, const ct_reading *reading)
 {
+    ct_scope *scope = &work->scope;
+    if (!CT_RESERVE(&scope->heap, &work->stretches, (size_t)(blocks.end - blocks.first) + 1)) {
+        return false;
+    }
     stretch next = {0};
-    bool is_skipping = false;
-    bool has_memory = true;
-    for (const ct_packed_frame *block = blocks.first; block != blocks.end && has_memory; block++) {
+    for (const ct_packed_frame *block = blocks.first; block != blocks.end; block++) {
         bool is_read =
             block->node_count > 0 && ct_reads_times(reading, block->least_time, block->most_time);
         next.block = is_read ? block : NULL;
-        has_memory =
-            (is_skipping && !is_read) || ct_buffer_append(&work->stretches, &next, sizeof next);
-        is_skipping = !is_read;
+        if (is_read || block == blocks.first || CT_LAST(&work->stretches)->block) {
+            work->stretches.items[work->stretches.count++] = next;
+        }
         pass_block(work, &next, block, (uint64_t)(block - blocks.first));
     }
-    if (!has_memory || !ct_buffer_append(&work->stretches, &next, sizeof next)) {
-        return ct_heap_fail(work->stretches.heap, error);
-    }
-    bool is_whole = next.ended == work->piece->tree->threads->node_count &&
-                    next.first_caller == work->callers.size / sizeof(ct_call);
-    return is_whole ? CT_OK : fail_nesting(work, error);
+    work->stretches.items[work->stretches.count++] = next;
+    return (next.ended == work->piece->tree->threads->node_count &&
+            next.first_open == work->open.count) ||
+           ct_scope_check(scope, fail_nesting(work, ct_scope_error(scope)));
 }
 
 /* ---- Making batches -------------------------------------------------------------------------- */
 
-static ct_status skip_stretch(const thread_reader *work, const stretch *own, worker *self,
-                              ct_error *error)
+/* Merges the stretch's open calls and skipped times, so that each skipped time follows its parent.
+ */
+static void skip_stretch(const thread_reader *work, const stretch *own, worker *self, size_t count)
 {
-    const ct_call *callers = ct_buffer_items(&work->callers);
-    const stand_in *stand_ins = ct_buffer_items(&work->stand_ins);
-    size_t caller = own->first_caller;
-    size_t other = own->first_stand_in;
-    size_t count = own[1].first_caller - caller + own[1].first_stand_in - other;
-    ct_call *calls = ct_buffer_refill(&self->calls, count, sizeof *calls);
-    for (size_t i = 0; calls && i < count; i++) {
-        bool is_caller_next =
-            caller < own[1].first_caller &&
-            (other == own[1].first_stand_in || callers[caller].id <= stand_ins[other].parent_id);
-        calls[i] = is_caller_next ? callers[caller++] : stand_ins[other++].call;
+    size_t open = own->first_open;
+    size_t skipped = own->first_skipped;
+    for (size_t i = 0; i < count; i++) {
+        bool is_open_next = open < own[1].first_open &&
+                            (skipped == own[1].first_skipped ||
+                             work->open.items[open].id <= work->skipped.items[skipped].parent_id);
+        self->calls.items[i] =
+            is_open_next ? work->open.items[open++] : work->skipped.items[skipped++].call;
     }
-    self->batch = (ct_batch){.calls = calls, .count = count};
-    return calls ? CT_OK : ct_heap_fail(self->calls.heap, error);
+    self->batch = (ct_batch){.calls = self->calls.items, .count = count};
 }
 
-/* Adds the calls that go on in later blocks. A place that is still empty has depth 0. */
-static ct_status add_callers(const thread_reader *work, const stretch *own, worker *self,
-                             ct_error *error)
+/* Decodes a block into the worker's calls, by id, and adds the open calls that begin in the block.
+ * The ids at either end of that range may belong to other batches. They keep the depth 0. */
+static ct_status decode_stretch(const thread_reader *work, const stretch *own, worker *self,
+                                size_t end, ct_error *error)
 {
-    ct_call *calls = ct_buffer_items(&self->calls);
-    size_t end = self->calls.size / sizeof *calls;
-    const ct_call *callers = ct_buffer_items(&work->callers);
-    for (size_t i = own->first_caller; i < own[1].first_caller; i++) {
-        uint64_t place = callers[i].id - own->ended - 1;
-        if (place >= end) {
+    const ct_piece *piece = work->piece;
+    ct_call *calls = self->calls.items;
+    for (size_t i = 0; i < end; i++) {
+        calls[i].depth = 0;
+    }
+    ct_decoding decoding = {piece->tree, calls, &self->args, true, own->ended, end};
+    ct_block block;
+    bool fits = false;
+    ct_status status = ct_open_block(&block, ct_contents_of_piece(piece), own->block,
+                                     ct_keys_of_piece(piece), error);
+    status = status == CT_OK ? ct_decode_calls(&block, &decoding, &fits, error) : status;
+    ct_close_block(&block);
+    if (status == CT_OK && !fits) {
+        status = ct_fail_frame(error, own->block,
+                               "its calls do not nest as the list of open calls says");
+    }
+    for (size_t i = own->first_open; i < own[1].first_open && status == CT_OK; i++) {
+        uint64_t position = work->open.items[i].id - own->ended - 1;
+        if (position >= end) {
             return fail_nesting(work, error);
         }
-        calls[place] = callers[i];
+        calls[position] = work->open.items[i];
     }
     size_t first = 0;
     while (first < end && calls[first].depth == 0) {
@@ -177,47 +198,38 @@ static ct_status add_callers(const thread_reader *work, const stretch *own, work
         end--;
     }
     self->batch = (ct_batch){.calls = calls + first, .count = end - first};
-    return CT_OK;
+    return name_path(piece, status, error);
 }
 
-static ct_status decode_stretch(const thread_reader *work, const stretch *own, worker *self,
-                                ct_error *error)
-{
-    size_t most_nodes = own->block->plain_size / CT_NODE_LEAST_SIZE + 1;
-    size_t capacity =
-        ct_size_min(ct_size_from_u64(own->block->node_count), most_nodes) + work->deepest;
-    ct_call *calls = ct_buffer_refill(&self->calls, capacity, sizeof *calls);
-    if (!calls) {
-        return ct_heap_fail(self->calls.heap, error);
-    }
-    for (size_t i = 0; i < capacity; i++) {
-        calls[i].depth = 0;
-    }
-    ct_block block;
-    ct_status status = ct_open_block(&block, work->contents, own->block, work->keys, error);
-    if (status == CT_OK) {
-        status = ct_decode_stretch(&block, work->piece->tree, own->ended, calls, capacity,
-                                   &self->args, error);
-    }
-    ct_close_block(&block);
-    return status == CT_OK ? add_callers(work, own, self, error) : name_path(work, status, error);
-}
-
+/* Runs in parallel. Sinks trust that no call lies more than one level below the call before it, so
+ * that is checked here within a batch, and in give_batch() between batches. */
 static ct_status make_batch(void *context, size_t task, unsigned number, ct_error *error)
 {
     thread_reader *work = context;
-    const stretch *own = (const stretch *)ct_buffer_items(&work->stretches) + task;
+    const stretch *own = &work->stretches.items[task];
     worker *self = &work->workers[number];
-    ct_status status =
-        own->block ? decode_stretch(work, own, self, error) : skip_stretch(work, own, self, error);
+    size_t count = own->block ? ct_most_calls(own->block) + work->deepest
+                              : own[1].first_open - own->first_open + own[1].first_skipped -
+                                    own->first_skipped;
+    self->args.heap = &work->scope.heap;
+    if (!CT_RESERVE(&work->scope.heap, &self->calls, count + 1)) {
+        return ct_heap_fail(&work->scope.heap, error);
+    }
+    ct_status status = CT_OK;
+    if (own->block) {
+        status = decode_stretch(work, own, self, count, error);
+    } else {
+        skip_stretch(work, own, self, count);
+    }
     const ct_call *calls = self->batch.calls;
     bool nests = true;
-    for (size_t i = 1; status == CT_OK && calls && i < self->batch.count; i++) {
+    for (size_t i = 1; status == CT_OK && i < self->batch.count; i++) {
         nests &= calls[i].depth - 1 <= calls[i - 1].depth;
     }
     return nests ? status : fail_nesting(work, error);
 }
 
+/* Runs for one stretch at a time, in order. */
 static ct_status give_batch(void *context, size_t task, unsigned number, ct_error *error)
 {
     thread_reader *work = context;
@@ -230,46 +242,94 @@ static ct_status give_batch(void *context, size_t task, unsigned number, ct_erro
     }
     batch->thread = work->piece->tree->threads;
     batch->is_first = task == 0;
-    batch->is_last = task + 2 == work->stretches.size / sizeof(stretch);
+    batch->is_last = task + 2 == work->stretches.count;
     return work->sink->take(work->sink, batch, error);
 }
 
-ct_status ct_read_long_thread(const ct_piece *piece, const ct_contents *contents,
-                              ct_packed_frames blocks, ct_wanted_keys keys,
-                              const ct_reading *reading, ct_batch_sink *sink, ct_error *error)
+ct_status ct_read_long_thread(ct_thread_source *source, const ct_reading *reading,
+                              ct_batch_sink *sink, ct_error *error)
 {
-    ct_heap *heap = contents->heap;
-    thread_reader work = {piece,
-                          contents,
-                          keys,
-                          sink,
-                          .spine.heap = heap,
-                          .callers.heap = heap,
-                          .stand_ins.heap = heap,
-                          .stretches.heap = heap};
-    for (size_t i = 0; i < CT_MOST_WORKERS; i++) {
-        work.workers[i] = (worker){.calls.heap = heap, .args.heap = heap};
+    ct_piece *piece = (ct_piece *)source;
+    thread_reader work = {.piece = piece, .sink = sink};
+    ct_scope_open(&work.scope, ct_contents_of_piece(piece)->heap);
+    ct_packed_frames blocks = ct_frames_of_piece(piece);
+    blocks.end--; /* to the list of open calls */
+    if (reading->first < reading->end && ct_reads_thread(reading, 0) &&
+        read_open_calls(&work, blocks.end) && plan_stretches(&work, blocks, reading)) {
+        ct_tasks tasks = {work.stretches.count - 1, piece->options.threads, make_batch, give_batch,
+                          &work};
+        ct_scope_check(&work.scope, ct_run_tasks(&tasks, ct_scope_error(&work.scope)));
     }
+    return ct_scope_close(&work.scope, error);
+}
+
+/* ---- Writing the thread's section ------------------------------------------------------------ */
+
+/* The blocks unpack in parallel to the section's plain bytes. Whoever gets those takes them for
+ * checked, so each block first passes through a ct_section_stream. */
+typedef struct thread_writer {
+    ct_piece *piece;
+    ct_sink *out;
+    ct_section_stream checker;
+    size_t section_count;
+    ct_buffer blocks[CT_MOST_WORKERS];
+} thread_writer;
+
+/* There must be one section, of the thread that the file's table lists. */
+static ct_status check_field(void *context, ct_section_field field, uint8_t *bytes, uint32_t count,
+                             ct_error *error)
+{
+    (void)count;
+    thread_writer *work = context;
+    if (field != CT_SECTION_FIELD_HEAD) {
+        return CT_OK;
+    }
+    const ct_thread *thread = work->piece->tree->threads;
+    uint8_t listed[CT_SECTION_HEAD_SIZE];
+    ct_put_section_head(listed, thread->key, thread->node_count);
+    bool is_listed = work->section_count++ == 0 && memcmp(bytes, listed, sizeof listed) == 0;
+    return is_listed ? CT_OK : ct_fail_unlisted(error);
+}
+
+static ct_status unpack_block(void *context, size_t task, unsigned number, ct_error *error)
+{
+    thread_writer *work = context;
+    const ct_packed_frame *frame = ct_frames_of_piece(work->piece).first + task;
+    ct_buffer *block = &work->blocks[number];
+    *block = (ct_buffer){block->data, 0, block->capacity, &work->piece->heap};
+    uint8_t *at = ct_buffer_push(block, frame->plain_size);
+    ct_status status = at ? ct_unpack_frame(ct_contents_of_piece(work->piece), frame,
+                                            (ct_wanted_keys){0}, &at, error)
+                          : ct_heap_fail(block->heap, error);
+    return name_path(work->piece, status, error);
+}
+
+static ct_status write_block(void *context, size_t task, unsigned number, ct_error *error)
+{
+    (void)task;
+    thread_writer *work = context;
+    const ct_buffer *block = &work->blocks[number];
     ct_status status =
-        name_path(&work, ct_unpack_table(contents, blocks.end, &work.spine, error), error);
-    if (status == CT_OK) {
-        status = parse_spine(&work, error);
-    }
-    if (status == CT_OK) {
-        status = plan_stretches(&work, blocks, reading, error);
-    }
-    if (status == CT_OK) {
-        size_t count = work.stretches.size / sizeof(stretch) - 1;
-        ct_tasks tasks = {count, piece->options.threads, make_batch, give_batch, &work};
-        status = ct_run_tasks(&tasks, error);
-    }
+        work->checker.sink.write(&work->checker.sink, block->data, block->size, error);
+    return status == CT_OK ? work->out->write(work->out, block->data, block->size, error)
+                           : name_path(work->piece, status, error);
+}
+
+ct_status ct_write_long_thread(ct_thread_source *source, size_t first, size_t end, ct_sink *sink,
+                               ct_error *error)
+{
+    ct_piece *piece = (ct_piece *)source;
+    thread_writer work = {piece, sink,
+                          .checker = {.visit = check_field,
+                                      .context = &work,
+                                      .string_count = piece->tree->string_count}};
+    ct_open_section_stream(&work.checker, &piece->heap);
+    size_t count = first < end ? piece->range.end_frame - piece->range.first_frame : 0;
+    ct_tasks tasks = {count, piece->options.threads, unpack_block, write_block, &work};
+    ct_status status = ct_run_tasks(&tasks, error);
     for (size_t i = 0; i < CT_MOST_WORKERS; i++) {
-        ct_buffer_free(&work.workers[i].calls);
-        ct_buffer_free(&work.workers[i].args);
+        ct_buffer_free(&work.blocks[i]);
     }
-    ct_buffer_free(&work.spine);
-    ct_buffer_free(&work.callers);
-    ct_buffer_free(&work.stand_ins);
-    ct_buffer_free(&work.stretches);
-    return status;
+    ct_status closing = ct_close_section_stream(&work.checker, status, error);
+    return status == CT_OK ? name_path(piece, closing, error) : status;
 }

@@ -1,9 +1,11 @@
-/* Looking at sections as their bytes go by, in writes of any size and in bounded memory. */
+/* Looking at DFTCGRP2 sections as their bytes go by, in writes of any size and in bounded memory. A
+ * section is one thread. A stream calls a visitor for each field, and may pass the bytes on. */
 #ifndef CT_QUERY_SOURCES_SECTION_STREAM_H
 #define CT_QUERY_SOURCES_SECTION_STREAM_H
 
 #include "core/format/process.h"
 #include "core/io/stream.h"
+#include "query/batch.h"
 
 /* In the order in which they come. A node is the fields from its head to its args. */
 typedef enum ct_section_field {
@@ -18,8 +20,8 @@ typedef enum ct_section_field {
     CT_SECTION_FIELD_SEQUENCE
 } ct_section_field;
 
-/* It may change the bytes, but not their layout. A list of ids or args may come in several runs,
- * each of `count` items. */
+/* A visitor may change the bytes, but not their layout. A list of ids or args may come in several
+ * runs, each of `count` items. */
 typedef ct_status ct_field_visitor(void *context, ct_section_field field, uint8_t *bytes,
                                    uint32_t count, ct_error *error);
 
@@ -30,10 +32,10 @@ typedef struct ct_section_stream {
     void *context;
     uint32_t string_count; /* a string id past this, or an unknown type, is CT_ERR_CORRUPT */
 
-    ct_buffer pending;
+    ct_buffer pending; /* the start of a field that is not yet whole */
     ct_section_field next;
     uint32_t nodes_left;
-    uint32_t items_left;
+    uint32_t items_left; /* of the next field; one that is no list has 1 */
 } ct_section_stream;
 
 /* Takes a stream whose `out`, `visit`, `context` and `string_count` are set. */
@@ -41,5 +43,9 @@ void ct_open_section_stream(ct_section_stream *stream, ct_heap *heap);
 
 /* Returns `status`, or CT_ERR_CORRUPT if the bytes ended inside a section. */
 ct_status ct_close_section_stream(ct_section_stream *stream, ct_status status, ct_error *error);
+
+/* Sets `*are_valid` if the threads of a source that can be written are in the builder's order, and
+ * have no fault that ct_verify() would find. For any other threads, only ct_verify() can tell. */
+ct_status ct_check_ordered_links(ct_thread_source *source, bool *are_valid, ct_error *error);
 
 #endif
