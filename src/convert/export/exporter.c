@@ -1,13 +1,14 @@
+/* The help that the writers of all formats share. A writer gets its calls from the exporter's
+ * `source`, in batches (query/batch.h). This file has, in order:
+ *
+ *   - the ways to put another source before that one, to round times or to add self times;
+ *   - the walk, which turns batches into calls of a writer's `begin`, `enter` and `leave`;
+ *   - what several formats write alike: times, and the args that --no-args must keep;
+ *   - adding the calls up by path, for the formats that hold stacks and no times. */
 #include "convert/export/exporter.h"
 
-#include "core/base/error.h"
 #include "core/base/sort.h"
 #include "core/base/units.h"
-#include "core/base/value.h"
-#include "core/format/keys.h"
-#include "core/format/tree.h"
-#include "core/format/view.h"
-#include "text/number.h"
 
 #include <inttypes.h>
 
@@ -35,7 +36,7 @@ void ct_exporter_hold(ct_exporter *exporter, ct_tree *tree)
 ct_status ct_exporter_gather(ct_exporter *exporter)
 {
     if (exporter->source->read == ct_source_of_tree(exporter->tree).read) {
-        return CT_OK;
+        return CT_OK; /* the source is a tree already */
     }
     ct_tree *whole = NULL;
     ct_status status = ct_load_source(exporter->source, &exporter->heap->allocator, SIZE_MAX,
@@ -56,18 +57,26 @@ ct_status ct_exporter_round(ct_exporter *exporter, const char *unit)
     return status;
 }
 
-ct_status ct_exporter_survey(ct_exporter *exporter)
+/* A query that selects nothing still runs the look-ahead, which finds the facts and the self times.
+ * A source that has facts is a selection, and has been through that already. */
+static ct_status survey(ct_exporter *exporter, bool omits_self)
 {
     if (exporter->source->facts) {
         return CT_OK;
     }
     exporter->matcher.heap = exporter->heap;
-    ct_status status = ct_open_selected(&exporter->surveyed, exporter->source, &(ct_query){0},
-                                        &exporter->matcher, exporter->error);
+    ct_status status = ct_open_selected(&exporter->surveyed, exporter->source,
+                                        &(ct_query){.omits_self = omits_self}, &exporter->matcher,
+                                        exporter->error);
     if (status == CT_OK) {
         ct_exporter_use(exporter, &exporter->surveyed.source);
     }
     return status;
+}
+
+ct_status ct_exporter_survey(ct_exporter *exporter)
+{
+    return survey(exporter, false);
 }
 
 ct_status ct_prepare_events(ct_exporter *exporter)
@@ -76,7 +85,7 @@ ct_status ct_prepare_events(ct_exporter *exporter)
     bool is_finer = ct_unit_exponent(exporter->measure.unit, &exponent) &&
                     exponent - (int)exporter->measure.scale < -9;
     ct_status status = is_finer ? ct_exporter_round(exporter, "ns") : CT_OK;
-    return status == CT_OK ? ct_exporter_survey(exporter) : status;
+    return status == CT_OK ? survey(exporter, true) : status;
 }
 
 void ct_exporter_release(ct_exporter *exporter, ct_status status)
@@ -89,28 +98,29 @@ void ct_exporter_release(ct_exporter *exporter, ct_status status)
 
 /* ---- Walking --------------------------------------------------------------------------------- */
 
+/* A call that waits for its `leave`. It may outlast its batch, so it has a copy of its args. */
 typedef struct open_call {
     ct_call call;
-    size_t args_at;
+    size_t args_at; /* in the walker's `args` */
 } open_call;
 
 typedef struct walker {
     ct_batch_sink sink;
     ct_exporter *exporter;
     ct_call_visitor visitor;
-    ct_buffer open; /* of open_call, for `leave` */
+    CT_ARRAY(open_call) open; /* stays empty if the visitor has no `leave` */
     ct_buffer args;
 } walker;
 
+/* Leaves the open calls that are as deep as `depth`, or deeper. */
 static bool leave_calls(walker *walk, const ct_thread *thread, uint32_t depth)
 {
     bool is_fine = true;
-    while (is_fine && walk->open.size >= depth * sizeof(open_call)) {
-        open_call *last = ct_buffer_last(&walk->open, sizeof *last);
+    while (is_fine && walk->open.count >= depth) {
+        open_call *last = &walk->open.items[--walk->open.count];
         last->call.args = walk->args.data + last->args_at;
-        is_fine = walk->visitor.leave(walk->visitor.context, thread, &last->call);
         walk->args.size = last->args_at;
-        walk->open.size -= sizeof *last;
+        is_fine = walk->visitor.leave(walk->visitor.context, thread, &last->call);
     }
     return is_fine;
 }
@@ -125,11 +135,11 @@ static bool visit_call(walker *walk, const ct_batch *batch, const ct_call *call)
     if (!visitor->leave) {
         return true;
     }
+    /* Most calls are leaves, as the next call shows, and so need no copy. */
     if (call + 1 < batch->calls + batch->count && call[1].depth <= call->depth) {
         return visitor->leave(visitor->context, batch->thread, call);
     }
-    open_call opened = {*call, walk->args.size};
-    return ct_buffer_append(&walk->open, &opened, sizeof opened) &&
+    return CT_APPEND(walk->args.heap, &walk->open, (open_call){*call, walk->args.size}) &&
            ct_buffer_append(&walk->args, call->args, ct_args_size(call->args));
 }
 
@@ -153,12 +163,11 @@ static ct_status visit_batch(ct_batch_sink *sink, const ct_batch *batch, ct_erro
 ct_status ct_exporter_walk(ct_exporter *exporter, size_t first, size_t end,
                            const ct_call_visitor *visitor)
 {
-    ct_heap *heap = exporter->heap;
-    walker walk = {{visit_batch}, exporter, *visitor, .open.heap = heap, .args.heap = heap};
+    walker walk = {{visit_batch}, exporter, *visitor, .args.heap = exporter->heap};
     ct_reading reading = {.first = first, .end = end};
     ct_error cause;
     ct_status status = exporter->source->read(exporter->source, &reading, &walk.sink, &cause);
-    ct_buffer_free(&walk.open);
+    ct_array_free(&walk.open);
     ct_buffer_free(&walk.args);
     return status == CT_OK ? CT_OK : ct_fail_like(exporter->error, &cause);
 }
@@ -195,8 +204,9 @@ bool ct_exporter_has_times(const ct_exporter *exporter)
     return false;
 }
 
-/* Only calltree's own files read the figures of a call back. In others they would just keep a
- * viewer from adding calls up. */
+/* Flags and the args of a selection always stay, and so do the counts of an aggregated record,
+ * which is a mark. Only calltree's own files read back the statistics of other nodes, such as
+ * ct.count and ct.self. In another format those would just keep a viewer from adding calls up. */
 bool ct_is_vital_arg(const ct_exporter *exporter, const ct_node *node, ct_string key)
 {
     if (!ct_string_starts_with(key, ct_str(CT_ARG_PREFIX))) {
@@ -211,6 +221,10 @@ bool ct_is_vital_arg(const ct_exporter *exporter, const ct_node *node, ct_string
 
 void ct_write_time(ct_writer *out, uint64_t stored, int64_t origin, int exponent)
 {
+    if (origin == 0 && exponent == 0) { /* the usual case */
+        ct_write_u64(out, stored);
+        return;
+    }
     uint64_t shift = origin < 0 ? 0 - (uint64_t)origin : (uint64_t)origin;
     ct_sum magnitude = ct_sum_add(ct_sum_of(stored), ct_sum_of(shift));
     if (origin < 0) {
@@ -231,6 +245,7 @@ static bool has_earlier_name(const void *context, size_t a, size_t b)
                              ct_aggregator_name(context, (uint32_t)b)) < 0;
 }
 
+/* Links each row to its parent anew, so that children stand in order of name. */
 static bool link_by_name(ct_aggregator *aggregator)
 {
     size_t count = ct_aggregator_size(aggregator);

@@ -1,4 +1,8 @@
-/* What a format's writer is given, and the help that writers share. */
+/* What a format's writer is given, and the help that writers share. An export has two steps, each a
+ * function of the format's row in the table of formats:
+ *
+ *   - `prepare` may put other sources before the caller's, to round times or work out self times.
+ *   - `write` visits the calls with ct_exporter_walk_all(), and writes their text to `out`. */
 #ifndef CT_CONVERT_EXPORT_EXPORTER_H
 #define CT_CONVERT_EXPORT_EXPORTER_H
 
@@ -6,17 +10,17 @@
 #include "convert/row.h"
 #include "core/io/writer.h"
 #include "query/aggregate/aggregator.h"
-#include "query/filter/selected.h"
+#include "query/filter/selection.h"
 #include "query/sections.h"
 
-/* It must not move. */
+/* One export. It must not move. */
 typedef struct ct_exporter {
     ct_thread_source *source;
     const ct_tree *tree; /* the source's head, which has no nodes unless it has been gathered */
     ct_measure measure;
     const ct_export_options *options;
     const char *path; /* NULL for memory */
-    ct_writer *out;   /* its failure is reported for the writer */
+    ct_writer *out;   /* a failure to write sticks here, and the format need not check it */
     ct_heap *heap;
     ct_error *error; /* not NULL */
     void *context;   /* for a row's `save` to tell its `write` which file is meant */
@@ -24,7 +28,7 @@ typedef struct ct_exporter {
     const ct_format_row *row;
     ct_observer observer;
 
-    /* What may have taken the place of the caller's source. */
+    /* The sources that may stand before the caller's, or in its place. */
     ct_converted rounded;
     ct_matcher matcher;
     ct_selected surveyed;
@@ -33,29 +37,32 @@ typedef struct ct_exporter {
     ct_thread_source held_source;
 } ct_exporter;
 
-/* Go on with another source, or with a tree, which the exporter then owns. */
+/* These make the export go on with another source, or with a tree that the exporter then owns. */
 void ct_exporter_use(ct_exporter *exporter, ct_thread_source *source);
 void ct_exporter_hold(ct_exporter *exporter, ct_tree *tree);
 
-/* Makes `tree` a whole tree, for a source that is no larger than what will be written. */
+/* Loads the whole source, so that `tree` has its nodes. This is only for a format whose output is
+ * as large as the source anyway. */
 ct_status ct_exporter_gather(ct_exporter *exporter);
 
-/* Goes on in whole numbers of a unit of time or, if that is NULL, in the same unit. */
+/* Goes on in whole numbers of a unit of time. A NULL unit only sorts the threads and gives the
+ * source a head of its own. */
 ct_status ct_exporter_round(ct_exporter *exporter, const char *unit);
 
-/* Each can be a row's `prepare`. The first gives the source its `facts`, and calls their `self`.
- * The second does so after rounding times that are finer than nanoseconds. */
+/* Either can be a row's `prepare`, and each gives the source its `facts`. The first also gives
+ * calls their `self`. The second, for Chrome and DFTracer, rounds times that are finer than
+ * nanoseconds. */
 ct_status ct_exporter_survey(ct_exporter *exporter);
 ct_status ct_prepare_events(ct_exporter *exporter);
 
-/* Frees all those. After a success, warns of what has been rounded. */
+/* Frees the sources that those functions made. After a success, warns of what has been rounded. */
 void ct_exporter_release(ct_exporter *exporter, ct_status status);
 
 /* The setting's value, "" for a flag, or NULL. */
 const char *ct_exporter_setting(const ct_exporter *exporter, const char *name);
 
 /* Any of the functions may be NULL. They return false if they have filled in the exporter's
- * `error`, or if the heap refused. `leave` follows the call's last callee. */
+ * `error`, or if the heap is out of memory. `leave` follows the call's last callee. */
 typedef struct ct_call_visitor {
     bool (*begin)(void *context, const ct_thread *thread);
     bool (*enter)(void *context, const ct_thread *thread, const ct_call *call);
@@ -63,8 +70,8 @@ typedef struct ct_call_visitor {
     void *context;
 } ct_call_visitor;
 
-/* Visits the calls of the threads from `first` to before `end`, or of all. They report progress,
- * and end early once writing has failed. */
+/* Visits the calls of the threads from `first` to before `end`, or of all threads. A walk reports
+ * progress, and ends early once writing has failed. */
 ct_status ct_exporter_walk(ct_exporter *exporter, size_t first, size_t end,
                            const ct_call_visitor *visitor);
 ct_status ct_exporter_walk_all(ct_exporter *exporter, const ct_call_visitor *visitor);
@@ -90,11 +97,9 @@ void ct_write_time(ct_writer *out, uint64_t stored, int64_t origin, int exponent
 
 /* ---- Call paths ------------------------------------------------------------------------------ */
 
-/* A tree added up by call path, for the formats that hold stacks and no times. */
-
-/* Fills in and links a tally, with each row's children in order of name. Summaries are left out.
- * Whatever it returns, ct_aggregator_free() must follow. `spells_all` says that rows of no self
- * weight are written too. */
+/* Adds the calls up by path, for the formats that hold stacks and no times. Each row's children are
+ * linked in order of name, and summaries are left out. `spells_all` says that the format writes the
+ * rows that have no self time too. Whatever it returns, ct_aggregator_free() must follow. */
 ct_status ct_aggregator_paths(ct_exporter *exporter, ct_grouping by, bool spells_all,
                               ct_aggregator *aggregator);
 

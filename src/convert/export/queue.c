@@ -1,3 +1,14 @@
+/* Makes the text formats (Chrome, DFTracer and CSV) fast. *Spellings* are a tree's strings, escaped
+ * once. The *queue* spreads the making of text, which is most of an export's work, over several
+ * workers:
+ *
+ *     the format's walk, on one thread  -->  up to 65,536 calls  -->  worker 0: calls 0 to 2047
+ *                                            with copied args         worker 1: calls 2048 to 4095
+ *
+ * When the queue is full, each worker writes a run of calls into its own memory, and then sends
+ * that text to the file when the runs before it have gone. Text that belongs to no call, such as a
+ * thread's name, takes its turn as an item of the queue too. With one worker, nothing is queued at
+ * all. */
 #include "convert/export/queue.h"
 
 #include "core/base/error.h"
@@ -6,30 +17,28 @@
 /* ---- Spellings ------------------------------------------------------------------------------- */
 
 enum {
-    LONGEST_STRING = 256,
-    MOST_TEXT = 4 << 20
+    LONGEST_STRING = 256, /* that gets a spelling */
+    MOST_SPELLED = 4 << 20
 };
 
 void ct_spell_strings(ct_spellings *spellings, const ct_tree *head, ct_speller *spell,
                       ct_writer *out)
 {
     ct_heap *heap = out->pending.heap;
-    *spellings = (ct_spellings){head->strings, spell, .text.heap = heap, .starts.heap = heap};
+    *spellings = (ct_spellings){head->strings, spell, .text.heap = heap};
     ct_buffer_sink sink = ct_sink_to_buffer(&spellings->text);
     ct_writer writer;
     ct_writer_open(&writer, &sink.sink, heap);
-    size_t *starts =
-        ct_buffer_push(&spellings->starts, (head->string_count + (size_t)1) * sizeof *starts);
-    for (size_t i = 0; starts && i <= head->string_count; i++) {
-        starts[i] = spellings->text.size + writer.pending.size;
-        if (i < head->string_count && head->strings[i].size <= LONGEST_STRING &&
-            starts[i] < MOST_TEXT) {
+    size_t *starts = CT_EXTEND(heap, &spellings->starts, head->string_count + (size_t)1);
+    for (size_t i = 0; starts && i < head->string_count; i++) {
+        if (head->strings[i].size <= LONGEST_STRING && starts[i] < MOST_SPELLED) {
             spell(&writer, head->strings[i]);
         }
+        starts[i + 1] = spellings->text.size + writer.pending.size;
     }
     ct_write_repeated(&writer, ' ', CT_SPELLING_STEP);
     if (ct_writer_close(&writer, NULL) != CT_OK || !starts) {
-        spellings->text.size = 0;
+        spellings->starts.count = 0;
         ct_heap_fail(heap, ct_writer_failed(out) ? NULL : &out->error);
     }
 }
@@ -37,7 +46,7 @@ void ct_spell_strings(ct_spellings *spellings, const ct_tree *head, ct_speller *
 void ct_free_spellings(ct_spellings *spellings)
 {
     ct_buffer_free(&spellings->text);
-    ct_buffer_free(&spellings->starts);
+    ct_array_free(&spellings->starts);
 }
 
 /* ---- The queue ------------------------------------------------------------------------------- */
@@ -47,111 +56,121 @@ enum {
     CALLS_A_TASK = 2048,
     MOST_QUEUED = 32 * CALLS_A_TASK,
     MOST_COPIED = 4 << 20,
-    /* A task's text waits in memory up to here. The rest of it is made when its turn has come. */
-    MOST_WAITING = 3 << 19,
-    ROOM_A_WORKER = 16 << 20 /* so that most of a tight limit is left for reading */
+    USUAL_TEXT = CALLS_A_TASK * 400, /* of one task; so much goes out without being copied */
+    MOST_WAITING = 1 << 20, /* beyond that; the rest of a task's text is made when its turn comes */
+    ROOM_A_WORKER = 16 << 20 /* so that most of a tight limit on memory is left for reading */
 };
 
-typedef struct ct_queue_text {
-    ct_buffer bytes;
+/* A worker's text is its `overflow`, and then what its writer has pending. */
+typedef struct ct_queue_worker {
+    ct_buffer overflow;
     ct_buffer_sink sink;
     ct_writer writer;
     size_t next;      /* the first of its task's calls that is not in the text */
     char padding[64]; /* keeps the workers off each other's cache lines */
-} queue_text;
+} worker;
 
-static void fail_memory(ct_text_queue *queue)
+static size_t end_of_task(const ct_text_queue *queue, size_t task)
 {
-    ct_heap_fail(queue->calls.heap, ct_writer_failed(queue->out) ? NULL : &queue->out->error);
+    return ct_size_min((task + 1) * CALLS_A_TASK, queue->calls.count);
+}
+
+/* An item with no thread is other text: so many bytes as its first tag says, in place of args. */
+static void write_queued(const ct_text_queue *queue, ct_writer *out, size_t position)
+{
+    const ct_queued_call *queued = &queue->calls.items[position];
+    if (queued->thread) {
+        queue->write(queue->context, out, queued);
+    } else {
+        ct_write(out, queued->call.args, (size_t)queued->tags[0]);
+    }
+}
+
+static ct_status make_text(void *context, size_t task, unsigned number, ct_error *error)
+{
+    const ct_text_queue *queue = context;
+    worker *self = &queue->workers[number];
+    size_t end = end_of_task(queue, task);
+    for (self->next = task * CALLS_A_TASK;
+         self->next < end && self->overflow.size < MOST_WAITING;) {
+        write_queued(queue, &self->writer, self->next++);
+    }
+    return ct_writer_failed(&self->writer) ? ct_fail_like(error, &self->writer.error) : CT_OK;
+}
+
+static ct_status send_text(void *context, size_t task, unsigned number, ct_error *error)
+{
+    const ct_text_queue *queue = context;
+    worker *self = &queue->workers[number];
+    ct_write(queue->out, self->overflow.data, self->overflow.size);
+    ct_write(queue->out, self->writer.pending.data, self->writer.pending.size);
+    self->overflow.size = 0;
+    self->writer.pending.size = 0;
+    while (self->next < end_of_task(queue, task)) {
+        write_queued(queue, queue->out, self->next++);
+    }
+    return ct_writer_failed(queue->out) ? ct_fail_like(error, &queue->out->error) : CT_OK;
+}
+
+/* Writes all that is queued, and passes any failure of the queue on to the file's writer. */
+static void flush(ct_text_queue *queue)
+{
+    ct_scope *scope = &queue->scope;
+    size_t task_count = (queue->calls.count + CALLS_A_TASK - 1) / CALLS_A_TASK;
+    ct_tasks tasks = {task_count, queue->threads, make_text, send_text, queue};
+    if (!ct_scope_is_ok(scope) ||
+        !ct_scope_check(scope, ct_run_tasks(&tasks, ct_scope_error(scope)))) {
+        ct_scope_status(scope, ct_writer_failed(queue->out) ? NULL : &queue->out->error);
+    }
+    queue->calls.count = 0;
+    queue->copied_size = 0;
+    queue->kept = NULL;
+    ct_arena_reset(&queue->copies);
+}
+
+/* NULL means that the scope has failed. */
+static const void *copy_of(ct_text_queue *queue, const void *bytes, size_t size)
+{
+    uint8_t *copy = ct_arena_allocate(&queue->copies, size);
+    queue->copied_size += size;
+    return copy ? ct_put_bytes(copy, bytes, size) - size : NULL;
+}
+
+static void add_item(ct_text_queue *queue, const ct_queued_call *item)
+{
+    if (!ct_scope_is_ok(&queue->scope) || !CT_APPEND(&queue->scope.heap, &queue->calls, *item) ||
+        queue->calls.count == MOST_QUEUED || queue->copied_size > MOST_COPIED) {
+        flush(queue);
+    }
+}
+
+static ct_status queue_other_text(ct_sink *sink, const void *bytes, size_t size, ct_error *error)
+{
+    ct_text_queue *queue = (ct_text_queue *)sink;
+    add_item(queue, &(ct_queued_call){.call.args = copy_of(queue, bytes, size), .tags = {size}});
+    return ct_scope_status(&queue->scope, error);
 }
 
 void ct_queue_open(ct_text_queue *queue, ct_call_writer *write, const void *context, ct_writer *out,
                    unsigned threads)
 {
-    ct_heap *heap = out->pending.heap;
-    *queue = (ct_text_queue){write, context, out, out, .calls.heap = heap, .copies.heap = heap};
-    size_t affordable = ct_size_min(ct_heap_room(heap) / ROOM_A_WORKER, MOST_THREADS);
+    ct_heap *heap = &queue->scope.heap;
+    *queue = (ct_text_queue){{queue_other_text}, write, context, out, out, .copies.heap = heap};
+    ct_scope_open(&queue->scope, out->pending.heap);
+    ct_writer_open(&queue->other_text, &queue->sink, heap);
+    size_t affordable = ct_size_min(ct_heap_room(out->pending.heap) / ROOM_A_WORKER, MOST_THREADS);
     queue->threads = (unsigned)ct_size_min(threads, affordable);
-    if (queue->threads <= 1) {
-        return;
+    if (queue->threads > 1) {
+        queue->workers = ct_scope_allocate(&queue->scope, queue->threads, sizeof(worker));
     }
-    queue->texts = ct_heap_allocate(heap, (queue->threads + 1) * sizeof(queue_text));
-    for (size_t i = 0; queue->texts && i <= queue->threads; i++) {
-        queue_text *text = &queue->texts[i];
-        text->bytes = (ct_buffer){.heap = heap};
-        text->sink = ct_sink_to_buffer(&text->bytes);
-        ct_writer_open(&text->writer, &text->sink.sink, heap);
-        queue->between = &text->writer;
+    for (size_t i = 0; queue->workers && i < queue->threads; i++) {
+        worker *each = &queue->workers[i];
+        each->overflow.heap = heap;
+        each->sink = ct_sink_to_buffer(&each->overflow);
+        ct_writer_open(&each->writer, &each->sink.sink, heap);
+        ct_buffer_set_capacity(&each->writer.pending, USUAL_TEXT);
+        queue->between = &queue->other_text;
     }
-    if (!queue->texts) {
-        fail_memory(queue);
-    }
-}
-
-static size_t end_of_task(const ct_text_queue *queue, size_t task)
-{
-    return ct_size_min((task + 1) * CALLS_A_TASK, queue->calls.size / sizeof(ct_queued_call));
-}
-
-static void write_queued(const ct_text_queue *queue, ct_writer *out, size_t position)
-{
-    const ct_queued_call *queued =
-        (const ct_queued_call *)ct_buffer_items(&queue->calls) + position;
-    size_t text_start = position > 0 ? queued[-1].text_end : 0;
-    if (queued->text_end > text_start) {
-        ct_write(out, queue->texts[queue->threads].bytes.data + text_start,
-                 queued->text_end - text_start);
-    }
-    queue->write(queue->context, out, queued);
-}
-
-static ct_status make_text(void *context, size_t task, unsigned worker, ct_error *error)
-{
-    const ct_text_queue *queue = context;
-    queue_text *own = &queue->texts[worker];
-    size_t end = end_of_task(queue, task);
-    for (own->next = task * CALLS_A_TASK; own->next < end && own->bytes.size < MOST_WAITING;) {
-        write_queued(queue, &own->writer, own->next++);
-    }
-    return ct_writer_failed(&own->writer) ? ct_fail_like(error, &own->writer.error) : CT_OK;
-}
-
-static ct_status send_text(void *context, size_t task, unsigned worker, ct_error *error)
-{
-    const ct_text_queue *queue = context;
-    queue_text *own = &queue->texts[worker];
-    ct_write(queue->out, own->bytes.data, own->bytes.size);
-    ct_write(queue->out, own->writer.pending.data, own->writer.pending.size);
-    own->bytes.size = 0;
-    own->writer.pending.size = 0;
-    while (own->next < end_of_task(queue, task)) {
-        write_queued(queue, queue->out, own->next++);
-    }
-    return ct_writer_failed(queue->out) ? ct_fail_like(error, &queue->out->error) : CT_OK;
-}
-
-static void flush(ct_text_queue *queue)
-{
-    queue_text *between = &queue->texts[queue->threads];
-    ct_writer_flush(&between->writer);
-    ct_error cause = between->writer.error;
-    size_t count = queue->calls.size / sizeof(ct_queued_call);
-    size_t task_count = (count + CALLS_A_TASK - 1) / CALLS_A_TASK;
-    ct_tasks tasks = {task_count, queue->threads, make_text, send_text, queue};
-    if (cause.status == CT_OK && ct_run_tasks(&tasks, &cause) == CT_OK) {
-        const ct_queued_call *calls = ct_buffer_items(&queue->calls);
-        size_t written = count > 0 ? calls[count - 1].text_end : 0;
-        if (between->bytes.size > written) {
-            ct_write(queue->out, between->bytes.data + written, between->bytes.size - written);
-        }
-    } else if (!ct_writer_failed(queue->out)) {
-        queue->out->error = cause;
-    }
-    between->bytes.size = 0;
-    queue->calls.size = 0;
-    queue->copied_size = 0;
-    queue->kept = NULL;
-    ct_arena_reset(&queue->copies);
 }
 
 void ct_queue_thread(ct_text_queue *queue, const ct_thread *thread, const void *state, size_t size)
@@ -161,59 +180,31 @@ void ct_queue_thread(ct_text_queue *queue, const ct_thread *thread, const void *
     queue->kept = NULL;
 }
 
-static const void *copy_of(ct_text_queue *queue, const void *bytes, size_t size)
-{
-    uint8_t *copy = ct_arena_allocate(&queue->copies, size);
-    if (!copy) {
-        fail_memory(queue);
-        return NULL;
-    }
-    queue->copied_size += size;
-    ct_put_bytes(copy, bytes, size);
-    return copy;
-}
-
 void ct_queue_call(ct_text_queue *queue, const ct_call *call, uint64_t tag, uint64_t other_tag)
 {
-    if (!queue->texts) {
-        queue->write(queue->context, queue->out,
-                     &(ct_queued_call){*call, {tag, other_tag}, &queue->latest, 0});
+    ct_queued_call item = {*call, {tag, other_tag}, &queue->latest};
+    if (!queue->workers) {
+        queue->write(queue->context, queue->out, &item);
         return;
+    }
+    if (queue->other_text.pending.size > 0) {
+        ct_writer_flush(&queue->other_text);
     }
     if (!queue->kept) {
         ct_queued_thread kept = {queue->latest.thread,
                                  copy_of(queue, queue->latest.state, queue->state_size)};
-        queue->kept = kept.state ? copy_of(queue, &kept, sizeof kept) : NULL;
+        queue->kept = copy_of(queue, &kept, sizeof kept);
     }
-    bool has_args = ct_get_u32(call->args) > 0;
-    const uint8_t *args =
-        has_args ? copy_of(queue, call->args, ct_args_size(call->args)) : ct_no_args;
-    ct_queued_call *added =
-        args && queue->kept ? ct_buffer_push(&queue->calls, sizeof *added) : NULL;
-    if (!added) {
-        fail_memory(queue);
-        return;
-    }
-    size_t text_end = queue->texts[queue->threads].bytes.size + queue->between->pending.size;
-    *added = (ct_queued_call){*call, {tag, other_tag}, queue->kept, text_end};
-    added->call.args = args;
-    if (queue->calls.size == MOST_QUEUED * sizeof *added ||
-        queue->copied_size + text_end > MOST_COPIED) {
-        flush(queue);
-    }
+    item.thread = queue->kept;
+    item.call.args = ct_get_u32(call->args) > 0
+                         ? copy_of(queue, call->args, ct_args_size(call->args))
+                         : ct_no_args;
+    add_item(queue, &item);
 }
 
 void ct_queue_close(ct_text_queue *queue)
 {
-    if (!queue->texts) {
-        return;
-    }
+    ct_writer_flush(&queue->other_text);
     flush(queue);
-    for (size_t i = 0; i <= queue->threads; i++) {
-        ct_buffer_free(&queue->texts[i].writer.pending);
-        ct_buffer_free(&queue->texts[i].bytes);
-    }
-    ct_heap_release(queue->calls.heap, queue->texts, (queue->threads + 1) * sizeof(queue_text));
-    ct_buffer_free(&queue->calls);
-    ct_arena_free(&queue->copies);
+    ct_scope_close(&queue->scope, NULL);
 }

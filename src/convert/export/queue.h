@@ -1,28 +1,28 @@
-/* Turning calls into text on several workers. The walk, which is serial, decides what depends on
- * earlier calls and puts each call in this queue; the text comes out in that order. */
+/* Two aids that make the text formats fast: spellings escape each string once, and the queue turns
+ * calls into text on several workers. */
 #ifndef CT_CONVERT_EXPORT_QUEUE_H
 #define CT_CONVERT_EXPORT_QUEUE_H
 
-#include "core/format/tree.h"
+#include "core/base/scope.h"
 #include "core/io/writer.h"
 #include "query/batch.h"
 
 /* ---- Spellings ------------------------------------------------------------------------------- */
 
-/* A tree's strings as a format writes them. Calls repeat a few strings endlessly, so each short one
- * is escaped once. Any threads may use them at once. */
-
 enum {
     CT_SPELLING_STEP = 32 /* so many bytes can be read from the start of any spelling */
 };
 
+/* Writes a string as a format has it, with quotes and escapes. */
 typedef void ct_speller(ct_writer *out, ct_string text);
 
+/* A tree's strings as a speller writes them. Calls repeat a few strings endlessly, so each short
+ * one is spelled once beforehand. Any threads may use the spellings at once. */
 typedef struct ct_spellings {
     const ct_string *strings;
     ct_speller *spell;
-    ct_buffer text;
-    ct_buffer starts; /* of size_t: for each string, and then the end */
+    ct_buffer text;          /* the spellings in turn; a long string has none */
+    CT_ARRAY(size_t) starts; /* for each string and then for the end; empty after a failure */
 } ct_spellings;
 
 /* A failure is left in `out`. ct_free_spellings() must follow. */
@@ -32,11 +32,12 @@ void ct_free_spellings(ct_spellings *spellings);
 
 static inline void ct_write_spelled(ct_writer *out, const ct_spellings *spellings, uint32_t id)
 {
-    const size_t *starts = ct_buffer_items(&spellings->starts);
-    size_t size = spellings->text.size > 0 ? starts[id + 1] - starts[id] : 0;
+    const size_t *starts = spellings->starts.items;
+    size_t size = spellings->starts.count > 0 ? starts[id + 1] - starts[id] : 0;
     if (size == 0) {
         spellings->spell(out, spellings->strings[id]);
     } else if (size <= CT_SPELLING_STEP && ct_writer_has_room(out, CT_SPELLING_STEP)) {
+        /* A copy of fixed size needs no call, and later writes cover the excess. */
         memcpy(ct_writer_next(out), spellings->text.data + starts[id], CT_SPELLING_STEP);
         ct_writer_advance(out, ct_writer_next(out) + size);
     } else {
@@ -46,43 +47,47 @@ static inline void ct_write_spelled(ct_writer *out, const ct_spellings *spelling
 
 /* ---- The queue ------------------------------------------------------------------------------- */
 
-typedef struct ct_queued_call {
-    ct_call call;
-    uint64_t tags[2]; /* for the format's own use */
-    const struct ct_queued_thread *thread;
-    size_t text_end; /* of what was written to `between` before it */
-} ct_queued_call;
-
 typedef struct ct_queued_thread {
     const ct_thread *thread;
-    const void *state; /* the format's */
+    const void *state; /* what the format gave to ct_queue_thread() */
 } ct_queued_thread;
 
-/* Several threads may call it at once. */
+typedef struct ct_queued_call {
+    ct_call call;
+    uint64_t tags[2]; /* what the format gave to ct_queue_call() */
+    const ct_queued_thread *thread;
+} ct_queued_call;
+
+/* Writes the text of one call. Several threads may call it at once. */
 typedef void ct_call_writer(const void *context, ct_writer *out, const ct_queued_call *queued);
 
-/* It must not move. */
+/* A format walks the calls on one thread, decides whatever depends on earlier calls, and puts each
+ * call in the queue. The calls' text comes out in that order. A queue must not move. */
 typedef struct ct_text_queue {
+    ct_sink sink; /* of `other_text` */
     ct_call_writer *write;
     const void *context;
-    ct_writer *between; /* for any other text, as long as calls are queued */
-    ct_writer *out;     /* it also keeps any failure */
+    ct_writer *out;     /* the file's writer, which also keeps any failure */
+    ct_writer *between; /* while the queue is open, the format writes any other text here */
 
+    ct_scope scope;
     unsigned threads;
+    struct ct_queue_worker *workers; /* NULL if each call is written at once */
+    ct_writer other_text;
+    CT_ARRAY(ct_queued_call) calls;
+    ct_arena copies; /* of the args, states and other text that `calls` point to */
+    size_t copied_size;
     ct_queued_thread latest;
     size_t state_size;
     const ct_queued_thread *kept; /* a copy of `latest`, once a call needs it */
-    ct_buffer calls;
-    ct_arena copies;
-    size_t copied_size;
-    struct ct_queue_text *texts; /* one for each worker, and then that of `between` */
 } ct_text_queue;
 
 /* A failure shows in `out`. ct_queue_close() must follow. */
 void ct_queue_open(ct_text_queue *queue, ct_call_writer *write, const void *context, ct_writer *out,
                    unsigned threads);
 
-/* Turns to a thread. The queue copies `state` if it needs to, so it may change with the next. */
+/* Turns to a thread. The queue copies `state` if it needs to, so the format may reuse it for the
+ * next thread. */
 void ct_queue_thread(ct_text_queue *queue, const ct_thread *thread, const void *state, size_t size);
 
 void ct_queue_call(ct_text_queue *queue, const ct_call *call, uint64_t tag, uint64_t other_tag);

@@ -1,23 +1,36 @@
-/* One row for each call, for data frames and databases. */
+/* Writes a tree as CSV, with one row for each call, for data frames and databases:
+ *
+ *     host,pid,tid,id,parent,depth,name,category,start,duration,self,flags,args
+ *     0,41,41,1,0,1,main,app,1000,900,785,0,{}
+ *     0,41,41,2,1,2,read,POSIX,1010,115,115,0,"{""size"":4096}"
+ *
+ * The walk over the calls finds each one's parent, and puts the call in a ct_text_queue. The queue
+ * then has write_row() make the text, on several threads at once. */
 #include "convert/formats/formats.h"
 
 #include "convert/export/exporter.h"
 #include "convert/export/queue.h"
-#include "core/base/error.h"
-#include "core/base/value.h"
 #include "text/escape.h"
 #include "text/number.h"
 
 #include <inttypes.h>
+#include <stdio.h>
+
+/* The three cells that begin every row of a thread, as text. */
+typedef struct row_start {
+    char text[3 * sizeof "4294967295,"];
+    int size;
+} row_start;
 
 typedef struct csv_writer {
     ct_exporter *exporter;
-    ct_spellings cells;
-    ct_spellings json;
+    ct_spellings cells; /* the tree's strings as cells */
+    ct_spellings json;  /* and as JSON strings inside the quoted cell of args */
     bool keeps_marks;
     uint64_t marks_left_out;
     ct_text_queue queue;
-    ct_buffer callers; /* of uint64_t: the id at each depth */
+    row_start row_start;
+    CT_ARRAY(uint64_t) open_ids; /* the id of the open call at each depth, from the root on */
 } csv_writer;
 
 static void spell_cell(ct_writer *out, ct_string text)
@@ -35,6 +48,7 @@ static void spell_json(ct_writer *out, ct_string text)
     ct_write_json_in_csv(out, &(ct_value){CT_STRING, {.string = text}});
 }
 
+/* The flags are stored as an arg, but have a column of their own. */
 static void write_args(const csv_writer *csv, ct_writer *out, const ct_node *node)
 {
     const ct_tree *head = node->thread->tree;
@@ -66,15 +80,16 @@ static void write_args(const csv_writer *csv, ct_writer *out, const ct_node *nod
     ct_write(out, has_written ? "}\"" : "{}", 2);
 }
 
-/* The tag is the caller's id. */
+/* The queued call's first tag is its parent's id. */
 static void write_row(const void *context, ct_writer *out, const ct_queued_call *queued)
 {
     const csv_writer *csv = context;
     const ct_measure *measure = &csv->exporter->measure;
     const ct_call *call = &queued->call;
     const ct_node node = ct_node_of_call(queued->thread->thread, call);
-    ct_thread_key key = node.thread->key;
-    const uint64_t numbers[] = {key.host, key.pid, key.tid, call->id, queued->tags[0], call->depth};
+    const row_start *start = queued->thread->state;
+    ct_write(out, start->text, (size_t)start->size);
+    const uint64_t numbers[] = {call->id, queued->tags[0], call->depth};
     for (size_t i = 0; i < CT_COUNT_OF(numbers); i++) {
         ct_write_u64(out, numbers[i]);
         ct_write_char(out, ',');
@@ -97,31 +112,31 @@ static void write_row(const void *context, ct_writer *out, const ct_queued_call 
 
 static bool begin_thread(void *context, const ct_thread *thread)
 {
-    ct_queue_thread(&((csv_writer *)context)->queue, thread, NULL, 0);
+    csv_writer *csv = context;
+    row_start *start = &csv->row_start;
+    start->size = snprintf(start->text, sizeof start->text, "%" PRIu32 ",%" PRIu32 ",%" PRIu32 ",",
+                           thread->key.host, thread->key.pid, thread->key.tid);
+    ct_queue_thread(&csv->queue, thread, start, sizeof *start);
     return true;
 }
 
-static bool visit(void *context, const ct_thread *thread, const ct_call *call)
+/* An aggregated record is a mark too, but it stands for calls and so always gets a row. */
+static bool queue_call(void *context, const ct_thread *thread, const ct_call *call)
 {
     csv_writer *csv = context;
-    const uint64_t *callers = ct_buffer_items(&csv->callers);
+    csv->open_ids.count = call->depth - 1;
     if (call->flags & CT_MARK && !csv->keeps_marks &&
         !ct_call_is_aggregate(thread->tree, call, &(uint64_t){0})) {
         csv->marks_left_out++;
     } else {
-        ct_queue_call(&csv->queue, call, call->depth > 1 ? callers[call->depth - 2] : 0, 0);
+        ct_queue_call(&csv->queue, call, call->depth > 1 ? *CT_LAST(&csv->open_ids) : 0, 0);
     }
-    csv->callers.size = (call->depth - 1) * sizeof call->id;
-    return ct_buffer_append(&csv->callers, &call->id, sizeof call->id);
+    return CT_APPEND(csv->exporter->heap, &csv->open_ids, call->id);
 }
 
 static ct_status write_csv(ct_exporter *exporter)
 {
-    csv_writer csv = {
-        .exporter = exporter,
-        .keeps_marks = ct_exporter_setting(exporter, "marks") != NULL,
-        .callers.heap = exporter->heap,
-    };
+    csv_writer csv = {exporter, .keeps_marks = ct_exporter_setting(exporter, "marks") != NULL};
     ct_write_text(exporter->out,
                   "host,pid,tid,id,parent,depth,name,category,start,duration,self,flags,args\n");
     bool is_raw = ct_exporter_setting(exporter, "raw") != NULL;
@@ -130,11 +145,11 @@ static ct_status write_csv(ct_exporter *exporter)
     ct_spell_strings(&csv.json, exporter->tree, spell_json, exporter->out);
     ct_queue_open(&csv.queue, write_row, &csv, exporter->out, exporter->options->save.threads);
     ct_status status =
-        ct_exporter_walk_all(exporter, &(ct_call_visitor){begin_thread, visit, NULL, &csv});
+        ct_exporter_walk_all(exporter, &(ct_call_visitor){begin_thread, queue_call, NULL, &csv});
     ct_queue_close(&csv.queue);
     ct_free_spellings(&csv.cells);
     ct_free_spellings(&csv.json);
-    ct_buffer_free(&csv.callers);
+    ct_array_free(&csv.open_ids);
     if (csv.marks_left_out > 0) {
         ct_warn(&exporter->options->warnings, CT_ERR_FORMAT, 0,
                 "left out %" PRIu64 " mark%s; marks are not calls, but --marks gives them rows",
