@@ -194,11 +194,11 @@ static CT_ALWAYS_INLINE bool begin_shortly(const ct_zone_place *place, const voi
         return true;
     }
     ct_recorder *recorder = ct_self.recorder;
-    if (!ct_recorder_take(recorder)) {
+    if (!ct_recorder_set_busy(recorder)) {
         return false;
     }
     push(place, frame, site->level, CT_RECORDED);
-    bool is_done = ct_enter_shortly(recorder, site->name, site->category, time);
+    bool is_done = ct_enter_fast(recorder, site->name, site->category, time);
     if (CT_UNLIKELY(!is_done)) {
         ct_self.stack.count--;
     }
@@ -283,10 +283,10 @@ static CT_ALWAYS_INLINE bool end_shortly(uintptr_t id, uintptr_t lowest_frame, b
     if (!CT_UNLIKELY(ct_self.stack.zones[count].fate != CT_RECORDED)) {
         uint64_t time = 0;
         ct_recorder *recorder = ct_self.recorder;
-        if (CT_UNLIKELY(!ct_clock_read(&ct_self.clock, &time) || !ct_recorder_take(recorder))) {
+        if (CT_UNLIKELY(!ct_clock_read(&ct_self.clock, &time) || !ct_recorder_set_busy(recorder))) {
             return false;
         }
-        bool is_done = ct_leave_shortly(recorder, time);
+        bool is_done = ct_leave_fast(recorder, time);
         ct_recorder_release(recorder);
         if (CT_UNLIKELY(!is_done)) {
             return false;

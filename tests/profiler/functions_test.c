@@ -138,7 +138,7 @@ static void a_path_that_cannot_be_written_is_reported_and_harms_nothing(void **s
 static const char *word_count_command(void)
 {
     return text_of("'%s' '%s'/*.[ch]", build_path("examples/profiler/word_count"),
-                   source_path("src/format"));
+                   source_path("src/core/format"));
 }
 
 static ct_tree *profile_word_count(void)

@@ -1,20 +1,30 @@
+/* What all the threads of one recording share: the interned strings, the tree's metadata, the first
+ * error, and the gate, a flag that is closed to send every recorder down its slow path.
+ *
+ * A signal handler or a wrapped malloc() may come back in here on a thread that holds the builder's
+ * lock. Taking the lock then fails instead of waiting, and the inner call does nothing.
+ *
+ * If the builder has a journal, each string and each entry of metadata is also written to the
+ * builder's own stream in that file, its `log`. */
 #include "core/record/builder.h"
 
 #include "core/base/error.h"
 #include "core/format/keys.h"
 #include "core/io/host.h"
 
+/* The values of `error_state`. Of several threads that fail at once, one gets to keep its error. */
 enum {
-    ERROR_NONE = 0,
+    NO_ERROR_KEPT = 0,
     ERROR_BEING_KEPT,
-    ERROR_KEPT
+    ERROR_IS_KEPT
 };
 
 /* A ct_name is an id plus a base below 2^31. */
-#define MOST_NAMES (UINT32_C(1) << 31)
+#define MOST_BUILDER_NAMES (UINT32_C(1) << 31)
 
 /* ---- The gate -------------------------------------------------------------------------------- */
 
+/* A child of fork() finds the gate closed, so the system is asked for the pid only then. */
 bool ct_builder_is_inherited(const ct_builder *builder)
 {
     return builder->log.journal && !atomic_load(builder->gate) &&
@@ -26,6 +36,7 @@ bool ct_builder_has_stopped(const ct_builder *builder)
     return builder->is_stopping || ct_builder_is_inherited(builder);
 }
 
+/* Recorders pay for no memory fence of their own. The system makes every thread pass one here. */
 void ct_builder_close_gate(ct_builder *builder)
 {
     if (atomic_exchange(builder->gate, false) && !builder->is_private) {
@@ -42,16 +53,16 @@ void ct_builder_open_gate(ct_builder *builder)
 
 void ct_builder_keep_error(ct_builder *builder, const ct_error *cause)
 {
-    int state = ERROR_NONE;
+    int state = NO_ERROR_KEPT;
     if (atomic_compare_exchange_strong(&builder->error_state, &state, ERROR_BEING_KEPT)) {
         builder->error = *cause;
-        atomic_store(&builder->error_state, ERROR_KEPT);
+        atomic_store(&builder->error_state, ERROR_IS_KEPT);
     }
 }
 
 ct_status ct_builder_status(ct_builder *builder, ct_error *error)
 {
-    bool has_error = atomic_load(&builder->error_state) == ERROR_KEPT;
+    bool has_error = atomic_load(&builder->error_state) == ERROR_IS_KEPT;
     return has_error ? ct_fail_like(error, &builder->error) : CT_OK;
 }
 
@@ -59,7 +70,7 @@ ct_status ct_builder_take_error(ct_builder *builder, ct_error *error)
 {
     ct_status status = ct_builder_status(builder, error);
     if (status != CT_OK) {
-        atomic_store(&builder->error_state, ERROR_NONE);
+        atomic_store(&builder->error_state, NO_ERROR_KEPT);
     }
     return status;
 }
@@ -79,7 +90,8 @@ bool ct_builder_lock(ct_builder *builder)
     return true;
 }
 
-/* A ring gives half of its slots to names. Later ones are written beside each use. */
+/* A ring, which is a journal of fixed size, gives half of its blocks to names. Any later name is
+ * written beside each use instead. */
 static bool can_log_name(const ct_builder *builder, uint32_t id, ct_string text)
 {
     const ct_log *log = &builder->log;
@@ -88,32 +100,28 @@ static bool can_log_name(const ct_builder *builder, uint32_t id, ct_string text)
             ct_log_has_room(log, ct_log_string_size(log, text)));
 }
 
-static ct_status log_name(ct_log *log, uint32_t id, ct_string text, ct_error *error)
-{
-    ct_status status = ct_log_make_room(log, ct_log_string_size(log, text), error);
-    if (status == CT_OK) {
-        ct_log_string(log, id, text);
-        ct_log_commit(log);
-        ct_store_mapped(log->journal->header + CT_JOURNAL_STRING_COUNT_AT, id + UINT64_C(1));
-    }
-    return status;
-}
-
-/* A name is given out only once the journal has it. One that it refused is offered again. */
+/* Lets recorders use the strings that are new in the table. A name is given out only once the
+ * journal has it, so one that could not be written is tried again with the next. */
 static ct_status publish_names(ct_builder *builder, ct_error *error)
 {
+    ct_log *log = &builder->log;
     uint32_t id = atomic_load_explicit(&builder->name_count, memory_order_relaxed);
     for (; id < ct_string_table_count(&builder->strings); id++) {
-        if (id == MOST_NAMES) {
+        if (id == MOST_BUILDER_NAMES) {
             return ct_fail(error, CT_ERR_LIMIT, 0, "the strings pass a builder's 31-bit count");
         }
         ct_string text = ct_string_table_get(&builder->strings, id);
-        if (can_log_name(builder, id, text)) {
-            ct_status status =
-                builder->log.journal ? log_name(&builder->log, id, text, error) : CT_OK;
+        bool is_logged = can_log_name(builder, id, text);
+        if (is_logged && log->journal) {
+            ct_status status = ct_log_make_room(log, ct_log_string_size(log, text), error);
             if (status != CT_OK) {
                 return status;
             }
+            ct_log_string(log, id, text);
+            ct_log_commit(log);
+            ct_store_mapped(log->journal->header + CT_JOURNAL_STRING_COUNT_AT, id + UINT64_C(1));
+        }
+        if (is_logged) {
             atomic_store_explicit(&builder->logged_count, id + 1, memory_order_relaxed);
         }
         atomic_store_explicit(&builder->name_count, id + 1, memory_order_relaxed);
@@ -129,8 +137,7 @@ ct_status ct_builder_intern(ct_builder *builder, ct_string text, const ct_intern
         return ct_fail(error, CT_ERR_CANCELLED, 0, "the builder has finished or is in use");
     }
     ct_status status = ct_string_table_intern(&builder->strings, text, string, error);
-    if (status == CT_OK &&
-        (*string)->id >= atomic_load_explicit(&builder->name_count, memory_order_relaxed)) {
+    if (status == CT_OK && (*string)->id >= builder->name_count) {
         status = publish_names(builder, error);
     }
     ct_lock_give(&builder->lock);
@@ -147,7 +154,8 @@ ct_string ct_builder_text(ct_builder *builder, uint32_t id)
     return text;
 }
 
-ct_status ct_builder_add_locked(ct_builder *builder, ct_arg entry, ct_error *error)
+/* The kind, unit, scale and origin say what every time means, so none of them may change. */
+static ct_status add_tree_entry(ct_builder *builder, ct_arg entry, ct_error *error)
 {
     ct_value first;
     if (!builder->is_private && ct_is_measure_key(entry.key) && ct_value_is_valid(&entry.value) &&
@@ -163,16 +171,11 @@ ct_status ct_builder_add_locked(ct_builder *builder, ct_arg entry, ct_error *err
     if (status == CT_OK) {
         status = ct_metadata_group_add(&builder->metadata, true, entry, error);
     }
-    if (status != CT_OK) {
-        return status;
-    }
-    builder->has_kind |= ct_string_is(entry.key, CT_KEY_KIND);
-    builder->has_unit |= ct_string_is(entry.key, CT_KEY_UNIT);
-    if (log->journal) {
+    if (status == CT_OK && log->journal) {
         ct_log_entry(log, &entry);
         ct_log_commit(log);
     }
-    return CT_OK;
+    return status;
 }
 
 void ct_builder_add_entry(ct_builder *builder, ct_arg entry)
@@ -181,7 +184,7 @@ void ct_builder_add_entry(ct_builder *builder, ct_arg entry)
         return;
     }
     ct_error cause;
-    if (ct_builder_add_locked(builder, entry, &cause) != CT_OK) {
+    if (add_tree_entry(builder, entry, &cause) != CT_OK) {
         ct_builder_keep_error(builder, &cause);
     }
     ct_lock_give(&builder->lock);
@@ -198,7 +201,7 @@ void ct_builder_set_measure(ct_builder *builder, const ct_measure *measure)
         ct_builder_add_metadata(builder, CT_KEY_KIND, ct_string_value(ct_str("profile")));
     }
     if (ct_string_is(measure->unit, "us")) {
-        builder->has_unit = true;
+        builder->is_in_microseconds = true;
     } else {
         ct_builder_add_metadata(builder, CT_KEY_UNIT, ct_string_value(measure->unit));
     }

@@ -1,12 +1,27 @@
-/* Enter and leave. Calls go into the recorder's nest, or as events into the builder's journal. */
+/* Enter, leave, args and marks: all of them but the usual case, which is inline in calls.h.
+ *
+ * A call goes to one of two places. With no journal, the recorder's section writer (`nest`) encodes
+ * it in memory as the file will hold it. With a journal, it is written as events to the thread's
+ * stream in that file (`log`).
+ *
+ * If only calls of some least duration are wanted, a call cannot be written when it begins. It then
+ * *waits* on a stack, with its args. If it ends too soon it is popped. Otherwise the whole stack is
+ * written, since its callers have lasted longer still.
+ *
+ *     ct_enter() -> enter_call() -+--------------------------> write_enter() -+-> memory
+ *                                 +-> waiting -> leave_call() -^              +-> journal
+ *
+ * A mark is an instant, a counter, an async span or a link. It is recorded as a call that is
+ * entered with the flag CT_MARK and left at once, and its args say which kind it is. */
 #include "core/record/calls.h"
 
+#include "core/format/keys.h"
 #include "core/record/spans.h"
 #include "core/record/stacks.h"
 
 enum {
-    /* Room that is made before a mark, so that no reader finds a usual one without its args. */
-    MARK_SIZE = 32 * CT_WORD_SIZE
+    /* Room that is made before a mark, so that a usual mark and its args land in one block. */
+    MARK_EVENTS_SIZE = 32 * CT_WORD_SIZE
 };
 
 static bool is_journaled(const ct_recorder *recorder)
@@ -14,35 +29,34 @@ static bool is_journaled(const ct_recorder *recorder)
     return recorder->log.journal != NULL;
 }
 
-static bool has_open_call(const ct_recorder *recorder)
+static uint32_t depth_with_waiting(const ct_recorder *recorder)
 {
-    return !recorder->is_stopped && ct_recorder_full_depth(recorder) > 0;
+    size_t count = ct_waiting_count(&recorder->waiting);
+    return count > 0 ? ct_waiting_at(&recorder->waiting, count - 1)->depth
+                     : ct_recorder_depth(recorder);
 }
 
-/* Takes what a function of the nest returned, and returns it. */
-static CT_ALWAYS_INLINE bool check_memory(ct_recorder *recorder, bool had_memory)
+static bool has_open_call(const ct_recorder *recorder)
 {
-    if (CT_UNLIKELY(!had_memory)) {
-        ct_recorder_fail_memory(recorder);
-    }
-    return had_memory;
+    return !recorder->is_stopped && depth_with_waiting(recorder) > 0;
 }
 
 /* ---- Strings in the journal ------------------------------------------------------------------ */
 
-static bool log_has_room(ct_recorder *recorder, uint64_t size)
+static bool make_room_for_event(ct_recorder *recorder, uint64_t size)
 {
     ct_error error;
     if (ct_log_make_room(&recorder->log, size, &error) != CT_OK) {
-        ct_recorder_fail_like(recorder, &error);
-        return false;
+        return ct_recorder_fail_like(recorder, &error);
     }
     if (ct_builder_has_ring(recorder->builder)) {
-        recorder->node_count = 0; /* it keeps too few to pass the format's count */
+        recorder->node_count = 0; /* a ring keeps too few nodes to pass the format's count */
     }
     return true;
 }
 
+/* An event mostly names a string by its id. But a flight recorder, whose journal is a ring of fixed
+ * size, may have to write the text itself just before the event. A ct_log_label holds either. */
 static ct_log_label label_of_id(ct_recorder *recorder, uint32_t id)
 {
     if (id < ct_builder_logged_count(recorder->builder)) {
@@ -66,7 +80,7 @@ static bool log_labels(ct_recorder *recorder, ct_log_label labels[2], uint64_t s
     for (size_t i = 0; i < 2; i++) {
         size += labels[i].text.data ? ct_log_string_size(&recorder->log, labels[i].text) : 0;
     }
-    if (!log_has_room(recorder, size)) {
+    if (!make_room_for_event(recorder, size)) {
         return false;
     }
     for (uint32_t i = 0; i < 2; i++) {
@@ -80,13 +94,14 @@ static bool log_labels(ct_recorder *recorder, ct_log_label labels[2], uint64_t s
 
 /* ---- Writing --------------------------------------------------------------------------------- */
 
-void ct_count_repair(ct_recorder *recorder, ct_repair repair)
+/* Counts a mistake of the caller's that recording has put right. */
+static void count_repair(ct_recorder *recorder, ct_repair repair)
 {
     if (recorder->is_stopped) {
         return;
     }
     recorder->mended[repair]++;
-    if (is_journaled(recorder) && log_has_room(recorder, CT_WORD_SIZE)) {
+    if (is_journaled(recorder) && make_room_for_event(recorder, CT_WORD_SIZE)) {
         ct_log_word(&recorder->log, ct_event_word(CT_EVENT_REPAIRED, repair, 0));
     }
 }
@@ -95,43 +110,43 @@ void ct_count_repair(ct_recorder *recorder, ct_repair repair)
 static uint64_t settle_time(ct_recorder *recorder, uint64_t time)
 {
     if (time < recorder->latest_time) {
-        ct_count_repair(recorder, CT_CLAMPED_TIME);
+        count_repair(recorder, CT_CLAMPED_TIME);
     }
     return ct_recorder_advance(recorder, time);
 }
 
-static bool admits_call(ct_recorder *recorder)
+static bool admits_timed_call(ct_recorder *recorder)
 {
     return ct_recorder_admits_node(recorder, is_journaled(recorder) ? CT_RECORDING_EVENTS
                                                                     : CT_RECORDING_CALLS);
 }
 
 /* `flags` is 0 or CT_MARK. */
-static bool write_call(ct_recorder *recorder, ct_log_label name, uint32_t category, uint64_t time,
-                       uint32_t flags)
+static bool write_enter(ct_recorder *recorder, ct_log_label name, uint32_t category, uint64_t time,
+                        uint32_t flags)
 {
     if (is_journaled(recorder)) {
         ct_log_label labels[] = {name, label_of_id(recorder, category)};
-        if (!log_labels(recorder, labels, flags ? MARK_SIZE : CT_LOG_MOST_CALL_SIZE)) {
+        if (!log_labels(recorder, labels, flags ? MARK_EVENTS_SIZE : CT_LOG_MOST_CALL_SIZE)) {
             return false;
         }
         ct_log_enter(&recorder->log, flags ? CT_EVENT_MARK : CT_EVENT_ENTER, labels[0].id,
                      labels[1].id, time);
-    } else if (!check_memory(recorder,
-                             ct_section_open(&recorder->nest, name.id, category, time, flags))) {
+    } else if (!ct_recorder_check_memory(
+                   recorder, ct_section_open(&recorder->nest, name.id, category, time, flags))) {
         return false;
     }
-    ct_note_opened(recorder);
+    ct_count_opened(recorder);
     return true;
 }
 
-/* `text` stands for the value of a CT_STRING. */
-static bool write_arg(ct_recorder *recorder, ct_raw_arg arg, ct_log_label text)
+/* The value of a CT_STRING is an id, or CT_TEXT_ID with its `text`. */
+static bool write_call_arg(ct_recorder *recorder, ct_raw_arg arg, ct_string text)
 {
     if (!is_journaled(recorder)) {
-        return check_memory(recorder, ct_section_add_arg(&recorder->nest, arg));
+        return ct_recorder_check_memory(recorder, ct_section_add_arg(&recorder->nest, arg));
     }
-    ct_log_label labels[] = {label_of_id(recorder, arg.key), text};
+    ct_log_label labels[] = {label_of_id(recorder, arg.key), {(uint32_t)arg.bits, text}};
     if (recorder->is_stopped || !log_labels(recorder, labels, CT_LOG_MOST_CALL_SIZE)) {
         return false;
     }
@@ -140,9 +155,9 @@ static bool write_arg(ct_recorder *recorder, ct_raw_arg arg, ct_log_label text)
     return true;
 }
 
-/* ---- Waiting calls; see core/record/journal/waiting.h
- * --------------------------------------------- */
+/* ---- Waiting calls --------------------------------------------------------------------------- */
 
+/* A signal handler must not jump away while the stack's memory moves. */
 static bool put_on_wait(ct_recorder *recorder, ct_waiting_item item, ct_string text)
 {
     ct_waiting *waiting = &recorder->waiting;
@@ -153,28 +168,22 @@ static bool put_on_wait(ct_recorder *recorder, ct_waiting_item item, ct_string t
     ct_block_signals(&signals, may_grow && ct_builder_blocks_signals(recorder->builder));
     bool has_memory = ct_waiting_push(waiting, item, text);
     ct_unblock_signals(&signals);
-    return check_memory(recorder, has_memory);
+    return ct_recorder_check_memory(recorder, has_memory);
 }
 
+/* An item is a call, or an arg of the call before it. */
 static bool write_waiting_item(ct_recorder *recorder, size_t index)
 {
     const ct_waiting *waiting = &recorder->waiting;
     const ct_waiting_item *item = ct_waiting_at(waiting, index);
-    bool is_call = item->kind < CT_WAITING_ARG;
-    bool is_string = item->kind == CT_WAITING_ARG + CT_STRING;
     uint32_t text_start = ct_waiting_text_start(waiting, index);
-    ct_log_label label = {0};
-    if (item->text_end > text_start) {
-        const char *text = (const char *)waiting->texts.data + text_start;
-        label = (ct_log_label){CT_TEXT_ID, {text, item->text_end - text_start}};
-    } else if (is_call || is_string) {
-        label = label_of_id(recorder, is_call ? item->name : (uint32_t)item->value);
-    }
-    if (is_call) {
-        return write_call(recorder, label, item->kind, item->value, 0);
+    ct_string text = {NULL, item->text_end - text_start};
+    text.data = text.size > 0 ? (const char *)waiting->texts.data + text_start : NULL;
+    if (item->kind < CT_WAITING_ARG) {
+        return write_enter(recorder, (ct_log_label){item->name, text}, item->kind, item->value, 0);
     }
     ct_raw_arg arg = {item->name, (ct_type)(item->kind - CT_WAITING_ARG), item->value};
-    return write_arg(recorder, arg, label);
+    return write_call_arg(recorder, arg, text);
 }
 
 /* Writes the first `count` items, and forgets them all. */
@@ -208,31 +217,32 @@ bool ct_settle_waiting_calls(ct_recorder *recorder)
 
 /* ---- Calls ----------------------------------------------------------------------------------- */
 
-static bool open_call(ct_recorder *recorder, ct_log_label name, ct_name category, uint64_t time,
-                      uint32_t flags)
+/* A mark lasts no time, so a least duration leaves it out. False if nothing was entered. */
+static bool enter_call(ct_recorder *recorder, ct_log_label name, ct_name category, uint64_t time,
+                       uint32_t flags)
 {
-    if (!admits_call(recorder) || !ct_recorder_resolve(recorder, &category)) {
+    if (!admits_timed_call(recorder) || !ct_recorder_resolve(recorder, &category)) {
         return false;
     }
     time = settle_time(recorder, time);
     if (recorder->least_duration == 0) {
-        return write_call(recorder, name, category, time, flags);
+        return write_enter(recorder, name, category, time, flags);
     }
-    ct_waiting_item item = {name.id, category, time, .depth = ct_recorder_full_depth(recorder) + 1};
+    ct_waiting_item item = {name.id, category, time, .depth = depth_with_waiting(recorder) + 1};
     return flags == 0 && put_on_wait(recorder, item, name.text);
 }
 
-static bool open_named(ct_recorder *recorder, ct_name name, ct_name category, uint64_t time,
-                       uint32_t flags)
+static bool enter_named_call(ct_recorder *recorder, ct_name name, ct_name category, uint64_t time,
+                             uint32_t flags)
 {
-    return admits_call(recorder) && ct_recorder_resolve(recorder, &name) &&
-           open_call(recorder, label_of_id(recorder, name), category, time, flags);
+    return admits_timed_call(recorder) && ct_recorder_resolve(recorder, &name) &&
+           enter_call(recorder, label_of_id(recorder, name), category, time, flags);
 }
 
-static void leave(ct_recorder *recorder, uint64_t time)
+static void leave_call(ct_recorder *recorder, uint64_t time)
 {
     if (!has_open_call(recorder)) {
-        ct_count_repair(recorder, CT_UNMATCHED_LEAVE);
+        count_repair(recorder, CT_UNMATCHED_LEAVE);
         return;
     }
     time = settle_time(recorder, time);
@@ -242,77 +252,46 @@ static void leave(ct_recorder *recorder, uint64_t time)
         return;
     }
     if (!is_journaled(recorder)) {
-        if (check_memory(recorder, ct_section_leave(&recorder->nest, time))) {
-            ct_note_closed(recorder);
+        if (ct_recorder_check_memory(recorder, ct_section_leave(&recorder->nest, time))) {
+            ct_count_closed(recorder);
         }
-    } else if (log_has_room(recorder, CT_LOG_MOST_CALL_SIZE)) {
+    } else if (make_room_for_event(recorder, CT_LOG_MOST_CALL_SIZE)) {
         ct_log_timed(&recorder->log, CT_EVENT_LEAVE, 0, time);
-        ct_note_closed(recorder);
+        ct_count_closed(recorder);
     }
-}
-
-bool ct_begin_mark(ct_recorder *recorder, ct_name name, ct_name category, uint64_t time,
-                   const uint64_t *start)
-{
-    time = start ? ct_recorder_advance(recorder, time) : time;
-    if (!open_named(recorder, name, category, time, CT_MARK)) {
-        return false;
-    }
-    if (start && is_journaled(recorder)) {
-        ct_log_word(&recorder->log, ct_event_word(CT_EVENT_BEGAN, 0, 0));
-        ct_log_word(&recorder->log, *start);
-    } else if (start) {
-        ct_section_innermost(&recorder->nest)->start = *start;
-    }
-    return true;
-}
-
-void ct_end_mark(ct_recorder *recorder)
-{
-    leave(recorder, recorder->latest_time);
 }
 
 /* ---- Args ------------------------------------------------------------------------------------ */
 
-static bool takes_args(const ct_recorder *recorder)
+static bool recorder_takes_args(const ct_recorder *recorder)
 {
     return has_open_call(recorder) || recorder->accepts == CT_RECORDING_SPANS ||
            recorder->accepts == CT_RECORDING_STACKS;
 }
 
-static void give_call_arg(ct_recorder *recorder, ct_raw_arg arg, ct_log_label text)
-{
-    if (ct_waiting_count(&recorder->waiting) == 0) {
-        write_arg(recorder, arg, text);
-        return;
-    }
-    ct_waiting_item item = {arg.key, CT_WAITING_ARG + arg.type,
-                            arg.type == CT_STRING ? text.id : arg.bits,
-                            .depth = ct_recorder_full_depth(recorder)};
-    put_on_wait(recorder, item, text.text);
-}
-
-static void keep_arg(ct_recorder *recorder, ct_raw_arg arg)
+static void store_arg(ct_recorder *recorder, ct_raw_arg arg, ct_string text)
 {
     if (recorder->accepts == CT_RECORDING_SPANS) {
         ct_spans_add_arg(recorder, arg);
     } else if (recorder->accepts == CT_RECORDING_STACKS) {
         ct_stacks_add_arg(recorder, arg);
+    } else if (ct_waiting_count(&recorder->waiting) == 0) {
+        write_call_arg(recorder, arg, text);
     } else {
-        give_call_arg(recorder, arg, (ct_log_label){.id = (uint32_t)arg.bits});
+        ct_waiting_item item = {arg.key, CT_WAITING_ARG + arg.type, arg.bits,
+                                .depth = depth_with_waiting(recorder)};
+        put_on_wait(recorder, item, text);
     }
 }
 
-void ct_give_arg(ct_recorder *recorder, uint32_t key, const ct_value *value)
+static void store_value(ct_recorder *recorder, uint32_t key, const ct_value *value)
 {
-    ct_raw_arg arg = {key, value->type, 0};
-    if (!takes_args(recorder)) {
-        return;
-    }
+    ct_raw_arg arg;
     if (value->type == CT_STRING && is_journaled(recorder)) {
-        give_call_arg(recorder, arg, label_of_text(recorder, value->as.string));
+        ct_log_label label = label_of_text(recorder, value->as.string);
+        store_arg(recorder, (ct_raw_arg){key, CT_STRING, label.id}, label.text);
     } else if (ct_recorder_encode_arg(recorder, key, value, &arg)) {
-        keep_arg(recorder, arg);
+        store_arg(recorder, arg, (ct_string){0});
     }
 }
 
@@ -322,30 +301,31 @@ void ct_open_call(ct_recorder *recorder, ct_name name, ct_name category, uint64_
 {
     if (recorder && ct_recorder_admits_node(recorder, CT_RECORDING_CALLS) &&
         ct_recorder_resolve(recorder, &name) && ct_recorder_resolve(recorder, &category) &&
-        check_memory(recorder, ct_section_open(&recorder->nest, name, category, start, 0))) {
-        ct_note_opened(recorder);
+        ct_recorder_check_memory(recorder,
+                                 ct_section_open(&recorder->nest, name, category, start, 0))) {
+        ct_count_opened(recorder);
     }
 }
 
 void ct_add_raw_arg(ct_recorder *recorder, ct_raw_arg arg)
 {
-    if (recorder && takes_args(recorder) && ct_recorder_resolve(recorder, &arg.key)) {
-        keep_arg(recorder, arg);
+    if (recorder && recorder_takes_args(recorder) && ct_recorder_resolve(recorder, &arg.key)) {
+        store_arg(recorder, arg, (ct_string){0});
     }
 }
 
 void ct_close_call(ct_recorder *recorder, uint64_t duration)
 {
     if (recorder && has_open_call(recorder) && !is_journaled(recorder) &&
-        check_memory(recorder, ct_section_close(&recorder->nest, duration))) {
-        ct_note_closed(recorder);
+        ct_recorder_check_memory(recorder, ct_section_close(&recorder->nest, duration))) {
+        ct_count_closed(recorder);
     }
 }
 
 bool ct_close_unfinished(ct_recorder *recorder, uint64_t end_time)
 {
     end_time = ct_recorder_end_time(recorder, end_time);
-    for (; recorder->nest.depth > 0; ct_note_closed(recorder)) {
+    for (; recorder->nest.depth > 0; ct_count_closed(recorder)) {
         if (!ct_section_cut_short(&recorder->nest, end_time)) {
             return false;
         }
@@ -353,55 +333,54 @@ bool ct_close_unfinished(ct_recorder *recorder, uint64_t end_time)
     return true;
 }
 
-static void repair(ct_recorder *recorder)
-{
-    recorder->builder->needs_replay = true;
-    ct_recorder_set_depth(recorder, ct_log_repair(&recorder->log));
-    ct_waiting *waiting = &recorder->waiting;
-    bool was_being_written = ct_waiting_count(waiting) > 0 &&
-                             ct_waiting_at(waiting, 0)->depth <= ct_recorder_depth(recorder);
-    waiting->items.size = was_being_written ? 0 : waiting->items.size;
-    waiting->shown_count = 0;
-    ct_recorder_commit(recorder);
-}
-
+/* The jump left the recorder busy. The journal's last commit says which calls are open. If it has
+ * the first waiting call, the jump came while the waiting calls were written, and all are gone. */
 bool ct_recorder_repair(ct_recorder *recorder, size_t *depth)
 {
     if (atomic_load(&recorder->is_busy) && is_journaled(recorder) && !ct_has_stopped(recorder)) {
-        repair(recorder);
+        recorder->builder->needs_replay = true;
+        ct_recorder_set_depth(recorder, ct_log_repair(&recorder->log));
+        ct_waiting *waiting = &recorder->waiting;
+        if (ct_waiting_count(waiting) > 0 &&
+            ct_waiting_at(waiting, 0)->depth <= ct_recorder_depth(recorder)) {
+            waiting->items.size = 0;
+        }
+        waiting->shown_count = 0;
+        ct_recorder_commit(recorder);
     }
-    if (!ct_recorder_claim(recorder)) {
+    if (!ct_recorder_acquire(recorder)) {
         return false;
     }
-    *depth = ct_recorder_full_depth(recorder);
+    *depth = depth_with_waiting(recorder);
     ct_recorder_release(recorder);
     return true;
 }
 
-/* ---- Public ---------------------------------------------------------------------------------- */
+/* ---- The public enter and leave -------------------------------------------------------------- */
 
+/* These two stay out of line, so that ct_enter() and ct_leave() need no stack frame. */
 static CT_NEVER_INLINE void enter_slowly(ct_recorder *recorder, ct_name name, ct_name category,
                                          uint64_t time)
 {
-    if (ct_recorder_claim_for_node(recorder)) {
-        open_named(recorder, name, category, time, 0);
+    if (ct_recorder_acquire_for_node(recorder)) {
+        enter_named_call(recorder, name, category, time, 0);
         ct_recorder_commit(recorder);
     }
 }
 
 static CT_NEVER_INLINE void leave_slowly(ct_recorder *recorder, uint64_t time)
 {
-    if (ct_recorder_claim(recorder)) {
-        leave(recorder, time);
+    if (ct_recorder_acquire(recorder)) {
+        leave_call(recorder, time);
         ct_recorder_commit(recorder);
     }
 }
 
 void ct_enter(ct_recorder *recorder, ct_name name, ct_name category, uint64_t time)
 {
-    if (ct_recorder_take(recorder)) {
-        bool is_done = ct_enter_shortly(recorder, ct_id_of_name(recorder, name),
-                                        ct_id_of_name(recorder, category), time);
+    if (ct_recorder_set_busy(recorder)) {
+        bool is_done = ct_enter_fast(recorder, ct_id_of_name(recorder, name),
+                                     ct_id_of_name(recorder, category), time);
         ct_recorder_release(recorder);
         if (is_done) {
             return;
@@ -412,8 +391,8 @@ void ct_enter(ct_recorder *recorder, ct_name name, ct_name category, uint64_t ti
 
 void ct_leave(ct_recorder *recorder, uint64_t time)
 {
-    if (ct_recorder_take(recorder)) {
-        bool is_done = ct_leave_shortly(recorder, time);
+    if (ct_recorder_set_busy(recorder)) {
+        bool is_done = ct_leave_fast(recorder, time);
         ct_recorder_release(recorder);
         if (!is_done) {
             leave_slowly(recorder, time);
@@ -423,19 +402,19 @@ void ct_leave(ct_recorder *recorder, uint64_t time)
 
 void ct_enter_text(ct_recorder *recorder, ct_string name, ct_name category, uint64_t time)
 {
-    if (ct_recorder_claim_for_node(recorder)) {
-        open_call(recorder, label_of_text(recorder, name), category, time, 0);
+    if (ct_recorder_acquire_for_node(recorder)) {
+        enter_call(recorder, label_of_text(recorder, name), category, time, 0);
         ct_recorder_commit(recorder);
     }
 }
 
 void ct_add_arg(ct_recorder *recorder, ct_name key, ct_value value)
 {
-    if (!ct_recorder_claim(recorder)) {
+    if (!ct_recorder_acquire(recorder)) {
         return;
     }
-    if (takes_args(recorder) && ct_recorder_resolve(recorder, &key)) {
-        ct_give_arg(recorder, key, &value);
+    if (recorder_takes_args(recorder) && ct_recorder_resolve(recorder, &key)) {
+        store_value(recorder, key, &value);
     }
     ct_recorder_commit(recorder);
 }
@@ -445,29 +424,144 @@ size_t ct_depth(const ct_recorder *recorder)
     return recorder ? ct_recorder_depth(recorder) : 0;
 }
 
-static void unwind(ct_recorder *recorder, size_t depth, uint64_t time)
+static void unwind_calls(ct_recorder *recorder, size_t depth, uint64_t time)
 {
-    while (has_open_call(recorder) && ct_recorder_full_depth(recorder) > depth) {
-        keep_arg(recorder, (ct_raw_arg){CT_NAME_FLAGS, CT_U64, CT_UNFINISHED});
-        leave(recorder, time);
+    while (has_open_call(recorder) && depth_with_waiting(recorder) > depth) {
+        store_arg(recorder, (ct_raw_arg){CT_NAME_FLAGS, CT_U64, CT_UNFINISHED}, (ct_string){0});
+        leave_call(recorder, time);
     }
 }
 
 void ct_unwind(ct_recorder *recorder, size_t depth, uint64_t time)
 {
-    if (ct_recorder_claim(recorder)) {
-        unwind(recorder, depth, time);
+    if (ct_recorder_acquire(recorder)) {
+        unwind_calls(recorder, depth, time);
         ct_recorder_commit(recorder);
     }
 }
 
 void ct_end_thread(ct_recorder *recorder, uint64_t time)
 {
-    if (!ct_recorder_claim(recorder)) {
+    if (ct_recorder_acquire(recorder)) {
+        unwind_calls(recorder, 0, time);
+        ct_string_set_free(&recorder->seen);
+        ct_log_rest(&recorder->log);
+        ct_recorder_release(recorder);
+    }
+}
+
+/* ---- Marks ----------------------------------------------------------------------------------- */
+
+static bool is_mark_admitted(ct_recorder *recorder, ct_name name)
+{
+    ct_builder *builder = recorder->builder;
+    return !builder->admits_mark ||
+           (ct_recorder_resolve(recorder, &name) &&
+            builder->admits_mark(builder->context, ct_builder_text(builder, name)));
+}
+
+static bool enter_mark(ct_recorder *recorder, ct_name name, ct_name category, uint64_t time)
+{
+    return is_mark_admitted(recorder, name) &&
+           enter_named_call(recorder, name, category, time, CT_MARK);
+}
+
+/* An async span is recorded when it ends, and its mark is then moved back to `start`. Another
+ * thread's clock may have given these times, so an `end` in the past is no mistake. */
+static bool enter_async_mark(ct_recorder *recorder, ct_name name, ct_name category, uint64_t start,
+                             uint64_t end)
+{
+    if (!is_mark_admitted(recorder, name) ||
+        !enter_named_call(recorder, name, category, ct_recorder_advance(recorder, end), CT_MARK)) {
+        return false;
+    }
+    if (is_journaled(recorder)) {
+        ct_log_word(&recorder->log, ct_event_word(CT_EVENT_BEGAN, 0, 0));
+        ct_log_word(&recorder->log, start);
+    } else {
+        ct_section_innermost(&recorder->nest)->start = start;
+    }
+    return true;
+}
+
+static void add_mark_arg(ct_recorder *recorder, ct_arg arg)
+{
+    uint32_t key = ct_recorder_intern(recorder, arg.key);
+    if (recorder_takes_args(recorder)) {
+        store_value(recorder, key, &arg.value);
+    }
+}
+
+static void leave_mark(ct_recorder *recorder, const ct_arg *args, size_t arg_count)
+{
+    for (size_t i = 0; i < arg_count; i++) {
+        add_mark_arg(recorder, args[i]);
+    }
+    leave_call(recorder, recorder->latest_time);
+}
+
+static bool has_length_arg(const ct_arg *args, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (args[i].key.data && ct_string_is(args[i].key, CT_ARG_LENGTH)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A mark with a length is an async span, however it was made. */
+void ct_mark(ct_recorder *recorder, ct_name name, ct_name category, uint64_t time,
+             const ct_arg *args, size_t arg_count)
+{
+    if (!ct_recorder_acquire_for_node(recorder)) {
         return;
     }
-    unwind(recorder, 0, time);
-    ct_string_set_free(&recorder->seen);
-    ct_log_rest(&recorder->log);
-    ct_recorder_release(recorder);
+    if (ct_recorder_check_list(recorder, args, arg_count) &&
+        (has_length_arg(args, arg_count) ? enter_async_mark(recorder, name, category, time, time)
+                                         : enter_mark(recorder, name, category, time))) {
+        leave_mark(recorder, args, arg_count);
+    }
+    ct_recorder_commit(recorder);
+}
+
+void ct_async_span(ct_recorder *recorder, ct_name name, ct_name category, uint64_t start,
+                   uint64_t end, const ct_arg *args, size_t arg_count)
+{
+    if (!ct_recorder_acquire_for_node(recorder)) {
+        return;
+    }
+    if (end < start) {
+        count_repair(recorder, CT_CLAMPED_TIME);
+        end = start;
+    }
+    if (ct_recorder_check_list(recorder, args, arg_count) &&
+        enter_async_mark(recorder, name, category, start, end)) {
+        add_mark_arg(recorder, (ct_arg){ct_str(CT_ARG_LENGTH), ct_u64_value(end - start)});
+        leave_mark(recorder, args, arg_count);
+    }
+    ct_recorder_commit(recorder);
+}
+
+void ct_counter(ct_recorder *recorder, ct_name name, uint64_t time, ct_value value)
+{
+    const ct_arg args[] = {{ct_str(CT_ARG_COUNTER), ct_bool_value(true)}, {ct_str("value"), value}};
+    if (ct_is_number_type(value.type)) {
+        ct_mark(recorder, name, 0, time, args, CT_COUNT_OF(args));
+    } else if (ct_recorder_acquire_for_node(recorder)) {
+        ct_recorder_fail(recorder, CT_ERR_ARGUMENT, "a counter's value is not a number");
+        ct_recorder_release(recorder);
+    }
+}
+
+void ct_link_from(ct_recorder *recorder, uint64_t id, uint64_t time)
+{
+    ct_arg arg = {ct_str(CT_ARG_LINK_FROM), ct_u64_value(id)};
+    ct_mark(recorder, ct_intern(recorder, ct_str("link")), 0, time, &arg, 1);
+}
+
+void ct_link_to(ct_recorder *recorder, uint64_t id, uint64_t time)
+{
+    ct_arg arg = {ct_str(CT_ARG_LINK_TO), ct_u64_value(id)};
+    ct_mark(recorder, ct_intern(recorder, ct_str("link")), 0, time, &arg, 1);
 }

@@ -1,14 +1,14 @@
-/* Recording nested calls. A call gets its id when it opens and its record when it closes, so ids
- * count from 1 in pre-order and records stand in post-order.
- *
- * Code that already knows a tree's shape, such as an importer or a transform, uses these functions
- * in place of ct_enter() and ct_leave(): they take times as given. They accept a NULL or stopped
- * recorder, and report failure through the builder. */
+/* Recording nested calls: what importers, profilers and finishing need beside the public
+ * ct_enter() and ct_leave(), and the inline fast path of those two. */
 #ifndef CT_CORE_RECORD_CALLS_H
 #define CT_CORE_RECORD_CALLS_H
 
 #include "core/record/recorder.h"
 
+/* ---- For code that knows a tree's shape already, such as an importer ------------------------- */
+
+/* Unlike ct_enter() and ct_leave(), these three take times as given, and do not acquire the
+ * recorder. They accept a NULL or stopped recorder, and report failure through the builder. */
 void ct_open_call(ct_recorder *recorder, ct_name name, ct_name category, uint64_t start);
 
 /* Gives an arg to the innermost open call, or to the latest span or stack. A CT_U64 named
@@ -17,48 +17,41 @@ void ct_add_raw_arg(ct_recorder *recorder, ct_raw_arg arg);
 
 void ct_close_call(ct_recorder *recorder, uint64_t duration);
 
-/* ---- For marks.c, on a recorder that has been claimed ---------------------------------------- */
-
-/* Opens a mark. Given `start`, it lies there, and `time` is not judged. */
-bool ct_begin_mark(ct_recorder *recorder, ct_name name, ct_name category, uint64_t time,
-                   const uint64_t *start);
-void ct_end_mark(ct_recorder *recorder);
-
-/* ct_add_arg(), with the id of the key. */
-void ct_give_arg(ct_recorder *recorder, uint32_t key, const ct_value *value);
-
-void ct_count_repair(ct_recorder *recorder, ct_repair repair);
-
 /* ---- For a profiler -------------------------------------------------------------------------- */
 
 /* Makes a recorder fit for use again, after a signal handler has jumped out of an enter, a leave or
  * an arg on this thread. That call has then happened wholly or not at all, and `*depth` tells
- * which. The journal must block signals, so that no jump comes while a lock is held or memory
- * moves. False means that the recorder takes nothing more, as when it has no journal to go by. */
+ * which. The journal must have been made with `blocks_signals`, so that no jump comes while a lock
+ * is held or memory moves. False means that the recorder takes nothing more, as when it has no
+ * journal to go by. */
 bool ct_recorder_repair(ct_recorder *recorder, size_t *depth);
 
 /* ---- For finishing --------------------------------------------------------------------------- */
 
-/* Keeps the waiting calls of a recorder with no journal as open calls, but for any that the notes
- * call too young. False if the heap refused. */
+/* Turns the waiting calls of a recorder with no journal into open calls, except those that began
+ * at CT_NOTE_TOO_YOUNG or later. False if memory ran out. */
 bool ct_settle_waiting_calls(ct_recorder *recorder);
 
-/* Closes every open call as unfinished, even on a stopped recorder. False if the heap refused. */
+/* Closes every open call as unfinished, even on a stopped recorder. False if memory ran out. */
 bool ct_close_unfinished(ct_recorder *recorder, uint64_t end_time);
 
-/* ---- Enter and leave, in line ---------------------------------------------------------------- */
+/* ---- The fast path --------------------------------------------------------------------------- */
 
-/* The usual case, on a recorder that has been taken, and with the ids of the names. False means
- * that nothing was done, and that ct_enter() or ct_leave() must be called. These make no calls, so
- * a profiler's hook need make none. */
+/* ct_enter_fast() and ct_leave_fast() do the usual case: the gate is open, time runs forwards, and
+ * the buffers have room. They need a recorder that ct_recorder_set_busy() has accepted, and the ids
+ * of the names. False means that nothing was done, and that ct_enter() or ct_leave() must be
+ * called. They call no function, so a profiler's hook that uses them need not save any register.
+ *
+ * With a `least_duration`, a call first *waits* on a stack of its own. It is written only once it,
+ * or a call inside it, has lasted that long. */
 
-static CT_ALWAYS_INLINE void ct_note_opened(ct_recorder *recorder)
+static CT_ALWAYS_INLINE void ct_count_opened(ct_recorder *recorder)
 {
     recorder->node_count++;
     ct_recorder_set_depth(recorder, ct_recorder_depth(recorder) + 1);
 }
 
-static CT_ALWAYS_INLINE void ct_note_closed(ct_recorder *recorder)
+static CT_ALWAYS_INLINE void ct_count_closed(ct_recorder *recorder)
 {
     ct_recorder_set_depth(recorder, ct_recorder_depth(recorder) - 1);
 }
@@ -78,8 +71,9 @@ static CT_ALWAYS_INLINE bool ct_forget_short_call(ct_recorder *recorder, uint64_
     return false;
 }
 
-static CT_ALWAYS_INLINE bool ct_wait_shortly(ct_recorder *recorder, uint32_t name,
-                                             uint32_t category, uint64_t time)
+/* Pushes a waiting call, and shows it in the journal's block in case the program is killed. */
+static CT_ALWAYS_INLINE bool ct_wait_fast(ct_recorder *recorder, uint32_t name, uint32_t category,
+                                          uint64_t time)
 {
     ct_waiting *waiting = &recorder->waiting;
     size_t count = waiting->shown_count;
@@ -98,8 +92,8 @@ static CT_ALWAYS_INLINE bool ct_wait_shortly(ct_recorder *recorder, uint32_t nam
     return true;
 }
 
-static CT_ALWAYS_INLINE bool ct_enter_shortly(ct_recorder *recorder, uint32_t name,
-                                              uint32_t category, uint64_t time)
+static CT_ALWAYS_INLINE bool ct_enter_fast(ct_recorder *recorder, uint32_t name, uint32_t category,
+                                           uint64_t time)
 {
     uint32_t known = ct_builder_logged_count(recorder->builder);
     if (CT_UNLIKELY(!ct_recorder_gate_is_open(recorder) || time < recorder->latest_time ||
@@ -108,7 +102,7 @@ static CT_ALWAYS_INLINE bool ct_enter_shortly(ct_recorder *recorder, uint32_t na
     }
     ct_recording way = atomic_load_explicit(&recorder->accepts, memory_order_relaxed);
     if (recorder->least_duration > 0) {
-        return way == CT_RECORDING_EVENTS && ct_wait_shortly(recorder, name, category, time);
+        return way == CT_RECORDING_EVENTS && ct_wait_fast(recorder, name, category, time);
     }
     if (way == CT_RECORDING_EVENTS && ct_log_has_room(&recorder->log, CT_LOG_MOST_CALL_SIZE)) {
         ct_log_enter(&recorder->log, CT_EVENT_ENTER, name, category, time);
@@ -119,11 +113,11 @@ static CT_ALWAYS_INLINE bool ct_enter_shortly(ct_recorder *recorder, uint32_t na
         return false;
     }
     recorder->latest_time = time;
-    ct_note_opened(recorder);
+    ct_count_opened(recorder);
     return true;
 }
 
-static CT_ALWAYS_INLINE bool ct_leave_shortly(ct_recorder *recorder, uint64_t time)
+static CT_ALWAYS_INLINE bool ct_leave_fast(ct_recorder *recorder, uint64_t time)
 {
     if (CT_UNLIKELY(!ct_recorder_gate_is_open(recorder) || time < recorder->latest_time)) {
         return false;
@@ -135,18 +129,18 @@ static CT_ALWAYS_INLINE bool ct_leave_shortly(ct_recorder *recorder, uint64_t ti
     if (CT_UNLIKELY(ct_recorder_depth(recorder) == 0)) {
         return false;
     }
-    ct_section_writer *nest = &recorder->nest;
+    ct_section_writer *writer = &recorder->nest;
     ct_recording way = atomic_load_explicit(&recorder->accepts, memory_order_relaxed);
     if (way == CT_RECORDING_EVENTS && ct_log_has_room(&recorder->log, CT_LOG_MOST_CALL_SIZE)) {
         ct_log_timed(&recorder->log, CT_EVENT_LEAVE, 0, time);
         ct_log_commit(&recorder->log);
-    } else if (way == CT_RECORDING_CALLS && ct_section_can_close_shortly(nest)) {
-        ct_section_close_shortly(nest, time - ct_section_innermost(nest)->start);
+    } else if (way == CT_RECORDING_CALLS && ct_section_can_close_shortly(writer)) {
+        ct_section_close_shortly(writer, time - ct_section_innermost(writer)->start);
     } else {
         return false;
     }
     recorder->latest_time = time;
-    ct_note_closed(recorder);
+    ct_count_closed(recorder);
     return true;
 }
 

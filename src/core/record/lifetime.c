@@ -1,4 +1,11 @@
-#include "core/record/lifetime.h"
+/* Making and freeing a builder, its journal and its recorders.
+ *
+ * A builder has one recorder for each thread key. All are on a list that only grows, so any thread
+ * may walk it without the lock, and a pointer to a recorder stays good until the builder is freed.
+ *
+ * A flight recorder must run for ever in bounded memory, while threads come and go. So the recorder
+ * of a retired thread becomes a *spare*, and the next new thread gets it under its own key. */
+#include "core/record/recorder.h"
 
 #include "core/base/error.h"
 #include "core/base/hash.h"
@@ -6,24 +13,11 @@
 #include "core/io/host.h"
 
 enum {
-    DEFAULT_BUDGET = 64 << 20,
-    LEAST_NAME_BASE = 1 << 24, /* so that no small number passes for a name */
-    GATE_SIZE = 1
+    DEFAULT_JOURNAL_BUDGET = 64 << 20,
+    LEAST_NAME_BASE = 1 << 24 /* so that no small number passes for a name */
 };
 
 /* ---- Recorders ------------------------------------------------------------------------------- */
-
-void ct_recorder_list_buffers(ct_recorder *recorder, ct_buffer *list[CT_RECORDER_BUFFER_COUNT])
-{
-    ct_buffer *all[CT_RECORDER_BUFFER_COUNT] = {
-        &recorder->nest.section,  &recorder->nest.ids,         &recorder->nest.open,
-        &recorder->nest.args,     &recorder->sequence,         &recorder->spans.list,
-        &recorder->spans.args,    &recorder->stacks.paths,     &recorder->stacks.cells,
-        &recorder->stacks.latest, &recorder->metadata.entries, &recorder->waiting.items,
-        &recorder->waiting.texts,
-    };
-    memcpy(list, all, sizeof all);
-}
 
 void ct_recorder_drop_kept(ct_recorder *recorder)
 {
@@ -31,9 +25,10 @@ void ct_recorder_drop_kept(ct_recorder *recorder)
     ct_buffer_free(&recorder->spans.list);
     ct_buffer_free(&recorder->spans.args);
     ct_buffer_free(&recorder->stacks.paths);
-    ct_buffer_free(&recorder->stacks.cells);
+    ct_array_free(&recorder->stacks.args);
+    ct_array_free(&recorder->stacks.latest);
     ct_map_free(&recorder->stacks.path_by_frame);
-    ct_map_free(&recorder->stacks.cell_by_key);
+    ct_map_free(&recorder->stacks.arg_by_key);
 }
 
 void ct_recorder_retire(ct_recorder *recorder)
@@ -41,26 +36,22 @@ void ct_recorder_retire(ct_recorder *recorder)
     ct_recorder_drop_kept(recorder);
     ct_recorder_set_depth(recorder, 0);
     ct_log_rest(&recorder->log);
+    ct_section_free(&recorder->nest);
     ct_string_set_free(&recorder->seen);
-    ct_buffer *buffers[CT_RECORDER_BUFFER_COUNT];
-    ct_recorder_list_buffers(recorder, buffers);
-    for (size_t i = 0; i < CT_RECORDER_BUFFER_COUNT; i++) {
-        ct_buffer_free(buffers[i]);
-    }
+    ct_buffer_free(&recorder->sequence);
+    ct_buffer_free(&recorder->metadata.entries);
+    ct_buffer_free(&recorder->waiting.items);
+    ct_buffer_free(&recorder->waiting.texts);
 }
 
-/* The buffers of one that was left busy may be half changed, and are not freed. */
-static void free_recorder(ct_recorder *recorder)
-{
-    if (!recorder->is_busy) {
-        ct_recorder_retire(recorder);
-    }
-    ct_heap_release(&recorder->builder->heap, recorder, sizeof *recorder);
-}
-
-static void init_recorder(ct_recorder *recorder, ct_builder *builder)
+/* A new recorder begins as a spare. */
+static ct_recorder *new_recorder(ct_builder *builder)
 {
     ct_heap *heap = &builder->heap;
+    ct_recorder *recorder = ct_heap_allocate(heap, sizeof *recorder);
+    if (!recorder) {
+        return NULL;
+    }
     *recorder = (ct_recorder){
         .name_base = builder->name_base,
         .gate = builder->gate,
@@ -68,30 +59,15 @@ static void init_recorder(ct_recorder *recorder, ct_builder *builder)
         .builder = builder,
         .is_spare = true,
         .older = atomic_load(&builder->newest),
-        .stacks = {.path_by_frame.heap = heap, .cell_by_key.heap = heap},
+        .waiting = {.items.heap = heap, .texts.heap = heap},
+        .sequence.heap = heap,
+        .spans = {.list.heap = heap, .args.heap = heap},
+        .stacks.paths.heap = heap,
         .seen.heap = heap,
+        .metadata.entries.heap = heap,
     };
-    ct_buffer *buffers[CT_RECORDER_BUFFER_COUNT];
-    ct_recorder_list_buffers(recorder, buffers);
-    for (size_t i = 0; i < CT_RECORDER_BUFFER_COUNT; i++) {
-        buffers[i]->heap = heap;
-    }
-}
-
-static uint64_t process_of(ct_thread_key key)
-{
-    return (uint64_t)key.host << 32 | key.pid;
-}
-
-static ct_recorder *new_recorder(ct_builder *builder)
-{
-    ct_recorder *recorder = ct_heap_allocate(&builder->heap, sizeof *recorder);
-    if (!recorder) {
-        return NULL;
-    }
-    init_recorder(recorder, builder);
-    if (!ct_section_init(&recorder->nest, &builder->heap)) {
-        free_recorder(recorder);
+    if (!ct_section_init(&recorder->nest, heap)) {
+        ct_heap_release(heap, recorder, sizeof *recorder);
         return NULL;
     }
     builder->recorder_count++;
@@ -99,31 +75,31 @@ static ct_recorder *new_recorder(ct_builder *builder)
     return recorder;
 }
 
-static bool map_recorder(ct_map *map, ct_thread_key key, const ct_recorder *recorder)
+static uint64_t process_of_key(ct_thread_key key)
 {
-    return ct_map_put(map, process_of(key), key.tid, (uintptr_t)recorder);
+    return (uint64_t)key.host << 32 | key.pid;
 }
 
-/* The map forgets no key, so it is made anew once most of its threads have retired. */
-static bool prune_map(ct_builder *builder)
+static bool map_recorder(ct_builder *builder, ct_thread_key key, const ct_recorder *recorder)
 {
-    if (builder->recorder_by_key.count <= 2 * builder->recorder_count) {
-        return true;
-    }
-    ct_map map = {.heap = &builder->heap};
+    return ct_map_set(&builder->heap, &builder->recorder_by_key, process_of_key(key), key.tid,
+                      (uintptr_t)recorder);
+}
+
+/* A map cannot forget one key, so it is filled anew once most of its threads have retired. It keeps
+ * its memory, so this cannot fail. */
+static void prune_recorder_map(ct_builder *builder)
+{
+    ct_map_clear(&builder->recorder_by_key);
     for (ct_recorder *each = atomic_load(&builder->newest); each; each = each->older) {
-        if (!each->is_spare && !map_recorder(&map, each->key, each)) {
-            ct_map_free(&map);
-            return false;
+        if (!each->is_spare) {
+            map_recorder(builder, each->key, each);
         }
     }
-    ct_map_free(&builder->recorder_by_key);
-    builder->recorder_by_key = map;
-    return true;
 }
 
-/* On a spare that has been claimed. */
-static void give_key(ct_recorder *recorder, ct_thread_key key)
+/* Gives a spare, which has been acquired, to a thread. */
+static void assign_recorder(ct_recorder *recorder, ct_thread_key key)
 {
     ct_builder *builder = recorder->builder;
     recorder->is_spare = false;
@@ -139,29 +115,31 @@ static void give_key(ct_recorder *recorder, ct_thread_key key)
     recorder->log = (ct_log){builder->log.journal, .stream = {CT_STREAM_THREAD, key},
                              .metadata = &recorder->metadata, .depth = &recorder->depth};
     ct_recorder_set_depth(recorder, 0);
+    /* The identity lets files that one process saves in turn merge as one process. */
     if (!builder->is_private && key.pid == (uint32_t)builder->process) {
         ct_value identity = ct_u64_value(builder->process_identity);
         ct_recorder_put_entry(recorder, &(ct_arg){ct_str(CT_KEY_PROCESS_IDENTITY), identity});
     }
 }
 
-/* A new recorder begins as a spare. */
 static ct_recorder *add_recorder(ct_builder *builder, ct_thread_key key)
 {
+    if (builder->recorder_by_key.count > 2 * builder->recorder_count) {
+        prune_recorder_map(builder);
+    }
     builder->spares = builder->spares ? builder->spares : new_recorder(builder);
     ct_recorder *recorder = builder->spares;
-    if (!recorder || !prune_map(builder) ||
-        !map_recorder(&builder->recorder_by_key, key, recorder)) {
+    if (!recorder || !map_recorder(builder, key, recorder)) {
         ct_error cause;
         ct_heap_fail(&builder->heap, &cause);
         ct_builder_keep_error(builder, &cause);
         return NULL;
     }
-    if (!ct_recorder_claim(recorder)) {
+    if (!ct_recorder_acquire(recorder)) {
         return NULL;
     }
     builder->spares = recorder->next_spare;
-    give_key(recorder, key);
+    assign_recorder(recorder, key);
     ct_recorder_release(recorder);
     return recorder;
 }
@@ -171,7 +149,7 @@ static ct_recorder *get_recorder(ct_builder *builder, ct_thread_key key, bool ma
     if (!ct_builder_lock(builder)) {
         return NULL;
     }
-    size_t found = ct_map_get(&builder->recorder_by_key, process_of(key), key.tid);
+    size_t found = ct_map_get(&builder->recorder_by_key, process_of_key(key), key.tid);
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): it was a pointer when it was put there */
     ct_recorder *recorder = found == CT_MAP_ABSENT ? NULL : (ct_recorder *)found;
     if (!recorder || !ct_recorder_is_for(recorder, key)) {
@@ -181,6 +159,7 @@ static ct_recorder *get_recorder(ct_builder *builder, ct_thread_key key, bool ma
     return recorder;
 }
 
+/* The key is read from the log, since an importer may change `recorder->key`. */
 bool ct_recorder_is_for(const ct_recorder *recorder, ct_thread_key key)
 {
     return !recorder->is_spare && ct_thread_key_compare(recorder->log.stream.key, key) == 0;
@@ -189,7 +168,7 @@ bool ct_recorder_is_for(const ct_recorder *recorder, ct_thread_key key)
 void ct_retire_thread(ct_recorder *recorder, uint64_t time)
 {
     ct_end_thread(recorder, time);
-    if (!recorder || !ct_builder_has_ring(recorder->builder) || !ct_recorder_claim(recorder)) {
+    if (!recorder || !ct_builder_has_ring(recorder->builder) || !ct_recorder_acquire(recorder)) {
         return;
     }
     ct_builder *builder = recorder->builder;
@@ -234,7 +213,6 @@ ct_status ct_builder_new_private(const ct_builder_options *options, ct_builder *
     }
     ct_heap_init(&made->heap, &heap.allocator, heap.limit);
     ct_string_table_init(&made->strings, &made->heap);
-    made->recorder_by_key.heap = &made->heap;
     made->metadata.entries.heap = &made->heap;
     made->notes = &made->own_notes;
     made->is_private = true;
@@ -242,6 +220,7 @@ ct_status ct_builder_new_private(const ct_builder_options *options, ct_builder *
     made->gate = &made->own_gate;
     ct_builder_open_gate(made);
 
+    /* Every builder begins with the same two strings: CT_NAME_EMPTY and CT_NAME_FLAGS. */
     const ct_interned *string = NULL;
     ct_status status = ct_builder_intern(made, ct_str(""), &string, error);
     if (status == CT_OK) {
@@ -278,7 +257,7 @@ ct_status ct_builder_add_journal(ct_builder *builder, const char *path, ct_journ
                                  ct_error *error)
 {
     bool is_ring = options.is_ring;
-    options.budget = options.budget != 0 || is_ring ? options.budget : DEFAULT_BUDGET;
+    options.budget = options.budget != 0 || is_ring ? options.budget : DEFAULT_JOURNAL_BUDGET;
     ct_error_clear(error);
     if (!builder || !path) {
         return ct_fail_null(error, is_ring ? "ct_builder_flight_recorder" : "ct_builder_journal",
@@ -296,12 +275,13 @@ ct_status ct_builder_add_journal(ct_builder *builder, const char *path, ct_journ
     }
     builder->notes = ct_notes_in(builder->log.journal->header);
 
-    /* A child shares the journal's mapping, so every call must notice a fork. */
+    /* A child shares the journal's mapping, so every call must notice a fork. The gate moves to a
+     * page that a child finds zeroed. Without such a page, it stays closed. */
     if (builder->process != ct_os_process()) {
         builder->process = ct_os_process();
         builder->process_identity = ct_host_identity();
     }
-    builder->wiped_page = ct_host_map_wiped_on_fork(GATE_SIZE);
+    builder->wiped_page = ct_host_map_wiped_on_fork(sizeof *builder->gate);
     builder->gate = builder->wiped_page ? builder->wiped_page : builder->gate;
     builder->can_open_gate &= builder->wiped_page != NULL;
     ct_builder_open_gate(builder);
@@ -344,7 +324,10 @@ void ct_builder_free(ct_builder *builder)
     }
     for (ct_recorder *each = atomic_load(&builder->newest); each;) {
         ct_recorder *older = each->older;
-        free_recorder(each);
+        if (!each->is_busy) { /* a jump may have left its buffers half changed */
+            ct_recorder_retire(each);
+        }
+        ct_heap_release(&builder->heap, each, sizeof *each);
         each = older;
     }
     ct_map_free(&builder->recorder_by_key);
@@ -353,7 +336,7 @@ void ct_builder_free(ct_builder *builder)
     ct_log_rest(&builder->log);
     ct_journal_free(builder->log.journal, &builder->heap);
     if (builder->wiped_page) {
-        ct_os_unmap(builder->wiped_page, GATE_SIZE);
+        ct_os_unmap(builder->wiped_page, sizeof *builder->gate);
     }
     ct_allocator_release(builder->heap.allocator, builder, sizeof *builder);
 }

@@ -1,13 +1,15 @@
+/* A lock whose word is the identity of the thread that holds it, so that a signal handler on that
+ * thread is refused instead of waiting for ever. Waiters spin for a while, and then sleep between
+ * looks. Also here: keeping errno, cancellation and signals from interfering with recording. */
 #include "core/record/lock.h"
 
 #include "core/io/os.h"
 
 #include <errno.h>
 #include <pthread.h>
-#include <stdint.h>
 
 enum {
-    SPINS = 2000, /* a few microseconds: longer than it takes to intern a string */
+    LOCK_SPINS = 2000, /* a few microseconds: longer than it takes to intern a string */
     NAP_NANOSECONDS = 20000
 };
 
@@ -49,7 +51,8 @@ void ct_nap(void)
     ct_restore_host(host);
 }
 
-/* Each thread has an errno of its own, and unlike a pthread_t its address is an integer. */
+/* A thread is known by the address of its errno, which unlike a pthread_t is sure to be an integer.
+ */
 static uintptr_t this_thread(void)
 {
     return (uintptr_t)&errno;
@@ -60,10 +63,10 @@ bool ct_lock_await(ct_lock *lock, uint64_t most_naps)
     for (uint64_t looks = 0;; looks++) {
         uintptr_t holder = atomic_load(&lock->holder);
         if (holder == 0 || holder == this_thread() ||
-            (looks >= SPINS && looks - SPINS >= most_naps)) {
+            (looks >= LOCK_SPINS && looks - LOCK_SPINS >= most_naps)) {
             return holder == 0;
         }
-        if (looks >= SPINS) {
+        if (looks >= LOCK_SPINS) {
             ct_nap();
         }
     }

@@ -1,5 +1,5 @@
-/* A lock that knows its holder. A tracer's malloc() or a signal handler can come back into the
- * builder on the thread that holds it, where a mutex would wait for ever. */
+/* Tools for code that runs inside someone else's program, perhaps in its signal handlers: a lock
+ * that cannot deadlock its own thread, and ways to leave the calling thread as it was found. */
 #ifndef CT_CORE_RECORD_LOCK_H
 #define CT_CORE_RECORD_LOCK_H
 
@@ -9,10 +9,11 @@
 #include <stdint.h>
 
 enum {
-    CT_PATIENCE = 25000 /* naps, of two seconds or so in all */
+    CT_PATIENCE = 25000 /* how many naps to wait for a busy recorder: about two seconds */
 };
 
-/* Start from zero. */
+/* A spin lock that knows its holder. A tracer's malloc() or a signal handler can come back into the
+ * builder on the thread that holds the lock, where a mutex would wait for ever. Start from zero. */
 typedef struct ct_lock {
     atomic_uintptr_t holder;
 } ct_lock;
@@ -25,11 +26,12 @@ void ct_lock_give(ct_lock *lock);
  * still does after so many naps. */
 bool ct_lock_await(ct_lock *lock, uint64_t most_naps);
 
-/* Unlike a yield, a sleep lets a thread of lower priority run. */
+/* Sleeps for some microseconds. Unlike a yield, a sleep lets a thread of lower priority run. */
 void ct_nap(void);
 
-/* What a pause must leave as it found: the host program's errno, and its choice of where a thread
- * may be cancelled. Cancelled in one of our system calls, it would leave its recorder busy. */
+/* What our system calls must not disturb in the host program: its errno, and its choice of where a
+ * thread may be cancelled. A thread that was cancelled in one would leave its recorder busy.
+ * ct_shield_host() saves errno and forbids cancelling, until ct_restore_host(). */
 typedef struct ct_host_state {
     int saved_errno;
     int cancel_state;

@@ -1,125 +1,149 @@
-#include "core/record/pause.h"
+/* Reaching into recorders whose threads are running: to copy a recording in memory for a snapshot,
+ * and to name a thread from another.
+ *
+ * The builder's gate is closed first, which sends every call on a recorder down a slow path. There
+ * the call waits while the recorder's `pause` lock is held. So a thread that takes that lock, and
+ * sees the recorder idle, has the recorder to itself. Only one recorder is paused at a time. */
+#include "core/record/recorder.h"
 
-#include "core/base/error.h"
+#include "core/base/scope.h"
 #include "core/base/value.h"
-#include "core/record/lifetime.h"
 
 enum {
-    COPY_SIZE = 1 << 20 /* of a thread's records in one pause */
+    BYTES_PER_PAUSE = 1 << 20 /* of a thread's records */
 };
 
-/* The builder's gate must be closed. Whatever it returns, resume() must follow. */
-static ct_status pause_recorder(ct_recorder *recorder, ct_error *error)
+/* ---- Copying --------------------------------------------------------------------------------- */
+
+/* The gate must be closed. Whatever this returns, the caller must give `recorder->pause` back. */
+static bool pause_recorder(ct_scope *scope, ct_recorder *recorder)
 {
     ct_lock_take(&recorder->pause);
-    return ct_recorder_await_idle(recorder, CT_PATIENCE)
-               ? CT_OK
-               : ct_recorder_fail_busy(recorder, "nothing was saved", error);
+    return ct_recorder_await_idle(recorder, CT_PATIENCE) ||
+           ct_scope_check(
+               scope, ct_recorder_fail_busy(recorder, "nothing was saved", ct_scope_error(scope)));
 }
 
-static void resume(ct_recorder *recorder)
+static bool check_copy_memory(ct_scope *scope, ct_builder *copy, bool had_memory)
 {
-    ct_lock_give(&recorder->pause);
+    return had_memory || ct_scope_check(scope, ct_heap_fail(&copy->heap, ct_scope_error(scope)));
 }
 
-/* All but the records, of which it says how many bytes belong with the rest. */
-static ct_status copy_state(ct_recorder *recorder, ct_recorder *copy, size_t *records_size,
-                            ct_error *error)
+static bool copy_buffer(ct_buffer *copy, const ct_buffer *buffer)
 {
-    ct_buffer *from[CT_RECORDER_BUFFER_COUNT];
-    ct_buffer *to[CT_RECORDER_BUFFER_COUNT];
-    ct_recorder_list_buffers(recorder, from);
-    ct_recorder_list_buffers(copy, to);
-    for (size_t i = 0; i < CT_RECORDER_BUFFER_COUNT; i++) {
-        if (from[i] != &recorder->nest.section && from[i]->size > 0 &&
-            !ct_buffer_append(to[i], from[i]->data, from[i]->size)) {
-            return ct_heap_fail(to[i]->heap, error);
+    return buffer->size == 0 || ct_buffer_append(copy, buffer->data, buffer->size);
+}
+
+static bool copy_metadata_group(ct_metadata_group *copy, const ct_metadata_group *group)
+{
+    copy->count = group->count;
+    copy->matters = group->matters;
+    return copy_buffer(&copy->entries, &group->entries);
+}
+
+static bool copy_stacks(ct_heap *heap, ct_stacks *copy, const ct_stacks *stacks)
+{
+    for (size_t i = 0; i < stacks->args.count; i++) {
+        if (!CT_APPEND(heap, &copy->args, stacks->args.items[i])) {
+            return false;
         }
     }
-    *records_size = recorder->nest.section.size;
+    return copy_buffer(&copy->paths, &stacks->paths);
+}
+
+/* Copies all that finishing needs of a paused recorder, except the records of its closed calls. */
+static bool copy_recorder_state(ct_recorder *copy, const ct_recorder *recorder)
+{
     copy->way = recorder->way;
     copy->has_failed = recorder->has_failed;
     copy->node_count = recorder->node_count;
     copy->latest_time = recorder->latest_time;
     copy->nest.depth = recorder->nest.depth;
     copy->nest.node_count = recorder->nest.node_count;
-    copy->metadata.count = recorder->metadata.count;
-    copy->metadata.matters = recorder->metadata.matters;
     memcpy(copy->mended, recorder->mended, sizeof copy->mended);
     ct_recorder_set_depth(copy, ct_recorder_depth(recorder));
-    return CT_OK;
+    return copy_buffer(&copy->nest.ids, &recorder->nest.ids) &&
+           copy_buffer(&copy->nest.open, &recorder->nest.open) &&
+           copy_buffer(&copy->nest.args, &recorder->nest.args) &&
+           copy_buffer(&copy->sequence, &recorder->sequence) &&
+           copy_buffer(&copy->spans.list, &recorder->spans.list) &&
+           copy_buffer(&copy->spans.args, &recorder->spans.args) &&
+           copy_buffer(&copy->waiting.items, &recorder->waiting.items) &&
+           copy_buffer(&copy->waiting.texts, &recorder->waiting.texts) &&
+           copy_stacks(&copy->builder->heap, &copy->stacks, &recorder->stacks) &&
+           copy_metadata_group(&copy->metadata, &recorder->metadata);
 }
 
-/* Records are only ever appended, but their buffer may move. */
-static ct_status copy_recorder(ct_recorder *recorder, ct_builder *builder, ct_error *error)
+/* Records are only ever appended, so the first `size` bytes can be copied in steps while the thread
+ * goes on. Their buffer may move as it grows, so each step needs a pause. */
+static void copy_closed_records(ct_scope *scope, ct_recorder *copy, ct_recorder *recorder,
+                                size_t size)
 {
-    size_t size = 0;
-    ct_recorder *copy = NULL;
-    ct_status status = pause_recorder(recorder, error);
-    if (status == CT_OK) {
-        copy = ct_builder_recorder(builder, recorder->key);
-        status =
-            copy ? copy_state(recorder, copy, &size, error) : ct_builder_status(builder, error);
-    }
-    resume(recorder);
-    if (!copy) {
-        return status;
-    }
-
     ct_buffer *records = &copy->nest.section;
-    while (status == CT_OK && records->size < size) {
+    while (ct_scope_is_ok(scope) && records->size < size) {
         size_t at = records->size;
-        uint8_t *room = ct_buffer_push(records, ct_size_min(size - at, COPY_SIZE));
-        if (!room) {
-            return ct_heap_fail(records->heap, error);
+        size_t step = ct_size_min(size - at, BYTES_PER_PAUSE);
+        if (check_copy_memory(scope, copy->builder, ct_buffer_push(records, step))) {
+            memset(records->data + at, 0, step); /* the thread need not wait for fresh pages */
+            if (pause_recorder(scope, recorder)) {
+                memcpy(records->data + at, recorder->nest.section.data + at, step);
+            }
+            ct_lock_give(&recorder->pause);
         }
-        memset(room, 0, records->size - at); /* the thread need not wait for fresh pages */
-        status = pause_recorder(recorder, error);
-        if (status == CT_OK) {
-            memcpy(room, recorder->nest.section.data + at, records->size - at);
-        }
-        resume(recorder);
     }
-    return status;
 }
 
-/* It follows the threads, so it has every string that they use. */
-static ct_status copy_shared(ct_builder *builder, ct_builder *copy, ct_error *error)
+static void copy_recorder(ct_scope *scope, ct_builder *builder, ct_recorder *recorder)
+{
+    bool is_paused = pause_recorder(scope, recorder);
+    ct_recorder *copy = is_paused ? ct_builder_recorder(builder, recorder->key) : NULL;
+    size_t records_size = copy ? recorder->nest.section.size : 0;
+    bool is_copied =
+        is_paused && check_copy_memory(scope, builder, copy && copy_recorder_state(copy, recorder));
+    ct_lock_give(&recorder->pause);
+    if (is_copied) {
+        copy_closed_records(scope, copy, recorder, records_size);
+    }
+}
+
+/* This comes after the recorders, so that the copy has every string that they use. */
+static void copy_strings_and_metadata(ct_scope *scope, ct_builder *copy, ct_builder *builder)
 {
     if (!ct_builder_lock(builder)) {
-        return ct_fail(error, CT_ERR_ARGUMENT, 0, "the builder cannot be saved from inside itself");
+        ct_scope_fail(scope, CT_ERR_ARGUMENT, 0, "the builder cannot be saved from inside itself");
+        return;
     }
-    const ct_buffer *entries = &builder->metadata.entries;
-    bool is_copied = ct_buffer_append(&copy->metadata.entries, entries->data, entries->size);
-    copy->metadata.count = builder->metadata.count;
-    copy->metadata.matters = builder->metadata.matters;
-    copy->has_kind = builder->has_kind;
-    copy->has_unit = builder->has_unit;
+    check_copy_memory(scope, copy, copy_metadata_group(&copy->metadata, &builder->metadata));
+    copy->is_in_microseconds = builder->is_in_microseconds;
     uint32_t count = ct_string_table_count(&builder->strings);
     ct_lock_give(&builder->lock);
 
-    ct_status status = is_copied ? CT_OK : ct_heap_fail(&copy->heap, error);
-    for (uint32_t id = 0; id < count && status == CT_OK; id++) {
+    for (uint32_t id = 0; id < count && ct_scope_is_ok(scope); id++) {
         const ct_interned *string = NULL;
-        status = ct_builder_intern(copy, ct_builder_text(builder, id), &string, error);
+        ct_string text = ct_builder_text(builder, id);
+        ct_scope_check(scope, ct_builder_intern(copy, text, &string, ct_scope_error(scope)));
     }
-    return status;
 }
 
 ct_status ct_copy_recording(ct_builder *builder, ct_builder *copy, ct_error *error)
 {
-    ct_status status = CT_OK;
+    ct_scope scope; /* it only keeps the first failure, since the copy has a heap of its own */
+    ct_scope_open(&scope, &copy->heap);
     copy->notes = builder->notes;
     ct_builder_close_gate(builder);
-    for (ct_recorder *each = atomic_load(&builder->newest); each && status == CT_OK;
-         each = each->older) {
-        status = copy_recorder(each, copy, error);
+    ct_recorder *each = atomic_load(&builder->newest);
+    for (; each && ct_scope_is_ok(&scope); each = each->older) {
+        copy_recorder(&scope, copy, each);
     }
     ct_builder_open_gate(builder);
-    return status == CT_OK ? copy_shared(builder, copy, error) : status;
+    copy_strings_and_metadata(&scope, copy, builder);
+    return ct_scope_close(&scope, error);
 }
 
-static void rename_paused(ct_recorder *recorder, ct_string name)
+/* ---- Naming ---------------------------------------------------------------------------------- */
+
+/* A thread that has ended holds no block of the journal, and must hold none afterwards. */
+static void rename_paused_thread(ct_recorder *recorder, ct_string name)
 {
     ct_arg entry = {ct_str(CT_KEY_THREAD_NAME), ct_string_value(name)};
     ct_value old;
@@ -127,13 +151,15 @@ static void rename_paused(ct_recorder *recorder, ct_string name)
         ct_value_equal(&old, &entry.value)) {
         return;
     }
-    bool was_resting = !recorder->log.block;
+    bool had_block = recorder->log.block != NULL;
     ct_recorder_put_entry(recorder, &entry);
-    if (was_resting && ct_waiting_count(&recorder->waiting) == 0) {
+    if (!had_block && ct_waiting_count(&recorder->waiting) == 0) {
         ct_log_rest(&recorder->log);
     }
 }
 
+/* A name is not worth a long wait. By the time of the pause, the recorder may serve a new thread.
+ */
 void ct_builder_name_thread(ct_builder *builder, ct_thread_key key, ct_string name)
 {
     if (!builder || ct_builder_has_stopped(builder) || !ct_lock_take(&builder->saving)) {
@@ -145,9 +171,9 @@ void ct_builder_name_thread(ct_builder *builder, ct_thread_key key, ct_string na
         ct_lock_take(&recorder->pause);
         if (ct_recorder_await_idle(recorder, CT_PATIENCE / 20) &&
             ct_recorder_is_for(recorder, key)) {
-            rename_paused(recorder, name);
+            rename_paused_thread(recorder, name);
         }
-        resume(recorder);
+        ct_lock_give(&recorder->pause);
         ct_builder_open_gate(builder);
     }
     ct_lock_give(&builder->saving);

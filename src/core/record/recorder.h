@@ -1,71 +1,93 @@
-/* What every way of recording shares: a recorder's state, its names and its failure. */
+/* A recorder: one thread's share of a builder. This header has what every way of recording needs.
+ *
+ * A recorder takes no lock, yet it must be safe against two things. A signal handler or a wrapped
+ * malloc() may call it while its own thread is inside it. And another thread may want to finish the
+ * builder, or to copy it for a snapshot. One flag, `is_busy`, serves for both. Every public
+ * function *acquires* the recorder, does its work, and releases it:
+ *
+ *     the recording thread                 a thread that stops or pauses recorders
+ *     1. if is_busy is set, give up        1. close the builder's gate
+ *     2. set is_busy                       2. make all threads pass a memory fence
+ *     3. if the gate is closed, wait       3. wait until is_busy is clear
+ *        or stop (the slow path)           4. use the recorder
+ *     4. record, and clear is_busy
+ *
+ * Each writes its own flag before it reads the other's, so at least one of them sees the other.
+ * The recording thread needs only the compiler to keep that order, since the other thread's fence
+ * deals with the processor. Where the system has no such fence the gate stays closed, and the slow
+ * path has a fence of its own. */
 #ifndef CT_CORE_RECORD_RECORDER_H
 #define CT_CORE_RECORD_RECORDER_H
 
+#include "core/base/array.h"
 #include "core/record/builder.h"
 #include "core/record/journal/waiting.h"
 
-/* A recorder's first node decides which way in it serves. */
+/* The ways of recording. A recorder's first node decides which one it serves. */
 typedef enum ct_recording {
     CT_RECORDING_NOTHING = 0,
-    CT_RECORDING_CALLS,
-    CT_RECORDING_EVENTS, /* calls, into a journal */
+    CT_RECORDING_CALLS,  /* enter and leave, in memory */
+    CT_RECORDING_EVENTS, /* enter and leave, into a journal */
     CT_RECORDING_NODES,
     CT_RECORDING_SPANS,
     CT_RECORDING_STACKS
 } ct_recording;
 
-/* Kept as they come, for core/record/spans.h to nest. */
+/* What spans.c keeps until the builder finishes. */
 typedef struct ct_spans {
     ct_buffer list; /* of ct_kept_span, in the order of adding */
     ct_buffer args; /* encoded: those of each span in turn */
 } ct_spans;
 
-/* Merged by path as they come, for core/record/stacks.h to lay out. */
+/* One arg of a call path, with the position of the path's next arg. */
+typedef struct ct_path_arg {
+    ct_raw_arg arg;
+    size_t next;
+} ct_path_arg;
+
+/* What stacks.c keeps until the builder finishes. */
 typedef struct ct_stacks {
     ct_buffer paths;
-    ct_buffer cells;
-    ct_buffer latest; /* of uint32_t: the paths along the latest stack */
+    CT_ARRAY(ct_path_arg) args;
+    CT_ARRAY(uint32_t) latest; /* the paths along the latest stack, from its root */
     ct_map path_by_frame;
-    ct_map cell_by_key;
+    ct_map arg_by_key;
     uint64_t total_weight;
 } ct_stacks;
 
-/* The atomic fields may be read without a claim. */
+/* The atomic fields may be read without acquiring the recorder. Those that every call uses come
+ * first, so that they share cache lines. */
 struct ct_recorder {
     atomic_bool is_busy;
-    atomic_bool is_stopped;
-    _Atomic ct_recording accepts; /* `way`, until the recorder stops */
+    atomic_bool is_stopped;       /* it keeps what it has, and takes no more */
+    _Atomic ct_recording accepts; /* `way`, until it stops; so one test serves for both */
     uint32_t node_count;          /* open calls included */
     atomic_uint_least32_t depth;  /* the count of open calls */
-    uint32_t name_base;           /* this and the gate are the builder's */
+    uint32_t name_base; /* this, `gate` and `least_duration` are copies of the builder's */
     const atomic_bool *gate;
     uint64_t latest_time;
-    uint64_t least_duration; /* the builder's */
-    ct_waiting waiting;      /* open calls that neither `depth` nor `node_count` counts yet */
+    uint64_t least_duration;
+    ct_waiting waiting; /* open calls that may yet be too short, and are not counted above */
     ct_builder *builder;
-    ct_log log;             /* takes the place of the nest if the builder has a journal */
-    ct_section_writer nest; /* whole nodes use its `section` and `ids` too */
+    ct_log log;             /* where calls go if the builder has a journal */
+    ct_section_writer nest; /* where they go otherwise, as the file will hold them */
 
     ct_recording way;
     ct_thread_key key;
-    ct_recorder *older;
-    ct_lock pause; /* while another thread holds it and the gate is closed, claims wait */
+    ct_recorder *older; /* the next in the builder's list */
+    ct_lock pause;      /* while another thread holds this and the gate is closed, calls wait */
     atomic_size_t dropped;
-    uint64_t mended[CT_REPAIR_COUNT];
-    bool is_spare; /* its thread has retired; changed under both a claim and the lock */
+    uint64_t mended[CT_REPAIR_COUNT]; /* how often it repaired each mistake of the caller's */
+    bool is_spare; /* it has no thread; changed only when acquired and under the builder's lock */
     ct_recorder *next_spare;
     bool has_failed;
     bool is_left_out;   /* finishing found it busy, and has said so */
-    ct_buffer sequence; /* of whole nodes, encoded */
+    ct_buffer sequence; /* encoded: the ids of whole nodes, in the order of their calls */
     ct_spans spans;
     ct_stacks stacks;
-    ct_string_set seen;
+    ct_string_set seen; /* strings that it can intern without the builder's lock */
     ct_metadata_group metadata;
 };
-
-/* It keeps what it has, and takes no more. */
-void ct_recorder_stop(ct_recorder *recorder);
 
 static CT_ALWAYS_INLINE uint32_t ct_recorder_depth(const ct_recorder *recorder)
 {
@@ -77,32 +99,14 @@ static CT_ALWAYS_INLINE void ct_recorder_set_depth(ct_recorder *recorder, uint32
     atomic_store_explicit(&recorder->depth, depth, memory_order_relaxed);
 }
 
-/* The count of open calls, with those that wait. */
-static CT_ALWAYS_INLINE uint32_t ct_recorder_full_depth(const ct_recorder *recorder)
-{
-    size_t count = ct_waiting_count(&recorder->waiting);
-    return count > 0 ? ct_waiting_at(&recorder->waiting, count - 1)->depth
-                     : ct_recorder_depth(recorder);
-}
-
-/* When the calls that are still open end, if the recording does at `end_time`. Those of a recorder
+/* When the calls that are still open end, if the recording ends at `end_time`. Those of a recorder
  * that failed end where it stopped. */
-static inline uint64_t ct_recorder_end_time(const ct_recorder *recorder, uint64_t end_time)
-{
-    return end_time > recorder->latest_time && !recorder->has_failed ? end_time
-                                                                     : recorder->latest_time;
-}
+uint64_t ct_recorder_end_time(const ct_recorder *recorder, uint64_t end_time);
 
-/* ---- Claims ---------------------------------------------------------------------------------- */
+/* ---- Acquiring and releasing ----------------------------------------------------------------- */
 
-/* Every public function works between a claim and a release. A claim raises the recorder's flag
- * and then looks at the gate; whoever stops or pauses recorders closes the gate and then looks at
- * the flags. So one of them sees the other, provided that each keeps its order. The compiler is
- * held to it here, and the processor by ct_builder_close_gate(), which fences for both. */
-
-/* The first half of a claim. It fails for NULL, and for a recorder that this thread is inside
- * already, by way of a signal or a wrapped malloc(). */
-static CT_ALWAYS_INLINE bool ct_recorder_take(ct_recorder *recorder)
+/* Steps 1 and 2 above. False for NULL, and for a recorder that this thread is inside already. */
+static CT_ALWAYS_INLINE bool ct_recorder_set_busy(ct_recorder *recorder)
 {
     if (CT_UNLIKELY(!recorder || atomic_load_explicit(&recorder->is_busy, memory_order_relaxed))) {
         return false;
@@ -117,13 +121,21 @@ static CT_ALWAYS_INLINE bool ct_recorder_gate_is_open(const ct_recorder *recorde
     return atomic_load_explicit(recorder->gate, memory_order_acquire);
 }
 
-/* The second half, at a closed gate. It releases the recorder if it fails. */
+/* Step 3, at a closed gate. It releases the recorder if it fails. */
 bool ct_recorder_pass_gate(ct_recorder *recorder);
 
-static CT_ALWAYS_INLINE bool ct_recorder_claim(ct_recorder *recorder)
+static inline bool ct_recorder_acquire(ct_recorder *recorder)
 {
-    return ct_recorder_take(recorder) &&
+    return ct_recorder_set_busy(recorder) &&
            (!CT_UNLIKELY(!ct_recorder_gate_is_open(recorder)) || ct_recorder_pass_gate(recorder));
+}
+
+/* Counts a node as dropped, unless recording has stopped anyway. Returns false. */
+bool ct_recorder_drop_node(ct_recorder *recorder);
+
+static inline bool ct_recorder_acquire_for_node(ct_recorder *recorder)
+{
+    return ct_recorder_acquire(recorder) || ct_recorder_drop_node(recorder);
 }
 
 static CT_ALWAYS_INLINE void ct_recorder_release(ct_recorder *recorder)
@@ -131,54 +143,45 @@ static CT_ALWAYS_INLINE void ct_recorder_release(ct_recorder *recorder)
     atomic_store_explicit(&recorder->is_busy, false, memory_order_release);
 }
 
-/* Makes the events so far part of any journal, and shows the waiting calls after them. */
-void ct_recorder_publish(ct_recorder *recorder);
+/* Makes the events that were just written part of any journal, and releases the recorder. */
+void ct_recorder_commit(ct_recorder *recorder);
 
-/* A release, with which the claim's events become part of any journal. */
-static inline void ct_recorder_commit(ct_recorder *recorder)
-{
-    ct_recorder_publish(recorder);
-    ct_recorder_release(recorder);
-}
-
-/* A claim that counts the node as dropped if it fails while recording goes on. */
-static CT_ALWAYS_INLINE bool ct_recorder_claim_for_node(ct_recorder *recorder)
-{
-    if (ct_recorder_claim(recorder)) {
-        return true;
-    }
-    if (!ct_has_stopped(recorder)) {
-        atomic_fetch_add_explicit(&recorder->dropped, 1, memory_order_relaxed);
-    }
-    return false;
-}
-
-/* For another thread, which has closed the gate. False if the recorder is busy after so many naps.
- */
+/* For a thread that has closed the gate. False if the recorder is still busy after so many naps. */
 bool ct_recorder_await_idle(ct_recorder *recorder, unsigned most_naps);
 
-/* CT_ERR_ARGUMENT, for a recorder that stayed busy. */
+/* CT_ERR_ARGUMENT, for a recorder that stayed busy. `result` ends the message. */
 ct_status ct_recorder_fail_busy(const ct_recorder *recorder, const char *result, ct_error *error);
 
-/* ---- On a recorder that has been claimed ----------------------------------------------------- */
+/* ---- On a recorder that has been acquired ---------------------------------------------------- */
 
-/* Stop the recorder and keep the cause for ct_builder_finish(). */
-void ct_recorder_fail(ct_recorder *recorder, ct_status status, const char *cause);
-void ct_recorder_fail_like(ct_recorder *recorder, const ct_error *cause);
-void ct_recorder_fail_memory(ct_recorder *recorder);
+void ct_recorder_stop(ct_recorder *recorder);
 
-/* The slow half of ct_recorder_admits_node(). */
-bool ct_recorder_take_up(ct_recorder *recorder, ct_recording way);
+/* These stop the recorder, keep the cause for ct_builder_finish(), and return false. */
+bool ct_recorder_fail(ct_recorder *recorder, ct_status status, const char *cause);
+bool ct_recorder_fail_like(ct_recorder *recorder, const ct_error *cause);
+bool ct_recorder_fail_memory(ct_recorder *recorder);
 
-/* Whether the recorder can take another node in this way. If not, it has stopped. */
-static CT_ALWAYS_INLINE bool ct_recorder_admits_node(ct_recorder *recorder, ct_recording way)
+/* Returns `had_memory`, and fails if it is false. */
+static inline bool ct_recorder_check_memory(ct_recorder *recorder, bool had_memory)
 {
-    return (recorder->accepts == way && recorder->node_count < UINT32_MAX) ||
-           ct_recorder_take_up(recorder, way);
+    return !CT_UNLIKELY(!had_memory) || ct_recorder_fail_memory(recorder);
 }
 
-/* Each builder adds a base of its own to its ids, so that another's names are not taken for its
- * own. The first two strings are the same in all. */
+/* Fails unless a caller's array has items to go with its count, and the format can count them. */
+bool ct_recorder_check_list(ct_recorder *recorder, const void *items, size_t count);
+
+/* The slow half of ct_recorder_admits_node(). */
+bool ct_recorder_choose_way(ct_recorder *recorder, ct_recording way);
+
+/* Whether the recorder can take another node in this way. If not, it has stopped. */
+static inline bool ct_recorder_admits_node(ct_recorder *recorder, ct_recording way)
+{
+    return (recorder->accepts == way && recorder->node_count < UINT32_MAX) ||
+           ct_recorder_choose_way(recorder, way);
+}
+
+/* A ct_name is a string's id plus a random base of its builder's, so that the names of another
+ * builder are noticed. The first two strings are the same in every builder, and get no base. */
 static CT_ALWAYS_INLINE uint32_t ct_id_of_name(const ct_recorder *recorder, ct_name name)
 {
     return name > CT_NAME_FLAGS ? name - recorder->name_base : name;
@@ -189,20 +192,16 @@ static inline ct_name ct_name_of_id(const ct_recorder *recorder, uint32_t id)
     return id > CT_NAME_FLAGS ? id + recorder->name_base : id;
 }
 
-/* Turns a name into its id, or stops the recorder if it is not its builder's. */
-static CT_ALWAYS_INLINE bool ct_recorder_resolve(ct_recorder *recorder, ct_name *name)
+/* Turns a name into its id, in place. Fails if the name is not this builder's. */
+static inline bool ct_recorder_resolve(ct_recorder *recorder, ct_name *name)
 {
     *name = ct_id_of_name(recorder, *name);
-    if (CT_UNLIKELY(*name >=
-                    atomic_load_explicit(&recorder->builder->name_count, memory_order_relaxed))) {
-        ct_recorder_fail(recorder, CT_ERR_ARGUMENT, "a ct_name did not come from this builder");
-        return false;
-    }
-    return true;
+    return *name < atomic_load_explicit(&recorder->builder->name_count, memory_order_relaxed) ||
+           ct_recorder_fail(recorder, CT_ERR_ARGUMENT, "a ct_name did not come from this builder");
 }
 
 /* Returns the latest time that the recorder has seen, `time` included. */
-static CT_ALWAYS_INLINE uint64_t ct_recorder_advance(ct_recorder *recorder, uint64_t time)
+static inline uint64_t ct_recorder_advance(ct_recorder *recorder, uint64_t time)
 {
     recorder->latest_time = time > recorder->latest_time ? time : recorder->latest_time;
     return recorder->latest_time;
@@ -215,16 +214,35 @@ uint32_t ct_recorder_intern(ct_recorder *recorder, ct_string text);
 bool ct_recorder_encode_arg(ct_recorder *recorder, uint32_t key, const ct_value *value,
                             ct_raw_arg *arg);
 
-/* Adds metadata, to any journal too. */
+/* Adds to the thread's metadata, in memory and in any journal. */
 void ct_recorder_put_entry(ct_recorder *recorder, const ct_arg *entry);
 
-/* Adds it in memory alone. With `renames`, a name replaces the one before. */
+/* Adds in memory alone. With `renames`, a thread's, process's or host's name replaces the last. */
 ct_status ct_recorder_keep_entry(ct_recorder *recorder, const ct_arg *entry, bool renames,
                                  ct_error *error);
 
-/* ---- Without a claim ------------------------------------------------------------------------- */
-
-/* Like ct_recorder_add_metadata(), for a key that may hold any bytes. */
+/* Acquires the recorder itself: ct_recorder_add_metadata(), for a key that may hold any bytes. */
 void ct_recorder_add_entry(ct_recorder *recorder, ct_arg entry);
+
+/* ---- For finishing: lifetime.c, pause.c and describe.c --------------------------------------- */
+
+/* Whether the recorder still serves the thread `key`. The caller holds the builder's lock, or has
+ * acquired or paused the recorder. */
+bool ct_recorder_is_for(const ct_recorder *recorder, ct_thread_key key);
+
+/* Stops the recorder, and frees its spans and stacks. */
+void ct_recorder_drop_kept(ct_recorder *recorder);
+
+/* Frees all that the recorder holds, but leaves it safe to call. */
+void ct_recorder_retire(ct_recorder *recorder);
+
+/* Fills a new private builder with what `builder`, which has no journal, holds in memory. The
+ * caller holds the builder's `saving`. */
+ct_status ct_copy_recording(ct_builder *builder, ct_builder *copy, ct_error *error);
+
+/* Adds the metadata that follows from what was recorded. `used` are the recorders that will be
+ * saved, in the file's order. Unless `is_recording`, no thread gets another's counts or rank. */
+ct_status ct_describe_threads(ct_builder *builder, ct_recorder *const *used, size_t count,
+                              bool is_recording, ct_error *error);
 
 #endif

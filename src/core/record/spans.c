@@ -1,6 +1,15 @@
 /* A span is a call that is given whole, with its start and end, in any order. A thread's spans are
  * only listed until the builder finishes. They are then sorted by start, and one sweep with a stack
- * of the open spans makes each a callee of the innermost that holds it. */
+ * of the open spans makes each a callee of the innermost that holds it:
+ *
+ *     a [---------------)           a holds b and d, and b holds c.
+ *     b   [-----)                   e starts inside a, but ends later. So a is closed, and
+ *     c     [-)                     e becomes its sibling: a(b(c) d) e
+ *     d         [---)
+ *     e               [-----)
+ *
+ * Where times are equal, a span's `order` and `end_order` decide. They number its beginning and its
+ * end among the events of its thread, and are 0 if unknown. calltree/record.h has the rules. */
 #include "core/record/spans.h"
 
 #include "core/base/pages.h"
@@ -8,16 +17,16 @@
 #include "core/format/keys.h"
 
 enum {
-    LEAST_DISCARDED = 1 << 17, /* spans in a thread */
+    LEAST_DISCARDED_SPANS = 1 << 17, /* a shorter thread gives back no memory while it is nested */
     DISCARDING_STEPS = 8,
-    PREFETCH_DISTANCE = 16 /* spans; enough to hide a miss of the cache */
+    SPAN_PREFETCH_DISTANCE = 16 /* spans; enough to hide a miss of the cache */
 };
 
 /* ---- Adding ---------------------------------------------------------------------------------- */
 
 void ct_spans_add_arg(ct_recorder *recorder, ct_raw_arg arg)
 {
-    ct_kept_span *span = ct_buffer_last(&recorder->spans.list, sizeof *span);
+    ct_kept_span *span = &ct_span_list(&recorder->spans)[ct_span_count(&recorder->spans) - 1];
     if (ct_is_flags_arg(arg)) {
         span->flags |= (uint32_t)arg.bits;
         span->end = span->flags & CT_MARK ? span->start : span->end;
@@ -28,7 +37,7 @@ void ct_spans_add_arg(ct_recorder *recorder, ct_raw_arg arg)
     }
 }
 
-static void add_span(ct_recorder *recorder, const ct_span *span)
+static void list_span(ct_recorder *recorder, const ct_span *span)
 {
     bool is_mark = span->flags & CT_MARK;
     if (!is_mark && span->duration > UINT64_MAX - span->start) {
@@ -62,7 +71,7 @@ static void add_span(ct_recorder *recorder, const ct_span *span)
 
 void ct_add_span(ct_recorder *recorder, const ct_span *span)
 {
-    if (!ct_recorder_claim_for_node(recorder)) {
+    if (!ct_recorder_acquire_for_node(recorder)) {
         return;
     }
     ct_span resolved = span ? *span : (ct_span){0};
@@ -71,7 +80,7 @@ void ct_add_span(ct_recorder *recorder, const ct_span *span)
     } else if (ct_recorder_admits_node(recorder, CT_RECORDING_SPANS) &&
                ct_recorder_resolve(recorder, &resolved.name) &&
                ct_recorder_resolve(recorder, &resolved.category)) {
-        add_span(recorder, &resolved);
+        list_span(recorder, &resolved);
     }
     ct_recorder_release(recorder);
 }
@@ -80,27 +89,30 @@ void ct_add_span(ct_recorder *recorder, const ct_span *span)
 
 typedef struct open_span {
     uint64_t end;
-    uint64_t limit; /* its end, or its caller's if that comes first */
+    uint64_t limit; /* where its callees must end: its end, or its caller's limit if sooner */
     uint32_t end_order;
 } open_span;
 
-typedef struct sweep {
+typedef struct span_sweep {
     const ct_spans *spans;
     const ct_kept_span *list;
     const ct_sort_entry *sorted;
     size_t count;
     ct_nesting_rules rules;
-    ct_buffer open; /* of open_span, one for each call that is open in the nest */
-    ct_section_writer *nest;
-} sweep;
+    CT_ARRAY(open_span) open; /* one for each call that is open in the writer */
+    ct_section_writer *writer;
+    ct_heap *heap;
+} span_sweep;
 
-static bool is_instant(const ct_kept_span *span)
+static bool is_instant_span(const ct_kept_span *span)
 {
     return span->end == span->start;
 }
 
-/* For spans that start together. Instants stand side by side, and so keep the order of adding. */
-static bool comes_first(const void *context, size_t a, size_t b)
+/* Orders spans that start together, outermost first. Of two that are alike, the later one encloses
+ * the earlier. But instants, which last no time, stand side by side and keep the order of adding.
+ */
+static bool span_comes_first(const void *context, size_t a, size_t b)
 {
     const ct_kept_span *list = context;
     if (list[a].end != list[b].end) {
@@ -112,10 +124,12 @@ static bool comes_first(const void *context, size_t a, size_t b)
     if (list[a].end_order != list[b].end_order) {
         return list[a].end_order > list[b].end_order;
     }
-    return is_instant(&list[a]) ? a < b : a > b;
+    return is_instant_span(&list[a]) ? a < b : a > b;
 }
 
-static bool holds(const sweep *work, const open_span *outer, const ct_kept_span *span)
+/* A span that starts at the outer one's limit is inside only if it is known to have ended first. A
+ * span may overhang by the rules' slack, if that is less than 1% of its length. */
+static bool span_holds(const span_sweep *work, const open_span *outer, const ct_kept_span *span)
 {
     if (span->start >= outer->limit) {
         return span->end == outer->limit && span->end_order != 0 &&
@@ -127,83 +141,81 @@ static bool holds(const sweep *work, const open_span *outer, const ct_kept_span 
 }
 
 /* Closes the open spans that do not hold `span`, or all of them if it is NULL. */
-static bool close_before(sweep *work, const ct_kept_span *span)
+static bool close_spans_before(span_sweep *work, const ct_kept_span *span)
 {
-    while (work->open.size > 0) {
-        const open_span *outer = ct_buffer_last(&work->open, sizeof *outer);
-        if (span && holds(work, outer, span)) {
+    for (; work->open.count > 0; work->open.count--) {
+        const open_span *outer = CT_LAST(&work->open);
+        if (span && span_holds(work, outer, span)) {
             break;
         }
-        if (!ct_section_close(work->nest, outer->end - ct_section_innermost(work->nest)->start)) {
+        if (!ct_section_close(work->writer,
+                              outer->end - ct_section_innermost(work->writer)->start)) {
             return false;
         }
-        work->open.size -= sizeof *outer;
     }
     return true;
 }
 
-static const ct_kept_span *span_at(const sweep *work, size_t position)
+static const ct_kept_span *sorted_span_at(const span_sweep *work, size_t position)
 {
     return &work->list[work->sorted[position].item];
 }
 
-static bool add_args(const sweep *work, const ct_kept_span *span)
+static bool copy_span_args(const span_sweep *work, const ct_kept_span *span)
 {
     const ct_buffer *args = &work->spans->args;
     size_t end = span + 1 < work->list + ct_span_count(work->spans) ? span[1].args_at : args->size;
     ct_encoded_args encoded = {args->data + span->args_at, end - span->args_at, span->arg_count};
-    return ct_section_add_encoded(work->nest, encoded);
+    return ct_section_add_encoded(work->writer, encoded);
 }
 
-static bool place(sweep *work, size_t position)
+static bool place_span(span_sweep *work, size_t position)
 {
-    if (position + PREFETCH_DISTANCE < work->count) {
-        ct_prefetch(span_at(work, position + PREFETCH_DISTANCE), 0);
-        ct_prefetch(span_at(work, position + PREFETCH_DISTANCE), sizeof(ct_kept_span));
+    if (position + SPAN_PREFETCH_DISTANCE < work->count) {
+        ct_prefetch(sorted_span_at(work, position + SPAN_PREFETCH_DISTANCE), 0);
+        ct_prefetch(sorted_span_at(work, position + SPAN_PREFETCH_DISTANCE), sizeof(ct_kept_span));
     }
-    const ct_kept_span *span = span_at(work, position);
-    if (!close_before(work, span) ||
-        !ct_section_open(work->nest, span->name, span->category, span->start, span->flags) ||
-        (span->arg_count > 0 && !add_args(work, span))) {
+    const ct_kept_span *span = sorted_span_at(work, position);
+    if (!close_spans_before(work, span) ||
+        !ct_section_open(work->writer, span->name, span->category, span->start, span->flags) ||
+        (span->arg_count > 0 && !copy_span_args(work, span))) {
         return false;
     }
-    open_span *opened = ct_buffer_push(&work->open, sizeof *opened);
-    if (opened) {
-        bool overhangs = work->open.size > sizeof *opened && opened[-1].limit < span->end;
-        *opened = (open_span){span->end, overhangs ? opened[-1].limit : span->end,
-                              span->flags & CT_MARK ? 0 : span->end_order};
-    }
-    return opened != NULL;
+    bool overhangs = work->open.count > 0 && CT_LAST(&work->open)->limit < span->end;
+    open_span opened = {span->end, overhangs ? CT_LAST(&work->open)->limit : span->end,
+                        span->flags & CT_MARK ? 0 : span->end_order};
+    return CT_APPEND(work->heap, &work->open, opened);
 }
 
-static bool ended_before(const ct_kept_span *instant, const ct_kept_span *span)
+static bool instant_ended_before(const ct_kept_span *instant, const ct_kept_span *span)
 {
     return instant->end_order != 0 && instant->end_order < span->order;
 }
 
 /* Places spans that start together. The instants are sorted last, but one that is known to have
  * ended before a longer span began goes ahead of it. */
-static bool place_group(sweep *work, size_t first, size_t end)
+static bool place_span_group(span_sweep *work, size_t first, size_t end)
 {
     size_t instants = end;
-    while (instants > first && is_instant(span_at(work, instants - 1))) {
+    while (instants > first && is_instant_span(sorted_span_at(work, instants - 1))) {
         instants--;
     }
     size_t longer = first;
     size_t instant = instants;
     while (longer < instants || instant < end) {
-        bool takes_instant =
-            longer == instants ||
-            (instant < end && ended_before(span_at(work, instant), span_at(work, longer)));
-        if (!place(work, takes_instant ? instant++ : longer++)) {
+        bool takes_instant = longer == instants ||
+                             (instant < end && instant_ended_before(sorted_span_at(work, instant),
+                                                                    sorted_span_at(work, longer)));
+        if (!place_span(work, takes_instant ? instant++ : longer++)) {
             return false;
         }
     }
     return true;
 }
 
-/* Spans mostly come nearly in order, so this keeps a long thread from being held twice. */
-static void discard_placed(const sweep *work, size_t position)
+/* Gives the system the pages of the spans that have been written. Spans mostly come nearly in
+ * order, so this keeps a long thread from being held twice. */
+static void discard_placed_spans(const span_sweep *work, size_t position)
 {
     size_t first_needed = work->sorted[position].item;
     for (size_t i = position; i < work->count; i++) {
@@ -213,34 +225,34 @@ static void discard_placed(const sweep *work, size_t position)
     ct_discard_pages(work->spans->list.data, first_needed * sizeof(ct_kept_span));
 }
 
-static bool place_all(sweep *work)
+static bool place_all_spans(span_sweep *work)
 {
-    bool discards = work->rules.consumes && work->count >= LEAST_DISCARDED;
+    bool discards = work->rules.consumes && work->count >= LEAST_DISCARDED_SPANS;
     size_t step = discards ? work->count / DISCARDING_STEPS : SIZE_MAX;
     for (size_t first = 0, end = 0, discarded = 0; first < work->count; first = end) {
         if (first - discarded >= step) {
-            discard_placed(work, first);
+            discard_placed_spans(work, first);
             discarded = first;
         }
         while (end < work->count && work->sorted[end].key == work->sorted[first].key) {
             end++;
         }
-        if (!place_group(work, first, end)) {
+        if (!place_span_group(work, first, end)) {
             return false;
         }
     }
-    return close_before(work, NULL);
+    return close_spans_before(work, NULL);
 }
 
 bool ct_spans_sort_again(const ct_spans *spans, ct_buffer *sorted)
 {
-    const ct_kept_span *list = ct_buffer_items(&spans->list);
+    const ct_kept_span *list = ct_span_list(spans);
     ct_sort_entry *entries = ct_buffer_items(sorted);
     size_t count = sorted->size / sizeof *entries;
     for (size_t i = 0; i < count; i++) {
         entries[i].key = list[entries[i].item].start;
     }
-    return ct_sort_entries(entries, count, comes_first, list, sorted->heap);
+    return ct_sort_entries(entries, count, span_comes_first, list, sorted->heap);
 }
 
 bool ct_spans_sort(const ct_spans *spans, ct_buffer *sorted)
@@ -255,30 +267,32 @@ bool ct_spans_sort(const ct_spans *spans, ct_buffer *sorted)
 }
 
 bool ct_spans_nest_sorted(const ct_spans *spans, const ct_buffer *sorted, ct_nesting_rules rules,
-                          ct_section_writer *nest)
+                          ct_section_writer *writer)
 {
-    sweep work = {
+    span_sweep work = {
         .spans = spans,
-        .list = ct_buffer_items(&spans->list),
+        .list = ct_span_list(spans),
         .sorted = ct_buffer_items(sorted),
         .count = sorted->size / sizeof(ct_sort_entry),
         .rules = rules,
-        .open.heap = sorted->heap,
-        .nest = nest,
+        .heap = sorted->heap,
+        .writer = writer,
     };
-    /* Each id stands in one list of children or roots, and in the sequence. */
+    /* The section is reserved at once. Each id stands in one list of children or roots, and in the
+     * sequence of calls. */
     size_t size = work.count * (CT_NODE_LEAST_SIZE + 2 * CT_ID_SIZE) + spans->args.size;
-    bool is_done = ct_buffer_set_capacity(&nest->section, nest->section.size + size + size / 64) &&
-                   place_all(&work);
-    ct_buffer_free(&work.open);
+    bool is_done =
+        ct_buffer_set_capacity(&writer->section, writer->section.size + size + size / 64) &&
+        place_all_spans(&work);
+    ct_array_free(&work.open);
     return is_done;
 }
 
-bool ct_spans_nest(const ct_spans *spans, ct_section_writer *nest)
+bool ct_spans_nest(const ct_spans *spans, ct_section_writer *writer)
 {
     ct_buffer sorted = {.heap = spans->list.heap};
     bool is_done = ct_spans_sort(spans, &sorted) &&
-                   ct_spans_nest_sorted(spans, &sorted, (ct_nesting_rules){0}, nest);
+                   ct_spans_nest_sorted(spans, &sorted, (ct_nesting_rules){0}, writer);
     ct_buffer_free(&sorted);
     return is_done;
 }

@@ -1,4 +1,5 @@
-/* Spans, which are kept as they come and nested by time when the builder finishes. */
+/* Spans: calls that are given whole, with start and end, in any order. They are listed as they
+ * come, and nested by time when the builder finishes. Importers of traces also work on the list. */
 #ifndef CT_CORE_RECORD_SPANS_H
 #define CT_CORE_RECORD_SPANS_H
 
@@ -14,10 +15,15 @@ typedef struct ct_kept_span {
     ct_name name;
     ct_name category;
     uint32_t flags;
-    uint32_t order;
+    uint32_t order; /* these two as in ct_span */
     uint32_t end_order;
     uint32_t arg_count;
 } ct_kept_span;
+
+static inline ct_kept_span *ct_span_list(const ct_spans *spans)
+{
+    return (ct_kept_span *)(void *)spans->list.data;
+}
 
 static inline size_t ct_span_count(const ct_spans *spans)
 {
@@ -27,18 +33,19 @@ static inline size_t ct_span_count(const ct_spans *spans)
 /* Gives the latest span an arg. */
 void ct_spans_add_arg(ct_recorder *recorder, ct_raw_arg arg);
 
-/* Writes the spans into an empty nest. False means that the heap refused. */
-bool ct_spans_nest(const ct_spans *spans, ct_section_writer *nest);
+/* Writes the spans as nested calls to an empty writer. False means that memory ran out. */
+bool ct_spans_nest(const ct_spans *spans, ct_section_writer *writer);
 
 typedef struct ct_nesting_rules {
     uint64_t slack; /* a span may pass its caller's end by so much, if that is under 1% of itself */
-    bool consumes;  /* the spans are left fit only to be freed */
+    bool consumes;  /* the spans' memory may be given back on the way, so they can only be freed */
 } ct_nesting_rules;
 
-/* Its two steps, between which an importer may take entries out. `sorted` is of ct_sort_entry. */
+/* The two steps of ct_spans_nest(). `sorted` holds a ct_sort_entry for each span, and an importer
+ * may take entries out between the steps. */
 bool ct_spans_sort(const ct_spans *spans, ct_buffer *sorted);
 bool ct_spans_nest_sorted(const ct_spans *spans, const ct_buffer *sorted, ct_nesting_rules rules,
-                          ct_section_writer *nest);
+                          ct_section_writer *writer);
 
 /* Sorts the entries that are left, after spans have moved. */
 bool ct_spans_sort_again(const ct_spans *spans, ct_buffer *sorted);

@@ -1,90 +1,86 @@
+/* Weighted stacks, such as a sampler's. Each is merged into a tree of call paths as it comes. When
+ * the builder finishes, every path becomes one node, and siblings are laid side by side:
+ *
+ *     main;read  2          0     2           5  6
+ *     main;draw  3    ->    [main                )
+ *     main       1          [read)[draw       )
+ *
+ * Paths, and the args of paths, lie in two arrays and are linked by position. Path 0 is the empty
+ * path above the roots, and arg 0 is unused, so a link of 0 leads nowhere. */
 #include "core/record/stacks.h"
 
 #include "core/base/value.h"
 
-/* Paths and cells are linked by position. Path 0 is the empty one, above the roots, and cell 0 is
- * unused, so a link of 0 leads nowhere. */
-typedef struct path {
-    uint64_t self_weight;
-    ct_frame frame;
+typedef struct stack_path {
+    uint64_t self_weight; /* of the stacks that end here */
+    ct_frame frame;       /* with the ids of its names */
     uint32_t parent;
     uint32_t first_child;
     uint32_t last_child;
     uint32_t next_sibling;
-    size_t first_cell;
-    size_t last_cell;
-} path;
+    size_t first_arg;
+    size_t last_arg;
+} stack_path;
 
-/* One arg of one path. */
-typedef struct cell {
-    ct_raw_arg arg;
-    size_t next;
-} cell;
-
-static path *path_at(const ct_stacks *stacks, size_t position)
+static stack_path *stack_path_at(const ct_stacks *stacks, size_t position)
 {
-    return (path *)ct_buffer_items(&stacks->paths) + position;
-}
-
-static cell *cell_at(const ct_stacks *stacks, size_t position)
-{
-    return (cell *)ct_buffer_items(&stacks->cells) + position;
+    return (stack_path *)(void *)stacks->paths.data + position;
 }
 
 /* ---- Paths ----------------------------------------------------------------------------------- */
 
-static bool has_stacks(ct_recorder *recorder)
+/* Whether the recorder takes stacks. The first time, this adds path 0 and arg 0. */
+static bool admits_stack(ct_recorder *recorder)
 {
-    if (!ct_recorder_admits_node(recorder, CT_RECORDING_STACKS)) {
-        return false;
-    }
     ct_stacks *stacks = &recorder->stacks;
-    if (stacks->cells.size == 0 && (!ct_buffer_append(&stacks->paths, &(path){0}, sizeof(path)) ||
-                                    !ct_buffer_append(&stacks->cells, &(cell){0}, sizeof(cell)))) {
-        ct_recorder_fail_memory(recorder);
-    }
-    return !recorder->is_stopped;
+    return ct_recorder_admits_node(recorder, CT_RECORDING_STACKS) &&
+           (stacks->args.count > 0 ||
+            ct_recorder_check_memory(
+                recorder, ct_buffer_append(&stacks->paths, &(stack_path){0}, sizeof(stack_path)) &&
+                              CT_EXTEND(&recorder->builder->heap, &stacks->args, 1)));
 }
 
 uint32_t ct_child_path(ct_recorder *recorder, uint32_t parent, ct_frame frame, uint32_t variant)
 {
-    if (!recorder || !has_stacks(recorder) || !ct_recorder_resolve(recorder, &frame.name) ||
+    if (!recorder || !admits_stack(recorder) || !ct_recorder_resolve(recorder, &frame.name) ||
         !ct_recorder_resolve(recorder, &frame.category)) {
         return 0;
     }
     ct_stacks *stacks = &recorder->stacks;
-    uint64_t place = (uint64_t)variant << 32 | parent;
-    uint64_t key = (uint64_t)frame.name << 32 | frame.category;
-    size_t found = ct_map_get(&stacks->path_by_frame, place, key);
+    uint64_t parent_key = (uint64_t)variant << 32 | parent;
+    uint64_t frame_key = (uint64_t)frame.name << 32 | frame.category;
+    size_t found = ct_map_get(&stacks->path_by_frame, parent_key, frame_key);
     if (found != CT_MAP_ABSENT) {
         return (uint32_t)found;
     }
     uint32_t added = recorder->node_count + 1;
-    if (!ct_buffer_reserve(&stacks->paths, sizeof(path)) ||
-        !ct_map_put(&stacks->path_by_frame, place, key, added)) {
+    stack_path path = {.frame = frame, .parent = parent};
+    if (!ct_map_set(&recorder->builder->heap, &stacks->path_by_frame, parent_key, frame_key,
+                    added) ||
+        !ct_buffer_append(&stacks->paths, &path, sizeof path)) {
         ct_recorder_fail_memory(recorder);
         return 0;
     }
-    ct_buffer_append(&stacks->paths, &(path){.frame = frame, .parent = parent}, sizeof(path));
-    path *above = path_at(stacks, parent);
+    stack_path *above = stack_path_at(stacks, parent);
     if (above->last_child == 0) {
         above->first_child = added;
     } else {
-        path_at(stacks, above->last_child)->next_sibling = added;
+        stack_path_at(stacks, above->last_child)->next_sibling = added;
     }
     above->last_child = added;
     recorder->node_count = added;
     return added;
 }
 
-/* Neighbouring stacks mostly begin alike, and those frames need no search. */
-static size_t shared_depth(const ct_recorder *recorder, const ct_frame *frames, size_t depth)
+/* How many outer frames a stack has in common with the one before it. Neighbouring stacks mostly
+ * begin alike, and those frames need no search. */
+static size_t depth_shared_with_latest(const ct_recorder *recorder, const ct_frame *frames,
+                                       size_t depth)
 {
     const ct_stacks *stacks = &recorder->stacks;
-    const uint32_t *latest = ct_buffer_items(&stacks->latest);
-    size_t most = ct_size_min(depth, stacks->latest.size / sizeof *latest);
+    size_t most = ct_size_min(depth, stacks->latest.count);
     for (size_t i = 0; i < most; i++) {
-        ct_frame frame = path_at(stacks, latest[i])->frame;
+        ct_frame frame = stack_path_at(stacks, stacks->latest.items[i])->frame;
         if (frame.name != ct_id_of_name(recorder, frames[i].name) ||
             frame.category != ct_id_of_name(recorder, frames[i].category)) {
             return i;
@@ -93,7 +89,7 @@ static size_t shared_depth(const ct_recorder *recorder, const ct_frame *frames, 
     return most;
 }
 
-static bool has_room_for(ct_recorder *recorder, uint64_t weight)
+static bool admits_weight(ct_recorder *recorder, uint64_t weight)
 {
     if (weight > UINT64_MAX - recorder->stacks.total_weight) {
         ct_recorder_fail(recorder, CT_ERR_LIMIT, "the weights add up to more than 64 bits hold");
@@ -103,144 +99,118 @@ static bool has_room_for(ct_recorder *recorder, uint64_t weight)
 
 void ct_add_self_weight(ct_recorder *recorder, uint32_t owner, uint64_t weight)
 {
-    if (owner != 0 && has_room_for(recorder, weight)) {
+    if (owner != 0 && admits_weight(recorder, weight)) {
         recorder->stacks.total_weight += weight;
-        path_at(&recorder->stacks, owner)->self_weight += weight;
+        stack_path_at(&recorder->stacks, owner)->self_weight += weight;
     }
+}
+
+uint32_t ct_latest_path(const ct_recorder *recorder)
+{
+    return recorder->stacks.latest.count > 0 ? *CT_LAST(&recorder->stacks.latest) : 0;
 }
 
 static void merge_stack(ct_recorder *recorder, const ct_frame *frames, size_t depth,
                         uint64_t weight)
 {
     ct_stacks *stacks = &recorder->stacks;
-    size_t shared = shared_depth(recorder, frames, depth);
-    stacks->latest.size = shared * sizeof(uint32_t);
-    if (!ct_buffer_push(&stacks->latest, (depth - shared) * sizeof(uint32_t))) {
-        ct_recorder_fail_memory(recorder);
-        return;
-    }
-    uint32_t *latest = ct_buffer_items(&stacks->latest);
-    for (size_t i = shared; i < depth; i++) {
-        latest[i] = ct_child_path(recorder, i > 0 ? latest[i - 1] : 0, frames[i], 0);
-        if (latest[i] == 0) {
+    stacks->latest.count = depth_shared_with_latest(recorder, frames, depth);
+    uint32_t path = ct_latest_path(recorder);
+    while (stacks->latest.count < depth) {
+        path = ct_child_path(recorder, path, frames[stacks->latest.count], 0);
+        if (path == 0 || !ct_recorder_check_memory(recorder, CT_APPEND(&recorder->builder->heap,
+                                                                       &stacks->latest, path))) {
             return;
         }
     }
-    ct_add_self_weight(recorder, latest[depth - 1], weight);
-}
-
-static void add_stack(ct_recorder *recorder, const ct_frame *frames, size_t depth, uint64_t weight)
-{
-    if (depth == 0) {
-        uint32_t id = ct_recorder_intern(recorder, ct_str("(no stack)"));
-        ct_frame none = {.name = ct_name_of_id(recorder, id)};
-        merge_stack(recorder, &none, 1, weight);
-    } else if (frames) {
-        merge_stack(recorder, frames, depth, weight);
-    } else {
-        ct_recorder_fail(recorder, CT_ERR_ARGUMENT, "a stack has a depth but no frames");
-    }
+    ct_add_self_weight(recorder, path, weight);
 }
 
 void ct_add_stack(ct_recorder *recorder, const ct_frame *frames, size_t depth, uint64_t weight)
 {
-    if (!ct_recorder_claim_for_node(recorder)) {
+    if (!ct_recorder_acquire_for_node(recorder)) {
         return;
     }
-    if (has_stacks(recorder) && has_room_for(recorder, weight)) {
-        add_stack(recorder, frames, depth, weight);
+    if (admits_stack(recorder) && admits_weight(recorder, weight)) {
+        if (depth == 0) {
+            uint32_t id = ct_recorder_intern(recorder, ct_str("(no stack)"));
+            merge_stack(recorder, &(ct_frame){.name = ct_name_of_id(recorder, id)}, 1, weight);
+        } else if (frames) {
+            merge_stack(recorder, frames, depth, weight);
+        } else {
+            ct_recorder_fail(recorder, CT_ERR_ARGUMENT, "a stack has a depth but no frames");
+        }
     }
     ct_recorder_release(recorder);
 }
 
 /* ---- Args and metrics ------------------------------------------------------------------------ */
 
-/* 0 means that the heap refused. */
-static size_t add_cell(ct_stacks *stacks, uint32_t owner, ct_raw_arg arg)
-{
-    size_t position = stacks->cells.size / sizeof(cell);
-    if (!ct_buffer_append(&stacks->cells, &(cell){.arg = arg}, sizeof(cell))) {
-        return 0;
-    }
-    path *holder = path_at(stacks, owner);
-    if (holder->last_cell == 0) {
-        holder->first_cell = position;
-    } else {
-        cell_at(stacks, holder->last_cell)->next = position;
-    }
-    holder->last_cell = position;
-    return position;
-}
-
 void ct_append_path_arg(ct_recorder *recorder, uint32_t owner, ct_raw_arg arg)
 {
-    if (owner != 0 && !recorder->is_stopped && add_cell(&recorder->stacks, owner, arg) == 0) {
+    if (owner == 0 || recorder->is_stopped) {
+        return;
+    }
+    ct_stacks *stacks = &recorder->stacks;
+    size_t added = stacks->args.count;
+    if (!CT_APPEND(&recorder->builder->heap, &stacks->args, (ct_path_arg){.arg = arg})) {
         ct_recorder_fail_memory(recorder);
+        return;
     }
+    stack_path *path = stack_path_at(stacks, owner);
+    if (path->last_arg == 0) {
+        path->first_arg = added;
+    } else {
+        stacks->args.items[path->last_arg].next = added;
+    }
+    path->last_arg = added;
 }
 
-/* A new cell holds 0 if it is a number, and else the arg. */
-static size_t find_or_add_cell(ct_stacks *stacks, uint32_t owner, ct_raw_arg arg)
+/* Numbers add up and flags join. Of other values, the first stays. False if an integer overflows.
+ */
+static bool add_to_path_arg(ct_raw_arg *total, uint64_t bits)
 {
-    uint64_t key = (uint64_t)arg.key << 32 | (uint64_t)arg.type;
-    size_t position = ct_map_get(&stacks->cell_by_key, owner, key);
-    if (position != CT_MAP_ABSENT) {
-        return position;
-    }
-    arg.bits = ct_is_number_type(arg.type) ? 0 : arg.bits;
-    position = add_cell(stacks, owner, arg);
-    return position != 0 && ct_map_put(&stacks->cell_by_key, owner, key, position) ? position : 0;
-}
-
-static bool sum_overflows(ct_raw_arg total, uint64_t bits)
-{
-    uint64_t sum = total.bits + bits;
-    if (total.type == CT_I64) {
-        return ((total.bits ^ sum) & (bits ^ sum)) >> 63;
-    }
-    return total.type == CT_U64 && !ct_is_flags_arg(total) && sum < bits;
-}
-
-static void add_to(ct_raw_arg *total, uint64_t bits)
-{
+    uint64_t sum = total->bits + bits;
     if (total->type == CT_DOUBLE) {
-        ct_value sum = {.as.u64 = total->bits};
-        ct_value more = {.as.u64 = bits};
-        sum.as.f64 += more.as.f64;
-        total->bits = sum.as.u64;
+        ct_value real = {.as.u64 = total->bits};
+        real.as.f64 += (ct_value){.as.u64 = bits}.as.f64;
+        total->bits = real.as.u64;
     } else if (ct_is_flags_arg(*total)) {
         total->bits |= bits;
     } else if (ct_is_number_type(total->type)) {
-        total->bits += bits;
+        /* A signed sum has overflowed if its sign differs from that of both terms. */
+        if (total->type == CT_I64 ? ((total->bits ^ sum) & (bits ^ sum)) >> 63 : sum < bits) {
+            return false;
+        }
+        total->bits = sum;
     }
+    return true;
 }
 
-uint32_t ct_latest_path(const ct_recorder *recorder)
-{
-    const ct_buffer *latest = &recorder->stacks.latest;
-    return latest->size > 0 ? *(const uint32_t *)ct_buffer_last(latest, sizeof(uint32_t)) : 0;
-}
-
+/* A path has one arg for each key and type. */
 void ct_stacks_add_arg(ct_recorder *recorder, ct_raw_arg arg)
 {
     ct_stacks *stacks = &recorder->stacks;
     uint32_t owner = ct_latest_path(recorder);
-    if (owner == 0) {
-        return;
+    uint64_t key = (uint64_t)arg.key << 32 | (uint64_t)arg.type;
+    size_t position = ct_map_get(&stacks->arg_by_key, owner, key);
+    if (position == CT_MAP_ABSENT && owner != 0) {
+        position = stacks->args.count;
+        uint64_t first_bits = ct_is_number_type(arg.type) ? 0 : arg.bits;
+        ct_heap *heap = &recorder->builder->heap;
+        ct_recorder_check_memory(recorder,
+                                 ct_map_set(heap, &stacks->arg_by_key, owner, key, position));
+        ct_append_path_arg(recorder, owner, (ct_raw_arg){arg.key, arg.type, first_bits});
     }
-    size_t position = find_or_add_cell(stacks, owner, arg);
-    if (position == 0) {
-        ct_recorder_fail_memory(recorder);
-    } else if (sum_overflows(cell_at(stacks, position)->arg, arg.bits)) {
+    if (position < stacks->args.count &&
+        !add_to_path_arg(&stacks->args.items[position].arg, arg.bits)) {
         ct_recorder_fail(recorder, CT_ERR_LIMIT, "a metric adds up to more than 64 bits hold");
-    } else {
-        add_to(&cell_at(stacks, position)->arg, arg.bits);
     }
 }
 
 void ct_add_metric(ct_recorder *recorder, ct_name key, ct_value value)
 {
-    if (!ct_recorder_claim(recorder)) {
+    if (!ct_recorder_acquire(recorder)) {
         return;
     }
     if (!ct_is_number_type(value.type)) {
@@ -253,41 +223,36 @@ void ct_add_metric(ct_recorder *recorder, ct_name key, ct_value value)
 
 /* ---- Laying out ------------------------------------------------------------------------------ */
 
-static bool open_path(const ct_stacks *stacks, const path *opened, uint64_t start,
-                      ct_section_writer *nest)
+static bool open_stack_path(const ct_stacks *stacks, const stack_path *path, uint64_t start,
+                            ct_section_writer *writer)
 {
-    if (!ct_section_open(nest, opened->frame.name, opened->frame.category, start, 0)) {
-        return false;
+    bool has_memory = ct_section_open(writer, path->frame.name, path->frame.category, start, 0);
+    for (size_t at = path->first_arg; has_memory && at != 0; at = stacks->args.items[at].next) {
+        has_memory = ct_section_add_arg(writer, stacks->args.items[at].arg);
     }
-    for (size_t at = opened->first_cell; at != 0; at = cell_at(stacks, at)->next) {
-        if (!ct_section_add_arg(nest, cell_at(stacks, at)->arg)) {
-            return false;
-        }
-    }
-    return true;
+    return has_memory;
 }
 
-bool ct_stacks_nest(const ct_stacks *stacks, ct_section_writer *nest)
+/* Walks the paths depth first. `weight` is that of all the paths closed so far: a node starts
+ * there, its children come first, and its own weight comes last. */
+bool ct_stacks_nest(const ct_stacks *stacks, ct_section_writer *writer)
 {
-    uint64_t start = 0;
-    uint32_t next = path_at(stacks, 0)->first_child;
+    uint64_t weight = 0;
+    uint32_t next = stack_path_at(stacks, 0)->first_child;
     uint32_t innermost = 0;
-    while (next != 0 || innermost != 0) {
+    bool has_memory = true;
+    while (has_memory && (next != 0 || innermost != 0)) {
+        const stack_path *path = stack_path_at(stacks, next != 0 ? next : innermost);
         if (next != 0) {
-            if (!open_path(stacks, path_at(stacks, next), start, nest)) {
-                return false;
-            }
+            has_memory = open_stack_path(stacks, path, weight, writer);
             innermost = next;
-            next = path_at(stacks, innermost)->first_child;
+            next = path->first_child;
         } else {
-            const path *closed = path_at(stacks, innermost);
-            start += closed->self_weight;
-            if (!ct_section_close(nest, start - ct_section_innermost(nest)->start)) {
-                return false;
-            }
-            innermost = closed->parent;
-            next = closed->next_sibling;
+            weight += path->self_weight;
+            has_memory = ct_section_close(writer, weight - ct_section_innermost(writer)->start);
+            innermost = path->parent;
+            next = path->next_sibling;
         }
     }
-    return true;
+    return has_memory;
 }

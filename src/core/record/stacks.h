@@ -1,12 +1,12 @@
-/* Weighted stacks, which merge by path as they come and are laid out when the builder finishes. */
+/* Weighted stacks, which are merged into a tree of call paths as they come. */
 #ifndef CT_CORE_RECORD_STACKS_H
 #define CT_CORE_RECORD_STACKS_H
 
 #include "core/record/recorder.h"
 
-/* For a source that has a tree already. A path is a number, and 0 is the one above the roots.
- * Paths that differ only in `variant` are siblings of one name. These accept a NULL or stopped
- * recorder, for which every path is 0. */
+/* For an importer whose source is a tree already. A path is a number, and 0 is the empty path above
+ * the roots. ct_child_path() finds or adds one. Paths that differ only in `variant` are siblings of
+ * one name. All three accept a NULL or stopped recorder, for which every path is 0. */
 uint32_t ct_child_path(ct_recorder *recorder, uint32_t parent, ct_frame frame, uint32_t variant);
 void ct_add_self_weight(ct_recorder *recorder, uint32_t owner, uint64_t weight);
 void ct_append_path_arg(ct_recorder *recorder, uint32_t owner, ct_raw_arg arg);
@@ -17,7 +17,7 @@ uint32_t ct_latest_path(const ct_recorder *recorder);
 /* Gives the innermost frame of the latest stack an arg. */
 void ct_stacks_add_arg(ct_recorder *recorder, ct_raw_arg arg);
 
-/* Writes the paths into an empty nest. False means that the heap refused. */
-bool ct_stacks_nest(const ct_stacks *stacks, ct_section_writer *nest);
+/* Writes the paths as nested calls to an empty writer. False means that memory ran out. */
+bool ct_stacks_nest(const ct_stacks *stacks, ct_section_writer *writer);
 
 #endif
