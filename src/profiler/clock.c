@@ -1,3 +1,9 @@
+/* The profiler's clock: nanoseconds of CLOCK_MONOTONIC, at the cost of reading the cycle counter.
+ *
+ * Each thread has a ct_clock. *Setting* it reads the counter and the system's clock together, and
+ * works out the counter's rate since the last setting. For a short span of ticks after that, the
+ * time is computed from the counter alone (ct_clock_read() in clock.h). Where there is no steady
+ * counter the span is 0, and every reading asks the system. */
 #include "profiler/clock.h"
 
 #include <stdatomic.h>
@@ -9,8 +15,8 @@
 #endif
 
 enum {
-    LONGEST_SPAN = 1 << 20,  /* in ticks, as are these */
-    SLOWEST_READING = 1 << 9 /* any slower was interrupted, and pairs no tick with its time */
+    LONGEST_SPAN = 1 << 20,  /* ticks between settings: a fraction of a millisecond */
+    SLOWEST_READING = 1 << 9 /* ticks; a slower setting was interrupted, and is not used */
 };
 
 uint64_t ct_system_time(void)
@@ -49,7 +55,7 @@ bool ct_has_steady_ticks(void)
         __get_cpuid(0x80000007, &unused, &unused, &unused, &power_features);
         atomic_store(&features, power_features | 1);
     }
-    return atomic_load_explicit(&features, memory_order_relaxed) & 1 << 8;
+    return atomic_load_explicit(&features, memory_order_relaxed) & 1 << 8; /* "invariant TSC" */
 #else
     return false;
 #endif

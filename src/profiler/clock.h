@@ -16,6 +16,7 @@ typedef struct ct_clock {
     uint64_t latest; /* the time last given, since setting the clock may move it back */
 } ct_clock;
 
+/* CLOCK_MONOTONIC, from the system. */
 uint64_t ct_system_time(void);
 
 /* What must be added to that time to give the wall clock's, on which hosts line up. */
@@ -50,7 +51,7 @@ static inline bool ct_clock_read(ct_clock *clock, uint64_t *time)
     return true;
 }
 
-/* Returns the time. */
+/* Asks the system for the time, and returns it. */
 uint64_t ct_clock_set(ct_clock *clock);
 
 #endif

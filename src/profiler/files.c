@@ -1,10 +1,18 @@
-#include "profiler/files.h"
+/* Names the files of a recording, so that no two processes of a run write the same one. With the
+ * output run.ctz:
+ *
+ *     run.ctz, run.ctj                 the tree and the journal of the first process
+ *     run.rank-3.1234.ctz              those of its descendant 1234, in rank 3 of a job
+ *     run.next-1.ctj                   a journal whose name was taken, by an earlier run or program
+ *     run.exec-1.ctz                   the tree of the program that this process ran before an exec
+ *
+ * A process keeps its journal locked, which tells one that is in use from one that was left behind.
+ * Under `calltree record` there are only journals, in that command's folder. */
+#include "profiler/profiler.h"
 
 #include "core/base/error.h"
 #include "core/io/host.h"
-#include "core/record/lifetime.h"
 #include "profiler/clock.h"
-#include "profiler/host.h"
 #include "profiler/launch.h"
 
 #include <errno.h>
@@ -37,18 +45,25 @@ static void tag_name(ct_file_name *name, const ct_file_name *plain, bool has_pid
     ct_tag_path(name->text, sizeof name->text, plain->text, tag.text);
 }
 
-/* Pids repeat, but a process's identity does not. The number counts its programs, through exec. */
-static void name_gathered(ct_file_name *name, const ct_request *request, unsigned number)
+/* `number` counts the journals of that name that exist already. In the folder of `calltree record`
+ * the name has the process's identity, which unlike a pid never repeats. */
+static void name_journal(ct_file_name *name, const ct_request *request, bool has_pid,
+                         unsigned number)
 {
-    snprintf(name->text, sizeof name->text, "%.*s/%s%016" PRIx64 "-%03u.ctj", PATH_MAX,
-             request->output.text, ct_process_tag((long)getpid()).text, ct_host_identity(), number);
+    if (request->is_under_record) {
+        snprintf(name->text, sizeof name->text, "%.*s/%s%016" PRIx64 "-%03u.ctj", PATH_MAX,
+                 request->output.text, ct_process_tag((long)getpid()).text, ct_host_identity(),
+                 number);
+    } else {
+        tag_name(name, &request->journal, has_pid, "next", number);
+    }
 }
 
 /* ---- Journals -------------------------------------------------------------------------------- */
 
 /* The lock lasts as long as the mapping, so it ends with a kill or an exec, and needs no descriptor
  * that the program might close or a child inherit. */
-static void *hold(const ct_file_name *journal)
+static void *lock_journal(const ct_file_name *journal)
 {
     int descriptor = ct_file_open(journal->text, O_RDWR, 0);
     if (descriptor < 0) {
@@ -65,7 +80,7 @@ static void *hold(const ct_file_name *journal)
     return page;
 }
 
-static bool is_held(const ct_file_name *journal)
+static bool is_in_use(const ct_file_name *journal)
 {
     int descriptor = ct_file_open(journal->text, O_RDONLY, 0);
     if (descriptor < 0) {
@@ -76,7 +91,8 @@ static bool is_held(const ct_file_name *journal)
     return is_locked;
 }
 
-/* An output that exists keeps its permissions when it is replaced, and they may be narrow. */
+/* An output that exists keeps its permissions when it is replaced. They may be narrow, so the
+ * journal is then for its owner alone. */
 static ct_status open_journal(ct_files *files, const ct_request *request, ct_builder *builder,
                               ct_error *error)
 {
@@ -87,65 +103,51 @@ static ct_status open_journal(ct_files *files, const ct_request *request, ct_bui
         .blocks_signals = true,
     };
     ct_status status = ct_builder_add_journal(builder, files->journal.text, options, error);
-    files->hold = status == CT_OK ? hold(&files->journal) : NULL;
+    files->lock = status == CT_OK ? lock_journal(&files->journal) : NULL;
     return status;
-}
-
-static bool is_taken(ct_status status, const ct_error *error, unsigned number)
-{
-    return status != CT_OK && error->system_error == EEXIST && number < MOST_JOURNALS;
-}
-
-static ct_status open_gathered(ct_files *files, const ct_request *request, ct_builder *builder,
-                               ct_error *error)
-{
-    files->output = request->output;
-    for (unsigned number = 0;; number++) {
-        name_gathered(&files->journal, request, number);
-        ct_status status = open_journal(files, request, builder, error);
-        if (!is_taken(status, error, number)) {
-            return status;
-        }
-    }
 }
 
 ct_status ct_files_open(ct_files *files, const ct_request *request, ct_builder *builder,
                         ct_error *error)
 {
-    if (request->is_gathered) {
-        return open_gathered(files, request, builder, error);
-    }
     bool has_pid = getpid() != request->first_pid;
-    tag_name(&files->output, &request->output, has_pid, "", 0);
-    if (request->journal.text[0] == '\0') {
+    if (request->is_under_record) {
+        files->output = request->output;
+    } else {
+        tag_name(&files->output, &request->output, has_pid, "", 0);
+    }
+    if (!request->is_under_record && request->journal.text[0] == '\0') {
         return request->keep_last > 0
                    ? ct_fail(error, CT_ERR_ARGUMENT, 0, "keep_last needs a journal")
                    : CT_OK;
     }
-    for (unsigned number = 0;; number++) {
-        tag_name(&files->journal, &request->journal, has_pid, "next", number);
+    for (unsigned number = 0;;) {
+        name_journal(&files->journal, request, has_pid, number);
         ct_status status = open_journal(files, request, builder, error);
-        if (!is_taken(status, error, number)) {
+        if (status == CT_OK || error->system_error != EEXIST || number++ == MOST_JOURNALS) {
             return status;
         }
-        if (!has_pid && is_held(&files->journal)) {
+        if (!request->is_under_record && !has_pid && is_in_use(&files->journal)) {
             /* Another process is recording for the same output, which is therefore its own. */
             has_pid = true;
             tag_name(&files->output, &request->output, has_pid, "", 0);
-            number = UINT_MAX;
+            number = 0;
         }
     }
 }
 
 void ct_files_close(ct_files *files)
 {
-    if (files->hold) {
-        munmap(files->hold, 1);
+    if (files->lock) {
+        munmap(files->lock, 1);
     }
-    files->hold = NULL;
+    files->lock = NULL;
 }
 
-/* Leaves alone a journal that some other run wrote. */
+/* ---- Earlier programs of this process -------------------------------------------------------- */
+
+/* Saves a journal as the output. Returns false, and leaves it alone, if another process wrote it.
+ */
 static bool convert_journal(const ct_files *files)
 {
     ct_tree *tree = NULL;
@@ -171,8 +173,8 @@ void ct_save_earlier_programs(const ct_request *request)
     bool has_pid = getpid() != request->first_pid;
     unsigned saved = 0;
     for (unsigned number = 0; request->may_follow_exec && request->journal.text[0]; number++) {
-        tag_name(&files.journal, &request->journal, has_pid, "next", number);
-        if (access(files.journal.text, F_OK) != 0 || is_held(&files.journal)) {
+        name_journal(&files.journal, request, has_pid, number);
+        if (access(files.journal.text, F_OK) != 0 || is_in_use(&files.journal)) {
             return;
         }
         tag_name(&files.output, &request->output, has_pid, "exec", saved + 1);
@@ -185,12 +187,12 @@ void ct_end_earlier_programs(const ct_request *request)
 {
     ct_file_name journal;
     for (unsigned number = 0;; number++) {
-        name_gathered(&journal, request, number);
+        name_journal(&journal, request, false, number);
         ct_notes *notes = ct_notes_map(journal.text);
         if (!notes) {
             return;
         }
-        if (ct_note_get(notes, CT_NOTE_END) == 0 && !is_held(&journal)) {
+        if (ct_note_get(notes, CT_NOTE_END) == 0 && !is_in_use(&journal)) {
             ct_note_set(notes, CT_NOTE_END, ct_system_time());
         }
         ct_notes_unmap(notes);

@@ -1,4 +1,6 @@
-/* Wrappers of the functions that do not simply return.
+/* Wrappers of the C library's functions that do not simply return: those that jump, switch to
+ * another coroutine, exit at once, or vfork. Each tells the profiler, and then calls the real
+ * function.
  *
  * profiler/stack.h finds the calls that were jumped out of, but only when the next one begins, and
  * not if they were inlined or lie on another stack. Seeing the jump itself ends them all on time.
@@ -7,7 +9,7 @@
  * program would then have no others to call, so build.cmake has the linker wrap them. */
 #undef _FORTIFY_SOURCE /* which would rename longjmp() */
 
-#include "profiler/thread.h"
+#include "profiler/profiler.h"
 
 #include <dlfcn.h>
 #include <setjmp.h>
@@ -24,6 +26,7 @@ typedef void exiter(int status);
 typedef int swapper(ucontext_t *from, const ucontext_t *to);
 typedef int switcher(const ucontext_t *to);
 
+/* WRAPPER(f) is the name that our function must have, and WRAPPED(f) is the real one. */
 #ifdef CT_PRELOADED
 
 #define WRAPPER(name) name
@@ -78,7 +81,8 @@ WRAPPER_LINKAGE exiter WRAPPER(_exit), WRAPPER(_Exit);
 WRAPPER_LINKAGE swapper WRAPPER(swapcontext);
 WRAPPER_LINKAGE switcher WRAPPER(setcontext);
 
-/* glibc scrambles the stack pointer that setjmp() saves, with a number from the thread's header. */
+/* The profiler needs the stack pointer that the jump will restore. glibc scrambles the one that
+ * setjmp() saves, by a rotation and a number from the thread's header, which are undone here. */
 static _Noreturn void jump(any_function *real, jmp_buf target, int value)
 {
 #if defined(__x86_64__) && defined(__LP64__) && defined(__GLIBC__)

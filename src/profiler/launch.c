@@ -1,3 +1,6 @@
+/* Finds the rank that a launcher such as mpiexec or srun gave this process, from its environment,
+ * and makes the tags that keep the files of ranks and processes apart. The profiler and `calltree
+ * record` are both built with this file, so that they agree on the names. */
 #include "profiler/launch.h"
 
 #include "core/base/compiler.h"
@@ -32,7 +35,8 @@ static bool read_number(const char *variable, uint64_t *number)
     return true;
 }
 
-/* Where no size is given, only a rank's file of its own is sure to lose nothing. */
+/* If no size is given, the job is taken to have several ranks, since a file for each is sure to
+ * lose nothing. A later row's size may be that of an outer job, so a rank above 0 overrules it. */
 static bool is_one_of_several(size_t launcher, uint64_t rank)
 {
     uint64_t size = 0;

@@ -1,6 +1,16 @@
-/* The pattern is not compiled. Each part of it is applied in turn to the set of places in the text
- * where a match may have got to, and leaves the places just after that part. So nothing is ever
- * tried twice, and the stack grows only with the pattern's parentheses. */
+/* Matches POSIX extended regular expressions without regexec(), which takes a lock and calls
+ * malloc(), and so cannot be used in a signal handler.
+ *
+ * The pattern is not compiled. The matcher keeps the set of positions in the text that a match may
+ * have reached, starting with all of them. It applies each piece of the pattern in turn to that
+ * set, which leaves the positions just after that piece. For "ab*" in the text "xabb":
+ *
+ *     at first {0 1 2 3 4}     after a {2}     after b* {2 3 4}
+ *
+ * The pattern is found if the last set is not empty. Nothing is ever tried twice, and the stack
+ * grows only with the pattern's parentheses. The words for a pattern's parts are those of POSIX:
+ * branches are joined by |, a branch is a row of pieces, and a piece is an atom with its repeats.
+ */
 #include "profiler/matcher.h"
 
 #include "core/base/bytes.h"
@@ -11,7 +21,7 @@ enum {
     MOST_REPEATS = 32767 /* RE_DUP_MAX */
 };
 
-/* A set has a byte for each place, from before the first character to after the last. */
+/* A set has a byte for each position, from before the first character to after the last. */
 typedef struct matcher {
     ct_string text;
     size_t set_size;
@@ -23,7 +33,7 @@ typedef struct repeat {
     size_t most;
 } repeat;
 
-/* Each has its ranges as pairs of characters. */
+/* Each class has its ranges as pairs of characters, the first and the last. */
 static const char *const classes[][2] = {
     {"[:alpha:]", "azAZ"},   {"[:digit:]", "09"},       {"[:alnum:]", "azAZ09"},
     {"[:upper:]", "AZ"},     {"[:lower:]", "az"},       {"[:space:]", "\t\r  "},
@@ -41,8 +51,9 @@ static bool is_in_ranges(const char *ranges, uint8_t c)
     return false;
 }
 
-/* ---- Reading the pattern. Each of these returns where its part ends, or NULL if it is bad. ----
- */
+/* ---- Reading the pattern --------------------------------------------------------------------- */
+
+/* Each read_ function returns where its part of the pattern ends, or NULL if that part is bad. */
 
 static const char *read_class(const char *at, uint8_t c, bool *has_it)
 {
@@ -136,7 +147,6 @@ static const char *read_atom(const char *at, unsigned nesting)
     return is_repeat(*at) ? NULL : at + 1;
 }
 
-/* A piece is an atom and its repeats. */
 static const char *read_piece(const char *at, unsigned nesting)
 {
     repeat unused;
@@ -172,19 +182,20 @@ static bool is_anchor(const char *atom)
     return *atom == '^' || *atom == '$' || (*atom == '\\' && strchr("bB<>", atom[1]));
 }
 
-static bool anchor_holds(const char *atom, ct_string text, size_t place)
+static bool anchor_holds(const char *atom, ct_string text, size_t position)
 {
     if (*atom != '\\') {
-        return place == (*atom == '^' ? 0 : text.size);
+        return position == (*atom == '^' ? 0 : text.size);
     }
-    bool follows_word = place > 0 && is_word((uint8_t)text.data[place - 1]);
-    bool precedes_word = place < text.size && is_word((uint8_t)text.data[place]);
+    bool follows_word = position > 0 && is_word((uint8_t)text.data[position - 1]);
+    bool precedes_word = position < text.size && is_word((uint8_t)text.data[position]);
     if (follows_word == precedes_word) {
         return atom[1] == 'B';
     }
     return atom[1] == 'b' || atom[1] == (precedes_word ? '<' : '>');
 }
 
+/* Whether an atom that stands for one character matches `c`. */
 static bool takes(const char *atom, uint8_t c)
 {
     bool is_taken = *atom == '.' || (uint8_t)*atom == c;
@@ -213,25 +224,27 @@ static void apply_atom(matcher *work, const char *atom, const char *end, uint8_t
     if (*atom == '(') {
         apply_branches(work, atom + 1, end - 1, set);
     } else if (is_anchor(atom)) {
-        for (size_t place = 0; place < work->set_size; place++) {
-            set[place] = set[place] && anchor_holds(atom, work->text, place);
+        for (size_t position = 0; position < work->set_size; position++) {
+            set[position] = set[position] && anchor_holds(atom, work->text, position);
         }
     } else {
-        for (size_t place = work->text.size; place > 0; place--) {
-            set[place] = set[place - 1] && takes(atom, (uint8_t)work->text.data[place - 1]);
+        for (size_t position = work->text.size; position > 0; position--) {
+            set[position] =
+                set[position - 1] && takes(atom, (uint8_t)work->text.data[position - 1]);
         }
         set[0] = false;
     }
 }
 
-/* Adds `found` to `set`, and leaves in it only the places that were new. Says whether any was. */
-static bool add_places(const matcher *work, uint8_t *set, uint8_t *found)
+/* Adds `found` to `set`, and leaves in it only the positions that were new. Says whether any was.
+ */
+static bool add_positions(const matcher *work, uint8_t *set, uint8_t *found)
 {
     bool has_new = false;
-    for (size_t place = 0; place < work->set_size; place++) {
-        found[place] &= !set[place];
-        set[place] |= found[place];
-        has_new |= found[place];
+    for (size_t position = 0; position < work->set_size; position++) {
+        found[position] &= !set[position];
+        set[position] |= found[position];
+        has_new |= found[position];
     }
     return has_new;
 }
@@ -254,7 +267,7 @@ static void apply_piece(matcher *work, const char *at, const char *end, uint8_t 
     uint8_t *newest = push_copy(work, set);
     for (size_t i = times.least; i < times.most; i++) {
         apply_piece(work, at, last, newest);
-        if (!add_places(work, set, newest)) {
+        if (!add_positions(work, set, newest)) {
             break;
         }
     }
@@ -269,14 +282,14 @@ static void apply_branches(matcher *work, const char *at, const char *end, uint8
     while (at < end) {
         const char *next = *at == '|' ? at + 1 : read_piece(at, 0);
         if (*at == '|') {
-            add_places(work, set, branch);
+            add_positions(work, set, branch);
             memcpy(branch, starts, work->set_size);
         } else {
             apply_piece(work, at, next, branch);
         }
         at = next;
     }
-    add_places(work, set, branch);
+    add_positions(work, set, branch);
     work->spare = starts;
 }
 
@@ -284,6 +297,8 @@ static void apply_branches(matcher *work, const char *at, const char *end, uint8
 
 bool ct_is_found_in(const char *pattern, ct_string text, ct_heap *heap)
 {
+    /* The sets that can be in use at once: two for each group of branches, and one for each repeat.
+     */
     size_t set_count = 3;
     for (const char *at = pattern; *at != '\0'; at++) {
         set_count += *at == '(' ? 2 : is_repeat(*at);

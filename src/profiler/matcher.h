@@ -13,7 +13,7 @@
 bool ct_is_matchable(const char *pattern);
 
 /* Whether a pattern that ct_is_matchable() accepts is found anywhere in the text. It gives false if
- * the heap refuses. */
+ * memory runs out. */
 bool ct_is_found_in(const char *pattern, ct_string text, ct_heap *heap);
 
 #endif

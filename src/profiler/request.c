@@ -1,15 +1,17 @@
-#include "profiler/request.h"
+/* What the profiler has been asked to record: the names of the output and the journal, and the
+ * filter that leaves calls out. A request comes from the options of ct_profiler_start(), or from
+ * the CALLTREE_ variables of the environment. Where both set a limit, the one that came first
+ * stands. */
+#include "profiler/profiler.h"
 
 #include "core/base/error.h"
-#include "profiler/host.h"
+#include "core/format/lacks.h"
 #include "profiler/matcher.h"
-#include "profiler/memory.h"
 #include "text/decimal.h"
 #include "text/number.h"
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static const ct_measure nanoseconds = {.unit = {"ns", 2}};
@@ -29,17 +31,18 @@ static void append(char *text, size_t capacity, const char *first, const char *s
     snprintf(text + size, capacity - size, "%s%s", first, second);
 }
 
-/* Both run.ct and run.ctz have run.ctj: beside them, or in the directory that `place` names. */
-static void name_files(ct_request *request, const char *output, const char *place)
+/* Both run.ct and run.ctz have run.ctj: beside them, or in the directory that `journal_path` names.
+ * If that path is not a directory, it is the journal itself. */
+static void name_files(ct_request *request, const char *output, const char *journal_path)
 {
     ct_file_name *journal = &request->journal;
     ct_make_absolute(&request->output, output);
-    ct_make_absolute(journal, place ? place : output);
+    ct_make_absolute(journal, journal_path ? journal_path : output);
     struct stat status;
-    if (place && (stat(place, &status) != 0 || !S_ISDIR(status.st_mode))) {
+    if (journal_path && (stat(journal_path, &status) != 0 || !S_ISDIR(status.st_mode))) {
         return;
     }
-    if (place) {
+    if (journal_path) {
         const char *slash = strrchr(output, '/');
         append(journal->text, sizeof journal->text, "/", slash ? slash + 1 : output);
     }
@@ -50,7 +53,7 @@ static void name_files(ct_request *request, const char *output, const char *plac
     append(journal->text, sizeof journal->text, ".ctj", "");
 }
 
-/* ---- Limits ---------------------------------------------------------------------------------- */
+/* ---- The filter ------------------------------------------------------------------------------ */
 
 static bool is_pattern(const char *text)
 {
@@ -83,30 +86,50 @@ ct_status ct_request_add_limits(ct_request *request, const ct_profiler_options *
     return CT_OK;
 }
 
-ct_fate ct_fate_of(const ct_filter *filter, ct_string name)
+static bool matches(const char *pattern, ct_string name)
 {
-    if (filter->exclude[0] != '\0' && ct_is_found_in(filter->exclude, name, &ct_profiler_heap)) {
-        return CT_EXCLUDED;
-    }
-    bool is_hidden =
-        filter->hide[0] != '\0' && ct_is_found_in(filter->hide, name, &ct_profiler_heap);
-    return is_hidden ? CT_HIDDEN : CT_RECORDED;
+    return pattern[0] != '\0' && ct_is_found_in(pattern, name, &ct_profiler_heap);
 }
 
-void ct_describe_filter(const ct_filter *filter, char *text, size_t capacity)
+ct_fate ct_fate_of(const ct_filter *filter, ct_string name)
 {
+    if (matches(filter->exclude, name)) {
+        return CT_EXCLUDED;
+    }
+    return matches(filter->hide, name) ? CT_HIDDEN : CT_RECORDED;
+}
+
+static bool admits_mark(void *filter, ct_string name)
+{
+    return ct_fate_of(filter, name) == CT_RECORDED;
+}
+
+/* The metadata spells the filter as options of the command: "recorded with --depth 3". */
+void ct_apply_filter(ct_filter *filter, ct_builder *builder)
+{
+    builder->least_duration = filter->min_duration;
+    builder->admits_mark = ct_has_patterns(filter) ? admits_mark : NULL;
+    builder->context = filter;
+
+    ct_number_text duration = {""};
     if (filter->min_duration > 0) {
-        append(text, capacity, " --min-duration ",
-               ct_quantity_text((double)filter->min_duration, &nanoseconds).text);
+        duration = ct_quantity_text((double)filter->min_duration, &nanoseconds);
     }
-    if (filter->depth > 0) {
-        append(text, capacity, " --depth ", ct_decimal_text(ct_sum_of(filter->depth), 0).text);
+    ct_number_text depth = ct_decimal_text(ct_sum_of(filter->depth), 0);
+    const char *const options[][2] = {
+        {" --min-duration ", duration.text},
+        {" --depth ", filter->depth > 0 ? depth.text : ""},
+        {" --exclude ", filter->exclude},
+        {" --hide ", filter->hide},
+    };
+    char reason[400] = "recorded with";
+    for (size_t i = 0; i < CT_COUNT_OF(options); i++) {
+        if (options[i][1][0] != '\0') {
+            append(reason, sizeof reason, options[i][0], options[i][1]);
+        }
     }
-    if (filter->exclude[0] != '\0') {
-        append(text, capacity, " --exclude ", filter->exclude);
-    }
-    if (filter->hide[0] != '\0') {
-        append(text, capacity, " --hide ", filter->hide);
+    if (strcmp(reason, "recorded with") != 0) {
+        ct_builder_add_entry(builder, ct_lack_entry(CT_LACKS_FILTERED, reason));
     }
 }
 
@@ -119,6 +142,7 @@ static const char *variable(const char *name)
     return value && value[0] != '\0' ? value : NULL;
 }
 
+/* Gives NULL, with a complaint, for a value that is not `need`. */
 static const char *checked_variable(const char *name, bool (*is_good)(const char *text),
                                     const char *need)
 {
@@ -164,6 +188,8 @@ static void add_limits_from_environment(ct_request *request)
     ct_request_add_limits(request, &options, NULL);
 }
 
+/* `calltree record` sets CALLTREE_FOLDER. ct_request_to_environment() sets CALLTREE_FIRST_PID and
+ * CALLTREE_DEFAULT_OUTPUT. The other variables are the user's. */
 void ct_request_from_environment(ct_request *request)
 {
     const char *folder = variable("CALLTREE_FOLDER");
@@ -173,7 +199,7 @@ void ct_request_from_environment(ct_request *request)
     memset(request, 0, sizeof *request);
     name_files(request, output ? output : "calltree.ct", secure_getenv("CALLTREE_JOURNAL"));
     request->is_asked = asked != NULL;
-    request->is_gathered = folder != NULL;
+    request->is_under_record = folder != NULL;
     request->may_follow_exec = first_pid != NULL;
     request->first_pid = first_pid ? (pid_t)strtol(first_pid, NULL, 10) : getpid();
     add_limits_from_environment(request);

@@ -1,15 +1,21 @@
-#include "profiler/session.h"
+/* The recording of the whole process, from its start to its file, and through fork and exit.
+ *
+ * A *session* is one builder with its files. It begins at ct_profiler_start(). But if the profiler
+ * is preloaded, or the environment names an output, the mode is automatic: a session begins with
+ * the first zone and lasts until exit, and ct_profiler_start() only asks for a copy of it.
+ *
+ * Threads do not look here for each zone. Each remembers its session and the *epoch*, a number that
+ * changes at every start, stop and fork, and comes back to ct_session_join() when it has changed.
+ *
+ * A child of fork() leaves its parent's session alone, and begins its own with its first zone. */
+#include "profiler/profiler.h"
 
 #include "core/base/error.h"
-#include "core/format/lacks.h"
-#include "core/record/recorder.h"
 #include "profiler/clock.h"
 #include "profiler/launch.h"
-#include "profiler/memory.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <link.h>
 #include <pthread.h>
 #include <sched.h>
@@ -20,7 +26,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* These are NULL unless the linker had a reason to take their files from the archive. */
+/* These are NULL unless the linker had a reason to take their files from the archive. So they tell
+ * whether the program calls ct_profiler_start(), and whether it may have instrumented functions. */
 #pragma weak ct_profiler_start
 extern const bool ct_profiler_has_hooks __attribute__((weak, visibility("hidden")));
 
@@ -28,7 +35,7 @@ extern const bool ct_profiler_has_hooks __attribute__((weak, visibility("hidden"
 #define RESTARTING (CT_NO_EPOCH - 1)
 
 enum {
-    MOST_THREADS = 4
+    MOST_SAVING_THREADS = 4
 };
 
 typedef enum mode {
@@ -45,22 +52,23 @@ static struct {
     ct_request request;
     ct_file_name copy;   /* what ct_profiler_start() asked of an automatic recording */
     ct_session *running; /* NULL until a call needs it, as in the child of a fork() */
-    int64_t origin;
-    _Atomic pid_t owner; /* of this memory */
+    int64_t origin;      /* what turns our times into those of the wall clock */
+    _Atomic pid_t owner; /* the process whose memory this is */
 
-    /* Where to say so if this process cannot record: the notes of `calltree record`, or of the
-     * parent. They stay mapped through a fork(), even for a child that may open no file. */
-    ct_notes *elders_notes;
+    /* Where to say so if this process cannot record: the notes in the journal of `calltree record`,
+     * or in the parent's. They stay mapped through a fork(), even for a child that may open no
+     * file. */
+    ct_notes *ancestor_notes;
 } profiler = {.saving = PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
 
-static atomic_uint first_epoch = 1;
-static atomic_uint latest_epoch = 1; /* which a child still knows */
+static atomic_uint first_epoch = 1;  /* serves until there is a page for the epoch */
+static atomic_uint latest_epoch = 1; /* a copy that is not wiped in a child */
 atomic_uint *_Atomic ct_profiler_epoch = &first_epoch;
 atomic_bool ct_profiler_awaits_function;
 
 /* ---- Children -------------------------------------------------------------------------------- */
 
-static void advance(void)
+static void advance_epoch(void)
 {
     atomic_store(ct_profiler_epoch, atomic_fetch_add(&latest_epoch, 1) + 1);
 }
@@ -73,18 +81,20 @@ static void restart_in_child(void)
     pthread_mutex_init(&profiler.lock, NULL);
     ct_builder *inherited = profiler.running ? profiler.running->builder : NULL;
     ct_builder_abandon(inherited);
-    if (inherited && inherited->log.journal && !profiler.elders_notes) {
-        profiler.elders_notes = inherited->notes;
+    if (inherited && inherited->log.journal && !profiler.ancestor_notes) {
+        profiler.ancestor_notes = inherited->notes;
     }
     profiler.running = NULL;
     profiler.copy.text[0] = '\0';
     profiler.owner = getpid();
-    advance();
+    advance_epoch();
 }
 
-/* clone() and _Fork() run no handlers, but their children find the epoch wiped. */
+/* clone() and _Fork() run no handlers of pthread_atfork(), but their children find the epoch 0. */
 unsigned ct_session_epoch(void)
 {
+    ct_critical section;
+    ct_enter_critical(&section);
     unsigned epoch = 0;
     if (atomic_compare_exchange_strong(ct_profiler_epoch, &epoch, RESTARTING)) {
         restart_in_child();
@@ -92,24 +102,22 @@ unsigned ct_session_epoch(void)
     while ((epoch = atomic_load(ct_profiler_epoch)) == RESTARTING) {
         sched_yield();
     }
+    ct_leave_critical(&section);
     return epoch;
 }
 
-void ct_session_advance(void)
+void ct_session_advance_epoch(void)
 {
-    ct_shield shield;
-    ct_shield_raise(&shield);
+    ct_critical section;
+    ct_enter_critical(&section);
     ct_session_epoch();
-    advance();
-    ct_shield_lower(&shield);
+    advance_epoch();
+    ct_leave_critical(&section);
 }
 
 bool ct_session_is_borrowed(void)
 {
-    ct_shield shield;
-    ct_shield_raise(&shield);
     ct_session_epoch();
-    ct_shield_lower(&shield);
     return profiler.owner != getpid();
 }
 
@@ -126,23 +134,24 @@ static void watch_for_children(void)
     }
 }
 
+/* Tells an ancestor's recording that this process is missing from it. */
 static void note_missing(const ct_error *cause)
 {
-    if (profiler.elders_notes) {
-        ct_note_add(profiler.elders_notes, CT_NOTE_MISSING, 1);
-        ct_note_set(profiler.elders_notes, CT_NOTE_CAUSE, (uint64_t)cause->system_error);
+    if (profiler.ancestor_notes) {
+        ct_note_add(profiler.ancestor_notes, CT_NOTE_MISSING, 1);
+        ct_note_set(profiler.ancestor_notes, CT_NOTE_CAUSE, (uint64_t)cause->system_error);
     }
 }
 
 /* ---- Beginning ------------------------------------------------------------------------------- */
 
-static void decide(void)
+static void decide_mode(void)
 {
     watch_for_children();
     ct_request_from_environment(&profiler.request);
     profiler.origin = ct_wall_clock_origin();
-    if (profiler.request.is_gathered) {
-        profiler.elders_notes = ct_map_run_notes(&profiler.request);
+    if (profiler.request.is_under_record) {
+        profiler.ancestor_notes = ct_map_run_notes(&profiler.request);
     }
 #ifdef CT_PRELOADED
     profiler.mode = AUTOMATIC;
@@ -153,12 +162,13 @@ static void decide(void)
 #endif
 }
 
-/* A library's constructor may make a call before ours has run. */
+/* The mode is decided on first use, since a library's constructor may begin a zone before ours has
+ * run. */
 static void lock(void)
 {
     pthread_mutex_lock(&profiler.lock);
     if (profiler.mode == UNDECIDED) {
-        decide();
+        decide_mode();
     }
 }
 
@@ -175,33 +185,9 @@ void ct_session_release(ct_session *session)
     }
 }
 
-static bool admits_mark(void *filter, ct_string name)
-{
-    return ct_fate_of(filter, name) == CT_RECORDED;
-}
-
-static void describe(ct_session *session)
-{
-    ct_builder *builder = session->builder;
-    ct_builder_add_metadata(builder, CT_KEY_UNIT, ct_string_value(ct_str("ns")));
-    ct_builder_add_metadata(builder, CT_KEY_ORIGIN, ct_i64_value(profiler.origin));
-
-    session->filter = profiler.request.filter;
-    builder->least_duration = session->filter.min_duration;
-    builder->admits_mark = ct_has_patterns(&session->filter) ? admits_mark : NULL;
-    builder->context = &session->filter;
-    static const char lead[] = "recorded with";
-    char reason[400];
-    memcpy(reason, lead, sizeof lead);
-    ct_describe_filter(&session->filter, reason, sizeof reason);
-    if (strcmp(reason, lead) != 0) {
-        ct_builder_add_entry(builder, ct_lack_entry(CT_LACKS_FILTERED, reason));
-    }
-}
-
-/* Where no caller could try another path, memory is better than no recording, if it is allowed to
- * grow. */
-static ct_status begin(bool may_do_without_journal, ct_error *error)
+/* If the journal cannot be made and there is no caller to try another path, recording to memory is
+ * better than nothing. That is not so if the size is limited, or if `calltree record` needs it. */
+static ct_status begin_session(bool may_do_without_journal, ct_error *error)
 {
     ct_session *session = ct_heap_allocate_zeroed(&ct_profiler_heap, sizeof *session);
     if (!session) {
@@ -215,7 +201,7 @@ static ct_status begin(bool may_do_without_journal, ct_error *error)
         status = ct_files_open(&session->files, request, session->builder, error);
     }
     if (status == CT_ERR_IO && may_do_without_journal && request->keep_last == 0 &&
-        !request->is_gathered) {
+        !request->is_under_record) {
         ct_profiler_complain(error->message);
         ct_profiler_complain("recording to memory instead");
     } else if (status != CT_OK) {
@@ -223,7 +209,10 @@ static ct_status begin(bool may_do_without_journal, ct_error *error)
         profiler.mode = OFF;
         return status;
     }
-    describe(session);
+    ct_builder_add_metadata(session->builder, CT_KEY_UNIT, ct_string_value(ct_str("ns")));
+    ct_builder_add_metadata(session->builder, CT_KEY_ORIGIN, ct_i64_value(profiler.origin));
+    session->filter = request->filter;
+    ct_apply_filter(&session->filter, session->builder);
     profiler.running = session;
     return CT_OK;
 }
@@ -233,10 +222,10 @@ ct_session *ct_session_join(bool is_for_function)
     lock();
     if (is_for_function && atomic_exchange(&ct_profiler_awaits_function, false)) {
         profiler.mode = AUTOMATIC;
-        advance();
+        advance_epoch();
     }
     ct_error error;
-    if (profiler.mode != OFF && !profiler.running && begin(true, &error) != CT_OK) {
+    if (profiler.mode != OFF && !profiler.running && begin_session(true, &error) != CT_OK) {
         ct_profiler_complain(error.message);
         note_missing(&error);
     }
@@ -246,21 +235,6 @@ ct_session *ct_session_join(bool is_for_function)
     }
     unlock();
     return session;
-}
-
-ct_recorder *ct_session_recorder(ct_session *session, ct_thread_key key)
-{
-    ct_recorder *recorder = ct_builder_recorder(session->builder, key);
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
-    ct_string program = ct_str(program_invocation_short_name);
-    ct_recorder_add_metadata(recorder, CT_KEY_PROCESS_NAME, ct_string_value(program));
-    ct_recorder_add_metadata(recorder, CT_KEY_HOST_NAME, ct_string_value(ct_str(host)));
-    uint64_t rank = 0;
-    if (ct_launcher_rank(&rank)) {
-        ct_recorder_add_metadata(recorder, CT_KEY_RANK, ct_u64_value(rank));
-    }
-    return recorder;
 }
 
 static ct_status ask_for_copy(const char *path, const ct_profiler_options *options, ct_error *error)
@@ -287,20 +261,19 @@ static ct_status start(const char *path, const ct_profiler_options *options, ct_
     if (profiler.mode == AUTOMATIC) {
         return ask_for_copy(path, options, error);
     }
-    ct_status status = ct_request_from_caller(&profiler.request, path, options, error);
-    if (status == CT_OK) {
-        status = begin(false, error);
-    }
-    profiler.mode = status == CT_OK ? STARTED : OFF;
-    if (status == CT_OK) {
+    profiler.mode = OFF;
+    if (ct_request_from_caller(&profiler.request, path, options, error) == CT_OK &&
+        begin_session(false, error) == CT_OK) {
+        profiler.mode = STARTED;
         ct_profiler_awaits_function = false;
-        advance();
+        advance_epoch();
     }
-    return status;
+    return profiler.mode == STARTED ? CT_OK : error->status;
 }
 
 /* ---- Saving ---------------------------------------------------------------------------------- */
 
+/* `tasks` is /proc/self/task. A thread that has only inherited the program's name gets none. */
 static void name_thread(ct_builder *builder, int tasks, const char *tid)
 {
     char path[NAME_MAX + 8];
@@ -319,8 +292,8 @@ static void name_thread(ct_builder *builder, int tasks, const char *tid)
     }
 }
 
-/* One that was named by another, and has slept since, could not tell us. opendir() would call
- * malloc(), which a handler that exits may have interrupted. */
+/* Threads report their own names, but one that was named by another and has slept since could not.
+ * opendir() would call malloc(), which a handler that exits may have interrupted. */
 static void name_all_threads(ct_builder *builder)
 {
     int tasks = ct_file_open("/proc/self/task", O_RDONLY | O_DIRECTORY, 0);
@@ -352,16 +325,19 @@ static ct_status snapshot(const char *path, ct_error *error)
 
 /* Starting a thread calls malloc(), which a handler that exits may have interrupted. A thread that
  * had no signal blocked is in no handler. */
-static unsigned threads_to_save_with(const ct_shield *shield)
+static unsigned threads_to_save_with(const ct_critical *section)
 {
     cpu_set_t cores;
-    if (!shield->signals.is_changed || !sigisemptyset(&shield->signals.before) ||
+    if (!section->signals.is_changed || !sigisemptyset(&section->signals.before) ||
         sched_getaffinity(0, sizeof cores, &cores) != 0) {
         return 1;
     }
-    return CPU_COUNT(&cores) < MOST_THREADS ? (unsigned)CPU_COUNT(&cores) : MOST_THREADS;
+    return CPU_COUNT(&cores) < MOST_SAVING_THREADS ? (unsigned)CPU_COUNT(&cores)
+                                                   : MOST_SAVING_THREADS;
 }
 
+/* Notes that the recording ends now, and returns the time. An open call that has not yet lasted for
+ * the least duration is left out. */
 static uint64_t note_end(ct_builder *builder)
 {
     uint64_t time = ct_system_time();
@@ -385,12 +361,12 @@ void ct_session_note_exit(void)
     }
 }
 
-static ct_status save(ct_session *session, const ct_shield *shield, ct_error *error)
+static ct_status save(ct_session *session, const ct_critical *section, ct_error *error)
 {
     ct_builder *builder = session->builder;
     name_all_threads(builder);
     const char *path = session->files.output.text;
-    ct_save_options options = {.threads = threads_to_save_with(shield)};
+    ct_save_options options = {.threads = threads_to_save_with(section)};
     ct_status status = ct_builder_save(builder, note_end(builder), path, &options, error);
 
     /* An error from recording is reported once. The second try saves what came before it. */
@@ -402,7 +378,8 @@ static ct_status save(ct_session *session, const ct_shield *shield, ct_error *er
     return status;
 }
 
-static ct_status finish(const ct_shield *shield, ct_error *error)
+/* Ends the session, if there is one, and saves it. */
+static ct_status finish(const ct_critical *section, ct_error *error)
 {
     lock();
     ct_session *session = profiler.running;
@@ -413,14 +390,15 @@ static ct_status finish(const ct_shield *shield, ct_error *error)
     if (!session) {
         return CT_OK;
     }
-    ct_status status = save(session, shield, error);
-    advance();
+    ct_status status = save(session, section, error);
+    advance_epoch();
     ct_files_close(&session->files);
     ct_session_release(session);
     return status;
 }
 
-static ct_status stop(const ct_shield *shield, ct_error *error)
+/* An automatic recording goes on until exit, so stopping it only writes any copy. */
+static ct_status stop(const ct_critical *section, ct_error *error)
 {
     ct_error_clear(error);
     lock();
@@ -431,12 +409,13 @@ static ct_status stop(const ct_shield *shield, ct_error *error)
         status = snapshot(profiler.copy.text, error);
         profiler.copy.text[0] = '\0';
     } else if (!is_automatic) {
-        status = finish(shield, error);
+        status = finish(section, error);
     }
     return status;
 }
 
-/* Packing here would add to the time of any process that waits for this one. */
+/* `calltree record` saves the journal later. Doing so here would add to the time of any process
+ * that waits for this one. */
 static void leave_journal_to_record(void)
 {
     lock();
@@ -450,47 +429,48 @@ static void leave_journal_to_record(void)
 
 /* ---- Ways in --------------------------------------------------------------------------------- */
 
-static void take_turn(ct_shield *shield)
+/* Start, snapshot, stop and exit run one at a time, each in a critical section. */
+static void begin_long_work(ct_critical *section)
 {
-    ct_shield_raise(shield);
+    ct_enter_critical(section);
     ct_session_epoch();
     pthread_mutex_lock(&profiler.saving);
 }
 
-static ct_status end_turn(const ct_shield *shield, ct_status status)
+static ct_status end_long_work(const ct_critical *section, ct_status status)
 {
     pthread_mutex_unlock(&profiler.saving);
-    ct_shield_lower(shield);
+    ct_leave_critical(section);
     return status;
 }
 
 ct_status ct_session_start(const char *path, const ct_profiler_options *options, ct_error *error)
 {
-    ct_shield shield;
+    ct_critical section;
     ct_error unasked;
-    take_turn(&shield);
+    begin_long_work(&section);
     lock();
     ct_status status = start(path, options, error ? error : &unasked);
     unlock();
     if (status != CT_OK && !error) {
         ct_profiler_complain(unasked.message);
     }
-    return end_turn(&shield, status);
+    return end_long_work(&section, status);
 }
 
 ct_status ct_session_snapshot(const char *path, ct_error *error)
 {
-    ct_shield shield;
-    take_turn(&shield);
-    return end_turn(&shield, snapshot(path, error));
+    ct_critical section;
+    begin_long_work(&section);
+    return end_long_work(&section, snapshot(path, error));
 }
 
 ct_status ct_session_stop(ct_error *error)
 {
-    ct_shield shield;
+    ct_critical section;
     ct_error unasked;
-    take_turn(&shield);
-    return end_turn(&shield, stop(&shield, error ? error : &unasked));
+    begin_long_work(&section);
+    return end_long_work(&section, stop(&section, error ? error : &unasked));
 }
 
 /* Whether this code stays until the process ends, unlike a library that dlclose() may unload. */
@@ -505,46 +485,47 @@ static bool is_permanent(void)
 #endif
 }
 
+/* Each copy of the profiler in the process calls this, but only the first call counts. */
 void ct_session_prepare(void)
 {
     static atomic_bool is_prepared;
     if (atomic_exchange(&is_prepared, true)) {
         return;
     }
-    ct_shield shield;
-    take_turn(&shield);
+    ct_critical section;
+    begin_long_work(&section);
     lock();
-    if (profiler.request.is_gathered) {
+    if (profiler.request.is_under_record) {
         ct_end_earlier_programs(&profiler.request);
     } else if (profiler.mode == AUTOMATIC || ct_profiler_awaits_function) {
         ct_request_to_environment(&profiler.request);
     }
     unlock();
     at_quick_exit(ct_session_note_exit);
-    end_turn(&shield, CT_OK);
+    end_long_work(&section, CT_OK);
 }
 
 static void end_process(int status, void *unused)
 {
     (void)status;
     (void)unused;
-    ct_shield shield;
+    ct_critical section;
     ct_error error;
-    take_turn(&shield);
-    if (stop(&shield, &error) != CT_OK) {
+    begin_long_work(&section);
+    if (stop(&section, &error) != CT_OK) {
         ct_profiler_complain(error.message);
     }
     ct_save_earlier_programs(&profiler.request);
-    if (profiler.request.is_gathered) {
+    if (profiler.request.is_under_record) {
         leave_journal_to_record();
-    } else if (finish(&shield, &error) != CT_OK) {
+    } else if (finish(&section, &error) != CT_OK) {
         ct_profiler_complain(error.message);
     }
-    end_turn(&shield, CT_OK);
+    end_long_work(&section, CT_OK);
 }
 
-/* The destructors of shared libraries run after this one. What is registered now runs after them.
- */
+/* The destructors of shared libraries run after this one, and may have zones. A function that is
+ * registered now runs after them all. */
 __attribute__((destructor(101))) static void arrange_end(void)
 {
 #ifdef __GLIBC__

@@ -1,27 +1,71 @@
+/* Works out which of a thread's open zones the program has left without ending them, by a
+ * longjmp(), an exception or a switch of coroutines.
+ *
+ * Each open zone has a *frame*: the address on the stack at which its function's return address
+ * lies. Stacks grow down, so a zone that begins in a higher frame than an open zone's shows that
+ * the open zone's function is gone. Zones that share a frame, as inlined functions do, are told
+ * apart by the instruction that began them, their *site*. stack.h has an example. */
 #include "profiler/stack.h"
-
-#include "profiler/memory.h"
 
 #include <signal.h>
 
 enum {
+    FIRST_SLOT_COUNT = 128,
     FIRST_CAPACITY = 64,
     LARGEST_FRAME = 1 << 16 /* anything farther off may be on another stack, since freed */
 };
 
+/* ---- Memory ---------------------------------------------------------------------------------- */
+
+static bool grow_sites(ct_sites *table)
+{
+    ct_sites larger = *table;
+    larger.slot_count = table->slots ? 2 * table->slot_count : FIRST_SLOT_COUNT;
+    larger.slots = ct_heap_allocate_zeroed(&ct_profiler_heap, larger.slot_count * sizeof(ct_site));
+    if (!larger.slots) {
+        return false;
+    }
+    for (size_t i = 0; table->slots && i < table->slot_count; i++) {
+        const ct_site *site = &table->slots[i];
+        *ct_site_slot(&larger, site->code, site->subject) = *site;
+    }
+    ct_sites_free(table);
+    *table = larger;
+    return true;
+}
+
+ct_site *ct_add_site(ct_sites *table, ct_site site)
+{
+    if (table->count >= table->slot_count / 2 && !grow_sites(table)) {
+        return NULL;
+    }
+    ct_site *slot = ct_site_slot(table, site.code, site.subject);
+    table->count++;
+    *slot = site;
+    return slot;
+}
+
+void ct_sites_free(ct_sites *table)
+{
+    ct_heap_release(&ct_profiler_heap, table->slots, table->slot_count * sizeof(ct_site));
+    *table = (ct_sites){0};
+}
+
+/* A signal handler must not jump away while the zones move. */
 bool ct_zone_stack_grow(ct_zone_stack *stack)
 {
+    ct_critical section;
+    ct_enter_critical(&section);
     size_t capacity = stack->zones ? 2 * stack->capacity : FIRST_CAPACITY;
     ct_open_zone *zones = ct_heap_resize(&ct_profiler_heap, stack->zones,
                                          stack->capacity * sizeof *zones, capacity * sizeof *zones);
-    if (!zones) {
-        return false;
+    if (zones) {
+        zones[0] = (ct_open_zone){.frame = UINTPTR_MAX, .stack_pointer = UINTPTR_MAX};
+        zones[stack->count + 1].frame = 0; /* ct_usual_frame() reads this while no zone is open */
+        *stack = (ct_zone_stack){zones, stack->count, capacity};
     }
-    zones[0] = (ct_open_zone){.frame = UINTPTR_MAX, .stack_pointer = UINTPTR_MAX};
-    zones[stack->count + 1].frame = 0;
-    stack->zones = zones;
-    stack->capacity = capacity;
-    return true;
+    ct_leave_critical(&section);
+    return zones != NULL;
 }
 
 void ct_zone_stack_free(ct_zone_stack *stack)
@@ -30,6 +74,10 @@ void ct_zone_stack_free(ct_zone_stack *stack)
     *stack = (ct_zone_stack){0};
 }
 
+/* ---- The stack of signal handlers ------------------------------------------------------------ */
+
+/* A handler may run on a stack of its own, which lies anywhere in memory. Addresses on that stack
+ * cannot be compared with those on the thread's usual one. */
 static stack_t signal_stack(void)
 {
     stack_t own = {0};
@@ -37,8 +85,8 @@ static stack_t signal_stack(void)
     return own;
 }
 
-/* Its lowest address does not count: that is also the stack pointer of a function whose array it
- * is. */
+/* The lowest address does not count. If the signal stack is a local array, that address is also the
+ * stack pointer of the function that declares it. */
 static bool is_on(const stack_t *own, uintptr_t address)
 {
     return address - (uintptr_t)own->ss_sp - 1 < own->ss_size;
@@ -55,8 +103,8 @@ bool ct_is_unwound(uintptr_t earlier, uintptr_t later)
     return is_unwound(&own, earlier, later);
 }
 
-/* A signal handler may run on a stack of its own, anywhere in memory. If `stack_pointer` is on
- * that, gives the count of the zones that the handler interrupted, and else 0. */
+/* If `stack_pointer` is on the signal stack, gives the count of the zones that the handler
+ * interrupted, which stay open wherever they lie. Otherwise gives 0. */
 static size_t count_interrupted(const ct_zone_stack *stack, uintptr_t stack_pointer)
 {
     stack_t own = signal_stack();
@@ -67,6 +115,9 @@ static size_t count_interrupted(const ct_zone_stack *stack, uintptr_t stack_poin
     return count;
 }
 
+/* ---- Frames ---------------------------------------------------------------------------------- */
+
+/* Whether `code` lies in the function of an open zone. */
 static bool holds_code(const ct_sites *sites, const ct_open_zone *zone, uintptr_t code)
 {
     const ct_site *site = zone->is_function ? ct_find_site(sites, zone->code, zone->id) : NULL;
@@ -77,32 +128,35 @@ static bool holds_code(const ct_sites *sites, const ct_open_zone *zone, uintptr_
  * Else the stack is searched, which may first find a stale copy. That lies in the same frame, so it
  * can hide a jump but never feign one. Where a call pushes nothing, the stack pointer stands in. */
 static uintptr_t find_frame(const ct_zone_stack *stack, const ct_sites *sites,
-                            const ct_zone_place *place)
+                            const ct_zone_location *location)
 {
-    uintptr_t frame = place->stack_pointer;
-    while (CT_CALLS_PUSH && ct_stack_word(frame) != place->return_address) {
+    uintptr_t frame = location->stack_pointer;
+    while (CT_CALLS_PUSH && ct_stack_word(frame) != location->return_address) {
         frame += sizeof frame;
     }
-    for (size_t i = stack->count; CT_CALLS_PUSH && place->is_function && i > 0; i--) {
+    for (size_t i = stack->count; CT_CALLS_PUSH && location->is_function && i > 0; i--) {
         const ct_open_zone *caller = &stack->zones[i];
         uintptr_t pushed = caller->stack_pointer - sizeof frame;
-        if (pushed >= frame && holds_code(sites, caller, place->return_address)) {
+        if (pushed >= frame && holds_code(sites, caller, location->return_address)) {
             bool is_near = pushed - frame < LARGEST_FRAME;
-            return is_near && ct_stack_word(pushed) == place->return_address ? pushed : frame;
+            return is_near && ct_stack_word(pushed) == location->return_address ? pushed : frame;
         }
     }
     return frame;
 }
 
-/* A function that begins in its own code is not inlined in any other. */
-static bool is_left(const ct_open_zone *zone, const ct_zone_place *next, const ct_site *site)
+/* Whether an open zone, whose frame is no higher than that of the zone that begins `next`, is gone.
+ * It stays only if the two can share a frame. A function that begins in its own code was not
+ * inlined in any other, and so replaces the function that had the frame. */
+static bool is_left(const ct_open_zone *zone, const ct_zone_location *next, const ct_site *site)
 {
     bool is_replaced = site->own_size > 0 && zone->is_function && zone->level == 0;
     return zone->return_address != next->return_address || zone->frame < next->stack_pointer ||
            (zone->id == next->id ? zone->code == next->code : is_replaced);
 }
 
-static size_t count_open(const ct_zone_stack *stack, size_t floor, const ct_zone_place *next,
+/* How many zones stay open when `next` begins in `frame`. The first `floor` always do. */
+static size_t count_open(const ct_zone_stack *stack, size_t floor, const ct_zone_location *next,
                          const ct_site *site, uintptr_t frame)
 {
     size_t count = stack->count;
@@ -112,19 +166,20 @@ static size_t count_open(const ct_zone_stack *stack, size_t floor, const ct_zone
     return count;
 }
 
-size_t ct_place_zone(const ct_zone_stack *stack, const ct_sites *sites, const ct_zone_place *place,
-                     ct_site *site, uintptr_t *frame)
+/* Asking for the signal stack takes a system call, so that is done only if a zone seems gone. */
+size_t ct_locate_zone(const ct_zone_stack *stack, const ct_sites *sites,
+                      const ct_zone_location *location, ct_site *site, uintptr_t *frame)
 {
-    *frame = find_frame(stack, sites, place);
-    size_t count = count_open(stack, 0, place, site, *frame);
+    *frame = find_frame(stack, sites, location);
+    size_t count = count_open(stack, 0, location, site, *frame);
     if (count < stack->count) {
-        count =
-            count_open(stack, count_interrupted(stack, place->stack_pointer), place, site, *frame);
+        count = count_open(stack, count_interrupted(stack, location->stack_pointer), location, site,
+                           *frame);
     }
     const ct_open_zone *outer = &stack->zones[count];
-    bool shares_frame = outer->frame <= *frame && outer->return_address == place->return_address;
+    bool shares_frame = outer->frame <= *frame && outer->return_address == location->return_address;
     site->level = shares_frame ? (uint8_t)(outer->level + 1) : 0;
-    site->frame_size = (uint32_t)(*frame - place->stack_pointer);
+    site->frame_size = (uint32_t)(*frame - location->stack_pointer);
     return count;
 }
 
@@ -143,7 +198,8 @@ size_t ct_count_after_jump(const ct_zone_stack *stack, uintptr_t stack_pointer)
     return count;
 }
 
-/* Of a function that recurses, the calls in lower frames were jumped out of. */
+/* A function that recurses has several open zones. Those in frames below the stack pointer were
+ * jumped out of, unless the function has just returned from the highest of them. */
 size_t ct_find_ending(const ct_zone_stack *stack, uintptr_t id, uintptr_t stack_pointer,
                       bool has_returned)
 {

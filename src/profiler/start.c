@@ -1,6 +1,9 @@
-/* These have a file of their own, so that the session can tell whether the program calls them. If
- * it does, nothing is recorded until it says so. */
-#include "profiler/session.h"
+/* The public functions that start, snapshot and stop the profiler. Their work is done in session.c.
+ *
+ * They have a file of their own because the linker takes a file from an archive only if the program
+ * uses it. session.c can therefore tell whether the program calls any of them. If it does, nothing
+ * is recorded until it says so. If not, recording begins with the first instrumented function. */
+#include "profiler/profiler.h"
 
 /* Takes the hooks and the zones from the archive too, for libraries that the program opens. */
 extern const bool ct_profiler_has_hooks;

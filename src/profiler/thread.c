@@ -1,7 +1,20 @@
+/* Each thread's part in the recording: joining and leaving the session, its name, and keeping its
+ * state whole against signal handlers and jumps.
+ *
+ * A thread *acquires* its state by storing the program's stack pointer in `ct_thread_activity`, and
+ * releases it by clearing that. If a zone begins and finds a pointer there, one of two things has
+ * happened, and since stacks grow down the pointer tells which:
+ *
+ *   - The new zone lies lower. A signal handler has interrupted the profiler, which will go on when
+ *     the handler returns. The zone is dropped, and counted.
+ *   - The new zone lies no lower. A handler has jumped out of the profiler, which will never go on.
+ *     The state is repaired, and the zone is recorded. */
 #include "profiler/thread.h"
 
 #include "core/record/calls.h"
+#include "profiler/launch.h"
 
+#include <calltree/analyze.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
@@ -14,25 +27,25 @@ enum {
 };
 
 CT_PER_THREAD ct_thread_state ct_self = {.epoch = CT_NO_EPOCH};
-atomic_uint ct_unloads;
 
 static pthread_key_t exit_key;
 static atomic_bool has_exit_key;
 
 /* ---- The thread ------------------------------------------------------------------------------ */
 
-/* A thread that has only inherited the program's name has none. */
+/* Records the thread's name if it has changed. `ct_self.name` starts as the program's, so a thread
+ * that has only inherited that name gets none. */
 static void note_name(void)
 {
     char name[sizeof ct_self.name] = "";
     prctl(PR_GET_NAME, name);
     if (strcmp(name, ct_self.name) != 0) {
-        ct_shield shield;
-        ct_shield_raise(&shield);
+        ct_critical section;
+        ct_enter_critical(&section);
         memcpy(ct_self.name, name, sizeof name);
         ct_recorder_add_metadata(ct_self.recorder, CT_KEY_THREAD_NAME,
                                  ct_string_value(ct_str(name)));
-        ct_shield_lower(&shield);
+        ct_leave_critical(&section);
     }
 }
 
@@ -61,17 +74,17 @@ static void leave_session(void)
     ct_self.recorder = NULL;
 }
 
-/* A later destructor may begin a zone, and this then runs again. */
+/* Runs when a thread exits. A later destructor may begin a zone, and this then runs again. */
 static void end_thread(void *unused)
 {
     (void)unused;
-    ct_shield shield;
-    ct_shield_raise(&shield);
+    ct_critical section;
+    ct_enter_critical(&section);
     note_name();
     ct_retire_thread(ct_self.recorder, ct_thread_now());
     leave_session();
     ct_self.epoch = CT_NO_EPOCH;
-    ct_shield_lower(&shield);
+    ct_leave_critical(&section);
 }
 
 static void make_exit_key(void)
@@ -93,6 +106,19 @@ __attribute__((destructor(101))) static void delete_exit_key(void)
     }
 }
 
+static void describe_process(ct_recorder *recorder)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    ct_string program = ct_str(program_invocation_short_name);
+    ct_recorder_add_metadata(recorder, CT_KEY_PROCESS_NAME, ct_string_value(program));
+    ct_recorder_add_metadata(recorder, CT_KEY_HOST_NAME, ct_string_value(ct_str(host)));
+    uint64_t rank = 0;
+    if (ct_launcher_rank(&rank)) {
+        ct_recorder_add_metadata(recorder, CT_KEY_RANK, ct_u64_value(rank));
+    }
+}
+
 static void enter_session(ct_session *session)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -102,20 +128,23 @@ static void enter_session(ct_session *session)
     }
     ct_thread_key key = {.pid = (uint32_t)getpid(), .tid = (uint32_t)syscall(SYS_gettid)};
     ct_self.session = session;
-    ct_self.recorder = ct_session_recorder(session, key);
+    ct_self.recorder = ct_builder_recorder(session->builder, key);
+    describe_process(ct_self.recorder);
     ct_self.most_depth = session->filter.depth > 0 ? session->filter.depth : SIZE_MAX;
     strncpy(ct_self.name, program_invocation_short_name, sizeof ct_self.name - 1);
     note_name();
 }
 
-/* The child of vfork() shares this memory with its parent, and must begin nothing in it. */
+/* The epoch has changed. If the session is still the same, a library was unloaded, so the thread
+ * forgets the names that it knew by address. The child of vfork() shares this memory with its
+ * parent, and must change nothing in it. */
 static void catch_up(bool is_for_function)
 {
     if (ct_self.idle == CT_AFTER_VFORK) {
         return;
     }
-    ct_shield shield;
-    ct_shield_raise(&shield);
+    ct_critical section;
+    ct_enter_critical(&section);
     ct_self.epoch = ct_session_epoch();
     ct_session *session = ct_session_join(is_for_function);
     if (session == ct_self.session) {
@@ -127,7 +156,7 @@ static void catch_up(bool is_for_function)
             enter_session(session);
         }
     }
-    ct_shield_lower(&shield);
+    ct_leave_critical(&section);
 }
 
 ct_recorder *ct_thread_recorder(bool is_for_function)
@@ -146,11 +175,11 @@ CT_EXPORTED int dlclose(void *handle)
     *(void **)&next = dlsym(RTLD_NEXT, "dlclose");
     int result = next ? next(handle) : 0;
     atomic_fetch_add(&ct_unloads, 1);
-    ct_session_advance();
+    ct_session_advance_epoch();
     return result;
 }
 
-/* ---- Claiming the thread --------------------------------------------------------------------- */
+/* ---- Acquiring the thread -------------------------------------------------------------------- */
 
 void ct_thread_unwind(size_t count, uint64_t time)
 {
@@ -160,12 +189,13 @@ void ct_thread_unwind(size_t count, uint64_t time)
     }
 }
 
-/* A signal handler has jumped out of the profiler, which was beginning or ending a zone. That may
- * have reached the stack and not the recorder. */
+/* A signal handler has jumped out of the profiler, which was beginning or ending a zone. The change
+ * may have reached the stack of zones and not the recorder, or the reverse, so the deeper is cut
+ * back. */
 static void repair(void)
 {
-    ct_shield shield;
-    ct_shield_raise(&shield);
+    ct_critical section;
+    ct_enter_critical(&section);
     ct_self.clock = (ct_clock){.latest = ct_self.clock.latest};
     size_t depth = 0;
     if (ct_self.recorder && ct_recorder_repair(ct_self.recorder, &depth) && ct_self.stack.zones) {
@@ -175,13 +205,14 @@ static void repair(void)
         ct_unwind(ct_self.recorder, ct_self.stack.zones[ct_self.stack.count].depth,
                   ct_thread_now());
     }
-    ct_shield_lower(&shield);
+    ct_leave_critical(&section);
 }
 
-static bool reclaim(uintptr_t stack_pointer)
+/* The slow half of acquiring, for any activity but CT_IN_PROGRAM. */
+static bool acquire_again(uintptr_t stack_pointer)
 {
     uintptr_t activity = ct_thread_activity;
-    if (activity == CT_IN_SHIELD || activity == CT_SUSPENDED ||
+    if (activity == CT_IN_CRITICAL || activity == CT_SUSPENDED ||
         (activity != CT_AFTER_VFORK && !ct_is_unwound(activity, stack_pointer))) {
         return false;
     }
@@ -189,7 +220,7 @@ static bool reclaim(uintptr_t stack_pointer)
     if (activity != CT_AFTER_VFORK) {
         repair();
     }
-    if (ct_self.idle == CT_AFTER_VFORK && !ct_session_is_borrowed()) {
+    if (ct_self.idle == CT_AFTER_VFORK && !ct_session_is_borrowed()) { /* the parent is back */
         ct_self.idle = CT_IN_PROGRAM;
         ct_thread_unwind(ct_self.vfork_count, ct_self.clock.latest);
     }
@@ -208,9 +239,9 @@ static bool is_in_recorder(void)
            atomic_load_explicit(&ct_self.recorder->is_busy, memory_order_relaxed);
 }
 
-bool ct_thread_claim(uintptr_t stack_pointer)
+bool ct_thread_acquire(uintptr_t stack_pointer)
 {
-    if (CT_UNLIKELY(ct_thread_activity != CT_IN_PROGRAM) && !reclaim(stack_pointer)) {
+    if (CT_UNLIKELY(ct_thread_activity != CT_IN_PROGRAM) && !acquire_again(stack_pointer)) {
         return false;
     }
     ct_thread_set_activity(stack_pointer);
@@ -221,10 +252,10 @@ bool ct_thread_claim(uintptr_t stack_pointer)
     return true;
 }
 
-/* What the profiler's own work calls, such as a wrapped pwrite(), is no loss. */
+/* A zone in a function that the profiler itself calls, such as a wrapped pwrite(), is no loss. */
 void ct_thread_count_dropped(void)
 {
-    if (ct_thread_activity != CT_IN_SHIELD && ct_self.recorder &&
+    if (ct_thread_activity != CT_IN_CRITICAL && ct_self.recorder &&
         !ct_self.recorder->log.is_turning_over) {
         ct_note_add(ct_self.session->builder->notes, CT_NOTE_DROPPED, 1);
     }
@@ -232,9 +263,11 @@ void ct_thread_count_dropped(void)
 
 /* ---- Jumps ----------------------------------------------------------------------------------- */
 
+/* The thread is acquired as if the jump had landed, since it may be a handler's jump out of the
+ * profiler. */
 void ct_before_longjmp(uintptr_t target_stack_pointer)
 {
-    if (ct_self.recorder && ct_thread_claim(target_stack_pointer)) {
+    if (ct_self.recorder && ct_thread_acquire(target_stack_pointer)) {
         ct_thread_activity = CT_CALLERS_STACK;
         ct_thread_unwind(ct_count_after_jump(&ct_self.stack, target_stack_pointer),
                          ct_thread_now());
@@ -242,11 +275,11 @@ void ct_before_longjmp(uintptr_t target_stack_pointer)
     }
 }
 
-/* A signal handler that switches away from the profiler, as a scheduler's may, will come back to
- * it. Until then no other stack may take it for abandoned. */
+/* A switch of coroutines ends all open zones. But a signal handler that switches away from the
+ * profiler, as a scheduler's may, will come back. Until then the thread must not be repaired. */
 void ct_before_switch(bool may_come_back)
 {
-    if (ct_thread_claim(CT_CALLERS_STACK)) {
+    if (ct_thread_acquire(CT_CALLERS_STACK)) {
         ct_thread_unwind(0, ct_self.stack.count > 0 ? ct_thread_now() : 0);
         ct_thread_release();
     } else if (may_come_back && ct_thread_activity > CT_SUSPENDED) {
@@ -258,7 +291,7 @@ void ct_before_switch(bool may_come_back)
  * leaves open end once the parent is seen again. */
 void ct_before_vfork(void)
 {
-    if (ct_thread_claim(CT_CALLERS_STACK)) {
+    if (ct_thread_acquire(CT_CALLERS_STACK)) {
         if (ct_self.idle == CT_IN_PROGRAM) {
             ct_self.idle = CT_AFTER_VFORK;
             ct_self.vfork_count = ct_self.stack.count;

@@ -1,7 +1,14 @@
-#include "profiler/zones.h"
-
+/* Beginning and ending zones. A zone is a CT_ZONE, or a call of an instrumented function.
+ *
+ * Every zone goes on the thread's stack of open zones, even one that a filter leaves out. Its
+ * *fate* says whether it also goes to the recorder. The name and the fate are worked out once for
+ * each *site*, the instruction in the program that begins the zone, and kept in the thread's table.
+ *
+ * Beginning and ending each have a fast path, which is inline and calls no function. It serves when
+ * the site is known, the program's stack looks as it did the last time, and the clock and the
+ * recorder need no attention. If not, it changes nothing, and the slow path does all of the work.
+ */
 #include "core/record/calls.h"
-#include "profiler/symbols.h"
 #include "profiler/thread.h"
 
 enum {
@@ -12,20 +19,21 @@ static atomic_bool is_paused;
 
 /* ---- Beginning a zone ------------------------------------------------------------------------ */
 
+/* Where a zone's name comes from. Its `subject` is the function or the text. */
 typedef enum naming {
     BY_FUNCTION,
     BY_LITERAL,
-    BY_TEXT /* which may be another each time */
+    BY_TEXT /* a string that may be another each time, so the site cannot remember it */
 } naming;
 
 static ct_site *learn_site(uintptr_t code, const void *subject, naming way)
 {
-    ct_shield shield;
-    ct_shield_raise(&shield);
+    ct_critical section;
+    ct_enter_critical(&section);
     ct_site site = {.code = code, .subject = (uintptr_t)subject};
     ct_symbol symbol = {.name = subject};
     if (way == BY_FUNCTION) {
-        ct_find_symbol(site.subject, atomic_load(&ct_unloads), &symbol);
+        ct_find_symbol(site.subject, &symbol);
         site.own_size = code - site.subject < symbol.size ? (uint32_t)symbol.size : 0;
     }
     if (way != BY_TEXT) {
@@ -37,11 +45,12 @@ static ct_site *learn_site(uintptr_t code, const void *subject, naming way)
         site.category = ct_id_of_name(recorder, ct_intern(recorder, ct_str(symbol.module)));
     }
     ct_site *added = ct_add_site(&ct_self.sites, site);
-    ct_shield_lower(&shield);
+    ct_leave_critical(&section);
     return added;
 }
 
-/* A flight recorder must not remember every text, so there each is matched whenever it comes. */
+/* Matching is slow, so the fate of a text is kept in the table of sites, under its ct_name. But a
+ * flight recorder's memory must not grow, so there each text is matched whenever it comes. */
 static ct_fate fate_of_text(const char *text)
 {
     const ct_filter *filter = &ct_self.session->filter;
@@ -54,25 +63,17 @@ static ct_fate fate_of_text(const char *text)
     if (known) {
         return known->fate;
     }
-    ct_shield shield;
-    ct_shield_raise(&shield);
+    ct_critical section;
+    ct_enter_critical(&section);
     ct_fate fate = ct_fate_of(filter, ct_str(text));
     if (is_kept) {
         ct_add_site(&ct_self.sites, (ct_site){TEXT_SITE, name, .fate = (uint8_t)fate});
     }
-    ct_shield_lower(&shield);
+    ct_leave_critical(&section);
     return fate;
 }
 
-static bool grow_stack(void)
-{
-    ct_shield shield;
-    ct_shield_raise(&shield);
-    bool has_grown = ct_zone_stack_grow(&ct_self.stack);
-    ct_shield_lower(&shield);
-    return has_grown;
-}
-
+/* The first zone that a pause leaves out also marks the tree as not the whole run. */
 static bool is_skipped_by_pause(void)
 {
     ct_notes *notes = ct_self.session->builder->notes;
@@ -90,37 +91,39 @@ static CT_ALWAYS_INLINE bool is_within_excluded(void)
     return count >= ct_self.most_depth || ct_self.stack.zones[count].fate == CT_EXCLUDED;
 }
 
-/* There must be room. */
-static CT_ALWAYS_INLINE void push(const ct_zone_place *place, uintptr_t frame, uint8_t level,
+/* Puts a zone on the stack, which must have room. */
+static CT_ALWAYS_INLINE void push(const ct_zone_location *location, uintptr_t frame, uint8_t level,
                                   ct_fate fate)
 {
     size_t count = ct_self.stack.count;
     ct_open_zone *zone = &ct_self.stack.zones[count + 1];
-    zone->id = place->id;
-    zone->stack_pointer = place->stack_pointer;
-    zone->return_address = place->return_address;
-    zone->code = place->code;
+    zone->id = location->id;
+    zone->stack_pointer = location->stack_pointer;
+    zone->return_address = location->return_address;
+    zone->code = location->code;
     zone->frame = frame;
     zone->depth = zone[-1].depth + (fate == CT_RECORDED);
     zone->level = level;
     zone->fate = (uint8_t)fate;
-    zone->is_function = place->is_function;
+    zone->is_function = location->is_function;
     atomic_signal_fence(memory_order_seq_cst); /* a repair trusts what the count takes in */
     ct_self.stack.count = count + 1;
 }
 
-/* Ends the zones that the program has left to get here. Returns the frame, and teaches the site. */
-static uintptr_t locate(ct_zone_place *place, ct_site *site)
+/* Ends the zones that the program has left to get here. Returns the new zone's frame. */
+static uintptr_t locate(ct_zone_location *location, ct_site *site)
 {
-    if (place->return_address == 0) {
+    if (location->return_address == 0) { /* from ct_profiler_begin() */
         const ct_open_zone *outer = &ct_self.stack.zones[ct_self.stack.count];
-        *place = (ct_zone_place){place->id, outer->stack_pointer, outer->return_address, 0, false};
+        *location =
+            (ct_zone_location){location->id, outer->stack_pointer, outer->return_address, 0, false};
         site->level = outer->level;
         return outer->frame;
     }
-    uintptr_t frame = ct_usual_frame(&ct_self.stack, site, place);
-    size_t count = frame != 0 ? ct_self.stack.count
-                              : ct_place_zone(&ct_self.stack, &ct_self.sites, place, site, &frame);
+    uintptr_t frame = ct_usual_frame(&ct_self.stack, site, location);
+    size_t count = frame != 0
+                       ? ct_self.stack.count
+                       : ct_locate_zone(&ct_self.stack, &ct_self.sites, location, site, &frame);
     if (count < ct_self.stack.count) {
         ct_thread_unwind(count, ct_thread_now());
     }
@@ -128,20 +131,21 @@ static uintptr_t locate(ct_zone_place *place, ct_site *site)
 }
 
 /* False means that memory ran out. */
-static bool open_zone(ct_zone_place *place, const void *subject, naming way)
+static bool open_zone(ct_zone_location *location, const void *subject, naming way)
 {
     const void *fixed = way == BY_TEXT ? NULL : subject;
     ct_fate fate = way == BY_TEXT ? fate_of_text(subject) : CT_RECORDED;
-    ct_site *site = ct_find_site(&ct_self.sites, place->code, (uintptr_t)fixed);
-    site = site ? site : learn_site(place->code, fixed, way);
-    if (!site || (ct_self.stack.count + 1 >= ct_self.stack.capacity && !grow_stack())) {
+    ct_site *site = ct_find_site(&ct_self.sites, location->code, (uintptr_t)fixed);
+    site = site ? site : learn_site(location->code, fixed, way);
+    if (!site || (ct_self.stack.count + 1 >= ct_self.stack.capacity &&
+                  !ct_zone_stack_grow(&ct_self.stack))) {
         return false;
     }
-    uintptr_t frame = locate(place, site);
+    uintptr_t frame = locate(location, site);
     fate = way == BY_TEXT ? fate : site->fate;
     fate = is_within_excluded() ? CT_EXCLUDED : fate;
     fate = fate == CT_RECORDED && is_skipped_by_pause() ? CT_HIDDEN : fate;
-    push(place, frame, site->level, fate);
+    push(location, frame, site->level, fate);
 
     ct_recorder *recorder = ct_self.recorder;
     if (fate == CT_RECORDED && way == BY_TEXT) {
@@ -153,29 +157,31 @@ static bool open_zone(ct_zone_place *place, const void *subject, naming way)
     return true;
 }
 
+/* The location comes as separate arguments, so that the fast path can keep it in registers. */
 static CT_NEVER_INLINE void begin_slowly(uintptr_t id, uintptr_t stack_pointer,
                                          uintptr_t return_address, uintptr_t code,
                                          const void *subject, naming way)
 {
-    if (!ct_thread_claim(stack_pointer)) {
+    if (!ct_thread_acquire(stack_pointer)) {
         ct_thread_count_dropped();
         return;
     }
-    ct_zone_place place = {id, stack_pointer, return_address, code, way == BY_FUNCTION};
-    if (ct_thread_recorder(place.is_function) && !open_zone(&place, subject, way)) {
+    ct_zone_location location = {id, stack_pointer, return_address, code, way == BY_FUNCTION};
+    if (ct_thread_recorder(location.is_function) && !open_zone(&location, subject, way)) {
         ct_thread_count_dropped();
     }
     ct_thread_release();
 }
 
-/* The usual case, which makes no call: a site that is known, where it was the last time. */
-static CT_ALWAYS_INLINE bool begin_shortly(const ct_zone_place *place, const void *subject)
+/* Returns whether the zone has been dealt with. While the profiler is off the stack has no room, so
+ * one test serves for both. */
+static CT_ALWAYS_INLINE bool begin_fast(const ct_zone_location *location, const void *subject)
 {
     if (CT_UNLIKELY(!ct_is_epoch(ct_self.epoch))) {
         return false;
     }
     if (CT_UNLIKELY(ct_self.stack.count + 1 >= ct_self.stack.capacity)) {
-        return !ct_self.recorder && !(place->is_function && ct_profiler_awaits_function);
+        return !ct_self.recorder && !(location->is_function && ct_profiler_awaits_function);
     }
 
     /* Reading the clock waits for all that comes before it, so the search is better done after. */
@@ -184,20 +190,20 @@ static CT_ALWAYS_INLINE bool begin_shortly(const ct_zone_place *place, const voi
     if (CT_UNLIKELY(!is_excluded && (is_paused || !ct_clock_read(&ct_self.clock, &time)))) {
         return false;
     }
-    const ct_site *site = ct_find_site(&ct_self.sites, place->code, (uintptr_t)subject);
-    uintptr_t frame = site ? ct_usual_frame(&ct_self.stack, site, place) : 0;
+    const ct_site *site = ct_find_site(&ct_self.sites, location->code, (uintptr_t)subject);
+    uintptr_t frame = site ? ct_usual_frame(&ct_self.stack, site, location) : 0;
     if (CT_UNLIKELY(frame == 0)) {
         return false;
     }
     if (CT_UNLIKELY(is_excluded || site->fate != CT_RECORDED)) {
-        push(place, frame, site->level, is_excluded ? CT_EXCLUDED : site->fate);
+        push(location, frame, site->level, is_excluded ? CT_EXCLUDED : site->fate);
         return true;
     }
     ct_recorder *recorder = ct_self.recorder;
     if (!ct_recorder_set_busy(recorder)) {
         return false;
     }
-    push(place, frame, site->level, CT_RECORDED);
+    push(location, frame, site->level, CT_RECORDED);
     bool is_done = ct_enter_fast(recorder, site->name, site->category, time);
     if (CT_UNLIKELY(!is_done)) {
         ct_self.stack.count--;
@@ -206,32 +212,33 @@ static CT_ALWAYS_INLINE bool begin_shortly(const ct_zone_place *place, const voi
     return is_done;
 }
 
-static CT_ALWAYS_INLINE void begin(ct_zone_place place, const void *subject, naming way)
+static CT_ALWAYS_INLINE void begin(ct_zone_location location, const void *subject, naming way)
 {
     if (way != BY_TEXT && !CT_UNLIKELY(ct_thread_activity != CT_IN_PROGRAM)) {
-        ct_thread_set_activity(place.stack_pointer);
-        bool is_done = begin_shortly(&place, subject);
+        ct_thread_set_activity(location.stack_pointer);
+        bool is_done = begin_fast(&location, subject);
         ct_thread_set_activity(CT_IN_PROGRAM);
         if (!CT_UNLIKELY(!is_done)) {
             return;
         }
     }
-    begin_slowly(place.id, place.stack_pointer, place.return_address, place.code, subject, way);
+    begin_slowly(location.id, location.stack_pointer, location.return_address, location.code,
+                 subject, way);
 }
 
 void ct_function_begin(const void *function, const void *return_address, uintptr_t code,
                        uintptr_t stack_pointer)
 {
-    ct_zone_place place = {(uintptr_t)function, stack_pointer, (uintptr_t)return_address, code,
-                           true};
-    begin(place, function, BY_FUNCTION);
+    ct_zone_location location = {(uintptr_t)function, stack_pointer, (uintptr_t)return_address,
+                                 code, true};
+    begin(location, function, BY_FUNCTION);
 }
 
 char ct_zone_open(void *variable, const char *name, bool is_literal, const void *return_address)
 {
-    ct_zone_place place = {(uintptr_t)variable, CT_CALLERS_STACK, (uintptr_t)return_address,
-                           CT_CALLERS_CODE, false};
-    begin(place, name, is_literal ? BY_LITERAL : BY_TEXT);
+    ct_zone_location location = {(uintptr_t)variable, CT_CALLERS_STACK, (uintptr_t)return_address,
+                                 CT_CALLERS_CODE, false};
+    begin(location, name, is_literal ? BY_LITERAL : BY_TEXT);
     return 0;
 }
 
@@ -247,7 +254,7 @@ void ct_profiler_begin(const char *name)
 static CT_NEVER_INLINE void end_slowly(uintptr_t id, uintptr_t stack_pointer,
                                        uintptr_t lowest_frame, bool has_returned)
 {
-    if (!ct_thread_claim(stack_pointer)) {
+    if (!ct_thread_acquire(stack_pointer)) {
         return;
     }
     size_t number = ct_find_ending(&ct_self.stack, id, lowest_frame, has_returned);
@@ -261,8 +268,9 @@ static CT_NEVER_INLINE void end_slowly(uintptr_t id, uintptr_t stack_pointer,
     ct_thread_release();
 }
 
-/* Zones need no `lowest_frame`, since no two that are open have one variable. The test of the frame
- * has no branch, as `has_returned` would often be mispredicted. */
+/* A function may recurse, so its zone must also have a frame of at least `lowest_frame`, or the one
+ * just below if it has returned. A CT_ZONE gives 0, since no two that are open have one variable.
+ * The test has no branch, as `has_returned` would often be mispredicted. */
 static CT_ALWAYS_INLINE bool is_innermost(uintptr_t id, uintptr_t lowest_frame, bool has_returned)
 {
     const ct_open_zone *zone = &ct_self.stack.zones[ct_self.stack.count];
@@ -270,8 +278,9 @@ static CT_ALWAYS_INLINE bool is_innermost(uintptr_t id, uintptr_t lowest_frame, 
     return (zone->id == id) & (zone->frame >= own) & ((zone->frame == own) | !has_returned);
 }
 
-/* A handler that comes before the claim may empty the stack, by joining another session. */
-static CT_ALWAYS_INLINE bool end_shortly(uintptr_t id, uintptr_t lowest_frame, bool has_returned)
+/* A handler that comes before the thread is acquired may empty the stack, by joining another
+ * session. */
+static CT_ALWAYS_INLINE bool end_fast(uintptr_t id, uintptr_t lowest_frame, bool has_returned)
 {
     size_t count = ct_self.stack.count;
     if (CT_UNLIKELY(count == 0)) {
@@ -301,7 +310,7 @@ static CT_ALWAYS_INLINE void end(uintptr_t id, uintptr_t stack_pointer, uintptr_
 {
     if (!CT_UNLIKELY(ct_thread_activity != CT_IN_PROGRAM)) {
         ct_thread_set_activity(stack_pointer);
-        bool is_done = end_shortly(id, lowest_frame, has_returned);
+        bool is_done = end_fast(id, lowest_frame, has_returned);
         ct_thread_set_activity(CT_IN_PROGRAM);
         if (!CT_UNLIKELY(!is_done)) {
             return;
@@ -329,7 +338,7 @@ void ct_profiler_end(void)
 
 void ct_zone_arg(const char *key, ct_value value)
 {
-    if (ct_thread_claim(CT_CALLERS_STACK)) {
+    if (ct_thread_acquire(CT_CALLERS_STACK)) {
         if (ct_self.stack.count > 0 &&
             ct_self.stack.zones[ct_self.stack.count].fate == CT_RECORDED) {
             ct_add_arg(ct_self.recorder, ct_intern(ct_self.recorder, ct_str(key)), value);
@@ -347,7 +356,7 @@ static bool leaves_marks_out(void)
 
 ct_recorder *ct_profiler_recorder(void)
 {
-    if (!ct_thread_claim(CT_CALLERS_STACK)) {
+    if (!ct_thread_acquire(CT_CALLERS_STACK)) {
         ct_thread_count_dropped();
         return NULL;
     }
@@ -359,7 +368,7 @@ ct_recorder *ct_profiler_recorder(void)
 
 uint64_t ct_profiler_now(void)
 {
-    if (!ct_thread_claim(CT_CALLERS_STACK)) {
+    if (!ct_thread_acquire(CT_CALLERS_STACK)) {
         return ct_system_time();
     }
     uint64_t time = ct_thread_now();

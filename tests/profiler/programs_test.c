@@ -19,6 +19,41 @@ static void the_child_of_clone_is_recorded(void **state)
     assert_int_equal(count_in("o.ctz", "calls"), 1502);
 }
 
+static void the_child_of_a_fork_that_runs_no_handlers_is_recorded(void **state)
+{
+    (void)state;
+    write_file("bare.c", ct_str("#include <sys/wait.h>\n#include <unistd.h>\n"
+                                "static void in_child(void) {}\n"
+                                "int main(void) { _Fork() ? (void)wait(0) : in_child(); }\n"));
+    if (run("cc -D_GNU_SOURCE -finstrument-functions bare.c -o bare").exit_status != 0) {
+        skip_without("_Fork()");
+    }
+    output_of("calltree record -o o.ctz ./bare");
+    assert_int_equal(count_in("o.ctz", "processes"), 2);
+    assert_string_equal(paths_in("o.ctz"), "in_child 1, main 1");
+}
+
+static void a_static_program_is_recorded_only_if_it_links_the_profiler(void **state)
+{
+    (void)state;
+    write_file("empty.c", ct_str("int main(void) {}\n"));
+    if (run("cc -static empty.c -lz -o empty").exit_status != 0) {
+        skip_without("the static C library and zlib");
+    }
+    compile("cc -static -finstrument-functions", "split-debug.c", "-o alone");
+    outcome result = run("calltree record -o o.ctz ./alone");
+    assert_int_equal(result.exit_status, 1);
+    assert_contains(result.err, "nothing was recorded");
+
+    /* ISA-L may be only a shared library. Under `calltree record` the program never calls it. */
+    const char *flags =
+        output_of("printf %%s \"%s\" | sed \"s/'[^']*libisal[^']*'//\"", profiler_flags());
+    compile("cc -static -finstrument-functions -Wl,--warn-unresolved-symbols", "split-debug.c",
+            text_of("-o linked %s", flags));
+    output_of("calltree record -o o.ctz ./linked");
+    assert_string_equal(paths_in("o.ctz"), "main 1, main/outer 1, main/outer/inner 4");
+}
+
 static void open_calls_last_until_their_process_ends(void **state)
 {
     (void)state;
@@ -242,6 +277,27 @@ static void names_come_from_a_debug_link_of_the_same_build(void **state)
     assert_contains(paths_in("calltree.ctz"), "x+0x");
 }
 
+/* The program opens the system's folder of debug files as "debug", here. */
+static void names_come_from_the_debug_file_of_a_build_id(void **state)
+{
+    (void)state;
+    require_program("objcopy");
+    write_file("redirect.c",
+               ct_str("#include <string.h>\n"
+                      "int __real_ct_os_open(const char *, int, unsigned);\n"
+                      "int __wrap_ct_os_open(const char *path, int flags, unsigned mode) {\n"
+                      "    path += strncmp(path, \"/usr/lib/debug/\", 15) ? 0 : 9;\n"
+                      "    return __real_ct_os_open(path, flags, mode);\n"
+                      "}\n"));
+    output_of("cc -c redirect.c && mkdir -p debug/.build-id/01");
+    compile("cc -finstrument-functions -Wl,--build-id=0x0123abcd,--wrap=ct_os_open",
+            "split-debug.c", text_of("redirect.o %s -o whole", profiler_flags()));
+    output_of("objcopy --strip-all whole bare && ./bare");
+    assert_contains(paths_in("calltree.ct"), "bare+0x");
+    output_of("objcopy --only-keep-debug whole debug/.build-id/01/23abcd.debug && ./bare");
+    assert_string_equal(paths_in("calltree.ct"), "main 1, main/outer 1, main/outer/inner 4");
+}
+
 static void names_outlive_the_programs_file(void **state)
 {
     (void)state;
@@ -254,6 +310,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_child_of_clone_is_recorded),
+        cmocka_unit_test(the_child_of_a_fork_that_runs_no_handlers_is_recorded),
+        cmocka_unit_test(a_static_program_is_recorded_only_if_it_links_the_profiler),
         cmocka_unit_test(open_calls_last_until_their_process_ends),
         cmocka_unit_test(a_handlers_calls_are_recorded_or_counted_in_the_heading),
         cmocka_unit_test(a_process_that_may_not_record_is_said_to_be_missing),
@@ -270,6 +328,7 @@ int main(void)
         cmocka_unit_test(the_users_sanitizer_options_are_kept),
         cmocka_unit_test(the_commands_options_end_at_the_program_which_it_never_replaces),
         cmocka_unit_test(names_come_from_a_debug_link_of_the_same_build),
+        cmocka_unit_test(names_come_from_the_debug_file_of_a_build_id),
         cmocka_unit_test(names_outlive_the_programs_file),
     };
     return RUN_TESTS(tests);

@@ -76,13 +76,27 @@ static void the_command_includes_only_public_headers_and_the_lowest_layers(void 
     check_uses(uses_by("includes"), keeps_the_command_outside);
 }
 
+/* Beside the public headers and the lowest layers, the profiler needs just these. */
 static bool keeps_the_profiler_outside(const char *user, const char *used)
 {
-    return !is_in(user, "profiler") || is_in(used, "profiler") || is_in(used, "text") ||
-           layer_of(used) <= layer_of("core/record/");
+    static const char *const allowed[][2] = {
+        {"profiler/profiler", "core/record/builder"}, /* a journal's options and notes */
+        {"profiler/zones", "core/record/calls"},      /* the inline enter and leave */
+        {"profiler/thread", "core/record/calls"},     /* the repair after a jump */
+        {"profiler/request", "core/format/lacks"},    /* what a filter leaves out */
+        {"profiler/request", "text/decimal"},         /* variables are spelt as options are */
+        {"profiler/request", "text/number"},
+    };
+    for (size_t i = 0; i < CT_COUNT_OF(allowed); i++) {
+        if (strcmp(user, allowed[i][0]) == 0 && strcmp(used, allowed[i][1]) == 0) {
+            return true;
+        }
+    }
+    return !is_in(user, "profiler") || is_in(used, "profiler") ||
+           layer_of(used) <= layer_of("core/io/");
 }
 
-static void the_profiler_includes_nothing_above_the_builder(void **state)
+static void the_profiler_includes_few_private_headers(void **state)
 {
     (void)state;
     check_uses(uses_by("includes"), keeps_the_profiler_outside);
@@ -103,7 +117,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_layer_uses_only_those_beneath_it),
         cmocka_unit_test(the_command_includes_only_public_headers_and_the_lowest_layers),
-        cmocka_unit_test(the_profiler_includes_nothing_above_the_builder),
+        cmocka_unit_test(the_profiler_includes_few_private_headers),
         cmocka_unit_test(no_files_form_a_circle),
     };
     return RUN_TESTS(tests);
