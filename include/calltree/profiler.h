@@ -4,9 +4,11 @@
  *     ct_profiler_start("run.ctz", NULL, NULL);
  *     CT_ZONE("load");
  *
- * Any thread may call any of these. A signal handler or a wrapped malloc() may use all but start,
- * snapshot and stop. The rest keep errno, and leave any failure for stop to report. Strings are
- * borrowed for the call only.
+ * A zone is a timed block, or a function that was built with -finstrument-functions.
+ *
+ * Any thread may call any of these functions. All but ct_profiler_start(), ct_profiler_snapshot()
+ * and ct_profiler_stop() may also be used in a signal handler or a wrapped malloc(), keep errno,
+ * and leave any failure for ct_profiler_stop() to report. Strings are borrowed for the call only.
  *
  * Define CT_PROFILER_OFF and nothing is left of this header, so the library need not be linked. */
 #ifndef CALLTREE_PROFILER_H
@@ -60,13 +62,13 @@ ct_status ct_profiler_stop(ct_error *error);
 /* Gives an arg to the innermost zone: CT_ZONE_ARG("bytes", ct_u64_value(size)). */
 #define CT_ZONE_ARG(key, value) ct_zone_arg(key, value)
 
-/* Begin a zone and end the thread's innermost such zone, where no block can hold it: in callbacks,
- * or from another language. It must end before any zone or instrumented function that it began in,
- * or else it ends with that, as unfinished. */
+/* These make a zone where no block can hold one: in callbacks, or from another language. The second
+ * ends the thread's innermost zone of this kind. Such a zone must end before the zone or the
+ * instrumented function that it began in. If it does not, it ends with that one, as unfinished. */
 void ct_profiler_begin(const char *name);
 void ct_profiler_end(void);
 
-/* Between these, no thread records the zones that it begins. Those that are open go on. */
+/* Between these, no thread records the zones that it begins. Zones that are open go on. */
 void ct_profiler_pause(void);
 void ct_profiler_resume(void);
 

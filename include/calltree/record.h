@@ -36,8 +36,8 @@ void ct_link_to(ct_recorder *recorder, uint64_t id, uint64_t time);
 
 /* ---- Enter and leave in a program that misbehaves -------------------------------------------- */
 
-/* A thread's metadata counts what its recorder had to mend, each as a u64 and only if above 0. The
- * tree's first thread also takes the counts of any that have no calls. */
+/* A thread's metadata counts the mistakes that its recorder had to repair, each as a u64 and only
+ * if above 0. A thread with no calls is not saved, so its counts go to the tree's first thread. */
 #define CT_KEY_DROPPED "dropped_calls"      /* see ct_dropped() */
 #define CT_KEY_CLAMPED "clamped_times"      /* times before the recorder's latest */
 #define CT_KEY_UNMATCHED "unmatched_leaves" /* leaves with no call open */
@@ -57,8 +57,9 @@ void ct_unwind(ct_recorder *recorder, size_t depth, uint64_t time);
  * record. The recorder may be used again, as when the system reuses the thread's id. */
 void ct_end_thread(ct_recorder *recorder, uint64_t time);
 
-/* Likewise, but the caller will not use the pointer again. A flight recorder then gives it to a new
- * thread, so its memory does not grow with the threads that there have been. */
+/* Does what ct_end_thread() does, and promises that the caller will not use the pointer again. A
+ * flight recorder then gives the recorder to a new thread, so its memory does not grow with the
+ * number of threads that have ever run. */
 void ct_retire_thread(ct_recorder *recorder, uint64_t time);
 
 /* A function that is called on a recorder from inside another, by way of a signal handler or a
@@ -100,15 +101,15 @@ ct_status ct_builder_journal(ct_builder *builder, const char *path, size_t budge
 ct_status ct_builder_flight_recorder(ct_builder *builder, const char *path, size_t keep_last,
                                      ct_error *error);
 
-/* ct_enter() for a name that may never come again, which a flight recorder need not remember. */
+/* Like ct_enter(), for a name that may never come again. A flight recorder does not intern it. */
 void ct_enter_text(ct_recorder *recorder, ct_string name, ct_name category, uint64_t time);
 
 /* ---- Saving ---------------------------------------------------------------------------------- */
 
 /* Does the work of ct_builder_finish() and ct_save(), and fails as they do, but loses nothing if
  * saving fails: call again, with another path perhaps. It makes no tree. With a journal it waits
- * for the disk, unless the options say `no_sync`, and then removes the journal, as nothing else
- * does. */
+ * for the disk, unless the options say `no_sync`, and then removes the journal. No other function
+ * removes a journal. */
 ct_status ct_builder_save(ct_builder *builder, uint64_t end_time, const char *path,
                           const ct_save_options *options, ct_error *error);
 
@@ -142,7 +143,8 @@ typedef struct ct_span {
  *   - Of equal intervals, the outer is the one with the lower `order`, else the higher `end_order`,
  *     else the one that was added later.
  *   - A span of duration 0 is inside what starts at its time, and after what ends then, unless its
- *     `end_order` says otherwise. It adopts others only by `end_order`, and a mark never does.
+ *     `end_order` says otherwise. It holds other spans only if `end_order` says so, and a mark
+ *     never holds any.
  *   - Children are in start order.
  * A span that ends past 2^64 is CT_ERR_ARGUMENT. */
 void ct_add_span(ct_recorder *recorder, const ct_span *span);
@@ -157,8 +159,8 @@ typedef struct ct_frame {
 /* Adds `weight` to the path through `frames`, outermost first. Equal paths merge into one node,
  * whose duration is the weight of all stacks through it; siblings lie side by side in the order in
  * which they were first seen. A stack of no frames is counted under "(no stack)". Unless its
- * metadata says otherwise, the tree is a profile in "samples". So a builder takes stacks or timed
- * calls, and the later of the two is CT_ERR_ARGUMENT.
+ * metadata says otherwise, the tree is a profile in "samples". A builder therefore takes either
+ * stacks or timed calls, and whichever kind comes second is CT_ERR_ARGUMENT.
  *
  * ct_add_arg() then gives an arg to the innermost frame alone: numbers with one key and type add
  * up, and of other values the first is kept. A sum that passes 64 bits is CT_ERR_LIMIT. */

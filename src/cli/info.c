@@ -20,57 +20,55 @@ static ct_statistics statistics;
 static ct_tree *outline;   /* a tree with the job's metadata, and no calls */
 static ct_measure measure; /* the kind of tree, and the unit of its times or weights */
 
-/* One number of the output, with its key in JSON and its label in text. */
-typedef struct figure {
-    const char *key;
-    const char *label;
-    ct_sum value;
-    bool is_weight; /* in the tree's unit, not a count */
-    bool is_shown;
-} figure;
-
-static void write_figure(const figure *item)
+/* Writes one line: the exact number under its JSON key, or the rounded one after its label. */
+static void write_figure(const char *key, const char *label, ct_number_text exact,
+                         ct_number_text rounded)
 {
     if (wants_json) {
-        unsigned places = item->is_weight ? measure.scale : 0;
-        ct_write_format(&cli_out, "  \"%s\": %s,\n", item->key,
-                        ct_decimal_text(item->value, places).text);
+        ct_write_format(&cli_out, "  \"%s\": %s,\n", key, exact.text);
     } else {
-        ct_number_text value = item->is_weight
-                                   ? ct_quantity_text(ct_sum_to_double(item->value), &measure)
-                                   : ct_decimal_text(item->value, 0);
-        ct_write_format(&cli_out, "%-14s%s\n", item->label, value.text);
+        ct_write_format(&cli_out, "%-14s%s\n", label, rounded.text);
     }
+}
+
+static void write_count(const char *key, const char *label, uint64_t count)
+{
+    ct_number_text text = ct_decimal_text(ct_sum_of(count), 0);
+    write_figure(key, label, text, text);
+}
+
+/* A weight is a time, or whatever else the tree's unit measures. */
+static void write_weight(const char *key, const char *label, ct_sum weight)
+{
+    write_figure(key, label, ct_decimal_text(weight, measure.scale),
+                 ct_quantity_text(ct_sum_to_double(weight), &measure));
 }
 
 static void write_figures(void)
 {
-    const ct_statistics *all = &statistics;
-    const figure figures[] = {
-        {"processes", "Processes", ct_sum_of(all->processes), false, true},
-        {"threads", "Threads", ct_sum_of(all->threads), false, true},
-        {"nodes", "Nodes", ct_sum_of(all->nodes), false, true},
-        {"calls", "Calls", ct_sum_of(all->calls), false, true},
-        {"unfinished", "Unfinished", ct_sum_of(all->unfinished), false, true},
-        {"summaries", "Summaries", ct_sum_of(all->summaries), false, true},
-        {"marks", "Marks", ct_sum_of(all->marks), false, true},
-        {"roots", "Roots", ct_sum_of(all->roots), false, true},
-        {"leaves", "Leaves", ct_sum_of(all->leaves), false, true},
-        {"depth", "Depth", ct_sum_of(all->depth), false, true},
-        {"duration_sum", "Sum of calls", all->duration_sum, true, true},
-        {"root_duration_sum", "Sum of roots", all->root_duration_sum, true, true},
-        {"elapsed", "Elapsed", all->elapsed, true, !measure.is_profile},
-        {"dropped_calls", "Dropped calls", ct_sum_of(all->dropped_calls), false,
-         all->dropped_calls > 0},
-        {"clamped_times", "Clamped times", ct_sum_of(all->clamped_times), false,
-         all->clamped_times > 0},
-        {"unmatched_leaves", "Stray leaves", ct_sum_of(all->unmatched_leaves), false,
-         all->unmatched_leaves > 0},
-    };
-    for (size_t i = 0; i < CT_COUNT_OF(figures); i++) {
-        if (figures[i].is_shown) {
-            write_figure(&figures[i]);
-        }
+    write_count("processes", "Processes", statistics.processes);
+    write_count("threads", "Threads", statistics.threads);
+    write_count("nodes", "Nodes", statistics.nodes);
+    write_count("calls", "Calls", statistics.calls);
+    write_count("unfinished", "Unfinished", statistics.unfinished);
+    write_count("summaries", "Summaries", statistics.summaries);
+    write_count("marks", "Marks", statistics.marks);
+    write_count("roots", "Roots", statistics.roots);
+    write_count("leaves", "Leaves", statistics.leaves);
+    write_count("depth", "Depth", statistics.depth);
+    write_weight("duration_sum", "Sum of calls", statistics.duration_sum);
+    write_weight("root_duration_sum", "Sum of roots", statistics.root_duration_sum);
+    if (!measure.is_profile) {
+        write_weight("elapsed", "Elapsed", statistics.elapsed);
+    }
+    if (statistics.dropped_calls > 0) {
+        write_count("dropped_calls", "Dropped calls", statistics.dropped_calls);
+    }
+    if (statistics.clamped_times > 0) {
+        write_count("clamped_times", "Clamped times", statistics.clamped_times);
+    }
+    if (statistics.unmatched_leaves > 0) {
+        write_count("unmatched_leaves", "Stray leaves", statistics.unmatched_leaves);
     }
 }
 

@@ -1,7 +1,7 @@
 /* What the profiler has been asked to record: the names of the output and the journal, and the
  * filter that leaves calls out. A request comes from the options of ct_profiler_start(), or from
- * the CALLTREE_ variables of the environment. Where both set a limit, the one that came first
- * stands. */
+ * the CALLTREE_ variables of the environment. The options win, unless the profiler started by
+ * itself and has read the environment already. */
 #include "profiler/profiler.h"
 
 #include "core/base/error.h"
@@ -12,6 +12,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const ct_measure nanoseconds = {.unit = {"ns", 2}};
@@ -111,23 +112,17 @@ void ct_apply_filter(ct_filter *filter, ct_builder *builder)
     builder->admits_mark = ct_has_patterns(filter) ? admits_mark : NULL;
     builder->context = filter;
 
-    ct_number_text duration = {""};
-    if (filter->min_duration > 0) {
-        duration = ct_quantity_text((double)filter->min_duration, &nanoseconds);
-    }
-    ct_number_text depth = ct_decimal_text(ct_sum_of(filter->depth), 0);
-    const char *const options[][2] = {
-        {" --min-duration ", duration.text},
-        {" --depth ", filter->depth > 0 ? depth.text : ""},
-        {" --exclude ", filter->exclude},
-        {" --hide ", filter->hide},
-    };
     char reason[400] = "recorded with";
-    for (size_t i = 0; i < CT_COUNT_OF(options); i++) {
-        if (options[i][1][0] != '\0') {
-            append(reason, sizeof reason, options[i][0], options[i][1]);
-        }
+    if (filter->min_duration > 0) {
+        append(reason, sizeof reason, " --min-duration ",
+               ct_quantity_text((double)filter->min_duration, &nanoseconds).text);
     }
+    if (filter->depth > 0) {
+        append(reason, sizeof reason, " --depth ",
+               ct_decimal_text(ct_sum_of(filter->depth), 0).text);
+    }
+    append(reason, sizeof reason, filter->exclude[0] ? " --exclude " : "", filter->exclude);
+    append(reason, sizeof reason, filter->hide[0] ? " --hide " : "", filter->hide);
     if (strcmp(reason, "recorded with") != 0) {
         ct_builder_add_entry(builder, ct_lack_entry(CT_LACKS_FILTERED, reason));
     }
@@ -220,10 +215,10 @@ ct_status ct_request_from_caller(ct_request *request, const char *path,
 /* A default output does not by itself make a descendant record. */
 void ct_request_to_environment(const ct_request *request)
 {
-    setenv("CALLTREE_FIRST_PID", ct_decimal_text(ct_sum_of((uint64_t)request->first_pid), 0).text,
-           1);
-    setenv(request->is_asked ? "CALLTREE_OUTPUT" : "CALLTREE_DEFAULT_OUTPUT", request->output.text,
-           1);
+    ct_number_text pid = ct_decimal_text(ct_sum_of((uint64_t)request->first_pid), 0);
+    const char *output_variable = request->is_asked ? "CALLTREE_OUTPUT" : "CALLTREE_DEFAULT_OUTPUT";
+    setenv("CALLTREE_FIRST_PID", pid.text, 1);
+    setenv(output_variable, request->output.text, 1);
     if (getenv("CALLTREE_JOURNAL")) {
         setenv("CALLTREE_JOURNAL", request->journal.text, 1);
     }

@@ -121,6 +121,7 @@ bool ct_session_is_borrowed(void)
     return profiler.owner != getpid();
 }
 
+/* Moves the epoch to a page that the kernel zeroes in a child. */
 static void watch_for_children(void)
 {
     profiler.owner = getpid();
@@ -145,6 +146,8 @@ static void note_missing(const ct_error *cause)
 
 /* ---- Beginning ------------------------------------------------------------------------------- */
 
+/* A program that links the profiler but never starts it is recorded from its first instrumented
+ * function. Otherwise a linked profiler is off until the environment or a caller asks for it. */
 static void decide_mode(void)
 {
     watch_for_children();
@@ -505,6 +508,7 @@ void ct_session_prepare(void)
     end_long_work(&section, CT_OK);
 }
 
+/* Runs at exit. Its parameters are those that on_exit() gives. */
 static void end_process(int status, void *unused)
 {
     (void)status;

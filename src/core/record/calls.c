@@ -132,9 +132,8 @@ static bool write_enter(ct_recorder *recorder, ct_log_label name, uint32_t categ
         }
         ct_log_enter(&recorder->log, flags ? CT_EVENT_MARK : CT_EVENT_ENTER, labels[0].id,
                      labels[1].id, time);
-    } else if (!ct_recorder_check_memory(
-                   recorder, ct_section_open(&recorder->nest, name.id, category, time, flags))) {
-        return false;
+    } else if (!ct_section_open(&recorder->nest, name.id, category, time, flags)) {
+        return ct_recorder_fail_memory(recorder);
     }
     ct_count_opened(recorder);
     return true;
@@ -201,6 +200,8 @@ static bool write_waiting(ct_recorder *recorder, size_t count)
     return is_written;
 }
 
+/* At the finish, calls that still wait are kept as open calls, unless they began too late to have
+ * lasted for the least duration. */
 bool ct_settle_waiting_calls(ct_recorder *recorder)
 {
     const ct_waiting *waiting = &recorder->waiting;
@@ -295,8 +296,10 @@ static void store_value(ct_recorder *recorder, uint32_t key, const ct_value *val
     }
 }
 
-/* ---- For the library's own use --------------------------------------------------------------- */
+/* ---- For importers, finishing and the profiler ----------------------------------------------- */
 
+/* An importer knows the tree's shape, so its times are taken as given. Its builder is private to
+ * one thread, so the recorder need not be acquired. */
 void ct_open_call(ct_recorder *recorder, ct_name name, ct_name category, uint64_t start)
 {
     if (recorder && ct_recorder_admits_node(recorder, CT_RECORDING_CALLS) &&
@@ -333,8 +336,9 @@ bool ct_close_unfinished(ct_recorder *recorder, uint64_t end_time)
     return true;
 }
 
-/* The jump left the recorder busy. The journal's last commit says which calls are open. If it has
- * the first waiting call, the jump came while the waiting calls were written, and all are gone. */
+/* A signal handler has jumped out of a call on the recorder, and left it busy. The journal's last
+ * commit says which calls are open. If it has the first waiting call, the jump came while the
+ * waiting calls were written, and all are gone. */
 bool ct_recorder_repair(ct_recorder *recorder, size_t *depth)
 {
     if (atomic_load(&recorder->is_busy) && is_journaled(recorder) && !ct_has_stopped(recorder)) {
