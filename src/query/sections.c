@@ -45,18 +45,24 @@ typedef struct copier {
 
 /* ---- What both readings do ------------------------------------------------------------------- */
 
-/* The first reading numbers each string when it first meets it. After a failure the id is wrong. */
-static uint32_t new_id(copier *work, uint32_t old_id)
+/* The first reading numbers each string when it first meets it. */
+static CT_NEVER_INLINE void number_string(copier *work, uint32_t old_id)
 {
     ct_copied *self = work->self;
-    if (CT_UNLIKELY(self->new_ids[old_id] == 0)) {
-        const ct_interned *string = NULL;
-        ct_scope_check(&work->scope,
-                       ct_string_table_intern(&self->strings, self->input->head->strings[old_id],
-                                              &string, ct_scope_error(&work->scope)));
-        self->new_ids[old_id] = string ? string->id + 1 : 0;
+    const ct_interned *string = NULL;
+    ct_scope_check(&work->scope,
+                   ct_string_table_intern(&self->strings, self->input->head->strings[old_id],
+                                          &string, ct_scope_error(&work->scope)));
+    self->new_ids[old_id] = string ? string->id + 1 : 0;
+}
+
+/* The id means nothing if the scope has failed. */
+static uint32_t new_id(copier *work, uint32_t old_id)
+{
+    if (CT_UNLIKELY(work->self->new_ids[old_id] == 0)) {
+        number_string(work, old_id);
     }
-    return self->new_ids[old_id] - 1;
+    return work->self->new_ids[old_id] - 1;
 }
 
 /* Encodes the args that the call keeps. They last until the next call. */

@@ -75,6 +75,28 @@ static void end_field(ct_section_stream *stream, const uint8_t *end)
     stream->items_left = fields[stream->next].is_list ? ct_get_u32(end - CT_COUNT_SIZE) : 1;
 }
 
+/* The short way for the usual case: visits the next nodes, as long as they are whole and valid.
+ * The last node of a section is left to the long way, which knows what follows it. */
+static ct_status visit_whole_nodes(ct_section_stream *stream, ct_cursor *cursor, ct_error *error)
+{
+    ct_status status = CT_OK;
+    for (ct_cursor ahead = *cursor; status == CT_OK && stream->nodes_left > 1 &&
+                                    ct_check_node(&ahead, stream->string_count) == CT_NODE_VALID;
+         stream->nodes_left--) {
+        uint8_t *at = stream->pending.data + ct_cursor_offset(cursor);
+        const uint32_t counts[] = {1, ct_get_u32(at + CT_NODE_CHILD_COUNT_AT), 1,
+                                   ct_raw_args_of(at).remaining};
+        for (unsigned i = 0; i < CT_COUNT_OF(counts) && status == CT_OK; i++) {
+            ct_section_field field = CT_SECTION_FIELD_NODE_HEAD + i;
+            status =
+                counts[i] > 0 ? stream->visit(stream->context, field, at, counts[i], error) : CT_OK;
+            at += (size_t)counts[i] * fields[field].size;
+        }
+        cursor->next = ahead.next;
+    }
+    return status;
+}
+
 /* Visits what is pending and whole, and sets `*used` to its size. */
 static ct_status visit_fields(ct_section_stream *stream, size_t *used, ct_error *error)
 {
@@ -95,6 +117,9 @@ static ct_status visit_fields(ct_section_stream *stream, size_t *used, ct_error 
             end_field(stream, cursor.next);
         }
         status = count > 0 ? stream->visit(stream->context, field, bytes, count, error) : CT_OK;
+        if (status == CT_OK && stream->next == CT_SECTION_FIELD_NODE_HEAD) {
+            status = visit_whole_nodes(stream, &cursor, error);
+        }
     }
     return status;
 }
