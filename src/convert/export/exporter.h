@@ -82,8 +82,7 @@ ct_status ct_exporter_advance(ct_exporter *exporter, uint64_t amount, ct_error *
 /* Whether the tree's unit is a time. If not, warns that the file will pass it off as one. */
 bool ct_exporter_has_times(const ct_exporter *exporter);
 
-/* Whether an arg stays even under `omit_args`, since the node would count differently without it.
- */
+/* Whether an arg stays even under `omit_args`, as the node would count differently without it. */
 bool ct_is_vital_arg(const ct_exporter *exporter, const ct_node *node, ct_string key);
 
 static inline bool ct_exporter_keeps_arg(const ct_exporter *exporter, const ct_node *node,

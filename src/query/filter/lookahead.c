@@ -82,7 +82,7 @@ static outcome weigh(ct_lookahead *ahead, const ct_thread *thread, const ct_call
     }
     bool can_weigh = real >= 0 && isfinite(real);
     ahead->weighing.found++;
-    ahead->weighing.refused += !can_weigh;
+    ahead->weighing.unusable += !can_weigh;
     uint64_t weight = can_weigh ? stored_weight(ahead, &value, real) : 0;
     return (outcome){weight, weight, .stays = true};
 }

@@ -9,8 +9,7 @@
  *
  *     | the tree's N strings | ct.flags  ct.unselected  ct.whole | N new names, under --rename |
  *
- * The pieces of one file share their strings, so these tables are kept for as long as they serve.
- */
+ * The pieces of one file share their strings, so these tables are kept from piece to piece. */
 #include "query/filter/selection.h"
 #include "text/slices.h"
 
@@ -33,8 +32,7 @@ enum {
     HOLDS
 };
 
-/* One --where: a key, a sign, and then a number or a pattern, as in "size>=4096" or "path!=^/tmp".
- */
+/* One --where: a key, a sign, and a number or a pattern, as in "size>=4096" or "path!=^/tmp". */
 typedef struct ct_condition {
     ct_string key;
     unsigned passing; /* the relations for which the condition holds */

@@ -159,7 +159,7 @@ void ct_add_query_counts(ct_query_counts *all, const ct_query_counts *more)
     all->keys.found |= more->keys.found;
     all->weighing.nodes += more->weighing.nodes;
     all->weighing.found += more->weighing.found;
-    all->weighing.refused += more->weighing.refused;
+    all->weighing.unusable += more->weighing.unusable;
     all->weighing.not_numbers += more->weighing.not_numbers;
     all->scale = ct_u64_max(all->scale, more->scale);
 }
@@ -201,7 +201,7 @@ ct_status ct_judge_query(const ct_query *query, const ct_query_counts *counts,
         return ct_fail(error, CT_ERR_ARGUMENT, 0, "no call has a numeric arg \"%s\" to weigh by",
                        query->weight);
     }
-    warn_of_weightless(warnings, query->weight, "negative or not finite", weighing->refused);
+    warn_of_weightless(warnings, query->weight, "negative or not finite", weighing->unusable);
     warn_of_weightless(warnings, query->weight, "no number", weighing->not_numbers);
     return CT_OK;
 }

@@ -45,6 +45,8 @@ static ct_status read_input(ct_selected *self, ct_reading reading, ct_batch_sink
                             ct_error *error)
 {
     const ct_query *query = &self->query;
+
+    /* A look-ahead that edits nothing adds only self times, once its survey is done. */
     bool passes_by = sink && query->omits_self && !self->ahead.edits;
     self->ahead.next = sink;
     self->filter.next = self->looks_ahead && !passes_by ? &self->ahead.sink : sink;
@@ -234,6 +236,8 @@ ct_status ct_open_selected(ct_selected *selected, ct_thread_source *input, const
     bool weighs = query->always_weighs || ct_must_weigh(input->head, query->weight);
     bool is_profile = ct_tree_measure(input->head).is_profile;
     bool filters = ct_selects_calls(asked);
+
+    /* Sums of a trace can be corrected as callees arrive. Weights and stated self times cannot. */
     bool looks_ahead = !query->is_for_sums || weighs || (filters && is_profile);
     *selected = (ct_selected){
         .source.read = read_selected,
@@ -258,6 +262,8 @@ ct_status ct_open_selected(ct_selected *selected, ct_thread_source *input, const
                   .args.heap = &scope->heap},
     };
     ct_scope_open(scope, matcher->heap);
+
+    /* Only a timeline shows counters, and sums and weights make none. */
     bool carries_counters = asked->since && !query->is_for_sums && !weighs;
     if (read_window(selected) && make_head(selected) &&
         (!carries_counters ||

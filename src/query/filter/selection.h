@@ -133,7 +133,7 @@ ct_status ct_filter_batch(ct_batch_sink *sink, const ct_batch *batch, ct_error *
 typedef struct ct_weighing {
     uint64_t nodes;
     uint64_t found;       /* those that have a number to weigh by */
-    uint64_t refused;     /* those of them where it is negative or not finite */
+    uint64_t unusable;    /* those of them where it is negative or not finite */
     uint64_t not_numbers; /* those that have some other value */
 } ct_weighing;
 

@@ -15,8 +15,7 @@
  *
  * A batch needs the calls in the order in which they began. But that is the order of their ids, so
  * each call goes straight to calls[id - 1]. This must predict links exactly as the packer does, in
- * core/store/packed. Every value is untrusted, so an id is checked before it is used as an index.
- */
+ * core/store/packed. Every value is untrusted, so an id is checked before it becomes an index. */
 #include "query/sources/packed_piece.h"
 
 /* Calls with one parent that have ended, while the parent has not. */

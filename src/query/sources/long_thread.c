@@ -146,8 +146,7 @@ static bool plan_stretches(thread_reader *work, ct_packed_frames blocks, const c
 
 /* ---- Making batches -------------------------------------------------------------------------- */
 
-/* Merges the stretch's open calls and skipped times, so that each skipped time follows its parent.
- */
+/* Merges the stretch's open calls and skipped times, so that each time follows its parent. */
 static void skip_stretch(const thread_reader *work, const stretch *own, worker *self, size_t count)
 {
     size_t open = own->first_open;

@@ -9,7 +9,9 @@
  *
  * Loading a piece chooses among three ways to read it:
  *   - A long thread is never held. long_thread.c decodes it anew for each reading.
- *   - A block in the builder's order is decoded straight into calls, by columns.c.
+ *   - A block in the builder's order is decoded straight into calls, by columns.c. That is the
+ *     order of every tree that calltree records or imports: ids count up as calls begin, and
+ * records stand as calls end.
  *   - Any other piece, and one whose records are needed, is unpacked into a small tree. */
 #include "core/base/error.h"
 #include "query/sources/packed_piece.h"
@@ -95,9 +97,8 @@ static ct_status load(ct_piece *piece, ct_error *error)
 
 /* ---- Parts ----------------------------------------------------------------------------------- */
 
-/* A piece begins at each block in which a thread begins. False means that the heap is out of
- * memory.
- */
+/* A piece begins at each block in which a thread begins. A part's last frame, the table of its
+ * threads, ends the last piece. False means that the heap is out of memory. */
 static bool list_pieces(const ct_packed_reader *self, ct_packed_frames frames, ct_part *part)
 {
     const ct_packed_frame *all = ct_all_frames(&self->contents).first;
