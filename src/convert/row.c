@@ -1,10 +1,13 @@
+/* Help for the formats that needs no table of them: matching a path with a format's extensions,
+ * finding a setting, and calling the caller's callbacks from one thread at a time. */
 #include "convert/row.h"
 
+#include "core/base/error.h"
 #include "core/base/value.h"
-#include "core/io/destination.h"
+#include "core/io/file.h"
 #include "text/slices.h"
 
-/* Takes the next of a format's extensions off `list`. */
+/* Takes the next extension off a list such as ".ct .calltree". */
 static bool next_extension(const char **list, ct_string *extension)
 {
     *list += strspn(*list, " ");
@@ -44,4 +47,36 @@ const char *ct_find_setting(const ct_setting *settings, size_t count, const char
         }
     }
     return NULL;
+}
+
+ct_observer ct_observer_of(ct_listener warnings, ct_progress progress)
+{
+    return (ct_observer){PTHREAD_MUTEX_INITIALIZER, warnings, .progress = progress};
+}
+
+void ct_observer_warn(ct_observer *observer, const ct_error *problem)
+{
+    if (observer && observer->warnings.report) {
+        pthread_mutex_lock(&observer->lock);
+        observer->warnings.report(observer->warnings.context, problem);
+        pthread_mutex_unlock(&observer->lock);
+    }
+}
+
+ct_status ct_observer_advance(ct_observer *observer, uint64_t amount, ct_error *error)
+{
+    if (!observer || !observer->progress.report) {
+        return CT_OK;
+    }
+    const ct_progress *progress = &observer->progress;
+    pthread_mutex_lock(&observer->lock);
+    observer->done += amount;
+    if (observer->total < observer->done) { /* a pipe, or a file that grows */
+        observer->total = 0;
+    }
+    bool is_cancelled = observer->is_cancelled ||
+                        !progress->report(progress->context, observer->done, observer->total);
+    observer->is_cancelled = is_cancelled;
+    pthread_mutex_unlock(&observer->lock);
+    return is_cancelled ? ct_fail(error, CT_ERR_CANCELLED, 0, "the work was cancelled") : CT_OK;
 }

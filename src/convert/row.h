@@ -1,8 +1,10 @@
-/* What a format tells the table about itself. */
+/* What the formats and their callers share: the description of a format, which is one *row* of the
+ * table in table.c, and the observer, through which an import or export reports to its caller. */
 #ifndef CT_CONVERT_ROW_H
 #define CT_CONVERT_ROW_H
 
 #include <calltree/convert.h>
+#include <pthread.h>
 
 struct ct_importer;
 struct ct_exporter;
@@ -10,7 +12,7 @@ struct ct_exporter;
 typedef struct ct_format_row {
     ct_format about;
 
-    /* Looks at the importer's `head`: CT_OK claims the input, and CT_ERR_FORMAT passes it on. */
+    /* Looks at the importer's `head`: CT_OK takes the input, and CT_ERR_FORMAT passes it on. */
     ct_status (*probe)(struct ct_importer *importer);
     /* Records the input in the importer's builder, which the caller then finishes. */
     ct_status (*read)(struct ct_importer *importer);
@@ -27,6 +29,12 @@ typedef struct ct_format_row {
     ct_encoding encoding; /* unless the options give one */
 } ct_format_row;
 
+/* Whether core/store loads a format that can be imported. */
+static inline bool ct_is_own_format(const ct_format_row *row)
+{
+    return !row->read;
+}
+
 /* Whether `name` is one of the format's extensions, without the dot. */
 bool ct_is_extension_of(const ct_format *format, const char *name);
 
@@ -36,5 +44,23 @@ size_t ct_extension_size(const ct_format *format, const char *path);
 
 /* The value of the last setting of that name, "" for a flag, or NULL. */
 const char *ct_find_setting(const ct_setting *settings, size_t count, const char *name);
+
+/* The caller's callbacks for warnings and progress, which the threads of one piece of work take
+ * turns to call. */
+typedef struct ct_observer {
+    pthread_mutex_t lock;
+    ct_listener warnings;
+    ct_progress progress;
+    uint64_t done;
+    uint64_t total; /* the work sets it; 0 if it is not known */
+    bool is_cancelled;
+} ct_observer;
+
+ct_observer ct_observer_of(ct_listener warnings, ct_progress progress);
+
+/* These accept a NULL observer. The second fails with CT_ERR_CANCELLED once the callback has asked
+ * to stop. */
+void ct_observer_warn(ct_observer *observer, const ct_error *problem);
+ct_status ct_observer_advance(ct_observer *observer, uint64_t amount, ct_error *error);
 
 #endif

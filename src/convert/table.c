@@ -1,3 +1,6 @@
+/* The table of formats, and the ways to find one in it: by position, by name, by a path's
+ * extension, or by one of its settings. Each format defines its own row, in its folder under
+ * formats/. */
 #include "convert/table.h"
 
 #include "convert/export/deliver.h"
@@ -7,7 +10,7 @@
 
 #include <stdio.h>
 
-/* The store knows these by their magic, and loads them. */
+/* calltree's own formats have no probe and no reader: core/store knows them by their magic. */
 static const ct_format_row plain = {
     .about = {"dftcgrp2", "calltree's own file", ".ct .calltree", true, true, NULL, 0},
     .prepare = ct_prepare_own_file,
@@ -82,7 +85,7 @@ const ct_format *ct_format_of_path(const char *path)
     return found;
 }
 
-static bool goes(const ct_format *format, bool for_export)
+static bool can_convert(const ct_format *format, bool for_export)
 {
     return for_export ? format->can_export : format->can_import;
 }
@@ -92,7 +95,7 @@ ct_format_list ct_list_formats(bool for_export)
     ct_format_list list = {""};
     for (size_t i = 0; i < CT_COUNT_OF(rows); i++) {
         size_t used = strlen(list.text);
-        if (goes(&rows[i]->about, for_export)) {
+        if (can_convert(&rows[i]->about, for_export)) {
             snprintf(list.text + used, sizeof list.text - used, "%s%s", used > 0 ? ", " : "",
                      rows[i]->about.name);
         }
@@ -105,7 +108,7 @@ ct_status ct_find_format(const char *name, bool for_export, const ct_format_row 
 {
     const ct_format *format = ct_format_named(name);
     *row = ct_row_of(format);
-    if (format && goes(format, for_export)) {
+    if (format && can_convert(format, for_export)) {
         return CT_OK;
     }
     const char *verb = for_export ? "write" : "read";

@@ -1,80 +1,63 @@
-#include "job/duplicates.h"
-
-#include "core/base/error.h"
+/* Makes a directory count each thing once. Its files may be copies, links, conversions, merges or
+ * selections of each other, or snapshots of one process. docs/ lists what becomes of each.
+ *
+ * Files are compared by their threads' fingerprints (fingerprints.c). Two threads can repeat each
+ * other only if they have one pid and tid, and do not differ in host, rank or process identity.
+ * Most directories have no such pair, and are settled by what the files' heads say. For a pair that
+ * is left, relate() decides from the calls whether the first thread lies WITHIN the second, is
+ * APART from it, or whether that is UNSURE. Then, with the least valuable input first:
+ *
+ *   1. An input is dropped if each of its threads lies within a thread of an input that is left.
+ *   2. If a thread of an input that is left may still repeat another, the directory is refused. */
 #include "core/base/sort.h"
-#include "core/io/destination.h"
-#include "core/io/path.h"
-
-#define DIGITS "0123456789"
+#include "job/job.h"
 
 enum {
     SECOND = 1000000000 /* a clock that shows more was hardly set to 0 for the run */
 };
 
-/* ---- Neighbours ------------------------------------------------------------------------------ */
-
-/* Prints in an order in which those to compare lie together. */
-typedef struct print_list {
-    ct_print *items;
-    size_t count;
-} print_list;
+/* ---- Which threads to compare ---------------------------------------------------------------- */
 
 static int compare_numbers(uint64_t a, uint64_t b)
 {
     return (a > b) - (a < b);
 }
 
-static int compare_prints(const void *a, const void *b)
+static int compare_fingerprints(const void *a, const void *b)
 {
-    const ct_print *first = a;
-    const ct_print *second = b;
+    const ct_fingerprint *first = a;
+    const ct_fingerprint *second = b;
     int order = compare_numbers(first->ids, second->ids);
     order = order ? order : compare_numbers(first->is_profile, second->is_profile);
     order = order ? order : compare_numbers(first->calls, second->calls);
     return order ? order : compare_numbers(first->input, second->input);
 }
 
-static bool sort_prints(ct_buffer *prints, print_list *all)
+/* Thousands of files may share a pid, as profiles without one do. So a thread is compared with all
+ * that share its ids only if it may be partial, and else only with those that have equal calls. */
+static bool is_worth_comparing(const ct_fingerprint *thread, const ct_fingerprint *other)
 {
-    *all = (print_list){ct_buffer_items(prints), prints->size / sizeof(ct_print)};
-    if (!ct_sort_items(all->items, all->count, sizeof(ct_print), compare_prints, prints->heap)) {
-        return false;
-    }
-    for (size_t i = 0, first = 0; i < all->count; i++) {
-        ct_print *print = &all->items[i];
-        first = print->ids == all->items[first].ids ? first : i;
-        print->is_odd = !print->is_read || print->selection != 0 || print->unfinished > 0 ||
-                        print->is_own_format || print->is_profile != all->items[first].is_profile;
-    }
-    return true;
+    return thread->ids == other->ids && (thread->may_be_partial || thread->calls == other->calls);
 }
 
-static bool is_near(const ct_print *print, const ct_print *other)
+/* The threads to compare with the one at `index` lie together: this finds the first of them. */
+static size_t first_to_compare(const ct_fingerprints *all, size_t index)
 {
-    return print->ids == other->ids && (print->is_odd || print->calls == other->calls);
-}
-
-/* Thousands of files may share a pid, so only an odd print is held against all of them. */
-static print_list neighbours_of(print_list all, const ct_print *print)
-{
-    size_t first = (size_t)(print - all.items);
-    size_t end = first;
-    while (first > 0 && is_near(print, &all.items[first - 1])) {
+    size_t first = index;
+    while (first > 0 && is_worth_comparing(&all->items[index], &all->items[first - 1])) {
         first--;
     }
-    while (end < all.count && is_near(print, &all.items[end])) {
-        end++;
-    }
-    return (print_list){all.items + first, end - first};
+    return first;
 }
 
+/* 0 means that a file does not say. */
 static bool may_be_equal(uint64_t a, uint64_t b)
 {
     return a == b || a == 0 || b == 0;
 }
 
 /* In calltree's own files, host 0 is a host like any other. */
-static bool may_be_one_thread(const ct_print *a, const ct_print *b)
+static bool may_be_one_thread(const ct_fingerprint *a, const ct_fingerprint *b)
 {
     bool is_same_host =
         a->is_own_format && b->is_own_format ? a->host == b->host : may_be_equal(a->host, b->host);
@@ -85,123 +68,61 @@ static bool may_be_one_thread(const ct_print *a, const ct_print *b)
            may_be_equal(a->identity, b->identity);
 }
 
-/* ---- A closer look --------------------------------------------------------------------------- */
-
-typedef struct second_look {
-    ct_buffer *prints;
-    pthread_mutex_t lock;
-} second_look;
-
-static ct_status retake(void *context, const ct_scanned *scanned, ct_error *error)
+/* It also leaves the fingerprints sorted, as ct_find_duplicates() needs them. */
+bool ct_find_doubts(ct_pass *pass, bool *is_in_doubt)
 {
-    second_look *look = context;
-    ct_buffer taken = {.heap = look->prints->heap};
-    ct_status status = ct_take_prints(scanned, true, &taken, error);
-    pthread_mutex_lock(&look->lock);
-    if (status == CT_OK && !ct_buffer_append(look->prints, taken.data, taken.size)) {
-        status = ct_heap_fail(taken.heap, error);
+    ct_fingerprints *all = &pass->spool.fingerprints;
+    if (!ct_sort_items(all->items, all->count, sizeof *all->items, compare_fingerprints,
+                       &pass->job->scope.heap)) {
+        return false;
     }
-    pthread_mutex_unlock(&look->lock);
-    ct_buffer_free(&taken);
-    return status;
-}
-
-static void forget(void *context, size_t input)
-{
-    ct_forget_prints(((second_look *)context)->prints, input);
-}
-
-static void find_doubts(print_list all, bool *is_in_doubt)
-{
-    for (size_t i = 0; i < all.count; i++) {
-        const ct_print *print = &all.items[i];
-        print_list near = neighbours_of(all, print);
-        for (const ct_print *other = near.items; other < near.items + near.count; other++) {
-            if ((!print->is_read || print->calls == other->calls) &&
-                may_be_one_thread(print, other)) {
-                is_in_doubt[print->input] = true;
-                is_in_doubt[other->input] = true;
+    bool has_doubts = false;
+    for (size_t i = 0, first_of_ids = 0; i < all->count; i++) {
+        ct_fingerprint *thread = &all->items[i];
+        first_of_ids = thread->ids == all->items[first_of_ids].ids ? first_of_ids : i;
+        thread->may_be_partial = thread->depth == CT_READ_HEAD || thread->selection != 0 ||
+                                 thread->unfinished > 0 || thread->is_own_format ||
+                                 thread->is_profile != all->items[first_of_ids].is_profile;
+        for (size_t k = first_to_compare(all, i);
+             k < all->count && is_worth_comparing(thread, &all->items[k]); k++) {
+            const ct_fingerprint *other = &all->items[k];
+            if ((thread->depth == CT_READ_HEAD || thread->calls == other->calls) &&
+                may_be_one_thread(thread, other)) {
+                is_in_doubt[thread->input] = thread->depth != CT_READ_ARGS;
+                is_in_doubt[other->input] = other->depth != CT_READ_ARGS;
+                has_doubts |= is_in_doubt[thread->input] || is_in_doubt[other->input];
             }
         }
     }
-}
-
-/* The first reading has given the warnings and the progress. */
-static ct_status read_again(ct_scan scan, const bool *is_in_doubt, ct_buffer *prints,
-                            ct_error *error)
-{
-    second_look look = {prints, PTHREAD_MUTEX_INITIALIZER};
-    ct_observer deaf;
-    ct_observer_open(&deaf, (ct_listener){0}, (ct_progress){0}, 0);
-    ct_piece_options pieces = *scan.request.pieces;
-    pieces.wants = (ct_scan_options){0};
-    size_t end = scan.request.index + scan.count;
-    scan.request.pieces = &pieces;
-    scan.request.observer = &deaf;
-    scan.handle = retake;
-    scan.forget = forget;
-    scan.context = &look;
-    ct_status status = CT_OK;
-    while (scan.request.index < end && status == CT_OK) {
-        scan.count = 0;
-        for (size_t i = scan.request.index; i < end && is_in_doubt[i]; i++) {
-            scan.count++;
-        }
-        status = scan.count > 0 ? ct_run_scan(&scan, &(uint64_t){0}, error) : CT_OK;
-        scan.request.index += scan.count + 1;
-    }
-    ct_observer_close(&deaf);
-    pthread_mutex_destroy(&look.lock);
-    return status;
-}
-
-ct_status ct_look_closer(const ct_scan *scan, ct_buffer *prints, ct_error *error)
-{
-    size_t size = ct_inputs_count(scan->request.inputs) * sizeof(bool);
-    bool *is_in_doubt = ct_heap_allocate_zeroed(prints->heap, size);
-    print_list all;
-    if (!is_in_doubt || !sort_prints(prints, &all)) {
-        ct_heap_release(prints->heap, is_in_doubt, size);
-        return ct_heap_fail(prints->heap, error);
-    }
-    find_doubts(all, is_in_doubt);
-    size_t kept = 0;
-    for (size_t i = 0; i < all.count; i++) {
-        uint64_t input = all.items[i].input;
-        all.items[kept] = all.items[i];
-        kept += input - scan->request.index < scan->count && !is_in_doubt[input];
-    }
-    prints->size = kept * sizeof(ct_print);
-    ct_status status = read_again(*scan, is_in_doubt, prints, error);
-    ct_heap_release(prints->heap, is_in_doubt, size);
-    return status;
+    return has_doubts;
 }
 
 /* ---- Two threads ----------------------------------------------------------------------------- */
 
-/* Where the calls of one thread stand to those of another that may be the same. */
+/* Where the calls of a thread `a` stand to those of a thread `b` that may be the same. */
 typedef enum relation {
     APART,
     WITHIN,
     UNSURE
 } relation;
 
-/* One input. */
-typedef struct holder {
+typedef struct compared_input {
     const char *path;
-    const ct_print *sample; /* any of its prints, or NULL */
-    size_t count;           /* of them */
-    size_t twin;            /* an input that has some of its calls */
-    bool yields;
-} holder;
+    bool is_output;
+    CT_ARRAY(size_t) threads;     /* the positions of its fingerprints */
+    const ct_fingerprint *sample; /* any of those, or NULL */
+    size_t twin;                  /* an input that has some of its calls */
+} compared_input;
 
-typedef struct judge {
-    print_list all;
-    holder *holders;
-    ct_sort_entry *order; /* the prints, with the inputs that are the first to go first */
-    size_t *claimants;    /* for each print, the latest input whose thread it matched, plus one */
+typedef struct comparison {
+    ct_scope scope;
+    const ct_fingerprints *all;
+    compared_input *inputs;
+    size_t input_count;
     bool *is_duplicate;
-} judge;
+    CT_ARRAY(ct_sort_entry) order; /* the inputs that have threads, the least valuable first */
+    size_t *matched_by; /* for each fingerprint: the latest input that has matched it, plus one */
+} comparison;
 
 /* As "rank0/cpu.folded" and "rank12/cpu.folded" do. */
 static bool differ_only_in_numbers(const char *a, const char *b)
@@ -209,90 +130,87 @@ static bool differ_only_in_numbers(const char *a, const char *b)
     const bool differ = strcmp(a, b) != 0;
     while (*a != '\0' && (*a == *b || (ct_is_digit(*a) && ct_is_digit(*b)))) {
         bool is_number = ct_is_digit(*a);
-        a += is_number ? strspn(a, DIGITS) : 1;
-        b += is_number ? strspn(b, DIGITS) : 1;
+        a += is_number ? strspn(a, CT_DIGITS) : 1;
+        b += is_number ? strspn(b, CT_DIGITS) : 1;
     }
     return differ && *a == *b;
 }
 
-/* Two ranks may well have equal profiles, so the files must tell. */
-static relation relate_equal_profiles(const holder *a, const holder *b)
+/* Two ranks may well have equal profiles, so the files must tell whether one is a copy. */
+static relation relate_equal_profiles(const compared_input *a, const compared_input *b)
 {
     if (differ_only_in_numbers(a->path, b->path)) {
         return APART;
     }
-    bool is_copy = a->sample->format != b->sample->format || a->count != b->count || a->yields ||
+    bool is_copy = a->sample->format != b->sample->format || a->threads.count != b->threads.count ||
+                   a->is_output ||
                    ct_string_equal(ct_path_without_gz(a->path), ct_path_without_gz(b->path)) ||
                    ct_paths_are_one_file(a->path, b->path);
     return is_copy ? WITHIN : UNSURE;
 }
 
-/* A conversion may have left the args out, and one to another tool's format may change them. */
-static relation relate_equals(const judge *work, const ct_print *a, const ct_print *b)
+/* The calls are equal. A conversion may have left the args out, and one to another tool's format
+ * may have changed them. */
+static relation relate_equals(const comparison *work, const ct_fingerprint *a,
+                              const ct_fingerprint *b)
 {
-    if (a->args != b->args && a->args != 0 && a->source == b->source) {
+    bool has_other_args = a->args != 0 && a->args != b->args;
+    if (has_other_args && a->source == b->source) {
         return APART;
     }
     if (a->is_profile) {
-        return relate_equal_profiles(&work->holders[a->input], &work->holders[b->input]);
+        return relate_equal_profiles(&work->inputs[a->input], &work->inputs[b->input]);
     }
-    if (a->args != b->args && a->args != 0) {
+    if (has_other_args) {
         return b->args == 0 ? APART : UNSURE;
     }
     return WITHIN;
 }
 
-static bool overlap(const ct_print *a, const ct_print *b)
+static relation relate_by_overlap(const ct_fingerprint *a, const ct_fingerprint *b)
 {
-    return a->is_profile || b->is_profile || (a->first < b->last && b->first < a->last);
+    return a->is_profile || b->is_profile || (a->first < b->last && b->first < a->last) ? UNSURE
+                                                                                        : APART;
+}
+
+static bool lies_inside(const ct_fingerprint *a, const ct_fingerprint *b)
+{
+    return b->first <= a->first && a->last <= b->last;
 }
 
 /* `a` says that it is a selection, and `b` is not the same selection of something else. */
-static relation relate_selection(const ct_print *a, const ct_print *b)
+static relation relate_selection(const ct_fingerprint *a, const ct_fingerprint *b)
 {
-    bool is_inside = a->is_profile ? a->ids != 0 || !b->is_profile
-                                   : !b->is_profile && b->first <= a->first && a->last <= b->last;
-    if (is_inside && b->selection == 0) {
-        return WITHIN;
-    }
-    return overlap(a, b) ? UNSURE : APART;
+    bool may_be_source =
+        a->is_profile ? a->ids != 0 || !b->is_profile : !b->is_profile && lies_inside(a, b);
+    return may_be_source && b->selection == 0 ? WITHIN : relate_by_overlap(a, b);
 }
 
-static bool has_gone_less_far(const ct_print *a, const ct_print *b)
+/* Two traces whose calls differ. */
+static relation relate_traces(const ct_fingerprint *a, const ct_fingerprint *b)
 {
-    int order = compare_numbers(a->count - a->unfinished, b->count - b->unfinished);
-    return order != 0 ? order < 0 : a->last <= b->last;
-}
-
-static bool may_be_rounded(const ct_print *a, const ct_print *b)
-{
-    return a->step > b->step && a->count == b->count &&
-           (uint64_t)b->first - (uint64_t)a->first < a->step &&
-           (uint64_t)b->last - (uint64_t)a->last < a->step;
-}
-
-/* Before 1.2.0, a stored selection did not say that it was one. */
-static bool may_be_old_selection(const ct_print *a, const ct_print *b)
-{
-    return a->is_own_format && a->source == b->source && a->selection == 0 && b->selection == 0 &&
-           a->count < b->count && a->first > SECOND && b->first <= a->first && a->last <= b->last;
-}
-
-/* An earlier snapshot of a thread begins as the later one does. */
-static relation relate_traces(const ct_print *a, const ct_print *b)
-{
-    bool is_earlier = a->opening == b->opening && has_gone_less_far(a, b);
-    if (a->identity != 0 && b->identity != 0) {
-        if (is_earlier && (a->unfinished > 0 || a->first > SECOND)) {
-            return WITHIN;
-        }
-        return overlap(a, b) ? UNSURE : APART;
+    /* An earlier snapshot of a thread begins as the later one does, and has finished fewer calls.
+     */
+    int progress = compare_numbers(a->count - a->unfinished, b->count - b->unfinished);
+    bool is_earlier =
+        a->opening == b->opening && (progress != 0 ? progress < 0 : a->last <= b->last);
+    if (a->identity != 0 && b->identity != 0) { /* they are known to be one process */
+        return is_earlier && (a->unfinished > 0 || a->first > SECOND) ? WITHIN
+                                                                      : relate_by_overlap(a, b);
     }
     bool may_be_snapshot = is_earlier && a->unfinished > 0 && a->first != 0;
-    return may_be_snapshot || may_be_rounded(a, b) || may_be_old_selection(a, b) ? UNSURE : APART;
+    bool may_be_rounded = a->step > b->step && a->count == b->count &&
+                          (uint64_t)b->first - (uint64_t)a->first < a->step &&
+                          (uint64_t)b->last - (uint64_t)a->last < a->step;
+
+    /* Before 1.2.0, a stored selection did not say that it was one. */
+    bool may_be_old_selection = a->is_own_format && a->source == b->source && a->selection == 0 &&
+                                b->selection == 0 && a->count < b->count && a->first > SECOND &&
+                                lies_inside(a, b);
+    return may_be_snapshot || may_be_rounded || may_be_old_selection ? UNSURE : APART;
 }
 
-static relation relate(const judge *work, const ct_print *a, const ct_print *b)
+static relation relate(const comparison *work, const ct_fingerprint *a, const ct_fingerprint *b)
 {
     if (work->is_duplicate[b->input] || !may_be_one_thread(a, b)) {
         return APART;
@@ -300,7 +218,7 @@ static relation relate(const judge *work, const ct_print *a, const ct_print *b)
     if (a->is_profile == b->is_profile && a->calls == b->calls) {
         return relate_equals(work, a, b);
     }
-    if (a->is_profile && !b->is_profile && a->paths == b->paths) {
+    if (a->is_profile && !b->is_profile && a->paths == b->paths) { /* it was made of that trace */
         return WITHIN;
     }
     if (a->selection != 0 && a->selection != b->selection) {
@@ -314,63 +232,64 @@ static relation relate(const judge *work, const ct_print *a, const ct_print *b)
 
 /* ---- The inputs ------------------------------------------------------------------------------ */
 
-/* Sources stay rather than their selection, merge or conversion, and else the first in the list. */
-static uint64_t worth_of(const holder *input)
+/* The least valuable input is the one that the output will replace; then a selection; then the one
+ * with more threads, as a merge has; and then one in calltree's own format. So sources stay, and
+ * what was made of them goes, unless it holds more than they do. */
+static uint64_t value_of(const compared_input *input)
 {
-    uint64_t worth = !input->yields;
-    worth = worth << 1 | (input->sample->selection == 0);
-    worth = worth << 32 | (uint32_t)~input->count;
-    return worth << 1 | !input->sample->is_own_format;
+    uint64_t value = !input->is_output;
+    value = value << 1 | (input->sample->selection == 0);
+    value = value << 32 | (uint32_t)~input->threads.count;
+    return value << 1 | !input->sample->is_own_format;
 }
 
-static bool is_of_later_input(const void *prints, size_t a, size_t b)
+static bool order_inputs(comparison *work, const ct_pass *pass)
 {
-    return ((const ct_print *)prints)[a].input > ((const ct_print *)prints)[b].input;
+    ct_heap *heap = &work->scope.heap;
+    for (size_t i = 0; i < work->all->count; i++) {
+        compared_input *input = &work->inputs[work->all->items[i].input];
+        input->sample = &work->all->items[i];
+        (void)CT_APPEND(heap, &input->threads, i);
+    }
+    for (size_t i = work->input_count; i-- > 0;) { /* among equals, the first in the list stays */
+        compared_input *input = &work->inputs[i];
+        input->path = ct_inputs_path(pass->inputs, i);
+        input->is_output =
+            pass->replaces_input && ct_paths_are_one_file(input->path, pass->job->output);
+        if (input->sample) {
+            (void)CT_APPEND(heap, &work->order, (ct_sort_entry){value_of(input), i});
+        }
+    }
+    return ct_scope_is_ok(&work->scope) &&
+           ct_sort_entries(work->order.items, work->order.count, NULL, NULL, heap);
 }
 
-static bool list_holders(judge *work, const ct_inputs *inputs, const char *yielding, ct_heap *heap)
+/* Finds a thread that has the calls of the one at `index` or, unless it `must_be_sure`, that may
+ * have some. Each of a file's equal profiles needs a twin of its own. */
+static const ct_fingerprint *find_twin(comparison *work, size_t index, bool must_be_sure)
 {
-    for (size_t i = 0; i < ct_inputs_count(inputs); i++) {
-        const char *path = ct_inputs_path(inputs, i);
-        work->holders[i] =
-            (holder){path, .yields = yielding && ct_paths_are_one_file(path, yielding)};
-    }
-    const ct_print *prints = work->all.items;
-    for (size_t i = 0; i < work->all.count; i++) {
-        work->holders[prints[i].input].sample = &prints[i];
-        work->holders[prints[i].input].count++;
-    }
-    for (size_t i = 0; i < work->all.count; i++) {
-        work->order[i] = (ct_sort_entry){worth_of(&work->holders[prints[i].input]), i};
-        work->claimants[i] = 0;
-    }
-    return ct_sort_entries(work->order, work->all.count, is_of_later_input, prints, heap);
-}
-
-/* Finds a thread that has this one's calls or, unless it `must_be_sure`, may have some. Each of a
- * file's equal profiles needs a twin of its own. */
-static const ct_print *find_twin(judge *work, const ct_print *print, bool must_be_sure)
-{
-    print_list near = neighbours_of(work->all, print);
-    for (const ct_print *other = near.items; other < near.items + near.count; other++) {
-        size_t *claimant = &work->claimants[other - work->all.items];
-        bool is_claimed = must_be_sure && other->is_profile && *claimant == print->input + 1;
-        relation found = is_claimed ? APART : relate(work, print, other);
+    const ct_fingerprints *all = work->all;
+    const ct_fingerprint *thread = &all->items[index];
+    for (size_t k = first_to_compare(all, index);
+         k < all->count && is_worth_comparing(thread, &all->items[k]); k++) {
+        const ct_fingerprint *other = &all->items[k];
+        bool is_used =
+            must_be_sure && other->is_profile && work->matched_by[k] == thread->input + 1;
+        relation found = is_used ? APART : relate(work, thread, other);
         if (found == WITHIN || (found == UNSURE && !must_be_sure)) {
-            *claimant = (size_t)print->input + 1;
+            work->matched_by[k] = (size_t)thread->input + 1;
             return other;
         }
     }
     return NULL;
 }
 
-/* Of the input whose prints begin at `first` in the order, counts those that have a twin. */
-static size_t count_twins(judge *work, size_t first, bool must_be_sure)
+/* Counts the threads of an input that have a twin, and notes the input of the first twin. */
+static size_t count_twins(comparison *work, compared_input *input, bool must_be_sure)
 {
-    holder *input = &work->holders[work->all.items[work->order[first].item].input];
     size_t count = 0;
-    for (size_t i = first; i < first + input->count; i++) {
-        const ct_print *twin = find_twin(work, &work->all.items[work->order[i].item], must_be_sure);
+    for (size_t i = 0; i < input->threads.count; i++) {
+        const ct_fingerprint *twin = find_twin(work, input->threads.items[i], must_be_sure);
         if (twin && count++ == 0) {
             input->twin = (size_t)twin->input;
         }
@@ -378,120 +297,104 @@ static size_t count_twins(judge *work, size_t first, bool must_be_sure)
     return count;
 }
 
-static ct_status refuse(const holder *a, const holder *b, const char *doubt, ct_error *error)
+static bool refuse(comparison *work, const compared_input *a, const compared_input *b,
+                   const char *reason)
 {
-    return ct_fail(error, CT_ERR_ARGUMENT, 0,
-                   "%s and %s %s; take one out of the directory, or name the files one by one to "
-                   "count both",
-                   a->path, b->path, doubt);
+    return ct_scope_fail(
+        &work->scope, CT_ERR_ARGUMENT, 0,
+        "%s and %s may hold the same calls%s; take one out of the directory, or name the "
+        "files one by one to count both",
+        a->path, b->path, reason);
 }
 
-/* A merge stands for its sources if it holds more than they do, since it is tried first. */
-static void drop_duplicates(judge *work)
+/* Two profiles of another tool may well have an idle thread in common, so those are refused only if
+ * every thread has a twin. */
+static bool check_overlaps(comparison *work)
 {
-    for (size_t first = 0; first < work->all.count;) {
-        size_t index = (size_t)work->all.items[work->order[first].item].input;
-        work->is_duplicate[index] = count_twins(work, first, true) == work->holders[index].count;
-        first += work->holders[index].count;
-    }
-}
-
-/* Two profiles of another tool may well have an idle thread in common. */
-static ct_status check_overlaps(judge *work, ct_error *error)
-{
-    for (size_t first = 0; first < work->all.count;) {
-        const ct_print *print = &work->all.items[work->order[first].item];
-        const holder *input = &work->holders[print->input];
-        size_t count = work->is_duplicate[print->input] ? 0 : count_twins(work, first, false);
-        const holder *twin = &work->holders[input->twin];
-        if (count > 0 && (count == input->count || !print->is_profile || print->is_own_format ||
-                          print->format != twin->sample->format)) {
-            return refuse(input, twin, "may hold the same calls", error);
+    for (size_t i = 0; i < work->order.count; i++) {
+        compared_input *input = &work->inputs[work->order.items[i].item];
+        const ct_fingerprint *sample = input->sample;
+        size_t count = work->is_duplicate[sample->input] ? 0 : count_twins(work, input, false);
+        const compared_input *twin = &work->inputs[input->twin];
+        if (count > 0 && (count == input->threads.count || !sample->is_profile ||
+                          sample->is_own_format || sample->format != twin->sample->format)) {
+            return refuse(work, input, twin, "");
         }
-        first += input->count;
     }
-    return CT_OK;
+    return true;
 }
 
-/* Folded stacks have no ids and say nothing of their origin, but their sum shows. */
-static ct_status check_sum(const judge *work, ct_error *error)
+/* Folded stacks have no ids and say nothing of their origin. But if one file is the sum of all the
+ * others, its hash is half of the sum of all hashes. */
+static bool check_sum(comparison *work)
 {
-    const ct_print *prints = work->all.items;
+    const ct_fingerprint *all = work->all->items;
     uint64_t sum = 0;
     size_t end = 0;
     size_t count = 0;
-    for (; end < work->all.count && prints[end].ids == 0; end++) {
-        bool counts = prints[end].is_profile && !work->is_duplicate[prints[end].input];
-        sum += counts ? prints[end].paths : 0;
+    for (; end < work->all->count && all[end].ids == 0; end++) {
+        bool counts = all[end].is_profile && !work->is_duplicate[all[end].input];
+        sum += counts ? all[end].paths : 0;
         count += counts;
     }
     for (size_t i = 0; i < end && count > 2; i++) {
-        const holder *input = &work->holders[prints[i].input];
-        const holder *other = &work->holders[prints[i == 0].input];
-        if (sum != 0 && 2 * prints[i].paths == sum && !work->is_duplicate[prints[i].input] &&
+        const compared_input *input = &work->inputs[all[i].input];
+        const compared_input *other = &work->inputs[all[i == 0 ? 1 : 0].input];
+        if (sum != 0 && 2 * all[i].paths == sum && !work->is_duplicate[all[i].input] &&
             input != other && !differ_only_in_numbers(input->path, other->path)) {
-            return refuse(input, other,
-                          "may hold the same calls, as the first is the sum of all others", error);
+            return refuse(work, input, other, ", as the first is the sum of all others");
         }
     }
-    return CT_OK;
+    return true;
 }
 
 /* timemory writes a file for each thing that it measures, and wall and CPU time share a unit. */
-static ct_status check_weights(const judge *work, size_t input_count, ct_error *error)
+static bool check_weights(comparison *work)
 {
-    const holder *first = NULL;
-    for (size_t i = 0; i < input_count; i++) {
-        const holder *input = &work->holders[i];
+    const compared_input *first = NULL;
+    for (size_t i = 0; i < work->input_count; i++) {
+        const compared_input *input = &work->inputs[i];
         if (!input->sample || input->sample->weight == 0 || work->is_duplicate[i]) {
             continue;
         }
         first = first ? first : input;
         if (input->sample->weight != first->sample->weight) {
-            return ct_fail(error, CT_ERR_ARGUMENT, 0,
-                           "%s and %s weigh different things, which do not add up; --weight picks "
-                           "one",
-                           first->path, input->path);
+            return ct_scope_fail(
+                &work->scope, CT_ERR_ARGUMENT, 0,
+                "%s and %s weigh different things, which do not add up; --weight picks one",
+                first->path, input->path);
         }
     }
-    return CT_OK;
+    return true;
 }
 
-static ct_status judge_inputs(judge *work, size_t input_count, const ct_listener *warnings,
-                              ct_error *error)
+bool ct_find_duplicates(ct_pass *pass, bool *is_duplicate, const ct_listener *warnings)
 {
-    drop_duplicates(work);
-    for (size_t i = 0; i < input_count; i++) {
-        const holder *input = &work->holders[i];
-        if (work->is_duplicate[i]) {
-            ct_warn(warnings, CT_ERR_ARGUMENT, 0, "skipped %s: it repeats the calls of %s",
-                    input->path, work->holders[input->twin].path);
+    ct_job *job = pass->job;
+    comparison work = {.all = &pass->spool.fingerprints,
+                       .input_count = pass->inputs->listed.count,
+                       .is_duplicate = is_duplicate};
+    ct_scope_open(&work.scope, &job->heap);
+    work.inputs = ct_scope_allocate(&work.scope, work.input_count, sizeof *work.inputs);
+    work.matched_by = ct_scope_allocate(&work.scope, work.all->count, sizeof *work.matched_by);
+    const char *lost = NULL;
+    if (work.inputs && work.matched_by && order_inputs(&work, pass)) {
+        for (size_t i = 0; i < work.order.count; i++) {
+            size_t index = work.order.items[i].item;
+            is_duplicate[index] =
+                count_twins(&work, &work.inputs[index], true) == work.inputs[index].threads.count;
         }
+        for (size_t i = 0; i < work.input_count; i++) {
+            const compared_input *input = &work.inputs[i];
+            if (is_duplicate[i]) {
+                ct_warn(warnings, CT_ERR_ARGUMENT, 0, "skipped %s: it repeats the calls of %s",
+                        input->path, work.inputs[input->twin].path);
+            } else if (input->is_output && !lost) {
+                lost = input->path;
+            }
+        }
+        (void)(check_weights(&work) && check_overlaps(&work) && check_sum(&work));
     }
-    ct_status status = check_weights(work, input_count, error);
-    status = status == CT_OK ? check_overlaps(work, error) : status;
-    return status == CT_OK ? check_sum(work, error) : status;
-}
-
-ct_status ct_find_duplicates(const ct_inputs *inputs, ct_buffer *prints, const char *yielding,
-                             bool *is_duplicate, const ct_listener *warnings, ct_error *error)
-{
-    size_t count = prints->size / sizeof(ct_print);
-    if (count == 0) {
-        return CT_OK;
-    }
-    ct_arena arena = {.heap = prints->heap};
-    judge work = {
-        .holders = ct_arena_allocate(&arena, ct_inputs_count(inputs) * sizeof(holder)),
-        .order = ct_arena_allocate(&arena, count * sizeof(ct_sort_entry)),
-        .claimants = ct_arena_allocate(&arena, count * sizeof(size_t)),
-    };
-    work.is_duplicate = is_duplicate;
-    bool has_memory = work.holders && work.order && work.claimants &&
-                      sort_prints(prints, &work.all) &&
-                      list_holders(&work, inputs, yielding, arena.heap);
-    ct_status status = has_memory ? judge_inputs(&work, ct_inputs_count(inputs), warnings, error)
-                                  : ct_heap_fail(arena.heap, error);
-    ct_arena_free(&arena);
-    return status;
+    return ct_job_check(job, ct_scope_close(&work.scope, &job->scope.error)) &&
+           (!lost || ct_fail_lost_input(job, lost));
 }

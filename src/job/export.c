@@ -1,107 +1,116 @@
-/* Exporting a job. A packed file of several inputs gets a part for each, which needs no merge; any
- * other output is written from the pass's source. */
-#include "convert/export.h"
-#include "core/base/error.h"
-#include "core/io/destination.h"
-#include "core/io/path.h"
-#include "core/store/packed/packed.h"
-#include "job/output.h"
-#include "job/pass.h"
-#include "query/filter/describe.h"
+/* A job whose result is all of its selected calls: as a file in any format, or as one tree. Both
+ * merge the inputs into one source and read that. Two outputs have a shorter way. A packed file of
+ * several inputs gets a part for each, with no merging of calls, and a crew of MPI ranks writes a
+ * plain file from where the calls are.
+ *
+ * The checks of an output are here too, which reports use as well. */
+#include "convert/export/deliver.h"
+#include "core/io/output.h"
+#include "core/record/builder.h"
+#include "core/store/store.h"
+#include "job/job.h"
 
-typedef struct exporting {
-    ct_job job;
-    ct_pass pass;
-    ct_export_options options;
-} exporting;
+/* ---- Checking the output --------------------------------------------------------------------- */
 
-static ct_status write_parts(void *context, ct_sink *sink, ct_error *error)
+/* The output is this input. Only calltree's own formats can keep all of a file. A file of a
+ * directory may still be replaced if the other files have its calls, which shows only later. */
+static bool check_replaced_input(ct_pass *pass, size_t index, const ct_format_row *format,
+                                 bool keeps_everything)
 {
-    exporting *work = context;
-    const ct_pass *pass = &work->pass;
-    const ct_spooled *const *records = ct_buffer_items(&pass->spool.firsts);
-    ct_observer observer;
-    ct_observer_open(&observer, (ct_listener){0}, work->options.progress, pass->merged.part_count);
-    ct_packed_file file;
-    ct_status status = ct_packed_file_open(&file, sink, &work->job.budget, error);
-    for (size_t i = 0; i < pass->merged.part_count && status == CT_OK; i++) {
-        ct_part_place place = pass->merged.parts[i];
-        status = records[i]->is_newly_packed
-                     ? ct_copy_frames(place.reader, &file.sink, error)
-                     : ct_pack_place(place, &pass->pieces, &work->options.save, &file.sink, error);
-        status = status == CT_OK ? ct_observer_advance(&observer, 1, error) : status;
+    ct_job *job = pass->job;
+    const ct_listed_input *input = &pass->inputs->listed.items[index];
+    const char *name = ct_inputs_path(pass->inputs, index);
+    if (!input->is_rereadable) { /* a look at its format would use it up */
+        return ct_fail_lost_input(job, name);
     }
-    ct_observer_close(&observer);
-    return ct_packed_file_close(&file, status, error);
+    const ct_format_row *found = NULL;
+    if (!ct_job_check(job, ct_peek_format(pass->inputs, index, &job->options.import, &found,
+                                          &job->scope.error))) {
+        return false;
+    }
+    bool keeps_format = found == format && input->path_count == 1;
+    if (!found || (keeps_format && keeps_everything && ct_is_own_format(found))) {
+        return true;
+    }
+    pass->replaces_input = keeps_format && input->is_unasked;
+    return pass->replaces_input || ct_fail_lost_input(job, name);
 }
 
-static bool keeps_sections(const exporting *work)
+bool ct_check_output(ct_pass *pass, const ct_format_row *format, bool keeps_everything)
 {
-    const ct_query *query = &work->pass.query;
-    return !work->options.omit_args && !query->weight && !ct_selects_anything(&query->selection);
+    ct_job *job = pass->job;
+    const ct_inputs *inputs = pass->inputs;
+    for (size_t i = 0; i < inputs->listed.count; i++) {
+        const ct_listed_input *input = &inputs->listed.items[i];
+        for (size_t k = 0; k < input->path_count; k++) {
+            if (ct_paths_are_one_file(job->output, inputs->paths.items[input->first_path + k]) &&
+                !check_replaced_input(pass, i, format, keeps_everything)) {
+                return false;
+            }
+        }
+    }
+
+    /* A named pipe is not tried, since closing it would end its reader's input. */
+    if (ct_path_is_stream(job->output) || (job->options.crew && !job->options.crew->leads)) {
+        return true;
+    }
+    ct_output trial;
+    ct_status status = ct_output_open(&trial, job->output, &job->scope.error);
+    ct_output_close(&trial, CT_ERR_CANCELLED, false, NULL);
+    return ct_job_check(job, ct_error_name_path(&job->scope.error, status, job->output));
 }
 
-/* A lone input is one part anyway, and may have all of the threads. */
-static bool writes_parts(const exporting *work, const ct_format *format)
+/* ---- Exporting ------------------------------------------------------------------------------- */
+
+static bool export_parts(ct_pass *pass, const ct_export_options *options, ct_save_options save)
 {
-    return format == ct_format_named("packed") && work->options.save.encoding == CT_ENCODING_AUTO &&
-           keeps_sections(work) && !work->job.options.unit &&
-           ct_inputs_count(work->pass.inputs) > 1;
+    ct_job *job = pass->job;
+    if (!ct_merge_pass(pass, (ct_keeping){.packs = true, .level = save.level})) {
+        return false;
+    }
+    ct_parts_writing parts = {pass, options->save,
+                              ct_observer_of((ct_listener){0}, options->progress)};
+    parts.progress.total = pass->spool.parts.count;
+    ct_saving saving = {ct_write_spooled_parts,   &parts, &job->budget, save, job->output,
+                        .is_packed_already = true};
+    return ct_job_check(job, ct_save_content(&saving, &job->scope.error));
 }
 
-static bool writes_plain_file(const exporting *work, const char *path, const ct_format *format)
+static bool is_plain(ct_encoding asked, const char *path)
 {
-    ct_chosen_encoding encoding = ct_choose_encoding(work->options.save.encoding, path);
-    ct_chosen_encoding named = ct_choose_encoding(CT_ENCODING_AUTO, path);
-    return format == ct_format_named("dftcgrp2") && keeps_sections(work) && !encoding.is_packed &&
-           !encoding.is_gzipped && !named.is_packed && !named.is_gzipped &&
-           !ct_path_is_stream(path);
+    ct_chosen_encoding encoding = ct_choose_encoding(asked, path);
+    return !encoding.is_packed && !encoding.is_gzipped;
 }
 
-static ct_status check_output(exporting *work, const char *path, const ct_format *format,
-                              ct_error *error)
+static bool export_job(ct_job *job, const ct_export_options *options)
 {
-    const ct_job_options *options = &work->job.options;
-    ct_output_plan output = {path, format,
-                             .keeps_everything = keeps_sections(work) && !options->unit &&
-                                                 !options->import.load.salvage};
-    ct_status status = ct_check_output(&work->job, work->pass.inputs, &output, error);
-    work->pass.replaced = output.may_be_earlier_result ? path : NULL;
-    return status;
-}
-
-static ct_status export_job(exporting *work, const char *path, ct_error *error)
-{
-    ct_pass *pass = &work->pass;
+    ct_pass *pass = &job->passes[0];
+    const char *path = job->output;
     const ct_format_row *row = NULL;
-    ct_status status = ct_check_export(path, &work->options, &row, error);
-    if (status == CT_OK) {
-        status = check_output(work, path, &row->about, error);
+    bool keeps_sections =
+        !options->omit_args && !pass->query.weight && !ct_selects_anything(&pass->query.selection);
+    bool keeps_everything =
+        keeps_sections && !job->options.unit && !job->options.import.load.salvage;
+    if (!ct_job_check(job, ct_check_export(path, options, &row, &job->scope.error)) ||
+        !ct_check_output(pass, row, keeps_everything)) {
+        return false;
     }
-    if (status == CT_OK) {
-        status = ct_try_output(&work->job, path, error);
+    pass->pieces.wants.limits_args = options->omit_args;
+    ct_save_options save = ct_save_options_for(row, options->save, path);
+
+    /* A lone input is one part anyway, and is packed best on all of the threads. */
+    if (row->encoding == CT_ENCODING_PACKED && options->save.encoding == CT_ENCODING_AUTO &&
+        keeps_sections && !job->options.unit && pass->inputs->listed.count > 1) {
+        return export_parts(pass, options, save);
     }
-    if (status != CT_OK) {
-        return status;
+    if (&row->about == ct_format_named("dftcgrp2") && keeps_sections &&
+        is_plain(save.encoding, path) && is_plain(CT_ENCODING_AUTO, path) &&
+        !ct_path_is_stream(path)) {
+        job->plain_output = &options->save;
     }
-    bool has_parts = writes_parts(work, &row->about);
-    if (has_parts) {
-        pass->keeping.packs = true;
-        pass->keeping.packing.level = work->options.save.level;
-    }
-    pass->pieces.wants.limits_args = work->options.omit_args;
-    pass->plain_path = writes_plain_file(work, path, &row->about) ? path : NULL;
-    pass->sync = work->options.save.sync;
-    status = ct_run_pass(pass, error);
-    if (status != CT_OK || !has_parts) {
-        return status == CT_OK ? ct_export_source(pass->source, path, NULL, &work->options, error)
-                               : status;
-    }
-    ct_save_options save = work->options.save;
-    if (!ct_choose_encoding(CT_ENCODING_AUTO, path).is_packed) { /* the format has won */
-        save.encoding = CT_ENCODING_PACKED;
-    }
-    return ct_write_to_path(path, &save, &work->job.budget, write_parts, work, error);
+    return ct_merge_pass(pass, (ct_keeping){0}) &&
+           ct_job_check(job,
+                        ct_export_source(pass->source, path, NULL, options, &job->scope.error));
 }
 
 ct_status ct_job_export(const ct_inputs *inputs, const ct_job_options *options, const char *path,
@@ -110,15 +119,85 @@ ct_status ct_job_export(const ct_inputs *inputs, const ct_job_options *options, 
     if (!inputs || !path) {
         return ct_fail_null(error, "ct_job_export", "inputs and a path");
     }
-    exporting work = {0};
-    work.options = export_options ? *export_options : work.options;
-    ct_error cause;
-    ct_status status = ct_job_open(&work.job, options, &cause);
-    work.job.crew = work.job.options.crew;
-    ct_open_pass(&work.pass, &work.job, inputs, path);
-    if (status == CT_OK) {
-        status = export_job(&work, path, &cause);
+    ct_export_options asked = export_options ? *export_options : (ct_export_options){0};
+    ct_job job;
+    if (ct_open_job(&job, options, inputs, path)) {
+        export_job(&job, &asked);
     }
-    ct_close_pass(&work.pass, status);
-    return ct_job_close(&work.job, status, &cause, error);
+    return ct_close_job(&job, error);
+}
+
+/* ---- Making one tree ------------------------------------------------------------------------- */
+
+static ct_status make_empty_tree(const ct_allocator *allocator, ct_tree **tree, ct_error *error)
+{
+    ct_builder *builder = NULL;
+    ct_status status =
+        ct_builder_new_private(&(ct_builder_options){.allocator = allocator}, &builder, error);
+    status = status == CT_OK ? ct_builder_finish(builder, 0, tree, error) : status;
+    ct_builder_free(builder);
+    return status;
+}
+
+/* Unless it `weighs`, the options' weight only picks the column of a format that has several. */
+static ct_status load_inputs(const ct_inputs *inputs, size_t first, size_t count,
+                             ct_job_options options, bool weighs, ct_tree **tree, ct_error *error)
+{
+    ct_job job;
+    options.crew = NULL;
+    bool is_open = ct_open_job(&job, &options, inputs, NULL);
+    ct_pass *pass = &job.passes[0];
+    pass->first = first;
+    pass->count = count;
+    pass->query.weight = weighs ? pass->query.weight : NULL;
+
+    /* The tree must fit in memory, so the pieces wait there too. The limit then applies to each
+     * input, to all the pieces and to the tree, and not to the sum of those. */
+    const ct_allocator *allocator = options.import.load.allocator;
+    size_t limit = job.budget.limit;
+    job.budget.limit = SIZE_MAX;
+    job.options.import.load.max_memory = limit;
+    ct_heap for_pieces;
+    ct_heap_init(&for_pieces, allocator, limit);
+    pass->spool.scratch.held.heap = &for_pieces;
+    pass->spool.scratch.most_held = SIZE_MAX;
+
+    if (is_open && ct_merge_pass(pass, (ct_keeping){0})) {
+        ct_job_check(&job, ct_load_source(pass->source, allocator, limit, tree, &job.scope.error));
+    } else if (ct_scope_is_ok(&job.scope)) { /* these inputs were all skipped */
+        ct_job_check(&job, make_empty_tree(allocator, tree, &job.scope.error));
+    }
+    ct_status status = ct_close_job(&job, error);
+    if (status != CT_OK) {
+        ct_tree_free(*tree);
+        *tree = NULL;
+    }
+    return status;
+}
+
+ct_status ct_job_load(const ct_inputs *inputs, const ct_job_options *options, ct_tree **tree,
+                      ct_error *error)
+{
+    if (tree) {
+        *tree = NULL;
+    }
+    if (!inputs || !tree) {
+        return ct_fail_null(error, "ct_job_load", "inputs and a place for the tree");
+    }
+    ct_job_options asked = options ? *options : (ct_job_options){0};
+    return load_inputs(inputs, 0, inputs->listed.count, asked, true, tree, error);
+}
+
+ct_status ct_inputs_import(const ct_inputs *inputs, size_t first, size_t count,
+                           const ct_import_options *options, ct_tree **tree, ct_error *error)
+{
+    if (tree) {
+        *tree = NULL;
+    }
+    if (!inputs || !tree || first > inputs->listed.count || count > inputs->listed.count - first) {
+        return ct_fail_null(error, "ct_inputs_import", "a run of a list and a place for the tree");
+    }
+    ct_job_options asked = {0};
+    asked.import = options ? *options : asked.import;
+    return load_inputs(inputs, first, count, asked, false, tree, error);
 }

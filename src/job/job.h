@@ -1,35 +1,351 @@
-/* What all the steps of one public call share: its options, its memory and its listeners. */
+/* What the files of this folder share. README.md has the way through them.
+ *
+ * A *job* is the work of one public call, on any number of inputs and within one budget of memory.
+ * It makes a *pass* over its list of inputs, or over each of two lists for a diff. In a pass, a
+ * *scan* opens each input and hands its *pieces*, some threads at a time, to workers. The pass
+ * either streams the pieces to its caller, or keeps them in a *spool* and then merges them. */
 #ifndef CT_JOB_JOB_H
 #define CT_JOB_JOB_H
 
-#include "convert/observer.h"
-#include "core/base/heap.h"
+#include "convert/convert.h"
 #include "core/base/pages.h"
+#include "job/inputs.h"
+#include "query/aggregate/accumulator.h"
+#include "query/filter/selection.h"
+#include "query/sources/merged.h"
 
 #include <calltree/job.h>
 
+typedef struct ct_job ct_job;
+typedef struct ct_pass ct_pass;
+
+/* ---- Scanning: scan.c and input.c ------------------------------------------------------------ */
+
+/* One input while it is open. It gives a row of pieces: many if it is one of calltree's own files,
+ * one if it is in any other format, and none if it is skipped. */
+typedef struct ct_job_input {
+    ct_importing import;
+    ct_reader *reader; /* NULL if the input is skipped */
+    uint64_t size;     /* as listed */
+
+    /* After the scan, it can be read again without being opened again: by its reader or, if that
+     * is a stream and so used up, through `descriptor`. */
+    bool stays_open;
+    int descriptor;
+
+    ct_part *part; /* of the latest piece */
+    size_t next_part;
+    size_t next_piece;     /* of that part */
+    uint64_t size_taken;   /* the stored bytes of the pieces so far */
+    uint64_t size_counted; /* as progress; 0 where the reads themselves are counted */
+    double fraction_read;  /* after a failure: of the bytes left for the piece; 0 if unknown */
+} ct_job_input;
+
+/* Where a piece comes from. */
+typedef struct ct_origin {
+    uint64_t input;  /* its position in the list */
+    uint64_t part;   /* of a packed file; else 0 */
+    uint64_t number; /* counts the pieces of the input */
+} ct_origin;
+
+static inline bool ct_comes_before(ct_origin a, ct_origin b)
+{
+    return a.input != b.input ? a.input < b.input : a.number < b.number;
+}
+
+/* A piece, as a worker has it. */
+typedef struct ct_scanned {
+    ct_pass *pass;
+    ct_piece *piece; /* it may still have to be loaded */
+    ct_origin origin;
+    bool opens_part;
+    const ct_job_input *input;
+    void *worker_state; /* for `handle`: it starts as NULL, and stays from piece to piece */
+} ct_scanned;
+
+typedef ct_status ct_piece_handler(void *context, ct_scanned *scanned, ct_error *error);
+
+typedef struct ct_scan {
+    ct_pass *pass;
+    bool *is_pending; /* for each input: it is to be read. The scan clears each as it is done */
+    ct_piece_options pieces;
+    ct_observer *observer; /* hears the warnings and the progress; may be NULL */
+
+    /* Unless NULL, this receives at their positions the inputs that stay open. */
+    ct_job_input **open_inputs;
+
+    ct_piece_handler *handle;  /* runs in parallel */
+    ct_piece_handler *deliver; /* optional: follows `handle`, a piece at a time and in order */
+    void (*end_worker)(ct_scanned *scanned); /* frees a `worker_state` that is not NULL */
+
+    /* Optional: drops whatever `handle` has kept of the pending inputs, before they are read. */
+    void (*forget)(ct_pass *pass, const bool *is_pending);
+    void *context;
+} ct_scan;
+
+/* Neither the warnings nor an error depend on the number of threads, and no piece is delivered
+ * twice. `*formats` gains a bit for the row, in the table of formats, of each input. A failure goes
+ * to the job's scope. */
+bool ct_run_scan(const ct_scan *scan, uint64_t *formats);
+
+/* As ct_fail_room(), and suggests a limit. That is a guess from the `fraction` of its work, from 0
+ * to 1, that `needer` had done. */
+ct_status ct_refuse_job(const ct_heap *budget, const char *needer, double fraction,
+                        ct_error *error);
+
+/* The options and the listener must last until the input's end. Whatever it returns,
+ * ct_end_input() must follow. Messages name the path, here and in ct_take_piece(). */
+ct_status ct_open_input(const ct_scan *scan, size_t index, const ct_import_options *options,
+                        ct_listener warnings, ct_job_input **input, ct_error *error);
+
+/* Sets the `piece`, which is NULL at the end, and its `part` and `opens_part`. The caller frees the
+ * piece, also after a failure, and before the input ends. */
+ct_status ct_take_piece(const ct_scan *scan, ct_job_input *input, ct_scanned *scanned,
+                        ct_error *error);
+
+/* The first closes an input, unless it stays open: it then returns the input, for the second to
+ * close later. Both accept NULL. */
+ct_job_input *ct_end_input(ct_job_input *input);
+void ct_close_input(ct_job_input *input);
+
+/* Finds the format of a regular file, or NULL for one that would be skipped. */
+ct_status ct_peek_format(const ct_inputs *inputs, size_t index, const ct_import_options *options,
+                         const ct_format_row **row, ct_error *error);
+
+/* ---- Counting each thing once: fingerprints.c and duplicates.c ------------------------------- */
+
+/* How much of a thread has gone into its fingerprint. */
+enum {
+    CT_READ_HEAD,  /* only what its file says of it */
+    CT_READ_CALLS, /* its calls too, with the args that the job happens to want */
+    CT_READ_ARGS   /* its calls with all of their args */
+};
+
+/* What tells one thread from another, in whatever format and unit. It has no pointers and no gaps,
+ * so MPI can send it as bytes. */
+typedef struct ct_fingerprint {
+    uint64_t input;
+    uint64_t ids; /* the pid and the tid */
+    uint64_t host;
+    uint64_t step; /* of its clock, in nanoseconds */
+
+    /* Hashes of what the file says, or 0 where it says nothing. */
+    uint64_t host_name;
+    uint64_t rank;
+    uint64_t identity; /* of the process */
+    uint64_t format;
+    uint64_t source; /* the format that the calls were first imported from */
+    uint64_t selection;
+    uint64_t weight;
+
+    /* Hashes of its calls. From here to `unfinished`, all is 0 for CT_READ_HEAD. */
+    uint64_t paths;   /* of each path's self time; they add up as the profiles do */
+    uint64_t calls;   /* of their names and times; in a profile, the same as `paths` */
+    uint64_t args;    /* 0 if there are none */
+    uint64_t opening; /* of the first call's name and start */
+    int64_t first;    /* start, in nanoseconds */
+    int64_t last;     /* end */
+    uint32_t count;
+    uint32_t unfinished;
+
+    uint16_t depth; /* CT_READ_HEAD or the like */
+    uint16_t is_profile;
+    uint16_t is_own_format;
+    uint16_t may_be_partial; /* it may repeat some of a thread whose `calls` differ */
+} ct_fingerprint;
+
+typedef CT_ARRAY(ct_fingerprint) ct_fingerprints;
+
+/* Adds the fingerprint of each thread of a piece to the pass's spool. With `reads_all`, it loads
+ * the piece and reads every thread. */
+ct_status ct_take_fingerprints(const ct_scanned *scanned, bool reads_all, ct_error *error);
+
+/* Both need the fingerprints of all inputs in the pass's spool. The first marks the inputs that
+ * must be read with all their args to tell whether they repeat another, and returns whether there
+ * are any. When there are none, the second marks the inputs to leave out, and warns of each. It
+ * fails, and names two files, if something might still count twice. */
+bool ct_find_doubts(ct_pass *pass, bool *is_in_doubt);
+bool ct_find_duplicates(ct_pass *pass, bool *is_duplicate, const ct_listener *warnings);
+
+/* ---- The spool: keep.c and spool.c ----------------------------------------------------------- */
+
+/* What a pass keeps of its pieces. Zeroed, it keeps the calls in the way that suits the query. */
+typedef struct ct_keeping {
+    /* Unless NULL, each piece is selected and added up at once, and only those sums are kept. That
+     * suits a query which needs to know nothing of the whole job beforehand. */
+    const ct_aggregator_options *sums;
+
+    bool packs; /* a tree that must go to the scratch file is packed, at `level` */
+    int level;
+    bool needs_start; /* the merge must know when the job's first call began */
+} ct_keeping;
+
+typedef struct ct_spooled_thread {
+    ct_extent bytes; /* its section or its sums; empty if the thread is not wanted */
+    ct_thread_key key;
+    uint32_t node_count;
+} ct_spooled_thread;
+
+/* What is known of one piece; keep.c draws the three forms. Until the parts are opened it has no
+ * pointers, so MPI can send it as bytes. */
+typedef struct ct_spooled {
+    ct_origin origin;
+    ct_query_counts counts;
+    ct_first_start start;
+    uint64_t base; /* is added to each of its offsets, once a crew has joined its scratch files */
+
+    ct_extent packed;         /* the whole input as a packed file */
+    uint64_t is_newly_packed; /* at the level that was asked for, and not just copied */
+    ct_extent head;           /* in the first piece of a part */
+    ct_extent threads;        /* an array of ct_spooled_thread */
+    ct_reader *reader;        /* of the parts that begin with this piece, or NULL */
+} ct_spooled;
+
+/* Holds a pass's pieces, in any order and from any thread, until the last has been read. */
+typedef struct ct_spool {
+    ct_scratch scratch;
+    pthread_mutex_t
+        lock; /* guards the two arrays, and keeps a long stretch of `scratch` together */
+    CT_ARRAY(ct_spooled) pieces;
+    ct_fingerprints fingerprints;
+    ct_job_input **open_inputs; /* for each input, or NULL where it has been closed */
+    CT_ARRAY(ct_part_ref) parts;
+} ct_spool;
+
+/* Adds a piece to the pass's spool, as the pass's `keeping` says. The second is the scan's
+ * `end_worker` for that. */
+ct_status ct_keep_piece(ct_scanned *scanned, ct_error *error);
+void ct_end_keeping_worker(ct_scanned *scanned);
+
+/* Drop what the spool has of the marked inputs: everything, or only the fingerprints. Without
+ * marks, the first drops all inputs. No other thread may be adding. */
+void ct_drop_inputs(ct_pass *pass, const bool *is_dropped);
+void ct_drop_fingerprints(ct_pass *pass, const bool *is_dropped);
+
+/* Once all pieces are in: puts them in order, gives them readers, and lists the spool's `parts`. */
+bool ct_open_spooled_parts(ct_pass *pass);
+
+/* After that, a ct_content that writes the parts as those of one packed file. */
+typedef struct ct_parts_writing {
+    ct_pass *pass;
+    ct_save_options options;
+    ct_observer progress; /* counts the parts */
+} ct_parts_writing;
+
+ct_status ct_write_spooled_parts(void *writing, ct_sink *sink, ct_error *error);
+
+/* ---- The job and its passes: pass.c ---------------------------------------------------------- */
+
+struct ct_pass {
+    ct_job *job;
+    const ct_inputs *inputs;
+
+    /* These start as all of the inputs, the job's selection and weight, and every arg. */
+    size_t first;
+    size_t count;
+    ct_query query;
+    ct_piece_options pieces; /* the args that the query needs are added to its `wants` */
+
+    bool replaces_input; /* the output is an input, which must prove to be a duplicate */
+
+    /* The results of ct_merge_pass(). Each source that is needed reads the one before it, and
+     * `source` is the last. Where only sums are kept, nothing but its head can be used. */
+    ct_thread_source *source;
+    ct_merged merged;
+    ct_selected selected;
+    ct_converted converted;
+
+    ct_keeping keeping;
+    ct_spool spool;
+    ct_matcher matcher;
+};
+
 /* It must not move. */
-typedef struct ct_job {
+struct ct_job {
     ct_job_options options; /* settled; their allocator draws on the budget */
-    ct_heap budget;
-    ct_allocator allocator;
-    const ct_allocator *callers_allocator; /* for a result, which outlives the job */
+    const char *output;     /* its path, or NULL; scratch files go beside it */
+
+    /* Unless NULL, the output is a plain file of all the calls, saved with these options. A crew
+     * can write that from where the pieces are. */
+    const ct_save_options *plain_output;
+
+    ct_heap budget; /* has the limit for all of the work together */
     ct_thrift thrift;
+    ct_heap heap; /* draws on the budget; for workers, since what they run out of is tried again */
+    atomic_long files_left; /* how many more inputs may stay open */
+
+    /* The memory and the first failure of the caller's own thread. A step that returns false
+     * without a failure has found that this process has no more to do. */
+    ct_scope scope;
+    ct_arena arena;
+
     ct_observer observer;
-    bool is_answering;    /* all inputs have been read */
     ct_listener warnings; /* the caller's, but under `strict` the first about damage is kept back */
-    ct_error damage;      /* ... here, to fail with once the inputs are read */
+    ct_error damage;      /* ... here, to fail with once the inputs have been read */
+    ct_lack_level refused_lack; /* the least that fails an input under `strict` */
+    bool is_answering;          /* all inputs have been read */
 
-    ct_lack_level refused_lack; /* the least that fails it under `strict` */
+    ct_pass passes[2];
+    size_t pass_count;
+};
 
-    ct_crew *crew;    /* the options', where the call can use one; else NULL */
-    bool is_relieved; /* CT_ERR_CANCELLED means only that others do the rest */
-} ct_job;
+/* Begins a job with one pass. `options` and `output` may be NULL. Whatever it returns,
+ * ct_close_job() must follow, which gives the outcome. */
+bool ct_open_job(ct_job *job, const ct_job_options *options, const ct_inputs *inputs,
+                 const char *output);
+ct_status ct_close_job(ct_job *job, ct_error *error);
 
-/* `options` may be NULL. Whatever it returns, ct_job_close() must follow. */
-ct_status ct_job_open(ct_job *job, const ct_job_options *options, ct_error *error);
+/* Adds the second pass. Call it before the first runs, so that progress counts both. */
+ct_pass *ct_add_pass(ct_job *job, const ct_inputs *inputs);
 
-/* Returns `status`, with `cause` in `error`, or else a failure for `strict`. */
-ct_status ct_job_close(ct_job *job, ct_status status, const ct_error *cause, ct_error *error);
+/* Records the result of a step whose error went to the job's scope. */
+static inline bool ct_job_check(ct_job *job, ct_status status)
+{
+    return ct_scope_check(&job->scope, status);
+}
+
+/* The two ways to run a pass. The first gives `deliver` each piece, loaded and in order. The second
+ * keeps the pieces, drops duplicate files, and sets the pass's `source`. */
+bool ct_stream_pass(ct_pass *pass, ct_piece_handler *deliver, void *context);
+bool ct_merge_pass(ct_pass *pass, ct_keeping keeping);
+
+/* ---- The output: export.c -------------------------------------------------------------------- */
+
+/* Fails before any work if the job's output cannot be made, or if it is one of the pass's inputs
+ * and would lose some of that. `format` is NULL for a report. */
+bool ct_check_output(ct_pass *pass, const ct_format_row *format, bool keeps_everything);
+
+static inline bool ct_fail_lost_input(ct_job *job, const char *input)
+{
+    return ct_scope_fail(
+        &job->scope, CT_ERR_ARGUMENT, 0,
+        "the output %s is the input %s, which would be lost; write to another file", job->output,
+        input);
+}
+
+/* ---- A crew: mpi/crew.c ---------------------------------------------------------------------- */
+
+/* Several processes that share a job. Each reads a run of the inputs, and the leader then makes the
+ * result. These are the points at which they meet, so every process calls each in the same order. A
+ * process that fails goes straight to `end`, and the others then fail at their next point. */
+struct ct_crew {
+    bool leads;
+
+    ct_status (*list)(ct_crew *crew, const char *const *paths, size_t path_count,
+                      const ct_import_options *options, ct_inputs **inputs, ct_error *error);
+
+    /* Narrows the pass to this process's run of the inputs. */
+    bool (*begin_pass)(ct_pass *pass);
+
+    /* Replaces the items of a CT_ARRAY by those of all processes, in order. */
+    bool (*share)(ct_job *job, void *array, size_t item_size);
+
+    /* Moves all spools to the leader's, or writes the `plain_output` from where they are. Returns
+     * true only where there is more to do. */
+    bool (*gather)(ct_pass *pass);
+
+    /* Gives every process the same outcome. `*outcome` is this process's own on entry. */
+    void (*end)(ct_crew *crew, ct_error *outcome);
+};
 
 #endif

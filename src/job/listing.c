@@ -1,183 +1,248 @@
-/* Finding the files that some paths stand for. */
+/* Makes the list of inputs that some paths stand for. A file stands for itself, and a directory for
+ * all the files beneath it that are not hidden, in order of path. Nothing is read here, so a file
+ * that holds no profile is skipped only when the job opens it. */
+#include "convert/formats/dftracer/neighbours.h"
 #include "convert/formats/formats.h"
-#include "convert/import.h"
-#include "core/base/bytes.h"
-#include "core/base/error.h"
 #include "core/base/map.h"
 #include "core/base/sort.h"
-#include "core/io/os.h"
-#include "core/io/path.h"
-#include "job/parts.h"
+#include "job/job.h"
 
 #include <errno.h>
 #include <stdio.h>
 
-typedef struct found_file {
-    const char *path;
-    uint64_t size;
-} found_file;
+/* ---- The list -------------------------------------------------------------------------------- */
+
+ct_status ct_inputs_new(const ct_allocator *allocator, ct_inputs **inputs, ct_error *error)
+{
+    ct_heap heap;
+    ct_heap_init(&heap, allocator, SIZE_MAX);
+    *inputs = ct_heap_allocate_zeroed(&heap, sizeof **inputs);
+    if (!*inputs) {
+        return ct_heap_fail(&heap, error);
+    }
+    ct_heap_init(&(*inputs)->heap, allocator, SIZE_MAX);
+    (*inputs)->texts.heap = &(*inputs)->heap;
+    return CT_OK;
+}
+
+void ct_inputs_free(ct_inputs *inputs)
+{
+    if (inputs) {
+        ct_neighbours_free(inputs->neighbours);
+        ct_array_free(&inputs->listed);
+        ct_array_free(&inputs->paths);
+        ct_arena_free(&inputs->texts);
+        ct_allocator_release(inputs->heap.allocator, inputs, sizeof *inputs);
+    }
+}
+
+size_t ct_inputs_count(const ct_inputs *inputs)
+{
+    return inputs->listed.count;
+}
+
+const char *ct_inputs_path(const ct_inputs *inputs, size_t index)
+{
+    return index < inputs->listed.count
+               ? inputs->paths.items[inputs->listed.items[index].first_path]
+               : NULL;
+}
+
+uint64_t ct_inputs_size(const ct_inputs *inputs, size_t index)
+{
+    return index < inputs->listed.count ? inputs->listed.items[index].size : 0;
+}
+
+uint64_t ct_size_of_inputs(const ct_inputs *inputs, size_t first, size_t count)
+{
+    uint64_t size = 0;
+    for (size_t i = first; i < first + count; i++) {
+        size += inputs->listed.items[i].size;
+    }
+    return size;
+}
+
+bool ct_has_pipe(const ct_inputs *inputs)
+{
+    bool has_pipe = false;
+    for (size_t i = 0; i < inputs->listed.count; i++) {
+        has_pipe |= !inputs->listed.items[i].is_rereadable;
+    }
+    return has_pipe;
+}
+
+static bool may_be_dftracer_files(size_t count, const ct_import_options *options)
+{
+    return count > 1 &&
+           (!options->format || ct_format_named(options->format) == &ct_dftracer_format.about);
+}
+
+bool ct_introduce_neighbours(ct_inputs *inputs, const ct_import_options *options)
+{
+    if (!may_be_dftracer_files(inputs->paths.count, options)) {
+        return true;
+    }
+    inputs->neighbours = ct_neighbours_new(&inputs->heap);
+    for (size_t i = 0; inputs->neighbours && i < inputs->listed.count; i++) {
+        const ct_listed_input *input = &inputs->listed.items[i];
+        for (size_t k = 0; k < input->path_count && input->is_rereadable; k++) {
+            if (!ct_neighbours_add(inputs->neighbours,
+                                   inputs->paths.items[input->first_path + k])) {
+                return false;
+            }
+        }
+    }
+    return inputs->neighbours != NULL;
+}
+
+/* ---- Finding the files ----------------------------------------------------------------------- */
+
+typedef CT_ARRAY(ct_found_file) found_files;
 
 typedef struct search {
-    ct_inputs *inputs;
+    ct_scope scope;
+    ct_arena *texts; /* for the paths, which the list keeps */
     const ct_listener *warnings;
-    ct_buffer directories; /* of found_file */
-    ct_buffer files;       /* likewise */
-    ct_map seen;           /* directories, by device and inode, since links may form a ring */
+    found_files files;
+
+    /* For the directory that is being searched. */
+    found_files directories; /* beneath it, in the order in which they are read */
+    ct_map seen;             /* directories, by device and inode, since links may form a ring */
 } search;
+
+/* Records the result of a step, whose error is in the scope, and puts `path` before its message. */
+static bool check_step(search *work, ct_status status, const char *path)
+{
+    return ct_scope_check(&work->scope, ct_error_name_path(&work->scope.error, status, path));
+}
 
 static int compare_files(const void *a, const void *b)
 {
-    return ct_compare_paths(((const found_file *)a)->path, ((const found_file *)b)->path);
+    return ct_compare_paths(((const ct_found_file *)a)->path, ((const ct_found_file *)b)->path);
 }
 
-static bool add_input(ct_inputs *inputs, const char *path, ct_listed_input input)
+static bool sort_from(search *work, found_files *files, size_t first)
 {
-    input.first_part = ct_inputs_count(inputs);
-    input.part_count = 1;
-    return ct_buffer_append(&inputs->paths, &path, sizeof path) &&
-           ct_buffer_append(&inputs->listed, &input, sizeof input);
+    return first == files->count ||
+           ct_sort_items(&files->items[first], files->count - first, sizeof *files->items,
+                         compare_files, &work->scope.heap);
 }
 
-/* False if the heap refused. */
-static bool note_entry(search *work, const char *directory, const char *name)
+static ct_status note_entry(void *context, const char *directory, const char *name, ct_error *error)
 {
+    search *work = context;
+    if (name[0] == '.') {
+        return CT_OK;
+    }
     size_t size = strlen(directory) + strlen(name) + 2;
-    char *path = ct_arena_allocate(&work->inputs->texts, size);
+    char *path = ct_arena_allocate(work->texts, size);
     if (!path) {
-        return false;
+        return ct_heap_fail(work->texts->heap, error);
     }
     snprintf(path, size, "%s%s%s", directory, directory[strlen(directory) - 1] == '/' ? "" : "/",
              name);
     struct stat entry;
     if (ct_os_stat(path, &entry) != 0 || !(S_ISREG(entry.st_mode) || S_ISDIR(entry.st_mode))) {
         ct_warn(work->warnings, CT_ERR_FORMAT, 0, "skipped %s: it is not a regular file", path);
-        return true;
+        return CT_OK;
     }
-    found_file file = {path, (uint64_t)entry.st_size};
-    return ct_buffer_append(S_ISDIR(entry.st_mode) ? &work->directories : &work->files, &file,
-                            sizeof file);
+    ct_found_file file = {
+        path, {.size = (uint64_t)entry.st_size, .is_rereadable = true, .is_unasked = true}};
+    found_files *list = S_ISDIR(entry.st_mode) ? &work->directories : &work->files;
+    return CT_APPEND(&work->scope.heap, list, file) ? CT_OK
+                                                    : ct_heap_fail(&work->scope.heap, error);
 }
 
-static ct_status visit_entry(void *context, const char *directory, const char *name,
-                             ct_error *error)
-{
-    search *work = context;
-    bool has_memory = name[0] == '.' || note_entry(work, directory, name);
-    return has_memory ? CT_OK : ct_heap_fail(&work->inputs->heap, error);
-}
-
-/* Says whether a directory `*is_new`, if it can be examined. False if the heap refused. */
-static bool meet(search *work, const char *path, bool *is_new)
+/* Notes a directory as seen, and returns whether it was not before. `if_unknown` is the result for
+ * one that cannot be examined. */
+static bool see_directory(search *work, const char *path, bool if_unknown)
 {
     struct stat entry;
     if (ct_os_stat(path, &entry) != 0) {
-        return true;
+        return if_unknown;
     }
-    *is_new = ct_map_get(&work->seen, entry.st_dev, entry.st_ino) == CT_MAP_ABSENT;
-    return ct_map_put(&work->seen, entry.st_dev, entry.st_ino, 0);
+    return ct_map_get(&work->seen, entry.st_dev, entry.st_ino) == CT_MAP_ABSENT &&
+           ct_map_set(&work->scope.heap, &work->seen, entry.st_dev, entry.st_ino, 0);
 }
 
-/* A link that leads upwards would bring in all that lies beside the directory. */
-static bool meet_parents(search *work, const char *path)
+/* The subdirectories are sorted, so that the same name always wins for one that has two. */
+static bool read_directory(search *work, const char *path)
 {
-    char parent[CT_PATH_MAX];
-    size_t size = (size_t)snprintf(parent, sizeof parent, "%s", path);
-    bool has_memory = true;
-    for (bool is_new = true; is_new && has_memory && size + sizeof "/.." <= sizeof parent;
+    size_t first = work->directories.count;
+    return check_step(work, ct_os_list(path, note_entry, work, &work->scope.error), path) &&
+           sort_from(work, &work->directories, first);
+}
+
+static bool add_directory(search *work, const char *path)
+{
+    ct_map_free(&work->seen);
+    work->directories.count = 0;
+
+    /* All directories above count as seen: a link to one would bring in all that lies beside. */
+    char above[CT_PATH_MAX];
+    size_t size = (size_t)snprintf(above, sizeof above, "%s", path);
+    for (; size + sizeof "/.." <= sizeof above && see_directory(work, above, false);
          size += strlen("/..")) {
-        is_new = false;
-        has_memory = meet(work, parent, &is_new);
-        memcpy(parent + size, "/..", sizeof "/..");
+        memcpy(above + size, "/..", sizeof "/..");
     }
-    return has_memory;
-}
-
-/* Its subdirectories are sorted, so that the same name always wins for one that has two. */
-static ct_status read_directory(search *work, const char *path, ct_error *error)
-{
-    size_t first = work->directories.size / sizeof(found_file);
-    ct_status status = ct_error_name_path(error, ct_os_list(path, visit_entry, work, error), path);
-    size_t count = work->directories.size / sizeof(found_file) - first;
-    if (status == CT_OK && count > 0 &&
-        !ct_sort_items((found_file *)ct_buffer_items(&work->directories) + first, count,
-                       sizeof(found_file), compare_files, work->seen.heap)) {
-        return ct_heap_fail(work->seen.heap, error);
-    }
-    return status;
-}
-
-static ct_status read_subdirectory(search *work, const char *path, ct_error *error)
-{
-    bool is_new = true;
-    if (!meet(work, path, &is_new)) {
-        return ct_heap_fail(work->seen.heap, error);
-    }
-    if (!is_new) {
-        ct_warn(work->warnings, CT_ERR_ARGUMENT, 0,
-                "skipped %s: it leads upwards, or to a directory that is read already", path);
-    }
-    return is_new ? read_directory(work, path, error) : CT_OK;
-}
-
-static ct_status add_found_files(search *work, const char *path, ct_error *error)
-{
-    found_file *files = ct_buffer_items(&work->files);
-    size_t count = work->files.size / sizeof *files;
-    if (count == 0) {
-        ct_fail(error, CT_ERR_FORMAT, 0, "the directory holds no files");
-        return ct_error_name_path(error, CT_ERR_FORMAT, path);
-    }
-    if (!ct_sort_items(files, count, sizeof *files, compare_files, &work->inputs->heap)) {
-        return ct_heap_fail(&work->inputs->heap, error);
-    }
-    for (size_t i = 0; i < count; i++) {
-        ct_listed_input input = {.size = files[i].size, .is_rereadable = true, .is_unasked = true};
-        if (!add_input(work->inputs, files[i].path, input)) {
-            return ct_heap_fail(&work->inputs->heap, error);
+    size_t first = work->files.count;
+    read_directory(work, path);
+    for (size_t i = 0; i < work->directories.count && ct_scope_is_ok(&work->scope); i++) {
+        const char *beneath = work->directories.items[i].path;
+        if (see_directory(work, beneath, true)) {
+            read_directory(work, beneath);
+        } else if (ct_scope_is_ok(&work->scope)) {
+            ct_warn(work->warnings, CT_ERR_ARGUMENT, 0,
+                    "skipped %s: it leads upwards, or to a directory that is read already",
+                    beneath);
         }
     }
-    return CT_OK;
+    if (work->files.count == first) {
+        return ct_scope_fail(&work->scope, CT_ERR_FORMAT, 0, "%s: the directory holds no files",
+                             path);
+    }
+    return ct_scope_is_ok(&work->scope) && sort_from(work, &work->files, first);
 }
 
-static ct_status add_directory(ct_inputs *inputs, const char *path, const ct_listener *warnings,
-                               ct_error *error)
+static bool add_path(search *work, const char *path)
 {
-    ct_heap *heap = &inputs->heap;
-    search work = {inputs, warnings, {.heap = heap}, {.heap = heap}, {.heap = heap}};
-    ct_status status =
-        meet_parents(&work, path) ? read_directory(&work, path, error) : ct_heap_fail(heap, error);
-    for (size_t i = 0; status == CT_OK && i < work.directories.size / sizeof(found_file); i++) {
-        const found_file *found = ct_buffer_items(&work.directories);
-        status = read_subdirectory(&work, found[i].path, error);
-    }
-    if (status == CT_OK) {
-        status = add_found_files(&work, path, error);
-    }
-    ct_map_free(&work.seen);
-    ct_buffer_free(&work.files);
-    ct_buffer_free(&work.directories);
-    return status;
-}
-
-static ct_status add_path(ct_inputs *inputs, const char *path, const ct_listener *warnings,
-                          ct_error *error)
-{
-    struct stat file;
+    ct_error *error = &work->scope.error;
+    struct stat status;
     if (!path) {
-        return ct_fail_null(error, "ct_inputs_list", "paths that are not NULL");
+        return check_step(work, ct_fail_null(error, "ct_inputs_list", "paths that are not NULL"),
+                          NULL);
     }
-    if (ct_os_stat(path, &file) != 0) {
-        return ct_error_name_path(error, ct_fail_system(error, errno, "open"), path);
+    if (ct_os_stat(path, &status) != 0) {
+        return check_step(work, ct_fail_system(error, errno, "open"), path);
     }
-    if (S_ISDIR(file.st_mode)) {
-        return add_directory(inputs, path, warnings, error);
+    if (S_ISDIR(status.st_mode)) {
+        return add_directory(work, path);
     }
-    ct_listed_input input = {
-        .size = S_ISREG(file.st_mode) ? (uint64_t)file.st_size : 0,
-        .is_rereadable = S_ISREG(file.st_mode) && ct_path_descriptor(path) < 0,
+    ct_found_file file = {
+        .path = ct_arena_copy(work->texts, ct_str(path)).data,
+        .listed.size = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0,
+        .listed.is_rereadable = S_ISREG(status.st_mode) && ct_path_descriptor(path) < 0,
     };
-    const char *copy = ct_arena_copy(&inputs->texts, ct_str(path)).data;
-    return copy && add_input(inputs, copy, input) ? CT_OK : ct_heap_fail(&inputs->heap, error);
+    return file.path ? CT_APPEND(&work->scope.heap, &work->files, file)
+                     : check_step(work, ct_heap_fail(work->texts->heap, error), NULL);
+}
+
+static ct_status fill_list(ct_inputs *inputs, const char *const *paths, size_t path_count,
+                           const ct_import_options *options, ct_error *error)
+{
+    search work = {.texts = &inputs->texts, .warnings = &options->load.warnings};
+    ct_scope_open(&work.scope, &inputs->heap);
+    size_t added = 0;
+    while (added < path_count && add_path(&work, paths[added])) {
+        added++;
+    }
+    bool joins = may_be_dftracer_files(work.files.count, options);
+    if (added == path_count &&
+        ct_list_traces(inputs, work.files.items, work.files.count, joins, options, &work.scope) &&
+        !ct_introduce_neighbours(inputs, options)) {
+        check_step(&work, ct_heap_fail(&inputs->heap, &work.scope.error), NULL);
+    }
+    return ct_scope_close(&work.scope, error);
 }
 
 ct_status ct_inputs_list(const char *const *paths, size_t path_count,
@@ -192,19 +257,21 @@ ct_status ct_inputs_list(const char *const *paths, size_t path_count,
     }
     ct_import_options settled;
     ct_status status = ct_settle_import_options(options, &settled, error);
-    if (status == CT_OK) {
-        status = ct_inputs_new(settled.load.allocator, inputs, error);
-    }
-    for (size_t i = 0; i < path_count && status == CT_OK; i++) {
-        status = add_path(*inputs, paths[i], &settled.load.warnings, error);
-    }
-    if (status == CT_OK &&
-        (!settled.format || ct_format_named(settled.format) == &ct_dftracer_format.about)) {
-        status = ct_join_parts(*inputs, &settled, error);
-    }
+    status = status == CT_OK ? ct_inputs_new(settled.load.allocator, inputs, error) : status;
+    status = *inputs ? fill_list(*inputs, paths, path_count, &settled, error) : status;
     if (status != CT_OK) {
         ct_inputs_free(*inputs);
         *inputs = NULL;
     }
     return status;
+}
+
+ct_status ct_job_list(const char *const *paths, size_t path_count, const ct_job_options *options,
+                      ct_inputs **inputs, ct_error *error)
+{
+    if (options && options->crew && inputs) {
+        return options->crew->list(options->crew, paths, path_count, &options->import, inputs,
+                                   error);
+    }
+    return ct_inputs_list(paths, path_count, options ? &options->import : NULL, inputs, error);
 }

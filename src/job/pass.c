@@ -1,243 +1,398 @@
-#include "job/pass.h"
-
-#include "core/base/error.h"
+/* A job, which is the work of one public call, and its passes over the inputs.
+ *
+ * Every pass begins with a scan, which opens each input and hands its pieces to workers. A pass
+ * that *streams* gives those pieces straight to its caller. A pass that *merges* goes on:
+ *
+ *   1. The workers keep each piece in the spool: its calls, or only its sums.
+ *   2. Files of a directory that repeat others are dropped from the spool.
+ *   3. The rest is merged into one source, which the selection and the unit are applied to.
+ *
+ * With a *crew*, several processes each do step 1 for a run of the inputs. They take step 2
+ * together, and their leader then takes step 3 for all. */
 #include "core/base/machine.h"
 #include "core/format/lacks.h"
-#include "core/store/merge/plan.h"
-#include "job/crew.h"
-#include "job/output.h"
-#include "query/filter/describe.h"
+#include "job/job.h"
 
 enum {
-    MOST_KEPT = 256 /* open files, and no more than a quarter of what the process may have */
+    PIECES_IN_THE_BUDGET = 16, /* at the least: a piece has an index, and a selection copies it */
+    ROOMY_LIMIT = 512 << 20,
+    MOST_OPEN_FILES = 256, /* and no more than a quarter of what the process may have */
+
+    /* A thread's stack and its arena in malloc() lie outside the budget, so they must be a small
+     * part of its share. */
+    LEAST_ROOM_A_THREAD = 16 << 20
 };
 
-typedef struct ct_pass_worker {
-    ct_matcher matcher;
-    ct_accumulator accumulator;
-} worker;
+/* ---- The job --------------------------------------------------------------------------------- */
 
-void ct_open_pass(ct_pass *pass, ct_job *job, const ct_inputs *inputs, const char *output)
+static void hear_warning(void *context, const ct_error *problem)
+{
+    ct_job *job = context;
+    const ct_listener *callers = &job->options.import.load.warnings;
+    bool is_damage = problem->status == CT_ERR_CORRUPT || problem->status == CT_ERR_TRUNCATED;
+    if (job->options.import.strict && is_damage && job->damage.status == CT_OK) {
+        job->damage = *problem;
+    } else if (callers->report) {
+        callers->report(callers->context, problem);
+    }
+}
+
+/* Moves the caller's allocator and limit to the budget, and fits the threads and pieces to that. */
+static void set_budget(ct_job *job)
+{
+    ct_load_options *load = &job->options.import.load;
+    ct_heap_init(&job->budget, load->allocator, load->max_memory);
+    size_t limit = job->budget.limit;
+
+    /* Huge pages, and what malloc() keeps, would take the process past a tight limit. */
+    if (!load->allocator && (load->max_memory > 0 || limit < ROOMY_LIMIT)) {
+        job->thrift.step = ct_size_max(limit / 16, 1 << 20);
+        job->budget.allocator = ct_frugal_allocator(&job->thrift);
+    }
+    load->threads =
+        (unsigned)ct_size_min(load->threads, ct_size_max(limit / LEAST_ROOM_A_THREAD, 2));
+    if (job->options.piece_size == 0) {
+        job->options.piece_size =
+            ct_size_min(CT_USUAL_PIECE_SIZE, limit / PIECES_IN_THE_BUDGET + 1);
+    }
+    ct_allocator within_budget = ct_heap_allocator(&job->budget);
+    ct_heap_init(&job->heap, &within_budget, SIZE_MAX);
+    load->allocator = &job->heap.allocator;
+    load->max_memory = SIZE_MAX;
+}
+
+ct_pass *ct_add_pass(ct_job *job, const ct_inputs *inputs)
 {
     const ct_job_options *options = &job->options;
+    ct_pass *pass = &job->passes[job->pass_count++];
     *pass = (ct_pass){
         .job = job,
         .inputs = inputs,
-        .count = ct_inputs_count(inputs),
+        .count = inputs->listed.count,
         .query = {.selection = options->selection, .weight = options->import.weight},
         .pieces = {.threads = options->import.load.threads,
                    .piece_size = options->piece_size,
-                   .beside = output},
-        .keeping = {.selection = &pass->query.selection,
-                    .packing.level = 1,
-                    .needs_start = options->selection.since || options->selection.until},
-        .arena.heap = &pass->heap,
+                   .beside = job->output},
+        .spool.lock = PTHREAD_MUTEX_INITIALIZER,
     };
-    pass->keeping.packs = pass->query.weight || ct_selects_calls(&pass->query.selection);
-    ct_heap_init(&pass->heap, &job->allocator, SIZE_MAX);
-    ct_spool_open(&pass->spool, output, &pass->heap);
+    ct_scratch_open(&pass->spool.scratch, job->output, &job->heap);
+    return pass;
 }
 
-void ct_close_pass(ct_pass *pass, ct_status status)
+bool ct_open_job(ct_job *job, const ct_job_options *options, const ct_inputs *inputs,
+                 const char *output)
 {
-    ct_close_converted(&pass->converted, status == CT_OK ? &pass->job->warnings : NULL);
+    ct_job_options asked = options ? *options : (ct_job_options){0};
+    *job = (ct_job){
+        .options = asked,
+        .output = output,
+        .files_left = (long)ct_u64_min(ct_os_most_open_files() / 4, MOST_OPEN_FILES),
+        .arena.heap = &job->scope.heap,
+        .warnings = {hear_warning, job},
+        .refused_lack = CT_LACK_MINOR,
+    };
+    ct_error cause = {0};
+    ct_settle_import_options(&asked.import, &job->options.import, &cause);
+    set_budget(job);
+    ct_scope_open(&job->scope, &job->heap);
+    job->observer = ct_observer_of(job->warnings, asked.import.progress);
+    ct_add_pass(job, inputs);
+    return ct_job_check(job, ct_fail_like(&job->scope.error, &cause));
+}
+
+static void close_pass(ct_pass *pass)
+{
+    ct_job *job = pass->job;
+    ct_close_converted(&pass->converted, ct_scope_is_ok(&job->scope) ? &job->warnings : NULL);
     ct_close_selected(&pass->selected);
     ct_matcher_free(&pass->matcher);
     ct_close_merged(&pass->merged);
-    ct_spool_close(&pass->spool);
-    ct_arena_free(&pass->arena);
+    ct_drop_inputs(pass, NULL);
+    ct_array_free(&pass->spool.pieces);
+    ct_array_free(&pass->spool.fingerprints);
+    ct_scratch_close(&pass->spool.scratch);
 }
 
-/* ---- The pieces ------------------------------------------------------------------------------ */
-
-static void rest(void *context, unsigned number)
+ct_status ct_close_job(ct_job *job, ct_error *error)
 {
-    ct_pass *pass = context;
-    worker *self = pass->workers[number];
-    if (self) {
-        ct_matcher_free(&self->matcher);
-        ct_accumulator_free(&self->accumulator);
-        ct_heap_release(&pass->heap, self, sizeof *self);
-        pass->workers[number] = NULL;
+    while (job->pass_count > 0) {
+        close_pass(&job->passes[--job->pass_count]);
     }
+    ct_error outcome = job->damage; /* unless the scope has a failure */
+    ct_status status = ct_scope_close(&job->scope, &outcome);
+    if (job->is_answering && ct_is_for_room(&job->budget, status)) {
+        ct_refuse_job(&job->budget, "the answer", 1, &outcome);
+    }
+    if (job->options.crew) {
+        job->options.crew->end(job->options.crew, &outcome);
+    }
+    ct_error_clear(error);
+    return outcome.status == CT_OK ? CT_OK : ct_fail_like(error, &outcome);
 }
 
-static ct_status start_worker(ct_pass *pass, unsigned number, ct_error *error)
+/* ---- What both kinds of pass do -------------------------------------------------------------- */
+
+/* A job that is bound to fail under `strict` stops early, so that it does not replace its output.
+ */
+static bool has_no_damage(ct_job *job)
 {
-    worker *self = ct_heap_allocate(&pass->heap, sizeof *self);
-    pass->workers[number] = self;
-    if (!self) {
-        return ct_heap_fail(&pass->heap, error);
-    }
-    ct_accumulator_init(&self->accumulator, pass->counting, &pass->heap, &pass->spool.scratch);
-    return ct_matcher_init(&self->matcher, &pass->query.selection, &pass->heap, error);
+    return ct_job_check(job, ct_fail_like(&job->scope.error, &job->damage));
 }
 
-static ct_status partial_threads(ct_pass *pass, const ct_scanned *scanned, ct_extent *extents,
-                                 ct_query_counts *counts, ct_error *error)
+static ct_status check_lacks(const ct_scanned *scanned, ct_error *error)
 {
-    ct_status status =
-        pass->workers[scanned->worker] ? CT_OK : start_worker(pass, scanned->worker, error);
-    worker *self = pass->workers[scanned->worker];
-    ct_thread_source *source = &scanned->piece->source;
-    ct_selected selected = {0};
-    if (status == CT_OK && ct_changes_tree(&pass->query, source->head)) {
-        status = ct_open_selected(&selected, source, &pass->query, &self->matcher, error);
-        source = &selected.source;
-    }
-    if (status == CT_OK) {
-        ct_reading reading = ct_reading_of_all(source, pass->pieces.wants);
-        self->accumulator.extents = extents;
-        status = source->read(source, &reading, &self->accumulator.sink, error);
-    }
-    *counts = selected.counts;
-    ct_close_selected(&selected);
-    return status;
-}
-
-static bool has_wanted_thread(const ct_pass *pass, const ct_tree *head)
-{
-    bool is_wanted = head->thread_count == 0 || pass->query.reads_all;
-    for (size_t i = 0; i < head->thread_count && !is_wanted; i++) {
-        const ct_thread *thread = &head->threads[i];
-        is_wanted = ct_selects_thread(&pass->query.selection, thread->key, thread->metadata);
-    }
-    return is_wanted;
-}
-
-static ct_status partial_piece(ct_pass *pass, const ct_scanned *scanned, bool is_wanted,
-                               ct_spooled *record, ct_error *error)
-{
-    const ct_tree *head = scanned->piece->source.head;
-    size_t size = head->thread_count * sizeof(ct_extent);
-    ct_extent *extents = ct_heap_allocate_zeroed(&pass->heap, size);
-    ct_status status = extents ? CT_OK : ct_heap_fail(&pass->heap, error);
-    if (status == CT_OK && is_wanted) {
-        status = partial_threads(pass, scanned, extents, &record->counts, error);
-    }
-    if (status == CT_OK) {
-        status = ct_keep_threads(&pass->spool, scanned, true, extents, record, error);
-    }
-    ct_heap_release(&pass->heap, extents, size);
-    return status;
-}
-
-static ct_status check_lacks(const ct_pass *pass, const ct_scanned *scanned, ct_error *error)
-{
-    if (!pass->job->options.import.strict) {
+    const ct_job *job = scanned->pass->job;
+    if (!job->options.import.strict) {
         return CT_OK;
     }
-    ct_status status = ct_refuse_lacks(scanned->piece->source.head, pass->job->refused_lack, error);
+    ct_status status = ct_refuse_lacks(scanned->piece->source.head, job->refused_lack, error);
     return ct_error_name_path(error, status, scanned->input->reader->path);
 }
 
-static ct_status handle_piece(void *context, const ct_scanned *scanned, ct_error *error)
-{
-    ct_pass *pass = context;
-    bool has_prints = !pass->deliver && ct_inputs_count(pass->inputs) > 1 &&
-                      ct_listed_at(pass->inputs, (size_t)scanned->origin.input)->is_unasked;
-    bool is_wanted = has_wanted_thread(pass, scanned->piece->source.head);
-    ct_spooled record = {.origin = scanned->origin};
-    ct_buffer prints = {.heap = &pass->heap};
-    ct_status status = check_lacks(pass, scanned, error);
-    if (status == CT_OK && (pass->deliver || (is_wanted && pass->counting))) {
-        status = ct_load_piece(scanned->piece, error);
-    }
-    if (status == CT_OK && has_prints) {
-        status = ct_take_prints(scanned, false, &prints, error);
-    }
-    if (status == CT_OK && !pass->deliver) {
-        status = pass->counting
-                     ? partial_piece(pass, scanned, is_wanted, &record, error)
-                     : ct_keep_piece(&pass->spool, &pass->keeping, scanned, &record, error);
-    }
-    status = status == CT_OK ? ct_spool_add(&pass->spool, &record, &prints, error) : status;
-    ct_release_source(status == CT_OK ? NULL : record.kept);
-    ct_buffer_free(&prints);
-    return status;
-}
-
-static ct_status deliver_piece(void *context, const ct_scanned *scanned, ct_error *error)
-{
-    const ct_pass *pass = context;
-    return pass->deliver(pass->context, scanned, error);
-}
-
-static void forget(void *context, size_t input)
-{
-    ct_spool_forget(&((ct_pass *)context)->spool, input);
-}
-
-static ct_status scan_inputs(ct_pass *pass, ct_error *error)
+/* Takes a scan with its handlers, fills in the rest, and runs it over the pass's inputs. */
+static bool scan_inputs(ct_pass *pass, ct_scan *scan, uint64_t *formats)
 {
     ct_job *job = pass->job;
-    atomic_long keeps_left = (long)ct_u64_min(ct_os_most_open_files() / 4, MOST_KEPT);
-    bool may_keep = !job->crew && !pass->deliver && !pass->counting;
-    ct_scan scan = {
-        .request = {pass->inputs, pass->first, &job->options.import, &pass->pieces, &job->observer,
-                    .keeps_left = may_keep ? &keeps_left : NULL},
-        .count = pass->count,
-        .budget = &job->budget,
-        .handle = handle_piece,
-        .deliver = pass->deliver ? deliver_piece : NULL,
-        .rest = rest,
-        .forget = forget,
-        .context = pass,
-    };
+
+    /* The matcher refuses a bad pattern before any input is read. */
+    scan->is_pending = ct_scope_allocate(&job->scope, pass->inputs->listed.count, sizeof(bool));
+    if (!scan->is_pending || !ct_want_query_args(&pass->query, &pass->pieces.wants, &job->arena) ||
+        !ct_job_check(job, ct_matcher_init(&pass->matcher, &pass->query.selection, &job->heap,
+                                           &job->scope.error))) {
+        return false;
+    }
+    for (size_t i = 0; i < pass->count; i++) {
+        scan->is_pending[pass->first + i] = true;
+    }
+    scan->pass = pass;
+    scan->pieces = pass->pieces;
+    scan->observer = &job->observer;
+
+    const ct_pass *last = &job->passes[job->pass_count - 1];
+    uint64_t later_size = pass == last ? 0 : ct_size_of_inputs(last->inputs, 0, last->count);
     ct_observer *observer = &job->observer;
-    uint64_t end = observer->done + ct_size_of_run(pass->inputs, pass->first, pass->count);
-    observer->total = end + pass->later_size;
-    ct_status status = ct_run_scan(&scan, &pass->findings.formats, error);
-    for (size_t i = 0; i < ct_record_count(&pass->spool); i++) {
-        ct_add_query_counts(&pass->findings.counts, &ct_record_at(&pass->spool, i)->counts);
+    uint64_t end = observer->done + ct_size_of_inputs(pass->inputs, pass->first, pass->count);
+    observer->total = end + later_size;
+    if (!ct_run_scan(scan, formats)) {
+        return false;
     }
 
-    /* Skipped files were never counted, and a pipe had no size. */
+    /* Progress moves to the end: skipped files were never counted, and a pipe had no size. */
     end = ct_u64_max(end, observer->done);
-    observer->total = end + pass->later_size;
-    return status == CT_OK ? ct_observer_advance(observer, end - observer->done, error) : status;
+    observer->total = end + later_size;
+    return ct_job_check(job,
+                        ct_observer_advance(observer, end - observer->done, &job->scope.error)) &&
+           has_no_damage(job);
 }
 
-/* ---- The whole ------------------------------------------------------------------------------- */
-
-ct_status ct_refine_prints(ct_pass *pass, ct_error *error)
+/* `formats` has a bit for each row of the table that some input had. Where it has none, a pass over
+ * only some of the inputs stops without a failure. */
+static bool note_formats(ct_pass *pass, uint64_t formats)
 {
     ct_job *job = pass->job;
-    ct_scan scan = {{pass->inputs, pass->first, &job->options.import, .pieces = &pass->pieces},
-                    pass->count,
-                    .budget = &job->budget};
-    return pass->spool.prints.size > 0 ? ct_look_closer(&scan, &pass->spool.prints, error) : CT_OK;
-}
-
-ct_status ct_settle_pass(ct_pass *pass, const ct_listener *warnings, ct_error *error)
-{
-    size_t size = ct_inputs_count(pass->inputs) * sizeof(bool);
-    bool *is_duplicate = ct_heap_allocate_zeroed(&pass->heap, size);
-    if (!is_duplicate) {
-        return ct_heap_fail(&pass->heap, error);
+    if (formats == 0) {
+        return (job->options.crew || pass->count == pass->inputs->listed.count) &&
+               ct_scope_fail(&job->scope, CT_ERR_FORMAT, 0,
+                             "no file holds a profile; calltree reads %s",
+                             ct_list_formats(false).text);
     }
-    ct_status status = ct_find_duplicates(pass->inputs, &pass->spool.prints, pass->replaced,
-                                          is_duplicate, warnings, error);
-    if (status == CT_OK && pass->replaced) {
-        status = ct_check_replaced(pass->inputs, pass->replaced, is_duplicate, error);
+    const char *name = "mixed";
+    for (size_t i = 0; ct_format_at(i); i++) {
+        name = formats == UINT64_C(1) << i ? ct_format_at(i)->name : name;
     }
-    status = status == CT_OK ? ct_spool_settle(&pass->spool, is_duplicate, error) : status;
-    ct_heap_release(&pass->heap, is_duplicate, size);
-    return status;
+    if (job->options.import.found) {
+        *job->options.import.found = name;
+    }
+    job->is_answering = pass == &job->passes[job->pass_count - 1];
+    return true;
 }
 
-static ct_status settle_alone(ct_pass *pass, ct_error *error)
+/* ---- Streaming ------------------------------------------------------------------------------- */
+
+static ct_status load_piece(void *context, ct_scanned *scanned, ct_error *error)
 {
-    ct_status status = ct_refine_prints(pass, error);
-    return status == CT_OK ? ct_settle_pass(pass, &pass->job->warnings, error) : status;
+    (void)context;
+    ct_status status = check_lacks(scanned, error);
+    return status == CT_OK ? ct_load_piece(scanned->piece, error) : status;
 }
 
-/* The selection means the keys that threads have in their inputs, and not those of the merge. */
-static ct_status judge_inputs(ct_pass *pass, ct_error *error)
+bool ct_stream_pass(ct_pass *pass, ct_piece_handler *deliver, void *context)
+{
+    pass->pieces.needs_records = true;
+    ct_scan scan = {.handle = load_piece, .deliver = deliver, .context = context};
+    uint64_t formats = 0;
+    return scan_inputs(pass, &scan, &formats) && note_formats(pass, formats);
+}
+
+/* ---- Spooling -------------------------------------------------------------------------------- */
+
+typedef struct spooling {
+    ct_scan scan; /* the first */
+    uint64_t formats;
+    uint64_t *versions; /* for each input: that of the file which the spool has */
+    bool *has_changed;  /* for each input that is read again */
+    bool reads_all;     /* the fingerprints get all calls and args */
+} spooling;
+
+static uint64_t version_of(const ct_scanned *scanned)
+{
+    return scanned->input->import.input.version;
+}
+
+static ct_status spool_piece(void *context, ct_scanned *scanned, ct_error *error)
+{
+    spooling *work = context;
+    if (scanned->origin.number == 0) {
+        work->versions[scanned->origin.input] = version_of(scanned);
+    }
+    ct_status status = check_lacks(scanned, error);
+    if (status == CT_OK && scanned->pass->inputs->listed.count > 1 &&
+        scanned->input->import.importer.is_unasked) {
+        status = ct_take_fingerprints(scanned, work->reads_all, error);
+    }
+    return status == CT_OK ? ct_keep_piece(scanned, error) : status;
+}
+
+static ct_status fingerprint_again(void *context, ct_scanned *scanned, ct_error *error)
+{
+    spooling *work = context;
+    size_t input = (size_t)scanned->origin.input;
+    if (scanned->origin.number == 0) {
+        work->has_changed[input] = version_of(scanned) != work->versions[input];
+    }
+    return ct_take_fingerprints(scanned, true, error);
+}
+
+/* Takes the fingerprints of the first scan's pending inputs anew, with all calls and args. That
+ * opens them again, which is sound only if they are still the files that the spool has. One that
+ * has been changed or replaced is therefore begun again, and then gives its pieces and its
+ * fingerprints in one reading. */
+static bool look_closer(spooling *work)
+{
+    ct_job *job = work->scan.pass->job;
+    ct_scan again = work->scan;
+    again.pieces.wants = (ct_scan_options){0};
+    again.observer = NULL;
+    again.open_inputs = NULL;
+    again.handle = fingerprint_again;
+    again.forget = ct_drop_fingerprints;
+    memcpy(work->has_changed, again.is_pending, again.pass->inputs->listed.count * sizeof(bool));
+
+    ct_observer warnings_only = ct_observer_of(job->warnings, (ct_progress){0});
+    ct_scan anew = work->scan;
+    anew.pieces.wants = again.pieces.wants;
+    anew.observer = &warnings_only;
+    anew.is_pending = work->has_changed;
+    work->reads_all = true;
+    return ct_run_scan(&again, &(uint64_t){0}) && ct_run_scan(&anew, &work->formats);
+}
+
+static bool share(ct_job *job, void *array, size_t item_size)
+{
+    return !job->options.crew || job->options.crew->share(job, array, item_size);
+}
+
+/* A file that has changed may clash with others than before, so this goes on until no doubt is
+ * left. No input is in doubt twice. */
+static bool drop_duplicates(spooling *work)
+{
+    ct_pass *pass = work->scan.pass;
+    ct_job *job = pass->job;
+    size_t count = pass->inputs->listed.count;
+    bool *is_foreign = ct_scope_allocate(&job->scope, count, sizeof(bool));
+    bool *marks = work->scan.is_pending;
+    while (is_foreign && share(job, &pass->spool.fingerprints, sizeof(ct_fingerprint)) &&
+           ct_find_doubts(pass, marks)) {
+        for (size_t i = 0; i < count; i++) { /* another process of the crew sees to its own */
+            is_foreign[i] = i < pass->first || i >= pass->first + pass->count;
+            marks[i] &= !is_foreign[i];
+        }
+        ct_drop_fingerprints(pass, is_foreign);
+        if (!look_closer(work)) {
+            return false;
+        }
+    }
+    bool warns = !job->options.crew || job->options.crew->leads;
+    if (!ct_scope_is_ok(&job->scope) ||
+        !ct_find_duplicates(pass, marks, warns ? &job->warnings : NULL)) {
+        return false;
+    }
+    ct_drop_inputs(pass, marks);
+    ct_array_free(&pass->spool.fingerprints);
+    return has_no_damage(job);
+}
+
+static bool share_formats(ct_pass *pass, uint64_t own)
+{
+    CT_ARRAY(uint64_t) all = {0};
+    if (!CT_APPEND(&pass->job->scope.heap, &all, own) || !share(pass->job, &all, sizeof own)) {
+        return false;
+    }
+    for (size_t i = 0; i < all.count; i++) {
+        own |= all.items[i];
+    }
+    return note_formats(pass, own);
+}
+
+static bool spool_inputs(ct_pass *pass)
+{
+    ct_job *job = pass->job;
+    size_t count = pass->inputs->listed.count;
+    spooling work = {
+        .scan = {.handle = spool_piece,
+                 .end_worker = ct_end_keeping_worker,
+                 .forget = ct_drop_inputs,
+                 .context = &work},
+        .versions = ct_scope_allocate(&job->scope, count, sizeof(uint64_t)),
+        .has_changed = ct_scope_allocate(&job->scope, count, sizeof(bool)),
+    };
+    pass->spool.open_inputs = ct_scope_allocate(&job->scope, count, sizeof(ct_job_input *));
+
+    /* Sums need no input afterwards, and an open file cannot be sent to a crew's leader. */
+    work.scan.open_inputs =
+        pass->keeping.sums || job->options.crew ? NULL : pass->spool.open_inputs;
+    return ct_scope_is_ok(&job->scope) && scan_inputs(pass, &work.scan, &work.formats) &&
+           drop_duplicates(&work) && share_formats(pass, work.formats);
+}
+
+/* ---- Merging --------------------------------------------------------------------------------- */
+
+static bool judge_query(ct_pass *pass, const ct_query_counts *counts)
+{
+    ct_job *job = pass->job;
+    return ct_job_check(job,
+                        ct_judge_query(&pass->query, counts, &job->warnings, &job->scope.error));
+}
+
+static bool merge_parts(ct_pass *pass)
+{
+    ct_job *job = pass->job;
+    ct_query_counts counts = {0};
+    for (size_t i = 0; i < pass->spool.pieces.count; i++) {
+        ct_add_query_counts(&counts, &pass->spool.pieces.items[i].counts);
+    }
+    if ((pass->keeping.sums && !judge_query(pass, &counts)) || !ct_open_spooled_parts(pass)) {
+        return false;
+    }
+    pass->merged = (ct_merged){.parts = pass->spool.parts.items,
+                               .part_count = pass->spool.parts.count,
+                               .options = pass->pieces,
+                               .needs_start = pass->keeping.needs_start};
+    pass->source = &pass->merged.source;
+    if (!ct_job_check(job, ct_open_merged(&pass->merged, &job->scope.error))) {
+        return false;
+    }
+    ct_plan_warn(&pass->merged.plan, false, &job->warnings);
+    return true;
+}
+
+/* The selection means the keys that threads have in their inputs, and not those of the merge. The
+ * merge is weighed as a whole, so either all inputs must need that or none. */
+static bool fit_query_to_merge(ct_pass *pass)
 {
     const ct_plan *plan = &pass->merged.plan;
-    bool *is_wanted = ct_arena_allocate(&pass->arena, ct_place_count(plan));
-    for (size_t i = 0; is_wanted && i < ct_place_count(plan); i++) {
+    bool *is_wanted = ct_scope_allocate(&pass->job->scope, plan->places.count, sizeof(bool));
+    for (size_t i = 0; is_wanted && i < plan->places.count; i++) {
         const ct_plan_thread *thread = &plan->threads[ct_place_in_file(plan, i)];
         is_wanted[i] = ct_selects_thread(&pass->query.selection, thread->key, thread->metadata);
     }
@@ -246,110 +401,56 @@ static ct_status judge_inputs(ct_pass *pass, ct_error *error)
     for (size_t i = 1; i < plan->input_count; i++) {
         if (ct_must_weigh(&(ct_tree){.metadata = plan->inputs[i].metadata}, weight) !=
             ct_must_weigh(&(ct_tree){.metadata = plan->inputs[0].metadata}, weight)) {
-            return ct_fail(error, CT_ERR_ARGUMENT, 0,
-                           "only one of %s and %s is weighed by \"%s\" already; convert the other "
-                           "with that weight first",
-                           plan->inputs[0].name, plan->inputs[i].name, weight);
+            return ct_scope_fail(
+                &pass->job->scope, CT_ERR_ARGUMENT, 0,
+                "only one of %s and %s is weighed by \"%s\" already; convert the other "
+                "with that weight first",
+                plan->inputs[0].name, plan->inputs[i].name, weight);
         }
     }
-    return is_wanted ? CT_OK : ct_heap_fail(&pass->heap, error);
+    return is_wanted != NULL;
 }
 
-static ct_status apply_query(ct_pass *pass, ct_error *error)
+/* A query for sums has its counts only after the reading, so the caller judges that one. */
+static bool apply_query(ct_pass *pass)
 {
-    ct_status status = pass->merged.lone ? CT_OK : judge_inputs(pass, error);
-    if (status != CT_OK || !ct_changes_tree(&pass->query, pass->source->head)) {
-        return status;
+    ct_job *job = pass->job;
+    if (!pass->merged.lone && !fit_query_to_merge(pass)) {
+        return false;
     }
-    status = ct_open_selected(&pass->selected, pass->source, &pass->query, &pass->matcher, error);
+    if (!ct_changes_tree(&pass->query, pass->source->head)) {
+        return true;
+    }
+    ct_status status = ct_open_selected(&pass->selected, pass->source, &pass->query, &pass->matcher,
+                                        &job->scope.error);
     pass->source = &pass->selected.source;
-    return status == CT_OK && !pass->query.is_for_sums
-               ? ct_judge_query(&pass->query, &pass->selected.counts, &pass->job->warnings, error)
-               : status;
+    return ct_job_check(job, status) &&
+           (pass->query.is_for_sums || judge_query(pass, &pass->selected.counts));
 }
 
-static ct_status make_source(ct_pass *pass, ct_error *error)
+static bool apply_unit(ct_pass *pass)
 {
     ct_job *job = pass->job;
-    ct_spool *spool = &pass->spool;
-    ct_status status =
-        ct_spool_open_parts(spool, pass->inputs, pass->counting ? pass->query.weight : NULL,
-                            job->options.piece_size, error);
-    pass->merged = (ct_merged){.parts = ct_buffer_items(&spool->places),
-                               .part_count = ct_spooled_part_count(spool),
-                               .options = pass->pieces,
-                               .needs_start = pass->keeping.needs_start};
-    pass->source = &pass->merged.source;
-    status = status == CT_OK ? ct_open_merged(&pass->merged, error) : status;
-    if (status == CT_OK && !pass->merged.lone) {
-        ct_plan_warn(&pass->merged.plan, false, &job->warnings);
-    }
-    status = status == CT_OK && !pass->counting ? apply_query(pass, error) : status;
-    if (status == CT_OK && job->options.unit) {
-        const char *name = pass->merged.parts->reader->path;
-        status = ct_open_converted(&pass->converted, pass->source, name, job->options.unit, false,
-                                   error);
-        pass->source = &pass->converted.source;
-    }
-    return status;
+    const char *name = pass->merged.parts->reader->path;
+    ct_status status = ct_open_converted(&pass->converted, pass->source, name, job->options.unit,
+                                         false, &job->scope.error);
+    pass->source = &pass->converted.source;
+    return ct_job_check(job, status);
 }
 
-static const char *name_formats(uint64_t formats)
+bool ct_merge_pass(ct_pass *pass, ct_keeping keeping)
 {
-    for (size_t i = 0; ct_format_at(i); i++) {
-        if (formats == UINT64_C(1) << i) {
-            return ct_format_at(i)->name;
-        }
+    const ct_selection *selection = &pass->query.selection;
+    if (!keeping.packs) { /* a selection may keep little, so its scratch file should be small too */
+        keeping.packs = pass->query.weight || ct_selects_calls(selection);
+        keeping.level = 1;
     }
-    return "mixed";
-}
-
-static ct_status conclude(ct_pass *pass, ct_error *error)
-{
+    keeping.needs_start |= selection->since || selection->until;
+    pass->keeping = keeping;
     ct_job *job = pass->job;
-    ct_crew *crew = job->crew;
-    ct_status status = crew ? crew->join_findings(crew, pass, error) : CT_OK;
-    pass->has_found_nothing = status == CT_OK && pass->findings.formats == 0;
-    if (status != CT_OK || pass->has_found_nothing) {
-        return status != CT_OK ? status : ct_fail_no_profile(error);
-    }
-    if (job->options.import.found) {
-        *job->options.import.found = name_formats(pass->findings.formats);
-    }
-    job->is_answering = pass->later_size == 0;
-    if (pass->counting) {
-        const ct_listener *warnings = !crew || crew->leads ? &job->warnings : NULL;
-        status = ct_judge_query(&pass->query, &pass->findings.counts, warnings, error);
-    }
-    if (status != CT_OK || pass->deliver) {
-        return status;
-    }
-    status = crew ? crew->gather(crew, pass, error) : settle_alone(pass, error);
-    if (job->is_relieved) {
-        return CT_ERR_CANCELLED;
-    }
-    return status == CT_OK ? make_source(pass, error) : status;
-}
-
-/* A job that is bound to fail must not replace its output. */
-static ct_status heed_damage(const ct_job *job, ct_status status, ct_error *error)
-{
-    return status == CT_OK && job->damage.status != CT_OK ? ct_fail_like(error, &job->damage)
-                                                          : status;
-}
-
-ct_status ct_run_pass(ct_pass *pass, ct_error *error)
-{
-    ct_job *job = pass->job;
-    ct_status status = job->crew ? job->crew->begin_pass(job->crew, pass, error) : CT_OK;
-
-    /* This refuses a bad pattern before any input is read. */
-    if (status == CT_OK) {
-        status = ct_matcher_init(&pass->matcher, &pass->query.selection, &pass->heap, error);
-    }
-    if (status == CT_OK && !ct_want_query_args(&pass->query, &pass->pieces.wants, &pass->arena)) {
-        status = ct_heap_fail(&pass->heap, error);
-    }
-    status = status == CT_OK ? heed_damage(job, scan_inputs(pass, error), error) : status;
-    return status == CT_OK ? heed_damage(job, conclude(pass, error), error) : status;
+    const ct_crew *crew = job->options.crew;
+    return (!crew || crew->begin_pass(pass)) && spool_inputs(pass) &&
+           (!crew || crew->gather(pass)) && merge_parts(pass) &&
+           (keeping.sums || apply_query(pass)) && (!job->options.unit || apply_unit(pass)) &&
+           has_no_damage(job);
 }

@@ -1,9 +1,17 @@
-/* A worker takes the next piece of the earliest open input that no other worker is reading, and
- * else opens the next input. So many small inputs and one large one both fill every core. */
-#include "job/scan.h"
-
-#include "core/base/error.h"
+/* The scheduler of a job: it has several workers read the inputs, a piece at a time.
+ *
+ * In each *turn*, a worker takes the next piece of the earliest input that has one, and opens that
+ * input if need be. Only one worker at a time takes from an input, but it lets go before it handles
+ * the piece. So many small inputs and one large input both fill every core.
+ *
+ * No result depends on the number of workers. Warnings wait until the inputs before theirs are
+ * done, and of several failures the one in the earliest piece counts.
+ *
+ * Nobody knows beforehand how much memory a piece takes. If the workers together pass the budget,
+ * the *round* ends, and the next begins the unfinished inputs again with half as many workers. Only
+ * a lone worker fails for memory. */
 #include "core/base/workers.h"
+#include "job/job.h"
 
 #include <inttypes.h>
 
@@ -11,337 +19,336 @@ enum {
     LEAST_SUGGESTION = 16 /* MB, for the buffers that any work needs */
 };
 
-/* One input. */
+/* The state of one input. */
 typedef struct slot {
-    ct_job_source *source; /* while it is open */
-    ct_buffer warnings;    /* of ct_error, until the inputs before it are done */
-    size_t taken;
-    size_t delivered;
-    size_t part; /* of the latest piece */
-    unsigned users;
-    bool is_busy;    /* a worker is opening it, or finding its next piece */
-    bool is_drained; /* it has no more pieces */
-    bool is_done;
+    ct_job_input *input; /* while it is open */
+    CT_ARRAY(ct_error) warnings;
+    ct_heap *heap;         /* for those */
+    size_t taken;          /* pieces, in this round */
+    size_t delivered;      /* pieces, in all rounds */
+    unsigned users;        /* the workers that are in a turn on it */
+    bool is_busy;          /* a worker is opening it, or taking its next piece */
+    bool is_drained;       /* it has no more pieces */
     bool has_lost_warning; /* for want of memory */
 } slot;
 
 typedef struct scheduler {
     const ct_scan *scan;
-    ct_import_options options; /* for one input */
-    slot *slots;
-
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
+    ct_heap *budget;
+    ct_import_options options; /* with the threads that one input may use */
     unsigned workers;
-    size_t oldest;   /* the first input that is not done */
-    bool is_crowded; /* the budget ran out, so this round is ending */
 
-    ct_error failure; /* the earliest */
-    ct_origin failed_at;
-    bool lacked_room;
-    double share_read; /* of the piece that lacked it */
+    pthread_mutex_t lock; /* guards the rest */
+    pthread_cond_t changed;
+    slot *slots;
+    size_t slot_count;
+    size_t pending_count;
+    size_t oldest;   /* the first input that is pending */
+    bool is_crowded; /* the budget has run out, so this round is ending */
     uint64_t formats;
+
+    ct_error failure;
+    ct_origin failed_at;
+    bool failed_for_room;
+    double fraction_read; /* of the piece that failed */
 } scheduler;
 
 /* What one worker is doing. */
 typedef struct turn {
     scheduler *shared;
-    slot *input;
+    slot *slot;
     ct_scanned scanned;
     ct_error error;
 } turn;
 
-static bool is_wanted(const scheduler *shared, ct_origin origin)
+/* ---- With the lock held ---------------------------------------------------------------------- */
+
+static bool is_still_wanted(const scheduler *shared, ct_origin origin)
 {
     return !shared->is_crowded && ct_comes_before(origin, shared->failed_at);
 }
 
-static ct_origin next_origin(const scheduler *shared, const slot *input)
+static ct_origin next_origin(const scheduler *shared, size_t input)
 {
-    return (ct_origin){.input = shared->scan->request.index + (size_t)(input - shared->slots),
-                       .number = input->taken};
+    return (ct_origin){.input = input, .number = shared->slots[input].taken};
 }
 
-/* ---- With the lock held ---------------------------------------------------------------------- */
-
-static slot *find_input(scheduler *shared, bool *may_wait)
-{
-    for (size_t i = shared->oldest; i < shared->scan->count; i++) {
-        slot *input = &shared->slots[i];
-        if (!is_wanted(shared, next_origin(shared, input))) {
-            return NULL;
-        }
-        if (!input->is_drained && !input->is_busy) {
-            return input;
-        }
-        *may_wait |= input->is_busy;
-    }
-    return NULL;
-}
-
+/* Waits until some input is free to take a piece from. Returns false if none will be. */
 static bool begin_turn(turn *work)
 {
     scheduler *shared = work->shared;
     for (;;) {
         bool may_wait = false;
-        work->input = find_input(shared, &may_wait);
-        if (work->input || !may_wait) {
-            break;
+        for (size_t i = shared->oldest;
+             i < shared->slot_count && is_still_wanted(shared, next_origin(shared, i)); i++) {
+            slot *state = &shared->slots[i];
+            if (shared->scan->is_pending[i] && !state->is_drained && !state->is_busy) {
+                state->is_busy = true;
+                state->users++;
+                work->slot = state;
+                work->scanned.origin = next_origin(shared, i);
+                return true;
+            }
+            may_wait |= state->is_busy;
+        }
+        if (!may_wait) {
+            return false;
         }
         pthread_cond_wait(&shared->changed, &shared->lock);
     }
-    if (work->input) {
-        work->input->is_busy = true;
-        work->input->users++;
-        work->scanned.origin = next_origin(shared, work->input);
-    }
-    return work->input != NULL;
 }
 
-/* Lets the next worker at the input. True if there is a piece that is still to be done. */
-static bool note_piece(turn *work, ct_status status, size_t part)
+/* Lets the next worker at the input. Returns whether there is a piece to handle, which there is not
+ * if an earlier round has delivered it. */
+static bool end_taking(turn *work, ct_status status)
 {
-    slot *input = work->input;
-    input->is_busy = false;
-    input->is_drained = status != CT_OK || !work->scanned.piece;
+    slot *state = work->slot;
+    state->is_busy = false;
+    state->is_drained = status != CT_OK || !work->scanned.piece;
     pthread_cond_broadcast(&work->shared->changed);
-    if (input->is_drained) {
+    if (state->is_drained) {
         return false;
     }
     for (size_t i = 0; ct_format_row_at(i); i++) {
-        work->shared->formats |= (uint64_t)(ct_format_row_at(i) == input->source->row) << i;
+        work->shared->formats |=
+            (uint64_t)(ct_format_row_at(i) == state->input->import.importer.row) << i;
     }
-    work->scanned.input = input->source;
-    work->scanned.origin.part = part;
-    work->scanned.opens_part = input->taken == 0 || part != input->part;
-    input->part = part;
-    return input->taken++ >= input->delivered;
+    return state->taken++ >= state->delivered;
 }
 
+/* Returns false if the piece's time will never come. */
 static bool wait_to_deliver(turn *work)
 {
     scheduler *shared = work->shared;
     ct_origin origin = work->scanned.origin;
-    while (is_wanted(shared, origin) && (work->input != &shared->slots[shared->oldest] ||
-                                         work->input->delivered != origin.number)) {
+    while (is_still_wanted(shared, origin) &&
+           (origin.input != shared->oldest || work->slot->delivered != origin.number)) {
         pthread_cond_wait(&shared->changed, &shared->lock);
     }
-    return is_wanted(shared, origin);
+    return is_still_wanted(shared, origin);
 }
 
-static void give_warnings(const scheduler *shared, slot *input)
+static void give_warnings(const scheduler *shared, slot *state)
 {
-    const ct_error *problems = ct_buffer_items(&input->warnings);
-    for (size_t i = 0; i < input->warnings.size / sizeof *problems; i++) {
-        ct_observer_warn(shared->scan->request.observer, &problems[i]);
+    for (size_t i = 0; i < state->warnings.count; i++) {
+        ct_observer_warn(shared->scan->observer, &state->warnings.items[i]);
     }
-    ct_buffer_free(&input->warnings);
+    ct_array_free(&state->warnings);
+}
+
+static void pass_finished_inputs(scheduler *shared)
+{
+    while (shared->oldest < shared->slot_count && !shared->scan->is_pending[shared->oldest]) {
+        give_warnings(shared, &shared->slots[shared->oldest++]);
+    }
+}
+
+static void end_input(const scheduler *shared, size_t index)
+{
+    ct_job_input *open = ct_end_input(shared->slots[index].input);
+    shared->slots[index].input = NULL;
+    if (open) {
+        shared->scan->open_inputs[index] = open;
+    }
 }
 
 static void note_failure(turn *work, ct_status status)
 {
     scheduler *shared = work->shared;
-    bool is_for_room = ct_is_for_room(shared->scan->budget, status);
+    bool is_for_room = ct_is_for_room(shared->budget, status);
     if (is_for_room && shared->workers > 1) {
         shared->is_crowded = true;
     } else if (ct_comes_before(work->scanned.origin, shared->failed_at)) {
         shared->failed_at = work->scanned.origin;
         shared->failure = work->error;
-        shared->lacked_room = is_for_room;
-        shared->share_read = work->input->source ? work->input->source->share_read : 1;
+        shared->failed_for_room = is_for_room;
+        shared->fraction_read = work->slot->input ? work->slot->input->fraction_read : 1;
     }
 }
 
 static void end_turn(turn *work, ct_status status)
 {
     scheduler *shared = work->shared;
-    slot *input = work->input;
+    size_t index = (size_t)work->scanned.origin.input;
     if (status != CT_OK) {
         note_failure(work, status);
     }
-    if (--input->users == 0 && input->is_drained) {
-        ct_end_source(input->source);
-        input->source = NULL;
-        input->is_done = is_wanted(shared, next_origin(shared, input));
-    }
-    while (shared->oldest < shared->scan->count && shared->slots[shared->oldest].is_done) {
-        give_warnings(shared, &shared->slots[shared->oldest++]);
+    if (--work->slot->users == 0 && work->slot->is_drained) {
+        end_input(shared, index);
+        bool is_done = is_still_wanted(shared, next_origin(shared, index));
+        shared->scan->is_pending[index] = !is_done;
+        shared->pending_count -= is_done;
+        pass_finished_inputs(shared);
     }
     pthread_cond_broadcast(&shared->changed);
 }
 
-/* ---- Without it ------------------------------------------------------------------------------ */
+/* ---- A worker -------------------------------------------------------------------------------- */
 
 static void keep_warning(void *context, const ct_error *problem)
 {
-    slot *input = context;
-    input->has_lost_warning |= !ct_buffer_append(&input->warnings, problem, sizeof *problem);
+    slot *state = context;
+    state->has_lost_warning |= !CT_APPEND(state->heap, &state->warnings, *problem);
 }
 
-static ct_status take_piece(turn *work, size_t *part)
+static ct_status take_piece(turn *work)
 {
-    slot *input = work->input;
+    const scheduler *shared = work->shared;
+    slot *state = work->slot;
     ct_status status = CT_OK;
-    if (!input->source) {
-        ct_source_request request = work->shared->scan->request;
-        request.index = (size_t)work->scanned.origin.input;
-        request.options = &work->shared->options;
-        request.warnings = (ct_listener){keep_warning, input};
-        status = ct_open_source(&request, &input->source, &work->error);
+    if (!state->input) {
+        state->heap = shared->budget;
+        status = ct_open_input(shared->scan, (size_t)work->scanned.origin.input, &shared->options,
+                               (ct_listener){keep_warning, state}, &state->input, &work->error);
     }
     if (status == CT_OK) {
-        status = ct_source_take(input->source, &work->scanned.piece, part, &work->error);
+        status = ct_take_piece(shared->scan, state->input, &work->scanned, &work->error);
     }
-    return status == CT_OK && input->has_lost_warning
-               ? ct_heap_fail(work->shared->scan->budget, &work->error)
-               : status;
+    return status == CT_OK && state->has_lost_warning ? ct_heap_fail(shared->budget, &work->error)
+                                                      : status;
 }
 
-static ct_status handle_piece(turn *work, bool *is_delivered)
+/* The lock is held before and after, but not during any step that takes time. */
+static void take_turn(turn *work)
 {
     scheduler *shared = work->shared;
     const ct_scan *scan = shared->scan;
-    ct_status status = scan->handle(scan->context, &work->scanned, &work->error);
-    if (status != CT_OK || !scan->deliver) {
-        return status;
-    }
-    pthread_mutex_lock(&shared->lock);
-    bool has_turn = wait_to_deliver(work);
     pthread_mutex_unlock(&shared->lock);
-    status = has_turn ? scan->deliver(scan->context, &work->scanned, &work->error) : CT_OK;
-    *is_delivered = has_turn && status == CT_OK;
-    return status;
+    ct_status status = take_piece(work);
+    pthread_mutex_lock(&shared->lock);
+    bool has_piece = end_taking(work, status);
+    pthread_mutex_unlock(&shared->lock);
+
+    status = has_piece ? scan->handle(scan->context, &work->scanned, &work->error) : status;
+    bool delivers = false;
+    if (has_piece && status == CT_OK && scan->deliver) {
+        pthread_mutex_lock(&shared->lock);
+        delivers = wait_to_deliver(work);
+        pthread_mutex_unlock(&shared->lock);
+    }
+    status = delivers ? scan->deliver(scan->context, &work->scanned, &work->error) : status;
+    ct_free_piece(work->scanned.piece);
+    work->scanned.piece = NULL;
+
+    pthread_mutex_lock(&shared->lock);
+    work->slot->delivered += delivers && status == CT_OK;
+    end_turn(work, status);
 }
 
+/* A ct_task. Failures go to the scheduler. */
 static ct_status work_until_done(void *context, size_t task, unsigned worker, ct_error *error)
 {
     (void)task;
+    (void)worker;
     (void)error;
     scheduler *shared = context;
-    turn work = {.shared = shared, .scanned.worker = worker};
+    turn work = {.shared = shared, .scanned.pass = shared->scan->pass};
     pthread_mutex_lock(&shared->lock);
     while (begin_turn(&work)) {
-        pthread_mutex_unlock(&shared->lock);
-        size_t part = 0;
-        ct_status status = take_piece(&work, &part);
-        pthread_mutex_lock(&shared->lock);
-        bool is_due = note_piece(&work, status, part);
-        pthread_mutex_unlock(&shared->lock);
-        bool is_delivered = false;
-        status = is_due ? handle_piece(&work, &is_delivered) : status;
-        ct_free_piece(work.scanned.piece);
-        work.scanned.piece = NULL;
-        pthread_mutex_lock(&shared->lock);
-        work.input->delivered += is_delivered;
-        end_turn(&work, status);
+        take_turn(&work);
     }
     pthread_mutex_unlock(&shared->lock);
-    if (shared->scan->rest) {
-        shared->scan->rest(shared->scan->context, worker);
+    if (work.scanned.worker_state) {
+        shared->scan->end_worker(&work.scanned);
     }
     return CT_OK;
 }
 
 /* ---- Rounds ---------------------------------------------------------------------------------- */
 
-/* Inputs that are not done will be opened anew, and give their warnings again. */
-static void close_unfinished(scheduler *shared)
+static void run_round(scheduler *shared)
 {
-    for (size_t i = shared->oldest; i < shared->scan->count; i++) {
-        slot *input = &shared->slots[i];
-        ct_end_source(input->source);
-        input->source = NULL;
-        if (shared->is_crowded && !input->is_done) {
-            if (input->taken > 0) {
-                shared->scan->forget(shared->scan->context, shared->scan->request.index + i);
-            }
-            input->warnings.size = 0;
-            input->has_lost_warning = false;
-            input->taken = 0;
-            input->is_drained = false;
+    const ct_scan *scan = shared->scan;
+    if (scan->forget) {
+        scan->forget(scan->pass, scan->is_pending);
+    }
+    shared->is_crowded = false;
+    atomic_store(&shared->budget->hit_limit, false);
+
+    /* Where there are more workers than inputs, each import may use the spare ones. A pipe cannot
+     * be begun again, so with one in the job the budget must never be shared. */
+    unsigned threads = shared->workers;
+    shared->workers = ct_has_pipe(scan->pass->inputs) ? 1 : threads;
+    shared->options.load.threads =
+        threads / (unsigned)ct_size_min(shared->workers, shared->pending_count);
+    ct_tasks tasks = {shared->workers, shared->workers, work_until_done, NULL, shared};
+    ct_run_tasks(&tasks, NULL);
+
+    /* An input that is begun again gives its warnings again. */
+    for (size_t i = shared->oldest; i < shared->slot_count; i++) {
+        slot *state = &shared->slots[i];
+        end_input(shared, i);
+        if (shared->is_crowded && scan->is_pending[i]) {
+            ct_array_free(&state->warnings);
+            *state = (slot){.delivered = state->delivered};
         }
     }
 }
 
-static void run_round(scheduler *shared)
-{
-    const ct_scan *scan = shared->scan;
-    ct_tasks tasks = {shared->workers, shared->workers, work_until_done, NULL, shared};
-    shared->options.load.threads =
-        shared->workers / (unsigned)ct_size_min(shared->workers, scan->count);
-    shared->is_crowded = false;
-    atomic_store(&scan->budget->hit_limit, false);
-
-    /* A pipe cannot be read again, so it must never be crowded out. */
-    if (ct_has_pipe(scan->request.inputs)) {
-        shared->options.load.threads = shared->workers;
-        shared->workers = 1;
-        tasks.threads = 1;
-    }
-    ct_run_tasks(&tasks, NULL);
-    close_unfinished(shared);
-}
-
 /* Growing and finishing what has been read takes up to three times its size. */
-ct_status ct_refuse_job(const ct_heap *budget, const char *needer, double share, ct_error *error)
+ct_status ct_refuse_job(const ct_heap *budget, const char *needer, double fraction, ct_error *error)
 {
     ct_error plain;
     ct_fail_room(budget, needer, &plain);
-    double megabytes = 3 * (double)budget->limit / (share > 0 && share < 1 ? share : 1) / (1 << 20);
+    double megabytes =
+        3 * (double)budget->limit / (fraction > 0 && fraction < 1 ? fraction : 1) / (1 << 20);
     return ct_fail(error, CT_ERR_LIMIT, 0, "%s; about %" PRIu64 "M should do", plain.message,
                    (uint64_t)megabytes + LEAST_SUGGESTION);
 }
 
 /* All pieces are gone by now, so what still fills the budget is what was kept of them. */
-static void explain_lack_of_room(scheduler *shared)
+static void explain_lack_of_room(scheduler *shared, size_t input_count)
 {
-    const ct_scan *scan = shared->scan;
-    size_t input = (size_t)shared->failed_at.input;
-    if (ct_heap_room(scan->budget) < scan->budget->limit / 2) {
-        double share = (double)(input - scan->request.index + 1) / (double)scan->count;
-        ct_refuse_job(scan->budget, "the answer", share, &shared->failure);
+    ct_error *failure = &shared->failure;
+    if (ct_heap_room(shared->budget) < shared->budget->limit / 2) {
+        double done = (double)(input_count - shared->pending_count + 1);
+        ct_refuse_job(shared->budget, "the answer", done / (double)input_count, failure);
         return;
     }
     ct_status status =
-        ct_refuse_job(scan->budget, "one piece of it", shared->share_read, &shared->failure);
-    ct_error_name_path(&shared->failure, status, ct_inputs_path(scan->request.inputs, input));
+        ct_refuse_job(shared->budget, "one piece of it", shared->fraction_read, failure);
+    ct_error_name_path(failure, status,
+                       ct_inputs_path(shared->scan->pass->inputs, (size_t)shared->failed_at.input));
 }
 
-ct_status ct_run_scan(const ct_scan *scan, uint64_t *formats, ct_error *error)
+bool ct_run_scan(const ct_scan *scan, uint64_t *formats)
 {
-    size_t size = ct_size_multiply(scan->count, sizeof(slot));
+    ct_job *job = scan->pass->job;
     scheduler shared = {
         .scan = scan,
-        .options = *scan->request.options,
-        .slots = ct_heap_allocate_zeroed(scan->budget, size),
+        .budget = &job->budget,
+        .options = job->options.import,
+        .workers = (unsigned)ct_size_min(ct_size_max(job->options.import.load.threads, 1),
+                                         CT_MOST_WORKERS),
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
-        .workers = (unsigned)ct_size_min(ct_size_max(scan->request.options->load.threads, 1),
-                                         CT_MOST_WORKERS),
+        .slots = ct_scope_allocate(&job->scope, scan->pass->inputs->listed.count, sizeof(slot)),
+        .slot_count = scan->pass->inputs->listed.count,
         .failed_at.input = UINT64_MAX,
     };
     if (!shared.slots) {
-        return ct_heap_fail(scan->budget, error);
+        return false;
     }
-    for (size_t i = 0; i < scan->count; i++) {
-        shared.slots[i].warnings.heap = scan->budget;
+    for (size_t i = 0; i < shared.slot_count; i++) {
+        shared.pending_count += scan->is_pending[i];
     }
-    for (bool is_due = scan->count > 0; is_due; shared.workers /= 2) {
+    size_t input_count = shared.pending_count;
+    pass_finished_inputs(&shared);
+    for (bool is_due = input_count > 0; is_due; shared.workers /= 2) {
         run_round(&shared);
         is_due = shared.is_crowded;
     }
     *formats |= shared.formats;
-    if (shared.lacked_room) {
-        explain_lack_of_room(&shared);
+    if (shared.failed_for_room) {
+        explain_lack_of_room(&shared, input_count);
     }
-    for (size_t i = 0; i < scan->count; i++) {
-        if (scan->request.index + i == shared.failed_at.input) {
+    for (size_t i = shared.oldest; i < shared.slot_count; i++) {
+        if (i == shared.failed_at.input) {
             give_warnings(&shared, &shared.slots[i]);
         }
-        ct_buffer_free(&shared.slots[i].warnings);
+        ct_array_free(&shared.slots[i].warnings);
     }
-    ct_heap_release(scan->budget, shared.slots, size);
+    ct_heap_release(&job->scope.heap, shared.slots, shared.slot_count * sizeof(slot));
     pthread_cond_destroy(&shared.changed);
-    pthread_mutex_destroy(&shared.lock);
-    return shared.failure.status == CT_OK ? CT_OK : ct_fail_like(error, &shared.failure);
+    return ct_job_check(job, ct_fail_like(&job->scope.error, &shared.failure));
 }

@@ -1,27 +1,41 @@
-/* Handing a job's pieces to the caller. */
+/* Jobs that show their inputs to someone, a piece at a time: to the caller's visitor as trees, to a
+ * sink as batches of calls, or to the check of their links. None of them can use a crew.
+ *
+ * Where the pieces are wanted as each input has them, they are streamed straight from the scan.
+ * Otherwise the inputs are merged first, and the merge is cut into pieces again. */
 #include "job/visit.h"
 
-#include "core/base/error.h"
-#include "job/pass.h"
+#include "core/format/verify.h"
+#include "job/job.h"
 #include "query/sections.h"
+#include "query/sources/links.h"
+
+static bool open_job_alone(ct_job *job, const ct_job_options *options, const ct_inputs *inputs)
+{
+    bool is_open = ct_open_job(job, options, inputs, NULL);
+    job->options.crew = NULL;
+    return is_open;
+}
+
+/* ---- Visiting -------------------------------------------------------------------------------- */
 
 typedef struct visit {
-    ct_pass pass;
     const ct_piece_visitor *visitor;
     ct_query_counts counts;
 } visit;
 
-static ct_status hand_over(const visit *work, const ct_tree *piece, const char *path,
+/* A visitor may fail without filling in the error. */
+static ct_status hand_over(const ct_piece_visitor *visitor, const ct_tree *piece, const char *path,
                            ct_error *error)
 {
-    error->status = work->visitor->visit(work->visitor->context, piece, path, error);
+    error->status = visitor->visit(visitor->context, piece, path, error);
     return error->status;
 }
 
-static ct_status visit_as_read(void *context, const ct_scanned *scanned, ct_error *error)
+static ct_status visit_as_read(void *context, ct_scanned *scanned, ct_error *error)
 {
     visit *work = context;
-    ct_pass *pass = &work->pass;
+    ct_pass *pass = scanned->pass;
     ct_thread_source *source = &scanned->piece->source;
     ct_tree *made = NULL;
     ct_status status = CT_OK;
@@ -29,8 +43,8 @@ static ct_status visit_as_read(void *context, const ct_scanned *scanned, ct_erro
         ct_selected selected;
         status = ct_open_selected(&selected, source, &pass->query, &pass->matcher, error);
         if (status == CT_OK) {
-            status =
-                ct_load_source(&selected.source, &pass->heap.allocator, SIZE_MAX, &made, error);
+            status = ct_load_source(&selected.source, &pass->job->heap.allocator, SIZE_MAX, &made,
+                                    error);
             ct_add_query_counts(&work->counts, &selected.counts);
         }
         ct_close_selected(&selected);
@@ -38,66 +52,56 @@ static ct_status visit_as_read(void *context, const ct_scanned *scanned, ct_erro
         status = ct_load_threads(source, 0, source->head->thread_count, &made, error);
     }
     if (status == CT_OK) {
-        status = hand_over(work, made ? made : source->head, scanned->input->reader->path, error);
+        status = hand_over(work->visitor, made ? made : source->head, scanned->input->reader->path,
+                           error);
     }
     ct_tree_free(made);
     return status;
 }
 
-/* The input of a thread of the pass's source, if the visitor asks for that. */
-static const char *path_of(const visit *work, const ct_thread *thread)
+/* The input of a thread of the pass's source if the visitor asks for that, and else NULL. */
+static const char *path_of(const ct_pass *pass, const ct_piece_visitor *visitor,
+                           const ct_thread *thread)
 {
-    const ct_merged *merged = &work->pass.merged;
-    const ct_thread *own =
-        work->visitor->is_unmerged ? ct_tree_find_thread(merged->source.head, thread->key) : NULL;
-    size_t part = own ? ct_origin_of_thread(merged, ct_thread_position(own)).part : 0;
-    return work->visitor->is_unmerged ? merged->parts[part].reader->path : NULL;
+    if (!visitor->is_unmerged) {
+        return NULL;
+    }
+    const ct_thread *merged = ct_tree_find_thread(pass->merged.source.head, thread->key);
+    return ct_path_of_thread(&pass->merged, merged ? ct_thread_position(merged) : 0);
 }
 
-static ct_status visit_threads(const visit *work, ct_thread_source *source, ct_error *error)
+/* A piece takes threads while they have one path and fit the size of a piece. */
+static ct_status visit_threads(const ct_pass *pass, const ct_piece_visitor *visitor,
+                               ct_thread_source *source, ct_error *error)
 {
     const ct_thread *threads = source->head->threads;
     size_t count = source->head->thread_count;
-    size_t most_nodes = work->pass.pieces.piece_size / CT_NODE_LEAST_SIZE;
+    size_t most_nodes = pass->pieces.piece_size / CT_NODE_LEAST_SIZE;
     ct_status status = CT_OK;
     for (size_t first = 0, end = 0; first < count && status == CT_OK; first = end) {
-        const char *path = path_of(work, &threads[first]);
+        const char *path = path_of(pass, visitor, &threads[first]);
         uint64_t nodes = threads[end++].node_count;
         while (end < count && nodes + threads[end].node_count <= most_nodes &&
-               path_of(work, &threads[end]) == path) {
+               path_of(pass, visitor, &threads[end]) == path) {
             nodes += threads[end++].node_count;
         }
         ct_tree *piece = NULL;
         status = ct_load_threads(source, first, end, &piece, error);
-        status = status == CT_OK ? hand_over(work, piece, path, error) : status;
+        status = status == CT_OK ? hand_over(visitor, piece, path, error) : status;
         ct_tree_free(piece);
     }
     return status;
 }
 
-static ct_status visit_job(visit *work, ct_error *error)
+/* A selection gives only calls, so they are first encoded as sections again. */
+static ct_status visit_merge(const ct_pass *pass, const ct_piece_visitor *visitor, ct_error *error)
 {
-    ct_pass *pass = &work->pass;
-    if (work->visitor->is_unmerged) {
-        pass->job->options.unit = NULL;
-    }
-    if (work->visitor->is_unmerged && !ct_needs_whole_job(&pass->query.selection)) {
-        pass->deliver = visit_as_read;
-        pass->context = work;
-        pass->pieces.needs_records = true;
-    }
-    ct_status status = ct_run_pass(pass, error);
-    if (status != CT_OK || pass->deliver) {
-        return status == CT_OK
-                   ? ct_judge_query(&pass->query, &work->counts, &pass->job->warnings, error)
-                   : status;
-    }
     if (pass->source->write) {
-        return visit_threads(work, pass->source, error);
+        return visit_threads(pass, visitor, pass->source, error);
     }
     ct_copied copied;
-    status = ct_open_copied(&copied, pass->source, &(ct_copy_options){0}, error);
-    status = status == CT_OK ? visit_threads(work, &copied.source, error) : status;
+    ct_status status = ct_open_copied(&copied, pass->source, &(ct_copy_options){0}, error);
+    status = status == CT_OK ? visit_threads(pass, visitor, &copied.source, error) : status;
     ct_close_copied(&copied);
     return status;
 }
@@ -109,29 +113,96 @@ ct_status ct_job_visit(const ct_inputs *inputs, const ct_job_options *options,
         return ct_fail_null(error, "ct_job_visit", "inputs and a visitor");
     }
     ct_job job;
-    ct_error cause = {0};
+    ct_pass *pass = &job.passes[0];
+    bool is_open = open_job_alone(&job, options, inputs);
+    job.options.unit = visitor->is_unmerged ? NULL : job.options.unit;
+    bool streams = visitor->is_unmerged && !ct_needs_whole_job(&pass->query.selection);
     visit work = {.visitor = visitor};
-    ct_status status = ct_job_open(&job, options, &cause);
-    ct_open_pass(&work.pass, &job, inputs, NULL);
-    status = status == CT_OK ? visit_job(&work, &cause) : status;
-    ct_close_pass(&work.pass, status);
-    return ct_job_close(&job, status, &cause, error);
+    if (is_open && streams && ct_stream_pass(pass, visit_as_read, &work)) {
+        ct_job_check(&job,
+                     ct_judge_query(&pass->query, &work.counts, &job.warnings, &job.scope.error));
+    } else if (is_open && !streams && ct_merge_pass(pass, (ct_keeping){0})) {
+        ct_job_check(&job, visit_merge(pass, visitor, &job.scope.error));
+    }
+    return ct_close_job(&job, error);
 }
 
 ct_status ct_job_read(const ct_inputs *inputs, const ct_job_options *options, ct_scan_options wants,
                       ct_batch_sink *sink, ct_error *error)
 {
     ct_job job;
-    ct_pass pass;
-    ct_error cause = {0};
-    ct_status status = ct_job_open(&job, options, &cause);
-    ct_open_pass(&pass, &job, inputs, NULL);
-    pass.pieces.wants = wants;
-    status = status == CT_OK ? ct_run_pass(&pass, &cause) : status;
-    if (status == CT_OK) {
-        ct_reading reading = ct_reading_of_all(pass.source, wants);
-        status = pass.source->read(pass.source, &reading, sink, &cause);
+    ct_pass *pass = &job.passes[0];
+    bool is_open = open_job_alone(&job, options, inputs);
+    pass->pieces.wants = wants;
+    if (is_open && ct_merge_pass(pass, (ct_keeping){0})) {
+        ct_reading reading = ct_reading_of_all(pass->source, wants);
+        ct_job_check(&job, pass->source->read(pass->source, &reading, sink, &job.scope.error));
     }
-    ct_close_pass(&pass, status);
-    return ct_job_close(&job, status, &cause, error);
+    return ct_close_job(&job, error);
+}
+
+/* ---- Verifying ------------------------------------------------------------------------------- */
+
+/* Inputs are checked one by one, since a merge would mend their keys and hide which is at fault. */
+typedef struct verifier {
+    const ct_listener *problems;
+    const char *path; /* to put before a fault, if there are several inputs */
+    ct_map seen_keys; /* of the current part's threads */
+    ct_error first;
+} verifier;
+
+static void hear_fault(void *context, const ct_error *fault)
+{
+    verifier *work = context;
+    ct_error named = *fault;
+    ct_error_name_path(&named, named.status, work->path);
+    if (work->first.status == CT_OK) {
+        work->first = named;
+    }
+    if (work->problems && work->problems->report) {
+        work->problems->report(work->problems->context, &named);
+    }
+}
+
+/* A long thread is checked as it streams by. It is loaded only if that finds a fault, to name it.
+ */
+static ct_status verify_piece(void *context, ct_scanned *scanned, ct_error *error)
+{
+    verifier *work = context;
+    if (scanned->opens_part) {
+        ct_map_free(&work->seen_keys);
+    }
+    work->path = scanned->pass->inputs->listed.count > 1 ? scanned->input->reader->path : NULL;
+    ct_thread_source *source = &scanned->piece->source;
+    bool needs_no_load = scanned->piece->has_nodes || scanned->piece->has_valid_links;
+    ct_status status =
+        needs_no_load ? CT_OK : ct_check_ordered_links(source, &needs_no_load, error);
+    ct_tree *loaded = NULL;
+    if (status == CT_OK && !needs_no_load) {
+        status = ct_load_threads(source, 0, source->head->thread_count, &loaded, error);
+    }
+    if (status == CT_OK) {
+        ct_listener faults = {hear_fault, work};
+        status = ct_verify_piece(loaded ? loaded : source->head, &work->seen_keys, &faults, error);
+    }
+    ct_tree_free(loaded);
+    return status == CT_ERR_LINKS ? CT_OK : status;
+}
+
+ct_status ct_job_verify(const ct_inputs *inputs, const ct_job_options *options,
+                        const ct_listener *problems, ct_error *error)
+{
+    if (!inputs) {
+        return ct_fail_null(error, "ct_job_verify", "inputs");
+    }
+    ct_job job;
+    bool is_open = open_job_alone(&job, options, inputs);
+    job.refused_lack = job.options.import.strict ? CT_LACK_MINOR : CT_LACK_FAULT;
+    job.options.import.strict = true;
+    verifier work = {.problems = problems, .seen_keys.heap = &job.budget};
+    if (is_open && ct_stream_pass(&job.passes[0], verify_piece, &work)) {
+        ct_job_check(&job, ct_fail_like(&job.scope.error, &work.first));
+    }
+    ct_map_free(&work.seen_keys);
+    return ct_close_job(&job, error);
 }

@@ -1,187 +1,79 @@
-/* A job's crew, whose members are the ranks of a team. */
-#include "job/crew.h"
-#include "core/base/error.h"
-#include "core/store/merge/plan.h"
-#include "job/pass.h"
-#include "mpi/file.h"
-#include "mpi/inputs.h"
-#include "mpi/save.h"
-#include "mpi/team.h"
-
-/* ---- Spools ---------------------------------------------------------------------------------- */
-
-/* Bringing together what the ranks have spooled. All of these are collective. */
+/* A *crew*: the ranks of an MPI job share the work of the functions in <calltree/job.h>. Those
+ * functions know nothing of MPI, and call the crew where the ranks must meet (see job/job.h):
+ *
+ *   1. Rank 0 lists the inputs, and gives all ranks the list.
+ *   2. Each rank reads a run of the inputs into its *spool*, a scratch file of calls or of sums.
+ *   3. The ranks send their spools to rank 0, which makes the result as if it had read everything.
+ *      Only a plain file is written by all ranks together, so that no call leaves its rank. */
+#include "mpi/ranks.h"
 
 enum {
     CHUNK_SIZE = 1 << 20
 };
 
-static void share_prints(ct_team *team, ct_spool *spool)
-{
-    ct_buffer prints = {.heap = spool->prints.heap};
-    ct_team_exchange(team, spool->prints.data, spool->prints.size, &prints);
-    ct_buffer_free(&spool->prints);
-    spool->prints = prints;
-}
-
-/* Puts each rank's records in order, without those of inputs that duplicate any rank's. Returns
- * whether more than one input or part is left in all. */
-static bool ct_settle_spools(ct_team *team, ct_pass *pass)
-{
-    ct_spool *spool = &pass->spool;
-    share_prints(team, spool);
-    if (ct_team_is_well(team)) {
-        team->status = ct_refine_prints(pass, &team->error);
-    }
-    share_prints(team, spool);
-    if (ct_team_is_well(team)) {
-        const ct_listener *warnings = ct_team_leads(team) ? &pass->job->warnings : NULL;
-        team->status = ct_settle_pass(pass, warnings, &team->error);
-    }
-    if (ct_team_is_well(team) && pass->job->damage.status != CT_OK) {
-        team->status = ct_fail_like(&team->error, &pass->job->damage);
-    }
-    size_t count = ct_record_count(spool);
-    bool has_several = count > 0 && (ct_record_at(spool, count - 1)->origin.part > 0 ||
-                                     ct_record_at(spool, count - 1)->origin.input !=
-                                         ct_record_at(spool, 0)->origin.input);
-    int first = ct_team_first(team, count > 0);
-    return ct_team_any(team, has_several || (count > 0 && first != team->rank));
-}
-
-/* ---- Gathering ------------------------------------------------------------------------------- */
-
-static void send_spool(ct_team *team, ct_spool *spool, ct_buffer *chunk)
-{
-    uint64_t size = spool->scratch.size;
-    ct_team_send(team, 0, &size, sizeof size);
-    for (uint64_t done = 0; done < size; done += CHUNK_SIZE) {
-        ct_extent next = {done, size - done < CHUNK_SIZE ? size - done : CHUNK_SIZE};
-        chunk->size = 0;
-        if (ct_team_is_well(team)) {
-            team->status = ct_scratch_fetch(&spool->scratch, next, chunk, &team->error);
-        }
-        ct_team_offer(team, 0, chunk);
-    }
-    ct_team_offer(team, 0, &spool->records);
-}
-
-static void receive_spool(ct_team *team, int rank, ct_spool *spool, ct_buffer *chunk)
-{
-    uint64_t base = spool->scratch.size;
-    uint64_t size = 0;
-    ct_team_receive(team, rank, &size, sizeof size);
-    for (uint64_t done = 0; done < size; done += CHUNK_SIZE) {
-        ct_extent written;
-        chunk->size = 0;
-        if (ct_team_accept(team, rank, chunk) > 0) {
-            team->status = ct_spool_write(spool, chunk->data, chunk->size, &written, &team->error);
-        }
-    }
-    size_t first = ct_record_count(spool);
-    ct_team_accept(team, rank, &spool->records);
-    ct_spooled *records = ct_buffer_items(&spool->records);
-    for (size_t i = first; i < ct_record_count(spool); i++) {
-        records[i].base += base;
-    }
-}
-
-/* Appends every other rank's spool to that of rank 0. */
-static void ct_gather_spools(ct_team *team, ct_spool *spool)
-{
-    ct_buffer chunk = {.heap = spool->records.heap};
-    if (ct_team_agree(team) && !ct_team_leads(team)) {
-        send_spool(team, spool, &chunk);
-    }
-    for (int rank = 1; ct_team_leads(team) && rank < team->size; rank++) {
-        receive_spool(team, rank, spool, &chunk);
-    }
-    ct_buffer_free(&chunk);
-}
-
-/* ---- Saving ---------------------------------------------------------------------------------- */
-
-static ct_status write_spooled(void *context, ct_place_writer *out, ct_error *error)
-{
-    const ct_pass *pass = context;
-    const ct_part_place *parts = ct_buffer_items(&pass->spool.places);
-    ct_status status = CT_OK;
-    for (size_t i = 0; i < ct_spooled_part_count(&pass->spool) && status == CT_OK; i++) {
-        ct_merged lone = {.parts = &parts[i], .part_count = 1, .options = pass->pieces};
-        status = ct_open_merged(&lone, error);
-        if (status == CT_OK) {
-            status = ct_write_places(out, &lone.source, parts[i].reader->path, error);
-        }
-        ct_close_merged(&lone);
-    }
-    return status;
-}
-
-static ct_status plan_parts(ct_pass *pass, ct_plan *plan, ct_error *error)
-{
-    ct_spool *spool = &pass->spool;
-    ct_status status =
-        ct_spool_open_parts(spool, pass->inputs, NULL, pass->pieces.piece_size, error);
-    const ct_part_place *parts = ct_buffer_items(&spool->places);
-    for (size_t i = 0; i < ct_spooled_part_count(spool) && status == CT_OK; i++) {
-        ct_part *part = NULL;
-        status = ct_open_part(parts[i].reader, parts[i].number, &part, error);
-        if (status == CT_OK) {
-            status = ct_plan_add(plan, part->head, parts[i].reader->path, error);
-        }
-        ct_release_part(part);
-    }
-    return status;
-}
-
-/* Writes the merge of the spooled parts as the `plain_path`. None leaves its rank. */
-static void ct_save_spools(ct_team *team, ct_pass *pass, const ct_mpi_save_options *options)
-{
-    ct_plan plan;
-    ct_plan_init(&plan, &pass->heap);
-    if (ct_team_is_well(team)) {
-        team->status = plan_parts(pass, &plan, &team->error);
-    }
-    ct_team_save(team, &plan, write_spooled, pass, pass->plain_path, options);
-    ct_plan_free(&plan);
-}
-
-/* ---- The crew -------------------------------------------------------------------------------- */
-
 typedef struct mpi_crew {
     ct_crew crew;
-    ct_team team;
+    ct_communicator comm;
 
     /* Set by ct_mpi_convert(), which merges even a lone input. */
     const ct_mpi_save_options *saving;
 } mpi_crew;
 
-static ct_team *team_of(ct_crew *crew)
+static ct_communicator *comm_of(ct_job *job)
 {
-    return &((mpi_crew *)crew)->team;
+    ct_communicator *comm = &((mpi_crew *)job->options.crew)->comm;
+    comm->heap = &job->heap;
+    return comm;
 }
 
-static ct_status outcome_of(ct_team *team, ct_error *error)
+/* Makes the ranks' failure the job's. Returns whether there is none. */
+static bool pass_failure_on(ct_job *job)
 {
-    team->error.status = team->status;
-    return ct_team_is_well(team) ? CT_OK : ct_fail_like(error, &team->error);
+    const ct_error *failure = &comm_of(job)->error;
+    return failure->status == CT_OK ||
+           ct_job_check(job, ct_fail_like(ct_scope_error(&job->scope), failure));
 }
 
-static ct_status end(ct_crew *crew, ct_status status, ct_error *error)
+/* ---- The inputs ------------------------------------------------------------------------------ */
+
+/* The paths travel as one text, with a NUL after each. */
+static void broadcast_list(ct_communicator *comm, ct_inputs *inputs,
+                           const ct_import_options *options)
 {
-    ct_team *team = team_of(crew);
-    if (status != CT_OK && ct_team_is_well(team)) {
-        team->error = *error;
-        team->status = status;
+    comm->heap = &inputs->heap;
+    CT_ARRAY(char) text = {0};
+    for (size_t i = 0; i < inputs->paths.count && ct_comm_is_ok(comm); i++) {
+        size_t size = strlen(inputs->paths.items[i]) + 1;
+        char *room = CT_EXTEND(comm->heap, &text, size);
+        ct_comm_check_memory(comm, room && memcpy(room, inputs->paths.items[i], size));
     }
-    return ct_team_conclude(team, error);
+    if (ct_comm_broadcast(comm, &text, 1) &&
+        ct_comm_broadcast(comm, &inputs->listed, sizeof(ct_listed_input)) && comm->rank != 0) {
+        const char *copy = ct_arena_copy(&inputs->texts, (ct_string){text.items, text.count}).data;
+        for (size_t at = 0; copy && at < text.count; at += strlen(text.items + at) + 1) {
+            ct_comm_check_memory(comm, CT_APPEND(comm->heap, &inputs->paths, copy + at));
+        }
+        ct_comm_check_memory(comm, copy && ct_comm_is_ok(comm) &&
+                                       ct_introduce_neighbours(inputs, options));
+    }
+    ct_array_free(&text);
 }
 
+/* Only rank 0 reads the directories, which spares the file system and gives all ranks one list. */
 static ct_status list(ct_crew *crew, const char *const *paths, size_t path_count,
                       const ct_import_options *options, ct_inputs **inputs, ct_error *error)
 {
-    *inputs = ct_team_list_inputs(team_of(crew), paths, path_count, options);
-    ct_status status = ct_team_conclude(team_of(crew), error);
+    ct_communicator *comm = &((mpi_crew *)crew)->comm;
+    *inputs = NULL;
+    if (ct_comm_is_ok(comm) && crew->leads) {
+        ct_inputs_list(paths, path_count, options, inputs, &comm->error);
+    } else if (ct_comm_is_ok(comm)) {
+        ct_inputs_new(options->load.allocator, inputs, &comm->error);
+    }
+    if (ct_comm_agree(comm) && *inputs) {
+        broadcast_list(comm, *inputs, options);
+    }
+    ct_status status = ct_comm_conclude(comm, error);
     if (status != CT_OK) {
         ct_inputs_free(*inputs);
         *inputs = NULL;
@@ -189,99 +81,201 @@ static ct_status list(ct_crew *crew, const char *const *paths, size_t path_count
     return status;
 }
 
-/* Ranks that took different steps would wait for each other for ever. */
-static void check_same_steps(ct_team *team, const ct_pass *pass)
+/* A rank's run if each rank in turn takes all that `budget` allows. An input costs one more than
+ * its size, so that empty files are shared out like any others. */
+static ct_input_run take_greedily(const ct_inputs *inputs, int rank, uint64_t budget)
 {
-    const bool steps[] = {
-        pass->plain_path != NULL,
-        pass->counting != NULL,
-        pass->keeping.packs,
-        pass->keeping.needs_start,
-    };
-    ct_buffer all = {.heap = &pass->job->budget};
-    if (ct_team_exchange(team, steps, sizeof steps, &all) &&
-        memcmp(all.data, steps, sizeof steps) != 0) {
-        team->status = ct_fail(&team->error, CT_ERR_ARGUMENT, 0, "rank 0 gave other options");
-    }
-    ct_buffer_free(&all);
-}
-
-static ct_status begin_pass(ct_crew *crew, ct_pass *pass, ct_error *error)
-{
-    ct_team *team = team_of(crew);
-    check_same_steps(team, pass);
-    if (ct_team_agree(team) && pass->plain_path) {
-        ct_try_shared_file(team, pass->plain_path, &pass->job->budget);
-    }
-    ct_share share = ct_share_of(pass->inputs, team->rank, team->size);
-    pass->first = share.first;
-    pass->count = share.count;
-    return outcome_of(team, error);
-}
-
-static ct_status join_findings(ct_crew *crew, ct_pass *pass, ct_error *error)
-{
-    ct_findings *joined = &pass->findings;
-    ct_buffer all = {.heap = &pass->job->budget};
-    if (ct_team_exchange(team_of(crew), joined, sizeof *joined, &all)) {
-        const ct_findings *each = ct_buffer_items(&all);
-        *joined = (ct_findings){0};
-        for (size_t i = 0; i < all.size / sizeof *each; i++) {
-            ct_add_query_counts(&joined->counts, &each[i].counts);
-            joined->formats |= each[i].formats;
+    size_t first = 0;
+    size_t end = 0;
+    for (int taker = 0; taker <= rank; taker++) {
+        first = end;
+        for (uint64_t left = budget;
+             end < inputs->listed.count && ct_inputs_size(inputs, end) < left; end++) {
+            left -= ct_inputs_size(inputs, end) + 1;
         }
     }
-    ct_buffer_free(&all);
-    return outcome_of(team_of(crew), error);
+    return (ct_input_run){first, end - first};
 }
 
-static ct_status gather(ct_crew *crew, ct_pass *pass, ct_error *error)
+/* A binary search finds the least budget with which the last rank reaches the end of the list. */
+ct_input_run ct_run_of_rank(const ct_inputs *inputs, int rank, int rank_count)
 {
-    mpi_crew *self = (mpi_crew *)crew;
-    ct_team *team = &self->team;
-    bool has_several_parts = ct_settle_spools(team, pass);
-    bool is_written = pass->plain_path && (has_several_parts || self->saving);
-    if (is_written) {
-        ct_mpi_save_options options = {pass->job->options.unit, pass->sync, pass->job->warnings};
-        ct_save_spools(team, pass, self->saving ? self->saving : &options);
-    } else {
-        ct_gather_spools(team, &pass->spool);
+    size_t count = inputs->listed.count;
+    if (ct_has_pipe(inputs)) {
+        return (ct_input_run){0, rank == 0 ? count : 0};
     }
-    ct_team_agree(team);
-    pass->job->is_relieved = ct_team_is_well(team) && (is_written || !crew->leads);
-    return outcome_of(team, error);
+    uint64_t too_little = 0;
+    uint64_t enough = ct_size_of_inputs(inputs, 0, count) + count;
+    while (enough - too_little > 1) {
+        uint64_t budget = too_little + (enough - too_little) / 2;
+        ct_input_run last = take_greedily(inputs, rank_count - 1, budget);
+        if (last.first + last.count == count) {
+            enough = budget;
+        } else {
+            too_little = budget;
+        }
+    }
+    return take_greedily(inputs, rank, enough);
 }
 
-static ct_status open_crew(mpi_crew *crew, MPI_Comm ranks, ct_error *error)
+/* ---- A pass ---------------------------------------------------------------------------------- */
+
+static bool begin_pass(ct_pass *pass)
 {
-    *crew = (mpi_crew){.crew = {false, list, begin_pass, join_findings, gather, end}};
-    ct_status status = ct_team_open(&crew->team, ranks, error);
-    crew->crew.leads = ct_team_leads(&crew->team);
+    ct_job *job = pass->job;
+    ct_communicator *comm = comm_of(job);
+
+    /* Ranks that took different steps would wait for each other for ever. */
+    const bool own[] = {job->plain_output != NULL, pass->keeping.sums != NULL, pass->keeping.packs,
+                        pass->keeping.needs_start};
+    bool leaders[CT_COUNT_OF(own)];
+    memcpy(leaders, own, sizeof own);
+    ct_comm_agree(comm);
+    ct_comm_broadcast_bytes(comm, 0, leaders, sizeof leaders);
+    if (memcmp(leaders, own, sizeof own) != 0) {
+        ct_fail(&comm->error, CT_ERR_ARGUMENT, 0, "rank 0 gave other options");
+    }
+    if (ct_comm_agree(comm) && job->plain_output) {
+        ct_try_shared_file(comm, job->output);
+    }
+    ct_input_run run = ct_run_of_rank(pass->inputs, comm->rank, comm->size);
+    pass->first = run.first;
+    pass->count = run.count;
+    return pass_failure_on(job);
+}
+
+static bool share(ct_job *job, void *array, size_t item_size)
+{
+    ct_comm_share(comm_of(job), array, item_size);
+    return pass_failure_on(job);
+}
+
+static void send_spool(ct_communicator *comm, ct_spool *spool)
+{
+    uint64_t size = spool->scratch.size;
+    ct_comm_send(comm, 0, &size, sizeof size);
+    ct_buffer chunk = {.heap = comm->heap};
+    for (uint64_t done = 0; done < size; done += CHUNK_SIZE) {
+        chunk.size = 0;
+        if (ct_comm_is_ok(comm)) {
+            ct_extent next = {done, ct_u64_min(size - done, CHUNK_SIZE)};
+            ct_scratch_fetch(&spool->scratch, next, &chunk, &comm->error);
+        }
+        ct_comm_offer(comm, 0, chunk.data, chunk.size, 1);
+    }
+    ct_buffer_free(&chunk);
+    ct_comm_offer(comm, 0, spool->pieces.items, spool->pieces.count, sizeof(ct_spooled));
+}
+
+/* Appends another rank's scratch file to this one's, so its pieces' offsets get a base. */
+static void receive_spool(ct_communicator *comm, int rank, ct_spool *spool)
+{
+    uint64_t base = spool->scratch.size;
+    uint64_t size = 0;
+    ct_comm_receive(comm, rank, &size, sizeof size);
+    CT_ARRAY(uint8_t) chunk = {0};
+    for (uint64_t done = 0; done < size; done += CHUNK_SIZE) {
+        chunk.count = 0;
+        if (ct_comm_accept(comm, rank, &chunk, 1) > 0) {
+            ct_scratch_append(&spool->scratch, chunk.items, chunk.count, &(uint64_t){0},
+                              &comm->error);
+        }
+    }
+    ct_array_free(&chunk);
+    size_t first = spool->pieces.count;
+    ct_comm_accept(comm, rank, &spool->pieces, sizeof(ct_spooled));
+    for (size_t i = first; i < spool->pieces.count; i++) {
+        spool->pieces.items[i].base = base;
+    }
+}
+
+/* Collective. Whether the ranks have more than one part in all. A lone part keeps every byte, which
+ * a merge would not. */
+static bool have_several_parts(ct_communicator *comm, const ct_spool *spool)
+{
+    bool has_several =
+        ct_comm_first(comm, spool->pieces.count > 0) != comm->rank && spool->pieces.count > 0;
+    for (size_t i = 0; i < spool->pieces.count; i++) {
+        ct_origin origin = spool->pieces.items[i].origin;
+        has_several |= origin.part > 0 || origin.input != spool->pieces.items[0].origin.input;
+    }
+    return ct_comm_first(comm, has_several) < comm->size;
+}
+
+static void save_spools(ct_communicator *comm, ct_pass *pass, const ct_mpi_save_options *saving)
+{
+    ct_job *job = pass->job;
+    if (!ct_open_spooled_parts(pass)) {
+        ct_scope_status(&job->scope, &comm->error);
+    }
+    ct_mpi_save_options options = {job->options.unit, job->plain_output->sync, job->warnings};
+    ct_save_parts(comm, pass->spool.parts.items, pass->spool.parts.count, &pass->pieces,
+                  job->output, saving ? *saving : options);
+}
+
+static bool gather(ct_pass *pass)
+{
+    ct_job *job = pass->job;
+    const mpi_crew *self = (const mpi_crew *)job->options.crew;
+    ct_communicator *comm = comm_of(job);
+    if (!ct_comm_agree(comm)) {
+        return pass_failure_on(job);
+    }
+    bool is_saved = job->plain_output && (have_several_parts(comm, &pass->spool) || self->saving);
+    if (is_saved) {
+        save_spools(comm, pass, self->saving);
+    } else if (comm->rank != 0) {
+        send_spool(comm, &pass->spool);
+    }
+    for (int rank = 1; !is_saved && comm->rank == 0 && rank < comm->size; rank++) {
+        receive_spool(comm, rank, &pass->spool);
+    }
+    ct_comm_agree(comm);
+    return pass_failure_on(job) && !is_saved && comm->rank == 0;
+}
+
+static void end(ct_crew *crew, ct_error *outcome)
+{
+    ct_communicator *comm = &((mpi_crew *)crew)->comm;
+    if (ct_comm_is_ok(comm)) {
+        comm->error = *outcome;
+    }
+    ct_comm_conclude(comm, outcome);
+}
+
+/* ---- The public functions -------------------------------------------------------------------- */
+
+static ct_status open_crew(mpi_crew *crew, MPI_Comm ranks, ct_heap *heap, ct_error *error)
+{
+    *crew = (mpi_crew){.crew = {false, list, begin_pass, share, gather, end}};
+    ct_status status = ct_comm_open(&crew->comm, ranks, heap, error);
+    crew->crew.leads = crew->comm.rank == 0;
     return status;
 }
 
 ct_status ct_mpi_open_crew(MPI_Comm ranks, ct_crew **crew, ct_error *error)
 {
-    mpi_crew opened;
     if (crew) {
         *crew = NULL;
     }
-    ct_status status = open_crew(&opened, ranks, error);
+    ct_heap heap;
+    ct_heap_init(&heap, NULL, SIZE_MAX);
+    mpi_crew opened;
+    ct_status status = open_crew(&opened, ranks, &heap, error);
     if (status != CT_OK) {
         return status;
     }
-    ct_heap heap;
-    ct_heap_init(&heap, NULL, SIZE_MAX);
-    mpi_crew *made = crew ? ct_heap_allocate(&heap, sizeof *made) : NULL;
     if (!crew) {
-        opened.team.status = ct_fail_null(&opened.team.error, "ct_mpi_open_crew", "a place for it");
+        ct_fail_null(&opened.comm.error, "ct_mpi_open_crew", "a place for it");
     }
-    ct_team_check_memory(&opened.team, made != NULL, &heap);
-    if (!ct_team_agree(&opened.team) || !made) {
+    mpi_crew *made = crew ? ct_heap_allocate(&heap, sizeof *made) : NULL;
+    ct_comm_check_memory(&opened.comm, made != NULL);
+    if (!ct_comm_agree(&opened.comm) || !made) {
         ct_heap_release(&heap, made, sizeof *made);
-        return ct_team_close(&opened.team, error);
+        return ct_comm_close(&opened.comm, error);
     }
     *made = opened;
+    made->comm.heap = NULL;
     *crew = &made->crew;
     ct_error_clear(error);
     return CT_OK;
@@ -290,10 +284,8 @@ ct_status ct_mpi_open_crew(MPI_Comm ranks, ct_crew **crew, ct_error *error)
 void ct_mpi_close_crew(ct_crew *crew)
 {
     if (crew) {
-        ct_heap heap;
-        ct_heap_init(&heap, NULL, SIZE_MAX);
-        ct_team_close(team_of(crew), NULL);
-        ct_allocator_release(heap.allocator, crew, sizeof(mpi_crew));
+        ct_comm_close(&((mpi_crew *)crew)->comm, NULL);
+        ct_allocator_release(ct_default_allocator(), crew, sizeof(mpi_crew));
     }
 }
 
@@ -302,22 +294,18 @@ ct_status ct_mpi_convert(MPI_Comm ranks, const char *const *inputs, size_t input
                          const ct_mpi_save_options *options, ct_error *error)
 {
     mpi_crew crew;
-    ct_status status = open_crew(&crew, ranks, error);
+    ct_status status = open_crew(&crew, ranks, NULL, error);
     if (status != CT_OK) {
         return status;
     }
-    ct_team *team = &crew.team;
     crew.saving = options ? options : &(const ct_mpi_save_options){0};
     ct_job_options job = {.crew = &crew.crew};
     job.import = import ? *import : job.import;
     job.import.found = NULL;
-    if (!path || (ct_team_leads(team) && (!inputs || input_count == 0))) {
-        team->status = ct_fail_null(&team->error, "ct_mpi_convert", "an input and a path");
+    if (!path || (crew.crew.leads && (!inputs || input_count == 0))) {
+        ct_fail_null(&crew.comm.error, "ct_mpi_convert", "an input and a path");
     }
-    ct_heap heap;
-    ct_heap_init(&heap, job.import.load.allocator, SIZE_MAX);
-    ct_try_shared_file(team, path, &heap);
-
+    ct_try_shared_file(&crew.comm, path);
     ct_inputs *listed = NULL;
     status = ct_job_list(inputs, input_count, &job, &listed, error);
     if (status == CT_OK) {
@@ -325,6 +313,6 @@ ct_status ct_mpi_convert(MPI_Comm ranks, const char *const *inputs, size_t input
             ct_job_export(listed, &job, path, &(ct_export_options){.format = "dftcgrp2"}, error);
     }
     ct_inputs_free(listed);
-    ct_team_close(team, NULL);
+    ct_comm_close(&crew.comm, NULL);
     return status;
 }

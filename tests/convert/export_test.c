@@ -1,5 +1,5 @@
 /* Writing each format: what it holds, that it reads back, and that real consumers take it. */
-#include "convert/export.h"
+#include "convert/convert.h"
 #include "support/faulty_heap.h"
 #include "support/faulty_io.h"
 #include "support/importing.h"

@@ -3,6 +3,7 @@
 #include "core/base/value.h"
 #include "core/format/head.h"
 #include "core/format/tree.h"
+#include "core/store/store.h"
 #include "fuzz/fuzz.h"
 #include "support/random_tree.h"
 
@@ -73,7 +74,11 @@ void fuzz_one(const uint8_t *data, size_t size)
     uint64_t state = ct_hash_string((ct_string){file.data, file.size}, 1);
     for (int i = 0; i < CUTS; i++) {
         size_t cut = CT_HEADER_SIZE + (size_t)(next_random(&state) % (file.size - CT_HEADER_SIZE));
-        cut_and_compare(whole, &file, cut, i == 0);
+
+        /* Nodes that are only zeros cannot be told from lost disk blocks. */
+        if (cut - ct_size_before_zeros((ct_range){file.data, cut}) < CT_LEAST_ZERO_TAIL) {
+            cut_and_compare(whole, &file, cut, i == 0);
+        }
     }
     ct_bytes_free(&file);
     ct_tree_free(whole);

@@ -174,6 +174,48 @@ static void an_input_that_is_replaced_meanwhile_gives_the_old_answer(void **stat
     }
 }
 
+typedef struct replacement {
+    const char *outline;
+    bool is_done;
+} replacement;
+
+static bool replace_copy_at_the_end(void *context, uint64_t done, uint64_t total)
+{
+    replacement *later = context;
+    if (done == total && !later->is_done) {
+        put_file(tree_of(later->outline), "twins/b.ct");
+        later->is_done = true;
+    }
+    return true;
+}
+
+/* Files that share a thread's ids are read a second time. With the calls of the old file and the
+ * verdict on the new one, both would count the copy. */
+static void a_copy_that_is_replaced_before_its_second_reading_gives_the_new_answer(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *outline;
+        uint64_t duration_sum;
+    } cases[] = {{"@1.1.0 other:50+700", 10 + 700 + 3000}, {"@2.2.0 far:0+3000", 10 + 3000}};
+    for (size_t i = 0; i < 2 * CT_COUNT_OF(cases); i++) {
+        output_of("rm -rf twins && mkdir twins");
+        put_file(tree_of("@1.1.0 main:0+10"), "twins/a.ct");
+        put_file(tree_of("@1.1.0 main:0+10"), "twins/b.ct");
+        put_file(tree_of("@2.2.0 far:0+3000"), "twins/c.ct");
+        replacement later = {.outline = cases[i / 2].outline};
+        ct_job_options options = {.import.progress = {replace_copy_at_the_end, &later}};
+        options.selection.since = i % 2 == 0 ? NULL : "0us"; /* which keeps calls, and not sums */
+        ct_inputs *inputs = list_of("twins");
+        ct_statistics statistics;
+        ct_error error;
+        assert_ok(ct_job_statistics(inputs, &options, &statistics, NULL, &error), &error);
+        assert_true(later.is_done);
+        assert_int_equal(statistics.duration_sum.low, cases[i / 2].duration_sum);
+        ct_inputs_free(inputs);
+    }
+}
+
 static void every_command_streams_a_file_larger_than_its_limit(void **state)
 {
     (void)state;
@@ -329,6 +371,7 @@ int main(void)
         cmocka_unit_test(the_limit_that_a_refusal_suggests_does_for_a_long_thread),
         cmocka_unit_test(a_trees_metadata_is_held_once),
         cmocka_unit_test(an_input_that_is_replaced_meanwhile_gives_the_old_answer),
+        cmocka_unit_test(a_copy_that_is_replaced_before_its_second_reading_gives_the_new_answer),
         cmocka_unit_test(every_command_streams_a_file_larger_than_its_limit),
         cmocka_unit_test(writing_on_many_threads_stays_within_the_limit),
         cmocka_unit_test(a_scratch_file_that_cannot_be_made_is_named),

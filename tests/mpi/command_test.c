@@ -116,6 +116,13 @@ static void there_may_be_fewer_files_than_ranks_and_a_profile_stays_exact(void *
 }
 
 /* The rank that an error names shows who had the file. */
+/* Each of the four files goes to a rank of its own. */
+static void a_forked_worker_gets_its_names_from_a_file_that_another_rank_reads(void **state)
+{
+    (void)state;
+    assert_converts_as_serial(4, text_of("'%s'", fixture_path("dftracer/forked-workers")));
+}
+
 static void runs_are_balanced_by_size(void **state)
 {
     (void)state;
@@ -207,6 +214,7 @@ int main(void)
         cmocka_unit_test(every_command_gives_the_serial_bytes),
         cmocka_unit_test(real_traces_give_the_serial_file_and_pass_through_the_reference),
         cmocka_unit_test(there_may_be_fewer_files_than_ranks_and_a_profile_stays_exact),
+        cmocka_unit_test(a_forked_worker_gets_its_names_from_a_file_that_another_rank_reads),
         cmocka_unit_test(runs_are_balanced_by_size),
         cmocka_unit_test(a_failure_is_told_once_and_leaves_no_file),
         cmocka_unit_test(misuse_and_help_are_told_once),

@@ -1,14 +1,14 @@
 #include "mpi/job.h"
 
 #include "core/io/path.h"
-#include "mpi/team.h"
+#include "mpi/ranks.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static ct_team everybody;
+static ct_communicator everybody;
 static char first_folder[CT_PATH_MAX];
 
 int own_rank(void)
@@ -23,17 +23,17 @@ int last_rank(void)
 
 void meet(void)
 {
-    assert_true(ct_team_agree(&everybody));
+    assert_true(ct_comm_agree(&everybody));
 }
 
 /* Overwrites the bytes with rank 0's. */
 static void share(void *bytes, size_t size)
 {
     for (int rank = 1; own_rank() == 0 && rank <= last_rank(); rank++) {
-        ct_team_send(&everybody, rank, bytes, size);
+        ct_comm_send(&everybody, rank, bytes, size);
     }
     if (own_rank() != 0) {
-        ct_team_receive(&everybody, 0, bytes, size);
+        ct_comm_receive(&everybody, 0, bytes, size);
     }
 }
 
@@ -75,12 +75,12 @@ int run_job(const char *name, const struct CMUnitTest *tests, size_t count)
     /* Else cmocka would go on to the next case while the other ranks wait in this one. */
     setenv("CMOCKA_TEST_ABORT", "1", 1);
     MPI_Init(NULL, NULL);
-    if (ct_team_open(&everybody, MPI_COMM_WORLD, NULL) != CT_OK ||
+    if (ct_comm_open(&everybody, MPI_COMM_WORLD, NULL, NULL) != CT_OK ||
         (own_rank() != 0 && !freopen("/dev/null", "w", stdout))) {
         abort();
     }
     int result = run_test_group(name, tests, count);
-    ct_team_close(&everybody, NULL);
+    ct_comm_close(&everybody, NULL);
     MPI_Finalize();
     return result;
 }

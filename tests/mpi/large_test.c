@@ -1,6 +1,6 @@
 /* Sizes that MPI's int counts cannot hold. Opt in with -DCALLTREE_MPI_LARGE_TEST=ON. */
 #include "mpi/job.h"
-#include "mpi/team.h"
+#include "mpi/ranks.h"
 #include "support/trees.h"
 
 #include <sys/stat.h>
@@ -69,23 +69,22 @@ static void a_message_of_more_than_2_gib_arrives_whole(void **state)
     const size_t count = ((size_t)1 << 28) + 5;
     ct_heap heap;
     ct_heap_init(&heap, NULL, SIZE_MAX);
-    ct_buffer buffer = {.heap = &heap};
-    ct_team team;
-    assert_ok(ct_team_open(&team, MPI_COMM_WORLD, NULL), NULL);
+    CT_ARRAY(uint64_t) numbers = {0};
+    ct_communicator comm;
+    assert_ok(ct_comm_open(&comm, MPI_COMM_WORLD, &heap, NULL), NULL);
     if (own_rank() == LARGE_RANK) {
         for (uint64_t i = 0; i < count; i++) {
-            assert_true(ct_buffer_append(&buffer, &i, sizeof i));
+            assert_true(CT_APPEND(&heap, &numbers, i));
         }
-        ct_team_offer(&team, 0, &buffer);
+        ct_comm_offer(&comm, 0, numbers.items, count, sizeof(uint64_t));
     } else if (own_rank() == 0) {
-        assert_int_equal(ct_team_accept(&team, LARGE_RANK, &buffer), count * sizeof(uint64_t));
-        const uint64_t *numbers = ct_buffer_items(&buffer);
+        assert_int_equal(ct_comm_accept(&comm, LARGE_RANK, &numbers, sizeof(uint64_t)), count);
         for (size_t i = 0; i < count; i++) {
-            assert_true(numbers[i] == i);
+            assert_true(numbers.items[i] == i);
         }
     }
-    assert_ok(ct_team_close(&team, NULL), NULL);
-    ct_buffer_free(&buffer);
+    assert_ok(ct_comm_close(&comm, NULL), NULL);
+    ct_array_free(&numbers);
 }
 
 int main(void)

@@ -1,7 +1,7 @@
 #include "support/both_ways.h"
 
+#include "convert/convert.h"
 #include "convert/formats/events/state.h"
-#include "convert/import.h"
 #include "core/base/hash.h"
 #include "support/exercise.h"
 
@@ -41,17 +41,15 @@ static reading read_one_way(ct_string text, const ct_import_options *options, bo
     if (ct_settle_import_options(options, &settled, &result.error) != CT_OK) {
         return result;
     }
-    ct_import_task task = {
+    ct_importing import = {
+        .importer = {.options = &settled, .wants = wants_few_args ? &wants : NULL},
         .bytes = text,
-        .wants = wants_few_args ? &wants : NULL,
         .warnings = {hear_warning, &result.warnings},
     };
-    ct_open_import import;
-    if (ct_import_open(&import, &task, &settled, NULL, &result.error) == CT_OK) {
-        ct_import_read(&import, &result.error);
+    if (ct_import_open(&import, &result.error) == CT_OK) {
+        ct_import_read(&import, &result.tree, &result.error);
     }
-    ct_import_close(&import);
-    result.tree = task.tree;
+    ct_feed_close(&import.input);
     return result;
 }
 

@@ -1,9 +1,13 @@
+/* Runs an export. A format's row in the table may have three steps: `prepare` gives the exporter
+ * another source, such as one in whole microseconds; `write` writes the text; and `save` takes over
+ * where the export is several files. What `write` gives is then gzipped, if that is asked for, and
+ * replaces the path atomically.
+ *
+ * calltree's own formats have no `write`, since a source can give its threads' bytes itself. */
 #include "convert/export/deliver.h"
 
-#include "core/base/error.h"
 #include "core/base/value.h"
-#include "core/io/destination.h"
-#include "core/store/packed/packed.h"
+#include "core/store/store.h"
 #include "text/number.h"
 
 #include <inttypes.h>
@@ -15,7 +19,8 @@ static bool keeps_arg(const void *exporter, const ct_node *node, ct_string key)
     return ct_is_vital_arg(exporter, node, key);
 }
 
-static ct_status copy(ct_exporter *exporter, bool is_for_utils)
+/* Goes on with a source that encodes the calls anew, and so can leave out args and marks. */
+static ct_status copy_source(ct_exporter *exporter, bool is_for_utils)
 {
     ct_copy_options options = {exporter->options->omit_args ? keeps_arg : NULL, exporter,
                                is_for_utils, exporter->path};
@@ -27,11 +32,12 @@ static ct_status copy(ct_exporter *exporter, bool is_for_utils)
     return status;
 }
 
-/* A piece has no head of its own, and its merge with nothing has. */
+/* A piece of a file borrows its strings and has no head of its own. Converting it, to the unit that
+ * it has already, gives it one. */
 ct_status ct_prepare_own_file(ct_exporter *exporter)
 {
     if (exporter->options->omit_args || !exporter->source->write) {
-        return copy(exporter, false);
+        return copy_source(exporter, false);
     }
     return ct_has_bytes(exporter->source) ? CT_OK : ct_exporter_round(exporter, NULL);
 }
@@ -39,7 +45,7 @@ ct_status ct_prepare_own_file(ct_exporter *exporter)
 static ct_status prepare_for_utils(ct_exporter *exporter)
 {
     ct_status status = ct_exporter_round(exporter, ct_exporter_has_times(exporter) ? "us" : NULL);
-    status = status == CT_OK ? copy(exporter, true) : status;
+    status = status == CT_OK ? copy_source(exporter, true) : status;
     uint64_t dropped = exporter->copied.marks_dropped;
     if (status == CT_OK && dropped > 0) {
         ct_warn(&exporter->options->warnings, CT_ERR_FORMAT, 0,
@@ -54,6 +60,7 @@ const ct_format_row ct_dftracer_utils_format = {
     .prepare = prepare_for_utils,
 };
 
+/* Passes bytes on to the exporter's writer, and reports them as progress. */
 typedef struct watched_sink {
     ct_sink sink;
     ct_exporter *exporter;
@@ -79,6 +86,7 @@ static ct_status write_plain(ct_exporter *exporter)
 
 /* ---- Any file -------------------------------------------------------------------------------- */
 
+/* A ct_content, whose context is the exporter. */
 static ct_status write_content(void *context, ct_sink *sink, ct_error *error)
 {
     ct_exporter *exporter = context;
@@ -95,39 +103,35 @@ static ct_status write_content(void *context, ct_sink *sink, ct_error *error)
     return ct_fail_like(error, exporter->error);
 }
 
-static ct_save_options save_options(const ct_exporter *exporter)
+ct_save_options ct_save_options_for(const ct_format_row *row, ct_save_options asked,
+                                    const char *path)
 {
-    ct_save_options save = exporter->options->save;
-    const ct_format_row *row = exporter->row;
-    const char *path = exporter->path;
     ct_chosen_encoding named = ct_choose_encoding(CT_ENCODING_AUTO, path);
-    if (save.encoding != CT_ENCODING_AUTO) {
-        return save;
+    if (asked.encoding != CT_ENCODING_AUTO) {
+        return asked;
     }
-    if (row->encoding == CT_ENCODING_AUTO) { /* whatever else the path says, the row has won */
-        save.encoding = named.is_gzipped ? CT_ENCODING_GZIP : CT_ENCODING_PLAIN;
-    } else if (row->encoding == CT_ENCODING_GZIP) {
-        save.encoding =
-            ct_string_ends_with(ct_str(path), ct_str(".pb")) ? CT_ENCODING_PLAIN : CT_ENCODING_GZIP;
-    } else if (!named.is_packed) {
-        save.encoding = row->encoding;
+    if (row->encoding == CT_ENCODING_PACKED) { /* the path decides only between .ctz and .ctz.gz */
+        asked.encoding = named.is_packed ? CT_ENCODING_AUTO : CT_ENCODING_PACKED;
+        return asked;
     }
-    return save;
+
+    /* pprof is gzipped by convention, whatever the name, unless that ends in ".pb". */
+    bool is_gzipped = row->encoding == CT_ENCODING_GZIP
+                          ? !ct_string_ends_with(ct_str(path), ct_str(".pb"))
+                          : named.is_gzipped;
+    asked.encoding = is_gzipped ? CT_ENCODING_GZIP : CT_ENCODING_PLAIN;
+    return asked;
 }
 
 /* To `bytes` or, if that is NULL, to `path`. */
 static ct_status write_file(ct_exporter *exporter, const char *path, ct_bytes *bytes)
 {
-    ct_save_options save = save_options(exporter);
-    ct_packing packing = {write_content, exporter, &save, exporter->heap, 0};
-    bool is_packed = ct_choose_encoding(save.encoding, path).is_packed;
-    ct_content *write = is_packed ? ct_write_packed : write_content;
-    void *context = is_packed ? (void *)&packing : exporter;
+    ct_save_options options =
+        ct_save_options_for(exporter->row, exporter->options->save, exporter->path);
+    ct_saving saving = {write_content, exporter, exporter->heap, options, path, .bytes = bytes};
     ct_error cause;
-    ct_status status =
-        bytes ? ct_write_to_memory(bytes, 0, &save, exporter->heap, write, context, &cause)
-              : ct_write_to_path(path, &save, exporter->heap, write, context, &cause);
-    return status == CT_OK ? CT_OK : ct_fail_like(exporter->error, &cause);
+    return ct_save_content(&saving, &cause) == CT_OK ? CT_OK
+                                                     : ct_fail_like(exporter->error, &cause);
 }
 
 ct_status ct_exporter_save(ct_exporter *exporter, const char *path)
@@ -135,8 +139,20 @@ ct_status ct_exporter_save(ct_exporter *exporter, const char *path)
     return write_file(exporter, path, NULL);
 }
 
-ct_status ct_exporter_deliver(ct_exporter *exporter, ct_bytes *bytes)
+ct_status ct_deliver(const ct_format_row *row, ct_thread_source *source, const char *path,
+                     ct_bytes *bytes, const ct_export_options *options, ct_error *error)
 {
-    const ct_format_row *row = exporter->row;
-    return row->save && !bytes ? row->save(exporter) : write_file(exporter, exporter->path, bytes);
+    ct_heap heap;
+    ct_tree_scratch_heap(source->head, &heap);
+    ct_error cause = {0};
+    ct_exporter exporter = {
+        .options = options, .path = path, .heap = &heap, .error = &cause, .row = row};
+    exporter.observer = ct_observer_of(options->warnings, options->progress);
+    ct_exporter_use(&exporter, source);
+    ct_status status = row->prepare ? row->prepare(&exporter) : CT_OK;
+    if (status == CT_OK) {
+        status = row->save && !bytes ? row->save(&exporter) : write_file(&exporter, path, bytes);
+    }
+    ct_exporter_release(&exporter, status);
+    return status == CT_OK ? CT_OK : ct_fail_like(error, &cause);
 }

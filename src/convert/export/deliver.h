@@ -4,17 +4,22 @@
 
 #include "convert/export/exporter.h"
 
-/* DFTCGRP2 as dftracer-utils understands it: microseconds, no marks, no metadata, levels that count
- * from 1, and ids that are unique across threads. */
-extern const ct_format_row ct_dftracer_utils_format;
+/* Exports a source to `bytes` or, if that is NULL, to `path`. The options have been checked. */
+ct_status ct_deliver(const ct_format_row *row, ct_thread_source *source, const char *path,
+                     ct_bytes *bytes, const ct_export_options *options, ct_error *error);
+
+/* For a format's `save`: runs the format's `write` into one file. */
+ct_status ct_exporter_save(ct_exporter *exporter, const char *path);
+
+/* The options with which a format's file is saved to `path`, which is NULL for memory. */
+ct_save_options ct_save_options_for(const ct_format_row *row, ct_save_options asked,
+                                    const char *path);
 
 /* The `prepare` of calltree's own formats. Under `omit_args` it keeps only flags and counts. */
 ct_status ct_prepare_own_file(ct_exporter *exporter);
 
-/* Writes the exporter's tree to `bytes` or, if that is NULL, to the exporter's path. */
-ct_status ct_exporter_deliver(ct_exporter *exporter, ct_bytes *bytes);
-
-/* Runs the row's `write` into a file, atomically, and gzipped if the options or the path say so. */
-ct_status ct_exporter_save(ct_exporter *exporter, const char *path);
+/* DFTCGRP2 as dftracer-utils understands it: microseconds, no marks, no metadata, levels that count
+ * from 1, and ids that are unique across threads. */
+extern const ct_format_row ct_dftracer_utils_format;
 
 #endif

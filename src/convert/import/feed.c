@@ -1,80 +1,85 @@
+/* Prepares an input for a format's probe and reader. Opening it reads the *head*, the first 64 KiB,
+ * which the probes look at. Once the format is known, the sources that it needs are stacked:
+ *
+ *     file or memory, inflated  ->  UTF-16 to UTF-8  ->  read ahead  ->  forgiving  ->  reader
+ *     (core/io/input.h)             for text in UTF-16   with threads    for formats that can
+ *                                                                        use a cut stream
+ *
+ * The forgiving source ends quietly where gzip data is cut or damaged, and notes that in `damage`.
+ */
 #include "convert/import/feed.h"
 
+#include "core/base/hash.h"
 #include "core/io/read_ahead.h"
 #include "text/line.h"
 #include "text/utf16.h"
 
 static ct_status count_bytes(void *observer, uint64_t size, ct_error *error)
 {
-    return observer ? ct_observer_advance(observer, size, error) : CT_OK;
+    return ct_observer_advance(observer, size, error);
 }
 
-static ct_status decode_head(ct_feed *feed, ct_error *error)
+static ct_status decode_head(ct_feed *input, ct_error *error)
 {
-    ct_string head = feed->head;
+    ct_string head = input->stream.head;
     if (!ct_is_utf16(head)) {
-        feed->text_head = ct_without_mark(head);
+        input->text_head = ct_without_mark(head);
         return CT_OK;
     }
     ct_memory_source utf16 = ct_source_of_memory(head.data, head.size);
     ct_source *utf8 = NULL;
-    ct_status status = ct_utf16_open(&utf8, &utf16.source, feed->heap, error);
-    if (status == CT_OK) {
-        status = ct_source_read_all(utf8, &feed->text_bytes, error);
-    }
+    ct_status status = ct_utf16_open(&utf8, &utf16.source, input->heap, error);
+    status = status == CT_OK ? ct_source_read_all(utf8, &input->text_bytes, error) : status;
     ct_utf16_close(utf8);
-    feed->text_head = ct_text_in(&feed->text_bytes);
+    input->text_head = ct_text_in(&input->text_bytes);
     return status;
 }
 
-ct_status ct_feed_open(ct_feed *feed, const char *path, ct_string bytes, ct_error *error)
+ct_status ct_feed_open(ct_feed *input, const char *path, ct_string bytes, ct_error *error)
 {
-    feed->head_bytes.heap = feed->heap;
-    feed->text_bytes.heap = feed->heap;
-    feed->input = (ct_input){
-        .heap = feed->heap,
-        .count = count_bytes,
-        .context = feed->observer,
-    };
-    if (!ct_buffer_set_capacity(&feed->head_bytes, CT_HEAD_SIZE)) {
-        return ct_heap_fail(feed->heap, error);
+    ct_input *stream = &input->stream;
+    *stream = (ct_input){.heap = input->heap, .count = count_bytes, .context = input->observer};
+    input->head_bytes.heap = input->heap;
+    input->text_bytes.heap = input->heap;
+    if (!ct_buffer_set_capacity(&input->head_bytes, CT_HEAD_SIZE)) {
+        return ct_heap_fail(input->heap, error);
     }
     ct_status status =
-        ct_input_open(&feed->input, path, bytes, feed->head_bytes.data, CT_HEAD_SIZE, error);
-    feed->head = feed->input.head;
-    feed->is_head_whole = feed->head.size < CT_HEAD_SIZE;
-    feed->damage = feed->input.damage;
-    return status == CT_OK ? decode_head(feed, error) : status;
+        ct_input_open(stream, path, bytes, input->head_bytes.data, CT_HEAD_SIZE, error);
+    input->version = ct_hash_pair(input->version, stream->file.version, 1);
+    input->is_head_whole = stream->head.size < CT_HEAD_SIZE;
+    input->damage = stream->damage;
+    return status == CT_OK ? decode_head(input, error) : status;
 }
 
-ct_status ct_feed_start(ct_feed *feed, const ct_format_row *row, ct_source **source,
+ct_status ct_feed_start(ct_feed *input, const ct_format_row *row, ct_source **source,
                         ct_error *error)
 {
-    ct_source *strict = feed->input.source;
+    ct_source *top = input->stream.source;
     ct_status status = CT_OK;
-    if (row->is_text && ct_is_utf16(feed->head)) {
-        status = ct_utf16_open(&feed->utf8, strict, feed->heap, error);
-        strict = feed->utf8;
-    } else if (row->is_text) { /* this leaves out any mark */
-        ct_string text = feed->text_head;
-        feed->input.content.unread_head = ct_source_of_memory(text.data, text.size);
+    if (row->is_text && ct_is_utf16(input->stream.head)) {
+        status = ct_utf16_open(&input->utf8, top, input->heap, error);
+        top = input->utf8;
+    } else if (row->is_text) { /* the reader gets the head without any byte order mark */
+        ct_string text = input->text_head;
+        input->stream.content.unread_head = ct_source_of_memory(text.data, text.size);
     }
-    if (status == CT_OK && !row->reads_ahead && ct_feed_threads(feed) > 1) {
+    if (status == CT_OK && !row->reads_ahead && ct_feed_threads(input) > 1) {
         ct_read_ahead_options options = {.threads = 2};
-        status = ct_read_ahead_open(&feed->ahead, strict, &options, feed->heap, error);
-        strict = feed->ahead;
+        status = ct_read_ahead_open(&input->ahead, top, &options, input->heap, error);
+        top = input->ahead;
     }
-    feed->forgiving = ct_forgive(strict, true, &feed->damage);
-    *source = row->is_stream ? &feed->forgiving.source : strict;
+    input->forgiving = ct_forgive(top, true, &input->damage);
+    *source = row->is_stream ? &input->forgiving.source : top;
     return status;
 }
 
-void ct_feed_close(ct_feed *feed)
+void ct_feed_close(ct_feed *input)
 {
-    ct_read_ahead_close(feed->ahead);
-    ct_utf16_close(feed->utf8);
-    ct_input_close(&feed->input);
-    ct_buffer_free(&feed->text_bytes);
-    ct_buffer_free(&feed->head_bytes);
-    *feed = (ct_feed){.heap = feed->heap, .threads = feed->threads, .observer = feed->observer};
+    ct_read_ahead_close(input->ahead);
+    ct_utf16_close(input->utf8);
+    ct_input_close(&input->stream);
+    ct_buffer_free(&input->text_bytes);
+    ct_buffer_free(&input->head_bytes);
+    *input = (ct_feed){input->heap, input->threads, input->observer, .version = input->version};
 }

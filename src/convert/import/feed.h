@@ -1,9 +1,7 @@
-/* The way from a file or a block of memory to a reader: the bytes are counted for progress,
- * inflated, looked at, decoded and read in advance, each where it applies. */
+/* The input of an import: a file or a block of memory, as a format's reader wants it. */
 #ifndef CT_CONVERT_IMPORT_FEED_H
 #define CT_CONVERT_IMPORT_FEED_H
 
-#include "convert/observer.h"
 #include "convert/row.h"
 #include "core/io/input.h"
 
@@ -11,19 +9,18 @@ enum {
     CT_HEAD_SIZE = 64 << 10
 };
 
-/* Start with `heap`, `threads` and `observer`, which may be NULL. Once open, a feed must not move.
- */
+/* Start with `heap`, `threads` and `observer`, which may be NULL. Once open, it must not move. */
 typedef struct ct_feed {
     ct_heap *heap;
     unsigned threads;
     ct_observer *observer;
+    uint64_t version; /* a hash of the versions of all the files that it has been opened on */
 
-    ct_string head;      /* the first CT_HEAD_SIZE bytes, inflated */
-    ct_string text_head; /* the same as UTF-8 */
-    bool is_head_whole;
-    ct_error damage; /* what ended a forgiving source early */
+    ct_input stream;     /* whose head is the first CT_HEAD_SIZE bytes, inflated */
+    ct_string text_head; /* that head as UTF-8 */
+    bool is_head_whole;  /* nothing follows the head */
+    ct_error damage;     /* the cut or fault in gzip data that ended the bytes early, if any */
 
-    ct_input input;
     ct_buffer head_bytes;
     ct_buffer text_bytes;
     ct_source *utf8;
@@ -32,19 +29,19 @@ typedef struct ct_feed {
 } ct_feed;
 
 /* Opens `path` or, if that is NULL, `bytes`. Whatever it returns, ct_feed_close() must follow. */
-ct_status ct_feed_open(ct_feed *feed, const char *path, ct_string bytes, ct_error *error);
+ct_status ct_feed_open(ct_feed *input, const char *path, ct_string bytes, ct_error *error);
 
-/* Leaves the feed ready to be opened again. */
-void ct_feed_close(ct_feed *feed);
+/* Leaves the input ready to be opened again. Accepts a zeroed one. */
+void ct_feed_close(ct_feed *input);
 
-/* Gives the source for the format's reader. */
-ct_status ct_feed_start(ct_feed *feed, const ct_format_row *row, ct_source **source,
+/* Gives the source that the format's reader is to read. */
+ct_status ct_feed_start(ct_feed *input, const ct_format_row *row, ct_source **source,
                         ct_error *error);
 
 /* How many threads are worth using on the input. */
-static inline unsigned ct_feed_threads(const ct_feed *feed)
+static inline unsigned ct_feed_threads(const ct_feed *input)
 {
-    return feed->is_head_whole ? 1 : feed->threads;
+    return input->is_head_whole ? 1 : input->threads;
 }
 
 #endif

@@ -6,7 +6,9 @@
 #define CT_CORE_IO_DEFLATE_H
 
 #include "core/base/buffer.h"
-#include "core/base/heap.h"
+
+#define ZLIB_CONST
+#include <zlib.h>
 
 /* The name and version of the library that inflates, such as "zlib 1.3.1". */
 const char *ct_deflate_library(void);
@@ -37,7 +39,7 @@ typedef enum ct_inflate_result {
     CT_INFLATE_NO_MEMORY
 } ct_inflate_result;
 
-/* Returns NULL if the heap refuses. */
+/* Returns NULL if the heap is out of memory. */
 ct_inflater *ct_inflater_new(ct_heap *heap);
 
 /* Accepts NULL. */
@@ -68,26 +70,23 @@ typedef enum ct_deflate_part {
 
 typedef struct ct_deflater ct_deflater;
 
-/* `level` is 1 to 9, or 0 for the default. Returns NULL if the heap refuses. */
+/* `level` is 1 to 9, or 0 for the default. Returns NULL if the heap is out of memory. */
 ct_deflater *ct_deflater_new(int level, ct_heap *heap);
 
 /* Accepts NULL. */
 void ct_deflater_free(ct_deflater *deflater);
 
 /* A stream is begun, and then compressed part by part, each of less than 4 GiB. The output is
- * appended to `out`. Both return false if the heap refuses; the deflater can then only be freed. */
+ * appended to `out`. Both return false if the heap is out of memory; the deflater can then only be
+ * freed. */
 bool ct_deflate_begin(ct_deflater *deflater, ct_deflate_content content);
 bool ct_deflate(ct_deflater *deflater, const void *bytes, size_t size, ct_deflate_part part,
                 ct_buffer *out);
 
 /* ---- zlib's memory --------------------------------------------------------------------------- */
 
-/* zlib, with its memory taken from a heap. */
-
-#define ZLIB_CONST
-#include <zlib.h>
-
-/* A stream ready for deflateInit() or inflateInit(). After Z_MEM_ERROR, ct_heap_fail() says why. */
+/* A stream that takes its memory from a heap, ready for deflateInit() or inflateInit(). After
+ * Z_MEM_ERROR, ct_heap_fail() says why. */
 z_stream ct_zlib_stream(ct_heap *heap);
 
 #endif

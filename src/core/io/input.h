@@ -5,32 +5,36 @@
 
 #include "core/io/stream.h"
 
-/* ---- Files and pipes ------------------------------------------------------------------------- */
+#define CT_UNKNOWN_SIZE UINT64_MAX
 
-/* A file or a pipe to read. Messages do not name the path; ct_error_name_path() adds it. */
-
+/* The bytes of a file or a pipe, as they are stored. */
 typedef struct ct_file_source {
     ct_source source;
     int descriptor;
     bool has_size; /* a regular file, read from its start */
     uint64_t size;
+    uint64_t version; /* a hash that changes when the file is written to or replaced */
 } ct_file_source;
 
 /* Refuses a directory. Whatever it returns, ct_file_source_close() is safe. */
-ct_status ct_file_source_open(ct_file_source *input, const char *path, ct_error *error);
-void ct_file_source_close(ct_file_source *input);
+ct_status ct_file_source_open(ct_file_source *file, const char *path, ct_error *error);
+void ct_file_source_close(ct_file_source *file);
 
-/* ---- The intake ------------------------------------------------------------------------------ */
+/* A source whose first bytes have been read already. It gives those again, and then the rest. */
+typedef struct ct_peeked_source {
+    ct_source source;
+    ct_memory_source unread_head;
+    ct_source *rest; /* NULL if the head is all that there is */
+} ct_peeked_source;
 
-#define CT_UNKNOWN_SIZE UINT64_MAX
-
-/* Start with `heap` and, if wanted, `count`. Once open, an intake must not move. */
+/* Start with `heap` and, if wanted, `count`. Once open, an input must not move. */
 typedef struct ct_input {
     ct_source stored; /* the bytes before any inflating */
     ct_heap *heap;
     ct_status (*count)(void *context, uint64_t stored_size, ct_error *error); /* hears each read */
     void *context;
 
+    /* For the reader. The *content* is the bytes after any inflating. */
     ct_source *source;    /* gives the content from its first byte */
     ct_string head;       /* the start of the content */
     ct_error damage;      /* the cut or fault in gzip data that has been met, if any */
@@ -39,6 +43,7 @@ typedef struct ct_input {
     int descriptor;       /* of the regular file that is the content; else -1 */
     uint64_t size_read;   /* of the stored bytes, so far */
 
+    /* The stack of sources, from the bottom up, as input.c draws it. */
     bool has_file;
     ct_file_source file;
     ct_memory_source memory;
@@ -53,11 +58,6 @@ typedef struct ct_input {
 ct_status ct_input_open(ct_input *input, const char *path, ct_string bytes, void *storage,
                         size_t head_size, ct_error *error);
 void ct_input_close(ct_input *input);
-
-/* Whether two files are equal once they are inflated. One that cannot be read equals none. Fails
- * only for memory. */
-ct_status ct_compare_contents(const char *a, const char *b, ct_heap *heap, bool *are_equal,
-                              ct_error *error);
 
 /* A source that ends quietly where `strict` is cut short, and keeps the error in `*damage`. */
 typedef struct ct_forgiving_source {

@@ -1,11 +1,22 @@
+/* The library's system calls, each in a function of its own. Most do nothing more, and exist so
+ * that the tests can wrap them at link time and make them fail. The others protect the program that
+ * links the library: no descriptor takes the number of a standard stream or survives an exec, and
+ * no write raises a signal. What only Linux can do comes last, with a portable stand-in. */
 #include "core/base/linux.h"
+
+#ifndef _DEFAULT_SOURCE
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): for MAP_ANONYMOUS, new to POSIX in 2024 */
+#define _DEFAULT_SOURCE
+#endif
 
 #include "core/io/os.h"
 
 #include "core/base/bytes.h"
 #include "core/base/error.h"
+#include "core/base/hash.h"
 #include "core/base/machine.h"
 
+#include <calltree/record.h>
 #include <dirent.h>
 #include <errno.h>
 #include <poll.h>
@@ -13,10 +24,13 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
 #ifdef CT_USE_LINUX
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
 #endif
 
@@ -27,8 +41,10 @@ enum {
     POPULATE_FOR_WRITING = 23 /* MADV_POPULATE_WRITE, which older headers lack */
 };
 
-/* A program that runs with its standard output closed would print into a file that took its number.
- */
+/* ---- Descriptors ----------------------------------------------------------------------------- */
+
+/* Moves a new descriptor above 2. A program that runs with its standard output closed would
+ * otherwise print into the file that took its number. */
 static int leave_standard_streams(int descriptor)
 {
     if (descriptor < 0 || descriptor > STDERR_FILENO) {
@@ -129,6 +145,7 @@ static void discard_signal(int number, const sigset_t *callers_mask)
     sigwait(&only, &number);
 }
 
+/* Blocks the two signals that a write can raise, so that each becomes a plain errno. */
 ssize_t ct_os_write(int descriptor, const void *bytes, size_t size)
 {
     sigset_t fatal;
@@ -157,6 +174,7 @@ ssize_t ct_os_pread(int descriptor, void *bytes, size_t size, uint64_t offset)
     return pread(descriptor, bytes, ct_size_min(size, LARGEST_TRANSFER), (off_t)offset);
 }
 
+/* Checks the limit itself, since passing it would raise SIGXFSZ. */
 ssize_t ct_os_pwrite(int descriptor, const void *bytes, size_t size, uint64_t offset)
 {
     if (offset + size > ct_os_file_size_limit()) {
@@ -194,6 +212,8 @@ void ct_os_unmap(const uint8_t *bytes, size_t size)
 {
     munmap(without_const(bytes), size);
 }
+
+/* ---- Paths ----------------------------------------------------------------------------------- */
 
 int ct_os_stat(const char *path, struct stat *status)
 {
@@ -255,6 +275,8 @@ ct_status ct_os_list(const char *directory, ct_name_visitor *visit, void *contex
     return status;
 }
 
+/* ---- The process ----------------------------------------------------------------------------- */
+
 pid_t ct_os_process(void)
 {
     return getpid();
@@ -272,40 +294,104 @@ void ct_os_nap(long nanoseconds)
     nanosleep(&(struct timespec){.tv_nsec = nanoseconds}, NULL);
 }
 
-/* ---- What only Linux does -------------------------------------------------------------------- */
-
-#ifdef CT_USE_LINUX
-
-static void advise(const uint8_t *bytes, size_t size, int advice)
+/* In /proc/self/stat, the time at which the process began is the 20th field after its name. */
+static ct_string start_time_in(const char *status)
 {
+    const char *field = strrchr(status, ')');
+    for (unsigned i = 0; i < 20 && field; i++) {
+        field = strchr(field + 1, ' ');
+    }
+    return field ? (ct_string){field + 1, strcspn(field + 1, " ")} : ct_str("");
+}
+
+/* Hashes the host's name, the pid, the boot, and the moment at which the process began. */
+uint64_t ct_host_identity(void)
+{
+    char text[1024] = "";
+    gethostname(text, sizeof text - 1);
+    uint64_t identity = ct_hash_string(ct_str(text), (uint64_t)getpid());
+    ct_os_read_text("/proc/sys/kernel/random/boot_id", text, sizeof text);
+    identity = ct_hash_string(ct_str(text), identity);
+    ct_os_read_text("/proc/self/stat", text, sizeof text);
+    identity = ct_hash_string(start_time_in(text), identity);
+
+    /* Containers that start together may each have a process of this number. */
+    struct stat space = {0};
+    return stat("/proc/self/ns/pid", &space) == 0 ? identity ^ space.st_ino : identity;
+}
+
+/* Asking for too much would fill the disk, for every program, before it failed. */
+static bool is_disk_too_full(int descriptor, uint64_t size)
+{
+    struct statvfs disk;
+    return fstatvfs(descriptor, &disk) == 0 && disk.f_blocks > 0 &&
+           size > (uint64_t)disk.f_bavail * disk.f_frsize;
+}
+
+int ct_host_reserve(int descriptor, uint64_t size)
+{
+    if (is_disk_too_full(descriptor, size)) {
+        return ENOSPC;
+    }
+    int cause = size > ct_os_file_size_limit() || size > INT64_MAX ? EFBIG : EINTR;
+    while (cause == EINTR) {
+        cause = posix_fallocate(descriptor, 0, (off_t)size);
+    }
+    return cause;
+}
+
+static void *map_zeroed_pages(size_t size)
+{
+    void *block = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return block == MAP_FAILED ? NULL : block;
+}
+
+/* ---- Hints, which only Linux heeds ----------------------------------------------------------- */
+
+static void advise_on_pages(const uint8_t *bytes, size_t size, bool are_needed)
+{
+#ifdef CT_USE_LINUX
     size_t lead = (uintptr_t)bytes % ct_os_page_size();
-    madvise(without_const(bytes - lead), lead + size, advice);
+    madvise(without_const(bytes - lead), lead + size,
+            are_needed ? POPULATE_FOR_WRITING : MADV_DONTNEED);
+#else
+    (void)bytes;
+    (void)size;
+    (void)are_needed;
+#endif
 }
 
 void ct_os_forget_pages(const uint8_t *bytes, size_t size)
 {
-    advise(bytes, size, MADV_DONTNEED);
+    advise_on_pages(bytes, size, false);
 }
 
-/* Without huge pages, one call for many costs a third less than a fault for each. */
+/* Without huge pages, one call for many pages costs a third less than a fault for each. */
 void ct_os_expect_pages(const uint8_t *bytes, size_t size)
 {
-    advise(bytes, size, POPULATE_FOR_WRITING);
+    advise_on_pages(bytes, size, true);
 }
 
-/* Finding the blocks at once takes a quarter off the write, on ext4. */
+/* Finding all of the blocks at once takes a quarter off the write, on ext4. */
 void ct_os_expect_write(int descriptor, size_t size, uint64_t offset)
 {
     if (offset + size <= ct_os_file_size_limit()) {
+#ifdef CT_USE_LINUX
         fallocate(descriptor, FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size);
+#endif
+        (void)descriptor;
     }
 }
+
+/* ---- What only Linux does -------------------------------------------------------------------- */
+
+#ifdef CT_USE_LINUX
 
 typedef struct descriptor_path {
     char text[32];
 } descriptor_path;
 
-static descriptor_path path_of(int descriptor)
+static descriptor_path path_of_descriptor(int descriptor)
 {
     descriptor_path path;
     snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", descriptor);
@@ -315,7 +401,7 @@ static descriptor_path path_of(int descriptor)
 int ct_os_open_unnamed(const char *directory, mode_t mode)
 {
     int descriptor = leave_standard_streams(open(directory, O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
-    if (descriptor >= 0 && access(path_of(descriptor).text, F_OK) != 0) {
+    if (descriptor >= 0 && access(path_of_descriptor(descriptor).text, F_OK) != 0) {
         close(descriptor); /* without /proc, it could never be linked */
         return -1;
     }
@@ -324,7 +410,7 @@ int ct_os_open_unnamed(const char *directory, mode_t mode)
 
 int ct_os_link(int descriptor, const char *path)
 {
-    return linkat(AT_FDCWD, path_of(descriptor).text, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
+    return linkat(AT_FDCWD, path_of_descriptor(descriptor).text, AT_FDCWD, path, AT_SYMLINK_FOLLOW);
 }
 
 ct_acl_copy ct_os_copy_acl(const char *from, int to)
@@ -345,26 +431,36 @@ ct_acl_copy ct_os_copy_acl(const char *from, int to)
     return CT_ACL_ABSENT;
 }
 
+bool ct_host_prepare_fence(void)
+{
+    return syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
+}
+
+/* A sandbox may have come to refuse it. No store stays in a processor's buffer for 10 ms. */
+void ct_host_fence(void)
+{
+    if (syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0) {
+        ct_os_nap(10000000);
+    }
+}
+
+void *ct_host_map_wiped_on_fork(size_t size)
+{
+    void *block = map_zeroed_pages(size);
+    if (block && madvise(block, size, MADV_WIPEONFORK) != 0) {
+        munmap(block, size);
+        return NULL;
+    }
+    return block;
+}
+
+static void *move_mapped_pages(void *block, size_t old_size, size_t new_size)
+{
+    void *moved = mremap(block, old_size, new_size, MREMAP_MAYMOVE);
+    return moved == MAP_FAILED ? NULL : moved;
+}
+
 #else
-
-void ct_os_forget_pages(const uint8_t *bytes, size_t size)
-{
-    (void)bytes;
-    (void)size;
-}
-
-void ct_os_expect_pages(const uint8_t *bytes, size_t size)
-{
-    (void)bytes;
-    (void)size;
-}
-
-void ct_os_expect_write(int descriptor, size_t size, uint64_t offset)
-{
-    (void)descriptor;
-    (void)size;
-    (void)offset;
-}
 
 int ct_os_open_unnamed(const char *directory, mode_t mode)
 {
@@ -389,4 +485,51 @@ ct_acl_copy ct_os_copy_acl(const char *from, int to)
     return CT_ACL_ABSENT;
 }
 
+bool ct_host_prepare_fence(void)
+{
+    return false;
+}
+
+void ct_host_fence(void)
+{
+}
+
+void *ct_host_map_wiped_on_fork(size_t size)
+{
+    (void)size;
+    return NULL;
+}
+
+static void *move_mapped_pages(void *block, size_t old_size, size_t new_size)
+{
+    void *moved = map_zeroed_pages(new_size);
+    if (moved) {
+        memcpy(moved, block, ct_size_min(old_size, new_size));
+        munmap(block, old_size);
+    }
+    return moved;
+}
+
 #endif
+
+/* ---- An allocator for signal handlers -------------------------------------------------------- */
+
+/* Every block is a mapping of its own, so no lock is taken, as malloc() would. */
+static void *resize_mapped_pages(void *context, void *block, size_t old_size, size_t new_size)
+{
+    (void)context;
+    int saved_errno = errno;
+    void *resized = NULL;
+    if (new_size > 0) {
+        resized = block ? move_mapped_pages(block, old_size, new_size) : map_zeroed_pages(new_size);
+    } else if (block) {
+        munmap(block, old_size);
+    }
+    errno = saved_errno;
+    return resized;
+}
+
+ct_allocator ct_signal_safe_allocator(void)
+{
+    return (ct_allocator){.resize = resize_mapped_pages};
+}

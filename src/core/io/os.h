@@ -1,6 +1,7 @@
-/* The seam between the library and the system, with io/host; only base/machine and base/pages,
- * beneath it, also call the system. Unless it says otherwise, a function behaves as the POSIX one
- * of the same name, errno and all, and tests wrap it at link time to make it fail. */
+/* The seam between the library and the system. Outside it, only core/base/machine.c and
+ * core/base/pages.c call the system. Unless it says otherwise, a function here behaves as the POSIX
+ * one of the same name, errno and all. Tests wrap these functions at link time to make them fail.
+ */
 #ifndef CT_CORE_IO_OS_H
 #define CT_CORE_IO_OS_H
 
@@ -87,5 +88,25 @@ uint64_t ct_os_file_size_limit(void);
 
 /* For less than a second. */
 void ct_os_nap(long nanoseconds);
+
+/* ---- For recording --------------------------------------------------------------------------- */
+
+/* What recording needs of the program that it runs in. Only Linux has the first three. Elsewhere,
+ * or with CT_PORTABLE, the caller is told so and takes a slower way. */
+
+/* Whether ct_host_fence() can be used. */
+bool ct_host_prepare_fence(void);
+
+/* Has every thread of the process pass a memory fence, so that they need none of their own. */
+void ct_host_fence(void);
+
+/* Zeroed memory that is zeros again in the child of a fork(), or NULL. ct_os_unmap() frees it. */
+void *ct_host_map_wiped_on_fork(size_t size);
+
+/* A number that stays the same while this process lives, and that no other has, on any host. */
+uint64_t ct_host_identity(void);
+
+/* Gives a file `size` bytes of the disk, as zeros. Returns an errno, or 0. */
+int ct_host_reserve(int descriptor, uint64_t size);
 
 #endif

@@ -1,19 +1,25 @@
+/* Writes a file so that it appears whole or not at all:
+ *
+ *   1. The bytes go to a temporary file in the directory of the target. Where the system allows,
+ *      that file has no name, so a crash leaves nothing behind.
+ *   2. Closing gives the temporary file a hidden name, and renames it over the target.
+ *
+ * A replacement takes over the old file's permissions. A pipe, a device or an inherited descriptor
+ * cannot be replaced, so it is written directly. */
 #include "core/io/output.h"
 
 #include "core/base/error.h"
-#include "core/io/file.h"
-#include "core/io/os.h"
 
 #include <errno.h>
 
 enum {
-    LARGE_WRITE = 2 << 20,
+    OUTPUT_LARGE_WRITE = 2 << 20,
     PERMISSION_BITS = 0777,
     NEW_FILE_MODE = 0666,
-    PRIVATE_MODE = 0600
+    PRIVATE_FILE_MODE = 0600
 };
 
-static const char creating[] = "create a file in its directory";
+static const char creating_output[] = "create a file in its directory";
 
 ct_status ct_write_all(int descriptor, const void *bytes, size_t size, ct_error *error)
 {
@@ -22,24 +28,20 @@ ct_status ct_write_all(int descriptor, const void *bytes, size_t size, ct_error 
 
 /* Room is not reserved for a replacement: ext4 starts to write one out before the rename only if it
  * has no blocks yet, and that often saves the content when the power fails. */
-static ct_status write_output(ct_sink *sink, const void *bytes, size_t size, ct_error *error)
+static ct_status write_output_sink(ct_sink *sink, const void *bytes, size_t size, ct_error *error)
 {
     ct_output *output = (ct_output *)sink;
-    if (output->is_new && size >= LARGE_WRITE) {
+    if (output->is_new && size >= OUTPUT_LARGE_WRITE) {
         ct_os_expect_write(output->descriptor, size, output->size);
     }
     output->size += size;
     return ct_write_all(output->descriptor, bytes, size, error);
 }
 
-static ct_status create_temporary(ct_output *output, mode_t mode, ct_error *error)
+static ct_status create_output_file(ct_output *output, mode_t mode, ct_error *error)
 {
-    char directory[CT_PATH_MAX];
-    output->descriptor = ct_os_open_unnamed(ct_path_directory(output->target, directory), mode);
-    if (output->descriptor < 0) {
-        output->descriptor = ct_file_name_temporary(output->target, -1, mode, output->temporary);
-    }
-    return output->descriptor >= 0 ? CT_OK : ct_fail_system(error, errno, creating);
+    output->descriptor = ct_file_create_temporary(output->target, mode, output->temporary);
+    return output->descriptor >= 0 ? CT_OK : ct_fail_system(error, errno, creating_output);
 }
 
 ct_status ct_output_name(ct_output *output, ct_error *error)
@@ -47,7 +49,7 @@ ct_status ct_output_name(ct_output *output, ct_error *error)
     bool is_named =
         output->is_direct || output->temporary[0] != '\0' ||
         ct_file_name_temporary(output->target, output->descriptor, 0, output->temporary) >= 0;
-    return is_named ? CT_OK : ct_fail_system(error, errno, creating);
+    return is_named ? CT_OK : ct_fail_system(error, errno, creating_output);
 }
 
 /* What a file system, or a kind of file, says of a call that means nothing to it. */
@@ -72,7 +74,8 @@ static ct_status copy_permissions(ct_output *output, const struct stat *old, ct_
     }
     mode_t mode = old->st_mode & PERMISSION_BITS;
     if (!has_group || list == CT_ACL_LOST) {
-        /* These bits were another group's, or a list's mask: keep only what everybody had. */
+        /* The group's bits were meant for another group, or were the mask of an access control
+         * list. So the group gets only what everybody had. */
         mode = (mode & ~(mode_t)S_IRWXG) | (mode & S_IRWXO) << 3;
     }
     if (ct_os_fchmod(output->descriptor, mode) != 0 && !is_unsupported_or_forbidden(errno)) {
@@ -86,13 +89,13 @@ static ct_status create_replacement(ct_output *output, const struct stat *old, c
     if (!ct_os_may_write(output->target) && errno == EACCES) {
         return ct_fail_system(error, EACCES, "replace the file");
     }
-    ct_status status = create_temporary(output, PRIVATE_MODE, error);
+    ct_status status = create_output_file(output, PRIVATE_FILE_MODE, error);
     return status == CT_OK ? copy_permissions(output, old, error) : status;
 }
 
 ct_status ct_output_open(ct_output *output, const char *path, ct_error *error)
 {
-    *output = (ct_output){.sink.write = write_output, .descriptor = -1};
+    *output = (ct_output){.sink.write = write_output_sink, .descriptor = -1};
     ct_status status = ct_path_follow_links(path, output->target, error);
     if (status != CT_OK) {
         return status;
@@ -104,7 +107,7 @@ ct_status ct_output_open(ct_output *output, const char *path, ct_error *error)
         output->descriptor = ct_os_dup(inherited);
     } else if (ct_os_stat(path, &old) != 0) {
         output->is_new = errno == ENOENT && path[0] != '\0';
-        return output->is_new ? create_temporary(output, NEW_FILE_MODE, error)
+        return output->is_new ? create_output_file(output, NEW_FILE_MODE, error)
                               : ct_fail_system(error, errno, "open");
     } else if (S_ISREG(old.st_mode)) {
         return create_replacement(output, &old, error);
@@ -125,7 +128,8 @@ static bool sync_descriptor(int descriptor)
     return true;
 }
 
-/* A directory that we may write to but not read cannot be synced either. */
+/* Puts the new name on the disk. A directory that we may write to but not read cannot be synced,
+ * and that is no failure. */
 static ct_status sync_directory(const char *file, ct_error *error)
 {
     char directory[CT_PATH_MAX];
@@ -138,16 +142,6 @@ static ct_status sync_directory(const char *file, ct_error *error)
         return CT_OK;
     }
     return ct_fail_system(error, cause, "sync the directory, though the new file is in place");
-}
-
-static ct_status put_in_place(const ct_output *output, ct_error *error)
-{
-    while (ct_os_rename(output->temporary, output->target) != 0) {
-        if (errno != EINTR) {
-            return ct_fail_system(error, errno, "rename the new file into place");
-        }
-    }
-    return CT_OK;
 }
 
 ct_status ct_output_close(ct_output *output, ct_status status, bool sync, ct_error *error)
@@ -169,8 +163,10 @@ ct_status ct_output_close(ct_output *output, ct_status status, bool sync, ct_err
         return status;
     }
 
-    if (status == CT_OK) {
-        status = put_in_place(output, error);
+    while (status == CT_OK && ct_os_rename(output->temporary, output->target) != 0) {
+        if (errno != EINTR) {
+            status = ct_fail_system(error, errno, "rename the new file into place");
+        }
     }
     if (status != CT_OK) {
         ct_os_discard(output->temporary);

@@ -4,7 +4,7 @@
 #ifndef CT_CORE_IO_OUTPUT_H
 #define CT_CORE_IO_OUTPUT_H
 
-#include "core/io/path.h"
+#include "core/io/file.h"
 #include "core/io/stream.h"
 
 typedef struct ct_output {

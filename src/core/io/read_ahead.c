@@ -1,33 +1,45 @@
+/* Reads a source in advance on helper threads, so that reading or inflating overlaps the use of
+ * the bytes. The source is read in numbered chunks, into a ring of slots:
+ *
+ *          released               begun
+ *             |                     |
+ *     ... | in use | ready | being examined | free | ...
+ *
+ * One thread at a time reads, so the chunks come in order. That thread then examines its chunk, if
+ * the options ask for that, while another reads the next. The caller's thread takes the chunks in
+ * order, and works as a helper while its next chunk is not ready.
+ *
+ * Chunks have memory of their own, unless the options name a *home*: a buffer that is to hold the
+ * whole source. Each chunk is then read straight to where it belongs in the home. */
 #include "core/io/read_ahead.h"
 
-#include "core/base/bytes.h"
 #include "core/base/error.h"
 #include "core/base/workers.h"
 
 enum {
-    SLOTS_A_THREAD = 2,
-    CACHE_LINE = 64,         /* the kernel copies up to four times as fast to the start of one */
-    ROOM_A_THREAD = 8 << 20, /* so that the chunks take a small share of a tight limit */
+    CHUNKS_A_THREAD = 2,
+    CHUNK_ALIGNMENT = 64, /* the kernel copies up to four times as fast to a cache line's start */
+    READ_AHEAD_ROOM_A_THREAD = 8 << 20, /* so that the chunks take a small share of a tight limit */
 
     /* Plain reads are so quick that waking another thread for small chunks would show. */
     HOME_CHUNK_SIZE = 1 << 20,
     HOME_SLOTS = 16
 };
 
-typedef struct slot {
+typedef struct chunk_slot {
     ct_chunk chunk;
     bool is_ready; /* it has been read and examined */
-} slot;
+} chunk_slot;
 
 /* Chunk number N uses slot N modulo `slot_count`. */
 typedef struct read_ahead {
     ct_source source;
-    ct_source *behind;
+    ct_source *behind; /* the source that is read in advance */
     ct_read_ahead_options options;
     ct_heap *heap;
     pthread_t helpers[CT_MOST_WORKERS];
     unsigned helper_count;
-    slot slots[CT_MOST_WORKERS * SLOTS_A_THREAD];
+    chunk_slot slots[CT_MOST_WORKERS * CHUNKS_A_THREAD];
     size_t slot_count;
 
     /* Only the caller's thread uses these. */
@@ -40,14 +52,14 @@ typedef struct read_ahead {
     uint64_t released; /* the chunks that the caller is done with */
     uint64_t size_read;
     bool is_reading;
-    bool has_ended;  /* the source has, or the caller wants no more */
-    ct_error ending; /* the reading thread's own until then */
+    bool has_ended;  /* the source has ended, or the caller wants no more */
+    ct_error ending; /* the source's failure; only the reading thread uses it before the end */
 } read_ahead;
 
 /* ---- Filling chunks -------------------------------------------------------------------------- */
 
 /* Returns whether the source has more. */
-static bool read_chunk(read_ahead *ahead, ct_chunk *chunk)
+static bool read_next_chunk(read_ahead *ahead, ct_chunk *chunk)
 {
     const ct_buffer *home = ahead->options.home;
     size_t wanted = CT_CHUNK_SIZE;
@@ -75,10 +87,10 @@ static void fill_or_wait(read_ahead *ahead)
         pthread_cond_wait(&ahead->changed, &ahead->lock);
         return;
     }
-    slot *next = &ahead->slots[ahead->begun++ % ahead->slot_count];
+    chunk_slot *next = &ahead->slots[ahead->begun++ % ahead->slot_count];
     ahead->is_reading = true;
     pthread_mutex_unlock(&ahead->lock);
-    bool has_more = read_chunk(ahead, &next->chunk);
+    bool has_more = read_next_chunk(ahead, &next->chunk);
 
     pthread_mutex_lock(&ahead->lock);
     ahead->is_reading = false;
@@ -93,7 +105,7 @@ static void fill_or_wait(read_ahead *ahead)
     pthread_cond_broadcast(&ahead->changed);
 }
 
-static void *help(void *argument)
+static void *help_read_ahead(void *argument)
 {
     read_ahead *ahead = argument;
     pthread_mutex_lock(&ahead->lock);
@@ -114,7 +126,7 @@ static bool move_to_next_chunk(read_ahead *ahead)
         ahead->slots[ahead->released++ % ahead->slot_count].is_ready = false;
         pthread_cond_broadcast(&ahead->changed);
     }
-    const slot *next = &ahead->slots[ahead->released % ahead->slot_count];
+    const chunk_slot *next = &ahead->slots[ahead->released % ahead->slot_count];
     while (!next->is_ready && !(ahead->has_ended && ahead->released == ahead->begun)) {
         fill_or_wait(ahead);
     }
@@ -124,8 +136,8 @@ static bool move_to_next_chunk(read_ahead *ahead)
     return ahead->current != NULL;
 }
 
-static ct_status read_filled(ct_source *source, void *bytes, size_t size, size_t *got,
-                             ct_error *error)
+static ct_status read_from_chunks(ct_source *source, void *bytes, size_t size, size_t *got,
+                                  ct_error *error)
 {
     read_ahead *ahead = (read_ahead *)source;
     for (*got = 0; *got < size;) {
@@ -157,21 +169,21 @@ void ct_read_ahead_skip(ct_source *ahead, size_t size)
 /* ---- Opening and closing --------------------------------------------------------------------- */
 
 /* A slot's one block holds its notes and then its bytes. */
-static size_t block_size(const read_ahead *ahead)
+static size_t chunk_block_size(const read_ahead *ahead)
 {
-    return ahead->options.notes_size + CACHE_LINE + CT_CHUNK_SIZE + CT_CHUNK_PADDING;
+    return ahead->options.notes_size + CHUNK_ALIGNMENT + CT_CHUNK_SIZE + CT_CHUNK_PADDING;
 }
 
 static bool allocate_chunks(read_ahead *ahead)
 {
     for (size_t i = 0; i < ahead->slot_count; i++) {
-        uint8_t *block = ct_heap_allocate(ahead->heap, block_size(ahead));
+        uint8_t *block = ct_heap_allocate(ahead->heap, chunk_block_size(ahead));
         if (!block) {
             return false;
         }
         ahead->slots[i].chunk.notes = block;
         block += ahead->options.notes_size;
-        ahead->slots[i].chunk.bytes = block + CACHE_LINE - (uintptr_t)block % CACHE_LINE;
+        ahead->slots[i].chunk.bytes = block + CHUNK_ALIGNMENT - (uintptr_t)block % CHUNK_ALIGNMENT;
     }
     return true;
 }
@@ -184,14 +196,14 @@ ct_status ct_read_ahead_open(ct_source **ahead, ct_source *source,
     if (!made) {
         return ct_heap_fail(heap, error);
     }
-    size_t affordable = ct_size_max(ct_heap_room(heap) / ROOM_A_THREAD, 2);
+    size_t affordable = ct_size_max(ct_heap_room(heap) / READ_AHEAD_ROOM_A_THREAD, 2);
     size_t threads = ct_size_min(ct_size_min(options->threads, CT_MOST_WORKERS), affordable);
     *made = (read_ahead){
-        .source.read = read_filled,
+        .source.read = read_from_chunks,
         .behind = source,
         .options = *options,
         .heap = heap,
-        .slot_count = options->home ? HOME_SLOTS : threads * SLOTS_A_THREAD,
+        .slot_count = options->home ? HOME_SLOTS : threads * CHUNKS_A_THREAD,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
     };
@@ -200,7 +212,7 @@ ct_status ct_read_ahead_open(ct_source **ahead, ct_source *source,
         return ct_heap_fail(heap, error);
     }
     while (made->helper_count + 1 < threads &&
-           ct_start_thread(&made->helpers[made->helper_count], help, made)) {
+           ct_start_thread(&made->helpers[made->helper_count], help_read_ahead, made)) {
         made->helper_count++;
     }
     *ahead = &made->source;
@@ -221,7 +233,7 @@ void ct_read_ahead_close(ct_source *ahead)
         pthread_join(closed->helpers[i], NULL);
     }
     for (size_t i = 0; i < closed->slot_count; i++) {
-        ct_heap_release(closed->heap, closed->slots[i].chunk.notes, block_size(closed));
+        ct_heap_release(closed->heap, closed->slots[i].chunk.notes, chunk_block_size(closed));
     }
     pthread_cond_destroy(&closed->changed);
     pthread_mutex_destroy(&closed->lock);

@@ -1,22 +1,29 @@
+/* A scratch file: bytes that are put aside, and read again later by their offset. Small work should
+ * not touch the disk, so the first bytes are held in memory. A file with no name is made for the
+ * first append that does not fit there, and takes all later ones:
+ *
+ *     offset 0          held.size                          size
+ *            | in memory | in the file, from its first byte |
+ *
+ * The lock only guards the handing out of offsets, so threads write and read the file at once. */
 #include "core/io/scratch.h"
 
 #include "core/base/bytes.h"
 #include "core/base/error.h"
-#include "core/io/file.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
-    MOST_HELD = 1 << 20
+    SCRATCH_MOST_HELD = 1 << 20
 };
 
 void ct_scratch_open(ct_scratch *scratch, const char *beside, ct_heap *heap)
 {
     *scratch = (ct_scratch){.lock = PTHREAD_MUTEX_INITIALIZER,
                             .held.heap = heap,
-                            .most_held = MOST_HELD,
+                            .most_held = SCRATCH_MOST_HELD,
                             .descriptor = -1};
     char target[CT_PATH_MAX];
     if (beside && !ct_path_is_stream(beside) &&
@@ -37,13 +44,14 @@ void ct_scratch_close(ct_scratch *scratch)
     pthread_mutex_destroy(&scratch->lock);
 }
 
-static ct_status fail(const ct_scratch *scratch, const char *action, ct_error *error)
+static ct_status fail_scratch(const ct_scratch *scratch, const char *action, ct_error *error)
 {
     return ct_error_name_path(error, ct_fail_system(error, errno, action), scratch->folder);
 }
 
 /* Takes the bytes if memory can hold them, and else sees that there is a file. */
-static ct_status find_room(ct_scratch *scratch, const void *bytes, size_t size, ct_error *error)
+static ct_status find_scratch_room(ct_scratch *scratch, const void *bytes, size_t size,
+                                   ct_error *error)
 {
     if (scratch->descriptor >= 0) {
         return CT_OK;
@@ -53,15 +61,19 @@ static ct_status find_room(ct_scratch *scratch, const void *bytes, size_t size, 
                    ? CT_OK
                    : ct_heap_fail(scratch->held.heap, error);
     }
-    scratch->descriptor = ct_file_create_scratch(scratch->folder);
-    return scratch->descriptor >= 0 ? CT_OK : fail(scratch, "make a scratch file", error);
+    char name[CT_PATH_MAX] = "";
+    scratch->descriptor = ct_file_create_temporary(scratch->folder, S_IRUSR | S_IWUSR, name);
+    if (name[0] != '\0') {
+        ct_os_discard(name);
+    }
+    return scratch->descriptor >= 0 ? CT_OK : fail_scratch(scratch, "make a scratch file", error);
 }
 
 ct_status ct_scratch_append(ct_scratch *scratch, const void *bytes, size_t size, uint64_t *offset,
                             ct_error *error)
 {
     pthread_mutex_lock(&scratch->lock);
-    ct_status status = find_room(scratch, bytes, size, error);
+    ct_status status = find_scratch_room(scratch, bytes, size, error);
     int descriptor = scratch->descriptor;
     *offset = scratch->size;
     scratch->size += status == CT_OK ? size : 0;
@@ -69,7 +81,7 @@ ct_status ct_scratch_append(ct_scratch *scratch, const void *bytes, size_t size,
 
     if (descriptor >= 0 &&
         !ct_file_write_at(descriptor, bytes, size, *offset - scratch->held.size)) {
-        return fail(scratch, "write a scratch file", error);
+        return fail_scratch(scratch, "write a scratch file", error);
     }
     return status;
 }
@@ -89,7 +101,7 @@ ct_status ct_scratch_read(ct_scratch *scratch, uint64_t offset, void *bytes, siz
 
     if (copied < size && !ct_file_read_at(descriptor, (char *)bytes + copied, size - copied,
                                           offset + copied - held.size)) {
-        return fail(scratch, "read a scratch file", error);
+        return fail_scratch(scratch, "read a scratch file", error);
     }
     return CT_OK;
 }

@@ -4,7 +4,7 @@
 #define CT_CORE_IO_SCRATCH_H
 
 #include "core/base/buffer.h"
-#include "core/io/path.h"
+#include "core/io/file.h"
 
 #include <pthread.h>
 
@@ -33,11 +33,11 @@ void ct_scratch_close(ct_scratch *scratch);
 ct_status ct_scratch_append(ct_scratch *scratch, const void *bytes, size_t size, uint64_t *offset,
                             ct_error *error);
 
-/* Reads any stretch of what calls that have returned appended. */
+/* Reads any stretch of bytes whose ct_scratch_append() has returned. */
 ct_status ct_scratch_read(ct_scratch *scratch, uint64_t offset, void *bytes, size_t size,
                           ct_error *error);
 
-/* Likewise, and appends the bytes to a buffer. */
+/* As ct_scratch_read(), but appends the bytes to a buffer. */
 ct_status ct_scratch_fetch(ct_scratch *scratch, ct_extent extent, ct_buffer *bytes,
                            ct_error *error);
 

@@ -1,75 +1,7 @@
-/* Buffered writing to a sink. The first failure sticks and later writes do nothing, so only
- * ct_writer_close() needs checking; a long job may also watch ct_writer_failed() to end early. */
+/* These declarations are now in core/io/stream.h. */
 #ifndef CT_CORE_IO_WRITER_H
 #define CT_CORE_IO_WRITER_H
 
-#include "core/base/bytes.h"
 #include "core/io/stream.h"
-
-typedef struct ct_writer {
-    ct_sink *sink;
-    ct_buffer pending;
-    ct_error error;
-} ct_writer;
-
-void ct_writer_open(ct_writer *writer, ct_sink *sink, ct_heap *heap);
-
-/* Flushes, frees the buffer and returns the first failure. */
-ct_status ct_writer_close(ct_writer *writer, ct_error *error);
-
-void ct_writer_flush(ct_writer *writer);
-
-static inline bool ct_writer_failed(const ct_writer *writer)
-{
-    return writer->error.status != CT_OK;
-}
-
-/* The slow half of ct_write(). Large writes go to the sink without being copied. */
-void ct_write_past_buffer(ct_writer *writer, const void *bytes, size_t size);
-
-static inline void ct_write(ct_writer *writer, const void *bytes, size_t size)
-{
-    ct_buffer *pending = &writer->pending;
-    if (CT_UNLIKELY(size >= pending->capacity - pending->size)) {
-        ct_write_past_buffer(writer, bytes, size);
-        return;
-    }
-    ct_put_bytes(pending->data + pending->size, bytes, size);
-    pending->size += size;
-}
-
-/* If so many bytes fit without a flush, a caller may fill some from ct_writer_next() on, and say
- * how far with ct_writer_advance(). */
-static inline bool ct_writer_has_room(const ct_writer *writer, size_t size)
-{
-    return size < writer->pending.capacity - writer->pending.size;
-}
-
-static inline uint8_t *ct_writer_next(const ct_writer *writer)
-{
-    return writer->pending.data + writer->pending.size;
-}
-
-static inline void ct_writer_advance(ct_writer *writer, const uint8_t *end)
-{
-    writer->pending.size = (size_t)(end - writer->pending.data);
-}
-
-static inline void ct_write_char(ct_writer *writer, char character)
-{
-    ct_write(writer, &character, 1);
-}
-
-/* For the program's own text. A user's text goes through text/escape.h. */
-static inline void ct_write_text(ct_writer *writer, const char *text)
-{
-    ct_write(writer, text, strlen(text));
-}
-
-void ct_write_repeated(ct_writer *writer, char character, size_t count);
-
-/* printf() for the program's own text and for integers. Reals would follow the locale, so they go
- * through text/number.h. */
-void ct_write_format(ct_writer *writer, const char *format, ...) CT_PRINTF(2, 3);
 
 #endif

@@ -1,6 +1,6 @@
-/* Finds out what an input holds, and hands it to its container's loader. */
-
-#include "core/base/bytes.h"
+/* ct_load() and ct_load_memory(). They open the input, which inflates it if it is gzipped. Its
+ * first bytes then show its *container*: a plain DFTCGRP2 file, a packed file or a journal. Each
+ * container has a loader of its own, and this file holds what is the same for all of them. */
 #include "core/base/error.h"
 #include "core/format/head.h"
 #include "core/format/lacks.h"
@@ -9,7 +9,7 @@
 #include "core/store/packed/packed.h"
 #include "core/store/store.h"
 
-typedef struct container {
+typedef struct stored_container {
     const char *name;
     const char *magic; /* without any byte that gives a version */
 
@@ -17,22 +17,21 @@ typedef struct container {
      * only that proves gzip's checksum. */
     ct_status (*load)(const ct_input *input, const ct_load_options *options, ct_tree **tree,
                       ct_error *error);
+} stored_container;
 
-} container;
-
-/* The first also takes what matches none, and says what that seems to be. */
-static const container containers[] = {
+/* The first loader also gets a file that matches no magic, and says what that file seems to be. */
+static const stored_container stored_containers[] = {
     {"dftcgrp2", "DFTCGRP", ct_load_plain},
     {"packed", CT_PACKED_MAGIC, ct_load_packed},
     {"journal", CT_JOURNAL_MAGIC, ct_load_journal},
 };
 
-static const container *find_container(ct_string head)
+static const stored_container *find_container(ct_string head)
 {
-    for (size_t i = 0; i < CT_COUNT_OF(containers) && head.size > 0; i++) {
-        const char *magic = containers[i].magic;
+    for (size_t i = 0; i < CT_COUNT_OF(stored_containers) && head.size > 0; i++) {
+        const char *magic = stored_containers[i].magic;
         if (memcmp(head.data, magic, ct_size_min(head.size, strlen(magic))) == 0) {
-            return &containers[i];
+            return &stored_containers[i];
         }
     }
     return NULL;
@@ -40,7 +39,7 @@ static const container *find_container(ct_string head)
 
 const char *ct_container_name(ct_string head)
 {
-    const container *found = find_container(head);
+    const stored_container *found = find_container(head);
     return found ? found->name : NULL;
 }
 
@@ -54,6 +53,8 @@ ct_status ct_mention_salvage(ct_error *error, ct_status status)
     return status;
 }
 
+/* Under salvage, gzip data that is cut short just ends, so the loader sees a cut file. If that
+ * fails all the same, the cut in the gzip data is the better explanation. */
 static ct_status load_container(ct_input *input, const ct_load_options *options, ct_tree **tree,
                                 ct_error *error)
 {
@@ -64,8 +65,8 @@ static ct_status load_container(ct_input *input, const ct_load_options *options,
     }
     ct_forgiving_source forgiving = ct_forgive(input->source, false, &input->damage);
     input->source = options->salvage ? &forgiving.source : forgiving.strict;
-    const container *found = find_container(input->head);
-    ct_status status = (found ? found : containers)->load(input, options, tree, error);
+    const stored_container *found = find_container(input->head);
+    ct_status status = (found ? found : stored_containers)->load(input, options, tree, error);
     input->source = forgiving.strict;
 
     if (cut->status != CT_OK && status == CT_OK) {
@@ -75,8 +76,9 @@ static ct_status load_container(ct_input *input, const ct_load_options *options,
     return cut->status != CT_OK && status == CT_ERR_TRUNCATED ? ct_fail_like(error, cut) : status;
 }
 
+/* Passes warnings on to the caller's listener, and keeps the first that is about a loss. */
 typedef struct loss_listener {
-    const ct_listener *callers;
+    ct_listener callers;
     ct_error first;
 } loss_listener;
 
@@ -87,17 +89,17 @@ static void hear_loss(void *context, const ct_error *problem)
     if (is_loss && loss->first.status == CT_OK) {
         loss->first = *problem;
     }
-    if (loss->callers->report) {
-        loss->callers->report(loss->callers->context, problem);
+    if (loss->callers.report) {
+        loss->callers.report(loss->callers.context, problem);
     }
 }
 
-/* Every container warns of what salvage leaves out. The tree keeps the first such warning. */
+/* Every container warns of what salvage leaves out. The tree's metadata gets the first such
+ * warning, so that it stays known that the tree is not the whole run. */
 static ct_status salvage_container(ct_input *input, ct_load_options options, ct_tree **tree,
                                    ct_error *error)
 {
-    ct_listener callers = options.warnings;
-    loss_listener loss = {.callers = &callers};
+    loss_listener loss = {.callers = options.warnings};
     options.warnings = (ct_listener){hear_loss, &loss};
     ct_status status = load_container(input, &options, tree, error);
     if (status != CT_OK || loss.first.status == CT_OK) {
@@ -121,8 +123,8 @@ ct_status ct_load_input(ct_input *input, const ct_load_options *options, ct_tree
 }
 
 /* From `path` or, if that is NULL, from `bytes`. */
-static ct_status load(const char *path, ct_string bytes, const ct_load_options *options,
-                      ct_tree **tree, ct_error *error)
+static ct_status load_path_or_bytes(const char *path, ct_string bytes,
+                                    const ct_load_options *options, ct_tree **tree, ct_error *error)
 {
     ct_load_options chosen = options ? *options : (ct_load_options){0};
 
@@ -132,11 +134,9 @@ static ct_status load(const char *path, ct_string bytes, const ct_load_options *
     ct_input input = {.heap = &scratch};
     uint8_t head[CT_HEADER_SIZE];
     ct_status status = ct_input_open(&input, path, bytes, head, sizeof head, error);
-    if (status == CT_OK) {
-        status = ct_load_input(&input, &chosen, tree, error);
-    }
+    status = status == CT_OK ? ct_load_input(&input, &chosen, tree, error) : status;
     ct_input_close(&input);
-    return status;
+    return ct_error_name_path(error, status, path);
 }
 
 ct_status ct_load(const char *path, const ct_load_options *options, ct_tree **tree, ct_error *error)
@@ -148,7 +148,7 @@ ct_status ct_load(const char *path, const ct_load_options *options, ct_tree **tr
     if (!path || !tree) {
         return ct_fail_null(error, "ct_load", "a path and a place for the tree");
     }
-    return ct_error_name_path(error, load(path, ct_str(""), options, tree, error), path);
+    return load_path_or_bytes(path, ct_str(""), options, tree, error);
 }
 
 ct_status ct_load_memory(const void *bytes, size_t size, const ct_load_options *options,
@@ -161,5 +161,5 @@ ct_status ct_load_memory(const void *bytes, size_t size, const ct_load_options *
     if ((!bytes && size > 0) || !tree) {
         return ct_fail_null(error, "ct_load_memory", "bytes and a place for the tree");
     }
-    return load(NULL, (ct_string){bytes, size}, options, tree, error);
+    return load_path_or_bytes(NULL, (ct_string){bytes, size}, options, tree, error);
 }

@@ -1,4 +1,10 @@
-
+/* Loads a plain DFTCGRP2 file. A tree is the file's bytes and an index, so loading only has to get
+ * the bytes into one block of memory, the *image*, and check them. There are three ways to do that:
+ *
+ *   - Borrowed memory and a mapped file are checked where they lie.
+ *   - A file of known size is read into a block of that size, and each stretch is checked as it
+ *     arrives, while it is still in the cache.
+ *   - A pipe or gzip data is read into a growing block, and checked at the end. */
 #include "core/base/error.h"
 #include "core/format/head.h"
 #include "core/format/parse.h"
@@ -7,32 +13,32 @@
 #include "core/store/store.h"
 
 enum {
-    /* A stream of unknown size is looked over when it reaches this size, and again each time that
-     * it has grown by this factor: soon enough to stop a bomb, and too seldom to cost much. */
-    FIRST_LOOK = 1 << 20,
-    LOOK_FACTOR = 256,
+    /* A stream of unknown size is surveyed when it reaches this size, and again each time that it
+     * has grown by this factor: soon enough to stop a gzip bomb, and too seldom to cost much. */
+    FIRST_SURVEY_SIZE = 1 << 20,
+    SURVEY_GROWTH = 256,
 
     /* Less than this is read before a second thread would have started. */
-    LEAST_SHARED_SIZE = 2 << 20,
+    LEAST_READ_AHEAD_SIZE = 2 << 20,
 
-    /* This cannot reach the default limit, and loads in less time than it takes to find that out.
-     */
-    SMALL_FILE = 64 << 10
+    /* Such a file cannot reach the default limit of memory, and loads in less time than it takes to
+     * ask the system for that limit. */
+    SMALL_PLAIN_FILE = 64 << 10
 };
 
-/* `owner` is the buffer that holds the bytes, or NULL if they are borrowed or mapped. */
-static ct_status parse_or_salvage(ct_tree *tree, ct_range bytes, ct_buffer *owner,
+/* `owner` is the buffer that holds the image, or NULL if the image is borrowed or mapped. */
+static ct_status parse_or_salvage(ct_tree *tree, ct_range image, ct_buffer *owner,
                                   const ct_load_options *options, ct_error *error)
 {
-    ct_survey survey;
-    if (options->salvage && ct_survey_image(bytes, &survey) == CT_IMAGE_CUT) {
-        return ct_salvage(tree, &survey, owner, &options->warnings, error);
-    }
-    return ct_tree_parse(tree, ct_cursor_over(bytes.data, bytes.size), error);
+    ct_cursor header = ct_cursor_over(image.data, image.size);
+    return options->salvage && ct_read_header(&header, NULL) == CT_OK
+               ? ct_salvage(tree, image, owner, &options->warnings, error)
+               : ct_tree_parse(tree, ct_cursor_over(image.data, image.size), error);
 }
 
-/* Gives the block to the tree, or frees it if that fails. */
-static ct_status hand_over(ct_tree *tree, ct_buffer *block, ct_status status, ct_error *error)
+/* Gives the block to the tree if `status` is CT_OK, and else frees it. */
+static ct_status give_image_to_tree(ct_tree *tree, ct_buffer *block, ct_status status,
+                                    ct_error *error)
 {
     if (status == CT_OK && !ct_tree_expect_blocks(tree, 1)) {
         status = ct_heap_fail(&tree->heap, error);
@@ -51,15 +57,16 @@ ct_status ct_tree_adopt_image(ct_tree *tree, ct_buffer *image, const ct_load_opt
     ct_range bytes = {image->data, image->size};
     ct_status status = is_trimmed ? parse_or_salvage(tree, bytes, image, options, error)
                                   : ct_heap_fail(&tree->heap, error);
-    return hand_over(tree, image, status, error);
+    return give_image_to_tree(tree, image, status, error);
 }
 
+/* The cursor pulls each stretch from the source into the image just before it is checked. */
 static ct_status parse_as_read(ct_tree *tree, ct_source *source, const ct_buffer *image,
                                unsigned threads, ct_error *error)
 {
     ct_source *ahead = NULL;
     ct_status status = CT_OK;
-    if (threads > 1 && image->capacity >= LEAST_SHARED_SIZE) {
+    if (threads > 1 && image->capacity >= LEAST_READ_AHEAD_SIZE) {
         ct_read_ahead_options options = {.threads = 2, .home = image};
         status = ct_read_ahead_open(&ahead, source, &options, &tree->heap, error);
     }
@@ -74,8 +81,8 @@ static ct_status parse_as_read(ct_tree *tree, ct_source *source, const ct_buffer
 }
 
 /* With the size known, the bytes are checked as they arrive, unless they may need salvaging. */
-static ct_status read_sized(ct_tree *tree, const ct_input *input, const ct_load_options *options,
-                            ct_error *error)
+static ct_status read_sized_image(ct_tree *tree, const ct_input *input,
+                                  const ct_load_options *options, ct_error *error)
 {
     ct_source *source = input->source;
     ct_buffer image = {.heap = &tree->heap};
@@ -84,54 +91,56 @@ static ct_status read_sized(ct_tree *tree, const ct_input *input, const ct_load_
     }
     if (!options->salvage) {
         ct_status status = parse_as_read(tree, source, &image, options->threads, error);
-        return hand_over(tree, &image, status, error);
+        return give_image_to_tree(tree, &image, status, error);
     }
     ct_status status = source->read(source, image.data, image.capacity, &image.size, error);
     return status == CT_OK ? ct_tree_adopt_image(tree, &image, options, error)
-                           : hand_over(tree, &image, status, error);
+                           : give_image_to_tree(tree, &image, status, error);
 }
 
 /* Refuses a stream whose start shows that the rest is not worth reading. */
-static ct_status look_over(ct_buffer *image, bool may_be_cut, ct_error *error)
+static ct_status check_stream_start(ct_buffer *image, bool salvages, ct_error *error)
 {
-    ct_survey survey;
-    ct_image_state state = ct_survey_image((ct_range){image->data, image->size}, &survey);
-    if (state == CT_IMAGE_WHOLE && survey.sound_size < image->size) {
-        return ct_fail_excess(error, survey.sound_size, 0);
+    ct_range start = {image->data, image->size};
+    ct_image_survey survey;
+    ct_image_state state = ct_survey_image(start, &survey);
+    size_t end = salvages ? ct_size_before_zeros(start) : start.size;
+    if (state == CT_IMAGE_WHOLE && survey.valid_size < end) {
+        return ct_fail_excess(error, survey.valid_size, 0);
     }
     if (state == CT_IMAGE_DAMAGED) {
-        return ct_fail(error, CT_ERR_CORRUPT, survey.sound_size,
+        return ct_fail(error, CT_ERR_CORRUPT, survey.valid_size,
                        "the node at byte %zu has a string id past the table or an unknown arg type",
-                       survey.sound_size);
+                       survey.valid_size);
     }
 
-    /* The counts are only claims, so room is asked for them only when the heap must refuse it. */
+    /* The file's counts may be wrong, so no memory is taken for them. Asking for it where it cannot
+     * be had just gives the heap's own error. */
     bool is_too_large =
-        !may_be_cut && survey.least_size > ct_size_add(image->capacity, ct_heap_room(image->heap));
+        !salvages && survey.least_size > ct_size_add(image->capacity, ct_heap_room(image->heap));
     if (is_too_large && !ct_buffer_set_capacity(image, ct_size_from_u64(survey.least_size))) {
         return ct_heap_fail(image->heap, error);
     }
     return CT_OK;
 }
 
-static ct_status read_unsized(ct_tree *tree, ct_source *source, const ct_load_options *options,
-                              ct_error *error)
+static ct_status read_unsized_image(ct_tree *tree, ct_source *source,
+                                    const ct_load_options *options, ct_error *error)
 {
     ct_buffer image = {.heap = &tree->heap};
     ct_status status = CT_OK;
-    for (size_t look = FIRST_LOOK; status == CT_OK; look = ct_size_multiply(look, LOOK_FACTOR)) {
-        status = ct_source_read_up_to(source, &image, look, error);
-        if (status == CT_OK && image.size < look) {
+    for (size_t size = FIRST_SURVEY_SIZE; status == CT_OK;
+         size = ct_size_multiply(size, SURVEY_GROWTH)) {
+        status = ct_source_read_up_to(source, &image, size, error);
+        if (status == CT_OK && image.size < size) {
             return ct_tree_adopt_image(tree, &image, options, error);
         }
-        if (status == CT_OK) {
-            status = look_over(&image, options->salvage, error);
-        }
+        status = status == CT_OK ? check_stream_start(&image, options->salvage, error) : status;
     }
-    return hand_over(tree, &image, status, error);
+    return give_image_to_tree(tree, &image, status, error);
 }
 
-static void unmap(ct_range bytes)
+static void unmap_image(ct_range bytes)
 {
     ct_os_unmap(bytes.data, bytes.size);
 }
@@ -146,7 +155,7 @@ const uint8_t *ct_bytes_in_place(ct_tree *tree, const ct_input *input,
     const uint8_t *mapped = ct_os_map_for_reading(input->descriptor, size);
     if (mapped) {
         tree->foreign = (ct_range){mapped, size};
-        tree->release_foreign = unmap;
+        tree->release_foreign = unmap_image;
     }
     return mapped;
 }
@@ -159,7 +168,7 @@ ct_status ct_load_plain(const ct_input *input, const ct_load_options *options, c
         ct_cursor_over(input->head.data, ct_size_min(input->head.size, CT_HEADER_SIZE));
     ct_status status = ct_read_header(&header, error);
     if (status == CT_OK) {
-        bool needs_no_limit = options->max_memory == 0 && input->size <= SMALL_FILE;
+        bool needs_no_limit = options->max_memory == 0 && input->size <= SMALL_PLAIN_FILE;
         size_t limit = needs_no_limit ? SIZE_MAX : options->max_memory;
         status = ct_tree_new(options->allocator, limit, tree, error);
     }
@@ -171,6 +180,6 @@ ct_status ct_load_plain(const ct_input *input, const ct_load_options *options, c
         ct_range all = {bytes, (size_t)input->size};
         return parse_or_salvage(*tree, all, NULL, options, error);
     }
-    return input->size == CT_UNKNOWN_SIZE ? read_unsized(*tree, input->source, options, error)
-                                          : read_sized(*tree, input, options, error);
+    return input->size == CT_UNKNOWN_SIZE ? read_unsized_image(*tree, input->source, options, error)
+                                          : read_sized_image(*tree, input, options, error);
 }

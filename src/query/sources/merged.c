@@ -1,129 +1,161 @@
+/* The merge of many inputs as one source, whose calls are read or whose bytes are written without
+ * the merge ever being held. Each input is a *part*, a tree whose threads are loaded some at a time
+ * in *pieces*.
+ *
+ * Opening the source plans the merge (core/store/merge/plan.h) from the parts' heads. The merge has
+ * its threads in order of key, so those of different parts may alternate. A reading therefore cuts
+ * them into *runs*: threads that follow each other both in the merge and in one piece.
+ *
+ *     threads of the merge    0   1   2   3   4   5
+ *     their pieces            A   A   B   A   C   C
+ *     runs                  |-------|---|---|-------|
+ *     tasks                 | A     | B     | C     |
+ *
+ * A task begins at each run that needs a new piece. Workers load their tasks' pieces in parallel,
+ * and then take turns to pass the runs on, patched to fit the plan. A piece stays loaded until its
+ * last run, unless memory is short. */
 #include "query/sources/merged.h"
 
-#include "core/base/error.h"
 #include "core/base/sum.h"
 #include "core/base/workers.h"
-#include "core/store/merge/plan.h"
 
 enum {
     ROOM_A_WORKER = 16 << 20 /* for a piece that is loaded ahead */
 };
 
-/* ---- Fitting threads to a plan --------------------------------------------------------------- */
+/* What is remembered of a piece once its part has been closed. */
+typedef struct ct_merged_piece {
+    uint32_t number; /* in its part */
+    uint32_t first;  /* thread there */
+    uint64_t least_time;
+    uint64_t most_time;
+} merged_piece;
 
-typedef struct section_patcher {
-    ct_patching asked;
-    ct_patcher patcher;
-} section_patcher;
+/* ---- Patching bytes -------------------------------------------------------------------------- */
 
 static ct_status patch_field(void *context, ct_section_field field, uint8_t *bytes, uint32_t count,
                              ct_error *error)
 {
-    section_patcher *work = context;
-    ct_patcher *patcher = &work->patcher;
+    ct_patching *patching = context;
+    ct_patcher *patcher = &patching->patcher;
     if (field == CT_SECTION_FIELD_HEAD) {
-        *patcher = ct_patcher_for(work->asked.plan, work->asked.next_place++);
+        *patcher = ct_patcher_for(patching->plan, patching->next_place++);
         ct_put_section_head(bytes, patcher->place->key, patcher->place->node_count);
     } else if (field == CT_SECTION_FIELD_NODE_HEAD) {
         ct_patch_node_head(patcher, bytes);
     } else if (field == CT_SECTION_FIELD_ARGS) {
         ct_patch_args(patcher, bytes, count);
     }
-    *work->asked.has_rounded |= patcher->has_rounded;
-    if (patcher->is_too_large && work->asked.name) {
+    patching->has_rounded |= patcher->has_rounded;
+    if (patcher->is_too_large && patching->name) {
         return ct_fail(error, CT_ERR_LIMIT, 0,
                        "a number of %s passes 64 bits in the file's unit and origin",
-                       work->asked.name);
+                       patching->name);
     }
-    return patcher->is_too_large
-               ? ct_fail_conversion(work->asked.plan, patcher->place->input, error)
-               : CT_OK;
+    return patcher->is_too_large ? ct_fail_conversion(patching->plan, patcher->place->input, error)
+                                 : CT_OK;
 }
 
-ct_status ct_write_patched(const ct_patching *patching, ct_thread_source *source, size_t first,
+ct_status ct_write_patched(ct_patching *patching, ct_thread_source *source, size_t first,
                            size_t end, ct_sink *sink, ct_error *error)
 {
-    section_patcher work = {.asked = *patching};
     ct_section_stream stream = {
-        .out = sink, .visit = patch_field, .context = &work, .string_count = UINT32_MAX};
-    ct_open_section_stream(&stream, patching->plan->heap);
+        .out = sink, .visit = patch_field, .context = patching, .string_count = UINT32_MAX};
+    ct_open_section_stream(&stream, patching->plan->scope.heap.outer);
     ct_status status = source->write(source, first, end, &stream.sink, error);
     return ct_close_section_stream(&stream, status, error);
 }
 
-/* One reading or writing of a merge, and the operator that fits calls to it. */
-typedef struct pass {
-    ct_batch_sink sink;
-    const ct_plan *plan; /* NULL for a lone part */
-    const ct_tree *head;
-    ct_reading reading;
-    ct_batch_sink *next; /* either this or `bytes` */
-    ct_sink *bytes;
-    bool has_rounded;
+/* ---- One reading ----------------------------------------------------------------------------- */
 
-    size_t shift; /* from a thread's position in the current run's source to that in the merge */
-    ct_buffer calls;
+typedef struct run {
+    size_t first; /* thread of the merge */
+    size_t count;
+} run;
+
+/* A part or a piece, while it is open, and how many runs still need it. */
+typedef struct held {
+    void *item;
+    size_t runs_left;
+} held;
+
+/* One reading of a merge's calls, or one writing of its bytes. */
+typedef struct merge_reading {
+    ct_batch_sink patcher; /* takes the pieces' batches */
+    ct_merged *merged;
+    ct_reading asked;
+    ct_batch_sink *calls_out; /* one of these two is NULL */
+    ct_sink *bytes_out;
+
+    ct_scope scope;
+    ct_piece_options options;
+    CT_ARRAY(run) runs;
+    CT_ARRAY(size_t) tasks; /* the first run of each, and last the count of runs */
+    pthread_mutex_t lock;   /* guards `parts` */
+    held *parts;
+    held *pieces;
+
+    size_t shift; /* from a thread's position in the current run's piece to that in the merge */
+    CT_ARRAY(ct_call) calls; /* the current batch, patched */
     ct_arena args;
-} pass;
+} merge_reading;
 
-static bool patch_call(pass *work, ct_patcher *patcher, ct_call *call)
+static bool patch_call(merge_reading *work, ct_patcher *patcher, ct_call call)
 {
     if (patcher->moves_times) {
-        ct_patch_times(patcher, &call->start, &call->duration);
+        ct_patch_times(patcher, &call.start, &call.duration);
     }
     if (patcher->string_ids) {
-        call->name = patcher->string_ids[call->name];
-        call->category = patcher->string_ids[call->category];
+        call.name = patcher->string_ids[call.name];
+        call.category = patcher->string_ids[call.category];
     }
-    uint32_t count = ct_get_u32(call->args);
-    if (count == 0 || !(patcher->string_ids || patcher->rules)) {
-        return true;
-    }
-    size_t size = ct_args_size(call->args);
-    uint8_t *args = ct_arena_allocate(&work->args, size);
-    if (args) {
-        call->args = memcpy(args, call->args, size);
+    uint32_t count = ct_get_u32(call.args);
+    if (count > 0 && (patcher->string_ids || patcher->rules)) {
+        size_t size = ct_args_size(call.args);
+        uint8_t *args = ct_arena_allocate(&work->args, size);
+        if (!args) {
+            return false;
+        }
+        call.args = memcpy(args, call.args, size);
         ct_patch_args(patcher, args + CT_COUNT_SIZE, count);
     }
-    return args != NULL;
+    return CT_APPEND(work->args.heap, &work->calls, call);
 }
 
 static ct_status patch_batch(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
 {
-    pass *work = (pass *)sink;
+    merge_reading *work = (merge_reading *)sink;
+    ct_merged *merged = work->merged;
     size_t position = ct_thread_position(batch->thread) + work->shift;
     ct_batch patched = *batch;
-    patched.thread = &work->head->threads[position];
+    patched.thread = &merged->source.head->threads[position];
     ct_patcher patcher = {0};
-    if (work->plan) {
-        patcher = ct_patcher_for(work->plan, ct_place_in_file(work->plan, position));
+    if (!merged->lone) {
+        patcher = ct_patcher_for(&merged->plan, ct_place_in_file(&merged->plan, position));
     }
-    if (ct_patches_nodes(&patcher)) {
+    if (ct_patches_nodes(&patcher) && batch->count > 0) {
         ct_arena_reset(&work->args);
-        ct_call *calls = ct_buffer_refill(&work->calls, batch->count, sizeof *calls);
-        bool has_memory = calls != NULL;
-        for (size_t i = 0; i < batch->count && has_memory; i++) {
-            calls[i] = batch->calls[i];
-            has_memory = patch_call(work, &patcher, &calls[i]);
+        work->calls.count = 0;
+        for (size_t i = 0; i < batch->count; i++) {
+            if (!patch_call(work, &patcher, batch->calls[i])) {
+                return ct_heap_fail(work->args.heap, error);
+            }
         }
-        if (!has_memory || patcher.is_too_large) {
-            return has_memory ? ct_fail_conversion(work->plan, patcher.place->input, error)
-                              : ct_heap_fail(work->calls.heap, error);
-        }
-        patched.calls = calls;
-        work->has_rounded |= patcher.has_rounded;
+        patched.calls = work->calls.items;
+        merged->patching.has_rounded |= patcher.has_rounded;
     }
-    return work->next->take(work->next, &patched, error);
+    return patcher.is_too_large ? ct_fail_conversion(&merged->plan, patcher.place->input, error)
+                                : work->calls_out->take(work->calls_out, &patched, error);
 }
 
-/* The reading as it bears on the times that the merge's thread has in its own part. */
-static ct_reading own_reading(const pass *work, size_t thread)
+/* The reading, with its window in the times that a thread of the merge has in its own part. */
+static ct_reading reading_in_part(const merge_reading *work, size_t thread)
 {
-    ct_reading own = work->reading;
+    const ct_plan *plan = &work->merged->plan;
+    ct_reading own = work->asked;
     own.is_wanted = NULL;
-    if (work->plan && own.has_window) {
-        ct_conversion by =
-            ct_place_at(work->plan, ct_place_in_file(work->plan, thread))->conversion;
+    if (!work->merged->lone && own.has_window) {
+        ct_conversion by = ct_place_at(plan, ct_place_in_file(plan, thread))->conversion;
         own.has_window = by.divisor == 1;
         own.since = own.since > by.offset ? (own.since - by.offset) / by.factor : 0;
         own.until = own.until > by.offset ? (own.until - by.offset) / by.factor : 0;
@@ -131,337 +163,179 @@ static ct_reading own_reading(const pass *work, size_t thread)
     return own;
 }
 
-/* Passes on `count` threads from the merge's `thread` on, which `source` has from `first` on. */
-static ct_status pass_run(pass *work, ct_thread_source *source, size_t first, size_t thread,
-                          size_t count, ct_error *error)
+/* Passes on a run whose threads `source` has from `first` on. */
+static ct_status pass_run(merge_reading *work, run threads, ct_thread_source *source, size_t first,
+                          ct_error *error)
 {
-    if (work->bytes && !work->plan) {
-        return source->write(source, first, first + count, work->bytes, error);
+    ct_merged *merged = work->merged;
+    size_t end = first + threads.count;
+    if (work->calls_out) {
+        ct_reading own = reading_in_part(work, threads.first);
+        own.first = first;
+        own.end = end;
+        work->shift = threads.first - first;
+        return source->read(source, &own, &work->patcher, error);
     }
-    if (work->bytes) {
-        ct_patching patching = {work->plan, ct_place_in_file(work->plan, thread), NULL,
-                                &work->has_rounded};
-        return ct_write_patched(&patching, source, first, first + count, work->bytes, error);
+    if (merged->lone) {
+        return source->write(source, first, end, work->bytes_out, error);
     }
-    ct_reading own = own_reading(work, thread);
-    own.first = first;
-    own.end = first + count;
-    work->shift = thread - first;
-    return source->read(source, &own, &work->sink, error);
+    merged->patching.next_place = ct_place_in_file(&merged->plan, threads.first);
+    return ct_write_patched(&merged->patching, source, first, end, work->bytes_out, error);
 }
 
-static pass begin_pass(const ct_plan *plan, const ct_tree *head, ct_heap *heap)
+static bool add_to_runs(merge_reading *work, size_t thread)
 {
-    return (pass){{patch_batch}, plan, head, .calls.heap = heap, .args.heap = heap};
-}
-
-static void end_pass(pass *work)
-{
-    ct_buffer_free(&work->calls);
-    ct_arena_free(&work->args);
-}
-
-/* Decides a plan, and makes the head of its result. */
-static ct_status make_head(ct_plan *plan, ct_tree **head, ct_error *error)
-{
-    ct_buffer bytes = {.heap = plan->heap};
-    ct_status status = ct_plan_decide(plan, &bytes, error);
-    status = status == CT_OK ? ct_adopt_head(&bytes, head, error) : status;
-    ct_buffer_free(&bytes);
-    for (size_t i = 0; status == CT_OK && i < (*head)->thread_count; i++) {
-        const ct_place *place = ct_place_at(plan, ct_place_in_file(plan, i));
-        ct_thread *thread = &(*head)->threads[i];
-        thread->key = place->key;
-        thread->node_count = place->node_count;
-        thread->section.size = ct_size_from_u64(place->size);
-        thread->file_offset = place->offset;
-        (*head)->threads_are_sorted = true;
+    const ct_thread_origin *origin = &work->merged->origins.items[thread];
+    run *last = work->runs.count > 0 ? CT_LAST(&work->runs) : NULL;
+    if (last && last->first + last->count == thread && origin[-1].piece == origin->piece &&
+        origin[-1].thread + 1 == origin->thread) {
+        last->count++;
+        return true;
     }
-    return status;
+    work->parts[origin->part].runs_left++;
+    bool needs_new_piece = work->pieces[origin->piece].runs_left++ == 0;
+    return (!needs_new_piece || CT_APPEND(&work->scope.heap, &work->tasks, work->runs.count)) &&
+           CT_APPEND(&work->scope.heap, &work->runs, (run){thread, 1});
 }
 
-/* ---- One source ------------------------------------------------------------------------------ */
-
-static size_t input_thread(const ct_converted *self, size_t thread)
+/* Leaves out the threads that are not wanted, and the pieces that lie outside the window. */
+static bool list_runs(merge_reading *work)
 {
-    return ct_place_at(&self->plan, ct_place_in_file(&self->plan, thread))->thread;
-}
-
-static ct_status pass_converted(ct_converted *self, pass *work, ct_error *error)
-{
-    const ct_reading *reading = &work->reading;
-    ct_status status = CT_OK;
-    for (size_t first = reading->first, end = 0; first < reading->end && status == CT_OK;
-         first = ct_size_max(end, first + 1)) {
-        for (end = first; end < reading->end && ct_reads_thread(reading, end) &&
-                          input_thread(self, end) == input_thread(self, first) + (end - first);) {
-            end++;
-        }
-        if (end > first) {
-            status =
-                pass_run(work, self->input, input_thread(self, first), first, end - first, error);
-        }
-    }
-    self->has_rounded |= work->has_rounded;
-    end_pass(work);
-    return status;
-}
-
-static ct_status read_converted(ct_thread_source *source, const ct_reading *reading,
-                                ct_batch_sink *sink, ct_error *error)
-{
-    ct_converted *self = (ct_converted *)source;
-    pass work = begin_pass(&self->plan, self->head, &self->heap);
-    work.reading = *reading;
-    work.next = sink;
-    return pass_converted(self, &work, error);
-}
-
-static ct_status write_converted(ct_thread_source *source, size_t first, size_t end, ct_sink *sink,
-                                 ct_error *error)
-{
-    ct_converted *self = (ct_converted *)source;
-    pass work = begin_pass(&self->plan, self->head, &self->heap);
-    work.reading = (ct_reading){.first = first, .end = end};
-    work.bytes = sink;
-    return pass_converted(self, &work, error);
-}
-
-ct_status ct_open_converted(ct_converted *converted, ct_thread_source *input, const char *name,
-                            const char *unit, bool rounds_profiles, ct_error *error)
-{
-    *converted = (ct_converted){
-        .source = {.read = read_converted, .write = input->write ? write_converted : NULL},
-        .input = input,
-    };
-    ct_tree_scratch_heap(input->head, &converted->heap);
-    ct_plan *plan = &converted->plan;
-    ct_plan_init(plan, &converted->heap);
-    plan->unit = unit;
-    plan->rounds_traces = true;
-    plan->rounds_profiles = rounds_profiles;
-    ct_status status = ct_plan_add(plan, input->head, name, error);
-    status = status == CT_OK ? make_head(plan, &converted->head, error) : status;
-    converted->source.head = converted->head;
-    return status;
-}
-
-void ct_close_converted(ct_converted *converted, const ct_listener *warnings)
-{
-    if (warnings && converted->has_rounded) {
-        ct_plan_warn(&converted->plan, true, warnings);
-    }
-    ct_tree_free(converted->head);
-    ct_plan_free(&converted->plan);
-}
-
-/* ---- Reading many parts ---------------------------------------------------------------------- */
-
-typedef struct listed_piece {
-    uint32_t number; /* in its part */
-    uint32_t first;  /* thread there */
-    uint64_t least_time;
-    uint64_t most_time;
-} listed_piece;
-
-/* Threads that follow each other both in the merge and in one piece. */
-typedef struct run {
-    size_t first;
-    size_t count;
-} run;
-
-/* Where the threads of several parts alternate, a piece stays loaded from its first run to its
- * last. The same goes for a part's head. */
-typedef struct held {
-    void *item;
-    size_t runs_left;
-} held;
-
-typedef struct scheduler {
-    ct_merged *merged;
-    pass work;
-    ct_piece_options options;
-    pthread_mutex_t lock; /* of the parts */
-    held *parts;
-    held *pieces;
-    ct_buffer runs;
-    ct_buffer tasks; /* of size_t: a run that loads its piece, and last the count of runs */
-} scheduler;
-
-static const listed_piece *piece_at(const ct_merged *merged, size_t piece)
-{
-    return (const listed_piece *)ct_buffer_items(&merged->pieces) + piece;
-}
-
-static const run *run_at(const scheduler *plan, size_t number)
-{
-    return (const run *)ct_buffer_items(&plan->runs) + number;
-}
-
-static bool add_to_runs(scheduler *plan, size_t thread)
-{
-    ct_thread_origin origin = ct_origin_of_thread(plan->merged, thread);
-    size_t count = plan->runs.size / sizeof(run);
-    run *last = count > 0 ? ct_buffer_last(&plan->runs, sizeof *last) : NULL;
-    if (last && last->first + last->count == thread) {
-        ct_thread_origin previous = ct_origin_of_thread(plan->merged, thread - 1);
-        if (previous.piece == origin.piece && previous.thread + 1 == origin.thread) {
-            last->count++;
-            return true;
-        }
-    }
-    plan->parts[origin.part].runs_left++;
-    bool loads = plan->pieces[origin.piece].runs_left++ == 0;
-    return ct_buffer_append(&plan->runs, &(run){thread, 1}, sizeof(run)) &&
-           (!loads || ct_buffer_append(&plan->tasks, &count, sizeof count));
-}
-
-static bool list_runs(scheduler *plan)
-{
-    const ct_reading *reading = &plan->work.reading;
-    for (size_t i = reading->first; i < reading->end; i++) {
-        const listed_piece *piece =
-            piece_at(plan->merged, ct_origin_of_thread(plan->merged, i).piece);
-        ct_reading own = own_reading(&plan->work, i);
-        if (ct_reads_thread(reading, i) &&
-            ct_reads_times(&own, piece->least_time, piece->most_time) && !add_to_runs(plan, i)) {
+    const ct_merged *merged = work->merged;
+    for (size_t i = work->asked.first; i < work->asked.end; i++) {
+        const merged_piece *piece = &merged->pieces.items[merged->origins.items[i].piece];
+        ct_reading own = reading_in_part(work, i);
+        if (ct_reads_thread(&work->asked, i) &&
+            ct_reads_times(&own, piece->least_time, piece->most_time) && !add_to_runs(work, i)) {
             return false;
         }
     }
-    size_t count = plan->runs.size / sizeof(run);
-    return ct_buffer_append(&plan->tasks, &count, sizeof count);
+    return CT_APPEND(&work->scope.heap, &work->tasks, work->runs.count);
 }
 
-static ct_status load_piece(scheduler *plan, ct_thread_origin origin, ct_error *error)
+static ct_status load_piece(merge_reading *work, ct_thread_origin origin, ct_error *error)
 {
-    ct_merged *merged = plan->merged;
+    const ct_merged *merged = work->merged;
     ct_status status = CT_OK;
     ct_piece *piece = NULL;
-    pthread_mutex_lock(&plan->lock);
-    ct_part *part = merged->lone ? merged->lone : plan->parts[origin.part].item;
+    pthread_mutex_lock(&work->lock);
+    ct_part *part = merged->lone ? merged->lone : work->parts[origin.part].item;
     if (!part) {
-        ct_part_place place = merged->parts[origin.part];
-        status = ct_open_part(place.reader, place.number, &part, error);
-        plan->parts[origin.part].item = status == CT_OK ? part : NULL;
-        ct_release_part(status == CT_OK ? NULL : part);
+        ct_part_ref ref = merged->parts[origin.part];
+        status = ct_open_part(ref.reader, ref.number, &part, error);
+        work->parts[origin.part].item = part;
     }
     if (status == CT_OK) {
-        size_t number = piece_at(merged, origin.piece)->number;
-        status = ct_open_piece(part, number, &plan->options, &piece, error);
+        size_t number = merged->pieces.items[origin.piece].number;
+        status = ct_open_piece(part, number, &work->options, &piece, error);
     }
-    pthread_mutex_unlock(&plan->lock);
-    plan->pieces[origin.piece].item = piece;
+    pthread_mutex_unlock(&work->lock);
+    work->pieces[origin.piece].item = piece;
     return status == CT_OK ? ct_load_piece(piece, error) : status;
 }
 
-static ct_status load_ahead(void *context, size_t task, unsigned worker, ct_error *error)
+static ct_status load_for_task(void *context, size_t task, unsigned worker, ct_error *error)
 {
     (void)worker;
-    scheduler *plan = context;
-    const run *first = run_at(plan, ((const size_t *)ct_buffer_items(&plan->tasks))[task]);
-    return load_piece(plan, ct_origin_of_thread(plan->merged, first->first), error);
+    merge_reading *work = context;
+    run first = work->runs.items[work->tasks.items[task]];
+    return load_piece(work, work->merged->origins.items[first.first], error);
 }
 
-/* When memory runs short, what a later run needs is loaded again. */
-static void let_go(scheduler *plan, ct_thread_origin origin)
+/* After a run: closes its piece and its part if no later run needs them, or if memory is short. */
+static void end_run(merge_reading *work, ct_thread_origin origin)
 {
-    bool is_short = ct_heap_room(&plan->merged->heap) < 2 * ROOM_A_WORKER;
-    held *piece = &plan->pieces[origin.piece];
-    held *part = &plan->parts[origin.part];
+    bool is_short = ct_heap_room(&work->merged->heap) < 2 * ROOM_A_WORKER;
+    held *piece = &work->pieces[origin.piece];
+    held *part = &work->parts[origin.part];
     if (--piece->runs_left == 0 || is_short) {
         ct_free_piece(piece->item);
         piece->item = NULL;
     }
-    pthread_mutex_lock(&plan->lock);
+    pthread_mutex_lock(&work->lock);
     if (--part->runs_left == 0 || (is_short && piece->runs_left > 0)) {
         ct_release_part(part->item);
         part->item = NULL;
     }
-    pthread_mutex_unlock(&plan->lock);
+    pthread_mutex_unlock(&work->lock);
 }
 
-static ct_status pass_runs(void *context, size_t task, unsigned worker, ct_error *error)
+static ct_status pass_runs_of_task(void *context, size_t task, unsigned worker, ct_error *error)
 {
     (void)worker;
-    scheduler *plan = context;
-    const size_t *tasks = ct_buffer_items(&plan->tasks);
+    merge_reading *work = context;
+    const ct_merged *merged = work->merged;
     ct_status status = CT_OK;
-    for (size_t i = tasks[task]; i < tasks[task + 1] && status == CT_OK; i++) {
-        const run *own = run_at(plan, i);
-        ct_thread_origin origin = ct_origin_of_thread(plan->merged, own->first);
-        status = plan->pieces[origin.piece].item ? CT_OK : load_piece(plan, origin, error);
+    for (size_t i = work->tasks.items[task]; i < work->tasks.items[task + 1] && status == CT_OK;
+         i++) {
+        ct_thread_origin origin = merged->origins.items[work->runs.items[i].first];
+        status = work->pieces[origin.piece].item ? CT_OK : load_piece(work, origin, error);
         if (status == CT_OK) {
-            ct_piece *piece = plan->pieces[origin.piece].item;
-            size_t first = origin.thread - piece_at(plan->merged, origin.piece)->first;
-            status = pass_run(&plan->work, &piece->source, first, own->first, own->count, error);
+            ct_piece *piece = work->pieces[origin.piece].item;
+            ct_thread_source *source = merged->input ? merged->input : &piece->source;
+            size_t first = origin.thread - merged->pieces.items[origin.piece].first;
+            status = pass_run(work, work->runs.items[i], source, first, error);
         }
-        let_go(plan, origin);
+        end_run(work, origin);
     }
     return status;
 }
 
-static ct_status pass_parts(ct_merged *merged, ct_reading reading, ct_batch_sink *sink,
-                            ct_sink *bytes, ct_error *error)
+static ct_status read_or_write(ct_merged *merged, ct_reading asked, ct_batch_sink *calls_out,
+                               ct_sink *bytes_out, ct_error *error)
 {
-    ct_heap *heap = &merged->heap;
-    size_t count = merged->part_count + merged->pieces.size / sizeof(listed_piece);
-    scheduler plan = {
-        .merged = merged,
-        .work = begin_pass(merged->lone ? NULL : &merged->plan, merged->source.head, heap),
-        .options = merged->options,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .parts = ct_heap_allocate_zeroed(heap, count * sizeof(held)),
-        .runs.heap = heap,
-        .tasks.heap = heap,
-    };
-    if (!plan.parts) {
-        return ct_heap_fail(heap, error);
+    merge_reading work = {{patch_batch},
+                          merged,
+                          asked,
+                          calls_out,
+                          bytes_out,
+                          .options = merged->options,
+                          .lock = PTHREAD_MUTEX_INITIALIZER,
+                          .args.heap = &work.scope.heap};
+    ct_scope *scope = &work.scope;
+    ct_scope_open(scope, &merged->heap);
+    work.options.wants = asked.wants;
+    work.options.needs_records = bytes_out != NULL;
+    work.options.threads =
+        (unsigned)ct_size_min(work.options.threads, ct_heap_room(&merged->heap) / ROOM_A_WORKER);
+    work.parts = ct_scope_allocate(scope, merged->part_count, sizeof(held));
+    work.pieces = ct_scope_allocate(scope, merged->pieces.count, sizeof(held));
+    if (work.parts && work.pieces && list_runs(&work)) {
+        ct_tasks tasks = {work.tasks.count - 1, work.options.threads, load_for_task,
+                          pass_runs_of_task, &work};
+        ct_scope_check(scope, ct_run_tasks(&tasks, &scope->error));
+
+        /* A failure leaves some open. */
+        for (size_t i = 0; i < merged->pieces.count; i++) {
+            ct_free_piece(work.pieces[i].item);
+        }
+        for (size_t i = 0; i < merged->part_count; i++) {
+            ct_release_part(work.parts[i].item);
+        }
     }
-    plan.pieces = plan.parts + merged->part_count;
-    plan.work.reading = reading;
-    plan.work.next = sink;
-    plan.work.bytes = bytes;
-    plan.options.wants = reading.wants;
-    plan.options.needs_records = bytes != NULL;
-    plan.options.threads =
-        (unsigned)ct_size_min(plan.options.threads, ct_heap_room(heap) / ROOM_A_WORKER);
-    ct_status status = list_runs(&plan) ? CT_OK : ct_heap_fail(heap, error);
-    if (status == CT_OK) {
-        size_t task_count = plan.tasks.size / sizeof(size_t) - 1;
-        ct_tasks tasks = {task_count, plan.options.threads, load_ahead, pass_runs, &plan};
-        status = ct_run_tasks(&tasks, error);
-    }
-    for (size_t i = 0; i < count; i++) {
-        ct_release_part(i < merged->part_count ? plan.parts[i].item : NULL);
-        ct_free_piece(i < merged->part_count ? NULL : plan.parts[i].item);
-    }
-    ct_heap_release(heap, plan.parts, count * sizeof(held));
-    ct_buffer_free(&plan.runs);
-    ct_buffer_free(&plan.tasks);
-    pthread_mutex_destroy(&plan.lock);
-    end_pass(&plan.work);
-    return status;
+    return ct_scope_close(scope, error);
 }
 
 static ct_status read_merged(ct_thread_source *source, const ct_reading *reading,
                              ct_batch_sink *sink, ct_error *error)
 {
-    return pass_parts((ct_merged *)source, *reading, sink, NULL, error);
+    return read_or_write((ct_merged *)source, *reading, sink, NULL, error);
 }
 
 static ct_status write_merged(ct_thread_source *source, size_t first, size_t end, ct_sink *sink,
                               ct_error *error)
 {
-    return pass_parts((ct_merged *)source, (ct_reading){.first = first, .end = end}, NULL, sink,
-                      error);
+    return read_or_write((ct_merged *)source, (ct_reading){.first = first, .end = end}, NULL, sink,
+                         error);
 }
 
 /* ---- Planning -------------------------------------------------------------------------------- */
 
+/* Workers open the parts in parallel, and then add them to the plan in order. */
 typedef struct planner {
     ct_merged *merged;
-    ct_buffer origins; /* in the order of the plan's places */
     ct_part *parts[CT_MOST_WORKERS];
+    CT_ARRAY(ct_first_start) starts; /* of each part, in its own unit */
 } planner;
 
 static ct_status find_start(const ct_merged *merged, ct_part *part, ct_error *error)
@@ -485,35 +359,36 @@ static ct_status find_start(const ct_merged *merged, ct_part *part, ct_error *er
 static ct_status open_part(void *context, size_t task, unsigned worker, ct_error *error)
 {
     planner *work = context;
-    ct_part_place place = work->merged->parts[task];
-    ct_release_part(work->parts[worker]);
-    ct_status status = ct_open_part(place.reader, place.number, &work->parts[worker], error);
-    bool lacks_start = status == CT_OK && work->parts[worker]->start.kind == CT_START_UNKNOWN;
-    return lacks_start && work->merged->needs_start
-               ? find_start(work->merged, work->parts[worker], error)
-               : status;
+    ct_part_ref ref = work->merged->parts[task];
+    ct_part **part = &work->parts[worker];
+    ct_release_part(*part);
+    ct_status status = ct_open_part(ref.reader, ref.number, part, error);
+    bool lacks_start = status == CT_OK && (*part)->start.kind == CT_START_UNKNOWN;
+    return lacks_start && work->merged->needs_start ? find_start(work->merged, *part, error)
+                                                    : status;
 }
 
-/* A merge leaves out the threads that have no nodes. */
-static bool list_threads(planner *work, const ct_part *part, size_t number)
+/* Lists the origins in step with the plan's places, which threads without nodes do not have. */
+static bool list_pieces_and_threads(ct_merged *merged, const ct_part *part, size_t number)
 {
-    ct_merged *merged = work->merged;
-    bool has_memory = ct_buffer_append(&merged->starts, &part->start, sizeof part->start);
-    for (size_t i = 0; i < ct_piece_count(part) && has_memory; i++) {
+    for (size_t i = 0; i < ct_piece_count(part); i++) {
         const ct_piece_range *range = ct_piece_range_at(part, i);
-        listed_piece piece = {(uint32_t)i, (uint32_t)range->first, range->least_time,
-                              range->most_time};
-        ct_thread_origin origin = {(uint32_t)number, piece.first,
-                                   .piece = (uint32_t)(merged->pieces.size / sizeof piece)};
-        has_memory = ct_buffer_append(&merged->pieces, &piece, sizeof piece);
-        for (; origin.thread < range->end && has_memory; origin.thread++) {
-            origin.place = (uint32_t)(work->origins.size / sizeof origin);
-            if (part->head->threads[origin.thread].node_count > 0 || merged->part_count == 1) {
-                has_memory = ct_buffer_append(&work->origins, &origin, sizeof origin);
+        for (size_t k = range->first; k < range->end; k++) {
+            const ct_thread *thread = &part->head->threads[k];
+            ct_thread_origin origin = {(uint32_t)number, (uint32_t)k,
+                                       (uint32_t)merged->pieces.count, thread->file_offset};
+            if ((thread->node_count > 0 || merged->lone) &&
+                !CT_APPEND(&merged->heap, &merged->origins, origin)) {
+                return false;
             }
         }
+        merged_piece piece = {(uint32_t)i, (uint32_t)range->first, range->least_time,
+                              range->most_time};
+        if (!CT_APPEND(&merged->heap, &merged->pieces, piece)) {
+            return false;
+        }
     }
-    return has_memory;
+    return true;
 }
 
 static ct_status add_part(void *context, size_t task, unsigned worker, ct_error *error)
@@ -521,62 +396,88 @@ static ct_status add_part(void *context, size_t task, unsigned worker, ct_error 
     planner *work = context;
     ct_merged *merged = work->merged;
     ct_part *part = work->parts[worker];
-    if (!list_threads(work, part, task)) {
+    if (merged->part_count == 1 && !merged->input) {
+        work->parts[worker] = NULL;
+        merged->lone = part;
+        merged->source.head = part->head;
+        merged->source.start = part->start;
+    }
+    if (!list_pieces_and_threads(merged, part, task) ||
+        !CT_APPEND(&merged->heap, &work->starts, part->start)) {
         return ct_heap_fail(&merged->heap, error);
     }
-    if (merged->part_count > 1) {
-        return ct_plan_add(&merged->plan, part->head, part->reader->path, error);
-    }
-    merged->lone = part;
-    work->parts[worker] = NULL;
-    merged->source.head = part->head;
-    merged->source.start = part->start;
-    return CT_OK;
+    return merged->lone ? CT_OK : ct_plan_add(&merged->plan, part->head, part->reader->path, error);
 }
 
-static ct_status decide(ct_merged *merged, const ct_thread_origin *origins, ct_error *error)
+/* Decides the plan, makes the head of its result, and puts the origins in the order of that. */
+static ct_status make_head(ct_merged *merged, ct_error *error)
 {
-    const ct_plan *plan = &merged->plan;
-    ct_status status = make_head(&merged->plan, &merged->head, error);
+    ct_plan *plan = &merged->plan;
+    ct_buffer bytes = {.heap = &merged->heap};
+    ct_status status = ct_plan_decide(plan, &bytes, error);
+    status = status == CT_OK ? ct_adopt_head(&bytes, &merged->head, error) : status;
+    ct_buffer_free(&bytes);
+    ct_thread_origins by_place = merged->origins;
+    merged->origins = (ct_thread_origins){0};
+    if (status == CT_OK && !CT_EXTEND(&merged->heap, &merged->origins, by_place.count)) {
+        status = ct_heap_fail(&merged->heap, error);
+    }
+    for (size_t i = 0; status == CT_OK && i < merged->head->thread_count; i++) {
+        size_t index = ct_place_in_file(plan, i);
+        const ct_place *place = ct_place_at(plan, index);
+        ct_thread *thread = &merged->head->threads[i];
+        thread->key = place->key;
+        thread->node_count = place->node_count;
+        thread->section.size = ct_size_from_u64(place->size);
+        thread->file_offset = place->offset;
+        merged->head->threads_are_sorted = true;
+        merged->origins.items[i] = by_place.items[index];
+    }
+    ct_array_free(&by_place);
     merged->source.head = merged->head;
-    for (size_t i = 0; status == CT_OK && i < ct_place_count(plan); i++) {
-        if (!ct_buffer_append(&merged->origins, &origins[ct_place_in_file(plan, i)],
-                              sizeof *origins)) {
-            status = ct_heap_fail(&merged->heap, error);
-        }
-    }
-    const ct_first_start *starts = ct_buffer_items(&merged->starts);
-    for (size_t i = 0; status == CT_OK && merged->needs_start && i < merged->part_count; i++) {
-        ct_conversion by = plan->inputs[i].conversion;
-        ct_sum time = ct_sum_add(ct_sum_product(starts[i].time, by.factor), ct_sum_of(by.offset));
-        ct_join_first_start(&merged->source.start, (ct_first_start){time.low, starts[i].kind});
-        status = time.high == 0 ? CT_OK : ct_fail_conversion(plan, i, error);
-    }
     return status;
 }
 
-ct_status ct_open_merged(ct_merged *merged, ct_error *error)
+static ct_status join_starts(ct_merged *merged, const ct_first_start *starts, ct_error *error)
 {
-    ct_heap *heap = &merged->heap;
-    ct_heap_init(heap, &merged->parts->reader->heap.allocator, SIZE_MAX);
-    ct_plan_init(&merged->plan, heap);
-    merged->source = (ct_thread_source){.read = read_merged, .write = write_merged};
-    merged->origins.heap = heap;
-    merged->pieces.heap = heap;
-    merged->starts.heap = heap;
-    planner work = {merged, .origins.heap = heap};
+    for (size_t i = 0; i < merged->part_count; i++) {
+        ct_conversion by = merged->plan.inputs[i].conversion;
+        ct_sum time = ct_sum_add(ct_sum_product(starts[i].time, by.factor), ct_sum_of(by.offset));
+        if (time.high != 0) {
+            return ct_fail_conversion(&merged->plan, i, error);
+        }
+        ct_join_first_start(&merged->source.start, (ct_first_start){time.low, starts[i].kind});
+    }
+    return CT_OK;
+}
+
+/* The heap and the plan have been set up. */
+static ct_status plan_merge(ct_merged *merged, ct_error *error)
+{
+    merged->source.read = read_merged;
+    merged->source.write = !merged->input || merged->input->write ? write_merged : NULL;
+    merged->patching.plan = &merged->plan;
+    planner work = {.merged = merged};
     ct_tasks tasks = {merged->part_count, merged->options.threads, open_part, add_part, &work};
     ct_status status = ct_run_tasks(&tasks, error);
     for (size_t i = 0; i < CT_MOST_WORKERS; i++) {
         ct_release_part(work.parts[i]);
     }
-    if (status == CT_OK && merged->lone) {
-        merged->origins = work.origins;
-        return CT_OK;
+    if (status == CT_OK && !merged->lone) {
+        status = make_head(merged, error);
     }
-    status = status == CT_OK ? decide(merged, ct_buffer_items(&work.origins), error) : status;
-    ct_buffer_free(&work.origins);
+    if (status == CT_OK && !merged->lone && merged->needs_start) {
+        status = join_starts(merged, work.starts.items, error);
+    }
+    ct_array_free(&work.starts);
     return status;
+}
+
+ct_status ct_open_merged(ct_merged *merged, ct_error *error)
+{
+    ct_heap_init(&merged->heap, &merged->parts->reader->heap.allocator, SIZE_MAX);
+    ct_plan_init(&merged->plan, &merged->heap);
+    return plan_merge(merged, error);
 }
 
 void ct_close_merged(ct_merged *merged)
@@ -584,7 +485,30 @@ void ct_close_merged(ct_merged *merged)
     ct_release_part(merged->lone);
     ct_tree_free(merged->head);
     ct_plan_free(&merged->plan);
-    ct_buffer_free(&merged->origins);
-    ct_buffer_free(&merged->pieces);
-    ct_buffer_free(&merged->starts);
+    ct_array_free(&merged->origins);
+    ct_array_free(&merged->pieces);
+}
+
+ct_status ct_open_converted(ct_converted *converted, ct_thread_source *input, const char *name,
+                            const char *unit, bool rounds_profiles, ct_error *error)
+{
+    *converted = (ct_converted){.parts = &converted->input_part,
+                                .part_count = 1,
+                                .input = input,
+                                .input_part.reader = &converted->input_reader};
+    ct_borrow_tree(&converted->input_reader, input->head, name);
+    ct_tree_scratch_heap(input->head, &converted->heap);
+    ct_plan_init(&converted->plan, &converted->heap);
+    converted->plan.unit = unit;
+    converted->plan.rounds_traces = true;
+    converted->plan.rounds_profiles = rounds_profiles;
+    return plan_merge(converted, error);
+}
+
+void ct_close_converted(ct_converted *converted, const ct_listener *warnings)
+{
+    if (warnings && converted->patching.has_rounded) {
+        ct_plan_warn(&converted->plan, true, warnings);
+    }
+    ct_close_merged(converted);
 }

@@ -1,9 +1,13 @@
-/* The reader of a plain file, which is a stream. Unlike ct_load(), it refuses a node that refers to
- * the metadata's entry, since earlier pieces have gone out with that metadata.
+/* Opens any of calltree's own files for reading in pieces, and is itself the reader of plain ones.
  *
- * A section does not state its size, and cannot move once it is indexed. So each piece is read into
- * a block of a guessed size and checked as it arrives. Where the guess was too small, the block
- * grows and the checking starts again. */
+ * A plain file is a head and then a section for each thread. It has no index, and a section does
+ * not state its size, so it is read as a stream: each piece is the next few sections. Once a
+ * section's nodes are indexed it cannot move. So each piece is read into a block of a guessed size,
+ * and checked as it arrives. Where the guess was too small, the block grows and the checking starts
+ * again. What was read past the piece's last section is copied, and begins the next block.
+ *
+ * Unlike ct_load(), this refuses a node that refers to the metadata's string, since earlier pieces
+ * have gone out with that metadata. */
 #include "query/sources/reader.h"
 
 #include "core/base/error.h"
@@ -49,6 +53,7 @@ static ct_status read_unused(plain_reader *self, size_t size, ct_error *error)
 
 /* ---- Pieces ---------------------------------------------------------------------------------- */
 
+/* Of the section at the cursor, or 0 if its head is not there. */
 static uint64_t next_node_count(ct_cursor cursor)
 {
     ct_read_thread_key(&cursor);
@@ -112,6 +117,7 @@ static void forget_pages(ct_range bytes)
     ct_os_forget_pages(bytes.data, bytes.size);
 }
 
+/* The pages of a mapped file are let go with each piece, so that few stay resident. */
 static ct_status take_in_place(plain_reader *self, ct_tree **piece, ct_error *error)
 {
     ct_cursor cursor = ct_cursor_over(self->in_place + self->offset, (size_t)size_left(self));
@@ -135,7 +141,8 @@ static ct_status hand_over_block(plain_reader *self, ct_tree **piece, ct_error *
     return is_kept ? CT_OK : ct_heap_fail(&self->reader.heap, error);
 }
 
-/* Tries a block of `size` bytes. Succeeds with no piece if it must be tried again at another. */
+/* Tries to read a piece into a block of `size` bytes. If that is too small, it succeeds with no
+ * piece. */
 static ct_status try_block(plain_reader *self, size_t size, ct_tree **piece, ct_error *error)
 {
     ct_buffer *block = &self->unused;
@@ -184,7 +191,7 @@ static ct_status check_end(plain_reader *self, ct_error *error)
     return ct_fail_excess(error, self->offset, self->size == CT_UNKNOWN_SIZE ? 0 : self->size);
 }
 
-static ct_status take(ct_reader *reader, ct_tree **piece, ct_error *error)
+static ct_status take_piece(ct_reader *reader, ct_tree **piece, ct_error *error)
 {
     plain_reader *self = (plain_reader *)reader;
     if (self->position == self->head->thread_count) {
@@ -211,112 +218,121 @@ static void close_reader(ct_reader *reader)
 
 /* ---- The head -------------------------------------------------------------------------------- */
 
-/* The size of the head, or 0 unless it is followed by enough for the threads that it counts. */
-static size_t credible_head_size(ct_range start, uint64_t *least_size)
-{
-    ct_survey survey;
-    ct_survey_head(start, &survey);
-    *least_size = survey.least_size;
-    return survey.least_size <= start.size ? survey.head_size : 0;
-}
-
-/* Leaves `*head` empty if the file ends first, or is small: all of the file is then unused. */
-static ct_status read_head(plain_reader *self, ct_range *head, ct_error *error)
+/* Reads until the head is there, and also enough bytes for the threads that it counts, since those
+ * get memory. Sets `*size` to that of the head, or to 0 if the file ends first. */
+static ct_status read_head(plain_reader *self, size_t *size, ct_error *error)
 {
     ct_buffer *unused = &self->unused;
-    ct_status status = CT_OK;
     size_t wanted = ct_size_min(self->reader.piece_size, FIRST_READ);
-    while (status == CT_OK && head->size == 0 && unused->size < self->size) {
-        status = read_unused(self, wanted, error);
-        uint64_t least = 0;
-        head->size = credible_head_size((ct_range){unused->data, unused->size}, &least);
-        wanted = ct_size_multiply(wanted, 2);
-        if (status == CT_OK &&
-            least > ct_size_add(unused->capacity, ct_heap_room(&self->reader.heap)) &&
+    for (; *size == 0 && unused->size < self->size; wanted = ct_size_multiply(wanted, 2)) {
+        ct_status status = read_unused(self, wanted, error);
+        if (status != CT_OK) {
+            return status;
+        }
+        ct_image_survey survey = ct_survey_head((ct_range){unused->data, unused->size});
+        uint64_t least = survey.least_size;
+        *size = least <= unused->size ? survey.head_size : 0;
+
+        /* A head that cannot fit is refused now. Asking for the memory gives the heap's error. */
+        if (least > ct_size_add(unused->capacity, ct_heap_room(unused->heap)) &&
             least <= self->size && !ct_buffer_set_capacity(unused, ct_size_from_u64(least))) {
-            status = ct_heap_fail(&self->reader.heap, error);
+            return ct_heap_fail(unused->heap, error);
         }
     }
-    if (status != CT_OK || head->size == 0 || self->size <= self->reader.piece_size) {
-        head->size = 0;
-        return status;
-    }
-    uint8_t *copy = ct_arena_allocate(&self->head->arena, head->size);
-    if (!copy) {
-        return ct_heap_fail(&self->head->heap, error);
-    }
-    head->data = memcpy(copy, unused->data, head->size);
-    unused->size -= head->size;
-    memmove(unused->data, unused->data + head->size, unused->size);
     return CT_OK;
 }
 
-/* Parsing a file that has no credible head says where it is cut. */
-static ct_status open_whole(plain_reader *self, const ct_load_options *options, ct_reader **reader,
-                            ct_error *error)
+/* Sets `*whole`, and leaves the reader useless, if the stream turns out to be small or to have no
+ * whole head. Parsing it as a whole then says where it is cut. */
+static ct_status start_from_source(plain_reader *self, const ct_load_options *options,
+                                   ct_tree **whole, ct_error *error)
 {
-    if (self->in_place) {
-        return ct_tree_parse(self->head, ct_cursor_over(self->in_place, (size_t)self->size), error);
-    }
-    ct_status status = ct_tree_adopt_image(self->head, &self->unused, options, error);
-    if (status == CT_OK) {
-        status = ct_open_tree_reader(self->head, reader, error);
-        self->head = NULL;
-    }
-    return status;
-}
-
-/* Sets `*reader`, to `self` unless the file is better taken whole. */
-static ct_status start(plain_reader *self, const ct_input *input, const ct_load_options *options,
-                       ct_reader **reader, ct_error *error)
-{
-    self->in_place = ct_bytes_in_place(self->head, input, options);
-    ct_range head = {self->in_place, 0};
-    ct_status status = CT_OK;
-    if (self->in_place) {
-        head.size =
-            credible_head_size((ct_range){self->in_place, (size_t)self->size}, &(uint64_t){0});
-    } else {
-        status = read_head(self, &head, error);
-    }
-    if (status == CT_OK && head.size == 0) {
-        return open_whole(self, options, reader, error);
-    }
-    if (status == CT_OK) {
-        status = ct_tree_parse_head(self->head, head, error);
-    }
-    self->offset = head.size;
-    *reader = status == CT_OK ? &self->reader : NULL;
-    return status;
-}
-
-ct_status ct_open_plain_reader(const ct_input *input, const ct_load_options *options,
-                               size_t piece_size, ct_reader **reader, ct_error *error)
-{
-    ct_cursor header = ct_cursor_over(input->head.data, input->head.size);
-    ct_status status = ct_read_header(&header, error);
-    if (status != CT_OK || input->size <= piece_size) {
-        return status;
-    }
-    ct_reader *stream = NULL;
-    status = ct_new_reader(sizeof(plain_reader), options, &stream, error);
+    ct_buffer *unused = &self->unused;
+    size_t size = 0;
+    ct_status status = read_head(self, &size, error);
     if (status != CT_OK) {
         return status;
     }
-    plain_reader *self = (plain_reader *)stream;
-    stream->next_tree = take;
-    stream->close = close_reader;
-    stream->piece_size = ct_size_max(piece_size, CT_SECTION_LEAST_SIZE);
+    if (size == 0 || self->size <= self->reader.piece_size) {
+        *whole = self->head;
+        self->head = NULL;
+        return ct_tree_adopt_image(*whole, unused, options, error);
+    }
+    uint8_t *head = ct_arena_allocate(&self->head->arena, size);
+    if (!head) {
+        return ct_heap_fail(&self->head->heap, error);
+    }
+    memcpy(head, unused->data, size);
+    unused->size -= size;
+    memmove(unused->data, unused->data + size, unused->size);
+    self->offset = size;
+    return ct_tree_parse_head(self->head, (ct_range){head, size}, error);
+}
+
+static ct_status start_in_place(plain_reader *self, ct_error *error)
+{
+    ct_range file = {self->in_place, (size_t)self->size};
+    ct_image_survey survey = ct_survey_head(file);
+    if (survey.head_size == 0 || survey.least_size > file.size) { /* this says where it is cut */
+        return ct_tree_parse(self->head, ct_cursor_over(file.data, file.size), error);
+    }
+    self->offset = survey.head_size;
+    return ct_tree_parse_head(self->head, (ct_range){file.data, survey.head_size}, error);
+}
+
+static ct_status open_plain_reader(const ct_input *input, const ct_load_options *options,
+                                   size_t piece_size, ct_reader **reader, ct_tree **whole,
+                                   ct_error *error)
+{
+    ct_cursor header = ct_cursor_over(input->head.data, input->head.size);
+    ct_status status = ct_read_header(&header, error);
+    status = status == CT_OK ? ct_new_reader(sizeof(plain_reader), options, reader, error) : status;
+    if (status != CT_OK) {
+        return status;
+    }
+    plain_reader *self = (plain_reader *)*reader;
+    ct_heap *heap = &self->reader.heap;
+    self->reader.next_tree = take_piece;
+    self->reader.close = close_reader;
+    self->reader.piece_size = ct_size_max(piece_size, CT_SECTION_LEAST_SIZE);
     self->source = input->source;
     self->size = input->size;
-    self->unused.heap = &stream->heap;
+    self->unused.heap = heap;
     self->node_size = FIRST_NODE_SIZE;
-    status = ct_tree_new(&stream->heap.allocator, stream->heap.limit, &self->head, error);
-    if (status == CT_OK) {
-        status = start(self, input, options, reader, error);
+    status = ct_tree_new(&heap->allocator, heap->limit, &self->head, error);
+    if (status != CT_OK) {
+        return status;
     }
-    if (*reader != stream) {
-        ct_close_reader(stream);
+    self->in_place = ct_bytes_in_place(self->head, input, options);
+    return self->in_place ? start_in_place(self, error)
+                          : start_from_source(self, options, whole, error);
+}
+
+/* ---- Any of calltree's own files ------------------------------------------------------------- */
+
+/* A small plain file, a packed one of version 1, and any file under salvage are loaded whole. */
+ct_status ct_open_reader(ct_input *input, const ct_load_options *options, size_t piece_size,
+                         ct_reader **reader, ct_error *error)
+{
+    *reader = NULL;
+    const char *name = ct_container_name(input->head);
+    ct_tree *whole = NULL;
+    ct_status status = CT_OK;
+    if (name && !options->salvage && input->head.size >= CT_HEADER_SIZE) {
+        if (strcmp(name, "packed") == 0) {
+            status = ct_open_packed_reader(input, options, reader, error);
+        } else if (strcmp(name, "journal") == 0) {
+            status = ct_open_journal_reader(input, options, piece_size, reader, error);
+        } else if (input->size > piece_size) {
+            status = open_plain_reader(input, options, piece_size, reader, &whole, error);
+        }
     }
-    return status;
+    if (status != CT_OK || (*reader && !whole)) {
+        ct_tree_free(whole);
+        return ct_mention_salvage(error, status);
+    }
+    ct_close_reader(*reader);
+    *reader = NULL;
+    status = whole ? CT_OK : ct_load_input(input, options, &whole, error);
+    return status == CT_OK ? ct_open_tree_reader(whole, reader, error) : status;
 }

@@ -1,3 +1,9 @@
+/* What all readers of calltree's own files share. A reader is an open file, which holds one *part*
+ * or several, each a tree. A *piece* is some threads of a part. Opening a part reads only its head,
+ * and opening a piece only copies its threads' entries from that head, so both are cheap. Loading a
+ * piece is the real work, which each kind of reader does in its own way and on any thread.
+ *
+ * A part counts its users, since workers may still hold its pieces when its opener has moved on. */
 #include "query/sources/reader.h"
 
 #include "core/base/error.h"
@@ -28,11 +34,39 @@ void ct_close_reader(ct_reader *reader)
         reader->close(reader);
     }
     if (reader) {
+        ct_tree_free(reader->owned);
         ct_allocator_release(reader->heap.allocator, reader, reader->size);
     }
 }
 
+void ct_borrow_tree(ct_reader *reader, const ct_tree *tree, const char *name)
+{
+    *reader = (ct_reader){.path = name, .part_count = 1, .tree = tree};
+    ct_tree_scratch_heap(tree, &reader->heap);
+}
+
+ct_status ct_open_tree_reader(ct_tree *tree, ct_reader **reader, ct_error *error)
+{
+    ct_load_options options = {&tree->heap.allocator, .max_memory = SIZE_MAX};
+    ct_status status = ct_new_reader(sizeof **reader, &options, reader, error);
+    if (!*reader) {
+        ct_tree_free(tree);
+        return status;
+    }
+    (*reader)->part_count = 1;
+    (*reader)->tree = tree;
+    (*reader)->owned = tree;
+    return CT_OK;
+}
+
 /* ---- Parts ----------------------------------------------------------------------------------- */
+
+ct_status ct_add_piece_range(ct_part *part, ct_piece_range range, ct_error *error)
+{
+    return ct_buffer_append(&part->ranges, &range, sizeof range)
+               ? CT_OK
+               : ct_heap_fail(part->ranges.heap, error);
+}
 
 ct_status ct_open_part(ct_reader *reader, size_t number, ct_part **part, ct_error *error)
 {
@@ -40,8 +74,19 @@ ct_status ct_open_part(ct_reader *reader, size_t number, ct_part **part, ct_erro
     if (!*part) {
         return ct_heap_fail(&reader->heap, error);
     }
-    **part = (ct_part){.reader = reader, .ranges.heap = &reader->heap, .users = 1};
-    return ct_error_name_path(error, reader->open_part(reader, number, *part, error), reader->path);
+    **part = (ct_part){reader, reader->tree, .ranges.heap = &reader->heap, .users = 1};
+    ct_status status = CT_OK;
+    if (reader->tree) {
+        ct_piece_range all = {.end = reader->tree->thread_count, .most_time = UINT64_MAX};
+        status = ct_add_piece_range(*part, all, error);
+    } else {
+        status = reader->open_part(reader, number, *part, error);
+    }
+    if (status != CT_OK) {
+        ct_release_part(*part);
+        *part = NULL;
+    }
+    return ct_error_name_path(error, status, reader->path);
 }
 
 void ct_release_part(ct_part *part)
@@ -57,6 +102,7 @@ ct_status ct_divide_part(ct_part *part, uint64_t stored_size, ct_error *error)
 {
     const ct_tree *head = part->head;
     ct_piece_range range = {.most_time = UINT64_MAX};
+    ct_status status = CT_OK;
     do {
         range.first = range.end;
         for (uint64_t size = 0;
@@ -66,11 +112,9 @@ ct_status ct_divide_part(ct_part *part, uint64_t stored_size, ct_error *error)
         }
         range.stored_size =
             stored_size / ct_size_max(head->thread_count, 1) * (range.end - range.first);
-        if (!ct_buffer_append(&part->ranges, &range, sizeof range)) {
-            return ct_heap_fail(part->ranges.heap, error);
-        }
-    } while (range.end < head->thread_count);
-    return CT_OK;
+        status = ct_add_piece_range(part, range, error);
+    } while (status == CT_OK && range.end < head->thread_count);
+    return status;
 }
 
 /* ---- Pieces ---------------------------------------------------------------------------------- */
@@ -90,6 +134,8 @@ static ct_status new_piece(const ct_tree *head, const ct_piece_options *options,
     return CT_OK;
 }
 
+/* Makes the piece a source of a tree that has its nodes. Small pieces mean that memory is short, so
+ * they get small batches too. */
 static void use_nodes(ct_piece *piece, const ct_tree *tree)
 {
     piece->source = ct_source_of_tree(tree);
@@ -122,7 +168,7 @@ ct_status ct_open_piece(ct_part *part, size_t number, const ct_piece_options *op
     atomic_fetch_add(&part->users, 1);
     made->part = part;
     made->range = *ct_piece_range_at(part, number);
-    if (!part->reader->load) {
+    if (part->reader->tree) {
         use_nodes(made, part->head);
         return CT_OK;
     }
@@ -139,7 +185,7 @@ ct_status ct_open_piece(ct_part *part, size_t number, const ct_piece_options *op
 
 ct_status ct_load_piece(ct_piece *piece, ct_error *error)
 {
-    if (piece->source.read) {
+    if (piece->source.read) { /* it is loaded already */
         return CT_OK;
     }
     ct_reader *reader = piece->part->reader;
@@ -183,40 +229,4 @@ void ct_free_piece(ct_piece *piece)
         ct_release_part(piece->part);
         ct_allocator_release(piece->heap.allocator, piece, sizeof *piece);
     }
-}
-
-/* ---- A tree in memory ------------------------------------------------------------------------ */
-
-typedef struct tree_reader {
-    ct_reader reader;
-    ct_tree *tree;
-} tree_reader;
-
-static ct_status open_tree(ct_reader *reader, size_t number, ct_part *part, ct_error *error)
-{
-    (void)number;
-    part->head = ((const tree_reader *)reader)->tree;
-    ct_piece_range all = {.end = part->head->thread_count, .most_time = UINT64_MAX};
-    return ct_buffer_append(&part->ranges, &all, sizeof all) ? CT_OK
-                                                             : ct_heap_fail(&reader->heap, error);
-}
-
-static void free_tree(ct_reader *reader)
-{
-    ct_tree_free(((tree_reader *)reader)->tree);
-}
-
-ct_status ct_open_tree_reader(ct_tree *tree, ct_reader **reader, ct_error *error)
-{
-    ct_load_options options = {&tree->heap.allocator, .max_memory = SIZE_MAX};
-    ct_status status = ct_new_reader(sizeof(tree_reader), &options, reader, error);
-    if (!*reader) {
-        ct_tree_free(tree);
-        return status;
-    }
-    ((tree_reader *)*reader)->tree = tree;
-    (*reader)->part_count = 1;
-    (*reader)->open_part = open_tree;
-    (*reader)->close = free_tree;
-    return CT_OK;
 }

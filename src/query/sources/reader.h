@@ -1,8 +1,11 @@
 /* Reading one of calltree's own files, or a tree in memory, a piece at a time.
  *
- * A file holds one *part* or several, each a tree with a head of its own; only a packed file has
- * several. A *piece* is some threads of one part: a few megabytes of short threads, which are held
- * once the piece is loaded, or one long thread, which is never held. */
+ *     reader -> part -> piece -> calls, through the piece's `source`
+ *
+ * A *reader* is an open file. The file holds one *part* or several, each a tree with a head of its
+ * own; only a packed file has several. A *piece* is some threads of one part: a few megabytes of
+ * short threads, which are held once the piece is loaded, or one long thread, which is never held.
+ */
 #ifndef CT_QUERY_SOURCES_READER_H
 #define CT_QUERY_SOURCES_READER_H
 
@@ -33,7 +36,7 @@ typedef struct ct_piece_range {
     uint64_t stored_size; /* as a measure of progress */
 } ct_piece_range;
 
-/* It lives until its last user lets go of it. */
+/* It lives until its opener has released it, and all of its pieces have been freed. */
 typedef struct ct_part {
     struct ct_reader *reader;
     const ct_tree *head; /* with each thread's key and count of nodes */
@@ -72,11 +75,15 @@ typedef struct ct_reader {
     ct_status (*open_part)(struct ct_reader *reader, size_t number, ct_part *part, ct_error *error);
     ct_status (*load)(ct_piece *piece, ct_error *error);
 
+    /* A reader of a tree in memory has none of those functions. The tree is its only piece. */
+    const ct_tree *tree;
+    ct_tree *owned; /* that tree, unless it is borrowed */
+
     void (*close)(struct ct_reader *reader); /* optional: frees what the reader holds */
 } ct_reader;
 
-/* Opens an intake that nothing has read yet, and that must outlive a stream. Any other reader needs
- * only that the intake's file stays open. A file that cannot be read in pieces, and any under
+/* Opens an input that nothing has read yet, and that must outlive a stream. Any other reader needs
+ * only that the input's file stays open. A file that cannot be read in pieces, and any under
  * salvage, is loaded whole. Messages do not name the path. Whatever it returns, close `*reader`. */
 ct_status ct_open_reader(ct_input *input, const ct_load_options *options, size_t piece_size,
                          ct_reader **reader, ct_error *error);
@@ -84,10 +91,13 @@ ct_status ct_open_reader(ct_input *input, const ct_load_options *options, size_t
 /* A reader whose only piece is `tree`. It takes the tree over, even if it fails. */
 ct_status ct_open_tree_reader(ct_tree *tree, ct_reader **reader, ct_error *error);
 
+/* The same for a tree that outlives the reader, which needs no closing. `name` may be NULL. */
+void ct_borrow_tree(ct_reader *reader, const ct_tree *tree, const char *name);
+
 /* Accepts NULL. */
 void ct_close_reader(ct_reader *reader);
 
-/* The caller lets go of `*part`, also after a failure, and before the reader is closed. */
+/* `*part` is NULL after a failure. The caller releases it before the reader is closed. */
 ct_status ct_open_part(ct_reader *reader, size_t number, ct_part **part, ct_error *error);
 
 /* Accepts NULL. */
@@ -116,9 +126,8 @@ void ct_free_piece(ct_piece *piece);
 
 /* ---- For the readers themselves -------------------------------------------------------------- */
 
-/* Each of these leaves `*reader` NULL, having read nothing, to have the file loaded whole. */
-ct_status ct_open_plain_reader(const ct_input *input, const ct_load_options *options,
-                               size_t piece_size, ct_reader **reader, ct_error *error);
+/* Either may succeed and leave `*reader` NULL, having read nothing, to have the file loaded whole.
+ */
 ct_status ct_open_packed_reader(const ct_input *input, const ct_load_options *options,
                                 ct_reader **reader, ct_error *error);
 ct_status ct_open_journal_reader(const ct_input *input, const ct_load_options *options,
@@ -135,6 +144,9 @@ const struct ct_contents *ct_packed_contents(const ct_reader *reader);
 /* Makes a zeroed struct of `size` bytes that begins with a reader. */
 ct_status ct_new_reader(size_t size, const ct_load_options *options, ct_reader **reader,
                         ct_error *error);
+
+/* Appends to the list of a part's pieces. */
+ct_status ct_add_piece_range(ct_part *part, ct_piece_range range, ct_error *error);
 
 /* Lists the pieces of a part whose head is set, so that each takes about `piece_size`. */
 ct_status ct_divide_part(ct_part *part, uint64_t stored_size, ct_error *error);

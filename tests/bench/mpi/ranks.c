@@ -1,9 +1,9 @@
 /* A job for mpi_bench.c: converts a directory, and prints the ranks' peak memory.
  *
  * usage: mpi_ranks DIRECTORY FILE */
+#include "mpi/ranks.h"
 #include "bench/workload.h"
 #include "core/format/tree.h"
-#include "mpi/inputs.h"
 
 /* Lets MPI set up whatever it needs for messages and files, which is its own memory. */
 static void warm_up(const char *path)
@@ -24,7 +24,7 @@ static double share_of(const char *directory, int rank, int rank_count)
     ct_inputs *inputs = NULL;
     ct_tree *tree = NULL;
     bench_check(ct_inputs_list(&directory, 1, NULL, &inputs, &error), &error);
-    ct_share share = ct_share_of(inputs, rank, rank_count);
+    ct_input_run share = ct_run_of_rank(inputs, rank, rank_count);
     bench_check(ct_inputs_import(inputs, share.first, share.count, NULL, &tree, &error), &error);
     double size = (double)(tree->file_size - tree->head.size);
     ct_tree_free(tree);

@@ -9,7 +9,7 @@ static void only_the_seam_includes_the_systems_headers(void **state)
         output_of("cd '%s' && grep -rlE '<(unistd|fcntl|dirent|poll|sched|sys/.*)[.]h>' . "
                   "--exclude-dir=cli --exclude-dir=profiler | LC_ALL=C sort",
                   source_path("src"));
-    assert_string_equal(files, "./core/base/machine.c\n./core/base/pages.c\n./core/io/host.c\n"
+    assert_string_equal(files, "./core/base/machine.c\n./core/base/pages.c\n"
                                "./core/io/os.c\n./core/io/os.h\n");
 }
 

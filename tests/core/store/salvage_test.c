@@ -2,6 +2,7 @@
 #include "core/format/head.h"
 #include "core/format/process.h"
 #include "core/store/encoded.h"
+#include "core/store/store.h"
 #include "support/exercise.h"
 #include "support/places.h"
 #include "support/random_tree.h"
@@ -107,6 +108,41 @@ static void a_cut_in_the_lists_loses_no_node(void **state)
     assert_string_equal(outline_of(tree), "main:0+100[a:10+30{size=7}[b:20+5] c:50+10]");
     assert_contains(report.text, "missing 0 of its 4 nodes");
     ct_tree_free(tree);
+}
+
+static ct_string with_zeros_from(ct_string file, size_t at, size_t size)
+{
+    char *bytes = memset(scratch_memory(size), 0, size);
+    return (ct_string){memcpy(bytes, file.data, at), size};
+}
+
+static void zeros_in_place_of_the_last_blocks_count_as_a_cut(void **state)
+{
+    (void)state;
+    ct_tree *whole = tree_in_order("1234");
+    ct_string file = bytes_of(whole);
+    size_t cut = end_of_node(ct_tree_thread(whole, 0), 1) + 1;
+    const size_t sizes[] = {file.size, cut + CT_LEAST_ZERO_TAIL, 3 << 20};
+    for (size_t i = 0; i < CT_COUNT_OF(sizes); i++) {
+        ct_string zeroed = with_zeros_from(file, cut, sizes[i]);
+        heard report;
+        ct_load_options options = {.salvage = true, .warnings = listen_with(&report)};
+        ct_tree *tree = load_bytes_with(zeroed, options);
+        assert_verifies(tree);
+        assert_string_equal(outline_of(tree), "main:0+100[a:10+30{size=7}]");
+        assert_contains(report.text,
+                        text_of("has only zeros from byte %zu: salvaged 2 nodes", cut));
+        ct_tree_free(tree);
+
+        write_file("zeroed.ct", zeroed);
+        assert_int_equal(run("calltree info zeroed.ct").exit_status, 1);
+        assert_contains(output_of("gzip -1 <zeroed.ct | calltree info --json --salvage -"),
+                        "\"calls\": 2,");
+    }
+    ct_tree *padded = load_bytes_with(with_zeros_from(file, file.size, file.size + 1), salvaging);
+    assert_string_equal(outline_of(padded), outline_of(whole));
+    ct_tree_free(padded);
+    ct_tree_free(whole);
 }
 
 static void check_cut(const ct_tree *whole, ct_string file, size_t cut)
@@ -254,6 +290,7 @@ int main(void)
         cmocka_unit_test(orphans_become_roots_and_are_counted),
         cmocka_unit_test(links_to_lost_children_are_dropped_and_counted),
         cmocka_unit_test(a_cut_in_the_lists_loses_no_node),
+        cmocka_unit_test(zeros_in_place_of_the_last_blocks_count_as_a_cut),
         cmocka_unit_test(a_cut_at_any_byte_keeps_every_whole_node_and_verifies),
         cmocka_unit_test(a_cut_gzip_file_gives_what_gunzip_can_still_get),
         cmocka_unit_test(a_whole_file_is_unchanged_and_draws_no_warning),

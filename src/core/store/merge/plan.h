@@ -1,17 +1,22 @@
-/* Merging, in steps that can run anywhere. */
+/* Merging several trees into one file, in steps that can run on any thread or MPI rank.
+ *
+ * A merge never changes the size of a thread's section. It only changes fields of fixed size in it:
+ * the thread's key, string ids, and numbers that move to a common unit. So a merge can be *planned*
+ * from the heads of its inputs, without any node:
+ *
+ *   1. ct_plan_add() takes each input's strings, metadata and list of threads.
+ *   2. ct_plan_decide() gives each thread a *place* in the merged file, and makes the file's head.
+ *   3. A *patcher* fits a copy of each section to its place, in any order.
+ *   4. ct_plan_warn() says what the result has lost. */
 #ifndef CT_CORE_STORE_MERGE_PLAN_H
 #define CT_CORE_STORE_MERGE_PLAN_H
 
+#include "core/base/scope.h"
 #include "core/base/sort.h"
 #include "core/format/string_table.h"
 #include "core/format/tree.h"
 
-/* ---- The plan -------------------------------------------------------------------------------- */
-
-/* The plan of a merge: all that is known of the inputs, which is all but their nodes, and all that
- * is decided. planner.c makes a plan, and patcher.c carries it out. */
-
-/* A start becomes (start * factor + offset) / divisor. */
+/* How one input's numbers change. A start becomes (start * factor + offset) / divisor. */
 typedef struct ct_conversion {
     uint64_t factor;
     uint64_t offset;
@@ -20,30 +25,32 @@ typedef struct ct_conversion {
     uint64_t rule_count;
 } ct_conversion;
 
-/* Numbers under this key are multiplied by factor / divisor. An input's rules are sorted. */
+/* The values of one arg are multiplied by factor / divisor. An input's rules are sorted by key. */
 typedef struct ct_arg_rule {
-    uint32_t key;        /* its id in the result */
+    uint32_t key;        /* its string id in the result */
     uint32_t is_squared; /* 1 for a variance, else 0 */
     uint64_t factor;
     uint64_t divisor;
 } ct_arg_rule;
 
+/* The unit that an arg has in the result. */
 typedef struct ct_arg_unit {
     ct_string unit;
     ct_string rival; /* one that another input gives, and that cannot be converted */
 } ct_arg_unit;
 
-/* One thread that has nodes. It has no pointers and no gaps, so it can travel. */
+/* Where one thread goes, and all that a patcher must know of it. A thread without nodes has no
+ * place. There are no pointers and no gaps here, so MPI can send it as bytes. */
 typedef struct ct_place {
-    uint64_t size;      /* of its section, which never changes */
-    uint64_t first_id;  /* where its input's strings are in the plan's `string_ids` */
-    uint32_t keeps_ids; /* true if none of those changes */
+    uint64_t size;      /* of its section */
+    uint64_t first_id;  /* where its input's strings begin in the plan's `string_ids` */
+    uint32_t keeps_ids; /* true if none of those strings gets another id */
     uint32_t input;     /* counts the trees that the plan had taken before */
     uint32_t thread;    /* its position in that tree */
     uint32_t node_count;
 
-    /* Decided. */
-    ct_thread_key key; /* until then, its own */
+    /* ct_plan_decide() sets these. */
+    ct_thread_key key; /* until then, the key that it has in its input */
     uint32_t padding;
     uint64_t offset; /* in the file */
     ct_conversion conversion;
@@ -66,47 +73,77 @@ typedef struct ct_plan_thread {
     ct_metadata metadata;
 } ct_plan_thread;
 
+/* It must not move. */
 typedef struct ct_plan {
-    /* Set these before deciding. */
+    ct_scope scope;
+
+    /* The caller may set these before deciding. */
     const char *unit;     /* of the result; NULL for the finest of the inputs' */
     bool rounds_traces;   /* to whole numbers of `unit`, where a scale would keep them exact */
-    bool rounds_profiles; /* likewise */
+    bool rounds_profiles; /* the same for a profile */
 
-    /* Gathered. Strings stand in order of first sight, and the rest in the order of the inputs, so
-     * the plans of neighbouring runs of inputs may be joined in any grouping. */
-    ct_heap *heap;
+    /* ct_plan_add() gathers these. Strings stand in order of first sight, and the rest in the order
+     * of the inputs, so the plans of neighbouring runs of inputs can be joined by appending. */
     ct_string_table strings;
-    ct_buffer string_ids;   /* of uint32_t: the id in `strings` of each string of each input */
-    ct_buffer descriptions; /* the inputs' names and metadata, encoded */
-    ct_buffer places;       /* of ct_place */
+    CT_ARRAY(uint32_t) string_ids; /* the id in `strings` of each string of each input */
+    ct_buffer descriptions;        /* the inputs' names and metadata, as planner.c encodes them */
+    CT_ARRAY(ct_place) places;
     uint32_t input_count;
 
-    /* Decided. */
-    ct_arena arena;
+    /* ct_plan_decide() sets these. */
     ct_plan_input *inputs;
     ct_plan_thread *threads; /* in step with the places */
     ct_sort_entry *order;    /* whose items number the places, in the order of the file */
     ct_measure measure;
     uint64_t file_size;
-    ct_string_table unit_keys; /* the args that have a unit of their own */
-    ct_buffer arg_units;       /* of ct_arg_unit, in step with those */
-    ct_buffer arg_rules;       /* of ct_arg_rule */
+    ct_string_table unit_keys;       /* the args that have a unit of their own */
+    CT_ARRAY(ct_arg_unit) arg_units; /* in step with `unit_keys` */
+    CT_ARRAY(ct_arg_rule) arg_rules;
 } ct_plan;
-
-static inline size_t ct_place_count(const ct_plan *plan)
-{
-    return plan->places.size / sizeof(ct_place);
-}
 
 static inline ct_place *ct_place_at(const ct_plan *plan, size_t index)
 {
-    return (ct_place *)ct_buffer_items(&plan->places) + index;
+    return &plan->places.items[index];
 }
 
+/* The index of the place of the result's thread at `position`. */
 static inline size_t ct_place_in_file(const ct_plan *plan, size_t position)
 {
     return plan->order[position].item;
 }
+
+/* ---- Planning: planner.c --------------------------------------------------------------------- */
+
+void ct_plan_init(ct_plan *plan, ct_heap *heap);
+
+/* Accepts a zeroed plan, and leaves one. */
+void ct_plan_free(ct_plan *plan);
+
+/* Copies the strings, the metadata, and the key and size of each thread that has nodes. It reads no
+ * node and keeps no pointer. `name` is for messages, and may be NULL. */
+ct_status ct_plan_add(ct_plan *plan, const ct_tree *tree, const char *name, ct_error *error);
+
+/* Appends the id of one more string to `string_ids`. A failure goes to the plan's scope. */
+bool ct_plan_add_string(ct_plan *plan, ct_string text);
+
+/* Needs one input or more, and fills the empty `head`. The plan's `strings` are then gone. */
+ct_status ct_plan_decide(ct_plan *plan, ct_buffer *head, ct_error *error);
+
+/* ---- Units: units.c -------------------------------------------------------------------------- */
+
+/* A step of ct_plan_decide(): sets the plan's measure, the inputs' conversions and the arg rules.
+ */
+bool ct_plan_units(ct_plan *plan);
+
+/* The value that an input's entry of metadata has in the result. It differs only if it gives the
+ * unit of an arg, and another input gives a finer one. */
+ct_value ct_merged_entry_value(const ct_plan *plan, const ct_arg *entry);
+
+/* CT_ERR_LIMIT: an input's numbers do not fit the plan's measure. */
+ct_status ct_fail_conversion(const ct_plan *plan, size_t input, ct_error *error);
+
+/* `has_rounded` is whether any patcher has. */
+void ct_plan_warn(const ct_plan *plan, bool has_rounded, const ct_listener *warnings);
 
 static inline int ct_compare_rules(const void *a, const void *b)
 {
@@ -115,53 +152,22 @@ static inline int ct_compare_rules(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-/* The steps of ct_plan_decide(), in order. The last makes the string table's entry. */
-ct_status ct_plan_measure(ct_plan *plan, ct_error *error);
-ct_status ct_plan_arg_units(ct_plan *plan, ct_error *error);
-ct_status ct_plan_keys(ct_plan *plan, ct_error *error);
-ct_status ct_plan_metadata(const ct_plan *plan, ct_buffer *encoded, ct_error *error);
+/* ---- Threads: threads.c ---------------------------------------------------------------------- */
 
-/* The value that an input's entry has in the result, where an arg may have a finer unit. */
-ct_value ct_merged_entry_value(const ct_plan *plan, const ct_arg *entry);
+/* Steps of ct_plan_decide(). The first sets the places' keys and the plan's order. The second fills
+ * an empty buffer with the result's metadata, as the last string of its head holds it. */
+bool ct_plan_keys(ct_plan *plan);
+bool ct_plan_metadata(ct_plan *plan, ct_buffer *encoded);
 
-/* CT_ERR_LIMIT: an input's numbers do not fit the plan's measure. */
-ct_status ct_fail_conversion(const ct_plan *plan, size_t input, ct_error *error);
-
-/* ---- Planning: planner.c --------------------------------------------------------------------- */
-
-/* Planning a merge from the heads of its inputs, wherever their nodes are:
- *
- *   1. ct_plan_add() takes each input in turn.
- *   2. ct_plan_decide() gives each thread its key and its place, and makes the file's head.
- *   3. A patcher fits each thread to its place, in any order and on any thread or rank.
- *   4. ct_plan_warn() says what the result has lost. */
-
-void ct_plan_init(ct_plan *plan, ct_heap *heap);
-void ct_plan_free(ct_plan *plan);
-
-/* Copies the strings, the metadata, and the key and size of each thread that has nodes. It reads no
- * node and keeps no pointer. `name` is for messages, and may be NULL. */
-ct_status ct_plan_add(ct_plan *plan, const ct_tree *tree, const char *name, ct_error *error);
-
-/* Appends the id of one more string to `string_ids`, for joining another plan's. */
-ct_status ct_plan_add_string(ct_plan *plan, ct_string text, ct_error *error);
-
-/* Needs one input or more, and fills the empty `head`. The plan's `strings` are then gone. */
-ct_status ct_plan_decide(ct_plan *plan, ct_buffer *head, ct_error *error);
-
-/* `has_rounded` is whether any patcher has. */
-void ct_plan_warn(const ct_plan *plan, bool has_rounded, const ct_listener *warnings);
-
-/* ---- Patching: patcher.c --------------------------------------------------------------------- */
-
-/* Making one thread's section fit a merge. Only fields of fixed size change, so a copy is patched
- * in place. */
+/* ---- Patching: merge.c ----------------------------------------------------------------------- */
 
 typedef struct ct_patcher {
     const ct_place *place;
     const uint32_t *string_ids; /* NULL if every string keeps its id */
-    const ct_arg_rule *rules;
+    const ct_arg_rule *rules;   /* NULL if there are none */
     bool moves_times;
+
+    /* What patching has met so far. */
     bool has_rounded;
     bool is_too_large; /* ct_fail_conversion() explains */
 } ct_patcher;

@@ -1,0 +1,223 @@
+/* Opens one input of a job, and cuts it into pieces for the scan's workers. Every input becomes a
+ * reader (query/sources/reader.h), of one of three kinds:
+ *
+ *   - A file of another tool is imported whole, and its tree is the only piece.
+ *   - A plain file is a stream, whose pieces are read one after another.
+ *   - A packed file or a journal lists its pieces, which the workers then load in parallel.
+ *
+ * An input may *stay open* after the scan. Its calls then need no copy in the scratch file, and the
+ * job still reads the old file if the path is replaced meanwhile. */
+#include "job/job.h"
+
+enum {
+    JOURNAL_COST = 8 /* in open files: an open journal holds its strings and a list of its blocks */
+};
+
+static ct_importing import_of(const ct_inputs *inputs, size_t index,
+                              const ct_import_options *options)
+{
+    const ct_listed_input *listed = &inputs->listed.items[index];
+    const char *const *paths = &inputs->paths.items[listed->first_path];
+    return (ct_importing){.importer = {
+                              .options = options,
+                              .path = paths[0],
+                              .later_parts = paths + 1,
+                              .later_part_count = listed->path_count - 1,
+                              .is_unasked = listed->is_unasked,
+                              .neighbours = inputs->neighbours,
+                          }};
+}
+
+/* Whether an import that has failed is only worth a warning: a directory may hold other files, and
+ * a rank that was killed early may have left an empty one. */
+static bool may_skip(const ct_inputs *inputs, const ct_importing *import, ct_status status)
+{
+    const ct_importer *importer = &import->importer;
+    if (import->is_empty) {
+        return !importer->options->strict && (importer->is_unasked || inputs->listed.count > 1);
+    }
+    return status == CT_ERR_FORMAT && importer->is_unasked;
+}
+
+/* For the limit of memory that a refusal suggests. */
+static void note_fraction_read(ct_job_input *input)
+{
+    double size = (double)input->size;
+    double read = (double)input->import.input.stream.size_read;
+    double earlier = input->size_counted > 0 ? (double)input->size_taken : 0;
+    input->fraction_read = size > earlier ? (read - earlier) / (size - earlier) : 0;
+}
+
+static ct_status open_reader(ct_job_input *input, size_t piece_size, ct_error *error)
+{
+    ct_importing *import = &input->import;
+    if (!ct_is_own_format(import->importer.row)) {
+        ct_tree *tree = NULL;
+        ct_status status = ct_import_read(import, &tree, error);
+        note_fraction_read(input);
+        ct_feed_close(&import->input);
+        return status == CT_OK ? ct_open_tree_reader(tree, &input->reader, error) : status;
+    }
+
+    /* A reader may use the descriptor directly, so from here on progress counts its pieces. */
+    ct_input *stream = &import->input.stream;
+    if (stream->descriptor >= 0) {
+        stream->count = NULL;
+        input->size_counted = stream->size_read;
+    }
+    ct_status status = ct_open_reader(stream, &import->load, piece_size, &input->reader, error);
+    return ct_error_name_path(error, status, import->importer.path);
+}
+
+/* A regular file may stay open while the job has files to spare. What a reader holds in memory or
+ * in a copy of its own stays only for a lone input. */
+static bool may_stay_open(const ct_scan *scan, const ct_job_input *input)
+{
+    const ct_reader *reader = input->reader;
+    if (!reader->next_tree && scan->pass->inputs->listed.count == 1) {
+        return true;
+    }
+    if (reader->tree || input->import.input.stream.descriptor < 0) {
+        return false;
+    }
+    long cost = reader->next_tree || ct_packed_contents(reader) ? 1 : JOURNAL_COST;
+    return atomic_fetch_sub(&scan->pass->job->files_left, cost) >= cost;
+}
+
+ct_status ct_open_input(const ct_scan *scan, size_t index, const ct_import_options *options,
+                        ct_listener warnings, ct_job_input **input, ct_error *error)
+{
+    const ct_inputs *inputs = scan->pass->inputs;
+    ct_heap *budget = &scan->pass->job->budget;
+    ct_job_input *made = ct_heap_allocate(budget, sizeof *made);
+    *input = made;
+    if (!made) {
+        return ct_heap_fail(budget, error);
+    }
+    *made = (ct_job_input){import_of(inputs, index, options), .size = ct_inputs_size(inputs, index),
+                           .descriptor = -1};
+    made->import.importer.wants = &scan->pieces.wants;
+    made->import.warnings = warnings;
+    made->import.observer = scan->observer;
+    ct_status status = ct_import_open(&made->import, error);
+    status = status == CT_OK ? open_reader(made, scan->pieces.piece_size, error) : status;
+    if (status == CT_OK) {
+        made->reader->path = ct_inputs_path(inputs, index);
+        made->stays_open = scan->open_inputs && may_stay_open(scan, made);
+    } else if (may_skip(inputs, &made->import, status)) {
+        ct_close_reader(made->reader);
+        made->reader = NULL;
+        ct_warn(&warnings, status, 0, "skipped %s", error->message);
+        return CT_OK;
+    }
+    return status;
+}
+
+ct_job_input *ct_end_input(ct_job_input *input)
+{
+    if (!input) {
+        return NULL;
+    }
+    ct_release_part(input->part);
+    if (!input->stays_open || input->reader->next_tree) {
+        ct_close_reader(input->reader);
+        input->reader = NULL;
+    }
+    ct_input *stream = &input->import.input.stream;
+    if (input->stays_open && stream->has_file) { /* the descriptor outlives the stream */
+        input->descriptor = stream->file.descriptor;
+        stream->file.descriptor = -1;
+    }
+    ct_feed_close(&input->import.input);
+    input->import.warnings = (ct_listener){0};
+    if (input->stays_open) {
+        return input;
+    }
+    ct_close_input(input);
+    return NULL;
+}
+
+void ct_close_input(ct_job_input *input)
+{
+    if (input) {
+        ct_close_reader(input->reader);
+        ct_file_source_close(&(ct_file_source){.descriptor = input->descriptor});
+        ct_allocator_release(input->import.heap.allocator, input, sizeof *input);
+    }
+}
+
+static ct_status take_from_stream(const ct_scan *scan, ct_job_input *input, ct_scanned *scanned,
+                                  ct_error *error)
+{
+    ct_tree *tree = NULL;
+    ct_status status = input->reader->next_tree(input->reader, &tree, error);
+    if (status != CT_OK || !tree) {
+        note_fraction_read(input);
+        return ct_error_name_path(error, status, input->reader->path);
+    }
+    input->size_taken += tree->file_size;
+    scanned->origin.part = 0;
+    scanned->opens_part = scanned->origin.number == 0;
+    return ct_piece_of_tree(tree, &scan->pieces, &scanned->piece, error);
+}
+
+static ct_status take_from_part(const ct_scan *scan, ct_job_input *input, ct_scanned *scanned,
+                                ct_error *error)
+{
+    scanned->opens_part = !input->part || input->next_piece == ct_piece_count(input->part);
+    if (scanned->opens_part) {
+        if (input->next_part == input->reader->part_count) {
+            return CT_OK;
+        }
+        ct_release_part(input->part);
+        input->next_piece = 0;
+        ct_status status = ct_open_part(input->reader, input->next_part++, &input->part, error);
+        if (status != CT_OK) {
+            return status;
+        }
+    }
+    scanned->origin.part = input->next_part - 1;
+    input->size_taken += ct_piece_range_at(input->part, input->next_piece)->stored_size;
+
+    /* A long piece can decode its blocks on several threads, but only if the workers are idle. */
+    ct_piece_options options = scan->pieces;
+    bool has_few_pieces =
+        input->reader->part_count == 1 && ct_piece_count(input->part) < options.threads;
+    options.threads = has_few_pieces ? input->import.load.threads : 1;
+    return ct_open_piece(input->part, input->next_piece++, &options, &scanned->piece, error);
+}
+
+ct_status ct_take_piece(const ct_scan *scan, ct_job_input *input, ct_scanned *scanned,
+                        ct_error *error)
+{
+    if (!input->reader) {
+        return CT_OK;
+    }
+    scanned->input = input;
+    ct_status status = input->reader->next_tree ? take_from_stream(scan, input, scanned, error)
+                                                : take_from_part(scan, input, scanned, error);
+    uint64_t counted = input->size_counted;
+    if (status != CT_OK || counted == 0 || input->size_taken <= counted) {
+        return status;
+    }
+    input->size_counted = input->size_taken;
+    status = ct_observer_advance(scan->observer, input->size_taken - counted, error);
+    return ct_error_name_path(error, status, input->reader->path);
+}
+
+/* Some JSON shows only at its end that it is no trace. Where that would have it skipped, all of the
+ * file is read. */
+ct_status ct_peek_format(const ct_inputs *inputs, size_t index, const ct_import_options *options,
+                         const ct_format_row **row, ct_error *error)
+{
+    ct_importing import = import_of(inputs, index, options);
+    ct_status status = ct_import_open(&import, error);
+    if (status == CT_OK && import.importer.is_unasked && !ct_is_own_format(import.importer.row)) {
+        ct_tree *tree = NULL;
+        status = ct_import_read(&import, &tree, error);
+        ct_tree_free(tree);
+    }
+    ct_feed_close(&import.input);
+    *row = status == CT_OK ? import.importer.row : NULL;
+    return status != CT_OK && may_skip(inputs, &import, status) ? CT_OK : status;
+}
