@@ -26,10 +26,11 @@ void ct_make_absolute(ct_file_name *name, const char *path)
     snprintf(name->text + size, PATH_MAX + 1, "%s%s", is_relative ? "/" : "", path);
 }
 
+/* Appends two strings, as far as they fit. */
 static void append(char *text, size_t capacity, const char *first, const char *second)
 {
-    size_t size = strlen(text);
-    snprintf(text + size, capacity - size, "%s%s", first, second);
+    strncat(text, first, capacity - strlen(text) - 1);
+    strncat(text, second, capacity - strlen(text) - 1);
 }
 
 /* Both run.ct and run.ctz have run.ctj: beside them, or in the directory that `journal_path` names.
