@@ -327,6 +327,24 @@ static void running_out_of_memory_leaks_nothing(void **state)
     sweep_conversion("lines.csv", "ark");
 }
 
+static void lines_that_have_been_through_a_spreadsheet_mean_the_same(void **state)
+{
+    (void)state;
+    static const char *const texts[][2] = {
+        {"Column 1\nmain; f; 3\n", "1 damaged line"},
+        {"stack; name; count\nmain; f; 2\nmain; 0\nmain; f; 1\n", "1 damaged line"},
+        {"a; b; c; d\nthread_id = 0; main; f; 3\n", "1 damaged line"},
+        {"Thread Id = 0; main; f; 1\nthread_id = 0; main; f; 2\n", NULL},
+        {"main; f; 1,\nmain; f; 2;;\n", NULL},
+        {"\"main; f; 1\"\n\"main; f; 2\",\n", NULL},
+    };
+    for (size_t i = 0; i < CT_COUNT_OF(texts); i++) {
+        ct_tree *tree = import_content(ct_str(texts[i][0]), defaults, texts[i][1]);
+        assert_string_equal(shape_of(tree), "@0.0.0 main:0+3[f:0+3]");
+        ct_tree_free(tree);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -342,6 +360,7 @@ int main(void)
         cmocka_unit_test(damaged_lines_are_counted_and_a_cut_one_is_mentioned),
         cmocka_unit_test(any_tree_can_be_written_and_its_names_stay_frames),
         cmocka_unit_test(running_out_of_memory_leaks_nothing),
+        cmocka_unit_test(lines_that_have_been_through_a_spreadsheet_mean_the_same),
     };
     return RUN_TESTS(tests);
 }

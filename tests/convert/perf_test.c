@@ -231,6 +231,18 @@ static void text_that_is_cut_inside_a_stack_is_counted_as_cut(void **state)
     assert_string_equal(import_perf(text_of("%s\t1 f (/a)\n\n", first), NULL).warnings, "");
 }
 
+static void a_last_stack_with_a_new_root_survives_the_loss_of_its_blank_line(void **state)
+{
+    (void)state;
+    const char *text = "a 1 1.0: 2 cycles:\n\t1 f (/a)\n\t2 main (/a)\n\n"
+                       "a 1 2.0: 3 cycles:\n\t1 f (/a)\n\t3 at_exit (/a)\n";
+    imported result = import_bytes(ct_str(text), (ct_import_options){.strict = true});
+    assert_contains(result.outline, "main:0+2[f:0+2{samples=1}] at_exit:2+3[f:2+3{samples=1}]");
+    assert_string_equal(
+        result.warnings,
+        "kept 1 last stack that has no blank line after it and may be cut, at line 7\n");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -247,6 +259,7 @@ int main(void)
         cmocka_unit_test(every_sample_file_has_its_figures),
         cmocka_unit_test(unusual_events_modules_and_thread_names_are_read_right),
         cmocka_unit_test(text_that_is_cut_inside_a_stack_is_counted_as_cut),
+        cmocka_unit_test(a_last_stack_with_a_new_root_survives_the_loss_of_its_blank_line),
     };
     return RUN_TESTS(tests);
 }

@@ -132,7 +132,7 @@ static void check_module(const char *name)
 {
     ct_heap heap;
     ct_heap_init(&heap, NULL, 0);
-    ct_abc abc = {{.heap = &heap}, {.heap = &heap}};
+    ct_abc abc = {.bytes.heap = &heap};
     ct_string file = read_file(ark_path(text_of("%s.abc", name)));
     uint32_t checksum = 0;
     assert_true(ct_buffer_append(&abc.bytes, file.data, file.size));

@@ -151,6 +151,18 @@ static void a_title_further_columns_and_a_table_are_refused_by_their_cause(void 
                     "file:0+2");
 }
 
+static void a_first_line_that_may_be_a_short_title_is_mentioned(void **state)
+{
+    (void)state;
+    const char *warning = "line 1 was read as a stack; remove it if it is a title\n";
+    assert_string_equal(import_text("Profile run 3\nmain;f 4\n").warnings, warning);
+    assert_string_equal(import_text("Export (CPU) of May 2024\nmain;f 4\n").warnings, warning);
+    assert_string_equal(import_text("Run 3\n\nmain;f 4\n").warnings, warning);
+    assert_string_equal(import_text("GC Thread 3\nGC Thread;mark 4\n").warnings, "");
+    assert_string_equal(import_text("operator new 3\nmain;f 4\n").warnings, "");
+    assert_string_equal(import_text("main 3\n\nmain;f 4\n").warnings, "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -163,6 +175,7 @@ int main(void)
         cmocka_unit_test(pprof_keeps_inlined_frames_labels_and_every_column),
         cmocka_unit_test(a_profile_cut_at_any_byte_is_refused),
         cmocka_unit_test(a_title_further_columns_and_a_table_are_refused_by_their_cause),
+        cmocka_unit_test(a_first_line_that_may_be_a_short_title_is_mentioned),
     };
     return RUN_TESTS(tests);
 }

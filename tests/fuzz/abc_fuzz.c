@@ -28,7 +28,7 @@ void fuzz_one(const uint8_t *data, size_t size)
 {
     ct_heap heap;
     ct_heap_init(&heap, NULL, FUZZ_MAX_MEMORY);
-    ct_abc abc = {{.heap = &heap}, {.heap = &heap}};
+    ct_abc abc = {.bytes.heap = &heap};
     fuzz_require(ct_buffer_append(&abc.bytes, data, size) &&
                      ct_buffer_set_capacity(&abc.bytes, size),
                  "the input fits");

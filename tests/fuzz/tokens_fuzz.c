@@ -52,15 +52,15 @@ static void check_json(ct_string text, ct_heap *heap)
 
 static void check_fields(ct_string bytes, ct_heap *heap)
 {
-    ct_buffer numbers = {.heap = heap};
+    ct_wire_numbers numbers = {0};
     ct_cursor cursor = ct_cursor_in(bytes);
     for (ct_wire_field field; ct_next_field(&cursor, &field);) {
         fuzz_require(field.number > 0 && field.bytes.size < bytes.size, "a field lies inside");
         ct_cursor ignored = ct_cursor_in(bytes);
-        fuzz_require(ct_append_numbers(&ignored, &field, &numbers), "there is memory");
+        fuzz_require(ct_append_numbers(heap, &ignored, &field, &numbers), "there is memory");
     }
-    fuzz_require(numbers.size / sizeof(uint64_t) <= bytes.size, "each number takes a byte");
-    ct_buffer_free(&numbers);
+    fuzz_require(numbers.count <= bytes.size, "each number takes a byte");
+    ct_array_free(&numbers);
 }
 
 void fuzz_one(const uint8_t *data, size_t size)

@@ -1,3 +1,8 @@
+/* The help that the readers of all formats share: running a reader inside a scope, reporting
+ * damage, looking at the options, reading lines, and recording metadata.
+ *
+ * Damage is a warning unless the import is strict, and then it is the failure of the reader's
+ * scope. So a reader reports what it met, and need not know which of the two the user asked for. */
 #include "convert/import/importer.h"
 
 #include "core/base/error.h"
@@ -9,10 +14,35 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+ct_status ct_importer_read(ct_importer *importer)
+{
+    ct_scope scope;
+    ct_scope_open(&scope, &importer->builder->heap);
+    importer->scope = &scope;
+    importer->heap = &scope.heap;
+    ct_status status = importer->row->read(importer);
+    if (status == CT_OK && importer->source) {
+        ct_importer_next_file(importer); /* reports damage to the gzip data */
+    }
+    importer->scope = NULL;
+    importer->heap = NULL;
+    ct_status first_failure = ct_scope_close(&scope, importer->error);
+    return first_failure != CT_OK ? first_failure : status;
+}
+
+bool ct_importer_is_ok(const ct_importer *importer)
+{
+    ct_scope *scope = importer->scope;
+    return ct_scope_check(scope, ct_builder_status(importer->builder, ct_scope_error(scope)));
+}
+
+/* ---- Damage ---------------------------------------------------------------------------------- */
+
 typedef struct phrase {
     char text[256];
 } phrase;
 
+/* Gives "1 comment, at line 7" or "2 comments, the first at line 7". */
 static phrase describe(const ct_incidents *incidents, const char *singular, const char *plural)
 {
     phrase described;
@@ -106,13 +136,14 @@ ct_status ct_importer_refuse(const ct_importer *importer, const char *what)
                    what, importer->readable_formats);
 }
 
+/* ---- Options --------------------------------------------------------------------------------- */
+
 const char *ct_importer_setting(const ct_importer *importer, const char *name)
 {
     return ct_find_setting(importer->options->settings, importer->options->setting_count, name);
 }
 
-static ct_status fail_for_column(const ct_importer *importer, const ct_string *columns,
-                                 size_t count)
+static bool fail_for_column(const ct_importer *importer, const ct_string *columns, size_t count)
 {
     phrase list = {""};
     for (size_t i = 0; i < count; i++) {
@@ -120,13 +151,13 @@ static ct_status fail_for_column(const ct_importer *importer, const ct_string *c
         snprintf(list.text + used, sizeof list.text - used, "%s%.*s", i > 0 ? ", " : "",
                  (int)ct_size_min(columns[i].size, sizeof list.text), columns[i].data);
     }
-    return ct_fail(importer->error, CT_ERR_ARGUMENT, 0,
-                   "there is no column '%.100s' to weigh by; the file has %s",
-                   importer->options->weight, list.text);
+    return ct_scope_fail(importer->scope, CT_ERR_ARGUMENT, 0,
+                         "there is no column '%.100s' to weigh by; the file has %s",
+                         importer->options->weight, list.text);
 }
 
-ct_status ct_importer_choose_weight(const ct_importer *importer, const ct_string *columns,
-                                    size_t count, size_t *chosen)
+bool ct_importer_choose_weight(const ct_importer *importer, const ct_string *columns, size_t count,
+                               size_t *chosen)
 {
     const char *wanted = importer->options->weight;
     if (wanted) {
@@ -136,32 +167,13 @@ ct_status ct_importer_choose_weight(const ct_importer *importer, const ct_string
         }
     }
     if (*chosen >= count) {
-        return wanted ? fail_for_column(importer, columns, count) : CT_OK;
+        return !wanted || fail_for_column(importer, columns, count);
     }
     ct_builder_add_metadata(importer->builder, CT_KEY_WEIGHT, ct_string_value(columns[*chosen]));
-    return CT_OK;
+    return true;
 }
 
-void ct_importer_describe_arg(const ct_importer *importer, const char *prefix, ct_string key,
-                              ct_value value)
-{
-    ct_buffer name = {.heap = importer->heap};
-    ct_arg entry = {ct_join_texts(&name, ct_str(prefix), "", key), value};
-    if (entry.key.data) {
-        ct_builder_add_entry(importer->builder, entry);
-    } else {
-        ct_error cause;
-        ct_heap_fail(importer->heap, &cause);
-        ct_builder_keep_error(importer->builder, &cause);
-    }
-    ct_buffer_free(&name);
-}
-
-void ct_importer_set_arg_unit(const ct_importer *importer, ct_string key, ct_string unit)
-{
-    ct_importer_describe_arg(importer, CT_KEY_ARG_UNIT_PREFIX, key, ct_string_value(unit));
-}
-
+/* Whether the wanted arg is the key itself, or is nested in it. */
 static bool is_or_holds(ct_string key, const char *wanted)
 {
     return wanted && ct_string_starts_with(ct_str(wanted), key) &&
@@ -179,10 +191,15 @@ bool ct_importer_wants_arg(const ct_importer *importer, ct_string key)
     return is_wanted;
 }
 
-ct_status ct_importer_read_all(const ct_importer *importer, ct_buffer *bytes)
+/* ---- Reading --------------------------------------------------------------------------------- */
+
+bool ct_importer_read_all(const ct_importer *importer, ct_string *bytes)
 {
-    *bytes = (ct_buffer){.heap = importer->heap};
-    return ct_source_read_all(importer->source, bytes, importer->error);
+    ct_scope *scope = importer->scope;
+    ct_buffer buffer = {.heap = importer->heap};
+    ct_status status = ct_source_read_all(importer->source, &buffer, ct_scope_error(scope));
+    *bytes = ct_text_in(&buffer);
+    return ct_scope_check(scope, status);
 }
 
 void ct_importer_open_json(const ct_importer *importer, ct_source *source, ct_json *json)
@@ -220,23 +237,49 @@ ct_status ct_importer_end_part(ct_importer *importer)
     return ct_importer_status(importer);
 }
 
-ct_status ct_importer_read(ct_importer *importer)
+bool ct_read_lines(const ct_importer *importer, bool (*read)(void *context, const ct_line *line),
+                   void *context, uint64_t *count)
 {
-    ct_scope scope;
-    ct_scope_open(&scope, &importer->builder->heap);
-    importer->scope = &scope;
-    importer->heap = &scope.heap;
-    ct_status status = importer->row->read(importer);
-    if (status == CT_OK && importer->source) {
-        ct_importer_next_file(importer);
+    char ending = ct_line_ending(importer->head);
+    ct_window window;
+    ct_window_open(&window, importer->source, importer->scratch, importer->options->max_line);
+    bool goes_on = true;
+    ct_line line = {0};
+    while (goes_on && ct_window_line(&window, ending, &line.text)) {
+        line.number++;
+        line.is_ended = line.text.data[line.text.size] == ending;
+        line.is_cut = !line.is_ended && importer->feed->damage.status != CT_OK;
+        line.indent.data = line.text.data;
+        line.text = ct_trimmed_line(line.text);
+        line.indent.size = (size_t)(line.text.data - line.indent.data);
+        goes_on = line.text.size == 0 || read(context, &line);
+        line.offset = ct_window_offset(&window);
     }
-    importer->scope = NULL;
-    importer->heap = NULL;
-    ct_status first_failure = ct_scope_close(&scope, importer->error);
-    return first_failure != CT_OK ? first_failure : status;
+    if (count) {
+        *count = line.number - (line.number > 0 && !line.is_ended);
+    }
+    ct_scope_check(importer->scope, ct_fail_like(ct_scope_error(importer->scope), &window.error));
+    ct_window_close(&window);
+    return ct_importer_is_ok(importer);
 }
 
-/* ---- A source's own tables ------------------------------------------------------------------- */
+/* ---- Recording ------------------------------------------------------------------------------- */
+
+void ct_importer_describe_arg(const ct_importer *importer, const char *prefix, ct_string key,
+                              ct_value value)
+{
+    ct_buffer text = {.heap = importer->heap};
+    ct_arg entry = {ct_join_texts(&text, ct_str(prefix), "", key), value};
+    if (entry.key.data) {
+        ct_builder_add_entry(importer->builder, entry);
+    }
+    ct_buffer_free(&text);
+}
+
+void ct_importer_set_arg_unit(const ct_importer *importer, ct_string key, ct_string unit)
+{
+    ct_importer_describe_arg(importer, CT_KEY_ARG_UNIT_PREFIX, key, ct_string_value(unit));
+}
 
 ct_item_key ct_key_of_item(const char *list, uint64_t number, const char *field)
 {
@@ -264,35 +307,4 @@ ct_name ct_shared_name(ct_builder *builder, ct_string text)
         return CT_NAME_EMPTY;
     }
     return string->id;
-}
-
-/* ---- Lines ----------------------------------------------------------------------------------- */
-
-ct_status ct_read_lines(const ct_importer *importer,
-                        ct_status (*read)(void *context, const ct_line *line), void *context,
-                        uint64_t *count)
-{
-    char ending = ct_line_ending(importer->head);
-    ct_window window;
-    ct_window_open(&window, importer->source, importer->scratch, importer->options->max_line);
-    ct_status status = CT_OK;
-    ct_line line = {0};
-    while (status == CT_OK && ct_window_line(&window, ending, &line.text)) {
-        line.number++;
-        line.is_ended = line.text.data[line.text.size] == ending;
-        line.is_cut = !line.is_ended && importer->feed->damage.status != CT_OK;
-        line.indent.data = line.text.data;
-        line.text = ct_trimmed_line(line.text);
-        line.indent.size = (size_t)(line.text.data - line.indent.data);
-        status = line.text.size > 0 ? read(context, &line) : CT_OK;
-        line.offset = ct_window_offset(&window);
-    }
-    if (status == CT_OK && window.error.status != CT_OK) {
-        status = ct_fail_like(importer->error, &window.error);
-    }
-    if (count) {
-        *count = line.number - (line.number > 0 && !line.is_ended);
-    }
-    ct_window_close(&window);
-    return status;
 }

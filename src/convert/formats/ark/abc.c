@@ -1,8 +1,20 @@
+/* Finds the .abc file of a module that an Ark profile names, and reads the names of its methods.
+ *
+ * A profile identifies a method by its offset in the module. The name is stored with the method,
+ * but the class is not, and an offset may be stale. So indexing walks every class, and notes where
+ * each of its methods begins:
+ *
+ *     header   magic, checksum, version, size, the range of foreign items, the list of classes
+ *     class    name, superclass, flags, two counts, tags, fields, methods
+ *     member   (a field or a method) two u16 indexes, the offset of its name, flags, tags
+ *     tags     each a byte and a payload, up to a zero byte */
 #include "convert/formats/ark/ark.h"
 
-#include "core/base/error.h"
 #include "core/format/varint.h"
+#include "core/io/path.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <zlib.h>
 
 enum {
@@ -11,16 +23,18 @@ enum {
     FILE_SIZE_AT = 16,
     FOREIGN_AT = 20,
     CLASS_COUNT_AT = 32,
+    HEADER_SIZE = 40,
     MEMBER_NAME_AT = 4,
     LONGEST_STRING = 1 << 16
 };
 
-/* What follows each tag from 1 on: so many bytes, a (v)arint, or a (l)ist of u16. */
+/* The payload of each tag from 1 on: a digit is so many bytes, v is a varint, and l a list of u16.
+ */
 static const char class_tags[] = "l144444";
 static const char field_tags[] = "v44444";
 static const char method_tags[] = "4144444442";
 
-bool ct_abc_stated_checksum(const uint8_t header[CT_ABC_HEADER_SIZE], uint32_t *checksum)
+bool ct_abc_stated_checksum(const uint8_t *header, uint32_t *checksum)
 {
     *checksum = ct_get_u32(header + CHECKSUM_AT);
     return memcmp(header, "PANDA\0\0", CHECKSUM_AT) == 0;
@@ -43,15 +57,6 @@ static ct_string take_string(ct_cursor *cursor)
     return (ct_string){(const char *)first, nul ? (size_t)(nul - first) : 0};
 }
 
-/* Not ct_cursor_varint(): a signed one may set bits past the 64th. */
-static void skip_varint(ct_cursor *cursor)
-{
-    bool has_more = true;
-    while (has_more) {
-        has_more = ct_cursor_u8(cursor) >= CT_VARINT_MORE;
-    }
-}
-
 /* False for an unknown tag, or at the end of the file. */
 static bool skip_tags(ct_cursor *cursor, const char *payloads)
 {
@@ -61,7 +66,9 @@ static bool skip_tags(ct_cursor *cursor, const char *payloads)
         }
         char payload = payloads[tag - 1];
         if (payload == 'v') {
-            skip_varint(cursor);
+            /* Not ct_cursor_varint(), since a signed one may set bits past the 64th. */
+            while (ct_cursor_u8(cursor) >= CT_VARINT_MORE) {
+            }
         } else if (payload == 'l') {
             ct_cursor_skip(cursor, ct_size_multiply(ct_size_from_u64(ct_cursor_varint(cursor)), 2));
         } else {
@@ -71,7 +78,6 @@ static bool skip_tags(ct_cursor *cursor, const char *payloads)
     return !cursor->is_cut;
 }
 
-/* Fields and methods begin alike: two indexes, the offset of a name, and flags. */
 static bool skip_member(ct_cursor *cursor, const char *payloads)
 {
     ct_cursor_skip(cursor, MEMBER_NAME_AT + sizeof(uint32_t));
@@ -97,8 +103,9 @@ static ct_status index_class(ct_abc *abc, ct_cursor *cursor, ct_error *error)
         is_valid = skip_member(cursor, field_tags);
     }
     for (uint64_t i = 0; i < method_count && is_valid; i++) {
-        if (!ct_map_put(&abc->class_by_method, ct_cursor_offset(cursor), 0, class_at)) {
-            return ct_heap_fail(abc->class_by_method.heap, error);
+        if (!ct_map_set(abc->bytes.heap, &abc->class_by_method, ct_cursor_offset(cursor), 0,
+                        class_at)) {
+            return ct_heap_fail(abc->bytes.heap, error);
         }
         is_valid = skip_member(cursor, method_tags);
     }
@@ -112,8 +119,7 @@ static ct_status index_class(ct_abc *abc, ct_cursor *cursor, ct_error *error)
 ct_status ct_abc_index(ct_abc *abc, ct_error *error)
 {
     const uint8_t *header = abc->bytes.data;
-    if (abc->bytes.size < CT_ABC_HEADER_SIZE ||
-        abc->bytes.size < ct_get_u32(header + FILE_SIZE_AT)) {
+    if (abc->bytes.size < HEADER_SIZE || abc->bytes.size < ct_get_u32(header + FILE_SIZE_AT)) {
         return fail_at(abc->bytes.size, "the rest is missing", error);
     }
     uint32_t foreign_start = ct_get_u32(header + FOREIGN_AT);
@@ -127,7 +133,7 @@ ct_status ct_abc_index(ct_abc *abc, ct_error *error)
             return fail_at(CLASS_COUNT_AT, "the list of classes runs past the end", error);
         }
         if (offset >= foreign_start && offset - foreign_start < foreign_size) {
-            continue;
+            continue; /* the class is only declared here, and has no methods */
         }
         ct_cursor cursor = cursor_at(abc, offset);
         ct_status status = index_class(abc, &cursor, error);
@@ -146,7 +152,7 @@ bool ct_abc_is_intact(const ct_abc *abc)
 {
     const uint8_t *file = abc->bytes.data;
     uint32_t size = ct_get_u32(file + FILE_SIZE_AT);
-    return size >= CT_ABC_HEADER_SIZE &&
+    return size >= HEADER_SIZE &&
            adler32(1, file + CHECKED_FROM, size - CHECKED_FROM) == ct_get_u32(file + CHECKSUM_AT);
 }
 
@@ -169,4 +175,111 @@ void ct_abc_free(ct_abc *abc)
 {
     ct_buffer_free(&abc->bytes);
     ct_map_free(&abc->class_by_method);
+}
+
+/* ---- Finding a module's file ----------------------------------------------------------------- */
+
+/* The machine that reads a profile is seldom the one that was profiled, so several paths are tried.
+ * The first file with the right checksum is the module. */
+typedef struct module_search {
+    const ct_importer *importer;
+    ct_string path;
+    uint32_t checksum;
+    ct_abc abc;       /* has bytes once the module has been found */
+    ct_error refusal; /* why the first file of that name would not do */
+} module_search;
+
+/* The path comes from the profile, so no more than a header is read of a file that differs. */
+static ct_status load_module(module_search *search, ct_source *file, ct_error *error)
+{
+    ct_buffer *bytes = &search->abc.bytes;
+    uint8_t header[HEADER_SIZE] = {0};
+    uint32_t checksum = 0;
+    ct_status status = ct_source_read_up_to(file, bytes, HEADER_SIZE, error);
+    if (status != CT_OK) {
+        return status;
+    }
+    ct_put_bytes(header, bytes->data, ct_size_min(bytes->size, HEADER_SIZE));
+    if (!ct_abc_stated_checksum(header, &checksum)) {
+        return ct_fail(error, CT_ERR_FORMAT, 0, "it is not an .abc file");
+    }
+    if (checksum != search->checksum) {
+        return ct_fail(error, CT_ERR_FORMAT, 0, "its checksum is %" PRIu32 ", not %" PRIu32,
+                       checksum, search->checksum);
+    }
+    status = ct_source_read_all(file, bytes, error);
+    return status == CT_OK ? ct_abc_index(&search->abc, error) : status;
+}
+
+static void try_file(module_search *search, const char *path)
+{
+    ct_file_source file;
+    ct_error cause;
+    ct_status status = ct_file_source_open(&file, path, &cause);
+    if (status == CT_OK) {
+        status = load_module(search, &file.source, &cause);
+    }
+    ct_file_source_close(&file);
+    if (status != CT_OK) {
+        ct_abc_free(&search->abc);
+        ct_error_name_path(&cause, status, path);
+        search->refusal = search->refusal.status == CT_OK ? cause : search->refusal;
+    } else if (!ct_abc_is_intact(&search->abc)) {
+        ct_warn(&search->importer->warnings, CT_ERR_CORRUPT, 0,
+                "%s does not match its own checksum, so names from it may be wrong", path);
+    }
+}
+
+static void try_path(module_search *search, ct_string directory, ct_string name)
+{
+    char path[CT_PATH_MAX];
+    if (search->abc.bytes.size > 0 || directory.size + name.size + 2 > sizeof path) {
+        return;
+    }
+    bool lacks_slash = directory.size > 0 && directory.data[directory.size - 1] != '/';
+    snprintf(path, sizeof path, "%.*s%s%.*s", (int)directory.size, directory.data,
+             lacks_slash ? "/" : "", (int)name.size, name.data);
+    /* A pipe, a device or a file of the kernel's, which has no size, could block for ever. */
+    if (ct_path_file_size(path) > 0) {
+        try_file(search, path);
+    }
+}
+
+/* Tries "c.abc", "b/c.abc" and "a/b/c.abc" for "/a/b/c.abc", but never leaves the directory. */
+static void try_under(module_search *search, ct_string directory)
+{
+    ct_string path = search->path;
+    for (size_t at = path.size; at-- > 0;) {
+        bool starts_component = path.data[at] != '/' && (at == 0 || path.data[at - 1] == '/');
+        if (starts_component && ct_string_starts_with(ct_after(path, at), ct_str("../"))) {
+            return;
+        }
+        if (starts_component) {
+            try_path(search, directory, ct_after(path, at));
+        }
+    }
+}
+
+ct_abc ct_ark_find_module(const ct_importer *importer, ct_string path, uint32_t checksum)
+{
+    module_search search = {importer, path, checksum, .abc.bytes.heap = importer->heap};
+    if (importer->path) {
+        try_path(&search, ct_str(""), path);
+        try_under(&search, (ct_string){importer->path, ct_path_directory_size(importer->path)});
+    }
+    for (size_t i = 0; i < importer->options->setting_count; i++) {
+        const ct_setting *setting = &importer->options->settings[i];
+        if (strcmp(setting->name, CT_ARK_MODULE_DIR) == 0) {
+            try_under(&search, ct_str(setting->value));
+        }
+    }
+    if (search.refusal.status == CT_OK) {
+        ct_fail(&search.refusal, CT_ERR_IO, 0, "it was not found; give --" CT_ARK_MODULE_DIR);
+    }
+    if (search.abc.bytes.size == 0 && ct_scope_is_ok(importer->scope)) {
+        ct_warn(&importer->warnings, search.refusal.status, 0,
+                "the methods of %.*s have no names: %s", (int)ct_size_min(path.size, 200),
+                path.data, search.refusal.message);
+    }
+    return search.abc;
 }

@@ -1,180 +1,484 @@
+/* Records a pprof profile as a tree. tables.c has indexed everything but the samples.
+ *
+ * A sample has a stack, a value for each column (such as "samples" and "cpu") and labels. One
+ * column gives the weights, and the others become args that hold each node's own value. Labels
+ * become args too, so samples with one stack but different labels end at siblings of one name. The
+ * labels pid, tid and host instead say which thread a sample belongs to.
+ *
+ * In a difference of two profiles, values may be negative and cancel each other. So the values are
+ * summed here for each leaf, and recorded at the end. */
 #include "convert/formats/pprof/pprof.h"
-#include "convert/formats/pprof/profile.h"
-#include "convert/import/importer.h"
-#include "core/base/value.h"
+#include "core/base/hash.h"
 #include "core/format/keys.h"
 #include "core/format/lacks.h"
+#include "core/record/stacks.h"
 #include "text/guess.h"
-#include "text/slices.h"
+#include "text/number.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 enum {
     FIELDS_PROBED = 8
 };
 
-static void keep_text(ct_pprof *profile, const char *key, uint64_t index)
+typedef struct column {
+    ct_name key; /* of its arg */
+    ct_string unit;
+    int64_t factor; /* turns its values into that unit */
+} column;
+
+/* A node at which samples end. */
+typedef struct leaf {
+    ct_recorder *recorder;
+    uint32_t path;
+    uint64_t offset; /* of its first sample */
+} leaf;
+
+typedef struct pprof_reader {
+    ct_pprof profile;
+    ct_importer *importer;
+    uint64_t seed;
+    column *columns;
+    size_t column_count;
+    size_t weight_column;
+    ct_map column_by_name;
+    ct_map unit_by_label;
+    ct_incidents other_units;
+
+    CT_ARRAY(leaf) leaves;
+    CT_ARRAY(int64_t) sums; /* for each leaf, one for each column */
+    ct_map leaf_by_labels;  /* by a path and a hash of the labels */
+    ct_map paths_with_leaf; /* a set */
+    ct_map path_by_call;    /* by a path and a location of several frames that it calls */
+
+    /* The current sample. */
+    const char *sample;
+    ct_wire_numbers locations; /* innermost first */
+    ct_wire_numbers values;
+    CT_ARRAY(ct_raw_arg) labels;
+    uint64_t label_hash;
+    ct_thread_key thread;
+    ct_recorder *recorder;
+} pprof_reader;
+
+/* ---- Columns and metadata -------------------------------------------------------------------- */
+
+static bool is_column(const pprof_reader *reader, ct_name name)
 {
-    ct_builder_add_metadata(profile->importer->builder, key,
-                            ct_string_value(ct_pprof_string(profile, index)));
+    return ct_map_get(&reader->column_by_name, name, 0) != CT_MAP_ABSENT;
 }
 
-static void keep_number(ct_pprof *profile, const char *key, unsigned field)
+/* A second column of the type "cpu" is called "cpu.N". One whose type is empty, or could be taken
+ * for one of calltree's own names, is called "column.N". */
+static ct_string name_column(pprof_reader *reader, ct_string type, size_t position)
 {
-    if (profile->numbers.of[field] != 0) {
-        ct_builder_add_metadata(profile->importer->builder, key,
-                                ct_i64_value((int64_t)profile->numbers.of[field]));
-    }
-}
-
-/* Our own export says what it lacks in comments such as "lacks.cut: the reason". */
-static void keep_comment(ct_pprof *profile, uint64_t index)
-{
-    ct_string rest = ct_pprof_string(profile, index);
-    ct_arg entry;
-    bool is_pair = ct_take_until(&rest, ':', &entry.key) && ct_take_prefix(&rest, " ");
-    entry.value = ct_string_value(rest);
-    if (is_pair && ct_is_lack_entry(&entry)) {
-        ct_builder_add_entry(profile->importer->builder, entry);
-    } else {
-        keep_text(profile, CT_PPROF_COMMENT, index);
-    }
-}
-
-static void keep_facts(ct_pprof *profile)
-{
-    keep_number(profile, CT_PPROF_TIME, CT_PROFILE_TIME);
-    keep_number(profile, CT_PPROF_DURATION, CT_PROFILE_DURATION);
-    keep_number(profile, CT_PPROF_PERIOD, CT_PROFILE_PERIOD);
-    if (profile->period_type.size > 0) {
-        ct_varints type = ct_pprof_varints(profile, profile->period_type);
-        keep_text(profile, CT_PPROF_PERIOD_TYPE, type.of[CT_VALUE_TYPE_NAME]);
-        keep_text(profile, CT_PPROF_PERIOD_UNIT, type.of[CT_VALUE_TYPE_UNIT]);
-    }
-    const uint64_t *comments = ct_buffer_items(&profile->comments);
-    for (size_t i = 0; i < profile->comments.size / sizeof *comments; i++) {
-        keep_comment(profile, comments[i]);
-    }
-}
-
-static ct_varints type_at(ct_pprof *profile, size_t column)
-{
-    return ct_pprof_varints(profile, ((const ct_string *)ct_buffer_items(&profile->types))[column]);
-}
-
-static bool is_taken(const ct_pprof *profile, ct_name name)
-{
-    return ct_map_get(&profile->column_by_name, name, 0) != CT_MAP_ABSENT;
-}
-
-/* A second column of the type "cpu" is called "cpu.N", and one whose type is empty or one of
- * calltree's own names "column.N". */
-static ct_string name_column(ct_pprof *profile, size_t column)
-{
-    ct_builder *builder = profile->importer->builder;
-    ct_string text = ct_pprof_string(profile, type_at(profile, column).of[CT_VALUE_TYPE_NAME]);
-    ct_name name = ct_shared_name(builder, text);
-    if (is_taken(profile, name)) {
+    ct_builder *builder = reader->importer->builder;
+    ct_name name = ct_shared_name(builder, type);
+    if (is_column(reader, name)) {
         char numbered[256];
-        snprintf(numbered, sizeof numbered, "%.*s.%zu", (int)ct_size_min(text.size, 200), text.data,
-                 column);
+        snprintf(numbered, sizeof numbered, "%.*s.%zu", (int)ct_size_min(type.size, 200), type.data,
+                 position);
         name = ct_shared_name(builder, ct_str(numbered));
     }
-    if (text.size == 0 || ct_string_starts_with(text, ct_str(CT_ARG_PREFIX)) ||
-        ct_string_starts_with(text, ct_str("column.")) || is_taken(profile, name)) {
-        name = ct_shared_name(builder, ct_str(ct_key_of_item("column", column, NULL).text));
+    if (type.size == 0 || ct_string_starts_with(type, ct_str(CT_ARG_PREFIX)) ||
+        ct_string_starts_with(type, ct_str("column.")) || is_column(reader, name)) {
+        name = ct_shared_name(builder, ct_str(ct_key_of_item("column", position, NULL).text));
     }
-    (void)ct_pprof_has_memory(profile, ct_map_put(&profile->column_by_name, name, 0, column));
+    ct_map_set(reader->importer->heap, &reader->column_by_name, name, 0, position);
     return ct_builder_text(builder, name);
 }
 
-static void describe_column(ct_pprof *profile, size_t position, ct_string name, bool weighs)
+static void describe_column(const pprof_reader *reader, size_t position, ct_string name)
 {
-    const ct_importer *importer = profile->importer;
-    ct_pprof_column column = {0};
-    uint64_t index = type_at(profile, position).of[CT_VALUE_TYPE_UNIT];
-    ct_string unit = ct_unit_from_pprof(ct_pprof_string(profile, index), &column.factor);
-    unit = unit.size > 0 ? unit : ct_str("count");
-    if (ct_string_is(unit, "count") && ct_string_is(name, "samples")) {
-        unit = name;
+    const ct_importer *importer = reader->importer;
+    column *described = &reader->columns[position];
+    ct_string unit = ct_unit_from_pprof(described->unit, &described->factor);
+    if (unit.size == 0 || ct_string_is(unit, "count")) {
+        unit = ct_str(ct_string_is(name, "samples") ? "samples" : "count");
     }
     ct_builder_add_metadata(importer->builder, CT_PPROF_COLUMN, ct_string_value(name));
-    if (weighs) {
+    if (position == reader->weight_column) {
         ct_builder_set_measure(importer->builder, &(ct_measure){.is_profile = true, .unit = unit});
     } else if (ct_string_is(name, CT_PPROF_CALLS)) {
         name = ct_str(CT_ARG_COUNT);
     } else {
         ct_importer_set_arg_unit(importer, name, unit);
     }
-    column.unit = ct_shared_name(importer->builder, unit);
-    column.key = ct_shared_name(importer->builder, name);
-    (void)ct_pprof_has_memory(profile, ct_buffer_append(&profile->columns, &column, sizeof column));
+    described->unit = unit;
+    described->key = ct_shared_name(importer->builder, name);
 }
 
 /* The column that weighs is the one that pprof would show: the named default, or else the last. */
-static void read_columns(ct_pprof *profile)
+static bool read_columns(pprof_reader *reader)
 {
-    size_t count = profile->types.size / sizeof(ct_string);
-    ct_string *names = ct_heap_allocate(profile->importer->heap, profile->types.size);
-    if (!names) {
-        (void)ct_pprof_has_memory(profile, false);
+    const ct_pprof *profile = &reader->profile;
+    ct_scope *scope = reader->importer->scope;
+    size_t count = profile->types.count;
+    ct_string *names = ct_scope_allocate(scope, count, sizeof *names);
+    reader->columns = ct_scope_allocate(scope, count, sizeof(column));
+    reader->column_count = count;
+    reader->weight_column = count - 1;
+    if (!names || !reader->columns) {
+        return false;
+    }
+    ct_string preferred = ct_pprof_text(profile, profile->numbers.of[CT_PROFILE_DEFAULT_TYPE]);
+    for (size_t i = 0; i < count; i++) {
+        ct_varints type = ct_pprof_varints(profile, profile->types.items[i]);
+        names[i] = name_column(reader, ct_pprof_text(profile, type.of[CT_VALUE_TYPE_NAME]), i);
+        reader->columns[i].unit = ct_pprof_text(profile, type.of[CT_VALUE_TYPE_UNIT]);
+        reader->weight_column = ct_string_equal(names[i], preferred) ? i : reader->weight_column;
+    }
+    bool is_ok = ct_importer_choose_weight(reader->importer, names, count, &reader->weight_column);
+    for (size_t i = 0; is_ok && i < count; i++) {
+        describe_column(reader, i, names[i]);
+    }
+    return is_ok;
+}
+
+static void keep_text(const ct_pprof *profile, const char *key, uint64_t index)
+{
+    ct_builder_add_metadata(profile->importer->builder, key,
+                            ct_string_value(ct_pprof_text(profile, index)));
+}
+
+static void keep_metadata(const ct_pprof *profile)
+{
+    ct_builder *builder = profile->importer->builder;
+    for (size_t i = 0; i <= CT_PROFILE_LAST_FIELD; i++) {
+        int64_t number = (int64_t)profile->numbers.of[i];
+        if (ct_pprof_number_keys[i] && number != 0) {
+            ct_builder_add_metadata(builder, ct_pprof_number_keys[i], ct_i64_value(number));
+        }
+    }
+    if (profile->period_type.size > 0) {
+        ct_varints type = ct_pprof_varints(profile, profile->period_type);
+        keep_text(profile, CT_PPROF_PERIOD_TYPE, type.of[CT_VALUE_TYPE_NAME]);
+        keep_text(profile, CT_PPROF_PERIOD_UNIT, type.of[CT_VALUE_TYPE_UNIT]);
+    }
+    /* calltree's own export says what a tree lacks in comments such as "lacks.cut: the reason". */
+    for (size_t i = 0; i < profile->comments.count; i++) {
+        ct_string rest = ct_pprof_text(profile, profile->comments.items[i]);
+        ct_arg entry;
+        bool is_pair = ct_take_until(&rest, ':', &entry.key) && ct_take_prefix(&rest, " ");
+        entry.value = ct_string_value(rest);
+        if (is_pair && ct_is_lack_entry(&entry)) {
+            ct_builder_add_entry(builder, entry);
+        } else {
+            keep_text(profile, CT_PPROF_COMMENT, profile->comments.items[i]);
+        }
+    }
+}
+
+/* ---- Reading a sample ------------------------------------------------------------------------ */
+
+static uint64_t sample_offset(const pprof_reader *reader)
+{
+    return (uint64_t)(reader->sample - reader->profile.bytes.data);
+}
+
+static ct_raw_arg number_arg(ct_name key, int64_t number)
+{
+    return (ct_raw_arg){key, number < 0 ? CT_I64 : CT_U64, (uint64_t)number};
+}
+
+/* Returns sum + value * factor, or fails the scope. `key` names the values in the message. */
+static int64_t add_product(const pprof_reader *reader, ct_name key, int64_t sum, int64_t value,
+                           int64_t factor)
+{
+    bool fits = factor == 1 || (value <= INT64_MAX / factor && value >= INT64_MIN / factor);
+    value *= fits ? factor : 1;
+    if (fits && (value < 0 ? sum >= INT64_MIN - value : sum <= INT64_MAX - value)) {
+        return sum + value;
+    }
+    ct_pprof_fail(&reader->profile, reader->sample,
+                  "has values of %.100s that add up to more than 64 bits hold",
+                  ct_builder_text(reader->importer->builder, key).data);
+    return 0;
+}
+
+/* If the label is pid, tid or host, and holds a number of 32 bits, puts it in the thread's key. */
+static bool take_as_thread(pprof_reader *reader, ct_string name, const ct_varints *label)
+{
+    uint32_t *id = ct_string_is(name, "pid") ? &reader->thread.pid : NULL;
+    id = ct_string_is(name, "tid") ? &reader->thread.tid : id;
+    id = ct_string_is(name, "host") ? &reader->thread.host : id;
+    uint64_t number = label->of[CT_LABEL_NUMBER];
+    uint64_t text = label->of[CT_LABEL_TEXT];
+    if (!id || (text != 0 && !ct_parse_u64(ct_pprof_text(&reader->profile, text), &number)) ||
+        number > UINT32_MAX) {
+        return false;
+    }
+    *id = (uint32_t)number;
+    return true;
+}
+
+/* Lists a label in the metadata, and returns the key of its arg. */
+static ct_name describe_label(const pprof_reader *reader, ct_string name, ct_string unit)
+{
+    const ct_importer *importer = reader->importer;
+    if (unit.size == 0 && (ct_string_is(name, "request") || ct_string_is(name, "alignment"))) {
+        unit = ct_str("bytes"); /* as pprof assumes */
+    }
+    ct_buffer text = {.heap = importer->heap};
+    if (ct_string_starts_with(name, ct_str(CT_ARG_PREFIX)) ||
+        is_column(reader, ct_shared_name(importer->builder, name))) {
+        name = ct_join_texts(&text, ct_str(CT_PPROF_LABEL_PREFIX), "", name);
+    }
+    ct_builder_add_metadata(importer->builder, CT_PPROF_LABEL, ct_string_value(name));
+    if (unit.size > 0) {
+        ct_importer_set_arg_unit(importer, name, unit);
+    }
+    return ct_shared_name(importer->builder, name);
+}
+
+/* An arg has one unit. Like pprof, this takes the first, and counts the labels that differ. */
+static void note_unit(pprof_reader *reader, ct_name key, ct_string unit)
+{
+    ct_name name = ct_shared_name(reader->importer->builder, unit);
+    size_t first = ct_map_get(&reader->unit_by_label, key, 0);
+    if (first == CT_MAP_ABSENT) {
+        ct_map_set(reader->importer->heap, &reader->unit_by_label, key, 0, name);
+    } else if (first != name) {
+        ct_note_incident(&reader->other_units, 0, sample_offset(reader));
+    }
+}
+
+static void read_label(pprof_reader *reader, ct_string message)
+{
+    ct_pprof *profile = &reader->profile;
+    ct_varints label = ct_pprof_varints(profile, message);
+    ct_string name = ct_pprof_text(profile, label.of[CT_LABEL_KEY]);
+    /* A difference of profiles marks the samples of its base, which are to cancel the others. */
+    if (take_as_thread(reader, name, &label) || ct_string_is(name, "pprof::base") ||
+        !ct_scope_is_ok(reader->importer->scope)) {
         return;
     }
-    ct_string preferred = ct_pprof_string(profile, profile->numbers.of[CT_PROFILE_DEFAULT_TYPE]);
-    size_t chosen = count - 1;
-    for (size_t i = 0; i < count; i++) {
-        names[i] = name_column(profile, i);
-        chosen = ct_string_equal(names[i], preferred) ? i : chosen;
+    int64_t factor = 1;
+    ct_string unit = ct_pprof_text(profile, label.of[CT_LABEL_UNIT]);
+    unit = unit.size > 0 ? ct_unit_from_pprof(unit, &factor) : unit;
+    ct_pprof_string *string = &profile->strings.items[label.of[CT_LABEL_KEY]];
+    if (!string->is_label) {
+        string->is_label = true;
+        string->label_key = describe_label(reader, name, unit);
     }
-    if (profile->status == CT_OK) {
-        profile->status = ct_importer_choose_weight(profile->importer, names, count, &chosen);
+    ct_name key = string->label_key;
+    if (unit.size > 0) {
+        note_unit(reader, key, unit);
     }
-    for (size_t i = 0; i < count && profile->status == CT_OK; i++) {
-        describe_column(profile, i, names[i], i == chosen);
-    }
-    ct_heap_release(profile->importer->heap, names, profile->types.size);
-    profile->importer->may_be_empty = count > 0;
-    keep_facts(profile);
-    ct_pprof_record(profile, chosen);
+    ct_raw_arg arg =
+        label.of[CT_LABEL_TEXT] != 0
+            ? (ct_raw_arg){key, CT_STRING, ct_pprof_name(profile, label.of[CT_LABEL_TEXT])}
+            : number_arg(key,
+                         add_product(reader, key, 0, (int64_t)label.of[CT_LABEL_NUMBER], factor));
+    /* The hashes are added, since the order of labels means nothing. */
+    reader->label_hash += ct_hash_pair((uint64_t)arg.type << 32 | key, arg.bits, reader->seed);
+    (void)CT_APPEND(reader->importer->heap, &reader->labels, arg);
 }
 
-/* The strings come last, so nothing can be recorded until all has been read. */
-ct_status ct_pprof_read(ct_importer *importer)
+static bool read_sample(pprof_reader *reader, ct_string message)
 {
-    ct_buffer bytes;
-    ct_status status = ct_importer_read_all(importer, &bytes);
-    if (status == CT_OK) {
-        ct_pprof profile;
-        ct_pprof_open(&profile, importer, ct_text_in(&bytes));
-        read_columns(&profile);
-        ct_pprof_close(&profile);
-        status = profile.status;
-    }
-    ct_buffer_free(&bytes);
-    return status;
-}
-
-static bool is_message(ct_string bytes)
-{
-    ct_cursor cursor = ct_cursor_in(bytes);
+    reader->sample = message.data;
+    reader->locations.count = 0;
+    reader->values.count = 0;
+    reader->labels.count = 0;
+    reader->label_hash = 0;
+    reader->thread = (ct_thread_key){0};
+    ct_cursor cursor = ct_cursor_in(message);
     for (ct_wire_field field; ct_next_field(&cursor, &field);) {
+        if (field.number == CT_SAMPLE_LABEL) {
+            read_label(reader, field.bytes);
+        } else if (field.number <= CT_SAMPLE_VALUE) {
+            ct_append_numbers(reader->importer->heap, &cursor, &field,
+                              field.number == CT_SAMPLE_VALUE ? &reader->values
+                                                              : &reader->locations);
+        }
     }
-    return !cursor.is_cut;
+    size_t count = reader->values.count;
+    if (cursor.is_cut) {
+        return ct_pprof_fail(&reader->profile, message.data, "has a damaged sample");
+    }
+    return (count == reader->column_count && count > 0) ||
+           ct_pprof_fail(&reader->profile, message.data,
+                         "has a sample of %zu value%s, but %zu column%s", count, ct_plural(count),
+                         reader->column_count, ct_plural(reader->column_count));
 }
+
+/* ---- Recording a sample ---------------------------------------------------------------------- */
+
+/* Each thread numbers its own paths, so a key for the maps must mix in the thread. */
+static uint64_t key_of_path(const pprof_reader *reader, uint32_t path)
+{
+    return ct_hash_pair((uintptr_t)reader->recorder, path, reader->seed);
+}
+
+/* How many of the sample's innermost locations drop_frames removes. As in pprof, matches at the
+ * root of the stack are spared, until a location comes that has none. */
+static size_t count_dropped(pprof_reader *reader)
+{
+    bool is_beneath_kept = false;
+    for (size_t i = reader->locations.count; reader->profile.has_drop && i-- > 0;) {
+        const ct_pprof_item *location =
+            ct_pprof_location(&reader->profile, reader->locations.items[i]);
+        if (location && location->drops_callees && is_beneath_kept) {
+            return i + location->is_dropped;
+        }
+        is_beneath_kept |= location && !location->drops_callees;
+    }
+    return 0;
+}
+
+/* Follows `*frame` and then the frames of a location, except its innermost, which becomes the new
+ * `*frame`. A location may hold any number of frames, so such steps are remembered. */
+static uint32_t descend(pprof_reader *reader, uint32_t path, ct_frame *frame, uint64_t id)
+{
+    const ct_pprof_item *location = ct_pprof_location(&reader->profile, id);
+    if (!location) {
+        return 0;
+    }
+    if (frame->name != CT_NAME_EMPTY) {
+        path = ct_child_path(reader->recorder, path, *frame, 0);
+    }
+    const ct_name *names = &reader->profile.frames.items[location->first_frame];
+    frame->name = names[0];
+    if (location->frame_count == 1) {
+        return path;
+    }
+    uint64_t caller = key_of_path(reader, path);
+    size_t known = ct_map_get(&reader->path_by_call, caller, id);
+    if (known != CT_MAP_ABSENT) {
+        return (uint32_t)known;
+    }
+    for (size_t i = location->frame_count - 1; i > 0; i--) {
+        path = ct_child_path(reader->recorder, path, (ct_frame){.name = names[i]}, 0);
+    }
+    ct_map_set(reader->importer->heap, &reader->path_by_call, caller, id, path);
+    return path;
+}
+
+/* Gives the sums of the leaf for a frame and the sample's labels, or NULL after a failure. The
+ * first set of labels takes the path's own node, and each further set gets a sibling. */
+static int64_t *sums_of_leaf(pprof_reader *reader, uint32_t parent, ct_frame frame)
+{
+    ct_heap *heap = reader->importer->heap;
+    uint64_t own = key_of_path(reader, ct_child_path(reader->recorder, parent, frame, 0));
+    leaf *found =
+        CT_FIND_OR_ADD(heap, &reader->leaves, &reader->leaf_by_labels, own, reader->label_hash);
+    if (!found || !ct_importer_is_ok(reader->importer)) {
+        return NULL;
+    }
+    if (found->recorder) {
+        return &reader->sums.items[(size_t)(found - reader->leaves.items) * reader->column_count];
+    }
+    bool is_taken = ct_map_get(&reader->paths_with_leaf, own, 0) != CT_MAP_ABSENT;
+    uint32_t variant = is_taken ? (uint32_t)reader->leaves.count : 0;
+    *found = (leaf){reader->recorder, ct_child_path(reader->recorder, parent, frame, variant),
+                    sample_offset(reader)};
+    for (size_t i = 0; i < reader->labels.count; i++) {
+        ct_append_path_arg(reader->recorder, found->path, reader->labels.items[i]);
+    }
+    ct_map_set(heap, &reader->paths_with_leaf, own, 0, 0);
+    return CT_EXTEND(heap, &reader->sums, reader->column_count);
+}
+
+static bool record_sample(pprof_reader *reader)
+{
+    reader->recorder = ct_builder_recorder(reader->importer->builder, reader->thread);
+    size_t dropped = count_dropped(reader);
+    uint32_t parent = 0;
+    ct_frame frame = {0};
+    for (size_t i = reader->locations.count; i-- > dropped;) {
+        parent = descend(reader, parent, &frame, reader->locations.items[i]);
+    }
+    if (reader->locations.count == 0) {
+        frame.name = ct_intern(reader->recorder, ct_str(CT_NO_STACK));
+    }
+    int64_t *sums = sums_of_leaf(reader, parent, frame);
+    for (size_t i = 0; sums && i < reader->column_count; i++) {
+        const column *about = &reader->columns[i];
+        sums[i] = add_product(reader, about->key, sums[i], (int64_t)reader->values.items[i],
+                              about->factor);
+    }
+    return sums != NULL;
+}
+
+static bool record_samples(pprof_reader *reader)
+{
+    ct_cursor cursor = ct_cursor_in(reader->profile.bytes);
+    bool is_ok = true;
+    for (ct_wire_field field; is_ok && ct_next_field(&cursor, &field);) {
+        is_ok = field.number != CT_PROFILE_SAMPLE ||
+                (read_sample(reader, field.bytes) && record_sample(reader));
+    }
+    return is_ok && ct_scope_is_ok(reader->importer->scope);
+}
+
+/* In a difference of profiles a stack may have shrunk, and a tree cannot hold a negative weight. */
+static void record_sums(const pprof_reader *reader)
+{
+    const ct_importer *importer = reader->importer;
+    ct_incidents shrunk = {0};
+    ct_sum lost = ct_sum_of(0);
+    for (size_t i = 0; i < reader->sums.count; i++) {
+        const leaf *owner = &reader->leaves.items[i / reader->column_count];
+        size_t position = i % reader->column_count;
+        int64_t sum = reader->sums.items[i];
+        if (position == reader->weight_column && sum >= 0) {
+            ct_add_self_weight(owner->recorder, owner->path, (uint64_t)sum);
+        } else if (position == reader->weight_column) {
+            ct_note_incident(&shrunk, 0, owner->offset);
+            lost = ct_sum_add(lost, ct_sum_of(0 - (uint64_t)sum));
+        } else if (sum != 0) {
+            ct_append_path_arg(owner->recorder, owner->path,
+                               number_arg(reader->columns[position].key, sum));
+        }
+    }
+    if (shrunk.count > 0) {
+        const column *weight = &reader->columns[reader->weight_column];
+        ct_importer_report_damage(
+            importer, CT_ERR_CORRUPT, shrunk.offset,
+            "%.100s is negative in %" PRIu64 " stack%s, the first at byte %" PRIu64
+            "; the %s %.*s that shrank are left out, and `calltree diff` of the two profiles shows "
+            "them",
+            ct_builder_text(importer->builder, weight->key).data, shrunk.count,
+            ct_plural(shrunk.count), shrunk.offset, ct_decimal_text(lost, 0).text,
+            (int)ct_size_min(weight->unit.size, 100), weight->unit.data);
+    }
+    ct_importer_mention(importer, &reader->other_units, "assumed the key's first unit for",
+                        "label in another unit", "labels in other units");
+}
+
+static ct_status read_pprof(ct_importer *importer)
+{
+    pprof_reader reader = {{.importer = importer}, importer, .seed = ct_hash_seed(importer)};
+    if (ct_importer_read_all(importer, &reader.profile.bytes) && ct_pprof_open(&reader.profile) &&
+        read_columns(&reader)) {
+        keep_metadata(&reader.profile);
+        if (record_samples(&reader)) {
+            record_sums(&reader);
+        }
+    }
+    ct_pprof_close(&reader.profile);
+    importer->may_be_empty = reader.column_count > 0;
+    return ct_importer_status(importer);
+}
+
+/* ---- Probing --------------------------------------------------------------------------------- */
 
 static bool fits_profile(const ct_wire_field *field)
 {
     if (field->number < CT_PROFILE_STRING || field->number == CT_PROFILE_PERIOD_TYPE) {
-        return field->type == CT_WIRE_BYTES && is_message(field->bytes);
+        ct_cursor message = ct_cursor_in(field->bytes);
+        for (ct_wire_field inner; ct_next_field(&message, &inner);) {
+        }
+        return field->type == CT_WIRE_BYTES && !message.is_cut;
     }
-    if (field->number == CT_PROFILE_STRING || field->number == CT_PROFILE_COMMENT) {
-        return field->type == CT_WIRE_BYTES || field->number == CT_PROFILE_COMMENT;
-    }
-    return field->type == CT_WIRE_VARINT || field->number > CT_PROFILE_LAST_FIELD;
+    return field->type == (field->number == CT_PROFILE_STRING ? CT_WIRE_BYTES : CT_WIRE_VARINT) ||
+           field->number == CT_PROFILE_COMMENT || field->number > CT_PROFILE_LAST_FIELD;
 }
 
 /* There is no magic number, so the first fields must have the right types. */
-ct_status ct_pprof_probe(ct_importer *importer)
+static ct_status probe_pprof(ct_importer *importer)
 {
     ct_cursor cursor = ct_cursor_in(importer->head);
     size_t messages = 0;
@@ -189,12 +493,10 @@ ct_status ct_pprof_probe(ct_importer *importer)
     return messages >= 2 && !ct_looks_like_text(probed) ? CT_OK : CT_ERR_FORMAT;
 }
 
-/* ---- The row --------------------------------------------------------------------------------- */
-
 const ct_format_row ct_pprof_format = {
     .about = {"pprof", "a pprof profile", ".pb .pprof", true, true, NULL, 0},
-    .probe = ct_pprof_probe,
-    .read = ct_pprof_read,
+    .probe = probe_pprof,
+    .read = read_pprof,
     .write = ct_pprof_write,
     .encoding = CT_ENCODING_GZIP,
 };

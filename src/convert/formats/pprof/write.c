@@ -1,261 +1,226 @@
-/* A profile that came from pprof gets its columns and labels back, node by node. Any other tree is
- * added up by thread and path, into a column of calls and one of self weight. */
-#include "convert/export/exporter.h"
+/* Writes a tree as a pprof profile. A tree that was imported from pprof lists its columns and
+ * labels in its metadata, and gets them back, with a sample for each node. Any other tree is added
+ * up by thread and call path, into a column of calls and a column of self weight.
+ *
+ * A protobuf message is preceded by its size, so it is built in a buffer and then moved into the
+ * message around it. The fields of the profile itself may come in any order. So each sample is
+ * written at once, a function and its location when its name is first seen, and the strings last.
+ * The functions that fill the buffers return nothing: the scope remembers if memory ran out. */
 #include "convert/formats/pprof/pprof.h"
-#include "core/base/error.h"
-#include "core/base/map.h"
-#include "core/base/sum.h"
 #include "core/base/units.h"
 #include "core/base/utf8.h"
-#include "core/base/value.h"
 #include "core/format/keys.h"
 #include "core/format/lacks.h"
-#include "core/format/string_table.h"
 #include "text/number.h"
-#include "text/slices.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
+typedef struct pprof_writer {
+    ct_exporter *exporter;
+    ct_scope scope;
+    ct_metadata metadata;
+    CT_ARRAY(ct_string) columns; /* their names, if the tree came from pprof */
+    ct_string weight;            /* the name of the column that weighs */
+    bool names_default;          /* the profile says which column that is */
+    ct_string unit;
+    int exponent; /* a stored weight times 10^exponent is in that unit */
+    uint64_t clamped;
+
+    ct_string_table strings;
+    ct_map functions;      /* a set of the strings that have a function and a location */
+    ct_wire_numbers stack; /* the current locations, the root first */
+    ct_buffer values;      /* of the current sample, packed */
+    ct_buffer inner;       /* a message within `message` */
+    ct_buffer message;     /* a message of the profile */
+} pprof_writer;
+
 /* ---- Messages -------------------------------------------------------------------------------- */
 
-/* Writing a profile's messages. The first failure sticks, and ct_pprof_end() reports it. */
-
-typedef struct ct_pprof_encoder {
-    ct_exporter *exporter;
-    bool has_memory;
-    uint64_t clamped;
-    ct_string_table strings;
-    ct_map functions; /* the names that have a function and a location */
-    ct_buffer stack;  /* of uint64_t: locations, the root first */
-    ct_buffer values; /* packed */
-    ct_buffer labels; /* encoded */
-    ct_buffer inner;
-    ct_buffer message;
-} ct_pprof_encoder;
-
-static void check(ct_pprof_encoder *encoder, bool has_memory)
+static void put_number(ct_buffer *message, unsigned field, uint64_t value)
 {
-    encoder->has_memory = encoder->has_memory && has_memory;
-}
-
-static uint64_t index_of(ct_pprof_encoder *encoder, ct_string text)
-{
-    const ct_interned *string = NULL;
-    check(encoder, ct_string_table_intern(&encoder->strings, text, &string, NULL) == CT_OK);
-    return string ? string->id : 0;
-}
-
-static void put_number(ct_pprof_encoder *encoder, ct_buffer *message, unsigned number,
-                       uint64_t value)
-{
-    check(encoder, ct_buffer_append_varint(message, number << CT_WIRE_TYPE_BITS | CT_WIRE_VARINT));
-    check(encoder, ct_buffer_append_varint(message, value));
+    ct_buffer_append_varint(message, field << CT_WIRE_TYPE_BITS | CT_WIRE_VARINT);
+    ct_buffer_append_varint(message, value);
 }
 
 /* Moves the content of `inner` into a field of `message`. */
-static void put_message(ct_pprof_encoder *encoder, ct_buffer *message, unsigned field,
-                        ct_buffer *inner)
+static void put_message(ct_buffer *message, unsigned field, ct_buffer *inner)
 {
-    check(encoder, ct_buffer_append_varint(message, field << CT_WIRE_TYPE_BITS | CT_WIRE_BYTES));
-    check(encoder, ct_buffer_append_varint(message, inner->size));
-    check(encoder, ct_buffer_append(message, inner->data, inner->size));
+    ct_buffer_append_varint(message, field << CT_WIRE_TYPE_BITS | CT_WIRE_BYTES);
+    ct_buffer_append_varint(message, inner->size);
+    ct_buffer_append(message, inner->data, inner->size);
     inner->size = 0;
 }
 
-static void send_varint(const ct_pprof_encoder *encoder, uint64_t value)
+/* Writes a field of the profile: a number, or the size of a message. */
+static void write_field(const pprof_writer *writer, unsigned field, ct_wire_type type,
+                        uint64_t value)
 {
-    uint8_t bytes[CT_VARINT_MOST_SIZE];
-    ct_write(encoder->exporter->out, bytes, (size_t)(ct_put_varint(bytes, value) - bytes));
+    uint8_t bytes[2 * CT_VARINT_MOST_SIZE];
+    uint8_t *end = ct_put_varint(ct_put_varint(bytes, field << CT_WIRE_TYPE_BITS | type), value);
+    ct_write(writer->exporter->out, bytes, (size_t)(end - bytes));
 }
 
-static void send_message(ct_pprof_encoder *encoder, unsigned field)
+/* Moves the content of `message` into a field of the profile. */
+static void write_message(pprof_writer *writer, unsigned field)
 {
-    send_varint(encoder, field << CT_WIRE_TYPE_BITS | CT_WIRE_BYTES);
-    send_varint(encoder, encoder->message.size);
-    ct_write(encoder->exporter->out, encoder->message.data, encoder->message.size);
-    encoder->message.size = 0;
+    write_field(writer, field, CT_WIRE_BYTES, writer->message.size);
+    ct_write(writer->exporter->out, writer->message.data, writer->message.size);
+    writer->message.size = 0;
 }
 
-static void ct_pprof_begin(ct_pprof_encoder *encoder, ct_exporter *exporter)
+static uint64_t index_of(pprof_writer *writer, ct_string text)
 {
-    ct_heap *heap = exporter->heap;
-    *encoder = (ct_pprof_encoder){
-        .exporter = exporter,
-        .has_memory = true,
-        .functions.heap = heap,
-        .stack.heap = heap,
-        .values.heap = heap,
-        .labels.heap = heap,
-        .inner.heap = heap,
-        .message.heap = heap,
-    };
-    ct_string_table_init(&encoder->strings, heap);
-    (void)index_of(encoder, ct_str(""));
+    const ct_interned *string = NULL;
+    ct_scope_check(&writer->scope, ct_string_table_intern(&writer->strings, text, &string,
+                                                          ct_scope_error(&writer->scope)));
+    return string ? string->id : 0;
 }
 
-/* Each writes a field of the profile. `unit` is ours, not pprof's. */
-static void ct_pprof_put_number(ct_pprof_encoder *encoder, unsigned field, uint64_t value)
+/* `unit` is calltree's, not pprof's. */
+static void write_type(pprof_writer *writer, unsigned field, ct_string name, ct_string unit)
 {
-    send_varint(encoder, field << CT_WIRE_TYPE_BITS | CT_WIRE_VARINT);
-    send_varint(encoder, value);
+    put_number(&writer->message, CT_VALUE_TYPE_NAME, index_of(writer, name));
+    put_number(&writer->message, CT_VALUE_TYPE_UNIT, index_of(writer, ct_unit_to_pprof(unit)));
+    write_message(writer, field);
 }
 
-static void ct_pprof_put_text(ct_pprof_encoder *encoder, unsigned field, ct_string text)
+/* Strict protobuf libraries refuse a string that is not UTF-8, so other bytes become U+FFFD. */
+static void write_strings(pprof_writer *writer)
 {
-    ct_pprof_put_number(encoder, field, index_of(encoder, text));
+    for (uint32_t i = 0; i < ct_string_table_count(&writer->strings); i++) {
+        for (ct_string text = ct_string_table_get(&writer->strings, i); text.size > 0;) {
+            ct_string character = text;
+            bool is_valid = ct_utf8_next(&text) != CT_NOT_UTF8;
+            character.size -= text.size;
+            character = is_valid ? character : ct_str("\xef\xbf\xbd");
+            ct_buffer_append(&writer->message, character.data, character.size);
+        }
+        write_message(writer, CT_PROFILE_STRING);
+    }
 }
 
-static void ct_pprof_put_type(ct_pprof_encoder *encoder, unsigned field, ct_string name,
-                              ct_string unit)
-{
-    ct_buffer *message = &encoder->message;
-    put_number(encoder, message, CT_VALUE_TYPE_NAME, index_of(encoder, name));
-    put_number(encoder, message, CT_VALUE_TYPE_UNIT, index_of(encoder, ct_unit_to_pprof(unit)));
-    send_message(encoder, field);
-}
+/* ---- Samples --------------------------------------------------------------------------------- */
 
-/* The function has no system name: if that equalled its name, pprof would shorten it. */
-static void define_function(ct_pprof_encoder *encoder, uint64_t id, uint64_t name)
+/* Makes `name` the innermost frame of the current stack, at `depth`. A name has one function and
+ * one location, whose ids come from the index of its string. The function has no system name: if
+ * that equalled its name, pprof would shorten it. */
+static void enter_frame(pprof_writer *writer, size_t depth, ct_string name)
 {
-    ct_buffer *message = &encoder->message;
-    put_number(encoder, message, CT_PPROF_ID, id);
-    put_number(encoder, message, CT_FUNCTION_NAME, name);
-    send_message(encoder, CT_PROFILE_FUNCTION);
-
-    put_number(encoder, message, CT_PPROF_ID, id);
-    put_number(encoder, &encoder->inner, CT_LINE_FUNCTION, id);
-    put_message(encoder, message, CT_LOCATION_LINE, &encoder->inner);
-    send_message(encoder, CT_PROFILE_LOCATION);
-}
-
-/* Cuts the current stack back to the callers of `depth`, and calls `name`. */
-static void ct_pprof_put_frame(ct_pprof_encoder *encoder, size_t depth, ct_string name)
-{
-    uint64_t index = index_of(encoder, name);
+    uint64_t index = index_of(writer, name);
     uint64_t id = index + 1;
-    if (ct_map_get(&encoder->functions, index, 0) == CT_MAP_ABSENT) {
-        check(encoder, ct_map_put(&encoder->functions, index, 0, 0));
-        define_function(encoder, id, index);
+    if (ct_map_get(&writer->functions, index, 0) == CT_MAP_ABSENT) {
+        ct_map_set(&writer->scope.heap, &writer->functions, index, 0, 0);
+        put_number(&writer->message, CT_PPROF_ID, id);
+        put_number(&writer->message, CT_FUNCTION_NAME, index);
+        write_message(writer, CT_PROFILE_FUNCTION);
+
+        put_number(&writer->message, CT_PPROF_ID, id);
+        put_number(&writer->inner, CT_LINE_FUNCTION, id);
+        put_message(&writer->message, CT_LOCATION_LINE, &writer->inner);
+        write_message(writer, CT_PROFILE_LOCATION);
     }
-    encoder->stack.size = ct_size_min(encoder->stack.size, (depth - 1) * sizeof id);
-    check(encoder, ct_buffer_append(&encoder->stack, &id, sizeof id));
+    writer->stack.count = ct_size_min(writer->stack.count, depth - 1);
+    (void)CT_APPEND(&writer->scope.heap, &writer->stack, id);
 }
 
-/* These gather the current sample, which the last one writes. A value that passes 63 bits is
- * clamped, with a warning. */
-static void ct_pprof_put_value(ct_pprof_encoder *encoder, ct_sum magnitude, bool is_negative)
+static void add_value(pprof_writer *writer, ct_sum value)
 {
-    bool fits = magnitude.high == 0 && magnitude.low <= INT64_MAX;
-    uint64_t value = fits ? magnitude.low : INT64_MAX;
-    encoder->clamped += !fits;
-    check(encoder, ct_buffer_append_varint(&encoder->values, is_negative ? 0 - value : value));
+    bool fits = value.high == 0 && value.low <= INT64_MAX;
+    writer->clamped += !fits;
+    ct_buffer_append_varint(&writer->values, fits ? value.low : INT64_MAX);
 }
 
-static void ct_pprof_put_label(ct_pprof_encoder *encoder, ct_arg label, ct_string unit)
+static void add_weight(pprof_writer *writer, ct_sum weight)
 {
-    ct_buffer *inner = &encoder->inner;
-    put_number(encoder, inner, CT_LABEL_KEY, index_of(encoder, label.key));
-    if (label.value.type == CT_STRING) {
-        put_number(encoder, inner, CT_LABEL_TEXT, index_of(encoder, label.value.as.string));
+    weight = ct_sum_round(weight, writer->exponent < 0 ? (unsigned)-writer->exponent : 0);
+    for (int i = 0; i < writer->exponent && weight.high == 0; i++) {
+        weight = ct_sum_product(weight.low, 10);
+    }
+    add_value(writer, weight);
+}
+
+/* Begins a sample with the current stack and the values that were added. Labels may follow. */
+static void begin_sample(pprof_writer *writer)
+{
+    for (size_t i = writer->stack.count; i-- > 0;) {
+        ct_buffer_append_varint(&writer->inner, writer->stack.items[i]);
+    }
+    put_message(&writer->message, CT_SAMPLE_LOCATION, &writer->inner);
+    put_message(&writer->message, CT_SAMPLE_VALUE, &writer->values);
+}
+
+static void add_label(pprof_writer *writer, ct_string key, ct_value value, ct_string unit)
+{
+    put_number(&writer->inner, CT_LABEL_KEY, index_of(writer, key));
+    if (value.type == CT_STRING) {
+        put_number(&writer->inner, CT_LABEL_TEXT, index_of(writer, value.as.string));
     } else {
-        put_number(encoder, inner, CT_LABEL_NUMBER, label.value.as.u64);
-        put_number(encoder, inner, CT_LABEL_UNIT, index_of(encoder, ct_unit_to_pprof(unit)));
+        put_number(&writer->inner, CT_LABEL_NUMBER, value.as.u64);
+        put_number(&writer->inner, CT_LABEL_UNIT, index_of(writer, ct_unit_to_pprof(unit)));
     }
-    put_message(encoder, &encoder->labels, CT_SAMPLE_LABEL, inner);
+    put_message(&writer->message, CT_SAMPLE_LABEL, &writer->inner);
 }
 
 /* As text, since pprof loses a numeric label of 0. */
-static void label_with_number(ct_pprof_encoder *encoder, const char *key, uint32_t number)
+static void add_id_label(pprof_writer *writer, const char *key, uint32_t id)
 {
-    ct_number_text digits = ct_decimal_text(ct_sum_of(number), 0);
-    ct_pprof_put_label(encoder, (ct_arg){ct_str(key), ct_string_value(ct_str(digits.text))},
-                       ct_str(""));
+    ct_number_text digits = ct_decimal_text(ct_sum_of(id), 0);
+    add_label(writer, ct_str(key), ct_string_value(ct_str(digits.text)), ct_str(""));
 }
 
-static void ct_pprof_put_sample(ct_pprof_encoder *encoder, ct_thread_key thread)
+static void end_sample(pprof_writer *writer, ct_thread_key thread)
 {
     if (thread.pid != 0 || thread.tid != 0) {
-        label_with_number(encoder, "pid", thread.pid);
-        label_with_number(encoder, "tid", thread.tid);
+        add_id_label(writer, "pid", thread.pid);
+        add_id_label(writer, "tid", thread.tid);
     }
     if (thread.host != 0) {
-        label_with_number(encoder, "host", thread.host);
+        add_id_label(writer, "host", thread.host);
     }
-    const uint64_t *stack = ct_buffer_items(&encoder->stack);
-    for (size_t i = encoder->stack.size / sizeof *stack; i-- > 0;) {
-        check(encoder, ct_buffer_append_varint(&encoder->inner, stack[i]));
-    }
-    ct_buffer *message = &encoder->message;
-    put_message(encoder, message, CT_SAMPLE_LOCATION, &encoder->inner);
-    put_message(encoder, message, CT_SAMPLE_VALUE, &encoder->values);
-    check(encoder, ct_buffer_append(message, encoder->labels.data, encoder->labels.size));
-    encoder->labels.size = 0;
-    send_message(encoder, CT_PROFILE_SAMPLE);
+    write_message(writer, CT_PROFILE_SAMPLE);
 }
 
-/* Strict protobuf libraries refuse a string that is not UTF-8. */
-static void send_string(ct_pprof_encoder *encoder, ct_string text)
+/* ---- Any tree: a sample for each call path --------------------------------------------------- */
+
+static bool write_paths(pprof_writer *writer)
 {
-    static const char replacement[] = "\xef\xbf\xbd";
-    while (text.size > 0) {
-        const char *character = text.data;
-        bool is_valid = ct_utf8_next(&text) != CT_NOT_UTF8;
-        check(encoder,
-              ct_buffer_append(&encoder->message, is_valid ? character : replacement,
-                               is_valid ? (size_t)(text.data - character) : strlen(replacement)));
+    ct_exporter *exporter = writer->exporter;
+    ct_aggregator paths;
+    ct_status status = ct_aggregator_paths(exporter, CT_BY_THREAD, true, &paths);
+    bool has_calls = !exporter->measure.is_profile || !ct_sum_is_zero(paths.notes.calls);
+    if (has_calls) {
+        write_type(writer, CT_PROFILE_SAMPLE_TYPE, ct_str(CT_PPROF_CALLS), ct_str("count"));
     }
-    send_message(encoder, CT_PROFILE_STRING);
+    write_type(writer, CT_PROFILE_SAMPLE_TYPE, writer->weight, writer->unit);
+    for (size_t i = 0; status == CT_OK && i < paths.group_count; i++) {
+        uint32_t index = paths.groups[i].row;
+        while (status == CT_OK && (index = ct_aggregator_next(&paths, index)) != CT_NO_ROW) {
+            const ct_aggregator_row *path = ct_aggregator_at(&paths, index);
+            enter_frame(writer, path->depth, ct_aggregator_name(&paths, index));
+            if (path->calls != 0 || !ct_sum_is_zero(path->self)) {
+                if (has_calls) {
+                    add_value(writer, ct_sum_of(path->calls));
+                }
+                add_weight(writer, path->self);
+                begin_sample(writer);
+                end_sample(writer, ct_thread_key_of(paths.groups[i].members[0].thread));
+            }
+            status = ct_path_written(exporter);
+        }
+    }
+    ct_aggregator_free(&paths);
+    return ct_export_step(&writer->scope, exporter, status);
 }
 
-/* Writes the strings, unless `status`, that of the work so far, is a failure. */
-static ct_status ct_pprof_end(ct_pprof_encoder *encoder, ct_status status)
-{
-    const ct_exporter *exporter = encoder->exporter;
-    for (uint32_t i = 0; i < ct_string_table_count(&encoder->strings) && status == CT_OK; i++) {
-        send_string(encoder, ct_string_table_get(&encoder->strings, i));
-    }
-    if (status == CT_OK && !encoder->has_memory) {
-        status = ct_heap_fail(exporter->heap, exporter->error);
-    }
-    if (status == CT_OK && encoder->clamped > 0) {
-        ct_warn(&exporter->options->warnings, CT_ERR_LIMIT, 0,
-                "wrote pprof's largest number for %" PRIu64 " value%s of more than 63 bits",
-                encoder->clamped, ct_plural(encoder->clamped));
-    }
-    ct_string_table_free(&encoder->strings);
-    ct_map_free(&encoder->functions);
-    ct_buffer_free(&encoder->stack);
-    ct_buffer_free(&encoder->values);
-    ct_buffer_free(&encoder->labels);
-    ct_buffer_free(&encoder->inner);
-    ct_buffer_free(&encoder->message);
-    return status;
-}
-
-/* ---- The writer ------------------------------------------------------------------------------ */
-
-typedef struct pprof_writer {
-    ct_pprof_encoder encoder;
-    ct_metadata metadata;
-    ct_string weight; /* the name of the column that weighs */
-    bool names_default;
-    ct_string unit;
-    int exponent; /* turns a stored number into that unit */
-} pprof_writer;
-
-static ct_string text_entry(const pprof_writer *writer, const char *key, const char *fallback)
-{
-    ct_string text = ct_str(fallback);
-    ct_find_text_entry(writer->metadata, key, &text);
-    return text;
-}
+/* ---- A tree that came from pprof: a sample for each node ------------------------------------- */
 
 static bool is_entry(const ct_arg *entry, const char *key)
 {
     return entry->value.type == CT_STRING && ct_string_is(entry->key, key);
 }
 
+/* Whether the metadata has an entry with that key and text. */
 static bool has_entry(const pprof_writer *writer, const char *key, ct_string text)
 {
     for (size_t i = 0; i < writer->metadata.count; i++) {
@@ -267,102 +232,41 @@ static bool has_entry(const pprof_writer *writer, const char *key, ct_string tex
     return false;
 }
 
-static ct_string unit_of_arg(const pprof_writer *writer, ct_string key, const char *fallback)
+static ct_string unit_of_arg(const pprof_writer *writer, ct_string key, const char *otherwise)
 {
-    ct_string unit = ct_unit_of_arg(writer->encoder.exporter->tree, key.data);
-    return unit.data == key.data ? ct_str(fallback) : unit;
+    ct_string unit = ct_unit_of_arg(writer->exporter->tree, key.data);
+    return unit.data == key.data ? ct_str(otherwise) : unit;
 }
 
-static void encode_weight(pprof_writer *writer, ct_sum weight)
+/* Adds a node's value in a column that does not weigh, and returns whether it is other than 0. */
+static bool add_column(pprof_writer *writer, const ct_node *node, ct_string column)
 {
-    weight = ct_sum_round(weight, writer->exponent < 0 ? (unsigned)-writer->exponent : 0);
-    for (int i = 0; i < writer->exponent && weight.high == 0; i++) {
-        weight = ct_sum_product(weight.low, 10);
-    }
-    ct_pprof_put_value(&writer->encoder, weight, false);
-}
-
-/* ---- By path --------------------------------------------------------------------------------- */
-
-static ct_status write_group(pprof_writer *writer, const ct_aggregator *aggregator,
-                             const ct_group *group, bool has_calls)
-{
-    ct_pprof_encoder *encoder = &writer->encoder;
-    ct_status status = CT_OK;
-    for (uint32_t index = ct_aggregator_next(aggregator, group->row);
-         index != CT_NO_ROW && status == CT_OK; index = ct_aggregator_next(aggregator, index)) {
-        const ct_aggregator_row *row = ct_aggregator_at(aggregator, index);
-        ct_pprof_put_frame(encoder, row->depth, ct_aggregator_name(aggregator, index));
-        if (row->calls != 0 || !ct_sum_is_zero(row->self)) {
-            if (has_calls) {
-                ct_pprof_put_value(encoder, ct_sum_of(row->calls), false);
-            }
-            encode_weight(writer, row->self);
-            ct_pprof_put_sample(encoder, ct_thread_key_of(group->members[0].thread));
-        }
-        status = ct_path_written(encoder->exporter);
-    }
-    return status;
-}
-
-static ct_status write_paths(pprof_writer *writer)
-{
-    ct_pprof_encoder *encoder = &writer->encoder;
-    ct_exporter *exporter = encoder->exporter;
-    ct_aggregator aggregator;
-    ct_status status = ct_aggregator_paths(exporter, CT_BY_THREAD, true, &aggregator);
-    bool has_calls = !exporter->measure.is_profile || !ct_sum_is_zero(aggregator.notes.calls);
-    if (has_calls) {
-        ct_pprof_put_type(encoder, CT_PROFILE_SAMPLE_TYPE, ct_str(CT_PPROF_CALLS), ct_str("count"));
-    }
-    ct_pprof_put_type(encoder, CT_PROFILE_SAMPLE_TYPE, writer->weight, writer->unit);
-    for (size_t i = 0; i < aggregator.group_count && status == CT_OK; i++) {
-        status = write_group(writer, &aggregator, &aggregator.groups[i], has_calls);
-    }
-    ct_aggregator_free(&aggregator);
-    return status;
-}
-
-/* ---- By node --------------------------------------------------------------------------------- */
-
-/* Returns whether it is other than 0. */
-static bool encode_column(pprof_writer *writer, const ct_node *node, uint64_t self,
-                          ct_string column)
-{
-    if (ct_string_equal(column, writer->weight)) {
-        encode_weight(writer, ct_sum_of(self));
-        return self != 0;
-    }
     ct_value value = ct_u64_value(0);
     if (!(node->flags & CT_ENCLOSING)) {
         ct_node_find_arg(node, ct_string_is(column, CT_PPROF_CALLS) ? ct_str(CT_ARG_COUNT) : column,
                          &value);
     }
     uint64_t bits = value.type == CT_U64 || value.type == CT_I64 ? value.as.u64 : 0;
-    bool is_negative = value.type == CT_I64 && value.as.i64 < 0;
-    ct_pprof_put_value(&writer->encoder, ct_sum_of(is_negative ? 0 - bits : bits), is_negative);
+    if (value.type == CT_I64) {
+        ct_buffer_append_varint(&writer->values, bits);
+    } else {
+        add_value(writer, ct_sum_of(bits));
+    }
     return bits != 0;
 }
 
-/* Undoes what the reader did to a key that was taken. */
-static ct_string label_of(const pprof_writer *writer, ct_string key)
-{
-    ct_string rest = key;
-    if (!ct_take_prefix(&rest, CT_PPROF_LABEL_PREFIX)) {
-        return key;
-    }
-    bool was_taken = ct_string_starts_with(rest, ct_str(CT_ARG_PREFIX)) ||
-                     has_entry(writer, CT_PPROF_COLUMN, rest);
-    return was_taken ? rest : key;
-}
-
-static void encode_labels(pprof_writer *writer, const ct_node *node)
+/* The reader put a prefix before a label's key if the key was taken, and this removes it. */
+static void add_arg_labels(pprof_writer *writer, const ct_node *node)
 {
     ct_arg arg;
     for (ct_arg_iterator args = ct_node_args(node); ct_next_arg(&args, &arg);) {
         if (arg.value.type <= CT_I64 && has_entry(writer, CT_PPROF_LABEL, arg.key)) {
-            ct_pprof_put_label(&writer->encoder, (ct_arg){label_of(writer, arg.key), arg.value},
-                               unit_of_arg(writer, arg.key, ""));
+            ct_string bare = arg.key;
+            bool was_taken = ct_take_prefix(&bare, CT_PPROF_LABEL_PREFIX) &&
+                             (ct_string_starts_with(bare, ct_str(CT_ARG_PREFIX)) ||
+                              has_entry(writer, CT_PPROF_COLUMN, bare));
+            add_label(writer, was_taken ? bare : arg.key, arg.value,
+                      unit_of_arg(writer, arg.key, ""));
         }
     }
 }
@@ -370,119 +274,109 @@ static void encode_labels(pprof_writer *writer, const ct_node *node)
 static bool write_node(void *context, const ct_thread *thread, const ct_call *call)
 {
     pprof_writer *writer = context;
-    ct_pprof_encoder *encoder = &writer->encoder;
     const ct_node node = ct_node_of_call(thread, call);
-    ct_pprof_put_frame(encoder, call->depth, node.name);
-    bool has_values = false;
-    encoder->values.size = 0;
+    enter_frame(writer, call->depth, node.name);
+    bool has_values = call->self != 0;
+    writer->values.size = 0;
+    for (size_t i = 0; i < writer->columns.count; i++) {
+        if (ct_string_equal(writer->columns.items[i], writer->weight)) {
+            add_weight(writer, ct_sum_of(call->self));
+        } else {
+            has_values |= add_column(writer, &node, writer->columns.items[i]);
+        }
+    }
+    if (has_values) {
+        begin_sample(writer);
+        if (!writer->exporter->options->omit_args) {
+            add_arg_labels(writer, &node);
+        }
+        end_sample(writer, thread->key);
+    }
+    return ct_scope_is_ok(&writer->scope);
+}
+
+/* The reader named a second column of the type "cpu" as "cpu.N", and this gives it its type back.
+ * But a profile names its default column by type, or else means the last. So such a column that
+ * weighs must be the last, or keep its own name. */
+static void write_column_type(pprof_writer *writer, size_t position)
+{
+    ct_string column = writer->columns.items[position];
+    bool weighs = ct_string_equal(column, writer->weight);
+    char ending[32];
+    size_t size = (size_t)snprintf(ending, sizeof ending, ".%zu", position);
+    ct_string type = {column.data, column.size - size};
+    bool is_second = ct_string_ends_with(column, ct_str(ending)) &&
+                     has_entry(writer, CT_PPROF_COLUMN, type) &&
+                     (!weighs || position + 1 == writer->columns.count);
+    writer->names_default &= !(weighs && is_second);
+    write_type(writer, CT_PROFILE_SAMPLE_TYPE, is_second ? type : column,
+               weighs ? writer->unit : unit_of_arg(writer, column, "count"));
+}
+
+static bool write_nodes(pprof_writer *writer)
+{
+    ct_exporter *exporter = writer->exporter;
     for (size_t i = 0; i < writer->metadata.count; i++) {
         const ct_arg *entry = &writer->metadata.entries[i];
         if (is_entry(entry, CT_PPROF_COLUMN)) {
-            has_values |= encode_column(writer, &node, call->self, entry->value.as.string);
+            (void)CT_APPEND(&writer->scope.heap, &writer->columns, entry->value.as.string);
         }
     }
-    if (has_values && !encoder->exporter->options->omit_args) {
-        encode_labels(writer, &node);
+    for (size_t i = 0; i < writer->columns.count; i++) {
+        write_column_type(writer, i);
     }
-    if (has_values) {
-        ct_pprof_put_sample(encoder, thread->key);
-    }
-    return true;
-}
-
-/* Undoes what the reader did to a second column of one type. */
-static ct_string type_of(const pprof_writer *writer, ct_string column, size_t position)
-{
-    char ending[32];
-    size_t size = (size_t)snprintf(ending, sizeof ending, ".%zu", position);
-    if (!ct_string_ends_with(column, ct_str(ending))) {
-        return column;
-    }
-    ct_string type = {column.data, column.size - size};
-    return has_entry(writer, CT_PPROF_COLUMN, type) ? type : column;
-}
-
-/* A second column of one type can be the default only as the last, or under a name of its own. */
-static void write_types(pprof_writer *writer)
-{
-    const ct_arg *entries = writer->metadata.entries;
-    size_t count = 0;
-    for (size_t i = 0; i < writer->metadata.count; i++) {
-        count += is_entry(&entries[i], CT_PPROF_COLUMN);
-    }
-    for (size_t i = 0, position = 0; position < count; i++) {
-        if (!is_entry(&entries[i], CT_PPROF_COLUMN)) {
-            continue;
-        }
-        ct_string column = entries[i].value.as.string;
-        ct_string type = type_of(writer, column, position++);
-        bool weighs = ct_string_equal(column, writer->weight);
-        if (weighs) {
-            type = position == count ? type : column;
-            writer->names_default = type.size == column.size;
-        }
-        ct_pprof_put_type(&writer->encoder, CT_PROFILE_SAMPLE_TYPE, type,
-                          weighs ? writer->unit : unit_of_arg(writer, column, "count"));
-    }
-}
-
-static ct_status write_nodes(pprof_writer *writer)
-{
-    ct_exporter *exporter = writer->encoder.exporter;
-    write_types(writer);
-    ct_status status = ct_exporter_survey(exporter);
-    return status == CT_OK
-               ? ct_exporter_walk_all(exporter, &(ct_call_visitor){NULL, write_node, NULL, writer})
-               : status;
+    ct_call_visitor visitor = {.enter = write_node, .context = writer};
+    return ct_export_step(&writer->scope, exporter, ct_exporter_survey(exporter)) &&
+           ct_export_step(&writer->scope, exporter, ct_exporter_walk_all(exporter, &visitor));
 }
 
 /* ---- The profile ----------------------------------------------------------------------------- */
 
-static void write_fact(pprof_writer *writer, const char *key, unsigned field)
+static void write_metadata(pprof_writer *writer)
 {
-    const ct_value *value = ct_metadata_find(writer->metadata, key);
-    if (value && value->type == CT_I64) {
-        ct_pprof_put_number(&writer->encoder, field, value->as.u64);
+    for (unsigned field = 0; field <= CT_PROFILE_LAST_FIELD; field++) {
+        const char *key = ct_pprof_number_keys[field];
+        const ct_value *value = key ? ct_metadata_find(writer->metadata, key) : NULL;
+        if (value && value->type == CT_I64) {
+            write_field(writer, field, CT_WIRE_VARINT, value->as.u64);
+        }
     }
-}
-
-static void write_facts(pprof_writer *writer)
-{
-    ct_pprof_encoder *encoder = &writer->encoder;
-    write_fact(writer, CT_PPROF_TIME, CT_PROFILE_TIME);
-    write_fact(writer, CT_PPROF_DURATION, CT_PROFILE_DURATION);
-    write_fact(writer, CT_PPROF_PERIOD, CT_PROFILE_PERIOD);
-    if (ct_metadata_find(writer->metadata, CT_PPROF_PERIOD_TYPE)) {
-        ct_pprof_put_type(encoder, CT_PROFILE_PERIOD_TYPE,
-                          text_entry(writer, CT_PPROF_PERIOD_TYPE, ""),
-                          text_entry(writer, CT_PPROF_PERIOD_UNIT, ""));
+    ct_string period_type;
+    ct_string period_unit = ct_str("");
+    if (ct_find_text_entry(writer->metadata, CT_PPROF_PERIOD_TYPE, &period_type)) {
+        ct_find_text_entry(writer->metadata, CT_PPROF_PERIOD_UNIT, &period_unit);
+        write_type(writer, CT_PROFILE_PERIOD_TYPE, period_type, period_unit);
     }
     for (size_t i = 0; i < writer->metadata.count; i++) {
         const ct_arg *entry = &writer->metadata.entries[i];
-        if (is_entry(entry, CT_PPROF_COMMENT)) {
-            ct_pprof_put_text(encoder, CT_PROFILE_COMMENT, entry->value.as.string);
-        } else if (ct_is_lack_entry(entry)) {
-            char comment[sizeof(ct_lack)];
-            snprintf(comment, sizeof comment, "%s: %s", entry->key.data,
-                     entry->value.as.string.data);
-            ct_pprof_put_text(encoder, CT_PROFILE_COMMENT, ct_str(comment));
+        ct_string comment = entry->value.as.string;
+        char lack[sizeof(ct_lack)];
+        if (ct_is_lack_entry(entry)) {
+            snprintf(lack, sizeof lack, "%s: %s", entry->key.data, comment.data);
+            comment = ct_str(lack);
+        }
+        if (ct_is_lack_entry(entry) || is_entry(entry, CT_PPROF_COMMENT)) {
+            write_field(writer, CT_PROFILE_COMMENT, CT_WIRE_VARINT, index_of(writer, comment));
         }
     }
     if (writer->names_default) {
-        ct_pprof_put_text(encoder, CT_PROFILE_DEFAULT_TYPE, writer->weight);
+        write_field(writer, CT_PROFILE_DEFAULT_TYPE, CT_WIRE_VARINT,
+                    index_of(writer, writer->weight));
     }
 }
 
-static void choose_unit(pprof_writer *writer, const ct_exporter *exporter)
+/* Times become nanoseconds, and any other unit stays. */
+static void choose_unit(pprof_writer *writer)
 {
-    const ct_measure *measure = &exporter->measure;
+    const ct_measure *measure = &writer->exporter->measure;
     int exponent = 0;
     bool is_time = ct_unit_exponent(measure->unit, &exponent);
-    writer->weight = text_entry(writer, CT_KEY_WEIGHT, is_time ? "wall" : measure->unit.data);
+    writer->weight = is_time ? ct_str("wall") : measure->unit;
+    ct_find_text_entry(writer->metadata, CT_KEY_WEIGHT, &writer->weight);
     writer->unit = is_time ? ct_str("ns") : measure->unit;
     writer->exponent = (is_time ? exponent + 9 : 0) - (int)measure->scale;
     if (writer->exponent < 0) {
-        ct_warn(&exporter->options->warnings, CT_ERR_LIMIT, 0,
+        ct_warn(&writer->exporter->options->warnings, CT_ERR_LIMIT, 0,
                 "pprof holds no fractions, so the weights were rounded to whole %.100s",
                 writer->unit.data);
     }
@@ -490,11 +384,27 @@ static void choose_unit(pprof_writer *writer, const ct_exporter *exporter)
 
 ct_status ct_pprof_write(ct_exporter *exporter)
 {
-    pprof_writer writer = {.metadata = ct_tree_metadata(exporter->tree), .names_default = true};
-    ct_pprof_begin(&writer.encoder, exporter);
-    choose_unit(&writer, exporter);
+    pprof_writer writer = {
+        .exporter = exporter,
+        .metadata = ct_tree_metadata(exporter->tree),
+        .names_default = true,
+        .values.heap = &writer.scope.heap,
+        .inner.heap = &writer.scope.heap,
+        .message.heap = &writer.scope.heap,
+    };
+    ct_scope_open(&writer.scope, exporter->heap);
+    ct_string_table_init(&writer.strings, &writer.scope.heap);
+    index_of(&writer, ct_str("")); /* must be string 0 */
+    choose_unit(&writer);
     bool has_columns = has_entry(&writer, CT_PPROF_COLUMN, writer.weight);
-    ct_status status = has_columns ? write_nodes(&writer) : write_paths(&writer);
-    write_facts(&writer);
-    return ct_pprof_end(&writer.encoder, status);
+    if (has_columns ? write_nodes(&writer) : write_paths(&writer)) {
+        write_metadata(&writer);
+        write_strings(&writer);
+    }
+    if (writer.clamped > 0 && ct_scope_is_ok(&writer.scope)) {
+        ct_warn(&exporter->options->warnings, CT_ERR_LIMIT, 0,
+                "wrote pprof's largest number for %" PRIu64 " value%s of more than 63 bits",
+                writer.clamped, ct_plural(writer.clamped));
+    }
+    return ct_scope_close(&writer.scope, exporter->error);
 }

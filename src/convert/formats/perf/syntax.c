@@ -1,3 +1,14 @@
+/* Takes apart single lines of the text that `perf script` prints: the header of a sample, and the
+ * frames of its stack.
+ *
+ *     dd 29776/29776 [001] 666709.771979:   10101010 cpu-clock:
+ *               414b3b fsnotify+0x1b ([kernel.kallsyms])
+ *
+ * The header here has a command, pid/tid, processor, time, period and event, but the user may leave
+ * out any of them, and a command may hold spaces, digits and colons. So a header is not read from
+ * left to right. The parser first finds the time or else the event, which end in colons. It reads
+ * backwards from there for the thread, and forwards for the rest. Where a number could be an id, a
+ * period or an address, the width that perf padded it to decides. */
 #include "convert/formats/perf/perf.h"
 
 #include "text/decimal.h"
@@ -30,7 +41,7 @@ static bool is_all_of(ct_string text, const char *characters)
     return text.size > 0;
 }
 
-/* These take a word, and the blanks beside it, off one end of `text`. */
+/* take_first() and take_last() take a word, and the blanks beside it, off one end of `text`. */
 static ct_string take_first(ct_string *text)
 {
     const char *at = text->data;
@@ -67,7 +78,9 @@ static bool is_address(ct_string word)
     return digits == word.size && digits > 0 && digits <= ADDRESS_WIDTH;
 }
 
-ct_string ct_perf_find_frame(ct_string text)
+/* The text from the last address that is padded as perf pads them, or "". An earlier address is
+ * that of the data which the sample touched. */
+static ct_string from_padded_address(ct_string text)
 {
     ct_string found = ct_str("");
     const char *field = text.data;
@@ -97,7 +110,7 @@ ct_string ct_perf_without_notes(ct_string line)
 
 /* ---- Headers --------------------------------------------------------------------------------- */
 
-/* A task that has ended is -1. */
+/* perf prints -1 for a thread that has ended. */
 static bool parse_id(ct_string word, uint32_t *id)
 {
     uint64_t number = UINT32_MAX;
@@ -113,13 +126,7 @@ static bool parse_thread(ct_string word, ct_thread_key *key)
     return parse_id(first, &key->pid) && parse_id(has_both ? word : first, &key->tid);
 }
 
-static bool is_processor(ct_string word)
-{
-    return word.size > 2 && word.data[0] == '[' && word.data[word.size - 1] == ']' &&
-           is_all_of((ct_string){word.data + 1, word.size - 2}, "-0123456789");
-}
-
-/* "COMMAND PID/TID [CPU] MODE". A command may hold spaces and digits, so this reads backwards.
+/* Reads "COMMAND PID/TID [CPU] MODE" backwards, where MODE is letters such as K for the kernel.
  * Returns whether there is an id. */
 static bool parse_task(ct_string text, ct_perf_header *header)
 {
@@ -129,7 +136,8 @@ static bool parse_task(ct_string text, ct_perf_header *header)
     if (text.size > 0 && is_all_of(word, "KUHGgMESp")) {
         word = take_last(&text);
     }
-    if (is_processor(word)) {
+    if (word.size > 2 && word.data[0] == '[' && word.data[word.size - 1] == ']' &&
+        is_all_of((ct_string){word.data + 1, word.size - 2}, "-0123456789")) {
         header->command = text;
         word = take_last(&text);
     }
@@ -156,6 +164,7 @@ static bool ends_in_colon(ct_string word)
     return word.size > 1 && word.data[word.size - 1] == ':';
 }
 
+/* Reads "PERIOD EVENT:", either of which may be absent. `rest` starts at the first word. */
 static void parse_after_time(const char *time_end, ct_string rest, ct_perf_header *header)
 {
     const char *end = end_of(rest);
@@ -175,12 +184,13 @@ static void parse_after_time(const char *time_end, ct_string rest, ct_perf_heade
     }
 }
 
-/* With neither an id nor a period before it, only its place tells an event from a word of prose. */
+/* With neither an id nor a period before it, a word with a colon may be prose. It is an event only
+ * if it is in lower case, and nothing or a frame follows. */
 static bool is_lone_event(ct_string word, ct_string rest)
 {
     return word.data[0] >= 'a' && word.data[0] <= 'z' &&
            (rest.size == 0 ||
-            ct_perf_find_frame(between(end_of(word) + 1, end_of(rest))).size == rest.size);
+            from_padded_address(between(end_of(word) + 1, end_of(rest))).size == rest.size);
 }
 
 /* The line from the first word on that is a time as perf prints it, or else all of it. A thread's
@@ -199,8 +209,8 @@ static ct_string from_exact_time(ct_string line)
     return line;
 }
 
-/* Without such a time, the first word with a colon that can be a time or an event divides the line.
- */
+/* The line is divided at its exact time or, if it has none, at the first word with a colon that can
+ * be a time or an event. */
 bool ct_perf_parse_header(ct_string line, ct_perf_header *header)
 {
     ct_string rest = from_exact_time(ct_trimmed_line(line));
@@ -231,7 +241,7 @@ bool ct_perf_parse_header(ct_string line, ct_perf_header *header)
 bool ct_perf_parse_own_frame(const ct_perf_header *header, ct_perf_frame *frame)
 {
     ct_string text = ct_perf_without_notes(ct_trimmed_line(header->rest));
-    ct_string padded = ct_perf_find_frame(between(header->rest.data, end_of(text)));
+    ct_string padded = from_padded_address(between(header->rest.data, end_of(text)));
     return ct_perf_parse_frame(padded.size > 0 ? padded : text, frame) &&
            (frame->has_module || (padded.size > 0 && frame->symbol.size > 0));
 }
@@ -247,19 +257,15 @@ ct_string ct_perf_bare_event(ct_string event)
     return has_modifiers ? (ct_string){event.data, at - 1} : event;
 }
 
-bool ct_perf_event_of_core(ct_string event, ct_string *name, ct_string *modifiers)
+bool ct_perf_is_comment(ct_string line)
 {
-    static const char *const kinds[] = {"cpu_", "armv", "apple_"};
-    bool is_core = false;
-    for (size_t i = 0; i < CT_COUNT_OF(kinds); i++) {
-        is_core |= ct_string_starts_with(event, ct_str(kinds[i]));
+    ct_perf_header header;
+    if (line.data[0] == '#' && (line.size == 1 || line.data[1] == ' ')) {
+        /* A command's name may begin as a comment does. */
+        return !ct_perf_parse_header(line, &header) ||
+               !(header.has_time || (header.has_period && header.event.size > 0));
     }
-    if (!is_core || !ct_take_until(&event, '/', name) || !ct_take_until(&event, '/', name)) {
-        return false;
-    }
-    (void)ct_take_prefix(&event, ":");
-    *modifiers = event;
-    return name->size > 0;
+    return line.size > 1 && line.data[0] == '|' && ct_is_digit(line.data[1]);
 }
 
 /* ---- Frames ---------------------------------------------------------------------------------- */
@@ -279,7 +285,8 @@ static ct_string without_offset(ct_string symbol)
     return has_offset ? (ct_string){symbol.data, at - 3} : symbol;
 }
 
-/* Symbols and paths have parentheses of their own: "f(int) (/tmp/a.out (deleted))". */
+/* Takes the module in parentheses off the end of `text`, if there is one. Symbols and paths have
+ * parentheses of their own, as in "f(int) (/tmp/a.out (deleted))", so these are matched. */
 static void take_module(ct_string *text, ct_perf_frame *frame)
 {
     size_t at = text->size;
@@ -314,4 +321,57 @@ bool ct_perf_parse_frame(ct_string line, ct_perf_frame *frame)
     frame->symbol = if_known(without_offset(line));
     frame->module = if_known(frame->module);
     return is_address(frame->address);
+}
+
+/* ---- Telling perf's text from other text ----------------------------------------------------- */
+
+/* Whether a frame has what neither prose nor a table would. */
+static bool is_sure_frame(const ct_perf_frame *frame)
+{
+    return frame->has_module || (frame->address.size > 4 && frame->symbol.size > 0);
+}
+
+/* A log's lines may have a time and a word with a colon too. */
+static bool is_sure_header(const ct_perf_header *header)
+{
+    ct_perf_frame frame;
+    bool is_tracepoint = header->has_time && memchr(header->event.data, ':', header->event.size);
+    bool has_task = header->command.size > 0 || header->thread.tid != 0;
+    if (!has_task && from_padded_address(header->rest).size == 0) {
+        return false;
+    }
+    return is_tracepoint || (ct_perf_parse_own_frame(header, &frame) && is_sure_frame(&frame) &&
+                             (frame.has_module || header->has_period || header->has_time));
+}
+
+ct_perf_evidence ct_perf_examine(ct_string head)
+{
+    char ending = ct_line_ending(head);
+    ct_perf_evidence seen = {.sure_lines =
+                                 ct_string_starts_with(head, ct_str("# ========\n# captured on"))};
+    bool is_after_header = false;
+    for (ct_string whole; head.size > 0;) {
+        ct_take_until(&head, ending, &whole);
+        ct_string line = ct_trimmed_line(whole);
+        if (line.size == 0 || ct_perf_is_comment(line)) {
+            continue;
+        }
+        ct_perf_header header;
+        ct_perf_frame frame;
+        bool has_tab = whole.data[0] == '\t';
+        bool is_header = !has_tab && ct_perf_parse_header(ct_without_final_blanks(whole), &header);
+        if (is_header) {
+            seen.sure_lines += is_sure_header(&header);
+            seen.has_full_headers |= ct_perf_is_full(&header);
+        } else if (ct_perf_parse_frame(line, &frame) &&
+                   (ct_is_blank(whole.data[0]) || frame.has_module)) {
+            /* There are three signs of a frame, and any two convince. */
+            bool is_padded = has_tab && from_padded_address(whole).data == frame.address.data;
+            seen.sure_lines += is_after_header + is_padded + is_sure_frame(&frame) >= 2;
+        } else {
+            seen.other_lines += !ct_is_blank(whole.data[0]);
+        }
+        is_after_header = is_header;
+    }
+    return seen;
 }
