@@ -108,7 +108,7 @@ void bodies_of_packed(ct_string packed, ct_buffer *out)
         for (size_t i = 0; i < BODY_NUMBER_COUNT; i++) {
             at = ct_put_integer(at, numbers[i], sizeof(uint16_t));
         }
-        const uint8_t *stored = contents.bytes + frame->offset + frame->label_size;
+        const uint8_t *stored = contents.bytes + frame->offset + frame->header_size;
         append_inflated(append_inflated(stored, frame->streams[0], out), frame->streams[1], out);
     }
     ct_contents_close(&contents);
@@ -170,7 +170,7 @@ void old_packed_of_body(size_t plain_size, ct_string body, ct_buffer *out)
 {
     const size_t checked_size = 16;
     size_t first = out->size;
-    insist(ct_buffer_push(out, CT_PACKED_HEADER_SIZE + CT_OLD_LABEL_SIZE) != NULL);
+    insist(ct_buffer_push(out, CT_PACKED_HEADER_SIZE + CT_OLD_FRAME_HEADER_SIZE) != NULL);
     ct_packed_stream stream = append_stored(body.data, body.size, out);
 
     uint8_t *header = out->data + first;

@@ -1,63 +1,73 @@
+/* Makes a tree or a file of a recording. The recording is one of three things:
+ *
+ *   - A builder that is being finished. Its recorders are stopped, and their calls are taken from
+ *     their memory or from the builder's journal.
+ *   - A builder that goes on recording, for a snapshot. It is first copied to a private builder.
+ *   - A journal that some other process wrote. It is scanned into a private builder.
+ *
+ * From there on all three are alike: the recorders that have calls are sorted by key, the head of
+ * the file is written, and then each thread's section is made. The caller's builder gives up its
+ * recording only at the very end, so after any failure it can go on, or be saved again. */
 #include "core/record/finish.h"
 
-#include "core/base/error.h"
-#include "core/base/sort.h"
 #include "core/format/head.h"
 #include "core/format/parse.h"
 #include "core/format/process.h"
 #include "core/record/calls.h"
-#include "core/record/describe.h"
-#include "core/record/journal/read_back.h"
-#include "core/record/lifetime.h"
-#include "core/record/pause.h"
 #include "core/record/spans.h"
 #include "core/record/stacks.h"
 
+enum {
+    /* A call's record, its id in its caller's list, and its id in the sequence. */
+    LEAST_SIZE_A_CALL = CT_NODE_LEAST_SIZE + 2 * CT_ID_SIZE
+};
+
 /* ---- The head -------------------------------------------------------------------------------- */
 
-static int compare_keys(const void *a, const void *b)
+static int compare_recorder_keys(const void *a, const void *b)
 {
     ct_recorder *const *first = a;
     ct_recorder *const *second = b;
     return ct_thread_key_compare((*first)->key, (*second)->key);
 }
 
-static bool list_used_recorders(ct_finisher *work)
+/* False means that memory ran out. */
+static bool list_finished_threads(ct_finisher *work)
 {
-    ct_buffer *used = &work->used;
+    ct_heap *heap = &work->builder->heap;
     for (ct_recorder *each = atomic_load(&work->builder->newest); each; each = each->older) {
-        if (!each->is_left_out && each->node_count > 0 &&
-            !ct_buffer_append(used, &each, sizeof(void *))) {
+        if (!each->is_left_out &&
+            (!ct_settle_waiting_calls(each) ||
+             (each->node_count > 0 && !CT_APPEND(heap, &work->threads, each)))) {
             return false;
         }
     }
-    return ct_sort_items(used->data, ct_finisher_count(work), sizeof(void *), compare_keys,
-                         used->heap);
+    return ct_sort_items(work->threads.items, work->threads.count, sizeof(void *),
+                         compare_recorder_keys, heap);
 }
 
-static uint64_t latest_time(const ct_finisher *work)
+/* The time at which the process ended, if that was noted, or else the latest that was recorded. */
+static uint64_t latest_recorded_time(const ct_finisher *work)
 {
-    ct_recorder **used = ct_buffer_items(&work->used);
-    uint64_t latest = 0;
-    for (size_t i = 0; i < ct_finisher_count(work); i++) {
-        const ct_kept_span *spans = ct_buffer_items(&used[i]->spans.list);
-        for (size_t span = 0; span < ct_span_count(&used[i]->spans); span++) {
-            ct_recorder_advance(used[i], spans[span].end);
+    uint64_t latest = ct_note_get(work->builder->notes, CT_NOTE_END);
+    for (size_t i = 0; i < work->threads.count; i++) {
+        ct_recorder *recorder = work->threads.items[i];
+        for (size_t span = 0; span < ct_span_count(&recorder->spans); span++) {
+            ct_recorder_advance(recorder, ct_span_list(&recorder->spans)[span].end);
         }
-        latest = used[i]->latest_time > latest ? used[i]->latest_time : latest;
+        latest = ct_u64_max(latest, recorder->latest_time);
     }
     return latest;
 }
 
-static ct_status write_head(ct_finisher *work, ct_error *error)
+static ct_status write_finished_head(ct_finisher *work, ct_error *error)
 {
     ct_builder *builder = work->builder;
-    ct_recorder **used = ct_buffer_items(&work->used);
-    uint32_t count = (uint32_t)ct_finisher_count(work);
+    uint32_t count = (uint32_t)work->threads.count;
     ct_buffer metadata = {.heap = &builder->heap};
     bool is_encoded = ct_write_metadata_group(&metadata, CT_TREE_OWNER, &builder->metadata);
     for (uint32_t i = 0; i < count && is_encoded; i++) {
-        is_encoded = ct_write_metadata_group(&metadata, i + 1, &used[i]->metadata);
+        is_encoded = ct_write_metadata_group(&metadata, i + 1, &work->threads.items[i]->metadata);
     }
     ct_string entry = {(const char *)metadata.data, metadata.size};
     ct_status status = is_encoded
@@ -67,45 +77,30 @@ static ct_status write_head(ct_finisher *work, ct_error *error)
     return status;
 }
 
-static bool settle_waiting_calls(ct_builder *builder)
+/* The last step of every way to begin. An `end_time` of 0 means the latest time. */
+static ct_status prepare_to_finish(ct_finisher *work, uint64_t end_time, ct_error *error)
 {
-    bool has_memory = true;
-    for (ct_recorder *each = atomic_load(&builder->newest); each && has_memory;
-         each = each->older) {
-        has_memory = each->is_left_out || ct_settle_waiting_calls(each);
-    }
-    return has_memory;
-}
-
-static ct_status prepare(ct_finisher *work, uint64_t end_time, ct_error *error)
-{
-    ct_heap *heap = &work->builder->heap;
-    work->used.heap = heap;
-    work->head.heap = heap;
-
     /* A recording that stopped at the limit could otherwise never be saved. */
+    ct_heap *heap = &work->builder->heap;
     heap->limit = SIZE_MAX;
-    if (!settle_waiting_calls(work->builder) || !list_used_recorders(work)) {
+    work->head.heap = heap;
+    if (!list_finished_threads(work)) {
         return ct_heap_fail(heap, error);
     }
-    uint64_t noted_end = ct_note_get(work->builder->notes, CT_NOTE_END);
-    if (end_time == 0 && noted_end > latest_time(work)) {
-        end_time = noted_end;
-    }
-    work->end_time = end_time != 0 ? end_time : latest_time(work);
+    work->end_time = end_time != 0 ? end_time : latest_recorded_time(work);
 
     /* The library's own builders copy a source, whose counts and ranks stay as they are. */
     bool is_recording = !work->owner || !work->owner->is_private;
-    ct_status status = ct_describe_threads(work->builder, ct_buffer_items(&work->used),
-                                           ct_finisher_count(work), is_recording, error);
-    return status == CT_OK ? write_head(work, error) : status;
+    ct_status status = ct_describe_threads(work->builder, work->threads.items, work->threads.count,
+                                           is_recording, error);
+    return status == CT_OK ? write_finished_head(work, error) : status;
 }
 
 /* ---- Beginning ------------------------------------------------------------------------------- */
 
-static ct_status take_builder(ct_finisher *work, ct_builder *builder, ct_error *error)
+static ct_status take_owner(ct_finisher *work, ct_builder *builder, ct_error *error)
 {
-    *work = (ct_finisher){.builder = builder};
+    *work = (ct_finisher){0};
     if (builder->is_abandoned || ct_builder_is_inherited(builder)) {
         return ct_fail(error, CT_ERR_ARGUMENT, 0,
                        "the builder is the parent process's; after fork(), call "
@@ -115,14 +110,15 @@ static ct_status take_builder(ct_finisher *work, ct_builder *builder, ct_error *
         return ct_fail(error, CT_ERR_ARGUMENT, 0, "the builder cannot be saved from inside itself");
     }
     work->owner = builder;
+    work->builder = builder;
     work->memory_limit = builder->heap.limit;
     return builder->is_finished
                ? ct_fail(error, CT_ERR_ARGUMENT, 0, "the builder has finished already")
                : CT_OK;
 }
 
-/* A call is dropped when nothing can be written, so no journal has the count. The lock, which keeps
- * the keys still, is refused only when they are still anyway. */
+/* A call is dropped when nothing can be written, so no journal has the count. The lock keeps the
+ * recorders' keys from changing, and is refused only when they cannot change anyway. */
 static void copy_drop_counts(ct_builder *owner, ct_builder *copy)
 {
     bool is_locked = ct_builder_lock(owner);
@@ -137,32 +133,29 @@ static void copy_drop_counts(ct_builder *owner, ct_builder *copy)
     }
 }
 
-/* Makes a second builder, of the owner's journal or else of its memory. */
+/* Makes a private builder of the owner's journal, or else of its memory, to be finished instead. */
 static ct_status copy_owner(ct_finisher *work, ct_error *error)
 {
-    ct_builder *owner = work->builder;
-    ct_journal *journal = owner->log.journal;
-    ct_load_options options = {&owner->heap.allocator, .max_memory = SIZE_MAX};
-    ct_status status = CT_OK;
-    if (journal) {
-        status = ct_recovery_open(&work->recovery, (ct_journal_place){.own = journal},
-                                  CT_REPLAY_SURVEY, &options, error);
-    } else {
-        status = ct_builder_new_private(&(ct_builder_options){options.allocator, SIZE_MAX},
-                                        &work->recovery.builder, error);
-        status = status == CT_OK ? ct_copy_recording(owner, work->recovery.builder, error) : status;
+    ct_builder *owner = work->owner;
+    ct_journal_place place = {.own = owner->log.journal};
+    ct_builder_options options = {&owner->heap.allocator, SIZE_MAX};
+    ct_status status = ct_builder_new_private(&options, &work->builder, error);
+    if (status != CT_OK) {
+        return status;
     }
-    work->builder = work->recovery.builder;
-    work->reads_journal = journal != NULL;
+    status = place.own ? ct_playback_scan(&work->playback, work->builder, place, NULL,
+                                          &(ct_load_options){0}, error)
+                       : ct_copy_recording(owner, work->builder, error);
     copy_drop_counts(owner, work->builder);
     return status;
 }
 
-/* What a busy recorder holds may be half changed, so it is not touched. A journal has all of its
- * calls anyway, and so is not worth a long wait. Gives whether all is at rest. */
+/* Stops the recorders, and says whether all of them and the builder came to rest. A recorder that
+ * stays busy may be half changed, so it is not touched. A journal has all of its calls anyway, and
+ * so a builder with one does not wait long. */
 static ct_status stop_owner(ct_finisher *work, bool *is_at_rest, ct_error *error)
 {
-    ct_builder *builder = work->builder;
+    ct_builder *builder = work->owner;
     bool has_journal = builder->log.journal != NULL;
     unsigned patience = has_journal ? CT_PATIENCE / 20 : CT_PATIENCE;
     work->has_stopped_owner = true;
@@ -179,70 +172,123 @@ static ct_status stop_owner(ct_finisher *work, bool *is_at_rest, ct_error *error
         *is_at_rest &= !each->is_left_out;
     }
     builder->is_finished = true;
-    if (!ct_lock_await(&builder->lock, has_journal ? patience : UINT64_MAX)) {
-        *is_at_rest = false;
-        if (!has_journal) {
-            return ct_fail(error, CT_ERR_ARGUMENT, 0,
-                           "the builder cannot finish from inside itself");
-        }
+    bool is_unlocked = ct_lock_await(&builder->lock, has_journal ? patience : UINT64_MAX);
+    *is_at_rest &= is_unlocked;
+    return is_unlocked || has_journal
+               ? ct_builder_take_error(builder, error)
+               : ct_fail(error, CT_ERR_ARGUMENT, 0, "the builder cannot finish from inside itself");
+}
+
+/* The recorders usually know how many calls their journal has, which saves a scan. But only the
+ * journal knows what a ring still holds, what a busy recorder had finished, and which calls were
+ * waiting to prove long enough. */
+static ct_status open_owners_journal(ct_finisher *work, bool is_at_rest, ct_error *error)
+{
+    ct_builder *builder = work->owner;
+    if (ct_builder_has_ring(builder) || !is_at_rest || builder->needs_replay ||
+        builder->least_duration > 0) {
+        return copy_owner(work, error);
     }
-    return ct_builder_take_error(builder, error);
+    builder->heap.limit = SIZE_MAX;
+    return ct_playback_open_own(&work->playback, builder, error);
 }
 
 ct_status ct_finisher_begin(ct_finisher *work, ct_builder *builder, uint64_t end_time,
                             ct_error *error)
 {
     bool is_at_rest = false;
-    ct_status status = take_builder(work, builder, error);
-    if (status == CT_OK) {
-        status = ct_builder_take_error(builder, error);
+    ct_status status = take_owner(work, builder, error);
+    status = status == CT_OK ? ct_builder_take_error(builder, error) : status;
+    status = status == CT_OK ? stop_owner(work, &is_at_rest, error) : status;
+    if (status == CT_OK && builder->log.journal) {
+        status = open_owners_journal(work, is_at_rest, error);
     }
-    if (status == CT_OK) {
-        status = stop_owner(work, &is_at_rest, error);
-    }
-    if (status != CT_OK) {
-        return status;
-    }
-    /* Only the journal knows what a ring still holds, or what a busy recorder has finished. It also
-     * shows the waiting calls. */
-    ct_journal *journal = builder->log.journal;
-    if (journal && (ct_builder_has_ring(builder) || !is_at_rest || builder->needs_replay ||
-                    builder->least_duration > 0)) {
-        status = copy_owner(work, error);
-    } else if (journal) {
-        builder->heap.limit = SIZE_MAX;
-        work->reads_journal = true;
-        work->recovery.playback.has_own_ids = true;
-        status = ct_index_open(&work->recovery.playback.index, (ct_journal_place){.own = journal},
-                               &builder->heap, error);
-    }
-    return status == CT_OK ? prepare(work, end_time, error) : status;
+    return status == CT_OK ? prepare_to_finish(work, end_time, error) : status;
 }
 
 ct_status ct_finisher_begin_snapshot(ct_finisher *work, ct_builder *builder, uint64_t end_time,
                                      ct_error *error)
 {
-    ct_status status = take_builder(work, builder, error);
-    if (status == CT_OK) {
-        status = copy_owner(work, error);
-    }
-    return status == CT_OK ? prepare(work, end_time, error) : status;
+    ct_status status = take_owner(work, builder, error);
+    status = status == CT_OK ? copy_owner(work, error) : status;
+    return status == CT_OK ? prepare_to_finish(work, end_time, error) : status;
 }
 
 ct_status ct_finisher_begin_journal(ct_finisher *work, ct_journal_place place,
-                                    ct_replay_purpose purpose, const ct_load_options *options,
+                                    ct_scan_observer *observer, const ct_load_options *options,
                                     ct_error *error)
 {
-    *work = (ct_finisher){.reads_journal = purpose == CT_REPLAY_SURVEY};
-    ct_status status = ct_recovery_open(&work->recovery, place, purpose, options, error);
-    work->builder = work->recovery.builder;
-    return status == CT_OK ? prepare(work, 0, error) : status;
+    *work = (ct_finisher){0};
+    ct_builder_options building = {options->allocator, options->max_memory};
+    ct_status status = ct_builder_new_private(&building, &work->builder, error);
+    if (status == CT_OK) {
+        work->memory_limit = work->builder->heap.limit;
+        status = ct_playback_scan(&work->playback, work->builder, place, observer, options, error);
+    }
+    return status == CT_OK ? prepare_to_finish(work, 0, error) : status;
 }
 
-/* ---- Making the tree or the file ------------------------------------------------------------- */
+/* ---- Threads that are in a journal ----------------------------------------------------------- */
+
+ct_status ct_finisher_write_threads(ct_finisher *work, ct_journal_threads asked, ct_sink *sink,
+                                    ct_error *error)
+{
+    ct_scope scope;
+    ct_writer writer;
+    ct_spill spill;
+    ct_scope_open(&scope, asked.heap);
+    ct_writer_open(&writer, sink, &scope.heap);
+    ct_spill_open(&spill, asked.beside, asked.budget, &writer, asked.heap);
+
+    /* The packer takes calls as they are. For any other sink, the spill makes records of them. */
+    ct_call_sink *calls = ct_as_call_sink(sink) ? ct_as_call_sink(sink) : &spill.calls;
+    ct_replay replay = {&scope, &work->playback, .sink = calls};
+    bool is_ok = true;
+    for (size_t i = asked.first; i < asked.end && is_ok; i++) {
+        ct_recorder *thread = work->threads.items[i];
+        is_ok = ct_scope_check(&scope, calls->begin_thread(calls, thread->key, thread->node_count,
+                                                           &spill.ids, &scope.error)) &&
+                ct_replay_thread(&replay, thread, work->end_time) &&
+                ct_scope_check(&scope, calls->end_thread(calls, &scope.error));
+    }
+    if (is_ok) {
+        ct_scope_check(&scope, ct_writer_close(&writer, &scope.error));
+    }
+    ct_spill_close(&spill);
+    return ct_scope_close(&scope, error);
+}
+
+/* A journal may hold far more than memory can, so here the builder's limit counts. */
+static ct_status parse_journal_threads(ct_finisher *work, ct_error *error)
+{
+    ct_buffer *file = &work->head;
+    ct_heap *heap = file->heap;
+    size_t least_size = 0;
+    for (size_t i = 0; i < work->threads.count; i++) {
+        uint64_t size = work->threads.items[i]->node_count * (uint64_t)LEAST_SIZE_A_CALL;
+        least_size = ct_size_add(least_size, ct_size_from_u64(CT_SECTION_LEAST_SIZE + size));
+    }
+    ct_heap unlimited; /* for the few buffers that replaying takes */
+    ct_heap_init(&unlimited, &heap->allocator, SIZE_MAX);
+    ct_journal_threads all = {0, work->threads.count, NULL, SIZE_MAX, &unlimited};
+    ct_buffer_sink sink = ct_sink_to_buffer(file);
+    heap->limit = ct_size_max(work->memory_limit, atomic_load(&heap->used));
+    ct_status status = ct_buffer_reserve(file, ct_size_add(least_size, 1))
+                           ? ct_finisher_write_threads(work, all, &sink.sink, error)
+                           : ct_heap_fail(heap, error);
+    heap->limit = SIZE_MAX;
+    if (status == CT_OK && !ct_buffer_set_capacity(file, file->size)) {
+        return ct_heap_fail(heap, error);
+    }
+    return status == CT_OK
+               ? ct_tree_parse(work->tree, ct_cursor_over(file->data, file->size), error)
+               : status;
+}
+
+/* ---- Threads that are in memory. Here false means that memory ran out. ----------------------- */
 
 /* Spans and stacks are freed as soon as they are nested, so only one thread is ever held twice. */
-static bool nest_kept_nodes(ct_recorder *recorder)
+static bool nest_spans_or_stacks(ct_recorder *recorder)
 {
     bool has_stacks = recorder->stacks.paths.size > 0;
     if (!has_stacks && ct_span_count(&recorder->spans) == 0) {
@@ -258,157 +304,89 @@ static bool nest_kept_nodes(ct_recorder *recorder)
     return is_nested;
 }
 
-static ct_ids list_in(const ct_buffer *encoded)
+/* Writes a section's head and its two lists around the recorder's records. The lists go into the
+ * buffer's spare room and leave its size alone, so that recording can go on if finishing fails. */
+static bool complete_section(ct_recorder *recorder, uint64_t end_time, ct_range *section)
 {
-    return (ct_ids){encoded->size / CT_ID_SIZE, encoded->data};
-}
-
-/* Writes the head and the lists around the records. The lists go into the buffer's spare room and
- * leave its size alone, so that recording can go on if finishing fails. */
-static bool complete_section(const ct_recorder *recorder, ct_section_writer *nest,
-                             ct_range *section)
-{
-    bool is_counted = recorder->way != CT_RECORDING_NODES;
-    ct_ids roots = list_in(&nest->ids);
-    ct_ids sequence = list_in(&recorder->sequence);
-    ct_buffer *bytes = &nest->section;
+    if (!nest_spans_or_stacks(recorder) || !ct_close_unfinished(recorder, end_time)) {
+        return false;
+    }
+    bool has_own_sequence = recorder->way == CT_RECORDING_NODES;
+    ct_ids roots = {recorder->nest.ids.size / CT_ID_SIZE, recorder->nest.ids.data};
+    ct_ids sequence = {recorder->sequence.size / CT_ID_SIZE, recorder->sequence.data};
+    ct_buffer *bytes = &recorder->nest.section;
     uint64_t size = bytes->size + ct_id_list_size(roots.count) +
-                    ct_id_list_size(is_counted ? recorder->node_count : sequence.count);
+                    ct_id_list_size(has_own_sequence ? sequence.count : recorder->node_count);
     if (!ct_buffer_set_capacity(bytes, ct_size_from_u64(size))) {
         return false;
     }
     ct_put_section_head(bytes->data, recorder->key, recorder->node_count);
     uint8_t *at = ct_put_id_list(bytes->data + bytes->size, roots);
-    if (is_counted) {
-        ct_put_counting_list(at, recorder->node_count);
-    } else {
+    if (has_own_sequence) {
         ct_put_id_list(at, sequence);
+    } else {
+        ct_put_counting_list(at, recorder->node_count);
     }
     *section = (ct_range){bytes->data, bytes->capacity};
     return true;
 }
 
-static bool complete_threads(ct_finisher *work, ct_buffer *sections)
-{
-    ct_recorder **used = ct_buffer_items(&work->used);
-    ct_range *ranges = ct_buffer_push(sections, ct_finisher_count(work) * sizeof *ranges);
-    for (size_t i = 0; ranges && i < ct_finisher_count(work); i++) {
-        if (!nest_kept_nodes(used[i]) || !ct_close_unfinished(used[i], work->end_time) ||
-            !complete_section(used[i], &used[i]->nest, &ranges[i])) {
-            return false;
-        }
-    }
-    return ranges != NULL;
-}
-
-ct_replay ct_finisher_replay(ct_finisher *work, size_t thread, ct_section_writer *nest)
-{
-    ct_recorder *recorder = ct_finisher_thread(work, thread);
-    return (ct_replay){CT_REPLAY_CALLS, &work->recovery.playback, recorder->builder, recorder,
-                       .nest = nest};
-}
-
-/* A journal may hold far more than memory can, so here the limit counts. */
-static ct_status read_back_within_limit(ct_finisher *work, ct_error *error)
+static ct_status parse_memory_threads(ct_finisher *work, ct_error *error)
 {
     ct_heap *heap = &work->builder->heap;
-    heap->limit = ct_size_max(work->memory_limit, atomic_load(&heap->used));
-    ct_status status = CT_OK;
-    for (size_t i = 0; i < ct_finisher_count(work) && status == CT_OK; i++) {
-        ct_replay replay = ct_finisher_replay(work, i, &ct_finisher_thread(work, i)->nest);
-        status = ct_read_back(&replay, work->end_time, error);
+    CT_ARRAY(ct_range) sections = {0};
+    bool is_ok = CT_EXTEND(heap, &sections, work->threads.count) != NULL;
+    for (size_t i = 0; is_ok && i < sections.count; i++) {
+        is_ok = complete_section(work->threads.items[i], work->end_time, &sections.items[i]);
     }
-    heap->limit = SIZE_MAX;
+    ct_range head = {work->head.data, work->head.size};
+    ct_status status = is_ok ? ct_tree_parse_sections(work->tree, head, sections.items, error)
+                             : ct_heap_fail(heap, error);
+    ct_array_free(&sections);
     return status;
 }
+
+/* ---- The tree or the file -------------------------------------------------------------------- */
 
 ct_status ct_finisher_make_tree(ct_finisher *work, ct_error *error)
 {
-    ct_heap *heap = &work->builder->heap;
-    ct_buffer sections = {.heap = heap};
-    ct_status status = work->reads_journal ? read_back_within_limit(work, error) : CT_OK;
-    if (status == CT_OK && !complete_threads(work, &sections)) {
-        status = ct_heap_fail(heap, error);
+    ct_status status = ct_tree_new(&work->builder->heap.allocator, SIZE_MAX, &work->tree, error);
+    if (status != CT_OK) {
+        return status;
     }
-    if (status == CT_OK) {
-        status = ct_tree_new(&heap->allocator, SIZE_MAX, &work->tree, error);
+    if (!ct_tree_expect_blocks(work->tree, work->threads.count + 1)) {
+        return ct_heap_fail(&work->tree->heap, error);
     }
-    if (status == CT_OK && !ct_tree_expect_blocks(work->tree, ct_finisher_count(work) + 1)) {
-        status = ct_heap_fail(&work->tree->heap, error);
-    }
-    if (status == CT_OK) {
-        ct_range head = {work->head.data, work->head.size};
-        status = ct_tree_parse_sections(work->tree, head, ct_buffer_items(&sections), error);
-    }
-    ct_buffer_free(&sections);
-    return status;
-}
-
-ct_status ct_finisher_write_threads(ct_finisher *work, size_t first, size_t end, ct_spill *spill,
-                                    ct_error *error)
-{
-    ct_heap *heap = spill->chunk.heap;
-    ct_section_writer nest;
-    ct_status status = ct_section_init(&nest, heap) ? CT_OK : ct_heap_fail(heap, error);
-    for (size_t i = first; i < end && status == CT_OK; i++) {
-        ct_replay replay = ct_finisher_replay(work, i, &nest);
-        replay.spill = spill;
-        status = ct_read_back(&replay, work->end_time, error);
-    }
-    ct_section_free(&nest);
-    return status;
-}
-
-static ct_status write_from_journal(ct_finisher *work, ct_writer *writer, ct_error *error)
-{
-    const ct_journal *journal = work->owner->log.journal;
-    ct_spill spill;
-    ct_spill_open(&spill, journal->path, journal->budget, writer, &work->builder->heap);
-    ct_status status = ct_finisher_write_threads(work, 0, ct_finisher_count(work), &spill, error);
-    ct_spill_close(&spill);
-    return status;
-}
-
-static ct_status write_threads(ct_finisher *work, ct_writer *writer, ct_error *error)
-{
-    if (work->reads_journal) {
-        return write_from_journal(work, writer, error);
-    }
-    ct_buffer sections = {.heap = &work->builder->heap};
-    bool is_complete = complete_threads(work, &sections);
-    const ct_range *ranges = ct_buffer_items(&sections);
-    for (size_t i = 0; is_complete && i < ct_finisher_count(work); i++) {
-        ct_write(writer, ranges[i].data, ranges[i].size);
-    }
-    ct_buffer_free(&sections);
-    return is_complete ? CT_OK : ct_heap_fail(sections.heap, error);
+    return work->playback.builder ? parse_journal_threads(work, error)
+                                  : parse_memory_threads(work, error);
 }
 
 ct_status ct_finisher_write(ct_finisher *work, ct_sink *sink, ct_error *error)
 {
+    ct_heap *heap = &work->builder->heap;
+    if (work->playback.builder) {
+        const ct_journal *journal = work->owner->log.journal;
+        ct_journal_threads all = {0, work->threads.count, journal->path, journal->budget, heap};
+        ct_status status = sink->write(sink, work->head.data, work->head.size, error);
+        return status == CT_OK ? ct_finisher_write_threads(work, all, sink, error) : status;
+    }
     ct_writer writer;
-    ct_writer_open(&writer, sink, &work->builder->heap);
+    ct_writer_open(&writer, sink, heap);
     ct_write(&writer, work->head.data, work->head.size);
-    ct_status status = write_threads(work, &writer, error);
-    ct_status closed = ct_writer_close(&writer, status == CT_OK ? error : NULL);
-    return status == CT_OK ? closed : status;
+    for (size_t i = 0; i < work->threads.count && !ct_writer_failed(&writer); i++) {
+        ct_range section;
+        if (complete_section(work->threads.items[i], work->end_time, &section)) {
+            ct_write(&writer, section.data, section.size);
+        } else {
+            ct_heap_fail(heap, &writer.error);
+        }
+    }
+    return ct_writer_close(&writer, error);
 }
 
 /* ---- Ending ---------------------------------------------------------------------------------- */
 
-static ct_tree *hand_over(ct_finisher *work)
-{
-    ct_tree *tree = work->tree;
-    work->tree = NULL;
-    ct_tree_own(tree, &work->head);
-    ct_recorder **used = ct_buffer_items(&work->used);
-    for (size_t i = 0; i < ct_finisher_count(work); i++) {
-        ct_tree_own(tree, &used[i]->nest.section);
-    }
-    return tree;
-}
-
-/* Whatever was found busy may yet go on, and keeps what it uses. */
+/* A recorder or a lock that was found busy may yet go on, and keeps what it uses. */
 static void retire_owner(ct_builder *builder)
 {
     bool is_at_rest = !atomic_load(&builder->lock.holder);
@@ -425,16 +403,10 @@ static void retire_owner(ct_builder *builder)
     }
 }
 
-static void resume_owner(ct_finisher *work)
+static void resume_owner(ct_builder *builder, size_t memory_limit)
 {
-    ct_builder *builder = work->owner;
-    if (work->builder == builder && work->reads_journal) {
-        for (size_t i = 0; i < ct_finisher_count(work); i++) {
-            ct_section_trim(&ct_finisher_thread(work, i)->nest);
-        }
-    }
-    if (builder->heap.limit != work->memory_limit) {
-        builder->heap.limit = ct_size_max(work->memory_limit, atomic_load(&builder->heap.used));
+    if (builder->heap.limit != memory_limit) {
+        builder->heap.limit = ct_size_max(memory_limit, atomic_load(&builder->heap.used));
     }
     builder->is_finished = false;
     builder->is_stopping = false;
@@ -444,17 +416,25 @@ static void resume_owner(ct_finisher *work)
 ct_status ct_finisher_end(ct_finisher *work, ct_status status, ct_tree **tree)
 {
     if (status == CT_OK && tree) {
-        *tree = hand_over(work);
+        *tree = work->tree;
+        ct_tree_own(*tree, &work->head);
+        for (size_t i = 0; i < work->threads.count && !work->playback.builder; i++) {
+            ct_tree_own(*tree, &work->threads.items[i]->nest.section);
+        }
+    } else {
+        ct_tree_free(work->tree);
     }
-    ct_tree_free(work->tree);
     ct_buffer_free(&work->head);
+    ct_array_free(&work->threads);
+    ct_playback_close(&work->playback);
+    if (work->builder != work->owner) {
+        ct_builder_free(work->builder);
+    }
     if (work->has_stopped_owner && status == CT_OK) {
         retire_owner(work->owner);
     } else if (work->has_stopped_owner) {
-        resume_owner(work);
+        resume_owner(work->owner, work->memory_limit);
     }
-    ct_buffer_free(&work->used);
-    ct_recovery_close(&work->recovery);
     if (work->owner) {
         ct_lock_give(&work->owner->saving);
     }

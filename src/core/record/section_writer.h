@@ -1,8 +1,13 @@
 /* Writes nested calls as a thread's section will hold them. A call gets its id when it opens and
- * its record when it closes, so ids count from 1 in pre-order and records stand in post-order.
+ * its record when it closes, since only then are its children and its args known. So ids count from
+ * 1 in the order in which calls began, and a record follows those of its callees:
  *
- * Enter and leave, spans, stacks and the journal all end here. It checks nothing but memory: false
- * means that the heap refused, and that nothing changed. */
+ *     open main, open read, close, open parse       open:     main (1), parse (3)
+ *                                                   ids:      1 | 2 3 |
+ *                                                   section:  the record of read (2)
+ *
+ * Enter and leave, spans and stacks all end here. The writer checks nothing but memory: false means
+ * that the heap is out of memory, and that nothing has changed. */
 #ifndef CT_CORE_RECORD_SECTION_WRITER_H
 #define CT_CORE_RECORD_SECTION_WRITER_H
 
@@ -15,16 +20,19 @@ enum {
 };
 
 enum {
-    CT_WRITE_AHEAD = 1024 /* bytes; the kernel's zeros have mostly left the nearest caches */
+    /* How far ahead of a new record to prefetch, in bytes. The zeros with which the kernel filled a
+     * fresh page have mostly left the nearest caches by then. */
+    CT_WRITE_AHEAD = 1024
 };
 
-/* As ct_put_arg() writes them, with names of the same builder, and without the flags. */
+/* Args as ct_put_arg() writes them, with names of the same builder, and without the flags. */
 typedef struct ct_encoded_args {
     const uint8_t *data;
     size_t size;
     uint32_t count;
 } ct_encoded_args;
 
+/* A call that is open. */
 typedef struct ct_open {
     uint64_t start;
     uint64_t flags;
@@ -46,26 +54,21 @@ typedef struct ct_section_writer {
 } ct_section_writer;
 
 /* Whatever it returns, ct_section_free() is safe. */
-bool ct_section_init(ct_section_writer *nest, ct_heap *heap);
-void ct_section_free(ct_section_writer *nest);
+bool ct_section_init(ct_section_writer *writer, ct_heap *heap);
+void ct_section_free(ct_section_writer *writer);
 
 /* Forgets every call, and keeps the memory. */
-void ct_section_clear(ct_section_writer *nest);
-
-/* Likewise, but gives back what memory it can. */
-void ct_section_trim(ct_section_writer *nest);
-
-/* Forgets the closed calls, for a pass that only counts. */
-void ct_section_discard_closed(ct_section_writer *nest);
+void ct_section_clear(ct_section_writer *writer);
 
 /* Closes the innermost call as one that never ended. A mark just closes. */
-bool ct_section_cut_short(ct_section_writer *nest, uint64_t end_time);
+bool ct_section_cut_short(ct_section_writer *writer, uint64_t end_time);
 
-bool ct_section_add_encoded(ct_section_writer *nest, ct_encoded_args args);
+/* Gives the innermost call these args. */
+bool ct_section_add_encoded(ct_section_writer *writer, ct_encoded_args args);
 
 /* The long forms of ct_section_open() and ct_section_close(). */
-bool ct_section_make_room_to_open(ct_section_writer *nest);
-bool ct_section_close_any(ct_section_writer *nest, uint64_t duration);
+bool ct_section_make_room_to_open(ct_section_writer *writer);
+bool ct_section_close_any(ct_section_writer *writer, uint64_t duration);
 
 static inline bool ct_is_flags_arg(ct_raw_arg arg)
 {
@@ -81,33 +84,33 @@ static inline bool ct_append_arg(ct_buffer *args, ct_raw_arg arg)
     return true;
 }
 
-static inline ct_open *ct_section_innermost(const ct_section_writer *nest)
+static inline ct_open *ct_section_innermost(const ct_section_writer *writer)
 {
-    return ct_buffer_last(&nest->open, sizeof(ct_open));
+    return ct_buffer_last(&writer->open, sizeof(ct_open));
 }
 
-/* Opening and closing each have a short form, for the usual case in which they need nothing from
- * any other function. A caller that keeps all else out of line then saves no registers. */
-static CT_ALWAYS_INLINE bool ct_section_can_open_shortly(const ct_section_writer *nest)
+/* Opening and closing each have a short form, for the usual case in which they call no function.
+ * A caller that keeps all other cases out of line then needs to save no registers. */
+static CT_ALWAYS_INLINE bool ct_section_can_open_shortly(const ct_section_writer *writer)
 {
-    return nest->ids.size + CT_ID_SIZE <= nest->ids.capacity &&
-           nest->open.size + sizeof(ct_open) <= nest->open.capacity;
+    return writer->ids.size + CT_ID_SIZE <= writer->ids.capacity &&
+           writer->open.size + sizeof(ct_open) <= writer->open.capacity;
 }
 
-static CT_ALWAYS_INLINE void ct_section_open_shortly(ct_section_writer *nest, ct_name name,
+static CT_ALWAYS_INLINE void ct_section_open_shortly(ct_section_writer *writer, ct_name name,
                                                      ct_name category, uint64_t start,
                                                      uint64_t flags)
 {
-    uint32_t id = ++nest->node_count;
-    uint8_t *listed = nest->ids.data + nest->ids.size;
-    nest->ids.size += CT_ID_SIZE;
-    nest->open.size += sizeof(ct_open);
-    nest->depth++;
-    *ct_section_innermost(nest) = (ct_open){
+    uint32_t id = ++writer->node_count;
+    uint8_t *listed = writer->ids.data + writer->ids.size;
+    writer->ids.size += CT_ID_SIZE;
+    writer->open.size += sizeof(ct_open);
+    writer->depth++;
+    *ct_section_innermost(writer) = (ct_open){
         .start = start,
         .flags = flags,
-        .children_at = nest->ids.size,
-        .args_at = nest->args.size,
+        .children_at = writer->ids.size,
+        .args_at = writer->args.size,
         .id = id,
         .name = name,
         .category = category,
@@ -115,26 +118,27 @@ static CT_ALWAYS_INLINE void ct_section_open_shortly(ct_section_writer *nest, ct
     ct_put_u64(listed, id);
 }
 
-static CT_ALWAYS_INLINE bool ct_section_open(ct_section_writer *nest, ct_name name,
+static CT_ALWAYS_INLINE bool ct_section_open(ct_section_writer *writer, ct_name name,
                                              ct_name category, uint64_t start, uint64_t flags)
 {
-    if (CT_UNLIKELY(!ct_section_can_open_shortly(nest)) && !ct_section_make_room_to_open(nest)) {
+    if (CT_UNLIKELY(!ct_section_can_open_shortly(writer)) &&
+        !ct_section_make_room_to_open(writer)) {
         return false;
     }
-    ct_section_open_shortly(nest, name, category, start, flags);
+    ct_section_open_shortly(writer, name, category, start, flags);
     return true;
 }
 
 /* A CT_U64 named CT_NAME_FLAGS joins the call's flags. */
-static inline bool ct_section_add_arg(ct_section_writer *nest, ct_raw_arg arg)
+static inline bool ct_section_add_arg(ct_section_writer *writer, ct_raw_arg arg)
 {
-    ct_open *call = ct_section_innermost(nest);
+    ct_open *call = ct_section_innermost(writer);
     if (ct_is_flags_arg(arg)) {
         call->flags |= arg.bits;
         return true;
     }
     /* The format counts args in 32 bits, and one place is kept for the flags. */
-    if (call->arg_count == UINT32_MAX - 1 || !ct_append_arg(&nest->args, arg)) {
+    if (call->arg_count == UINT32_MAX - 1 || !ct_append_arg(&writer->args, arg)) {
         return false;
     }
     call->arg_count++;
@@ -142,12 +146,12 @@ static inline bool ct_section_add_arg(ct_section_writer *nest, ct_raw_arg arg)
 }
 
 /* Takes the innermost call off the stack, and writes the head of its record. */
-static CT_ALWAYS_INLINE uint8_t *ct_section_pop(ct_section_writer *nest, uint8_t *at,
+static CT_ALWAYS_INLINE uint8_t *ct_section_pop(ct_section_writer *writer, uint8_t *at,
                                                 uint64_t duration, size_t children_size)
 {
-    const ct_open *call = ct_section_innermost(nest);
-    nest->open.size -= sizeof *call;
-    uint32_t level = --nest->depth;
+    const ct_open *call = ct_section_innermost(writer);
+    writer->open.size -= sizeof *call;
+    uint32_t level = --writer->depth;
     ct_node_head head = {
         .id = call->id,
         .name = call->name,
@@ -161,46 +165,46 @@ static CT_ALWAYS_INLINE uint8_t *ct_section_pop(ct_section_writer *nest, uint8_t
     return ct_put_node_head(at, &head);
 }
 
-static CT_ALWAYS_INLINE bool ct_section_can_close_shortly(const ct_section_writer *nest)
+static CT_ALWAYS_INLINE bool ct_section_can_close_shortly(const ct_section_writer *writer)
 {
-    const ct_open *call = ct_section_innermost(nest);
-    size_t size = CT_NODE_LEAST_SIZE + nest->ids.size - call->children_at;
+    const ct_open *call = ct_section_innermost(writer);
+    size_t size = CT_NODE_LEAST_SIZE + writer->ids.size - call->children_at;
     return (call->flags | call->arg_count) == 0 &&
-           size <= nest->section.capacity - nest->section.size;
+           size <= writer->section.capacity - writer->section.size;
 }
 
-static CT_ALWAYS_INLINE void ct_section_close_shortly(ct_section_writer *nest, uint64_t duration)
+static CT_ALWAYS_INLINE void ct_section_close_shortly(ct_section_writer *writer, uint64_t duration)
 {
-    size_t children_at = ct_section_innermost(nest)->children_at;
-    size_t children_size = nest->ids.size - children_at;
-    uint8_t *at = nest->section.data + nest->section.size;
-    nest->section.size += CT_NODE_LEAST_SIZE + children_size;
-    nest->ids.size = children_at;
+    size_t children_at = ct_section_innermost(writer)->children_at;
+    size_t children_size = writer->ids.size - children_at;
+    uint8_t *at = writer->section.data + writer->section.size;
+    writer->section.size += CT_NODE_LEAST_SIZE + children_size;
+    writer->ids.size = children_at;
     ct_prefetch(at, CT_WRITE_AHEAD);
-    at = ct_section_pop(nest, at, duration, children_size);
+    at = ct_section_pop(writer, at, duration, children_size);
     ct_put_u32(at + children_size, 0);
 
     /* Most calls have so few children that calling memcpy() would cost more. */
     for (size_t left = children_size; left > 0; left -= CT_ID_SIZE) {
-        memcpy(at + left - CT_ID_SIZE, nest->ids.data + children_at + left - CT_ID_SIZE,
+        memcpy(at + left - CT_ID_SIZE, writer->ids.data + children_at + left - CT_ID_SIZE,
                CT_ID_SIZE);
     }
 }
 
-static CT_ALWAYS_INLINE bool ct_section_close(ct_section_writer *nest, uint64_t duration)
+static CT_ALWAYS_INLINE bool ct_section_close(ct_section_writer *writer, uint64_t duration)
 {
-    if (!ct_section_can_close_shortly(nest)) {
-        return ct_section_close_any(nest, duration);
+    if (!ct_section_can_close_shortly(writer)) {
+        return ct_section_close_any(writer, duration);
     }
-    ct_section_close_shortly(nest, duration);
+    ct_section_close_shortly(writer, duration);
     return true;
 }
 
 /* Closes the innermost call at `time`. A mark lasts no time, wherever it lies. */
-static CT_ALWAYS_INLINE bool ct_section_leave(ct_section_writer *nest, uint64_t time)
+static CT_ALWAYS_INLINE bool ct_section_leave(ct_section_writer *writer, uint64_t time)
 {
-    const ct_open *call = ct_section_innermost(nest);
-    return ct_section_close(nest, call->flags & CT_MARK ? 0 : time - call->start);
+    const ct_open *call = ct_section_innermost(writer);
+    return ct_section_close(writer, call->flags & CT_MARK ? 0 : time - call->start);
 }
 
 #endif

@@ -1,58 +1,48 @@
+/* Opens a journal that comes as an input, and loads it as a tree. core/record/finish.c does the
+ * work; this file only finds it bytes that can be read in any order. So a journal from a pipe or
+ * from gzip is copied: to memory if it is small, and else to a scratch file. A file is read where
+ * it lies, and never mapped, since its program may still be running. */
 #include "core/store/journal.h"
 
-#include "core/base/error.h"
-#include "core/io/scratch.h"
-#include "core/record/finish.h"
-
 enum {
-    COPY_SIZE = 256 << 10
+    JOURNAL_COPY_SIZE = 256 << 10
 };
 
-static ct_status fill_copy(ct_open_journal *copy, ct_source *source, ct_error *error)
+static ct_status copy_journal(ct_open_journal *journal, ct_source *source, ct_error *error)
 {
-    ct_buffer *bytes = &copy->bytes;
-    ct_status status =
-        ct_buffer_reserve(bytes, COPY_SIZE) ? CT_OK : ct_heap_fail(bytes->heap, error);
+    ct_buffer *bytes = &journal->bytes;
+    ct_status status = CT_OK;
     for (bool has_more = true; has_more && status == CT_OK;) {
-        status = source->read(source, bytes->data, COPY_SIZE, &bytes->size, error);
-        has_more = bytes->size == COPY_SIZE;
-        if (status == CT_OK && (has_more || copy->scratch.size > 0)) {
-            uint64_t offset = 0;
-            status = ct_scratch_append(&copy->scratch, bytes->data, bytes->size, &offset, error);
+        bytes->size = 0;
+        status = ct_source_read_up_to(source, bytes, JOURNAL_COPY_SIZE, error);
+        has_more = bytes->size == JOURNAL_COPY_SIZE;
+        if (status == CT_OK && (has_more || journal->scratch.size > 0)) {
+            status = ct_scratch_append(&journal->scratch, bytes->data, bytes->size, &(uint64_t){0},
+                                       error);
         }
     }
     return status;
 }
 
-static ct_status find_place(const ct_input *input, ct_open_journal *copy, ct_journal_place *place,
-                            ct_error *error)
-{
-    *place = (ct_journal_place){.bytes = {input->bytes, (size_t)input->size},
-                                .descriptor = input->descriptor};
-    if (input->bytes || input->descriptor >= 0) {
-        return CT_OK;
-    }
-    ct_status status = fill_copy(copy, input->source, error);
-    place->descriptor = copy->scratch.descriptor;
-    if (place->descriptor < 0) {
-        place->bytes = (ct_range){copy->bytes.data, copy->bytes.size};
-    }
-    return status;
-}
-
 ct_status ct_begin_journal(ct_open_journal *journal, const ct_input *input,
-                           ct_replay_purpose purpose, const ct_load_options *options,
+                           ct_scan_observer *observer, const ct_load_options *options,
                            ct_error *error)
 {
     *journal = (ct_open_journal){.bytes.heap = &journal->heap};
     ct_heap_init(&journal->heap, options->allocator, options->max_memory);
     ct_scratch_open(&journal->scratch, NULL, &journal->heap);
-    journal->scratch.most_held = 0;
-    ct_journal_place place;
-    ct_status status = find_place(input, journal, &place, error);
-    return status == CT_OK
-               ? ct_finisher_begin_journal(&journal->work, place, purpose, options, error)
-               : status;
+    journal->scratch.most_held = 0; /* all of it must lie in the file */
+    ct_journal_place place = {NULL, {input->bytes, (size_t)input->size}, input->descriptor};
+    if (!input->bytes && input->descriptor < 0) {
+        ct_status status = copy_journal(journal, input->source, error);
+        if (status != CT_OK) {
+            return status;
+        }
+        place.descriptor = journal->scratch.descriptor;
+        place.bytes =
+            (ct_range){place.descriptor < 0 ? journal->bytes.data : NULL, journal->bytes.size};
+    }
+    return ct_finisher_begin_journal(&journal->work, place, observer, options, error);
 }
 
 ct_status ct_end_journal(ct_open_journal *journal, ct_status status, ct_tree **tree)
@@ -67,7 +57,7 @@ ct_status ct_load_journal(const ct_input *input, const ct_load_options *options,
                           ct_error *error)
 {
     ct_open_journal journal;
-    ct_status status = ct_begin_journal(&journal, input, CT_REPLAY_ALL, options, error);
+    ct_status status = ct_begin_journal(&journal, input, NULL, options, error);
     if (status == CT_OK) {
         status = ct_finisher_make_tree(&journal.work, error);
     }

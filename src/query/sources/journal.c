@@ -1,164 +1,307 @@
-/* The reader of a journal. Opening it surveys the whole file, for the strings and the threads; a
- * thread's events are replayed again whenever it is read.
+/* The reader of a journal. Opening it scans the whole file, which gives the strings and the
+ * threads. A thread's events are replayed again whenever its calls are read or written.
  *
- * Replaying gives a call's record when the call ends, but a batch needs the call where it begins.
- * So a long thread is replayed twice: the first time keeps the few records of the calls that span
- * the end of a batch, and the second takes those calls from there. */
+ * A replay gives a call where it ends, but a batch needs the call where it begins. So the scan cuts
+ * each thread into *segments* of some blocks, which make one batch each, and notes each segment's
+ * *outline*. That is the few calls that begin in the segment and are still open at its end, and
+ * *stand-ins*: leaves that each add up the other callees that an open call has in the segment.
+ *
+ *     calls:      main [ a  b  loop [ c  d  |  e  f ]  g ]
+ *     outlines:   main, a+b, loop, c+d      |  e+f, g
+ *
+ * A segment's batch is the calls that begin and end in it, which a replay gives, and the calls of
+ * its outline. A segment outside the window of time is not replayed: its outline is its batch. */
 #include "core/store/journal.h"
-#include "core/base/error.h"
-#include "core/format/process.h"
-#include "core/record/journal/read_back.h"
+
+#include "core/base/sum.h"
+#include "core/store/packed/layout.h"
 #include "query/sources/reader.h"
 
 enum {
-    PIECES_A_BATCH = 256 /* a batch has a call for each so many bytes of the size of a piece */
+    PIECE_BYTES_A_CALL = 256 /* a segment has at least one call for so many bytes of a piece */
 };
+
+typedef struct outlined_call {
+    uint64_t start;
+    uint64_t duration; /* for a call that never ended, up to the end of time */
+    const uint8_t *args;
+    uint32_t id; /* 0 for a stand-in */
+    uint32_t name;
+    uint32_t category;
+    uint32_t depth;
+} outlined_call;
+
+typedef struct segment {
+    ct_replay_position end; /* `has_ended` in a thread's last segment */
+    size_t outline_end;     /* its outline begins where that of the segment before ends */
+    uint64_t least_time;    /* its calls lie between these, but for those of the outline */
+    uint64_t most_time;
+} segment;
 
 typedef struct journal_reader {
     ct_reader reader;
     ct_open_journal journal;
     ct_tree *head;
     uint64_t stored_size;
+    ct_first_start start;
+
+    ct_scope scope; /* of all below */
+    CT_ARRAY(segment) segments;
+    CT_ARRAY(size_t) first_segments; /* of each thread */
+    CT_ARRAY(outlined_call) outlines;
+    ct_arena args;
 } journal_reader;
 
-typedef struct thread_reader {
-    ct_batch batch;
-    ct_batch_sink *sink; /* NULL in the first replay */
-    bool has_sink_failed;
+/* ---- Outlining, during the scan -------------------------------------------------------------- */
+
+typedef struct outliner {
+    ct_scan_observer observer;
+    journal_reader *reader;
     size_t batch_size;
-    uint32_t given_id; /* the calls up to here are in earlier batches */
-    ct_buffer calls;
-    ct_buffer spanning; /* records, without their children */
-    ct_map spanning_by_id;
-} thread_reader;
+    ct_replay_position begin;  /* of the current segment; zeroed for a thread's first */
+    segment current;           /* its times so far cover only marks and summaries */
+    CT_ARRAY(size_t) spanning; /* where the outline has the calls that began in earlier segments */
+    bool is_start_unknown;
+} outliner;
 
-static bool keep_spanning(thread_reader *work, const uint8_t *record)
+/* Adds a stand-in for the callees that a call at this depth has had in the current segment. */
+static void add_stand_in(outliner *work, const ct_replayed_call *caller, size_t depth)
 {
-    ct_node_head head = ct_get_node_head(record);
-    const uint8_t *args = ct_record_args(record);
-    size_t args_size = ct_args_size(args);
-    size_t offset = work->spanning.size;
-    uint8_t *at = ct_buffer_push(&work->spanning, CT_NODE_HEAD_SIZE + args_size);
-    if (at) {
-        head.child_count = 0;
-        ct_put_bytes(ct_put_node_head(at, &head), args, args_size);
-    }
-    return at && ct_map_put(&work->spanning_by_id, head.id, 0, offset);
-}
-
-static void place_call(const thread_reader *work, const uint8_t *record)
-{
-    ct_node_head head = ct_get_node_head(record);
-    if (head.id > work->given_id) {
-        ct_call *call = (ct_call *)ct_buffer_items(&work->calls) + (head.id - work->given_id - 1);
-        ct_call_of_record(work->batch.thread->tree, record, (uint32_t)head.level + 1, call);
+    outlined_call sum = {ct_u64_max(caller->start, work->begin.latest_time), caller->callee_time,
+                         ct_no_args, .depth = (uint32_t)depth + 1};
+    if (depth > 0 && sum.duration > 0) {
+        (void)CT_APPEND(&work->reader->scope.heap, &work->reader->outlines, sum);
     }
 }
 
-static ct_status give_batch(thread_reader *work, const ct_section_writer *nest, ct_error *error)
+/* A mark may lie before its segment, or have a length that reaches past it. And a summary, an
+ * aggregated record or a mark with callees takes other time from its caller than its duration, so
+ * no stand-in can replace it: its segment claims all times. */
+static void cover_flagged_call(outliner *work, const ct_replay *replay, const ct_closed_call *call,
+                               uint64_t flags)
 {
-    const ct_open *open = ct_buffer_items(&nest->open);
-    for (size_t i = nest->depth; i-- > 0 && open[i].id > work->given_id;) {
-        size_t offset = ct_map_get(&work->spanning_by_id, open[i].id, 0);
-        if (offset == CT_MAP_ABSENT) {
-            return ct_fail(error, CT_ERR_CORRUPT, 0, "the journal changed while it was being read");
+    bool claims_all = (flags & CT_SUMMARY) || call->child_count > 0;
+    uint64_t length = 0;
+    ct_raw_args args = ct_raw_args_at(call->args);
+    for (ct_raw_arg arg; ct_next_raw_arg(&args, &arg);) {
+        ct_key_kind kind =
+            ct_kind_of_key(ct_string_table_get(&replay->playback->builder->strings, arg.key));
+        claims_all |= kind == CT_COUNT_KEY;
+        length = kind == CT_LENGTH_KEY ? ct_u64_max(length, arg.bits) : length;
+    }
+    segment *current = &work->current;
+    current->least_time = claims_all ? 0 : ct_u64_min(current->least_time, call->start);
+    current->most_time = ct_u64_max(
+        current->most_time, claims_all ? UINT64_MAX : ct_saturating_add(call->start, length));
+    work->is_start_unknown |= call->id == replay->first_call.id;
+}
+
+static ct_status outline_call(ct_scan_observer *observer, ct_replay *replay,
+                              const ct_replayed_call *ended, const ct_closed_call *call,
+                              ct_error *error)
+{
+    outliner *work = (outliner *)observer;
+    journal_reader *self = work->reader;
+    if (ended->flags & (CT_MARK | CT_SUMMARY)) {
+        cover_flagged_call(work, replay, call, ended->flags);
+    }
+    if (call->level < work->spanning.count) {
+        add_stand_in(work, ended, call->level + 1);
+        CT_LAST(&replay->open)->callee_time -= call->duration; /* it needs no stand-in itself */
+        ct_string args = {(const char *)call->args, call->args_size};
+        outlined_call *kept = &self->outlines.items[work->spanning.items[--work->spanning.count]];
+        kept->duration = call->duration;
+        kept->start = call->start;
+        if (args.size > CT_COUNT_SIZE) {
+            kept->args = (const uint8_t *)ct_arena_copy(&self->args, args).data;
         }
-        place_call(work, work->spanning.data + offset);
     }
-    work->batch.calls = ct_buffer_items(&work->calls);
-    work->batch.count = work->calls.size / sizeof(ct_call);
-    work->batch.is_first = work->given_id == 0;
-    ct_status status = work->sink->take(work->sink, &work->batch, error);
-    work->has_sink_failed = status != CT_OK;
-    return status;
+    return ct_scope_status(&self->scope, error);
 }
 
-/* Takes the records of the calls that have ended out of the nest, once there are enough. */
-static ct_status end_batch(void *context, ct_section_writer *nest, ct_error *error)
+/* The open calls that began in this segment join its outline. They get their durations and their
+ * args when they end. */
+static void outline_open_calls(outliner *work, ct_replay *replay)
 {
-    thread_reader *work = context;
-    size_t count = nest->node_count - work->given_id;
-    if (count < work->batch_size && !work->batch.is_last) {
+    journal_reader *self = work->reader;
+    size_t first = work->spanning.count;
+    for (size_t depth = first; depth < replay->open.count; depth++) {
+        ct_replayed_call *call = &replay->open.items[depth];
+        outlined_call kept = {.args = ct_no_args,
+                              .id = call->id,
+                              .name = call->name,
+                              .category = call->category,
+                              .depth = (uint32_t)depth};
+        if (depth > first && CT_APPEND(&self->scope.heap, &self->outlines, kept)) {
+            (void)CT_APPEND(&self->scope.heap, &work->spanning, self->outlines.count - 1);
+        }
+        add_stand_in(work, call, depth);
+        call->callee_time = 0;
+    }
+}
+
+static ct_status end_segment(ct_scan_observer *observer, ct_replay *replay, ct_error *error)
+{
+    outliner *work = (outliner *)observer;
+    journal_reader *self = work->reader;
+    const ct_replay_position *at = &replay->at;
+    if (at->node_count - work->begin.node_count < (at->has_ended ? 0 : work->batch_size) ||
+        at->node_count == 0) {
         return CT_OK;
     }
-    bool has_memory = !work->sink || ct_buffer_refill(&work->calls, count, sizeof(ct_call));
-    const uint8_t *end = nest->section.data + nest->section.size;
-    for (const uint8_t *record = nest->section.data + CT_SECTION_HEAD_SIZE;
-         record < end && has_memory; record = ct_record_end(record)) {
-        if (work->sink) {
-            place_call(work, record);
-        } else if (ct_get_u64(record + CT_NODE_ID_AT) <= work->given_id) {
-            has_memory = keep_spanning(work, record);
-        }
+    if (work->begin.node_count == 0) {
+        (void)CT_APPEND(&self->scope.heap, &self->first_segments, self->segments.count);
     }
-    if (!has_memory) {
-        return ct_heap_fail(work->calls.heap, error);
+    outline_open_calls(work, replay);
+    segment ended = {*at, self->outlines.count,
+                     ct_u64_min(work->current.least_time, work->begin.latest_time),
+                     ct_u64_max(work->current.most_time, at->latest_time)};
+    (void)CT_APPEND(&self->scope.heap, &self->segments, ended);
+    work->begin = at->has_ended ? (ct_replay_position){0} : *at;
+    work->current = (segment){.least_time = UINT64_MAX};
+
+    /* With this, a window needs no reading of every call to find where the recording starts. */
+    if (replay->first_call.id != 0) {
+        ct_join_first_start(&self->start,
+                            (ct_first_start){replay->first_call.start, CT_START_OF_CALL});
     }
-    ct_status status = work->sink ? give_batch(work, nest, error) : CT_OK;
-    work->given_id = nest->node_count;
-    ct_section_discard_closed(nest);
-    return status;
+    return ct_scope_status(&self->scope, error);
 }
 
-static ct_status replay_thread(const ct_piece *piece, size_t thread, thread_reader *work,
-                               ct_error *error)
+/* ---- Reading --------------------------------------------------------------------------------- */
+
+typedef struct batch_maker {
+    ct_call_sink sink; /* takes the calls of a replay */
+    ct_scope scope;
+    journal_reader *reader;
+    ct_replay replay;
+    ct_batch batch;
+    uint32_t earlier_id; /* the calls up to this one began in earlier segments */
+    CT_ARRAY(ct_call) calls;
+    ct_arena args;
+    bool has_sink_failed;
+} batch_maker;
+
+/* Ids count the calls in the order in which they began, so they give each its place. */
+static ct_status place_calls(ct_call_sink *sink, const ct_closed_call *calls, size_t count,
+                             ct_error *error)
 {
-    ct_finisher *finisher = &((journal_reader *)piece->part->reader)->journal.work;
-    work->given_id = 0;
-    work->batch = (ct_batch){.thread = &piece->tree->threads[thread]};
-    ct_section_writer nest;
-    ct_replay replay = ct_finisher_replay(finisher, piece->range.first + thread, &nest);
-    replay.drain = end_batch;
-    replay.context = work;
-    ct_status status = ct_section_init(&nest, work->calls.heap)
-                           ? ct_read_back(&replay, finisher->end_time, error)
-                           : ct_heap_fail(work->calls.heap, error);
-    work->batch.is_last = true;
-    status = status == CT_OK ? end_batch(work, &nest, error) : status;
-    ct_section_free(&nest);
-    return status;
+    batch_maker *work = (batch_maker *)sink;
+    for (const ct_closed_call *closed = calls; closed < calls + count; closed++) {
+        uint64_t place = closed->id - work->earlier_id - 1;
+        if (place >= work->batch.count) {
+            continue;
+        }
+        ct_call *call = &work->calls.items[place];
+        *call = (ct_call){closed->start,
+                          closed->duration,
+                          .id = closed->id,
+                          .args = ct_no_args,
+                          .name = closed->name,
+                          .category = closed->category,
+                          .depth = closed->level + 1};
+        if (closed->args_size > CT_COUNT_SIZE) {
+            uint8_t *args = ct_arena_allocate(&work->args, closed->args_size);
+            if (!args) {
+                return ct_heap_fail(&work->scope.heap, error);
+            }
+            call->args = memcpy(args, closed->args, closed->args_size);
+            call->flags = ct_flags_among(work->reader->head, args, &call->has_known_args);
+        }
+    }
+    return CT_OK;
+}
+
+/* Calls that never ended do so at `end_time`. */
+static ct_call call_of_outline(const ct_tree *head, const outlined_call *kept, uint64_t end_time)
+{
+    ct_call call = {kept->start,
+                    ct_u64_min(kept->duration, end_time - kept->start),
+                    .id = kept->id != 0 ? kept->id : CT_FIRST_STAND_IN,
+                    .args = kept->args,
+                    .name = kept->name,
+                    .category = kept->category,
+                    .depth = kept->depth};
+    call.flags = ct_flags_among(head, call.args, &call.has_known_args);
+    return call;
+}
+
+static bool make_batch(batch_maker *work, ct_recorder *thread, const segment *own, bool is_skipped)
+{
+    const journal_reader *self = work->reader;
+    const ct_replay_position *begin = work->batch.is_first ? NULL : &own[-1].end;
+    size_t first = own > self->segments.items ? own[-1].outline_end : 0;
+    work->earlier_id = begin ? begin->node_count : 0;
+    work->batch.count =
+        is_skipped ? own->outline_end - first : own->end.node_count - work->earlier_id;
+    ct_arena_reset(&work->args);
+    if (!CT_RESERVE(&work->scope.heap, &work->calls, work->batch.count + 1) ||
+        !(is_skipped || ct_replay_between(&work->replay, thread, begin, &own->end))) {
+        return false;
+    }
+    uint64_t end_time = ct_recorder_end_time(thread, self->journal.work.end_time);
+    for (size_t i = first; i < own->outline_end; i++) {
+        const outlined_call *kept = &self->outlines.items[i];
+        if (is_skipped || kept->id != 0) {
+            size_t place = is_skipped ? i - first : kept->id - work->earlier_id - 1;
+            work->calls.items[place] = call_of_outline(self->head, kept, end_time);
+        }
+    }
+    work->batch.calls = work->calls.items;
+    return true;
+}
+
+static bool read_thread(batch_maker *work, size_t position, const ct_reading *reading,
+                        ct_batch_sink *sink)
+{
+    const journal_reader *self = work->reader;
+    ct_recorder *thread = self->journal.work.threads.items[position];
+    const segment *own = &self->segments.items[self->first_segments.items[position]];
+    for (; !work->batch.is_last; own++) {
+        if (!make_batch(work, thread, own,
+                        !ct_reads_times(reading, own->least_time, own->most_time))) {
+            return false;
+        }
+        work->batch.is_last = own->end.has_ended;
+        if (!ct_scope_check(&work->scope, sink->take(sink, &work->batch, &work->scope.error))) {
+            work->has_sink_failed = true;
+            return false;
+        }
+        work->batch.is_first = false;
+    }
+    return true;
 }
 
 static ct_status read_threads(ct_thread_source *source, const ct_reading *reading,
                               ct_batch_sink *sink, ct_error *error)
 {
     ct_piece *piece = (ct_piece *)source;
-    ct_heap *heap = &piece->heap;
-    thread_reader work = {.calls.heap = heap, .spanning.heap = heap, .spanning_by_id.heap = heap};
-    work.batch_size = piece->options.piece_size / PIECES_A_BATCH + 1;
-    ct_status status = CT_OK;
-    for (size_t i = reading->first; i < reading->end && status == CT_OK; i++) {
-        work.sink = NULL;
-        if (ct_reads_thread(reading, i) && piece->tree->threads[i].node_count >= work.batch_size) {
-            status = replay_thread(piece, i, &work, error);
-        }
-        work.sink = sink;
-        if (ct_reads_thread(reading, i) && status == CT_OK) {
-            status = replay_thread(piece, i, &work, error);
-        }
-        work.spanning.size = 0;
-        ct_map_free(&work.spanning_by_id);
+    journal_reader *self = (journal_reader *)piece->part->reader;
+    batch_maker work = {.sink.take_calls = place_calls,
+                        .reader = self,
+                        .replay = {&work.scope, &self->journal.work.playback, &work.sink},
+                        .args.heap = &work.scope.heap};
+    ct_scope_open(&work.scope, &piece->heap);
+    bool is_ok = true;
+    for (size_t i = reading->first; i < reading->end && is_ok; i++) {
+        work.batch = (ct_batch){&piece->tree->threads[i], .is_first = true};
+        is_ok = !ct_reads_thread(reading, i) ||
+                read_thread(&work, piece->range.first + i, reading, sink);
     }
-    ct_buffer_free(&work.calls);
-    ct_buffer_free(&work.spanning);
-    const char *path = piece->part->reader->path;
-    return work.has_sink_failed ? status : ct_error_name_path(error, status, path);
+    ct_status status = ct_scope_close(&work.scope, error);
+    return work.has_sink_failed ? status : ct_error_name_path(error, status, self->reader.path);
 }
+
+/* ---- The reader ------------------------------------------------------------------------------ */
 
 static ct_status write_threads(ct_thread_source *source, size_t first, size_t end, ct_sink *sink,
                                ct_error *error)
 {
     ct_piece *piece = (ct_piece *)source;
-    ct_finisher *finisher = &((journal_reader *)piece->part->reader)->journal.work;
-    ct_writer writer;
-    ct_spill spill;
-    ct_writer_open(&writer, sink, &piece->heap);
-    ct_spill_open(&spill, piece->options.beside, ct_heap_room(&piece->heap), &writer, &piece->heap);
-    ct_status status = ct_finisher_write_threads(finisher, piece->range.first + first,
-                                                 piece->range.first + end, &spill, error);
-    ct_spill_close(&spill);
-    ct_status closing = ct_writer_close(&writer, status == CT_OK ? error : NULL);
-    return status == CT_OK ? closing : status;
+    journal_reader *self = (journal_reader *)piece->part->reader;
+    ct_journal_threads asked = {piece->range.first + first, piece->range.first + end,
+                                piece->options.beside, ct_heap_room(&piece->heap), &piece->heap};
+    return ct_finisher_write_threads(&self->journal.work, asked, sink, error);
 }
 
 static ct_status load(ct_piece *piece, ct_error *error)
@@ -175,6 +318,7 @@ static ct_status open_part(ct_reader *reader, size_t number, ct_part *part, ct_e
     (void)number;
     const journal_reader *self = (const journal_reader *)reader;
     part->head = self->head;
+    part->start = self->start;
     return ct_divide_part(part, self->stored_size, error);
 }
 
@@ -182,7 +326,24 @@ static void close_reader(ct_reader *reader)
 {
     journal_reader *self = (journal_reader *)reader;
     ct_tree_free(self->head);
+    ct_scope_close(&self->scope, NULL);
     ct_end_journal(&self->journal, CT_OK, NULL);
+}
+
+static ct_status scan_journal(journal_reader *self, const ct_input *input,
+                              const ct_load_options *options, ct_error *error)
+{
+    outliner work = {{outline_call, end_segment},
+                     self,
+                     self->reader.piece_size / PIECE_BYTES_A_CALL + 1,
+                     .current.least_time = UINT64_MAX};
+    ct_scope_open(&self->scope, &self->reader.heap);
+    self->args.heap = &self->scope.heap;
+    ct_status status = ct_begin_journal(&self->journal, input, &work.observer, options, error);
+    self->start = work.is_start_unknown ? (ct_first_start){0} : self->start;
+    return status == CT_OK
+               ? ct_tree_new(options->allocator, options->max_memory, &self->head, error)
+               : status;
 }
 
 ct_status ct_open_journal_reader(const ct_input *input, const ct_load_options *options,
@@ -199,18 +360,15 @@ ct_status ct_open_journal_reader(const ct_input *input, const ct_load_options *o
     self->reader.load = load;
     self->reader.close = close_reader;
     self->stored_size = input->descriptor >= 0 ? input->size : 0;
+    status = scan_journal(self, input, options, error);
     const ct_finisher *finisher = &self->journal.work;
-    status = ct_begin_journal(&self->journal, input, CT_REPLAY_SURVEY, options, error);
-    if (status == CT_OK) {
-        status = ct_tree_new(options->allocator, options->max_memory, &self->head, error);
-    }
     if (status == CT_OK) {
         ct_range bytes = {finisher->head.data, finisher->head.size};
         status = ct_tree_parse_head(self->head, bytes, error);
     }
     for (size_t i = 0; status == CT_OK && i < self->head->thread_count; i++) {
-        self->head->threads[i].key = ct_finisher_thread(finisher, i)->key;
-        self->head->threads[i].node_count = ct_finisher_thread(finisher, i)->node_count;
+        self->head->threads[i].key = finisher->threads.items[i]->key;
+        self->head->threads[i].node_count = finisher->threads.items[i]->node_count;
     }
     return status;
 }

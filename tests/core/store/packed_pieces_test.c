@@ -8,6 +8,8 @@
 #include "support/shell.h"
 
 #include <calltree/job.h>
+#include <calltree/record.h>
+#include <stdio.h>
 
 /* Calls as "DEPTH name:start+duration", with the keys of their args; a bar ends each batch. */
 typedef struct listing {
@@ -194,7 +196,7 @@ static census census_of(ct_string file, size_t call_count, ct_reading asked)
                    asked,
                    memset(scratch_memory(size), 0, size),
                    .open = memset(scratch_memory(size), 0, size)};
-    piece_reading how = {.load.threads = 2, .asked = asked, .sink = &seen.sink};
+    piece_reading how = {.load.threads = 2, .piece_size = 1000, .asked = asked, .sink = &seen.sink};
     assert_ok(read_pieces(NULL, file, &how, NULL), NULL);
     return seen;
 }
@@ -239,6 +241,81 @@ static void batches_hold_each_call_once_and_all_the_time_of_its_callees(void **s
         ct_tree_free(tree);
     }
     assert_true(stand_in_count > 1000);
+}
+
+/* One thread in blocks of a page, with marks, of which the last few calls never end. Returns its
+ * bytes. */
+static ct_string journal_of_calls(size_t count, uint64_t seed)
+{
+    ct_builder *builder = new_builder();
+    remove("calls.ctj");
+    assert_ok(ct_builder_journal(builder, "calls.ctj", 1, NULL), NULL);
+    ct_recorder *recorder = ct_builder_recorder(builder, (ct_thread_key){1, 1, 0});
+    uint64_t time = 1000;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t choice = next_random(&seed) % 16;
+        if (choice == 2) {
+            ct_mark(recorder, 0, 0, time, NULL, 0);
+            continue;
+        }
+        ct_enter(recorder, 0, 0, time++);
+        for (size_t ends = choice < 2 ? 0 : 1 + (choice > 13); ends > 0 && ct_depth(recorder);
+             ends--) {
+            time += next_random(&seed) % 9;
+            ct_leave(recorder, time);
+        }
+    }
+    ct_builder_free(builder);
+    return read_file("calls.ctj");
+}
+
+static void a_window_skips_the_blocks_of_a_journal_too(void **state)
+{
+    (void)state;
+    const size_t count = 4000;
+    for (uint64_t seed = 0; seed < 20; seed++) {
+        ct_string file = journal_of_calls(count, seed);
+        ct_tree *tree = load_bytes(file);
+        census whole = census_of(bytes_of(tree), count, (ct_reading){0});
+        census all = census_of(file, count, (ct_reading){0});
+        assert_agree(&all, &whole, count);
+
+        uint64_t since = whole.calls[1 + seed * count / 20].call.start;
+        census some = census_of(file, count, window(since, since + 100));
+        assert_agree(&some, &whole, count);
+        size_t seen_count = 0;
+        for (size_t i = 1; i <= count; i++) {
+            seen_count += some.calls[i].times_seen;
+        }
+        assert_in_range(seen_count, 1, count / 4);
+        ct_tree_free(tree);
+    }
+}
+
+/* The span is recorded, and the aggregate ends, long after the window. */
+static void no_window_hides_a_mark_of_a_journal_that_reaches_into_it(void **state)
+{
+    (void)state;
+    ct_builder *builder = new_builder();
+    assert_ok(ct_builder_journal(builder, "marks.ctj", 1, NULL), NULL);
+    ct_recorder *recorder = ct_builder_recorder(builder, (ct_thread_key){1, 1, 0});
+    ct_name span = ct_intern(recorder, ct_str("span"));
+    for (uint64_t time = 0; time < 3000; time++) {
+        ct_enter(recorder, 0, 0, time);
+        ct_leave(recorder, time);
+        if (time == 1000) {
+            ct_async_span(recorder, span, 0, 5, time, NULL, 0);
+        } else if (time == 2000) {
+            ct_mark(recorder, span, 0, time, &(ct_arg){ct_str("ct.count"), ct_u64_value(3)}, 1);
+        }
+    }
+    ct_builder_free(builder);
+    listing list = {{list_calls}, ""};
+    piece_reading how = {.piece_size = 1000, .asked = window(10, 20), .sink = &list.sink};
+    assert_ok(read_pieces("marks.ctj", ct_str(""), &how, NULL), NULL);
+    assert_contains(list.text, "1span:5+0");
+    assert_contains(list.text, "1span:2000+0");
+    assert_null(strstr(list.text, "1:1500+0"));
 }
 
 static void a_child_outside_its_parent_is_found_by_its_own_time(void **state)
@@ -373,6 +450,8 @@ int main(void)
         cmocka_unit_test(only_the_wanted_args_and_ours_are_inflated),
         cmocka_unit_test(unwanted_threads_and_times_are_not_read_even_for_the_first_start),
         cmocka_unit_test(batches_hold_each_call_once_and_all_the_time_of_its_callees),
+        cmocka_unit_test(a_window_skips_the_blocks_of_a_journal_too),
+        cmocka_unit_test(no_window_hides_a_mark_of_a_journal_that_reaches_into_it),
         cmocka_unit_test(a_child_outside_its_parent_is_found_by_its_own_time),
         cmocka_unit_test(no_stand_in_hides_a_summary_or_an_aggregate),
         cmocka_unit_test(the_blocks_of_the_golden_file_are_skipped_as_they_were),

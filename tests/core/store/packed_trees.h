@@ -3,7 +3,7 @@
 #define TEST_STORE_PACKED_TREES_H
 
 #include "core/store/encoded.h"
-#include "core/store/packed/frame.h"
+#include "core/store/packed/layout.h"
 #include "support/packing.h"
 
 /* See support/packing.h. */

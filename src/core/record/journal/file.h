@@ -1,5 +1,5 @@
-/* The file that a journal is written to. Threads add blocks to it without a lock. Messages name
- * the path. */
+/* The file that a journal is written to: one that grows, or for a flight recorder a ring of slots.
+ * Threads add blocks to either without a lock. Messages name the path. */
 #ifndef CT_CORE_RECORD_JOURNAL_FILE_H
 #define CT_CORE_RECORD_JOURNAL_FILE_H
 
@@ -11,23 +11,28 @@
 
 typedef struct ct_journal {
     atomic_int descriptor;
-    dev_t device;
+    dev_t device; /* this and `inode` tell whether a descriptor or the path still leads here */
     ino_t inode;
-    bool blocks_signals; /* while it adds a block; see ct_recorder_repair() */
+    char path[CT_PATH_MAX]; /* absolute, since the host program may change its directory */
+    bool blocks_signals;    /* while it adds a block; see ct_recorder_repair() */
     size_t page_size;
     size_t budget;
-    uint8_t *header;           /* mapped, and in a ring all of the file with it */
-    atomic_uint_least64_t end; /* the pages given to blocks, and the writes to them under way */
-    atomic_size_t mapped;      /* the bytes in live blocks */
-    char path[CT_PATH_MAX];    /* absolute, since the host program may change its directory */
+    uint8_t *header; /* mapped, and in a ring all of the file with it */
 
-    size_t slot_size; /* 0 unless it is a ring; see ring.h */
+    /* For a file that grows. `end` has two counts, so that one atomic step changes both: the pages
+     * that have been given to blocks, and in its low bits the writes to them that are under way. */
+    atomic_uint_least64_t end;
+    atomic_size_t mapped; /* the bytes in the blocks that streams are writing to */
+
+    /* For a ring. A slot's turn is 0 until it is first used, and later counts when it was last
+     * given back, so the slot with the lowest turn is the next to be overwritten. */
+    size_t slot_size; /* 0 unless it is a ring */
     size_t slot_count;
     ct_lock copying;       /* while a snapshot holds this, no slot is overwritten */
     atomic_size_t moving;  /* the streams that hold two slots, and are about to give one back */
     atomic_size_t refused; /* the streams that found no slot */
     atomic_uint_least64_t last_turn;
-    atomic_uint_least64_t turns[]; /* one for each slot */
+    atomic_uint_least64_t turns[];
 } ct_journal;
 
 typedef struct ct_journal_options {
@@ -40,9 +45,6 @@ typedef struct ct_journal_options {
 /* Refuses a path that exists. */
 ct_status ct_journal_create(ct_journal **journal, const char *path,
                             const ct_journal_options *options, ct_heap *heap, ct_error *error);
-
-/* The least budget, from this ring's on, that gives a ring so many slots. */
-uint64_t ct_journal_budget_for(const ct_journal *journal, size_t slot_count);
 
 /* Leaves the file where it is. Accepts NULL. */
 void ct_journal_free(ct_journal *journal, ct_heap *heap);
@@ -58,14 +60,15 @@ ct_status ct_journal_add_block(ct_journal *journal, ct_range start, size_t size,
                                ct_error *error);
 void ct_journal_unmap_block(ct_journal *journal, uint8_t *block, size_t size);
 
-/* Adds one to a number in the header, and returns what it was. */
-uint64_t ct_journal_count(ct_journal *journal, size_t at);
-
 /* Gives a descriptor for the file, which stays the journal's. */
 ct_status ct_journal_reach(ct_journal *journal, int *descriptor, ct_error *error);
 
-/* Writes all of the bytes. */
-ct_status ct_journal_write_at(const ct_journal *journal, int descriptor, const void *bytes,
-                              size_t size, uint64_t offset, ct_error *error);
+/* Makes a ring's oldest slot an empty block with this head. CT_ERR_LIMIT if all stay in use. After
+ * success, ct_ring_settle() must follow, once the stream has given back any earlier slot. */
+ct_status ct_ring_take(ct_journal *journal, const uint8_t *head, uint8_t **block, ct_error *error);
+void ct_ring_settle(ct_journal *journal);
+
+/* The block stays in the file until its turn comes to be overwritten. */
+void ct_ring_give(ct_journal *journal, const uint8_t *block);
 
 #endif

@@ -1,25 +1,31 @@
-/* Finds the blocks of a journal, whose program may still be writing it.
+/* Finds the blocks of a journal, whose program may still be writing it, and gives each stream's
+ * valid blocks in order.
  *
  * The header is read first, and promises what was there by then. A block that it does not promise
- * is *new*: it is used if it is sound and follows on, and is otherwise no damage. */
+ * is *new*. A new block is used if it is valid and follows on, and is otherwise no damage. */
 #ifndef CT_CORE_RECORD_JOURNAL_INDEX_H
 #define CT_CORE_RECORD_JOURNAL_INDEX_H
 
+#include "core/base/array.h"
+#include "core/base/scope.h"
 #include "core/record/journal/file.h"
 
-/* What is wrong with a journal. */
+/* A count of damaged things, and where in the file the first of them lies. */
+typedef struct ct_journal_losses {
+    uint64_t count;
+    uint64_t first_offset;
+} ct_journal_losses;
+
 typedef struct ct_journal_damage {
-    uint64_t missing_tail;  /* the bytes that the file once had past its end */
-    uint64_t absent_blocks; /* those that the header counts, beyond those that were found */
-    uint64_t stray_bytes;   /* those that belong to no block and are not zeros */
-    uint64_t first_stray;
-    uint64_t lost_blocks;
-    uint64_t first_loss; /* the offset of the first bad block, or of the one after a missing one */
+    uint64_t absent_blocks;        /* that the header counts, beyond those that were found */
+    ct_journal_losses stray_bytes; /* that belong to no block and are not zeros */
+    ct_journal_losses lost_blocks; /* a missing block has the offset of the one after it */
 } ct_journal_damage;
 
+/* What the head of a block said when it was found. */
 typedef struct ct_found_block {
     uint64_t offset;
-    uint64_t kept_at; /* in the index's `bytes`, if it has them */
+    uint64_t kept_at; /* its offset in the place that is read from now on; see `ring` */
     uint64_t order;   /* its number; or for a ring's threads, whose numbers wrap, its serial */
     ct_stream_id stream;
     uint32_t sequence;
@@ -27,7 +33,7 @@ typedef struct ct_found_block {
     uint32_t check;
     bool is_whole; /* its events lie within the block and the file, and are not known to be bad */
     bool is_new;
-    size_t waiting_at; /* in the index's `waiting` */
+    size_t waiting_at; /* its events in the index's `waiting` */
     size_t waiting_size;
 } ct_found_block;
 
@@ -40,39 +46,49 @@ typedef struct ct_journal_place {
 
 typedef struct ct_journal_index {
     ct_journal_place place;
-    uint64_t size;
-    uint32_t version;
-    uint64_t length; /* this and the next three are the header's */
+    uint64_t size;    /* of the file */
+    uint32_t version; /* this and the next five are the header's */
+    uint64_t length;
     uint64_t string_count;
     uint64_t slot_size;
     uint64_t serial;
-    ct_buffer blocks;  /* of ct_found_block: by stream, then in order, and the fuller copy first */
-    ct_buffer ring;    /* a copy of its blocks, since the file may overwrite them */
-    ct_buffer waiting; /* events that open the waiting calls which its blocks show */
     ct_notes notes;
     bool has_overwritten; /* it is a ring, with notes, that has come round */
+
+    CT_ARRAY(ct_found_block) blocks; /* by stream, then in order, and the fuller copy first */
+    ct_buffer ring;    /* a copy of a ring's blocks, since its program may overwrite them */
+    ct_buffer waiting; /* events that open the waiting calls which the blocks show */
     ct_journal_damage damage;
 } ct_journal_index;
 
-/* Whatever it returns, ct_index_close() must follow, which also accepts a zeroed index. */
-ct_status ct_index_open(ct_journal_index *index, ct_journal_place place, ct_heap *heap,
-                        ct_error *error);
-void ct_index_close(ct_journal_index *index);
+/* How far one stream has been read. Once a stream has been read to its end, any number of threads
+ * may read it again at once, and get the same blocks whatever has been written since. */
+typedef struct ct_stream_position {
+    ct_stream_id stream;
+    size_t next; /* in the index */
+    uint64_t next_order;
+    const ct_found_block *last; /* the latest that was given, until its waiting calls have been */
+    ct_journal_losses losses;
+} ct_stream_position;
 
-/* Gives a block's events, which may lie in `fetched`, or NULL data if it has no sound ones.
- * The first reading of a live block may bring its size up to date. */
-ct_status ct_index_events(const ct_journal_index *index, ct_found_block *block, ct_buffer *fetched,
-                          ct_range *events, ct_error *error);
+typedef struct ct_journal_block {
+    ct_range events; /* NULL data at the end of the stream */
+    uint64_t offset;
+    bool follows_gap;
+} ct_journal_block;
 
-/* Whether a block's events say that it comes straight after a block with this check. */
-bool ct_index_links(const ct_journal_index *index, ct_range events, uint32_t last_check);
+/* The index takes its memory from the scope, which also holds any failure. */
+bool ct_open_journal_index(ct_journal_index *index, ct_journal_place place, ct_scope *scope);
+
+ct_stream_position ct_stream_start(const ct_journal_index *index, ct_stream_id stream);
+
+/* Gives the events to play next, which may lie in `fetched`. They leave out a block's link, and a
+ * ring's context unless the open calls are not known. After the last block come the waiting calls
+ * that it shows, as if they were one more. False means a failure, which `scope` holds. */
+bool ct_next_journal_block(const ct_journal_index *index, ct_stream_position *position,
+                           ct_scope *scope, ct_buffer *fetched, ct_journal_block *block);
 
 int ct_compare_streams(ct_stream_id a, ct_stream_id b);
-void ct_note_loss(ct_journal_damage *damage, uint64_t count, uint64_t offset);
-
-static inline size_t ct_index_count(const ct_journal_index *index)
-{
-    return index->blocks.size / sizeof(ct_found_block);
-}
+void ct_add_losses(ct_journal_losses *all, ct_journal_losses more);
 
 #endif

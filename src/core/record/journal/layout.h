@@ -73,16 +73,17 @@ typedef enum ct_event_tag {
     CT_EVENT_REPAIRED = 12 /* a ct_repair */
 } ct_event_tag;
 
-/* What a recorder mends, and counts. */
+/* The mistakes of its caller that a recorder repairs, and counts. */
 typedef enum ct_repair {
     CT_CLAMPED_TIME,
     CT_UNMATCHED_LEAVE,
     CT_REPAIR_COUNT
 } ct_repair;
 
+/* The first word of an event. What its two numbers mean stands beside each tag, in this order. */
 typedef struct ct_event {
     ct_event_tag tag;
-    uint32_t small;
+    uint32_t small; /* 28 bits */
     uint32_t wide;
 } ct_event;
 
@@ -99,6 +100,12 @@ static inline uint64_t ct_event_word(ct_event_tag tag, uint32_t small, uint32_t 
 static inline ct_event ct_event_of(uint64_t word)
 {
     return (ct_event){(ct_event_tag)(word & 15), (uint32_t)word >> 4, (uint32_t)(word >> 32)};
+}
+
+/* Whether a u64 follows the event's first word, and nothing more. */
+static inline bool ct_has_second_word(ct_event_tag tag)
+{
+    return tag == CT_EVENT_TIME || tag == CT_EVENT_ARG || tag == CT_EVENT_BEGAN;
 }
 
 /* Text is padded with zeros to whole words. */

@@ -10,8 +10,8 @@
 enum {
     CT_LOG_MOST_CALL_SIZE = 4 * CT_WORD_SIZE, /* of an enter, a leave or an arg */
 
-    /* Lies past a block's `room`, so that a recorder can say that it stopped even on a full disk.
-     */
+    /* This lies past a block's `room`, so that even on a full disk a recorder can say that it has
+     * stopped. */
     CT_LOG_LAST_WORDS_SIZE = 3 * CT_WORD_SIZE
 };
 
@@ -20,11 +20,11 @@ typedef struct ct_log {
     ct_journal *journal;
     uint8_t *block; /* NULL until there is something to write */
     size_t room;    /* for events, in all */
-    size_t used;
-    uint64_t check;
-    uint64_t time;
+    size_t used;    /* by events, committed or not */
+    uint64_t check; /* the running check of those */
+    uint64_t time;  /* this and the category are those of the block's latest event */
     uint32_t category;
-    uint32_t next_sequence;
+    uint32_t next_sequence; /* the number of the stream's next block */
     ct_stream_id stream;
     const ct_metadata_group *metadata;  /* which a ring repeats in each block */
     const atomic_uint_least32_t *depth; /* the count of a thread's open calls */
@@ -48,12 +48,11 @@ uint32_t ct_log_repair(ct_log *log);
 /* Leaves the live block in the file and gives back its memory. The log may be used again. */
 void ct_log_rest(ct_log *log);
 
-/* The room that these take. A ring cuts text that would fill its block. */
+/* The room that ct_log_string() and ct_log_entry() take. */
 uint64_t ct_log_string_size(const ct_log *log, ct_string text);
 uint64_t ct_log_entry_size(const ct_log *log, const ct_arg *entry);
 
-/* ---- These need room, and add events that count from the next commit --------------------------
- */
+/* ---- Adding events. Each needs room, and counts only from the next commit. ------------------- */
 
 void ct_log_string(ct_log *log, uint32_t id, ct_string text);
 void ct_log_entry(ct_log *log, const ct_arg *entry);
@@ -79,7 +78,8 @@ static CT_ALWAYS_INLINE void ct_log_word(ct_log *log, uint64_t word)
     log->check = ct_check_step(check, word);
 }
 
-/* Needs a block. */
+/* Makes the events so far part of the file, with one store of their size and check. Needs a block.
+ */
 static CT_ALWAYS_INLINE void ct_log_commit(ct_log *log)
 {
     uint64_t commit = ct_pair_word((uint32_t)log->used, ct_check_of(log->check));
@@ -87,7 +87,7 @@ static CT_ALWAYS_INLINE void ct_log_commit(ct_log *log)
                           memory_order_release);
 }
 
-/* Times must never fall. */
+/* An enter, a mark or a leave. Times must never fall. */
 static CT_ALWAYS_INLINE void ct_log_timed(ct_log *log, ct_event_tag tag, uint32_t name,
                                           uint64_t time)
 {

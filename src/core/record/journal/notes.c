@@ -1,3 +1,7 @@
+/* A journal's notes are a few numbers that say how its recording ended and what it lacks. They lie
+ * in the mapped page of the header, and each is one word that changes in one atomic step. So a
+ * signal handler or another process can make a note, even on a full disk. A word checks itself: its
+ * lowest byte is the XOR of the other seven, which hold the number. */
 #include "core/record/journal/notes.h"
 
 #include "core/base/error.h"
@@ -8,12 +12,13 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static uint64_t step_of(ct_note note)
+/* Times are stored in steps, so that 56 bits of them last for years. */
+static uint64_t step_of_note(ct_note note)
 {
     return note == CT_NOTE_END || note == CT_NOTE_TOO_YOUNG ? CT_NOTE_TIME_STEP : 1;
 }
 
-static uint64_t word_of(uint64_t number)
+static uint64_t note_word_of(uint64_t number)
 {
     uint64_t word = number << 8;
     for (unsigned shift = 8; shift < 64; shift += 8) {
@@ -22,29 +27,30 @@ static uint64_t word_of(uint64_t number)
     return ct_little_endian(word);
 }
 
-static uint64_t number_in(uint64_t word)
+/* Gives 0 for a word that is damaged. */
+static uint64_t number_in_note(uint64_t word)
 {
     uint64_t number = ct_little_endian(word) >> 8;
-    return word == word_of(number) ? number : 0;
+    return word == note_word_of(number) ? number : 0;
 }
 
 uint64_t ct_note_get(const ct_notes *notes, ct_note note)
 {
-    return number_in(atomic_load(&notes->words[note])) * step_of(note);
+    return number_in_note(atomic_load(&notes->words[note])) * step_of_note(note);
 }
 
 void ct_note_set(ct_notes *notes, ct_note note, uint64_t value)
 {
-    atomic_store(&notes->words[note], word_of(value / step_of(note)));
+    atomic_store(&notes->words[note], note_word_of(value / step_of_note(note)));
 }
 
 uint64_t ct_note_add(ct_notes *notes, ct_note note, uint64_t more)
 {
     uint_least64_t word = atomic_load(&notes->words[note]);
     while (!atomic_compare_exchange_weak(&notes->words[note], &word,
-                                         word_of(number_in(word) + more))) {
+                                         note_word_of(number_in_note(word) + more))) {
     }
-    return number_in(word) + more;
+    return number_in_note(word) + more;
 }
 
 bool ct_has_notes(const uint8_t *header, size_t size)
@@ -65,7 +71,7 @@ bool ct_notes_read(ct_notes *notes, const uint8_t *header, size_t size)
             memcpy(&word, header + CT_JOURNAL_NOTES_AT + i * sizeof word, sizeof word);
         }
         atomic_store(&notes->words[i], word);
-        is_valid &= word == word_of(number_in(word));
+        is_valid &= word == note_word_of(number_in_note(word));
     }
     return is_valid;
 }

@@ -48,7 +48,7 @@ bool ct_notes_read(ct_notes *notes, const uint8_t *header, size_t size);
 /* The notes in a header that is mapped. */
 ct_notes *ct_notes_in(uint8_t *header);
 
-/* Maps the notes of another process's journal, or gives NULL. ct_notes_unmap() accepts either. */
+/* Maps the notes of another process's journal, or gives NULL. ct_notes_unmap() accepts NULL. */
 ct_notes *ct_notes_map(const char *path);
 void ct_notes_unmap(ct_notes *notes);
 

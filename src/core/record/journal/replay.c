@@ -1,418 +1,681 @@
+/* Turns a journal's events back into calls. An enter pushes a call on a stack, args join the
+ * innermost call, and a leave pops it and hands it on as a ct_closed_call:
+ *
+ *     enter main, enter read, arg size, leave, leave   ->   read (id 2, size), main (id 1)
+ *
+ * The same code *scans* a journal, which is the first pass over one that another process wrote. A
+ * scan hands on no calls. It fills a builder with the strings, the metadata and each thread's
+ * counts, and notes the damage. Later passes change nothing that they share, so they can run on
+ * many threads at once.
+ *
+ * Where a block is lost or an event makes no sense, the open calls end there as unfinished, and
+ * the replay goes on with the next block. */
 #include "core/record/journal/replay.h"
 
-#include "core/base/error.h"
 #include "core/format/keys.h"
 
-/* Within this file, with no message, CT_ERR_CORRUPT means an event that makes no sense, and
- * CT_ERR_CANCELLED one that is newer than the strings that were read. */
+#include <inttypes.h>
 
-typedef struct playing {
-    ct_replay *replay;
-    ct_cursor events;
-    uint64_t time;
-    uint64_t latest; /* differs from `time` only in a journal that we did not write */
-    uint32_t category;
-    ct_error *error;
-} playing;
+enum {
+    REPLAY_RUN_SIZE = 256, /* the events to play, and so the most calls to close, at a time */
+    CLOSED_ARGS_SIZE = 16 << 10
+};
 
-static ct_status fail_memory(const ct_replay *replay, ct_error *error)
+/* Here a function that returns false may mean one of three things. If the scope has failed, the
+ * work ends. If the position `has_ended`, an event used a string that is newer than those that were
+ * read, so the stream ends there. Otherwise the event made no sense, and its block is damaged. */
+
+static bool is_scanning(const ct_replay *replay)
 {
-    return ct_heap_fail(replay->nest ? replay->nest->section.heap : &replay->builder->heap, error);
+    return !replay->sink;
 }
 
-/* ---- Names ----------------------------------------------------------------------------------- */
+/* ---- Strings and metadata -------------------------------------------------------------------- */
 
-/* A survey has met every string, so after one this changes nothing. */
-static ct_status intern(ct_replay *replay, ct_string text, uint32_t *id, ct_error *error)
+/* A scan has met every string, so a later pass only looks it up. */
+static bool intern_replayed(ct_replay *replay, ct_string text, uint32_t *name)
 {
-    ct_string_table *strings = &replay->builder->strings;
+    ct_string_table *strings = &replay->playback->builder->strings;
     const ct_interned *string = NULL;
-    ct_status status = CT_ERR_CORRUPT;
-    if (replay->purpose != CT_REPLAY_CALLS) {
-        status = ct_string_table_intern(strings, text, &string, error);
+    if (is_scanning(replay)) {
+        ct_scope_check(replay->scope,
+                       ct_string_table_intern(strings, text, &string, &replay->scope->error));
     } else {
         string = ct_string_set_find(&strings->set, text, ct_string_table_hash(strings, text));
     }
-    *id = string ? string->id : CT_NAME_EMPTY;
-    return string ? CT_OK : status;
+    *name = string ? string->id : CT_NAME_EMPTY;
+    return string != NULL;
 }
 
-static ct_status find_scattered_name(ct_replay *replay, uint32_t id, uint32_t *name,
-                                     ct_error *error)
+/* The journal's ids below this count are the builder's own, or else are in `dense_ids`. */
+static size_t dense_name_count(const ct_playback *playback)
+{
+    return playback->has_own_ids ? ct_string_table_count(&playback->builder->strings)
+                                 : playback->dense_ids.count;
+}
+
+/* Turns the journal's id of a string into the builder's. */
+static bool find_replayed_name(ct_replay *replay, uint32_t id, uint32_t *name)
 {
     ct_playback *playback = replay->playback;
-    size_t found = id >= CT_TEXT_ID ? replay->texts[id - CT_TEXT_ID]
+    if (id < dense_name_count(playback) || playback->has_own_ids) {
+        *name = playback->has_own_ids ? id : playback->dense_ids.items[id];
+        return id < dense_name_count(playback);
+    }
+    size_t found = id >= CT_TEXT_ID ? replay->at.texts[id - CT_TEXT_ID]
                                     : ct_map_get(&playback->scattered_ids, id, 0);
     if (found != CT_MAP_ABSENT) {
         *name = (uint32_t)found;
-        return CT_OK;
+        return true;
     }
     if (id >= playback->index.string_count) {
-        return CT_ERR_CANCELLED;
+        replay->at.has_ended = true;
+        return false;
     }
-    if (replay->purpose != CT_REPLAY_CALLS) {
+    if (is_scanning(replay)) {
         playback->lost_uses++;
     }
-    return intern(replay, ct_str("(lost)"), name, error);
+    return intern_replayed(replay, ct_str("(lost)"), name);
 }
 
-static CT_ALWAYS_INLINE ct_status find_name(ct_replay *replay, uint32_t id, uint32_t *name,
-                                            ct_error *error)
+/* A thread may define only the two ids for text that stands beside its use. */
+static bool define_replayed_string(ct_replay *replay, uint32_t id, ct_string text)
 {
-    const ct_playback *playback = replay->playback;
-    if (playback->has_own_ids) {
-        *name = id;
-        return id < ct_string_table_count(&replay->builder->strings) ? CT_OK : CT_ERR_CORRUPT;
+    if (id >= CT_TEXT_ID) {
+        return intern_replayed(replay, text, &replay->at.texts[id - CT_TEXT_ID]);
     }
-    const uint32_t *dense = ct_buffer_items(&playback->dense_ids);
-    if (id < playback->dense_ids.size / sizeof *dense) {
-        *name = dense[id];
-        return CT_OK;
-    }
-    return find_scattered_name(replay, id, name, error);
+    ct_playback *playback = replay->playback;
+    ct_heap *heap = &playback->scope.heap;
+    uint32_t name = 0;
+    return !replay->recorder && intern_replayed(replay, text, &name) &&
+           (id == playback->dense_ids.count
+                ? CT_APPEND(heap, &playback->dense_ids, name)
+                : ct_map_set(heap, &playback->scattered_ids, id, 0, name));
 }
 
-static ct_string take_text(ct_cursor *events, uint64_t size)
+/* Only the tree's metadata can make no sense. So a later pass may skip a thread's, and still find
+ * the same calls as the scan did. */
+static bool keep_replayed_entry(ct_replay *replay, const ct_arg *entry)
+{
+    if (!is_scanning(replay)) {
+        return true;
+    }
+    ct_error *error = &replay->scope->error;
+    if (replay->recorder) {
+        return ct_scope_check(replay->scope,
+                              ct_recorder_keep_entry(replay->recorder, entry, true, error));
+    }
+    ct_status status =
+        ct_metadata_group_add(&replay->playback->builder->metadata, true, *entry, error);
+    return status != CT_ERR_ARGUMENT && ct_scope_check(replay->scope, status);
+}
+
+static ct_string take_padded_text(ct_cursor *events, uint64_t size)
 {
     const uint8_t *text = ct_cursor_take(events, size);
-    if (!text) {
-        return ct_str("");
-    }
     ct_cursor_skip(events, ct_padded_size(size) - size);
-    return (ct_string){(const char *)text, (size_t)size};
+    return text ? (ct_string){(const char *)text, (size_t)size} : ct_str("");
 }
 
-static ct_status play_string(ct_replay *replay, uint32_t id, ct_string text, ct_error *error)
+/* Plays the definition of a string, or an entry of metadata. */
+static bool play_text_event(ct_replay *replay, ct_event event)
 {
-    ct_playback *playback = replay->playback;
-    if (id >= CT_TEXT_ID) {
-        return intern(replay, text, &replay->texts[id - CT_TEXT_ID], error);
-    }
-    if (replay->recorder) {
-        return CT_ERR_CORRUPT;
-    }
-    uint32_t name = 0;
-    ct_status status = intern(replay, text, &name, error);
-    if (status != CT_OK) {
-        return status;
-    }
-    bool is_kept = id == playback->dense_ids.size / sizeof name
-                       ? ct_buffer_append(&playback->dense_ids, &name, sizeof name)
-                       : ct_map_put(&playback->scattered_ids, id, 0, name);
-    return is_kept ? CT_OK : fail_memory(replay, error);
-}
-
-/* A thread's entry cannot be refused, so passing over it later gives the same calls. */
-static ct_status play_entry(ct_replay *replay, const ct_arg *entry, ct_error *error)
-{
-    if (replay->purpose == CT_REPLAY_CALLS) {
-        return CT_OK;
-    }
-    if (replay->recorder) {
-        return ct_recorder_keep_entry(replay->recorder, entry, true, error);
-    }
-    ct_status status = ct_metadata_group_add(&replay->builder->metadata, true, *entry, error);
-    return status == CT_ERR_ARGUMENT ? CT_ERR_CORRUPT : status;
-}
-
-/* Strings and metadata. */
-static ct_status play_text(ct_replay *replay, ct_cursor *events, ct_event event, ct_error *error)
-{
+    ct_cursor *events = &replay->events;
+    bool is_entry = event.tag == CT_EVENT_ENTRY;
     uint64_t bits = ct_cursor_u64(events);
-    ct_arg entry = {.key = take_text(events, event.tag == CT_EVENT_ENTRY ? event.wide : 0)};
+    ct_arg entry = {.key = take_padded_text(events, is_entry ? event.wide : 0)};
     if (event.small == CT_STRING) {
-        entry.value = ct_string_value(take_text(events, bits));
-    } else if (event.small <= CT_BOOL && event.tag == CT_EVENT_ENTRY) {
+        entry.value = ct_string_value(take_padded_text(events, bits));
+    } else if (is_entry && event.small <= CT_BOOL) {
         ct_value_set_bits(&entry.value, (ct_type)event.small, bits);
     } else {
-        return CT_ERR_CORRUPT;
+        return false;
     }
-    if (events->is_cut) {
-        return CT_ERR_CORRUPT;
-    }
-    return event.tag == CT_EVENT_ENTRY
-               ? play_entry(replay, &entry, error)
-               : play_string(replay, event.wide, entry.value.as.string, error);
+    return !events->is_cut &&
+           (is_entry ? keep_replayed_entry(replay, &entry)
+                     : define_replayed_string(replay, event.wide, entry.value.as.string));
 }
 
 /* ---- Calls ----------------------------------------------------------------------------------- */
 
-static CT_ALWAYS_INLINE ct_status play_enter(playing *play, ct_event event)
+static bool flush_closed_calls(ct_replay *replay)
 {
-    ct_replay *replay = play->replay;
-    uint32_t name = 0;
-    uint32_t category = 0;
-    ct_status status = find_name(replay, event.wide, &name, play->error);
-    if (status == CT_OK) {
-        status = find_name(replay, play->category, &category, play->error);
-    }
-    if (status != CT_OK || replay->nest->node_count == UINT32_MAX) {
-        return status != CT_OK ? status : CT_ERR_CORRUPT;
-    }
-    play->time += event.small;
-    play->latest = play->time > play->latest ? play->time : play->latest;
-    uint64_t flags = event.tag == CT_EVENT_MARK ? CT_MARK : 0;
-    return ct_section_open(replay->nest, name, category, play->latest, flags)
-               ? CT_OK
-               : fail_memory(replay, play->error);
+    size_t count = replay->closed.count;
+    replay->closed.count = 0;
+    replay->closed_args.size = 0;
+    return count == 0 || ct_scope_check(replay->scope,
+                                        replay->sink->take_calls(replay->sink, replay->closed.items,
+                                                                 count, &replay->scope->error));
 }
 
-/* `record` is where the record of the call that has just closed begins. */
-static CT_ALWAYS_INLINE ct_status after_closing(ct_replay *replay, size_t record, ct_error *error)
+/* Describes a call as if it had no args. It goes field by field, since a compiler builds a whole
+ * struct on the stack, and copying that from there has to wait for its narrow stores. */
+static CT_ALWAYS_INLINE void set_closed_call(ct_closed_call *closed, const ct_replayed_call *call,
+                                             uint32_t parent_id, size_t level, uint64_t duration)
 {
-    if (CT_UNLIKELY(replay->spill && replay->nest->depth < replay->spill->depth)) {
-        return ct_spill_complete_record(replay->spill, replay->nest, record, error);
-    }
-    return CT_OK;
+    closed->id = call->id;
+    closed->parent_id = parent_id;
+    closed->start = call->start;
+    closed->duration = duration;
+    closed->args = ct_empty_args;
+    closed->args_size = CT_COUNT_SIZE;
+    closed->name = call->name;
+    closed->category = call->category;
+    closed->level = (uint32_t)level;
+    closed->child_count = call->child_count;
+    closed->may_have_flags = false;
 }
 
-/* A leave or an arg finds no open call if its enter was in a lost block, or below a context. */
-static void leave_unseen(ct_replay *replay)
+/* Moves the args of a call that has ended to `closed_args`, which has the room, with its flags as
+ * the first. */
+static void move_closed_args(ct_replay *replay, const ct_replayed_call *call,
+                             ct_closed_call *closed)
 {
-    if (replay->unseen > 0 && --replay->unseen == 0) {
-        replay->unseen_depth = 0;
+    uint8_t *first = replay->closed_args.data + replay->closed_args.size;
+    uint8_t *at = ct_put_u32(first, call->arg_count + (call->flags != 0));
+    if (call->flags != 0) {
+        at = ct_put_arg(at, (ct_raw_arg){CT_NAME_FLAGS, CT_U64, call->flags});
     }
+    if (call->arg_count > 0) {
+        at = ct_put_bytes(at, replay->open_args.data + call->args_at,
+                          replay->open_args.size - call->args_at);
+    }
+    closed->args = first;
+    closed->args_size = (size_t)(at - first);
+    closed->may_have_flags = true;
+    replay->closed_args.size += closed->args_size;
+    replay->open_args.size = call->args_at;
 }
 
-static CT_ALWAYS_INLINE ct_status play_leave(playing *play, ct_event event)
+/* Makes room for one more closed call, with so many bytes of args. The calls in `closed` point into
+ * `closed_args`, so they go to the sink before that can move. */
+static bool make_room_to_close(ct_replay *replay, size_t args_size)
 {
-    ct_section_writer *nest = play->replay->nest;
-    play->time += event.small;
-    play->latest = play->time > play->latest ? play->time : play->latest;
-    if (CT_UNLIKELY(nest->depth == play->replay->unseen_depth)) {
-        leave_unseen(play->replay);
-        return CT_OK;
-    }
-    size_t record = nest->section.size;
-    if (!ct_section_leave(nest, play->latest)) {
-        return fail_memory(play->replay, play->error);
-    }
-    return after_closing(play->replay, record, play->error);
+    ct_buffer *args = &replay->closed_args;
+    return (args_size < args->capacity - args->size && replay->closed.count < REPLAY_RUN_SIZE) ||
+           (flush_closed_calls(replay) && ct_buffer_reserve(args, args_size + CLOSED_ARGS_SIZE) &&
+            CT_RESERVE(&replay->scope->heap, &replay->closed, REPLAY_RUN_SIZE));
 }
 
-static ct_status play_arg(ct_replay *replay, ct_event event, uint64_t bits, ct_error *error)
+/* Ends the innermost call at `time`. A mark lasts no time, wherever it lies. */
+static bool close_replayed_call(ct_replay *replay, uint64_t time)
 {
-    if (event.small > CT_BOOL || (event.small == CT_STRING && bits > UINT32_MAX)) {
-        return CT_ERR_CORRUPT;
+    const ct_replayed_call *call = &replay->open.items[--replay->open.count];
+    ct_replayed_call *caller = CT_LAST(&replay->open);
+    uint64_t duration = call->flags & CT_MARK ? 0 : time - call->start;
+    caller->child_count++;
+    if (is_scanning(replay)) {
+        caller->callee_time += duration;
     }
-    if (replay->nest->depth == replay->unseen_depth) {
-        return CT_OK;
+    if (!make_room_to_close(replay, CT_COUNT_SIZE + CT_ARG_MOST_SIZE + replay->open_args.size -
+                                        call->args_at)) {
+        return false;
     }
-    ct_raw_arg arg = {.type = (ct_type)event.small, .bits = bits};
-    ct_status status = find_name(replay, event.wide, &arg.key, error);
-    if (status == CT_OK && arg.type == CT_STRING) {
-        uint32_t text = 0;
-        status = find_name(replay, (uint32_t)bits, &text, error);
-        arg.bits = text;
+    ct_closed_call *closed = &replay->closed.items[replay->closed.count];
+    set_closed_call(closed, call, caller->id, replay->open.count - 1, duration);
+    if (call->flags != 0 || call->arg_count > 0) {
+        move_closed_args(replay, call, closed);
     }
-    if (status == CT_OK && !ct_section_add_arg(replay->nest, arg)) {
-        return fail_memory(replay, error);
-    }
-    return status;
+    replay->closed.count += !is_scanning(replay);
+    ct_scan_observer *observer = replay->observer;
+    return !observer ||
+           ct_scope_check(replay->scope, observer->see_call(observer, replay, call, closed,
+                                                            &replay->scope->error));
 }
 
-/* A call of a context starts with what is kept of it, or its callees that made way would become its
- * own time. */
-static ct_status play_beginning(ct_replay *replay, uint64_t start, ct_error *error)
+/* Ends all open calls as unfinished, no earlier than the latest time in the stream. */
+static bool cut_open_calls_short(ct_replay *replay, uint64_t end_time)
 {
-    if (replay->nest->depth == replay->unseen_depth) {
-        return CT_OK;
+    replay->at.unseen_count = 0;
+    replay->at.unseen_depth = 0;
+    bool is_ok = true;
+    while (is_ok && replay->open.count > 1) {
+        ct_replayed_call *call = CT_LAST(&replay->open);
+        call->flags |= call->flags & CT_MARK ? 0 : CT_UNFINISHED;
+        is_ok = close_replayed_call(replay, ct_u64_max(end_time, replay->at.latest_time));
     }
-    ct_open *call = ct_section_innermost(replay->nest);
-    if (start > call->start) {
-        return CT_ERR_CORRUPT;
+    return is_ok;
+}
+
+/* Time never runs backwards, so calls always lie inside their callers. */
+static uint64_t advance_replay_time(ct_replay *replay, ct_event event)
+{
+    replay->time += event.small;
+    replay->at.latest_time = ct_u64_max(replay->at.latest_time, replay->time);
+    return replay->at.latest_time;
+}
+
+/* The call that a leave or an arg belongs to. It is NULL if the enter was in a lost block, or was
+ * left out of a ring's context. */
+static ct_replayed_call *innermost_replayed_call(const ct_replay *replay)
+{
+    return replay->open.count - 1 != replay->at.unseen_depth ? CT_LAST(&replay->open) : NULL;
+}
+
+static bool play_enter_event(ct_replay *replay, ct_event event)
+{
+    ct_replayed_call call = {.flags = event.tag == CT_EVENT_MARK ? CT_MARK : 0,
+                             .args_at = replay->open_args.size};
+    if (!find_replayed_name(replay, event.wide, &call.name) ||
+        !find_replayed_name(replay, replay->category, &call.category) ||
+        replay->at.node_count == UINT32_MAX) {
+        return false;
     }
-    if (call->flags & CT_MARK || start == call->start) {
+    call.id = ++replay->at.node_count;
+    call.start = advance_replay_time(replay, event);
+    if (replay->first_call.id == 0 && call.flags == 0) {
+        replay->first_call = call;
+    }
+    return CT_APPEND(&replay->scope->heap, &replay->open, call);
+}
+
+static bool play_leave_event(ct_replay *replay, ct_event event)
+{
+    uint64_t time = advance_replay_time(replay, event);
+    if (innermost_replayed_call(replay)) {
+        return close_replayed_call(replay, time);
+    }
+    if (replay->at.unseen_count > 0 && --replay->at.unseen_count == 0) {
+        replay->at.unseen_depth = 0;
+    }
+    return true;
+}
+
+/* The format counts args in 32 bits, and one place is kept for the flags. */
+static bool add_replayed_arg(ct_replay *replay, ct_replayed_call *call, ct_raw_arg arg)
+{
+    if (ct_is_flags_arg(arg)) {
+        call->flags |= arg.bits;
+        return true;
+    }
+    if (call->arg_count == UINT32_MAX - 1) {
+        return false;
+    }
+    call->arg_count++;
+    return ct_append_arg(&replay->open_args, arg);
+}
+
+static bool play_arg_event(ct_replay *replay, ct_event event, uint64_t bits)
+{
+    ct_replayed_call *call = innermost_replayed_call(replay);
+    bool is_string = event.small == CT_STRING;
+    if (event.small > CT_BOOL || (is_string && bits > UINT32_MAX)) {
+        return false;
+    }
+    uint32_t key = 0;
+    uint32_t text = 0;
+    return !call ||
+           (find_replayed_name(replay, event.wide, &key) &&
+            (!is_string || find_replayed_name(replay, (uint32_t)bits, &text)) &&
+            add_replayed_arg(replay, call,
+                             (ct_raw_arg){key, (ct_type)event.small, is_string ? text : bits}));
+}
+
+/* A mark moves to when it truly began. A call in a ring's context stays where the kept part of the
+ * recording starts, or the callees that the ring has overwritten would become its own time. It gets
+ * an arg that says how much earlier it began. */
+static bool play_began_event(ct_replay *replay, uint64_t start)
+{
+    ct_replayed_call *call = innermost_replayed_call(replay);
+    if (!call || start >= call->start) {
+        return !call || start == call->start;
+    }
+    if (call->flags & CT_MARK) {
         call->start = start;
-        return CT_OK;
+        return true;
     }
     ct_raw_arg arg = {.type = CT_U64, .bits = call->start - start};
-    ct_status status = intern(replay, ct_str(CT_ARG_EARLIER), &arg.key, error);
-    return status != CT_OK || ct_section_add_arg(replay->nest, arg) ? status
-                                                                    : fail_memory(replay, error);
+    return intern_replayed(replay, ct_str(CT_ARG_EARLIER), &arg.key) &&
+           add_replayed_arg(replay, call, arg);
 }
 
-static ct_status play_repair(ct_replay *replay, uint32_t repair)
+static bool play_journal_event(ct_replay *replay)
 {
-    if (repair >= CT_REPAIR_COUNT) {
-        return CT_ERR_CORRUPT;
+    ct_event event = ct_event_of(ct_cursor_u64(&replay->events));
+    if (event.tag == CT_EVENT_STRING || event.tag == CT_EVENT_ENTRY) {
+        return play_text_event(replay, event);
     }
-    if (replay->purpose != CT_REPLAY_CALLS) {
-        replay->recorder->mended[repair]++;
+    uint64_t number = ct_has_second_word(event.tag) ? ct_cursor_u64(&replay->events) : 0;
+    if (!replay->recorder || replay->events.is_cut) {
+        return false;
     }
-    return CT_OK;
+    switch (event.tag) {
+    case CT_EVENT_ENTER:
+    case CT_EVENT_MARK:
+        return play_enter_event(replay, event);
+    case CT_EVENT_LEAVE:
+        return play_leave_event(replay, event);
+    case CT_EVENT_ARG:
+        return play_arg_event(replay, event, number);
+    case CT_EVENT_BEGAN:
+        return play_began_event(replay, number);
+    case CT_EVENT_CATEGORY:
+        replay->category = event.wide;
+        return true;
+    case CT_EVENT_TIME:
+        replay->time = number;
+        return true;
+    case CT_EVENT_RESUME:
+        replay->at.unseen_count = event.wide;
+        replay->at.unseen_depth = event.wide > 0 ? (uint32_t)replay->open.count - 1 : 0;
+        replay->category = 0;
+        replay->time = 0;
+        return true;
+    case CT_EVENT_REPAIRED:
+        if (event.small < CT_REPAIR_COUNT && is_scanning(replay)) {
+            replay->recorder->mended[event.small]++;
+        }
+        return event.small < CT_REPAIR_COUNT;
+    default:
+        return false;
+    }
 }
 
-static CT_ALWAYS_INLINE ct_status play_call_event(playing *play, ct_event event)
-{
-    ct_replay *replay = play->replay;
-    if (event.tag == CT_EVENT_LEAVE) {
-        return play_leave(play, event);
-    }
-    if (event.tag == CT_EVENT_ENTER || event.tag == CT_EVENT_MARK) {
-        return play_enter(play, event);
-    }
-    if (event.tag == CT_EVENT_CATEGORY) {
-        play->category = event.wide;
-        return CT_OK;
-    }
-    if (event.tag == CT_EVENT_REPAIRED) {
-        return play_repair(replay, event.small);
-    }
-    if (event.tag == CT_EVENT_RESUME) {
-        replay->unseen = event.wide;
-        replay->unseen_depth = event.wide > 0 ? replay->nest->depth : 0;
-        play->category = 0;
-        play->time = 0;
-        return CT_OK;
-    }
-    uint64_t bits = ct_cursor_u64(&play->events);
-    if (play->events.is_cut) {
-        return CT_ERR_CORRUPT;
-    }
-    if (event.tag == CT_EVENT_TIME) {
-        play->time = bits;
-        return CT_OK;
-    }
-    if (event.tag == CT_EVENT_ARG) {
-        return play_arg(replay, event, bits, play->error);
-    }
-    return event.tag == CT_EVENT_BEGAN ? play_beginning(replay, bits, play->error) : CT_ERR_CORRUPT;
-}
+/* ---- The fast way, for calls that are only an enter and a leave ------------------------------ */
 
-/* Plays the enters and leaves that need no look-up, memory or repair, up to the first that does.
- * They are nearly all of a journal, and on copies this loop keeps its state in registers. */
-static CT_NEVER_INLINE void play_plain_calls(playing *shared)
+/* Plays up to `count` enters and leaves, and returns how many. It stops at any other event, at a
+ * name that needs a look-up, and where a call at `floor` or above would end.
+ *
+ * Whether an enter or a leave comes next is as good as random, and a wrong guess costs more than
+ * all else here. So every event does the work of both: it writes a call above the top of the stack,
+ * and a closed call after the last. Only the counts then say which of the two was meant. */
+static CT_ALWAYS_INLINE size_t play_bare_events(ct_replay *replay, size_t count, size_t floor,
+                                                uint32_t category, bool is_scan)
 {
-    const ct_replay *replay = shared->replay;
-    const ct_playback *playback = replay->playback;
-    const uint32_t *names = playback->has_own_ids ? NULL : ct_buffer_items(&playback->dense_ids);
-    size_t name_count = playback->has_own_ids ? ct_string_table_count(&replay->builder->strings)
-                                              : playback->dense_ids.size / sizeof *names;
-    if (shared->category >= name_count || shared->time != shared->latest) {
-        return;
-    }
-    uint32_t category = names ? names[shared->category] : shared->category;
-    size_t least_depth =
-        ct_size_max(replay->unseen_depth, replay->spill ? replay->spill->depth : 0);
-    ct_section_writer nest = *replay->nest;
-    uint64_t time = shared->time;
-    const uint8_t *at = shared->events.next;
-    const uint8_t *end = at + ct_cursor_left(&shared->events) / CT_WORD_SIZE * CT_WORD_SIZE;
-    for (; at < end && time <= UINT64_MAX - CT_LONGEST_DELTA; at += CT_WORD_SIZE) {
+    const uint32_t *names = replay->playback->dense_ids.items;
+    size_t name_count = dense_name_count(replay->playback);
+    const uint8_t *words = replay->events.next;
+    ct_replayed_call *top = CT_LAST(&replay->open);
+    ct_closed_call *closed = replay->closed.items + replay->closed.count;
+    size_t depth = replay->open.count - 1;
+    uint32_t node_count = replay->at.node_count;
+    uint64_t time = replay->time;
+    const uint8_t *at = words;
+    for (; at < words + count * CT_WORD_SIZE; at += CT_WORD_SIZE) {
         ct_event event = ct_event_of(ct_get_u64(at));
-        if (event.tag == CT_EVENT_ENTER && event.wide < name_count &&
-            nest.node_count < UINT32_MAX && ct_section_can_open_shortly(&nest)) {
-            time += event.small;
-            ct_section_open_shortly(&nest, names ? names[event.wide] : event.wide, category, time,
-                                    0);
-        } else if (event.tag == CT_EVENT_LEAVE && nest.depth > least_depth &&
-                   ct_section_can_close_shortly(&nest)) {
-            time += event.small;
-            ct_section_close_shortly(&nest, time - ct_section_innermost(&nest)->start);
-        } else {
+        size_t is_leave = (size_t)event.tag - CT_EVENT_ENTER;
+        if (CT_UNLIKELY(is_leave > 1 || event.wide >= name_count || depth < floor + is_leave)) {
             break;
         }
-    }
-    *replay->nest = nest;
-    shared->events.next = at;
-    shared->time = time;
-    shared->latest = time;
-}
-
-static ct_status play_block(ct_replay *replay, ct_range events, ct_error *error)
-{
-    playing play = {replay, ct_cursor_over(events.data, events.size), .latest = replay->latest,
-                    .error = error};
-    ct_status status = CT_OK;
-    while (status == CT_OK && ct_cursor_left(&play.events) > 0) {
-        ct_event event = ct_event_of(ct_cursor_u64(&play.events));
-        if (CT_UNLIKELY(event.tag == CT_EVENT_STRING || event.tag == CT_EVENT_ENTRY)) {
-            status = play_text(replay, &play.events, event, error);
+        ptrdiff_t step = 1 - 2 * (ptrdiff_t)is_leave;
+        ct_replayed_call *next_top = top + step;
+        depth += (size_t)step;
+        time += event.small;
+        node_count += 1 - (uint32_t)is_leave;
+        top[1].start = time;
+        top[1].id = node_count;
+        top[1].child_count = 0;
+        top[1].name = names ? names[event.wide] : event.wide;
+        top[1].category = category;
+        if (is_scan) {
+            top[1].callee_time = 0;
+            next_top->callee_time += (time - top->start) * is_leave;
         } else {
-            status = replay->recorder ? play_call_event(&play, event) : CT_ERR_CORRUPT;
-            if (status == CT_OK && event.tag == CT_EVENT_ENTER) {
-                play_plain_calls(&play);
-            }
+            set_closed_call(closed, top, next_top->id, depth, time - top->start);
+            closed += is_leave;
         }
+        next_top->child_count += (uint32_t)is_leave;
+        top = next_top;
     }
-    replay->latest = play.latest;
-    return status;
+    replay->events.next = at;
+    replay->open.count = depth + 1;
+    replay->closed.count = (size_t)(closed - replay->closed.items);
+    replay->at.node_count = node_count;
+    replay->time = time;
+    return (size_t)(at - words) / CT_WORD_SIZE;
 }
 
-ct_status ct_replay_cut_short(ct_replay *replay, uint64_t end_time, ct_error *error)
+/* Whether a run of bare events can be played, with no risk that the time or the ids overflow. */
+static bool can_play_bare_events(const ct_replay *replay)
 {
-    ct_status status = CT_OK;
-    replay->unseen = 0;
-    replay->unseen_depth = 0;
-    end_time = end_time > replay->latest ? end_time : replay->latest;
-    while (replay->recorder && replay->nest->depth > 0 && status == CT_OK) {
-        size_t record = replay->nest->section.size;
-        status = ct_section_cut_short(replay->nest, end_time) ? after_closing(replay, record, error)
-                                                              : fail_memory(replay, error);
-    }
-    return status;
+    return replay->time <= UINT64_MAX - (uint64_t)REPLAY_RUN_SIZE * CT_LONGEST_DELTA &&
+           replay->at.node_count <= UINT32_MAX - REPLAY_RUN_SIZE;
 }
 
-/* The link has been checked, and the context is needed only where the calls are not known. */
-static ct_range events_to_play(const ct_journal_block *block, bool is_first)
+/* If an enter is next, plays on for as long as calls have no args. Those are nearly all of a usual
+ * journal. The calls that are open already may have args, so none of them ends here. */
+static bool play_bare_calls(ct_replay *replay)
 {
-    ct_range events = block->events;
-    ct_event link = ct_event_of(events.size > 0 ? ct_get_u64(events.data) : 0);
-    if (link.tag != CT_EVENT_LINK) {
-        return events;
+    const ct_playback *playback = replay->playback;
+    if (ct_event_of(ct_get_u64(replay->events.next)).tag != CT_EVENT_ENTER ||
+        replay->first_call.id == 0 || replay->time < replay->at.latest_time ||
+        replay->category >= dense_name_count(playback)) {
+        return true;
     }
-    size_t words = 1 + (is_first || block->follows_gap ? 0 : (size_t)link.small);
-    size_t size = ct_size_min(words * CT_WORD_SIZE, events.size);
-    return (ct_range){events.data + size, events.size - size};
+    ct_heap *heap = &replay->scope->heap;
+    uint32_t category =
+        playback->has_own_ids ? replay->category : playback->dense_ids.items[replay->category];
+    size_t floor = replay->open.count - 1;
+    for (size_t done = REPLAY_RUN_SIZE; done == REPLAY_RUN_SIZE && can_play_bare_events(replay);) {
+        size_t count = ct_size_min(ct_cursor_left(&replay->events) / CT_WORD_SIZE, REPLAY_RUN_SIZE);
+        if ((replay->closed.count >= REPLAY_RUN_SIZE / 2 && !flush_closed_calls(replay)) ||
+            !CT_RESERVE(heap, &replay->open, count) || !CT_RESERVE(heap, &replay->closed, count)) {
+            return false;
+        }
+        done = is_scanning(replay) ? play_bare_events(replay, count, floor, category, true)
+                                   : play_bare_events(replay, count, floor, category, false);
+        replay->at.latest_time = done > 0 ? replay->time : replay->at.latest_time;
+    }
+    for (size_t depth = floor + 1; depth < replay->open.count; depth++) {
+        replay->open.items[depth].flags = 0;
+        replay->open.items[depth].args_at = replay->open_args.size;
+        replay->open.items[depth].arg_count = 0;
+    }
+    return true;
 }
 
-static ct_status replay_block(ct_replay *replay, ct_stream_reader *reader,
-                              const ct_journal_block *block, bool is_first, ct_error *error)
+/* ---- Streams --------------------------------------------------------------------------------- */
+
+static bool play_block_events(ct_replay *replay, ct_range events)
 {
-    ct_status status = block->follows_gap ? ct_replay_cut_short(replay, 0, error) : CT_OK;
-    if (status == CT_OK) {
-        status = play_block(replay, events_to_play(block, is_first), error);
+    replay->events = ct_cursor_over(events.data, events.size);
+    replay->time = 0;
+    replay->category = 0;
+    bool is_played = true;
+    while (is_played && ct_cursor_left(&replay->events) > 0) {
+        is_played = play_bare_calls(replay) &&
+                    (ct_cursor_left(&replay->events) == 0 || play_journal_event(replay));
     }
-    if (status == CT_ERR_CORRUPT) {
-        ct_error_clear(error);
-        ct_note_loss(&reader->damage, 1, block->offset);
-        status = ct_replay_cut_short(replay, 0, error);
-    }
-    if (replay->purpose == CT_REPLAY_SURVEY && replay->recorder) {
-        ct_section_discard_closed(replay->nest);
-    }
-    if (status == CT_OK && replay->drain) {
-        return replay->drain(replay->context, replay->nest, error);
-    }
-    return status == CT_OK && replay->spill ? ct_spill_drain(replay->spill, replay->nest, error)
-                                            : status;
+    return is_played;
 }
 
-ct_status ct_replay_stream(ct_replay *replay, ct_error *error)
+static bool replay_next_block(ct_replay *replay)
 {
-    ct_journal_index *index = &replay->playback->index;
+    ct_replay_position *at = &replay->at;
+    ct_journal_block block;
+    if (!ct_next_journal_block(&replay->playback->index, &at->stream, replay->scope,
+                               &replay->fetched, &block) ||
+        (block.follows_gap && !cut_open_calls_short(replay, 0))) {
+        return false;
+    }
+    if (!play_block_events(replay, block.events) && !at->has_ended &&
+        ct_scope_is_ok(replay->scope)) {
+        ct_add_losses(&at->stream.losses, (ct_journal_losses){1, block.offset});
+        cut_open_calls_short(replay, 0);
+    }
+    at->has_ended |= !block.events.data;
+    at->block_count++;
+    at->depth = (uint32_t)replay->open.count - 1;
+    return ct_scope_is_ok(replay->scope) && flush_closed_calls(replay);
+}
+
+/* Goes to a position in a recorder's stream, or to its start. Blanks stand for the open calls. */
+static bool begin_replay(ct_replay *replay, ct_recorder *recorder, const ct_replay_position *from)
+{
+    ct_heap *heap = &replay->scope->heap;
     ct_stream_id stream = {CT_STREAM_SHARED, {0}};
-    ct_heap *heap = &replay->builder->heap;
-    if (replay->recorder) {
-        stream = (ct_stream_id){CT_STREAM_THREAD, replay->recorder->key};
-        heap = replay->nest->section.heap;
+    if (recorder) {
+        stream = (ct_stream_id){CT_STREAM_THREAD, recorder->key};
     }
-    ct_stream_reader reader = ct_read_stream(index, stream, heap);
-    ct_status status = CT_OK;
-    ct_journal_block block = {0};
-    do {
-        bool is_first = !block.events.data;
-        status = ct_next_block(&reader, &block, error);
-        if (status == CT_OK) {
-            status = replay_block(replay, &reader, &block, is_first, error);
-        }
-    } while (status == CT_OK && block.events.data);
+    replay->recorder = recorder;
+    replay->at =
+        from ? *from
+             : (ct_replay_position){.stream = ct_stream_start(&replay->playback->index, stream)};
+    replay->first_call.id = 0;
+    replay->fetched.heap = heap;
+    replay->closed_args.heap = heap;
+    replay->open_args.heap = heap;
+    replay->open_args.size = 0;
+    replay->open.count = 0;
+    return CT_EXTEND(heap, &replay->open, (size_t)replay->at.depth + 1) != NULL;
+}
 
-    ct_buffer_free(&reader.fetched);
-    replay->lost_blocks = reader.damage.lost_blocks;
-    if (replay->purpose != CT_REPLAY_CALLS) {
-        ct_note_loss(&index->damage, reader.damage.lost_blocks, reader.damage.first_loss);
+/* Fails unless the replay has found the calls that the scan, or the builder, counted. */
+static bool check_replayed_counts(ct_replay *replay, uint32_t node_count, uint32_t depth)
+{
+    const ct_playback *playback = replay->playback;
+    const ct_journal *own = playback->index.place.own;
+    if (replay->at.node_count == node_count && replay->at.depth == depth &&
+        !(playback->has_own_ids && replay->at.stream.losses.count > 0)) {
+        return true;
     }
-    return status == CT_ERR_CANCELLED ? CT_OK : status;
+    if (!own) {
+        return ct_scope_fail(replay->scope, CT_ERR_CORRUPT, 0,
+                             "the journal was damaged while it was being read");
+    }
+    ct_scope_fail(replay->scope, CT_ERR_CORRUPT, 0,
+                  "the journal has been damaged; ct_load() with salvage gives what is left of it");
+    ct_error_name_path(&replay->scope->error, CT_ERR_CORRUPT, own->path);
+    return false;
+}
+
+bool ct_replay_thread(ct_replay *replay, ct_recorder *recorder, uint64_t end_time)
+{
+    bool is_ok = begin_replay(replay, recorder, NULL);
+    while (is_ok && !replay->at.has_ended) {
+        is_ok = replay_next_block(replay);
+    }
+    return is_ok &&
+           check_replayed_counts(replay, recorder->node_count, ct_recorder_depth(recorder)) &&
+           cut_open_calls_short(replay, ct_recorder_end_time(recorder, end_time)) &&
+           flush_closed_calls(replay);
+}
+
+bool ct_replay_between(ct_replay *replay, ct_recorder *recorder, const ct_replay_position *from,
+                       const ct_replay_position *to)
+{
+    bool is_ok = begin_replay(replay, recorder, from);
+    while (is_ok && replay->at.block_count < to->block_count) {
+        is_ok = replay_next_block(replay);
+    }
+    return is_ok && check_replayed_counts(replay, to->node_count, to->depth);
+}
+
+/* ---- Scanning -------------------------------------------------------------------------------- */
+
+static bool scan_journal_stream(ct_replay *replay, ct_stream_id stream)
+{
+    ct_scope *scope = replay->scope;
+    ct_builder *builder = replay->playback->builder;
+    bool is_thread = stream.kind == CT_STREAM_THREAD;
+    ct_recorder *recorder = is_thread ? ct_builder_recorder(builder, stream.key) : NULL;
+    if (is_thread && !recorder) {
+        return ct_scope_check(scope, ct_builder_status(builder, &scope->error));
+    }
+    ct_scan_observer *observer = is_thread ? replay->observer : NULL;
+    bool is_ok = begin_replay(replay, recorder, NULL);
+    while (is_ok && !replay->at.has_ended) {
+        is_ok = replay_next_block(replay) &&
+                (!observer ||
+                 ct_scope_check(scope, observer->see_block_end(observer, replay, &scope->error)));
+    }
+    ct_add_losses(&replay->playback->index.damage.lost_blocks, replay->at.stream.losses);
+    if (recorder) {
+        recorder->node_count = replay->at.node_count;
+        recorder->latest_time = replay->at.latest_time;
+        ct_recorder_set_depth(recorder, replay->at.depth);
+    }
+    return is_ok && cut_open_calls_short(replay, UINT64_MAX);
+}
+
+static void report_journal_damage(const ct_playback *playback, const ct_listener *listener)
+{
+    const ct_journal_index *index = &playback->index;
+    const ct_journal_damage *damage = &index->damage;
+    ct_journal_losses strays = damage->stray_bytes;
+    ct_journal_losses lost = damage->lost_blocks;
+    if (index->length > index->size) {
+        ct_warn(listener, CT_ERR_TRUNCATED, index->size,
+                "the journal is cut short at byte %" PRIu64 " of %" PRIu64, index->size,
+                index->length);
+    }
+    if (strays.count > 0) {
+        ct_warn(listener, CT_ERR_CORRUPT, strays.first_offset,
+                "bytes that are in no block of the journal: %" PRIu64 ", from byte %" PRIu64,
+                strays.count, strays.first_offset);
+    }
+    if (lost.count > 0) {
+        ct_warn(listener, CT_ERR_CORRUPT, lost.first_offset,
+                "blocks of the journal that are damaged or missing: %" PRIu64
+                ", near byte %" PRIu64,
+                lost.count, lost.first_offset);
+    }
+    if (damage->absent_blocks > lost.count) {
+        ct_warn(listener, CT_ERR_CORRUPT, CT_JOURNAL_BLOCK_COUNT_AT,
+                "blocks that the journal once had, and that cannot be found: %" PRIu64,
+                damage->absent_blocks);
+    }
+    if (playback->lost_uses > 0) {
+        ct_warn(listener, CT_ERR_CORRUPT, 0,
+                "uses of strings that the journal has lost, and that salvage calls \"(lost)\": "
+                "%" PRIu64,
+                playback->lost_uses);
+    }
+}
+
+/* Without salvage, the first warning of damage is the failure. */
+static void fail_for_journal_damage(void *scope, const ct_error *damage)
+{
+    const char *advice = "; the salvage option (--salvage) keeps the rest";
+    ct_scope_fail(scope, damage->status, damage->offset, "%s%s", damage->message,
+                  damage->status == CT_ERR_CORRUPT ? advice : "");
+}
+
+static bool open_playback(ct_playback *playback, ct_builder *builder, ct_journal_place place)
+{
+    *playback = (ct_playback){.builder = builder};
+    ct_scope_open(&playback->scope, &builder->heap);
+    return ct_open_journal_index(&playback->index, place, &playback->scope);
+}
+
+ct_status ct_playback_open_own(ct_playback *playback, ct_builder *builder, ct_error *error)
+{
+    open_playback(playback, builder, (ct_journal_place){.own = builder->log.journal});
+    playback->has_own_ids = true;
+    return ct_scope_status(&playback->scope, error);
+}
+
+ct_status ct_playback_scan(ct_playback *playback, ct_builder *builder, ct_journal_place place,
+                           ct_scan_observer *observer, const ct_load_options *options,
+                           ct_error *error)
+{
+    ct_scope *scope = &playback->scope;
+    const ct_journal_index *index = &playback->index;
+    bool is_ok = open_playback(playback, builder, place) &&
+                 CT_APPEND(&scope->heap, &playback->dense_ids, CT_NAME_EMPTY) &&
+                 CT_APPEND(&scope->heap, &playback->dense_ids, CT_NAME_FLAGS);
+    builder->notes = &playback->index.notes;
+    builder->has_overwritten = index->has_overwritten;
+
+    /* The stream of the strings comes first. */
+    ct_replay replay = {scope, playback, .observer = observer};
+    const ct_found_block *blocks = index->blocks.items;
+    for (size_t i = 0; is_ok && i < index->blocks.count; i++) {
+        if (i == 0 || ct_compare_streams(blocks[i - 1].stream, blocks[i].stream) != 0) {
+            is_ok = scan_journal_stream(&replay, blocks[i].stream);
+        }
+    }
+    ct_buffer_free(&replay.fetched);
+    ct_array_free(&replay.open);
+    if (is_ok) {
+        report_journal_damage(playback, options->salvage
+                                            ? &options->warnings
+                                            : &(ct_listener){fail_for_journal_damage, scope});
+    }
+    return ct_scope_status(scope, error);
+}
+
+void ct_playback_close(ct_playback *playback)
+{
+    ct_scope_close(&playback->scope, NULL);
 }

@@ -1,3 +1,7 @@
+/* Waiting calls. Under a least duration, a call is not written when it begins, since it may prove
+ * too short. It waits on a stack, with its args. So that a kill still leaves the open calls, the
+ * stack is also *shown* in the free part of the thread's live block, just after the events. This
+ * file pushes items, shows them, and turns what a block shows back into events for a reader. */
 #include "core/record/journal/waiting.h"
 
 bool ct_waiting_push(ct_waiting *waiting, ct_waiting_item item, ct_string text)
@@ -24,7 +28,8 @@ void ct_waiting_show(ct_waiting *waiting, ct_log *log, uint32_t known_ids)
 {
     size_t count = ct_waiting_count(waiting);
 
-    /* A ring's blocks cannot grow. A failure here is met again when a call is written. */
+    /* Moves on to a block that can show them all, though a ring's blocks cannot grow. A failure
+     * here is met again when a call is written. */
     uint64_t size = (uint64_t)count * CT_SHOWN_SIZE;
     uint64_t slot_size = log->journal->slot_size;
     if (!ct_can_show(log, count) && (slot_size == 0 || size <= slot_size / 4)) {
@@ -44,7 +49,8 @@ void ct_waiting_show(ct_waiting *waiting, ct_log *log, uint32_t known_ids)
     }
 }
 
-static bool append_events(ct_buffer *events, uint32_t name, uint32_t kind, uint64_t value)
+/* Appends the events that would have written one item. */
+static void append_shown_events(ct_buffer *events, uint32_t name, uint32_t kind, uint64_t value)
 {
     uint8_t words[4 * CT_WORD_SIZE];
     uint8_t *at = words;
@@ -57,24 +63,22 @@ static bool append_events(ct_buffer *events, uint32_t name, uint32_t kind, uint6
         at = ct_put_u64(at, value);
         at = ct_put_u64(at, ct_event_word(CT_EVENT_ENTER, 0, name));
     }
-    return ct_buffer_append(events, words, (size_t)(at - words));
+    ct_buffer_append(events, words, (size_t)(at - words));
 }
 
-size_t ct_waiting_read(ct_range shown, uint64_t *check, uint64_t too_young, ct_buffer *events)
+size_t ct_waiting_read(ct_cursor shown, uint64_t *check, uint64_t too_young, ct_buffer *events)
 {
-    size_t at = 0;
-    for (; shown.size - at >= CT_SHOWN_SIZE; at += CT_SHOWN_SIZE) {
-        uint64_t names = ct_get_u64(shown.data + at);
-        uint64_t value = ct_get_u64(shown.data + at + CT_WORD_SIZE);
+    size_t taken = 0;
+    for (; ct_cursor_left(&shown) >= CT_SHOWN_SIZE; taken += CT_SHOWN_SIZE) {
+        uint64_t names = ct_cursor_u64(&shown);
+        uint64_t value = ct_cursor_u64(&shown);
         uint32_t kind = (uint32_t)(names >> 32);
         *check = ct_next_shown_check(*check, names, value);
-        if (*check != ct_get_u64(shown.data + at + 2 * CT_WORD_SIZE) ||
+        if (*check != ct_cursor_u64(&shown) ||
             (kind < CT_WAITING_ARG && too_young != 0 && value >= too_young)) {
             break;
         }
-        if (!append_events(events, (uint32_t)names, kind, value)) {
-            return SIZE_MAX;
-        }
+        append_shown_events(events, (uint32_t)names, kind, value);
     }
-    return at;
+    return taken;
 }

@@ -26,11 +26,11 @@ typedef struct ct_waiting_item {
     uint32_t text_end; /* its text follows that of the item before, up to here */
 } ct_waiting_item;
 
-/* Start with the heaps. */
+/* The stack of one recorder. Start with the heaps. */
 typedef struct ct_waiting {
-    ct_buffer items;
+    ct_buffer items; /* of ct_waiting_item: each call, and then its args */
     ct_buffer texts;
-    size_t shown_count; /* holds while the log's check is `shown_after` */
+    size_t shown_count; /* the items that the block shows, while its check is `shown_after` */
     uint64_t shown_after;
 } ct_waiting;
 
@@ -57,7 +57,7 @@ static CT_ALWAYS_INLINE void ct_waiting_put(ct_waiting *waiting, size_t count, c
     waiting->items.size = (count + 1) * sizeof item;
 }
 
-/* Sets the item's `text_end`. False means that the heap refused. */
+/* Sets the item's `text_end`. False means that the heap is out of memory. */
 bool ct_waiting_push(ct_waiting *waiting, ct_waiting_item item, ct_string text);
 
 /* Shows the items that the log's block does not show yet, as far as it has room. Ids from
@@ -66,8 +66,9 @@ void ct_waiting_show(ct_waiting *waiting, ct_log *log, uint32_t known_ids);
 
 /* Appends to `events` those that open the calls which `shown` holds, but for any that began at
  * `too_young` or later, unless that is 0. `*check` is that of the item before, and moves on.
- * Returns how many bytes of `shown` were taken, or SIZE_MAX if the heap refused. */
-size_t ct_waiting_read(ct_range shown, uint64_t *check, uint64_t too_young, ct_buffer *events);
+ * Returns how many bytes of `shown` were taken. `events` must be in a scope, which then
+ * knows if memory runs out. */
+size_t ct_waiting_read(ct_cursor shown, uint64_t *check, uint64_t too_young, ct_buffer *events);
 
 /* The check before the first item, from the size and the check of the block's events. */
 static CT_ALWAYS_INLINE uint64_t ct_first_shown_check(uint32_t used, uint32_t events_check)

@@ -1,7 +1,14 @@
+/* Gives the bytes of a packed file at any offset, and lists its frames.
+ *
+ * A whole file of version 2 ends with the offset of its index, which is a copy of all the frame
+ * headers, so listing it takes three reads. If the index cannot be used, the file is cut or
+ * damaged. It is then listed from frame to frame, to say where and why, and so that salvage can
+ * keep the frames before a cut. Version 1 has no index, and is always listed in that way.
+ *
+ * After a crash, a file may have its full size but zeros for its last bytes. That counts as a cut
+ * where the zeros begin, and not as damage. */
 #include "core/store/packed/reading.h"
 
-#include "core/base/error.h"
-#include "core/format/head.h"
 #include "core/io/deflate.h"
 #include "core/io/file.h"
 
@@ -9,34 +16,37 @@
 #include <inttypes.h>
 
 enum {
-    PLAIN_SIZE_AT = 8,
-    HEADER_CHECK_AT = 16,
-    COPY_SIZE = 256 << 10
+    PACKED_PLAIN_SIZE_AT = 8,
+    PACKED_HEADER_CHECK_AT = 16,
+    PACKED_COPY_SIZE = 256 << 10
 };
 
 /* ---- The bytes ------------------------------------------------------------------------------- */
 
-static ct_status fail_cut(uint64_t size, const char *place, size_t number, ct_error *error)
+/* `where` is followed by `number`, unless that is 0. */
+static ct_status fail_packed_cut(ct_error *error, uint64_t size, const char *where, size_t number)
 {
     return ct_fail(error, CT_ERR_TRUNCATED, size,
-                   "the packed file is cut short at byte %" PRIu64 ", in %s%.0zu", size, place,
+                   "the packed file is cut short at byte %" PRIu64 ", in %s%.0zu", size, where,
                    number);
 }
 
-static ct_status check_header(ct_contents *contents, const uint8_t *header, size_t size,
-                              ct_error *error)
+static ct_status read_packed_header(ct_contents *contents, ct_source *source, ct_error *error)
 {
-    if (size < CT_PACKED_HEADER_SIZE) {
-        return fail_cut(size, "the header", 0, error);
+    ct_status status = ct_source_read_up_to(source, &contents->copy, CT_PACKED_HEADER_SIZE, error);
+    if (status != CT_OK || contents->copy.size < CT_PACKED_HEADER_SIZE) {
+        return status != CT_OK ? status
+                               : fail_packed_cut(error, contents->copy.size, "the header", 0);
     }
     /* Every version has this header, so damage is never taken for a newer file. */
-    contents->header_check = ct_crc32(0, header, HEADER_CHECK_AT);
-    if (contents->header_check != ct_get_u32(header + HEADER_CHECK_AT)) {
+    const uint8_t *header = contents->copy.data;
+    contents->header_check = ct_crc32(0, header, PACKED_HEADER_CHECK_AT);
+    if (contents->header_check != ct_get_u32(header + PACKED_HEADER_CHECK_AT)) {
         return ct_fail(error, CT_ERR_CORRUPT, 0,
                        "the header of the packed file is damaged: its checksum is wrong");
     }
     contents->version = ct_get_u32(header + CT_PACKED_VERSION_AT);
-    contents->plain_size = ct_get_u64(header + PLAIN_SIZE_AT);
+    contents->plain_size = ct_get_u64(header + PACKED_PLAIN_SIZE_AT);
     if (contents->version == 0 || contents->version > CT_PACKED_VERSION) {
         return ct_fail(error, CT_ERR_VERSION, CT_PACKED_VERSION_AT,
                        "the packed file has version %" PRIu32 "; only versions 1 to %d are read",
@@ -45,20 +55,20 @@ static ct_status check_header(ct_contents *contents, const uint8_t *header, size
     return CT_OK;
 }
 
-/* Follows what `copy` holds with the rest of the source. */
-static ct_status copy_to_scratch(ct_contents *contents, ct_source *source, ct_error *error)
+/* Copies what `copy` holds, and then the rest of the source. */
+static ct_status copy_packed_to_scratch(ct_contents *contents, ct_source *source, ct_error *error)
 {
     ct_buffer *copy = &contents->copy;
     ct_status status = CT_OK;
     for (bool has_more = true; has_more && status == CT_OK; copy->size = 0) {
-        status = ct_source_read_up_to(source, copy, COPY_SIZE, error);
-        has_more = copy->size == COPY_SIZE;
+        status = ct_source_read_up_to(source, copy, PACKED_COPY_SIZE, error);
+        has_more = copy->size == PACKED_COPY_SIZE;
         if (status == CT_OK) {
-            uint64_t offset = 0;
-            status = ct_scratch_append(contents->scratch, copy->data, copy->size, &offset, error);
-            contents->size = offset + copy->size;
+            status =
+                ct_scratch_append(contents->scratch, copy->data, copy->size, &(uint64_t){0}, error);
         }
     }
+    contents->size = contents->scratch->size;
     return status;
 }
 
@@ -68,25 +78,17 @@ ct_status ct_contents_open(ct_contents *contents, const ct_input *input, ct_erro
     contents->descriptor = input->descriptor;
     contents->size = input->size;
     contents->frames.heap = contents->heap;
-    ct_buffer *copy = &contents->copy;
-    copy->heap = contents->heap;
-    ct_status status = ct_source_read_up_to(input->source, copy, CT_PACKED_HEADER_SIZE, error);
-    if (status == CT_OK) {
-        status = check_header(contents, copy->data, copy->size, error);
-    }
-    if (status != CT_OK) {
-        return status;
-    }
-    if (input->bytes || input->descriptor >= 0) {
-        contents->unseen_size = input->size > input->size_read ? input->size - input->size_read : 0;
+    contents->copy.heap = contents->heap;
+    ct_status status = read_packed_header(contents, input->source, error);
+    if (status != CT_OK || input->bytes || input->descriptor >= 0) {
         return status;
     }
     if (contents->scratch) {
-        return copy_to_scratch(contents, input->source, error);
+        return copy_packed_to_scratch(contents, input->source, error);
     }
-    status = ct_source_read_all(input->source, copy, error);
-    contents->bytes = copy->data;
-    contents->size = copy->size;
+    status = ct_source_read_all(input->source, &contents->copy, error);
+    contents->bytes = contents->copy.data;
+    contents->size = contents->copy.size;
     return status;
 }
 
@@ -114,80 +116,81 @@ ct_status ct_contents_read(const ct_contents *contents, uint64_t offset, size_t 
     return is_read ? CT_OK : ct_fail_system(error, errno, "read");
 }
 
-/* ---- The frames ------------------------------------------------------------------------------ */
+/* ---- Listing the frames ---------------------------------------------------------------------- */
 
-typedef struct lister {
+typedef struct frame_lister {
+    ct_scope scope;
     ct_contents *contents;
     ct_buffer room;
-    uint32_t check;
+    ct_packed_frame next; /* has the number and the offsets of the frame that comes next */
     ct_frame_kind last_kind;
-    uint64_t offset; /* of the next frame */
-    uint64_t plain_offset;
-    uint64_t zeros_at; /* where the zeros that end the file begin, once that matters */
-} lister;
+    uint32_t check;
+    uint64_t zeros_at; /* where the zeros that end the file begin, if they have been looked for */
+} frame_lister;
 
-/* After a crash, a file may have its size but not its last bytes. That is as good as a cut. */
-static ct_status find_zeros(lister *work, ct_error *error)
+/* The bytes last until the next fetch. NULL means failure. */
+static const uint8_t *fetch_packed_bytes(frame_lister *work, uint64_t offset, size_t size)
+{
+    const uint8_t *bytes = NULL;
+    ct_status status =
+        ct_contents_read(work->contents, offset, size, &work->room, &bytes, &work->scope.error);
+    return ct_scope_check(&work->scope, status) ? bytes : NULL;
+}
+
+static bool fail_next_frame(frame_lister *work, const char *fault)
+{
+    return ct_scope_check(&work->scope, ct_fail_frame(&work->scope.error, &work->next, fault));
+}
+
+static bool fail_listing_cut(frame_lister *work, const char *where, size_t number)
+{
+    return ct_scope_check(&work->scope,
+                          fail_packed_cut(&work->scope.error, work->contents->size, where, number));
+}
+
+static bool fail_for_zeros(frame_lister *work)
+{
+    return ct_scope_fail(&work->scope, CT_ERR_TRUNCATED, work->zeros_at,
+                         "the packed file is cut short by zeros from byte %" PRIu64
+                         " on, in block %zu",
+                         work->zeros_at, work->next.number);
+}
+
+static bool find_final_zeros(frame_lister *work)
 {
     for (size_t left = 0; left == 0 && work->zeros_at > 0;) {
-        size_t size = (size_t)ct_u64_min(work->zeros_at, COPY_SIZE);
-        const uint8_t *bytes = NULL;
-        ct_status status = ct_contents_read(work->contents, work->zeros_at - size, size,
-                                            &work->room, &bytes, error);
-        if (status != CT_OK) {
-            return status;
+        size_t size = (size_t)ct_u64_min(work->zeros_at, PACKED_COPY_SIZE);
+        const uint8_t *bytes = fetch_packed_bytes(work, work->zeros_at - size, size);
+        if (!bytes) {
+            return false;
         }
-        for (left = size; left > 0 && bytes && bytes[left - 1] == 0; left--) {
+        for (left = size; left > 0 && bytes[left - 1] == 0; left--) {
             work->zeros_at--;
         }
     }
     work->zeros_at += work->zeros_at + 1 == work->contents->size; /* deflate often ends in one */
-    return CT_OK;
+    return true;
 }
 
-static ct_status fail_zeros(const lister *work, const ct_packed_frame *frame, ct_error *error)
+/* A valid frame may end in zeros too, so its checksums decide. */
+static bool is_spared_by_zeros(frame_lister *work)
 {
-    return ct_fail(error, CT_ERR_TRUNCATED, work->zeros_at,
-                   "the packed file is cut short by zeros from byte %" PRIu64 " on, in block %zu",
-                   work->zeros_at, frame->number);
-}
-
-/* A sound frame may end in zeros too, so its checksums decide. */
-static ct_status check_zeros(lister *work, const ct_packed_frame *frame, ct_error *error)
-{
-    uint64_t end = frame->offset + frame->label_size;
-    ct_status status = CT_OK;
-    for (size_t i = 0; i < CT_STREAM_COUNT && status == CT_OK; i++) {
-        size_t size = frame->streams[i].stored_size;
-        const uint8_t *bytes = NULL;
+    uint64_t end = work->next.offset + work->next.header_size;
+    for (size_t i = 0; i < CT_STREAM_COUNT; i++) {
+        size_t size = work->next.streams[i].stored_size;
         end += size;
         if (end > work->zeros_at && size > 0) {
-            status = ct_contents_read(work->contents, end - size, size, &work->room, &bytes, error);
-            if (status == CT_OK && ct_crc32(0, bytes, size) != frame->streams[i].crc) {
-                return fail_zeros(work, frame, error);
+            const uint8_t *bytes = fetch_packed_bytes(work, end - size, size);
+            if (!bytes || ct_crc32(0, bytes, size) != work->next.streams[i].crc) {
+                return fail_for_zeros(work);
             }
         }
     }
-    return status;
+    return true;
 }
 
-static void restart(lister *work)
-{
-    work->contents->frames.size = 0;
-    work->check = 0;
-    work->plain_offset = 0;
-    work->last_kind = CT_FRAME_THREADS;
-    work->offset = CT_PACKED_HEADER_SIZE;
-}
-
-static ct_packed_frame next_frame(const lister *work)
-{
-    size_t count = work->contents->frames.size / sizeof(ct_packed_frame);
-    return (ct_packed_frame){
-        .number = count + 1, .offset = work->offset, .plain_offset = work->plain_offset};
-}
-
-static bool may_follow(ct_frame_kind last, const ct_packed_frame *frame)
+/* A part is its head, then any blocks of nodes and lists of open calls, and then its threads. */
+static bool may_follow_frame(ct_frame_kind last, const ct_packed_frame *frame)
 {
     switch (frame->kind) {
     case CT_FRAME_HEAD:
@@ -203,170 +206,151 @@ static bool may_follow(ct_frame_kind last, const ct_packed_frame *frame)
     }
 }
 
-static ct_status add_frame(lister *work, const ct_packed_frame *frame, ct_error *error)
+/* Lists the next frame, whose header has been read, and moves past it. */
+static bool list_next_frame(frame_lister *work)
 {
     ct_contents *contents = work->contents;
-    if (contents->version > 1 && !may_follow(work->last_kind, frame)) {
-        return ct_fail_frame(error, frame, "it is of a kind that cannot stand there");
+    ct_packed_frame frame = work->next;
+    if (contents->version > 1 && !may_follow_frame(work->last_kind, &frame)) {
+        return fail_next_frame(work, "it is of a kind that cannot stand there");
     }
-    if (ct_frame_size(frame) > contents->size - work->offset) {
-        return fail_cut(contents->size, "block ", frame->number, error);
+    if (ct_frame_size(&frame) > contents->size - frame.offset) {
+        return fail_listing_cut(work, "block ", frame.number);
     }
-    ct_status status = check_zeros(work, frame, error);
-    if (status != CT_OK) {
-        return status;
+    if (!is_spared_by_zeros(work)) {
+        return false;
     }
-    work->last_kind = frame->kind;
-    work->offset += ct_frame_size(frame);
-    work->plain_offset += frame->plain_size;
-    bool fits = ct_buffer_append(&contents->frames, frame, sizeof *frame);
-    return fits ? CT_OK : ct_heap_fail(contents->heap, error);
+    work->last_kind = frame.kind;
+    work->next = (ct_packed_frame){.number = frame.number + 1,
+                                   .offset = frame.offset + ct_frame_size(&frame),
+                                   .plain_offset = frame.plain_offset + frame.plain_size};
+    return ct_buffer_append(&contents->frames, &frame, sizeof frame) ||
+           ct_scope_check(&work->scope, ct_heap_fail(contents->heap, &work->scope.error));
 }
 
-/* Reads the label at the frame's offset, which lies within the file. */
-static ct_status fetch_label(lister *work, ct_packed_frame *frame, ct_error *error)
+/* Reads the next frame's header from bytes that may end too soon. */
+static bool read_next_header(frame_lister *work, const uint8_t *header, size_t size)
 {
-    const ct_contents *contents = work->contents;
-    size_t size = ct_size_min(ct_size_from_u64(contents->size - frame->offset), CT_LABEL_MOST_SIZE);
-    const uint8_t *label = NULL;
-    ct_status status = ct_contents_read(contents, frame->offset, size, &work->room, &label, error);
-    if (status != CT_OK) {
-        return status;
-    }
-    bool is_old = contents->version == 1;
-    size_t needed =
-        is_old || size < CT_LABEL_START_SIZE ? CT_OLD_LABEL_SIZE : ct_frame_header_size(label);
+    uint32_t version = work->contents->version;
+    size_t needed = version == 1 || size < CT_FRAME_HEADER_START_SIZE
+                        ? CT_OLD_FRAME_HEADER_SIZE
+                        : ct_frame_header_size(header);
     if (size < needed) {
-        return fail_cut(contents->size, "block ", frame->number, error);
+        return fail_listing_cut(work, "block ", work->next.number);
     }
-    status = is_old ? ct_read_old_label(label, &work->check, frame, error)
-                    : ct_read_frame_header(label, &work->check, frame, error);
-    bool is_zeroed = status != CT_OK && frame->offset + needed > work->zeros_at;
-    return is_zeroed ? fail_zeros(work, frame, error) : status;
+    ct_status status =
+        ct_read_frame_header(header, version, &work->check, &work->next, &work->scope.error);
+    bool meets_zeros = work->next.offset + needed > work->zeros_at;
+    return status != CT_OK && meets_zeros ? fail_for_zeros(work)
+                                          : ct_scope_check(&work->scope, status);
 }
 
-static ct_status check_end(const ct_contents *contents, uint64_t end, ct_error *error)
+static bool fetch_next_header(frame_lister *work)
 {
-    if (end < contents->size) {
-        return ct_fail(error, CT_ERR_CORRUPT, end,
-                       "the packed tree ends at byte %" PRIu64 ", but the file goes on", end);
-    }
-    return end == contents->size ? CT_OK : fail_cut(contents->size, "the index", 0, error);
+    uint64_t offset = work->next.offset;
+    size_t size = (size_t)ct_u64_min(work->contents->size - offset, CT_FRAME_HEADER_MOST_SIZE);
+    const uint8_t *header = fetch_packed_bytes(work, offset, size);
+    return header && read_next_header(work, header, size);
 }
 
-static ct_status list_old_blocks(lister *work, ct_error *error)
+static bool check_packed_end(frame_lister *work, uint64_t end)
 {
-    const ct_contents *contents = work->contents;
-    work->check = contents->header_check;
-    for (uint64_t plain_size = CT_HEADER_SIZE; plain_size < contents->plain_size;) {
-        ct_packed_frame frame = next_frame(work);
-        ct_status status = fetch_label(work, &frame, error);
-        if (status == CT_OK && frame.plain_size > contents->plain_size - plain_size) {
-            return ct_fail_frame(error, &frame, "it runs past the size that the header gives");
-        }
-        if (status == CT_OK) {
-            status = add_frame(work, &frame, error);
-        }
-        if (status != CT_OK) {
-            return status;
-        }
-        plain_size += frame.plain_size;
+    if (end < work->contents->size) {
+        return ct_scope_fail(&work->scope, CT_ERR_CORRUPT, end,
+                             "the packed tree ends at byte %" PRIu64 ", but the file goes on", end);
     }
-    return check_end(contents, work->offset, error);
+    return end == work->contents->size || fail_listing_cut(work, "the index", 0);
 }
 
-/* For a file whose index is of no use: goes from label to label, to find out why. */
-static ct_status find_fault(lister *work, ct_error *error)
+/* In version 1, the file's header gives the plain size, and the blocks leave out its first bytes.
+ */
+static bool list_old_blocks(frame_lister *work)
 {
-    ct_packed_frame frame = next_frame(work);
-    ct_status status = fetch_label(work, &frame, error);
-    while (status == CT_OK && frame.kind != CT_FRAME_INDEX) {
-        status = add_frame(work, &frame, error);
-        frame = next_frame(work);
-        status = status == CT_OK ? fetch_label(work, &frame, error) : status;
+    uint64_t total = work->contents->plain_size;
+    work->check = work->contents->header_check;
+    bool is_ok = find_final_zeros(work);
+    while (is_ok && CT_HEADER_SIZE + work->next.plain_offset < total) {
+        is_ok = fetch_next_header(work) &&
+                (work->next.plain_size <= total - CT_HEADER_SIZE - work->next.plain_offset ||
+                 fail_next_frame(work, "it runs past the size that the header gives")) &&
+                list_next_frame(work);
     }
-    if (status != CT_OK) {
-        return status;
+    return is_ok && check_packed_end(work, work->next.offset);
+}
+
+/* For a file whose index is of no use: goes from frame to frame, to find out why. It always fails.
+ */
+static bool list_up_to_fault(frame_lister *work)
+{
+    bool is_ok = find_final_zeros(work) && fetch_next_header(work);
+    while (is_ok && work->next.kind != CT_FRAME_INDEX) {
+        is_ok = list_next_frame(work) && fetch_next_header(work);
     }
-    uint64_t trailer = frame.offset + ct_frame_size(&frame);
-    uint64_t last_to_count = trailer; /* the high bytes of the offset there are zeros anyway */
-    for (uint64_t rest = frame.offset >> 8; rest > 0; rest >>= 8) {
+    /* The file ends with the offset of the index, whose high bytes are zeros anyway. */
+    uint64_t trailer = work->next.offset + ct_frame_size(&work->next);
+    uint64_t last_to_count = trailer;
+    for (uint64_t rest = work->next.offset >> 8; rest > 0; rest >>= 8) {
         last_to_count++;
     }
-    if (work->zeros_at <= last_to_count && last_to_count < work->contents->size) {
-        return fail_zeros(work, &frame, error);
+    if (is_ok && work->zeros_at <= last_to_count && last_to_count < work->contents->size) {
+        return fail_for_zeros(work);
     }
-    status = check_end(work->contents, trailer + CT_PACKED_TRAILER_SIZE, error);
-    return status != CT_OK ? status
-                           : ct_fail_frame(error, &frame, "it is not the index of this file");
+    return is_ok && check_packed_end(work, trailer + CT_PACKED_TRAILER_SIZE) &&
+           fail_next_frame(work, "it is not the index of this file");
 }
 
-/* Here and in the next two, bad bytes give any status but CT_OK, and no message worth keeping. */
-static ct_status find_index(lister *work, ct_packed_frame *index, ct_error *error)
+/* Returns false for an index that is of no use, with or without a failure in the scope. */
+static bool list_from_index(frame_lister *work)
 {
-    const ct_contents *contents = work->contents;
-    uint64_t end = contents->size - CT_PACKED_TRAILER_SIZE;
-    const uint8_t *trailer = (const uint8_t[CT_PACKED_TRAILER_SIZE]){0};
-    ct_status status =
-        ct_contents_read(contents, end, CT_PACKED_TRAILER_SIZE, &work->room, &trailer, error);
-    if (status != CT_OK) {
-        return status;
+    ct_packed_frame first = work->next;
+    uint64_t end = work->contents->size - CT_PACKED_TRAILER_SIZE;
+    const uint8_t *trailer = fetch_packed_bytes(work, end, CT_PACKED_TRAILER_SIZE);
+    work->next.offset = trailer ? ct_get_u64(trailer) : end;
+    if (work->next.offset >= end || !fetch_next_header(work)) {
+        return false;
     }
-    index->offset = ct_get_u64(trailer);
-    status = index->offset < end ? fetch_label(work, index, error) : CT_ERR_CORRUPT;
-    bool fits = index->kind == CT_FRAME_INDEX && index->offset + ct_frame_size(index) == end;
-    return status == CT_OK && !fits ? CT_ERR_CORRUPT : status;
+    ct_packed_frame index = work->next;
+    ct_packed_stream stream = index.streams[CT_CORE_STREAM];
+    if (index.kind != CT_FRAME_INDEX || index.offset + ct_frame_size(&index) != end) {
+        return false;
+    }
+    const uint8_t *headers =
+        fetch_packed_bytes(work, index.offset + index.header_size, stream.stored_size);
+    bool is_ok = headers && ct_crc32(0, headers, stream.stored_size) == stream.crc;
+    work->next = first;
+    work->check = 0;
+    for (size_t at = 0; is_ok && at < stream.stored_size;) {
+        is_ok = read_next_header(work, headers + at, stream.stored_size - at);
+        at += work->next.header_size;
+        is_ok = is_ok && list_next_frame(work);
+    }
+    return is_ok && work->next.offset == index.offset && work->last_kind == CT_FRAME_THREADS;
 }
 
-static ct_status add_labels(lister *work, ct_range labels, ct_error *error)
+static ct_status list_frames_by(ct_contents *contents, bool (*list)(frame_lister *work),
+                                ct_error *error)
 {
-    ct_status status = CT_OK;
-    for (size_t at = 0; at < labels.size && status == CT_OK;) {
-        size_t left = labels.size - at;
-        if (left < CT_LABEL_START_SIZE || left < ct_frame_header_size(labels.data + at)) {
-            return CT_ERR_CORRUPT;
-        }
-        ct_packed_frame frame = next_frame(work);
-        status = ct_read_frame_header(labels.data + at, &work->check, &frame, error);
-        status = status == CT_OK ? add_frame(work, &frame, error) : status;
-        at += frame.label_size;
+    frame_lister work = {.contents = contents,
+                         .room.heap = &work.scope.heap,
+                         .next = {.number = 1, .offset = CT_PACKED_HEADER_SIZE},
+                         .last_kind = CT_FRAME_THREADS,
+                         .zeros_at = contents->size};
+    contents->frames.size = 0;
+    ct_scope_open(&work.scope, contents->heap);
+    if (!list(&work)) {
+        ct_scope_fail(&work.scope, CT_ERR_CORRUPT, 0, "the index of the packed file is damaged");
     }
-    return status;
-}
-
-static ct_status read_index(lister *work, ct_error *error)
-{
-    ct_packed_frame index = {0};
-    ct_status status = find_index(work, &index, error);
-    const ct_packed_stream *stream = &index.streams[CT_CORE_STREAM];
-    ct_range labels = {NULL, stream->stored_size};
-    if (status == CT_OK) {
-        status = ct_contents_read(work->contents, index.offset + index.label_size, labels.size,
-                                  &work->room, &labels.data, error);
-    }
-    if (status == CT_OK && ct_crc32(0, labels.data, labels.size) != stream->crc) {
-        return CT_ERR_CORRUPT;
-    }
-    restart(work);
-    status = status == CT_OK ? add_labels(work, labels, error) : status;
-    bool is_whole = work->offset == index.offset && work->last_kind == CT_FRAME_THREADS;
-    return status == CT_OK && !is_whole ? CT_ERR_CORRUPT : status;
+    return ct_scope_close(&work.scope, error);
 }
 
 ct_status ct_list_frames(ct_contents *contents, ct_error *error)
 {
-    lister work = {contents, .room.heap = contents->heap, .zeros_at = contents->size};
-    bool is_old = contents->version == 1;
-    ct_status status = is_old ? CT_OK : read_index(&work, error);
-    if (is_old || status == CT_ERR_CORRUPT || status == CT_ERR_TRUNCATED) {
-        restart(&work);
-        status = find_zeros(&work, error);
-        if (status == CT_OK) {
-            status = is_old ? list_old_blocks(&work, error) : find_fault(&work, error);
-        }
+    if (contents->version == 1) {
+        return list_frames_by(contents, list_old_blocks, error);
     }
-    ct_buffer_free(&work.room);
-    return status;
+    ct_status status = list_frames_by(contents, list_from_index, error);
+    bool has_no_index = status == CT_ERR_CORRUPT || status == CT_ERR_TRUNCATED;
+    return has_no_index ? list_frames_by(contents, list_up_to_fault, error) : status;
 }
 
 ct_packed_frames ct_all_frames(const ct_contents *contents)
@@ -378,8 +362,7 @@ ct_packed_frames ct_all_frames(const ct_contents *contents)
 ct_packed_frames ct_take_part(ct_packed_frames *rest)
 {
     const ct_packed_frame *first = rest->first;
-    bool has_ended = false;
-    for (; rest->first != rest->end && !has_ended; rest->first++) {
+    for (bool has_ended = false; rest->first != rest->end && !has_ended; rest->first++) {
         has_ended = rest->first->kind == CT_FRAME_THREADS;
     }
     return (ct_packed_frames){first, rest->first};
@@ -387,9 +370,7 @@ ct_packed_frames ct_take_part(ct_packed_frames *rest)
 
 uint64_t ct_plain_size_of(ct_packed_frames frames)
 {
-    uint64_t size = 0;
-    for (const ct_packed_frame *frame = frames.first; frame != frames.end; frame++) {
-        size += frame->plain_size;
-    }
-    return size;
+    return frames.first == frames.end ? 0
+                                      : frames.end[-1].plain_offset + frames.end[-1].plain_size -
+                                            frames.first->plain_offset;
 }

@@ -1,19 +1,130 @@
-/* What the writer and the reader of a block must agree on. */
+/* The layout of a packed file (.ctz): what its writer and its readers must agree on. Files hold all
+ * of these numbers, so none may ever change. docs/reference/packed.md is the specification.
+ *
+ *     file:  header, parts, the frame of the index, u64 offset of that frame
+ *     part:  one tree: blocks of its head, blocks of its threads, a frame that lists the threads
+ *     frame: frame header, the core stream, the stream of other args (each deflated)
+ *
+ * A block is a frame that unpacks to some bytes of the plain file, with no help from other blocks.
+ * The checksum of a frame header continues that of the one before it in the part. So a frame that
+ * is lost or moved is noticed, and yet a part may stand anywhere in a file. The index is a copy of
+ * all the frame headers. */
 #ifndef CT_CORE_STORE_PACKED_LAYOUT_H
 #define CT_CORE_STORE_PACKED_LAYOUT_H
 
+#include "core/base/array.h"
 #include "core/format/node.h"
+#include "core/format/tree.h"
 
-/* ---- Columns --------------------------------------------------------------------------------- */
+/* ---- Frames ---------------------------------------------------------------------------------- */
 
-/* The numbers that stand in a block's body. Files hold them, so none may ever change.
- *
- *     body:  column count, each column's coding and factor, their sizes, shape count, shapes,
- *            each column's values, text
- *     shape: name, category, three columns, arg count, and a key, type and column for each arg */
+#define CT_PACKED_MAGIC "\211CTZ"
+
+/* In a list of open calls, a stand-in is a leaf that adds up the callees that one open call has in
+ * one block. Its id is this, plus the number of the block within the thread. */
+#define CT_FIRST_STAND_IN ((uint64_t)1 << 32)
 
 enum {
-    CT_MOST_COLUMNS = 1 << 16
+    CT_PACKED_VERSION = 2,
+    CT_PACKED_VERSION_AT = 4,
+    CT_PACKED_HEADER_SIZE = 20,
+    CT_PACKED_TRAILER_SIZE = 8,
+
+    /* A frame header is a u8 size, the same inverted, that many bytes of varints, and a u32 CRC. */
+    CT_FRAME_HEADER_START_SIZE = 2,
+    CT_FRAME_HEADER_MOST_SIZE = CT_FRAME_HEADER_START_SIZE + UINT8_MAX + 4,
+    CT_OLD_FRAME_HEADER_SIZE = 20, /* in version 1, which has only blocks */
+
+    CT_BLOCK_MOST_PLAIN_SIZE = 1 << 24,
+
+    /* The plain bytes in a block that we write. Larger blocks save little more, and leave fewer to
+     * share between threads, to skip and to salvage. */
+    CT_PACKED_BLOCK_SIZE = 2 << 20
+};
+
+/* The first two kinds are blocks. */
+typedef enum ct_frame_kind {
+    CT_FRAME_HEAD = 0,
+    CT_FRAME_NODES = 1,      /* whole threads, or a stretch of one long thread */
+    CT_FRAME_OPEN_CALLS = 2, /* after a long thread: the calls that span the end of a block */
+    CT_FRAME_THREADS = 3,    /* ends a part */
+    CT_FRAME_INDEX = 4
+} ct_frame_kind;
+
+enum {
+    CT_CORE_STREAM = 0,
+    CT_ARG_STREAM = 1,
+    CT_STREAM_COUNT
+};
+
+typedef struct ct_packed_stream {
+    uint32_t size;
+    uint32_t stored_size;
+    uint32_t crc; /* of the stored bytes */
+} ct_packed_stream;
+
+/* What a frame header says. */
+typedef struct ct_packed_frame {
+    ct_frame_kind kind;
+    uint32_t plain_size;
+    uint32_t thread_count; /* the threads that begin in the block */
+    uint64_t node_count;   /* the nodes that end in it; for CT_FRAME_THREADS, the part's calls */
+    uint64_t least_time;   /* those nodes lie between these two times */
+    uint64_t most_time;
+    ct_packed_stream streams[CT_STREAM_COUNT];
+
+    /* Only a frame that was read has the rest. */
+    uint32_t header_size;
+    uint32_t earlier_check; /* the CRC that its own continues */
+    uint32_t check;
+    size_t number; /* in the file, from 1 */
+    uint64_t offset;
+    uint64_t plain_offset; /* the plain bytes that the earlier frames of the file give */
+} ct_packed_frame;
+
+static inline uint64_t ct_frame_size(const ct_packed_frame *frame)
+{
+    return (uint64_t)frame->header_size + frame->streams[CT_CORE_STREAM].stored_size +
+           frame->streams[CT_ARG_STREAM].stored_size;
+}
+
+/* Writes the frame's header and then its `stored` streams. In this function and the next, `*check`
+ * is the running CRC of the part's frame headers, and starts at 0. */
+ct_status ct_write_frame(ct_sink *sink, uint32_t *check, const ct_packed_frame *frame,
+                         const uint8_t *stored, ct_error *error);
+
+/* Fills in a frame whose number and offset are set. `header` has ct_frame_header_size() bytes, or
+ * in version 1 CT_OLD_FRAME_HEADER_SIZE. */
+ct_status ct_read_frame_header(const uint8_t *header, uint32_t version, uint32_t *check,
+                               ct_packed_frame *frame, ct_error *error);
+
+/* Looks only at the first CT_FRAME_HEADER_START_SIZE bytes. If those disagree, they count as the
+ * whole header, which ct_read_frame_header() then refuses. */
+size_t ct_frame_header_size(const uint8_t *header);
+
+/* Whether these are the bytes that the frame was read from, or a copy of them. */
+bool ct_is_header_of_frame(const ct_packed_frame *frame, const uint8_t *header);
+
+/* CT_ERR_CORRUPT: "block 2 of the packed file, at byte 9000, is damaged: " and the `fault`. */
+ct_status ct_fail_frame(ct_error *error, const ct_packed_frame *frame, const char *fault);
+
+/* ---- Blocks ---------------------------------------------------------------------------------- */
+
+/* A block is a series of items, each of which stands for the next few bytes of the plain file.
+ * Items take their numbers from columns, and their strings from the text. A shape holds what many
+ * records have in common, and says which columns hold the rest.
+ *
+ *     core stream: the columns' codings and sizes, the shapes, the columns' values, the text
+ *     shape:       name, category, three columns, and a key, a type and a column for each arg */
+
+enum {
+    CT_ITEM_BYTES = 0,
+    CT_ITEM_STRINGS = 1,
+    CT_ITEM_IDS = 2,
+    CT_ITEM_THREAD = 3,
+    CT_ITEM_ROOTS = 4,
+    CT_ITEM_SEQUENCE = 5,
+    CT_ITEM_FIRST_SHAPE = 6 /* from here on: a record of shape 0, 1, 2... */
 };
 
 typedef enum ct_coding {
@@ -22,10 +133,10 @@ typedef enum ct_coding {
     CT_CODING_DELTA = 2,
     CT_CODING_COUNT,
 
-    CT_CODING_APART = 4 /* is added for a column in the stream of other args */
+    CT_CODING_APART = 4 /* is added for a column that lies in the stream of other args */
 } ct_coding;
 
-/* Every body starts with these columns. Shapes name the others. */
+/* Every block starts with these columns. Shapes name the others. */
 typedef enum ct_fixed_column {
     CT_COLUMN_ITEMS = 0,
     CT_COLUMN_COUNTS = 1,
@@ -41,19 +152,10 @@ typedef enum ct_fixed_column {
     CT_COLUMN_NEAR_ID = 11,
     CT_COLUMN_NEAR_PARENT = 12,
     CT_COLUMN_NEAR_CHILDREN = 13,
-    CT_FIXED_COLUMN_COUNT
-} ct_fixed_column;
+    CT_FIXED_COLUMN_COUNT,
 
-/* Each item stands for the next few bytes of the plain file. */
-enum {
-    CT_ITEM_BYTES = 0,
-    CT_ITEM_STRINGS = 1,
-    CT_ITEM_IDS = 2,
-    CT_ITEM_THREAD = 3,
-    CT_ITEM_ROOTS = 4,
-    CT_ITEM_SEQUENCE = 5,
-    CT_ITEM_FIRST_SHAPE = 6 /* from here on: a record of that shape */
-};
+    CT_MOST_COLUMNS = 1 << 16
+} ct_fixed_column;
 
 /* A shape's three columns. */
 enum {
@@ -63,104 +165,92 @@ enum {
     CT_SHAPE_COLUMN_COUNT
 };
 
-/* How a record stands to the one before it. */
+/* A record's step says how it stands to the record before it. */
 enum {
-    CT_STEP_LOOSE = 0,     /* in no foreseen way, so its links are stored, as differences */
-    CT_STEP_SCATTERED = 1, /* likewise, but ids lie too far apart for differences to help */
-    CT_STEP_CALLER = 2,    /* it is that one's parent */
+    CT_STEP_LOOSE = 0,     /* its links cannot be predicted, and are stored as differences */
+    CT_STEP_SCATTERED = 1, /* its links are stored whole, as its ids lie too far apart */
+    CT_STEP_CALLER = 2,    /* it is the parent of the record before */
     CT_STEP_LEAF = 3       /* from here on: it has no children, and lies 0, 1, 2... levels deeper */
 };
 
-/* ---- Links ----------------------------------------------------------------------------------- */
+/* ---- Predicting links ------------------------------------------------------------------------ */
 
-/* Predicts a record's links from the records before it, for the order in which the builder writes:
- * a call after its children, with ids counted as the calls began. The encoder and the decoder
- * share this, so they cannot disagree. All arithmetic wraps. */
+/* The builder writes a call after its callees, and numbers calls in the order in which they began.
+ * In that order, a record's id, level, parent and children all follow from its step. The writer and
+ * the decoder share the functions below, so they cannot disagree. All arithmetic wraps.
+ *
+ *     call        step   waiting afterwards
+ *       2 read     4     2
+ *       3 parse    3     2 3
+ *     1 main       2     1
+ */
 
 typedef struct ct_links {
     uint64_t id;
     uint64_t parent_id;
     uint64_t start;
+    uint64_t duration;
     uint32_t level;
 } ct_links;
 
-/* Start with {.waiting.heap = heap}. */
+/* What is known of the records so far, of one thread in one block. */
 typedef struct ct_nesting {
-    ct_buffer waiting; /* of ct_links: the records whose parent has yet to come */
+    /* The records whose parent has yet to come, with the latest record last. They lie above one
+     * item that is no record, which stands in as the latest until there is one. */
+    CT_ARRAY(ct_links) waiting;
     uint64_t record_count;
     uint64_t highest_id;
-    ct_links last;
-    uint64_t last_end;
 } ct_nesting;
 
-/* Begins a block or a thread. */
-static inline void ct_nesting_reset(ct_nesting *nesting, uint64_t time)
+/* Begins a block or a thread. False means that the heap is out of memory. */
+static inline bool ct_nesting_reset(ct_heap *heap, ct_nesting *nesting, uint64_t time)
 {
-    nesting->waiting.size = 0;
-    *nesting = (ct_nesting){.waiting = nesting->waiting, .last.start = time, .last_end = time};
+    nesting->waiting.count = 0;
+    nesting->record_count = 0;
+    nesting->highest_id = 0;
+    return CT_APPEND(heap, &nesting->waiting, (ct_links){.start = time});
 }
 
-static inline size_t ct_waiting_count(const ct_nesting *nesting)
+/* How many of the latest waiting records name `id` as their parent. */
+static inline size_t ct_count_waiting_children(const ct_nesting *nesting, uint64_t id)
 {
-    return nesting->waiting.size / sizeof(ct_links);
-}
-
-/* Takes the latest waiting records that name `id` as their parent. They stay readable until the
- * next ct_nesting_add(). */
-static inline const ct_links *ct_take_children(ct_nesting *nesting, uint64_t id, size_t *count)
-{
-    const ct_links *waiting = ct_buffer_items(&nesting->waiting);
-    size_t end = ct_waiting_count(nesting);
-    size_t first = end;
-    while (first > 0 && waiting[first - 1].parent_id == id) {
+    size_t first = nesting->waiting.count;
+    while (first > 1 && nesting->waiting.items[first - 1].parent_id == id) {
         first--;
     }
-    nesting->waiting.size = first * sizeof *waiting;
-    *count = end - first;
-    return first < end ? &waiting[first] : NULL;
+    return nesting->waiting.count - first;
 }
 
-/* The id and the level of the last record's parent. */
-static inline ct_links ct_predict_caller(const ct_nesting *nesting)
+/* Whether a record is a caller or a leaf is hard for the processor to guess, so the predictions
+ * choose between two numbers without a branch. */
+static inline uint64_t ct_choose_u64(bool condition, uint64_t if_true, uint64_t if_false)
 {
-    return (ct_links){.id = nesting->last.parent_id, .level = nesting->last.level - 1};
+    return if_false ^ ((if_true ^ if_false) & (0 - (uint64_t)condition));
 }
 
-/* The id and the level of a leaf that lies `descent` levels below the last record. */
-static inline ct_links ct_predict_leaf(const ct_nesting *nesting, uint64_t descent)
+/* The id of the next record, whose step is CT_STEP_CALLER or more. */
+static inline uint64_t ct_predict_id(const ct_nesting *nesting, uint64_t step)
 {
-    return (ct_links){
-        .id = nesting->highest_id + descent + 1,
-        .level = nesting->last.level + (uint32_t)descent,
-    };
+    return ct_choose_u64(step == CT_STEP_CALLER, CT_LAST(&nesting->waiting)->parent_id,
+                         nesting->highest_id + step - CT_STEP_CALLER);
 }
 
-/* For a record whose children have been taken: its sibling's parent, or if it is a first child,
- * the call that began just before it. */
-static inline uint64_t ct_predict_parent(const ct_nesting *nesting, const ct_links *record)
+/* The parent of the next record, whose children are the latest `child_count` waiting ones. That is
+ * the parent of its sibling or, for a first child, the call that began just before it. */
+static inline uint64_t ct_predict_parent(const ct_nesting *nesting, uint64_t id, uint32_t level,
+                                         size_t child_count)
 {
-    if (nesting->waiting.size > 0) {
-        const ct_links *sibling = ct_buffer_last(&nesting->waiting, sizeof *sibling);
-        if (sibling->level == record->level) {
-            return sibling->parent_id;
-        }
-    }
-    return record->level == 0 ? 0 : record->id - 1;
+    const ct_links *sibling = CT_LAST(&nesting->waiting) - child_count;
+    return ct_choose_u64(sibling->level == level, sibling->parent_id, level == 0 ? 0 : id - 1);
 }
 
-/* False means that the heap refused. */
-static inline bool ct_nesting_add(ct_nesting *nesting, ct_links record, uint64_t duration)
+/* Puts the next record in place of its children. `waiting` must have room for one more. */
+static inline void ct_nesting_add(ct_nesting *nesting, ct_links record, size_t child_count)
 {
-    ct_links *added = ct_buffer_push(&nesting->waiting, sizeof record);
-    if (!added) {
-        return false;
-    }
-    *added = record;
-    nesting->last = record;
-    nesting->last_end = record.start + duration;
-    nesting->highest_id = record.id > nesting->highest_id ? record.id : nesting->highest_id;
+    nesting->waiting.count -= child_count;
+    nesting->waiting.items[nesting->waiting.count++] = record;
+    nesting->highest_id = ct_u64_max(nesting->highest_id, record.id);
     nesting->record_count++;
-    return true;
 }
 
 #endif

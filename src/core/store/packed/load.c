@@ -1,10 +1,15 @@
-/* Makes one tree of a packed file, or of the frames before a cut. */
+/* Makes one tree of a packed file, or under salvage of the frames before a cut.
+ *
+ * A file of one part unpacks to one plain file, whose blocks are decoded in parallel, each straight
+ * to its place. A file of several parts stands for their merge. That is planned from the parts'
+ * heads alone, which give each thread's key and size. Each part is then unpacked, and its threads
+ * are copied to their places. So beside the result, each worker holds only one part. */
 #include "core/store/packed/packed.h"
 
-#include "core/base/error.h"
+#include "core/base/sum.h"
 #include "core/base/workers.h"
-#include "core/format/head.h"
 #include "core/format/parse.h"
+#include "core/format/piece.h"
 #include "core/store/merge/plan.h"
 #include "core/store/packed/reading.h"
 #include "core/store/store.h"
@@ -12,17 +17,107 @@
 #include <inttypes.h>
 
 enum {
-    MOST_WORKER_MEMORY = 32 << 20 /* for any block that we have written */
+    MOST_UNPACKING_MEMORY = 32 << 20 /* for each worker, and any block that we have written */
 };
 
-typedef struct loader {
+const uint8_t ct_empty_file[CT_EMPTY_FILE_SIZE] = CT_MAGIC "\2";
+
+ct_status ct_blame_packed(ct_error *error, ct_status status)
+{
+    if (status == CT_OK || status == CT_ERR_MEMORY || status == CT_ERR_LIMIT) {
+        return status;
+    }
+    ct_error fault = error ? *error : (ct_error){0};
+    return ct_fail(error, status == CT_ERR_VERSION ? status : CT_ERR_CORRUPT, 0,
+                   "the packed file holds no sound tree: unpacked, %s", fault.message);
+}
+
+ct_status ct_fail_unlisted(ct_error *error)
+{
+    return ct_fail(error, CT_ERR_CORRUPT, 0,
+                   "the threads of the packed file are not those that it lists");
+}
+
+/* ---- The head of a part ---------------------------------------------------------------------- */
+
+static ct_status fail_thread_list(ct_packed_frames part, ct_error *error)
+{
+    return ct_fail_frame(error, part.end - 1, "it does not list the threads of its part");
+}
+
+static ct_status unpack_head_blocks(const ct_contents *contents, ct_packed_frames part,
+                                    ct_tree *head, ct_error *error)
+{
+    const ct_packed_frame *list = part.end - 1;
+    ct_packed_frames blocks = {part.first, part.first};
+    uint64_t thread_count = 0;
+    for (const ct_packed_frame *frame = part.first; frame != list; frame++) {
+        blocks.end += frame->kind == CT_FRAME_HEAD;
+        thread_count += frame->kind == CT_FRAME_NODES ? frame->thread_count : 0;
+    }
+    if (!ct_tree_expect_blocks(head, 1)) {
+        return ct_heap_fail(&head->heap, error);
+    }
+    ct_buffer plain = {.heap = &head->heap};
+    ct_status status = ct_unpack_frames(contents, blocks, (ct_wanted_keys){0}, &plain, error);
+    ct_range bytes = {plain.data, plain.size};
+    ct_tree_own(head, &plain);
+    if (status != CT_OK) {
+        return status;
+    }
+    /* The head ends with its count of threads. The size of their list bounds their memory. */
+    if (bytes.size < CT_COUNT_SIZE ||
+        ct_get_u32(bytes.data + bytes.size - CT_COUNT_SIZE) != thread_count ||
+        list->thread_count != thread_count || thread_count > list->streams[CT_CORE_STREAM].size) {
+        return fail_thread_list(part, error);
+    }
+    status = ct_blame_packed(error, ct_tree_parse_head(head, bytes, error));
+    return status == CT_OK && head->thread_count != thread_count ? fail_thread_list(part, error)
+                                                                 : status;
+}
+
+/* False unless the list has just the head's threads, and the file then has `plain_size` bytes. */
+static bool read_thread_list(ct_tree *head, ct_cursor list, uint64_t plain_size)
+{
+    ct_thread_key key = {0};
+    head->file_size = head->head.size;
+    for (size_t i = 0; i < head->thread_count && head->file_size <= plain_size; i++) {
+        ct_thread *thread = &head->threads[i];
+        key.pid += (uint32_t)ct_unzigzag(ct_cursor_varint(&list));
+        key.tid += (uint32_t)ct_unzigzag(ct_cursor_varint(&list));
+        key.host += (uint32_t)ct_unzigzag(ct_cursor_varint(&list));
+        thread->key = key;
+        thread->node_count = (uint32_t)ct_cursor_varint(&list);
+        thread->section.size = ct_size_from_u64(ct_cursor_varint(&list));
+        thread->file_offset = head->file_size;
+        head->file_size = ct_saturating_add(head->file_size, thread->section.size);
+    }
+    return !list.is_cut && ct_cursor_left(&list) == 0 && head->file_size == plain_size;
+}
+
+ct_status ct_unpack_head(const ct_contents *contents, ct_packed_frames part, ct_tree **head,
+                         ct_error *error)
+{
+    ct_buffer list = {.heap = contents->heap};
+    ct_status status = ct_tree_new(&contents->heap->allocator, contents->heap->limit, head, error);
+    status = status == CT_OK ? unpack_head_blocks(contents, part, *head, error) : status;
+    status = status == CT_OK ? ct_unpack_table(contents, part.end - 1, &list, error) : status;
+    if (status == CT_OK &&
+        !read_thread_list(*head, ct_cursor_over(list.data, list.size), ct_plain_size_of(part))) {
+        status = fail_thread_list(part, error);
+    }
+    ct_buffer_free(&list);
+    return status;
+}
+
+/* ---- One part -------------------------------------------------------------------------------- */
+
+typedef struct packed_loader {
     const ct_load_options *options; /* with the default limit filled in */
     ct_contents contents;
     ct_error cut;  /* where the file ends, if it is being salvaged */
-    ct_error loss; /* what that does to the last part */
-} loader;
-
-/* ---- One part -------------------------------------------------------------------------------- */
+    ct_error loss; /* what the cut does to the last part */
+} packed_loader;
 
 typedef struct part_image {
     const ct_contents *contents;
@@ -39,27 +134,27 @@ static ct_status unpack_in_place(void *context, size_t task, unsigned worker, ct
     return ct_unpack_frame(image->contents, frame, (ct_wanted_keys){0}, &place, error);
 }
 
-static bool is_whole(const loader *work, ct_packed_frames part)
+static bool is_whole_part(const packed_loader *work, ct_packed_frames part)
 {
     bool has_ended = part.first != part.end && part.end[-1].kind == CT_FRAME_THREADS;
     return has_ended || work->cut.status == CT_OK;
 }
 
-static void note_loss(void *loss, const ct_error *problem)
+static void note_salvage_loss(void *loss, const ct_error *problem)
 {
     *(ct_error *)loss = *problem;
 }
 
 /* The caller frees `*tree`, also after a failure. */
-static ct_status load_part(loader *work, ct_packed_frames part, unsigned threads, ct_tree **tree,
-                           ct_error *error)
+static ct_status load_packed_part(packed_loader *work, ct_packed_frames part, unsigned threads,
+                                  ct_tree **tree, ct_error *error)
 {
     ct_status status =
         ct_tree_new(work->options->allocator, work->options->max_memory, tree, error);
     if (status != CT_OK) {
         return status;
     }
-    /* Version 1 leaves out the header. */
+    /* Version 1 leaves out the header of the plain file, and a file of no parts all of it. */
     size_t size = ct_size_from_u64(ct_plain_size_of(part));
     size_t implied = work->contents.version == 1 ? CT_HEADER_SIZE : 0;
     implied = size == 0 && work->contents.version > 1 ? sizeof ct_empty_file : implied;
@@ -77,8 +172,8 @@ static ct_status load_part(loader *work, ct_packed_frames part, unsigned threads
         ct_buffer_free(&image);
         return status;
     }
-    ct_load_options options = {.salvage = !is_whole(work, part)};
-    options.warnings = (ct_listener){note_loss, &work->loss};
+    ct_load_options options = {.salvage = !is_whole_part(work, part)};
+    options.warnings = (ct_listener){note_salvage_loss, &work->loss};
     return ct_blame_packed(error, ct_tree_adopt_image(*tree, &image, &options, error));
 }
 
@@ -89,35 +184,37 @@ typedef struct planned_part {
     uint32_t string_count;
 } planned_part;
 
-typedef struct merger {
-    loader *work;
-    ct_buffer parts; /* of planned_part */
+typedef struct part_merger {
+    packed_loader *work;
+    CT_ARRAY(planned_part) parts;
     ct_plan plan;
     ct_buffer file;
     unsigned threads_a_part;
-} merger;
+} part_merger;
 
-static ct_status plan_part(merger *merge, ct_packed_frames part, ct_error *error)
+static ct_status plan_packed_part(part_merger *merge, ct_packed_frames part, ct_error *error)
 {
-    loader *work = merge->work;
+    packed_loader *work = merge->work;
     ct_tree *head = NULL;
-    bool is_cut = !is_whole(work, part);
-    ct_status status = is_cut ? load_part(work, part, work->options->threads, &head, error)
+    bool is_cut = !is_whole_part(work, part);
+    ct_status status = is_cut ? load_packed_part(work, part, work->options->threads, &head, error)
                               : ct_unpack_head(&work->contents, part, &head, error);
 
     /* A part that is cut before its threads may also have lost its unit. */
     if (status == CT_OK && (!is_cut || head->thread_count > 0)) {
-        planned_part planned = {part, head->string_count};
-        status = ct_buffer_append(&merge->parts, &planned, sizeof planned)
-                     ? ct_plan_add(&merge->plan, head, NULL, error)
-                     : ct_heap_fail(merge->parts.heap, error);
+        status =
+            CT_APPEND(work->contents.heap, &merge->parts, (planned_part){part, head->string_count})
+                ? ct_plan_add(&merge->plan, head, NULL, error)
+                : ct_heap_fail(work->contents.heap, error);
     }
     ct_tree_free(head);
     return status;
 }
 
-static ct_status copy_thread(const merger *merge, const ct_tree *tree, size_t index,
-                             ct_error *error)
+/* Copies the thread at one of the plan's places out of its part's tree, and fits it to the merge.
+ */
+static ct_status copy_packed_thread(const part_merger *merge, const ct_tree *tree, size_t index,
+                                    ct_error *error)
 {
     const ct_place *place = ct_place_at(&merge->plan, index);
     const ct_thread *thread = ct_tree_thread(tree, place->thread);
@@ -132,89 +229,76 @@ static ct_status copy_thread(const merger *merge, const ct_tree *tree, size_t in
     return patcher.is_too_large ? ct_fail_conversion(&merge->plan, place->input, error) : CT_OK;
 }
 
-static ct_status copy_part(void *context, size_t task, unsigned worker, ct_error *error)
+static ct_status copy_packed_part(void *context, size_t task, unsigned worker, ct_error *error)
 {
     (void)worker;
-    const merger *merge = context;
-    const planned_part *parts = ct_buffer_items(&merge->parts);
+    const part_merger *merge = context;
+    const planned_part *part = &merge->parts.items[task];
     const ct_plan_input *input = &merge->plan.inputs[task];
     ct_tree *tree = NULL;
     ct_status status =
-        load_part(merge->work, parts[task].frames, merge->threads_a_part, &tree, error);
-    if (status == CT_OK && tree->string_count != parts[task].string_count) {
+        load_packed_part(merge->work, part->frames, merge->threads_a_part, &tree, error);
+    if (status == CT_OK && tree->string_count != part->string_count) {
         status = ct_fail(error, CT_ERR_CORRUPT, 0, "a node names the metadata of its part");
     }
     for (size_t i = 0; i < input->place_count && status == CT_OK; i++) {
-        status = copy_thread(merge, tree, input->first_place + i, error);
+        status = copy_packed_thread(merge, tree, input->first_place + i, error);
     }
     ct_tree_free(tree);
     return status;
 }
 
-static ct_status plan_parts(merger *merge, ct_error *error)
+static ct_status plan_packed_parts(part_merger *merge, ct_error *error)
 {
     const ct_contents *contents = &merge->work->contents;
     ct_status status = CT_OK;
     for (ct_packed_frames rest = ct_all_frames(contents);
          rest.first != rest.end && status == CT_OK;) {
-        status = plan_part(merge, ct_take_part(&rest), error);
+        status = plan_packed_part(merge, ct_take_part(&rest), error);
     }
     return status == CT_OK ? ct_plan_decide(&merge->plan, &merge->file, error) : status;
 }
 
-static ct_status copy_parts(merger *merge, ct_tree *tree, ct_error *error)
+static ct_status copy_packed_parts(part_merger *merge, ct_tree *tree, ct_error *error)
 {
     if (!ct_buffer_set_capacity(&merge->file, ct_size_from_u64(merge->plan.file_size))) {
         return ct_heap_fail(&tree->heap, error);
     }
     merge->file.size = merge->file.capacity;
     unsigned threads = merge->work->options->threads;
-    ct_tasks tasks = {merge->plan.input_count, threads, copy_part, NULL, merge};
+    ct_tasks tasks = {merge->plan.input_count, threads, copy_packed_part, NULL, merge};
     merge->threads_a_part = threads / ct_worker_count(&tasks);
     ct_status status = ct_run_tasks(&tasks, error);
     return status == CT_OK ? ct_tree_adopt_image(tree, &merge->file, &(ct_load_options){0}, error)
                            : status;
 }
 
-/* The heads alone decide where each thread goes, so only a part for each thread is held twice. */
-static ct_status load_merge(loader *work, ct_tree **tree, ct_error *error)
+static ct_status load_merged_parts(packed_loader *work, ct_tree **tree, ct_error *error)
 {
     ct_status status =
         ct_tree_new(work->options->allocator, work->options->max_memory, tree, error);
     if (status != CT_OK) {
         return status;
     }
-    merger merge = {work, .parts.heap = work->contents.heap, .file.heap = &(*tree)->heap};
+    part_merger merge = {work, .file.heap = &(*tree)->heap};
     ct_plan_init(&merge.plan, work->contents.heap);
-    status = plan_parts(&merge, error);
+    status = plan_packed_parts(&merge, error);
     if (status == CT_OK) {
-        status = copy_parts(&merge, *tree, error);
+        status = copy_packed_parts(&merge, *tree, error);
     }
     if (status == CT_OK) {
         ct_plan_warn(&merge.plan, false, &work->options->warnings);
     }
     ct_plan_free(&merge.plan);
-    ct_buffer_free(&merge.parts);
+    ct_array_free(&merge.parts);
     ct_buffer_free(&merge.file);
     return status == CT_ERR_ARGUMENT ? ct_blame_packed(error, status) : status;
 }
 
 /* ---- The file -------------------------------------------------------------------------------- */
 
-static ct_status check_size(const loader *work, uint64_t plain_size, ct_error *error)
-{
-    size_t limit = work->options->max_memory;
-    if (plain_size <= limit) {
-        return CT_OK;
-    }
-    return ct_fail(error, CT_ERR_LIMIT, 0,
-                   "the file unpacks to %" PRIu64
-                   " bytes, past the limit of %zu bytes (max_memory)",
-                   plain_size, limit);
-}
-
-/* The loss is in the plain bytes and threads of one part, which mean little on their own. */
-static void warn_of_cut(const loader *work, bool has_several_parts)
+/* The loss counts the plain bytes and threads of one part, so the message says what they are of. */
+static void warn_of_packed_cut(const packed_loader *work, bool has_several_parts)
 {
     const char *link = "unpacked, ";
     if (work->loss.status == CT_OK) {
@@ -226,7 +310,7 @@ static void warn_of_cut(const loader *work, bool has_several_parts)
             work->cut.message, link, work->loss.message);
 }
 
-static ct_status load_file(loader *work, ct_tree **tree, ct_error *error)
+static ct_status load_packed_file(packed_loader *work, ct_tree **tree, ct_error *error)
 {
     const ct_load_options *options = work->options;
     ct_error fault;
@@ -237,16 +321,18 @@ static ct_status load_file(loader *work, ct_tree **tree, ct_error *error)
         return ct_fail_like(error, &fault);
     }
     ct_packed_frames rest = ct_all_frames(&work->contents);
-    status = check_size(work, ct_plain_size_of(rest), error);
-    if (status != CT_OK) {
-        return status;
+    if (ct_plain_size_of(rest) > options->max_memory) {
+        return ct_fail(error, CT_ERR_LIMIT, 0,
+                       "the file unpacks to %" PRIu64
+                       " bytes, past the limit of %zu bytes (max_memory)",
+                       ct_plain_size_of(rest), options->max_memory);
     }
     ct_packed_frames first = ct_take_part(&rest);
     bool has_several_parts = rest.first != rest.end;
-    status = has_several_parts ? load_merge(work, tree, error)
-                               : load_part(work, first, options->threads, tree, error);
+    status = has_several_parts ? load_merged_parts(work, tree, error)
+                               : load_packed_part(work, first, options->threads, tree, error);
     if (status == CT_OK && work->cut.status != CT_OK) {
-        warn_of_cut(work, has_several_parts);
+        warn_of_packed_cut(work, has_several_parts);
     }
     return status;
 }
@@ -259,15 +345,18 @@ ct_status ct_load_packed(const ct_input *input, const ct_load_options *options, 
     ct_heap_init(&scratch, options->allocator, options->max_memory);
     ct_load_options settled = *options;
     settled.max_memory = scratch.limit;
-    size_t allowance = ct_size_multiply(ct_size_max(options->threads, 1), MOST_WORKER_MEMORY);
+    size_t allowance = ct_size_multiply(ct_size_max(options->threads, 1), MOST_UNPACKING_MEMORY);
     scratch.limit = ct_size_add(scratch.limit, allowance);
-    loader work = {&settled, .contents.heap = &scratch};
+    packed_loader work = {&settled, .contents.heap = &scratch};
     ct_status status = ct_contents_open(&work.contents, input, error);
     if (status == CT_OK) {
-        status = load_file(&work, tree, error);
+        status = load_packed_file(&work, tree, error);
     }
-    if (status == CT_OK && input->count && work.contents.unseen_size > 0) {
-        status = input->count(input->context, work.contents.unseen_size, error);
+    /* What was read in place never passed through the input, whose progress must still reach 100%.
+     */
+    bool was_in_place = input->bytes || input->descriptor >= 0;
+    if (status == CT_OK && input->count && was_in_place && input->size > input->size_read) {
+        status = input->count(input->context, input->size - input->size_read, error);
     }
     ct_contents_close(&work.contents);
     return status;

@@ -1,325 +1,504 @@
-/* Gathers a batch of a few blocks of a plain file, packs them in parallel, and writes them in
- * order. While the other threads pack one batch, the caller's thread gathers and cuts the next. */
-#include "core/store/packed/packed.h"
-
-#include "core/base/error.h"
-#include "core/base/workers.h"
-#include "core/io/deflate.h"
+/* Packs one plain file. Its bytes arrive in writes of any size, and this file reads them as they
+ * pass, to hand whole strings, calls and lists to the packer in blocks.c. A writer that knows how
+ * its calls nest, such as a journal's replay, writes only the head of the file as bytes. It gives
+ * its threads through the ct_call_sink, and those go straight to the packer.
+ *
+ * The reader expects one of these things next:
+ *
+ *     HEADER -> STRING -> THREAD -> RECORD -> ROOTS -> SEQUENCE -> THREAD_END -> THREAD ...
+ *               (each)              (each)
+ *                                    |  ^
+ *                                    v  |    only for a record whose children no block could hold
+ *                                  LONG_ARGS
+ *
+ * It waits until it has all of that thing, unless that is larger than a block. Then it passes on
+ * the bytes or ids as they come, before it looks at what it expects next.
+ *
+ * Only a thread in the builder's order may have a list of open calls, so the reader also checks
+ * whether the records are in that order. A thread that is not is packed all the same. */
 #include "core/store/packed/writing.h"
 
+#include "core/base/hash.h"
+#include "core/format/head.h"
+#include "core/format/keys.h"
+#include "core/format/process.h"
+
 enum {
-    /* Each column gets Huffman codes of its own, but those below this size share with the next. */
-    LEAST_CODED_SIZE = 200,
-
-    /* Columns of less than this take no time to speak of, so they are compressed with more care. */
-    LEAST_HASTY_SIZE = 16 << 10,
-
-    WORKER_MEMORY = 32 << 20 /* usually enough; under a tight limit there are fewer workers */
+    PLAIN_CHUNK_SIZE = 64 << 10, /* to read at a time, while it is still in the cache */
+    CALLS_TO_PACK_AT_ONCE = 64
 };
 
-/* One thread's, used for frame after frame. */
-typedef struct worker {
-    ct_block_encoder encoder;
-    ct_buffer tables;
-    ct_buffer data[CT_STREAM_COUNT]; /* the columns' bytes */
-    ct_buffer entries;               /* of ct_column_entry */
-    ct_deflater *deflater;           /* NULL until its first frame */
-    ct_buffer stored;                /* the frame's streams, compressed */
-} worker;
+typedef enum plain_piece {
+    EXPECTS_HEADER = 0,
+    EXPECTS_STRING, /* or, after the last, the count of threads */
+    EXPECTS_THREAD,
+    EXPECTS_RECORD,
+    EXPECTS_LONG_ARGS,
+    EXPECTS_ROOTS,
+    EXPECTS_SEQUENCE,
+    EXPECTS_THREAD_END
+} plain_piece;
 
-typedef struct batch {
-    ct_buffer plain;
-    ct_drafts drafts;
-} batch;
+/* Stands for a list of ids, in constant space. */
+typedef struct id_list_hash {
+    uint64_t count;
+    uint64_t hash;
+} id_list_hash;
 
-typedef struct packer {
-    ct_sink plain;
-    ct_sink *out;
-    uint32_t check;
-    ct_heap *heap;
-    int level;
-    size_t block_size;
-    ct_cutter cutter;
-    batch gathered;
+/* A call that has begun, as its descendants have shown, and whose record has yet to come. */
+typedef struct expected_caller {
+    uint64_t id;
+    id_list_hash children;
+} expected_caller;
 
-    /* The workers use these while `is_running`. */
-    batch packed;
-    const uint8_t *roles;
-    ct_running_tasks running;
-    bool is_running;
-    worker *workers;
-    unsigned worker_count;
-} packer;
+typedef struct plain_reader {
+    ct_call_sink sink;
+    ct_scope scope;
+    ct_packer packer;
+    uint64_t reported_size; /* of the plain bytes, as progress */
 
-/* ---- One frame. Here false means that the heap refused. -------------------------------------- */
+    ct_buffer pending;  /* the bytes that have arrived, from the first that has not been read */
+    size_t wanted_size; /* reading is not worth another try until `pending` is this large */
+    ct_cursor cursor;   /* over `pending` */
 
-static void init_worker(worker *self, ct_heap *heap)
+    plain_piece expected;
+    uint32_t strings_left;
+    uint32_t threads_left;
+    uint32_t nodes_left;
+    uint32_t bytes_left; /* of a long string */
+    uint32_t ids_left;   /* of a long list */
+    ct_closed_call long_call;
+
+    /* For checking the order. The first of `callers` stands above the roots, and has the id 0. */
+    CT_ARRAY(expected_caller) callers;
+    uint64_t highest_id;
+    id_list_hash listed; /* what has passed of the current list of children or roots */
+    uint64_t seed;
+} plain_reader;
+
+static bool fail_invalid_plain(plain_reader *reader)
 {
-    *self = (worker){
-        .tables.heap = heap,
-        .data = {{.heap = heap}, {.heap = heap}},
-        .entries.heap = heap,
-        .stored.heap = heap,
-    };
-    ct_block_encoder_init(&self->encoder, heap);
+    return ct_scope_fail(&reader->scope, CT_ERR_CORRUPT, 0,
+                         "what is being packed is no sound tree");
 }
 
-static void free_worker(worker *self)
+/* ---- Checking the builder's order ------------------------------------------------------------ */
+
+static id_list_hash hash_one_more_id(id_list_hash list, uint64_t id, uint64_t seed)
 {
-    ct_block_encoder_free(&self->encoder);
-    ct_buffer_free(&self->tables);
-    ct_buffer_free(&self->data[CT_CORE_STREAM]);
-    ct_buffer_free(&self->data[CT_ARG_STREAM]);
-    ct_buffer_free(&self->entries);
-    ct_deflater_free(self->deflater);
-    ct_buffer_free(&self->stored);
+    return (id_list_hash){list.count + 1, ct_fold_product(list.hash + (id ^ seed), seed | 1)};
 }
 
-static bool write_tables_and_data(worker *self)
+static void hash_listed_ids(plain_reader *reader, ct_ids ids)
 {
-    const ct_column_values *columns = ct_buffer_items(&self->encoder.columns.columns);
-    size_t count = self->encoder.columns.columns.size / sizeof *columns;
-    self->tables.size = 0;
-    self->entries.size = 0;
-
-    ct_column_entry *entries = ct_buffer_push(&self->entries, count * sizeof *entries);
-    bool fits = entries != NULL;
-    for (size_t i = 0; fits && i < count; i++) {
-        size_t value_count = (size_t)(columns[i].end - columns[i].first);
-        bool is_apart = columns[i].is_apart && value_count > 0;
-        fits = ct_write_column(columns[i].first, value_count,
-                               &self->data[is_apart ? CT_ARG_STREAM : CT_CORE_STREAM], &entries[i]);
-        entries[i].is_apart = is_apart;
+    id_list_hash listed = reader->listed;
+    for (size_t i = 0; i < ids.count; i++) {
+        listed = hash_one_more_id(listed, ct_get_id(ids, i), reader->seed);
     }
-    return fits && ct_write_column_table(entries, count, &self->tables) &&
-           ct_write_shapes(&self->encoder.shapes, &self->tables);
+    reader->listed = listed;
 }
 
-/* Compresses the columns that lie in one stream. */
-static bool deflate_columns(worker *self, bool are_apart)
+/* Whether the list that has just passed has exactly the children of the innermost caller. */
+static bool has_listed_children(plain_reader *reader)
 {
-    const ct_buffer *data = &self->data[are_apart ? CT_ARG_STREAM : CT_CORE_STREAM];
-    const ct_column_entry *entries = ct_buffer_items(&self->entries);
-    size_t done = 0;
-    size_t end = 0;
-    bool fits = true;
-    for (size_t i = 0; fits && done < data->size; i++) {
-        end += entries[i].is_apart == are_apart ? entries[i].size : 0;
-        if (end - done >= LEAST_CODED_SIZE || end == data->size) {
-            fits = ct_deflate(self->deflater, data->data + done, end - done, CT_DEFLATE_NUMBERS_END,
-                              &self->stored);
-            done = end;
-        }
-    }
-    return fits;
+    id_list_hash listed = reader->listed;
+    id_list_hash children = CT_LAST(&reader->callers)->children;
+    reader->listed = (id_list_hash){0};
+    return listed.count == children.count && listed.hash == children.hash;
 }
 
-/* Compresses one of a frame's streams, which is its tables, then its columns, and then its text. */
-static bool deflate_stream(worker *self, size_t number, ct_range tables, ct_range text,
-                           ct_packed_stream *stream)
+/* The builder numbers calls as they begin. So a leaf shows which of its callers began just before
+ * it: one for each level that it lies below the innermost caller that is known. */
+static bool is_next_leaf(plain_reader *reader, const ct_closed_call *leaf)
 {
-    size_t columns_size = self->data[number].size;
-    size_t size = tables.size + columns_size + text.size;
-    if (size == 0) {
-        return true;
-    }
-    ct_deflater *deflater = self->deflater;
-    size_t first = self->stored.size;
-    bool is_columns = columns_size >= LEAST_HASTY_SIZE && columns_size > size / 2;
-    ct_deflate_part part =
-        tables.size >= LEAST_CODED_SIZE ? CT_DEFLATE_NUMBERS_END : CT_DEFLATE_NUMBERS;
-    if (!ct_deflate_begin(deflater, is_columns ? CT_DEFLATE_COLUMNS : CT_DEFLATE_ANYTHING) ||
-        !ct_deflate(deflater, tables.data, tables.size, part, &self->stored) ||
-        !deflate_columns(self, number == CT_ARG_STREAM) ||
-        !ct_deflate(deflater, text.data, text.size, CT_DEFLATE_LAST, &self->stored)) {
+    size_t depth = reader->callers.count - 1;
+    if (leaf->level < depth || leaf->id > reader->packer.thread.node_count ||
+        leaf->id != reader->highest_id + (leaf->level - depth) + 1) {
         return false;
     }
-    size_t stored_size = self->stored.size - first;
-    uint32_t crc = ct_crc32(0, self->stored.data + first, stored_size);
-    *stream = (ct_packed_stream){(uint32_t)size, (uint32_t)stored_size, crc};
+    for (uint64_t id = reader->highest_id + 1; id < leaf->id; id++) {
+        if (!CT_APPEND(&reader->scope.heap, &reader->callers, (expected_caller){.id = id})) {
+            return false;
+        }
+    }
+    reader->highest_id = leaf->id;
     return true;
 }
 
-static bool deflate_block(worker *self, ct_packed_stream *streams)
+static bool is_next_caller(plain_reader *reader, const ct_closed_call *call)
 {
-    ct_range tables = {self->tables.data, self->tables.size};
-    ct_range text = {self->encoder.text.data, self->encoder.text.size};
-    ct_range none = {0};
-    return deflate_stream(self, CT_CORE_STREAM, tables, text, &streams[CT_CORE_STREAM]) &&
-           deflate_stream(self, CT_ARG_STREAM, none, none, &streams[CT_ARG_STREAM]);
+    bool is_next = reader->callers.count == (uint64_t)call->level + 2 &&
+                   CT_LAST(&reader->callers)->id == call->id && has_listed_children(reader);
+    reader->callers.count -= is_next;
+    return is_next;
 }
 
-static bool pack_draft(worker *self, const packer *work, ct_draft *draft)
+/* Whether the thread is still in the builder's order after this call, whose children have passed
+ * through hash_listed_ids(). */
+static bool keeps_builders_order(plain_reader *reader, const ct_closed_call *call)
 {
-    const ct_drafts *drafts = &work->packed.drafts;
-    self->stored.size = 0;
-    self->data[CT_CORE_STREAM].size = 0;
-    self->data[CT_ARG_STREAM].size = 0;
-    if (!draft->plain) {
-        size_t size = draft->end - draft->first;
-        ct_range table = {size > 0 ? drafts->tables.data + draft->first : NULL, size};
-        return deflate_stream(self, CT_CORE_STREAM, (ct_range){0}, table,
-                              &draft->frame.streams[CT_CORE_STREAM]);
+    if (!(call->child_count == 0 ? is_next_leaf(reader, call) : is_next_caller(reader, call))) {
+        return false;
     }
-    return ct_encode_block(&self->encoder, drafts, draft, work->roles) &&
-           write_tables_and_data(self) && deflate_block(self, draft->frame.streams);
+    expected_caller *caller = CT_LAST(&reader->callers);
+    caller->children = hash_one_more_id(caller->children, call->id, reader->seed);
+    return call->parent_id == caller->id;
 }
 
-/* ---- Batches --------------------------------------------------------------------------------- */
+/* ---- Reading. Each function returns false after a failure, or to wait for more bytes. -------- */
 
-static ct_status pack_frame(void *context, size_t task, unsigned number, ct_error *error)
+/* Takes `size` bytes if they have all arrived, and else returns NULL. */
+static const uint8_t *take_if_whole(plain_reader *reader, uint64_t size)
 {
-    const packer *work = context;
-    ct_draft *drafts = ct_buffer_items(&work->packed.drafts.frames);
-    worker *self = &work->workers[number];
-    if (!self->deflater) {
-        self->deflater = ct_deflater_new(work->level, work->heap);
+    return size <= ct_cursor_left(&reader->cursor) ? ct_cursor_take(&reader->cursor, size) : NULL;
+}
+
+/* Takes a u32 count, and with it that many items unless they are more than a block could hold.
+ * `*left` is then 0, or else the count of the items, which are all still to come. */
+static const uint8_t *take_counted(plain_reader *reader, size_t item_size, uint32_t *left)
+{
+    ct_cursor ahead = reader->cursor;
+    uint32_t count = ct_cursor_u32(&ahead);
+    uint64_t size = CT_COUNT_SIZE + (uint64_t)count * item_size;
+    *left = size > reader->packer.block_size ? count : 0;
+    return take_if_whole(reader, *left > 0 ? CT_COUNT_SIZE : size);
+}
+
+static bool read_plain_header(plain_reader *reader)
+{
+    const uint8_t *header = take_if_whole(reader, CT_HEADER_SIZE + CT_COUNT_SIZE);
+    if (!header) {
+        return false;
     }
-    bool fits = self->deflater && pack_draft(self, work, &drafts[task]);
-    return fits ? CT_OK : ct_heap_fail(work->heap, error);
+    reader->strings_left = ct_get_u32(header + CT_HEADER_SIZE);
+    reader->expected = EXPECTS_STRING;
+    return ct_pack_bytes(&reader->packer, header, CT_HEADER_SIZE + CT_COUNT_SIZE);
 }
 
-static ct_status write_frame(void *context, size_t task, unsigned number, ct_error *error)
+static bool read_plain_string(plain_reader *reader)
 {
-    packer *work = context;
-    const ct_draft *drafts = ct_buffer_items(&work->packed.drafts.frames);
-    const uint8_t *stored = work->workers[number].stored.data;
-    return ct_write_frame(work->out, &work->check, &drafts[task].frame, stored, error);
+    const uint8_t *string = take_counted(reader, 1, &reader->bytes_left);
+    if (!string) {
+        return false;
+    }
+    uint32_t size = ct_get_u32(string);
+    reader->strings_left--;
+    return ct_pack_string(
+        &reader->packer, size,
+        (ct_string){(const char *)string + CT_COUNT_SIZE, size - reader->bytes_left});
 }
 
-static batch new_batch(ct_heap *heap)
+static bool read_plain_thread_count(plain_reader *reader)
 {
-    return (batch){{.heap = heap},
-                   {.frames.heap = heap, .elements.heap = heap, .tables.heap = heap}};
+    const uint8_t *count = take_if_whole(reader, CT_COUNT_SIZE);
+    if (!count) {
+        return false;
+    }
+    reader->threads_left = ct_get_u32(count);
+    reader->expected = EXPECTS_THREAD;
+    return ct_pack_bytes(&reader->packer, count, CT_COUNT_SIZE);
 }
 
-static void free_batch(batch *freed)
+static bool read_plain_thread_head(plain_reader *reader)
 {
-    ct_buffer_free(&freed->plain);
-    ct_buffer_free(&freed->drafts.frames);
-    ct_buffer_free(&freed->drafts.elements);
-    ct_buffer_free(&freed->drafts.tables);
+    if (reader->threads_left == 0 || ct_cursor_left(&reader->cursor) < CT_SECTION_HEAD_SIZE) {
+        return false;
+    }
+    ct_thread_key key = ct_read_thread_key(&reader->cursor);
+    reader->nodes_left = ct_cursor_u32(&reader->cursor);
+    reader->threads_left--;
+    reader->expected = EXPECTS_RECORD;
+    reader->callers.count = 0;
+    reader->highest_id = 0;
+    reader->listed = (id_list_hash){0};
+    return CT_APPEND(&reader->scope.heap, &reader->callers, (expected_caller){0}) &&
+           ct_pack_thread_head(&reader->packer, key, reader->nodes_left, NULL);
 }
 
-static void swap_batches(packer *work)
+static CT_ALWAYS_INLINE bool read_call_head(plain_reader *reader, ct_cursor *cursor,
+                                            ct_closed_call *call)
 {
-    batch gathered = work->gathered;
-    work->gathered = work->packed;
-    work->packed = gathered;
+    const uint8_t *record = ct_cursor_take(cursor, CT_NODE_HEAD_SIZE);
+    if (!record) {
+        return false;
+    }
+    ct_node_head head = ct_get_node_head(record);
+    *call = (ct_closed_call){
+        .id = head.id,
+        .parent_id = head.parent_id,
+        .start = head.start,
+        .duration = head.duration,
+        .name = head.name,
+        .category = head.category,
+        .level = (uint32_t)head.level,
+        .child_count = head.child_count,
+    };
+    size_t string_count = reader->packer.key_kinds.size;
+    return (head.name < string_count && head.category < string_count) || fail_invalid_plain(reader);
 }
 
-/* Cuts what has been gathered, but for the `*rest`: less than a block, unless it is the last. */
-static ct_status cut_batch(packer *work, bool is_last, ct_range *rest, ct_error *error)
+static CT_ALWAYS_INLINE bool read_call_args(plain_reader *reader, ct_cursor *cursor,
+                                            ct_closed_call *call)
 {
-    ct_cutter *cutter = &work->cutter;
-    cutter->drafts = &work->gathered.drafts;
-    cutter->drafts->frames.size = 0;
-    cutter->drafts->elements.size = 0;
-    cutter->drafts->tables.size = 0;
-    *rest = (ct_range){work->gathered.plain.data, work->gathered.plain.size};
-    while (is_last ? !cutter->is_done || rest->size > 0 : rest->size >= work->block_size) {
-        ct_range most = {rest->data, ct_size_min(rest->size, work->block_size)};
-        size_t size = most.size > 0 ? ct_cut_block(cutter, most) : 0;
-        if (size == 0) {
-            return cutter->was_refused
-                       ? ct_heap_fail(work->heap, error)
-                       : ct_fail(error, CT_ERR_CORRUPT, 0, "what is being packed is no sound tree");
+    const ct_buffer *kinds = &reader->packer.key_kinds;
+    bool may_have_flags = false;
+    call->args = cursor->next;
+    for (uint32_t left = ct_cursor_u32(cursor); left > 0; left--) {
+        const uint8_t *arg = cursor->next;
+        ct_node_fault fault = ct_check_arg(cursor, (uint32_t)kinds->size);
+        if (fault != CT_NODE_VALID) {
+            return fault != CT_NODE_CUT && fail_invalid_plain(reader);
         }
-        *rest = (ct_range){rest->data + size, rest->size - size};
+        uint8_t kind = kinds->data[ct_get_u32(arg)];
+        may_have_flags |= kind == CT_FLAGS_KEY || kind == CT_LENGTH_KEY;
     }
-    return CT_OK;
+    call->may_have_flags = may_have_flags;
+    call->args_size = (size_t)(cursor->next - call->args);
+    return !cursor->is_cut;
 }
 
-/* Helps to pack the batch that is under way, if any. Its failure comes before `status`, which is
- * that of later bytes. */
-static ct_status finish_batch(packer *work, ct_status status, ct_error *error)
+static bool begin_long_call(plain_reader *reader)
 {
-    ct_status earlier = work->is_running ? ct_finish_tasks(&work->running, error) : CT_OK;
-    work->is_running = false;
-    return earlier != CT_OK ? earlier : status;
+    ct_cursor cursor = reader->cursor;
+    ct_closed_call *call = &reader->long_call;
+    if (!read_call_head(reader, &cursor, call) ||
+        CT_NODE_HEAD_SIZE + (uint64_t)call->child_count * CT_ID_SIZE <= reader->packer.block_size) {
+        return false;
+    }
+    reader->cursor = cursor;
+    reader->ids_left = call->child_count;
+    reader->expected = EXPECTS_LONG_ARGS;
+    return ct_pack_long_call_head(&reader->packer, call);
 }
 
-static ct_status start_batch(packer *work, bool is_last, ct_error *error)
+static bool end_long_call(plain_reader *reader)
 {
-    ct_range rest;
-    ct_status status = finish_batch(work, cut_batch(work, is_last, &rest, error), error);
-    if (status != CT_OK) {
-        return status;
+    ct_cursor cursor = reader->cursor;
+    if (!read_call_args(reader, &cursor, &reader->long_call)) {
+        return false;
     }
-    swap_batches(work);
-    work->roles = work->cutter.roles.data; /* which is final before the first record comes */
-    size_t count = work->packed.drafts.frames.size / sizeof(ct_draft);
-    ct_tasks tasks = {count, work->worker_count, pack_frame, write_frame, work};
-    ct_start_tasks(&work->running, &tasks);
-    work->is_running = true;
-
-    if (work->worker_count == 1) { /* nothing can overlap, so one batch's memory serves */
-        status = finish_batch(work, CT_OK, error);
-        swap_batches(work);
-    }
-    ct_buffer *next = &work->gathered.plain;
-    next->size = 0;
-    if (!ct_buffer_reserve(next, rest.size)) {
-        return status != CT_OK ? status : ct_heap_fail(work->heap, error);
-    }
-    memmove(next->data, rest.data, rest.size);
-    next->size = rest.size;
-    return status;
+    reader->cursor = cursor;
+    reader->nodes_left--;
+    reader->expected = EXPECTS_RECORD;
+    bool *is_ordered = &reader->packer.thread.lists_open_calls;
+    *is_ordered = *is_ordered && keeps_builders_order(reader, &reader->long_call);
+    return ct_pack_long_call_args(&reader->packer, &reader->long_call);
 }
 
-static ct_status take_plain(ct_sink *sink, const void *bytes, size_t size, ct_error *error)
+/* Reads some whole records, but none after the first that leaves the builder's order. The packer
+ * thus learns of that at the same call however the bytes arrive, and writes the same file. */
+static bool read_plain_records(plain_reader *reader)
 {
-    packer *work = (packer *)sink;
-    ct_buffer *gathered = &work->gathered.plain;
-    size_t batch_size = work->block_size * (work->worker_count + (work->worker_count + 1) / 2);
-    ct_status status = CT_OK;
-    for (size_t at = 0; at < size && status == CT_OK;) {
-        size_t taken = ct_size_min(size - at, batch_size - gathered->size);
-        if (taken == 0) {
-            status = start_batch(work, false, error);
-        } else if (!ct_buffer_append(gathered, (const uint8_t *)bytes + at, taken)) {
-            status = ct_heap_fail(work->heap, error);
+    ct_closed_call calls[CALLS_TO_PACK_AT_ONCE];
+    ct_packer *packer = &reader->packer;
+    ct_cursor cursor = reader->cursor;
+    size_t most = ct_size_min(reader->nodes_left, CALLS_TO_PACK_AT_ONCE);
+    size_t count = 0;
+    bool has_left_order = false;
+    for (; count < most && !has_left_order; count++) {
+        ct_closed_call *call = &calls[count];
+        if (!read_call_head(reader, &cursor, call)) {
+            break;
         }
-        at += taken;
+        ct_ids children = {call->child_count, cursor.next};
+        uint64_t children_size = (uint64_t)call->child_count * CT_ID_SIZE;
+        if (CT_NODE_HEAD_SIZE + children_size > packer->block_size ||
+            !ct_cursor_skip(&cursor, children_size) || !read_call_args(reader, &cursor, call)) {
+            break;
+        }
+        reader->cursor.next = cursor.next;
+        if (packer->thread.lists_open_calls) {
+            hash_listed_ids(reader, children);
+            has_left_order = !keeps_builders_order(reader, call);
+        }
     }
-    return status;
+    if (count == 0) {
+        return begin_long_call(reader);
+    }
+    reader->nodes_left -= (uint32_t)count;
+    ct_pack_calls(packer, calls, count - has_left_order);
+    packer->thread.lists_open_calls &= !has_left_order;
+    return ct_pack_calls(packer, &calls[count - 1], has_left_order);
+}
+
+static bool read_plain_list(plain_reader *reader)
+{
+    const uint8_t *list = take_counted(reader, CT_ID_SIZE, &reader->ids_left);
+    if (!list) {
+        return false;
+    }
+    bool is_roots = reader->expected++ == EXPECTS_ROOTS;
+    ct_ids ids = {ct_get_u32(list) - reader->ids_left, list + CT_COUNT_SIZE};
+    if (is_roots) {
+        hash_listed_ids(reader, ids);
+    }
+    return ct_pack_list(&reader->packer, is_roots ? CT_ITEM_ROOTS : CT_ITEM_SEQUENCE,
+                        ct_get_u32(list), ids);
+}
+
+static bool end_plain_thread(plain_reader *reader)
+{
+    reader->expected = EXPECTS_THREAD;
+    reader->packer.thread.lists_open_calls &=
+        reader->callers.count == 1 && has_listed_children(reader);
+    return ct_pack_thread_end(&reader->packer);
+}
+
+/* Passes on what has arrived of a string or a list that is longer than a block. */
+static bool read_long_piece(plain_reader *reader)
+{
+    size_t available = ct_cursor_left(&reader->cursor);
+    if (reader->bytes_left > 0) {
+        size_t size = ct_size_min(reader->bytes_left, available);
+        reader->bytes_left -= (uint32_t)size;
+        return size > 0 && ct_pack_bytes(&reader->packer, take_if_whole(reader, size), size);
+    }
+    size_t count = ct_size_min(reader->ids_left, available / CT_ID_SIZE);
+    ct_ids ids = {count, take_if_whole(reader, count * CT_ID_SIZE)};
+    reader->ids_left -= (uint32_t)count;
+    if (reader->expected != EXPECTS_THREAD_END) {
+        hash_listed_ids(reader, ids);
+    }
+    return count > 0 && ct_pack_ids(&reader->packer, ids);
+}
+
+static bool read_plain_piece(plain_reader *reader)
+{
+    if (reader->bytes_left > 0 || reader->ids_left > 0) {
+        return read_long_piece(reader);
+    }
+    if (reader->expected == EXPECTS_RECORD && reader->nodes_left == 0) {
+        reader->expected = EXPECTS_ROOTS;
+    }
+    switch (reader->expected) {
+    case EXPECTS_HEADER:
+        return read_plain_header(reader);
+    case EXPECTS_STRING:
+        return reader->strings_left > 0 ? read_plain_string(reader)
+                                        : read_plain_thread_count(reader);
+    case EXPECTS_THREAD:
+        return read_plain_thread_head(reader);
+    case EXPECTS_RECORD:
+        return read_plain_records(reader);
+    case EXPECTS_LONG_ARGS:
+        return end_long_call(reader);
+    case EXPECTS_THREAD_END:
+        return end_plain_thread(reader);
+    default:
+        return read_plain_list(reader);
+    }
+}
+
+/* Reads all that it can. A piece that is not whole yet is tried again only when the pending bytes
+ * have doubled, so that a huge record in small writes takes linear time. */
+static bool read_pending_bytes(plain_reader *reader)
+{
+    ct_buffer *pending = &reader->pending;
+    reader->cursor = ct_cursor_over(pending->data, pending->size);
+    for (bool has_read = ct_scope_is_ok(&reader->scope); has_read;) {
+        has_read = read_plain_piece(reader);
+    }
+    pending->size = ct_cursor_left(&reader->cursor);
+    if (pending->size > 0) {
+        memmove(pending->data, reader->cursor.next, pending->size);
+    }
+    reader->wanted_size = 2 * pending->size;
+    return ct_scope_is_ok(&reader->scope);
+}
+
+/* Reads the pending bytes, which must end between two threads. */
+static bool read_up_to_thread(plain_reader *reader)
+{
+    return read_pending_bytes(reader) &&
+           ((reader->expected == EXPECTS_THREAD && reader->pending.size == 0) ||
+            fail_invalid_plain(reader));
+}
+
+/* ---- The sink -------------------------------------------------------------------------------- */
+
+/* Ends each function of the sink. It tells the writer of progress, and gives any failure. */
+static ct_status report_packing(plain_reader *reader, ct_error *error)
+{
+    ct_call_sink *sink = &reader->sink;
+    uint64_t taken = reader->packer.plain_offset + reader->packer.block->frame.plain_size;
+    if (sink->advance && ct_scope_is_ok(&reader->scope)) {
+        ct_scope_check(&reader->scope, sink->advance(sink->context, taken - reader->reported_size,
+                                                     &reader->scope.error));
+    }
+    reader->reported_size = taken;
+    return ct_scope_status(&reader->scope, error);
+}
+
+static ct_status pack_plain_bytes(ct_sink *sink, const void *bytes, size_t size, ct_error *error)
+{
+    plain_reader *reader = (plain_reader *)sink;
+    for (size_t done = 0; done < size && ct_scope_is_ok(&reader->scope); done += PLAIN_CHUNK_SIZE) {
+        size_t taken = ct_size_min(size - done, PLAIN_CHUNK_SIZE);
+        if (ct_buffer_append(&reader->pending, (const uint8_t *)bytes + done, taken) &&
+            reader->pending.size >= reader->wanted_size) {
+            read_pending_bytes(reader);
+        }
+    }
+    return report_packing(reader, error);
+}
+
+static ct_status begin_nested_thread(ct_call_sink *sink, ct_thread_key key, uint32_t node_count,
+                                     ct_id_stack *ids, ct_error *error)
+{
+    plain_reader *reader = (plain_reader *)sink;
+    if (read_up_to_thread(reader)) {
+        reader->threads_left--;
+        ct_pack_thread_head(&reader->packer, key, node_count, ids);
+    }
+    return report_packing(reader, error);
+}
+
+static ct_status pack_nested_calls(ct_call_sink *sink, const ct_closed_call *calls, size_t count,
+                                   ct_error *error)
+{
+    plain_reader *reader = (plain_reader *)sink;
+    ct_pack_calls(&reader->packer, calls, count);
+    return report_packing(reader, error);
+}
+
+static ct_status end_nested_thread(ct_call_sink *sink, ct_error *error)
+{
+    plain_reader *reader = (plain_reader *)sink;
+    ct_pack_thread_end(&reader->packer);
+    return report_packing(reader, error);
 }
 
 ct_status ct_pack_part(const ct_packing *packing, ct_sink *sink, ct_error *error)
 {
-    ct_heap *heap = packing->heap;
-    size_t asked = packing->block_size;
-    packer work = {
-        .plain.write = take_plain,
-        .out = sink,
-        .heap = heap,
-        .level = packing->options->level,
-        .block_size = asked > 0 ? ct_size_max(asked, CT_LEAST_BLOCK_SIZE) : CT_PACKED_BLOCK_SIZE,
-        .gathered = new_batch(heap),
-        .packed = new_batch(heap),
-        .worker_count =
-            ct_worker_count(&(ct_tasks){.task_count = ct_heap_room(heap) / WORKER_MEMORY,
-                                        .threads = packing->options->threads}),
+    plain_reader reader = {
+        .sink = {{ct_write_to_call_sink},
+                 pack_plain_bytes,
+                 begin_nested_thread,
+                 pack_nested_calls,
+                 .end_thread = end_nested_thread},
+        .pending.heap = &reader.scope.heap,
+        .seed = ct_hash_seed(&reader),
     };
-    work.workers = ct_heap_allocate(heap, work.worker_count * sizeof(worker));
-    if (!work.workers) {
-        return ct_heap_fail(heap, error);
+    ct_scope *scope = &reader.scope;
+    ct_scope_open(scope, packing->heap);
+    if (ct_open_packer(&reader.packer, scope, packing, sink)) {
+        if (ct_scope_check(scope,
+                           packing->write(packing->context, &reader.sink.bytes, &scope->error)) &&
+            read_up_to_thread(&reader) && reader.threads_left > 0) {
+            fail_invalid_plain(&reader);
+        }
+        ct_close_packer(&reader.packer);
     }
-    ct_cutter_init(&work.cutter, heap);
-    for (size_t i = 0; i < work.worker_count; i++) {
-        init_worker(&work.workers[i], heap);
-    }
-    ct_status status = packing->write(packing->context, &work.plain, error);
+    return ct_scope_close(scope, error);
+}
+
+ct_status ct_write_packed(void *packing, ct_sink *sink, ct_error *error)
+{
+    const ct_packing *part = packing;
+    ct_packed_file file;
+    ct_status status = ct_packed_file_open(&file, sink, part->heap, error);
     if (status == CT_OK) {
-        status = start_batch(&work, true, error);
+        status = ct_pack_part(part, &file.sink, error);
     }
-    status = finish_batch(&work, status, error);
-    for (size_t i = 0; i < work.worker_count; i++) {
-        free_worker(&work.workers[i]);
-    }
-    ct_heap_release(heap, work.workers, work.worker_count * sizeof(worker));
-    ct_cutter_free(&work.cutter);
-    free_batch(&work.gathered);
-    free_batch(&work.packed);
-    return status;
+    return ct_packed_file_close(&file, status, error);
 }

@@ -1,43 +1,42 @@
-/* The packed container, .ctz: plain files cut into blocks, each of which holds only what cannot be
- * predicted, in compressed columns. docs/reference/packed.md specifies it.
- *
- *     writing   cutter.c cuts the plain file, and spine.c follows its long threads; encode.c
- *               predicts; shapes.c, fields.c and coding.c make the tables and the columns;
- *               pack.c runs all that and compresses the result, and index.c ends the file
- *     reading   contents.c lists the frames, and unpack.c inflates them; body.c reads a block's
- *               tables, and decode.c rebuilds its bytes; load.c makes one tree
- *     both      frame.c is the labels and their checksums, and layout.h the prediction of links */
+/* Loading and writing packed files (.ctz). A packed file holds plain files, cut into blocks that
+ * keep only what cannot be predicted, in compressed columns. Each plain file is one *part*.
+ * docs/reference/packed.md specifies the format, and README.md has the way through the code. */
 #ifndef CT_CORE_STORE_PACKED_PACKED_H
 #define CT_CORE_STORE_PACKED_PACKED_H
 
 #include "core/io/destination.h"
 #include "core/io/input.h"
-#include "core/store/packed/frame.h"
+#include "core/store/packed/layout.h"
 
 ct_status ct_load_packed(const ct_input *input, const ct_load_options *options, ct_tree **tree,
                          ct_error *error);
 
+/* What to pack, and how. */
 typedef struct ct_packing {
-    ct_content *write; /* gives a whole, sound plain file */
+    /* Writes one whole, valid plain file. Its sink is also a ct_call_sink, so a writer that knows
+     * how its calls nest may hand them over as they are, and need not make records of them. */
+    ct_content *write;
     void *context;
     const ct_save_options *options; /* not NULL, and checked */
     ct_heap *heap;
     size_t block_size; /* up to CT_PACKED_BLOCK_SIZE; 0 leaves it to the packer */
 } ct_packing;
 
-/* Writes one part, in bounded memory. Its bytes depend on the plain file and the level, and not on
- * the threads or on where it will stand. With several threads, `sink` is written to while
- * `packing->write` goes on. */
+/* Writes one part, in bounded memory. Its bytes depend only on the plain file and the level: not on
+ * the number of threads, nor on where the part will stand. */
 ct_status ct_pack_part(const ct_packing *packing, ct_sink *sink, ct_error *error);
 
-/* Makes a file of the parts that are written to `sink`, in writes of any size. It unpacks to their
- * merge, so their units must agree. */
+/* A ct_content, whose context is a ct_packing, that writes a whole file of one part. */
+ct_status ct_write_packed(void *packing, ct_sink *sink, ct_error *error);
+
+/* Makes a file of the parts that are written to `sink`, in writes of any size. The file unpacks to
+ * their merge, so their units must agree. */
 typedef struct ct_packed_file {
     ct_sink sink;
     ct_sink *out;
-    ct_buffer index;
-    size_t label_at;      /* in the index: where the label begins that is on its way */
-    uint64_t stored_left; /* of the frame whose label has passed */
+    ct_buffer index;      /* a copy of each frame header that has passed */
+    size_t header_at;     /* where in the index the frame header begins that is passing now */
+    uint64_t stored_left; /* the bytes that are still to come before the next frame header */
     uint64_t size;
     uint32_t check;
 } ct_packed_file;
@@ -48,8 +47,5 @@ ct_status ct_packed_file_open(ct_packed_file *file, ct_sink *out, ct_heap *heap,
 /* Writes the index if `status`, the result of writing the parts, is CT_OK. Returns the first
  * failure. */
 ct_status ct_packed_file_close(ct_packed_file *file, ct_status status, ct_error *error);
-
-/* A ct_content that writes a file of one part. */
-ct_status ct_write_packed(void *packing, ct_sink *sink, ct_error *error);
 
 #endif

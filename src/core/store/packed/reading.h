@@ -1,19 +1,25 @@
-/* What the files that read a packed file share. packed.h has the way through them. */
+/* What the files that read a packed file share, from the bottom up:
+ *
+ *     contents.c  gives the file's bytes at any offset, and lists its frames
+ *     unpack.c    checks and inflates a frame, and reads the tables at the front of a block
+ *     decode.c    rebuilds the plain bytes of a block from its columns
+ *     load.c      makes one tree of all the blocks
+ *
+ * Reports do not need plain bytes, and decode the columns for themselves in query/sources. */
 #ifndef CT_CORE_STORE_PACKED_READING_H
 #define CT_CORE_STORE_PACKED_READING_H
 
+#include "core/base/scope.h"
 #include "core/format/head.h"
 #include "core/format/varint.h"
 #include "core/io/input.h"
 #include "core/io/scratch.h"
-#include "core/store/packed/frame.h"
 #include "core/store/packed/layout.h"
 
-/* ---- Contents: contents.c -------------------------------------------------------------------- */
+/* ---- The file and its frames: contents.c ----------------------------------------------------- */
 
-/* A packed file that can be read at any place, and the list of its frames. */
-
-/* Start with `heap`. A pipe or gzip is copied to `scratch`, or if that is NULL to memory. */
+/* A packed file that can be read at any offset, and the list of its frames. Start with `heap`. A
+ * pipe or gzip is copied to `scratch` or, if that is NULL, to memory. */
 typedef struct ct_contents {
     ct_heap *heap;
     ct_scratch *scratch;
@@ -22,7 +28,6 @@ typedef struct ct_contents {
     ct_buffer copy;
     uint64_t base; /* where the file begins in `scratch` */
     uint64_t size;
-    uint64_t unseen_size; /* of what never passes through the intake */
 
     uint32_t version;
     uint64_t plain_size; /* as the header of version 1 claims */
@@ -30,13 +35,12 @@ typedef struct ct_contents {
     ct_buffer frames; /* of ct_packed_frame, without the index */
 } ct_contents;
 
-/* For an intake that begins with the magic. Whatever it returns, ct_contents_close() must follow.
- */
+/* The input begins with the magic. Whatever this returns, ct_contents_close() must follow. */
 ct_status ct_contents_open(ct_contents *contents, const ct_input *input, ct_error *error);
 void ct_contents_close(ct_contents *contents);
 
-/* Lists the frames, in an order that the format allows. After CT_ERR_TRUNCATED it has listed those
- * before the cut. */
+/* Lists the frames, which then are in an order that the format allows. After CT_ERR_TRUNCATED it
+ * has listed those before the cut. */
 ct_status ct_list_frames(ct_contents *contents, ct_error *error);
 
 /* Sets `*bytes` to a stretch that lies within the file, which it may read into `room`. Any threads
@@ -44,6 +48,7 @@ ct_status ct_list_frames(ct_contents *contents, ct_error *error);
 ct_status ct_contents_read(const ct_contents *contents, uint64_t offset, size_t size,
                            ct_buffer *room, const uint8_t **bytes, ct_error *error);
 
+/* Some of the listed frames, in a row. */
 typedef struct ct_packed_frames {
     const ct_packed_frame *first;
     const ct_packed_frame *end;
@@ -51,21 +56,21 @@ typedef struct ct_packed_frames {
 
 ct_packed_frames ct_all_frames(const ct_contents *contents);
 
-/* Takes the next part off the front. Unless the file is cut, its last frame lists its threads. */
+/* Takes the frames of the next part off the front. Unless the file is cut, the last of them lists
+ * the part's threads. */
 ct_packed_frames ct_take_part(ct_packed_frames *rest);
 
 uint64_t ct_plain_size_of(ct_packed_frames frames);
 
-/* ---- Bodies: body.c -------------------------------------------------------------------------- */
+/* ---- One block: unpack.c --------------------------------------------------------------------- */
 
-/* Reads the tables at the front of a block's body, and the values in its columns. */
-
+/* A column that is being read. */
 typedef struct ct_column {
     ct_cursor cursor;
     ct_coding coding;
     uint64_t factor;
     uint64_t size;
-    uint64_t last;
+    uint64_t last; /* the previous number, to which a difference adds */
     bool is_apart; /* it lies in the stream of other args */
     bool is_used;
 } ct_column;
@@ -80,39 +85,51 @@ typedef struct ct_shape {
     uint32_t name;
     uint32_t category;
     ct_column *columns[CT_SHAPE_COLUMN_COUNT];
-    uint32_t first_arg;
+    uint32_t first_arg; /* in the body's `args` */
     uint32_t arg_count;
     uint32_t least_size;   /* of a record with no children */
     uint32_t omitted_size; /* of the args that have been left out */
 } ct_shape;
 
-/* Start with heaps for the buffers. */
+/* A block's tables, which point into its inflated streams. */
 typedef struct ct_body {
     ct_buffer columns; /* of ct_column */
     ct_buffer shapes;  /* of ct_shape */
     ct_buffer args;    /* of ct_shape_arg */
     ct_cursor text;
-    bool needs_args; /* ct_find_arg_values() must follow */
 } ct_body;
 
-/* Which args to read. Without a function, all are. */
+/* Which args to read. Without a function, all are. Shapes lose their args in the columns that hold
+ * nothing that is wanted. */
 typedef struct ct_wanted_keys {
     bool (*is_wanted)(const void *context, uint32_t key);
     const void *context;
 } ct_wanted_keys;
 
-void ct_body_free(ct_body *body);
+/* A block whose columns are ready to be read. It must not move. */
+typedef struct ct_block {
+    ct_scope scope;
+    const ct_contents *contents;
+    const ct_packed_frame *frame;
+    ct_wanted_keys keys;
+    ct_buffer streams[CT_STREAM_COUNT]; /* inflated; the second only if a wanted arg lies there */
+    ct_body body;
+} ct_block;
 
-/* Reads the core stream, which the body borrows. Shapes lose their args in columns that hold
- * nothing that is wanted. Fails with CT_ERR_CORRUPT, CT_ERR_MEMORY or CT_ERR_LIMIT. */
-ct_status ct_read_body(ct_body *body, const ct_packed_frame *block, const uint8_t *core,
-                       ct_wanted_keys keys, ct_error *error);
+/* Any threads may open blocks at once. Whatever this returns, ct_close_block() must follow. */
+ct_status ct_open_block(ct_block *block, const ct_contents *contents, const ct_packed_frame *frame,
+                        ct_wanted_keys keys, ct_error *error);
+void ct_close_block(ct_block *block);
 
-/* Borrows the other stream. */
-void ct_find_arg_values(ct_body *body, ct_range stream);
+/* Goes back to the start of each column. */
+ct_status ct_rewind_block(ct_block *block, ct_error *error);
 
 /* Whether the columns and the text have been read to their ends, and no further. */
 bool ct_body_is_used_up(const ct_body *body);
+
+/* Fills an empty buffer with the content of a frame that is no block. */
+ct_status ct_unpack_table(const ct_contents *contents, const ct_packed_frame *frame,
+                          ct_buffer *table, ct_error *error);
 
 static CT_ALWAYS_INLINE uint64_t ct_value_of_number(ct_column *column, uint64_t number)
 {
@@ -129,7 +146,7 @@ static CT_ALWAYS_INLINE uint64_t ct_next_value(ct_column *column)
     return ct_value_of_number(column, ct_cursor_varint(&column->cursor));
 }
 
-/* Likewise. Times take one byte or two at random, so arithmetic stands in for that branch. */
+/* The same for times. They take one byte or two at random, so arithmetic replaces that branch. */
 static CT_ALWAYS_INLINE uint64_t ct_next_time(ct_column *column)
 {
     const uint8_t *at = column->cursor.next;
@@ -142,48 +159,22 @@ static CT_ALWAYS_INLINE uint64_t ct_next_time(ct_column *column)
                                                                    << CT_VARINT_BITS);
 }
 
-/* ---- Decoding: decode.c ---------------------------------------------------------------------- */
+/* ---- Plain bytes: decode.c ------------------------------------------------------------------- */
 
-/* Rebuilds a block's share of the plain file from its body. */
-
-/* Follows ct_read_body(). Writes at most the block's plain size at `*plain`, whatever the body
- * holds, and moves that past it. Fails with CT_ERR_CORRUPT, CT_ERR_MEMORY or CT_ERR_LIMIT. */
+/* Writes the plain bytes of an open block at `*plain`, and moves that past them. Whatever the block
+ * holds, they are at most its plain size. */
 ct_status ct_decode_block(const ct_body *body, const ct_packed_frame *block, uint8_t **plain,
                           ct_error *error);
 
-/* ---- Unpacking: unpack.c --------------------------------------------------------------------- */
-
-/* Checks, inflates and decodes the frames of a packed file. */
-
-/* A block whose streams are inflated, and whose columns are ready to be read. */
-typedef struct ct_block {
-    const ct_packed_frame *frame;
-    ct_wanted_keys keys;
-    ct_body body;
-    ct_buffer core;
-    ct_buffer args;
-} ct_block;
-
-/* Whatever it returns, ct_close_block() must follow. */
-ct_status ct_open_block(ct_block *block, const ct_contents *contents, const ct_packed_frame *frame,
-                        ct_wanted_keys keys, ct_error *error);
-void ct_close_block(ct_block *block);
-
-/* Goes back to the start of each column. */
-ct_status ct_rewind_block(ct_block *block, ct_error *error);
-
-/* Writes a frame's plain bytes, with the wanted args, at `*plain`, and moves that past them. A
- * frame that is no block has none, and is only checked. Any threads may call these at once. */
+/* Opens, decodes and closes a block. A frame that is no block is only checked. */
 ct_status ct_unpack_frame(const ct_contents *contents, const ct_packed_frame *frame,
                           ct_wanted_keys keys, uint8_t **plain, ct_error *error);
 
-/* Likewise for several, into an empty buffer. */
+/* The same for several frames, into an empty buffer. */
 ct_status ct_unpack_frames(const ct_contents *contents, ct_packed_frames frames,
                            ct_wanted_keys keys, ct_buffer *plain, ct_error *error);
 
-/* Fills an empty buffer with the content of a frame that is no block. */
-ct_status ct_unpack_table(const ct_contents *contents, const ct_packed_frame *frame,
-                          ct_buffer *table, ct_error *error);
+/* ---- Trees: load.c --------------------------------------------------------------------------- */
 
 /* Makes the head of a whole part of version 2, with each thread's key, count of nodes and size. The
  * caller frees `*head`, also after a failure. */
@@ -191,10 +182,10 @@ ct_status ct_unpack_head(const ct_contents *contents, ct_packed_frames part, ct_
                          ct_error *error);
 
 /* Returns `status`, the result of parsing unpacked bytes, as the packed file's own. The checksums
- * were right, so a fault was packed with the bytes: it is no cut, and has no offset here. */
+ * were right, so any fault was packed with the bytes: it is no cut, and has no offset here. */
 ct_status ct_blame_packed(ct_error *error, ct_status status);
 
-/* CT_ERR_CORRUPT, for threads that differ from their part's table of them. */
+/* CT_ERR_CORRUPT, for threads that differ from their part's list of them. */
 ct_status ct_fail_unlisted(ct_error *error);
 
 enum {

@@ -1,232 +1,292 @@
+/* Opens one block of a packed file: checks and inflates its streams, and reads the tables at the
+ * front of the core stream. Each column then has a cursor at its first value.
+ *
+ *     core stream:   columns' codings and sizes | shapes | the values of most columns | text
+ *     other stream:  the values of the columns that lie *apart*, which hold only args
+ *
+ * The other stream is not even read unless some wanted arg lies in it. A block's checksums may be
+ * right and its tables still be forged, so every count and number in them is checked. */
 #include "core/store/packed/reading.h"
 
-#include "core/base/error.h"
 #include "core/base/sum.h"
-#include "core/format/piece.h"
-#include "core/format/varint.h"
 #include "core/io/deflate.h"
+
+static bool fail_open_block(ct_block *block, const char *fault)
+{
+    ct_scope *scope = &block->scope;
+    return ct_scope_check(scope, ct_fail_frame(ct_scope_error(scope), block->frame, fault));
+}
 
 /* ---- Streams --------------------------------------------------------------------------------- */
 
-/* The label comes with the core stream, since it may so far be known only from the index. */
-static ct_status fetch_stream(const ct_contents *contents, const ct_packed_frame *frame,
-                              size_t number, ct_buffer *room, const uint8_t **stored,
-                              ct_error *error)
+/* Fills an empty buffer with one of the frame's streams. The frame's header is read along with the
+ * core stream and checked, since it may so far be known only from the index. */
+static bool inflate_frame_stream(ct_block *block, size_t number, ct_buffer *out)
 {
-    const ct_packed_stream *stream = &frame->streams[number];
+    const ct_packed_frame *frame = block->frame;
+    ct_packed_stream stream = frame->streams[number];
     bool is_core = number == CT_CORE_STREAM;
-    size_t label_size = is_core ? frame->label_size : 0;
-    uint64_t offset = frame->offset + (is_core ? 0 : ct_frame_size(frame) - stream->stored_size);
-    size_t size = ct_size_add(label_size, stream->stored_size);
-    ct_status status = ct_contents_read(contents, offset, size, room, stored, error);
-    if (status != CT_OK) {
-        return status;
-    }
-    if (is_core && !ct_is_label_of(frame, *stored)) {
-        return ct_fail_frame(error, frame, "its label is not the one in the index");
-    }
-    *stored += label_size;
-    if (ct_crc32(0, *stored, stream->stored_size) != stream->crc) {
-        return ct_fail_frame(error, frame, "the checksum of its content is wrong");
-    }
-    return CT_OK;
-}
-
-static ct_inflate_result inflate_all(const uint8_t *stored, const ct_packed_stream *stream,
-                                     ct_buffer *out)
-{
-    if (!ct_buffer_push(out, stream->size)) {
-        return CT_INFLATE_NO_MEMORY;
-    }
-    ct_inflate_buffers buffers = {stored, stream->stored_size, out->data, stream->size};
-    return ct_inflate_exactly(buffers, out->heap);
-}
-
-/* Fills an empty buffer. */
-static ct_status read_stream(const ct_contents *contents, const ct_packed_frame *frame,
-                             size_t number, ct_buffer *out, ct_error *error)
-{
-    const ct_packed_stream *stream = &frame->streams[number];
-    ct_buffer room = {.heap = contents->heap};
+    size_t header_size = is_core ? frame->header_size : 0;
+    uint64_t offset = frame->offset + (is_core ? 0 : ct_frame_size(frame) - stream.stored_size);
+    ct_buffer room = {.heap = &block->scope.heap};
     const uint8_t *stored = NULL;
-    ct_status status = fetch_stream(contents, frame, number, &room, &stored, error);
-    bool is_empty = stream->size == 0 && stream->stored_size == 0;
-    ct_inflate_result result =
-        status == CT_OK && !is_empty ? inflate_all(stored, stream, out) : CT_INFLATE_ENDED;
-    ct_buffer_free(&room);
-    if (result == CT_INFLATE_ENDED) {
-        return status;
+    if (!ct_scope_check(&block->scope,
+                        ct_contents_read(block->contents, offset,
+                                         ct_size_add(header_size, stream.stored_size), &room,
+                                         &stored, &block->scope.error))) {
+        return false;
     }
-    return result == CT_INFLATE_NO_MEMORY
-               ? ct_heap_fail(out->heap, error)
-               : ct_fail_frame(error, frame,
-                               "it does not inflate to the size that its label gives");
+    if (is_core && !ct_is_header_of_frame(frame, stored)) {
+        return fail_open_block(block, "its label is not the one in the index");
+    }
+    stored += header_size;
+    if (ct_crc32(0, stored, stream.stored_size) != stream.crc) {
+        return fail_open_block(block, "the checksum of its content is wrong");
+    }
+    ct_inflate_buffers buffers = {stored, stream.stored_size, ct_buffer_push(out, stream.size),
+                                  stream.size};
+    if (!buffers.out) {
+        return ct_scope_check(&block->scope, ct_heap_fail(out->heap, &block->scope.error));
+    }
+    bool is_whole = (stream.size == 0 && stream.stored_size == 0) ||
+                    ct_inflate_exactly(buffers, &block->scope.heap) == CT_INFLATE_ENDED;
+    ct_buffer_free(&room);
+    return is_whole ||
+           fail_open_block(block, "it does not inflate to the size that its label gives");
 }
-
-/* ---- Frames ---------------------------------------------------------------------------------- */
 
 ct_status ct_unpack_table(const ct_contents *contents, const ct_packed_frame *frame,
                           ct_buffer *table, ct_error *error)
 {
-    return read_stream(contents, frame, CT_CORE_STREAM, table, error);
+    ct_block block = {.contents = contents, .frame = frame};
+    ct_scope_open(&block.scope, contents->heap);
+    inflate_frame_stream(&block, CT_CORE_STREAM, table);
+    return ct_scope_close(&block.scope, error);
+}
+
+/* ---- Tables ---------------------------------------------------------------------------------- */
+
+typedef struct block_table_reader {
+    ct_block *block;
+    ct_cursor cursor;
+    ct_column *columns;
+    size_t column_count;
+
+    /* Every shape is used, so one record of each fits in the block. This bounds their memory. */
+    uint32_t plain_left;
+} block_table_reader;
+
+/* A cut cursor gives zeros, so a cut comes before any other fault that it may seem to cause. */
+static bool require_of_tables(block_table_reader *reader, bool condition, const char *fault)
+{
+    return reader->cursor.is_cut ? fail_open_block(reader->block, "its tables overrun its body")
+                                 : condition || fail_open_block(reader->block, fault);
+}
+
+static bool read_column_table(block_table_reader *reader)
+{
+    uint64_t count = ct_cursor_varint(&reader->cursor);
+    if (!require_of_tables(reader, count >= CT_FIXED_COLUMN_COUNT && count <= CT_MOST_COLUMNS,
+                           "it has too few or too many columns") ||
+        !require_of_tables(reader, ct_cursor_has(&reader->cursor, 3 * count), "")) {
+        return false;
+    }
+    reader->column_count = (size_t)count;
+    reader->columns =
+        ct_buffer_push(&reader->block->body.columns, (size_t)count * sizeof(ct_column));
+    bool is_ok = reader->columns != NULL;
+    for (size_t i = 0; is_ok && i < count; i++) {
+        uint64_t coding = ct_cursor_varint(&reader->cursor);
+        bool is_apart = coding >= CT_CODING_APART && i >= CT_FIXED_COLUMN_COUNT;
+        coding -= is_apart ? CT_CODING_APART : 0;
+        is_ok =
+            require_of_tables(reader, coding < CT_CODING_COUNT, "a column has an unknown coding");
+        reader->columns[i] = (ct_column){
+            .coding = (ct_coding)coding,
+            .factor = ct_cursor_varint(&reader->cursor),
+            .is_apart = is_apart,
+            .is_used = i < CT_FIXED_COLUMN_COUNT || !reader->block->keys.is_wanted,
+        };
+    }
+    for (size_t i = 0; is_ok && i < count; i++) {
+        reader->columns[i].size = ct_cursor_varint(&reader->cursor);
+    }
+    return is_ok;
+}
+
+static bool read_column_number(block_table_reader *reader, ct_column **column)
+{
+    uint64_t number = ct_cursor_varint(&reader->cursor);
+    *column = &reader->columns[number < reader->column_count ? number : 0];
+    return require_of_tables(reader, number < reader->column_count,
+                             "a shape names a column that is not there");
+}
+
+static uint32_t plain_size_of_arg(ct_type type)
+{
+    uint8_t example[CT_ARG_MOST_SIZE];
+    return (uint32_t)(ct_put_arg(example, (ct_raw_arg){.type = type}) - example);
+}
+
+static bool add_to_shape_size(block_table_reader *reader, ct_shape *shape, uint32_t size)
+{
+    bool fits = size <= reader->plain_left;
+    reader->plain_left -= size;
+    shape->least_size += size;
+    return require_of_tables(reader, fits, "it has more shapes than it could use");
+}
+
+/* `*key` is that of the shape's previous arg, and becomes that of this one. */
+static bool read_shape_arg(block_table_reader *reader, ct_shape *shape, uint32_t *key)
+{
+    *key += (uint32_t)ct_unzigzag(ct_cursor_varint(&reader->cursor));
+    uint64_t type = ct_cursor_varint(&reader->cursor);
+    ct_shape_arg arg = {*key, .type = (ct_type)type};
+    if (!require_of_tables(reader, type <= CT_BOOL, "a shape has an unknown arg type") ||
+        !read_column_number(reader, &arg.column)) {
+        return false;
+    }
+    ct_wanted_keys keys = reader->block->keys;
+    arg.column->is_used = arg.column->is_used || keys.is_wanted(keys.context, *key);
+    shape->arg_count++;
+    return add_to_shape_size(reader, shape, plain_size_of_arg(arg.type)) &&
+           ct_buffer_append(&reader->block->body.args, &arg, sizeof arg);
+}
+
+/* `*name` is that of the previous shape, and becomes that of this one. */
+static bool read_block_shape(block_table_reader *reader, uint32_t *name)
+{
+    ct_body *body = &reader->block->body;
+    *name += (uint32_t)ct_unzigzag(ct_cursor_varint(&reader->cursor));
+    ct_shape shape = {*name, (uint32_t)ct_cursor_varint(&reader->cursor),
+                      .first_arg = (uint32_t)(body->args.size / sizeof(ct_shape_arg))};
+    bool is_ok = true;
+    for (size_t i = 0; is_ok && i < CT_SHAPE_COLUMN_COUNT; i++) {
+        is_ok = read_column_number(reader, &shape.columns[i]) &&
+                require_of_tables(reader, !shape.columns[i]->is_apart,
+                                  "a shape's times lie among the args");
+        shape.columns[i]->is_used = true;
+    }
+    is_ok = is_ok && add_to_shape_size(reader, &shape, CT_NODE_LEAST_SIZE);
+    uint64_t arg_count = ct_cursor_varint(&reader->cursor);
+    for (uint32_t key = 0; is_ok && shape.arg_count < arg_count;) {
+        is_ok = read_shape_arg(reader, &shape, &key);
+    }
+    return is_ok && ct_buffer_append(&body->shapes, &shape, sizeof shape);
+}
+
+/* Columns are shared, so only after the last shape is it known which of them nobody wants. */
+static void omit_unwanted_args(ct_body *body)
+{
+    ct_shape *shapes = ct_buffer_items(&body->shapes);
+    ct_shape_arg *args = ct_buffer_items(&body->args);
+    for (size_t number = 0; number < body->shapes.size / sizeof *shapes; number++) {
+        ct_shape *shape = &shapes[number];
+        uint32_t end = shape->first_arg + shape->arg_count;
+        shape->arg_count = 0;
+        for (uint32_t i = shape->first_arg; i < end; i++) {
+            if (args[i].column->is_used) {
+                args[shape->first_arg + shape->arg_count++] = args[i];
+            } else {
+                shape->omitted_size += plain_size_of_arg(args[i].type);
+            }
+        }
+        shape->least_size -= shape->omitted_size;
+    }
+}
+
+/* Gives their values to the columns that lie in one stream. */
+static void find_column_values(block_table_reader *reader, ct_cursor *stream, bool are_apart)
+{
+    for (size_t i = 0; i < reader->column_count; i++) {
+        ct_column *column = &reader->columns[i];
+        if (column->is_apart == are_apart) {
+            const uint8_t *values = ct_cursor_take(stream, column->size);
+            column->cursor = ct_cursor_over(values, values ? (size_t)column->size : 0);
+        }
+    }
+}
+
+/* The columns that lie apart must fill their stream exactly, whether or not it is read. */
+static bool find_values_apart(block_table_reader *reader)
+{
+    ct_block *block = reader->block;
+    ct_buffer *stream = &block->streams[CT_ARG_STREAM];
+    uint64_t size = 0;
+    bool is_needed = !block->keys.is_wanted;
+    for (size_t i = 0; i < reader->column_count; i++) {
+        const ct_column *column = &reader->columns[i];
+        size = ct_saturating_add(size, column->is_apart ? column->size : 0);
+        is_needed |= column->is_apart && column->is_used;
+    }
+    if (!require_of_tables(reader, size == block->frame->streams[CT_ARG_STREAM].size,
+                           "its tables overrun its body") ||
+        (is_needed && !stream->data && !inflate_frame_stream(block, CT_ARG_STREAM, stream))) {
+        return false;
+    }
+    ct_cursor values = ct_cursor_over(stream->data, stream->size);
+    find_column_values(reader, &values, true);
+    return true;
+}
+
+ct_status ct_rewind_block(ct_block *block, ct_error *error)
+{
+    ct_body *body = &block->body;
+    const ct_buffer *core = &block->streams[CT_CORE_STREAM];
+    block_table_reader reader = {block, ct_cursor_over(core->data, core->size),
+                                 .plain_left = block->frame->plain_size};
+    body->columns.size = 0;
+    body->shapes.size = 0;
+    body->args.size = 0;
+    bool is_ok = read_column_table(&reader);
+    uint32_t name = 0;
+    for (uint64_t left = ct_cursor_varint(&reader.cursor); is_ok && left > 0; left--) {
+        is_ok = read_block_shape(&reader, &name);
+    }
+    if (is_ok) {
+        omit_unwanted_args(body);
+        find_column_values(&reader, &reader.cursor, false);
+        body->text = ct_cursor_over(reader.cursor.next, ct_cursor_left(&reader.cursor));
+        find_values_apart(&reader);
+    }
+    return ct_scope_status(&block->scope, error);
 }
 
 ct_status ct_open_block(ct_block *block, const ct_contents *contents, const ct_packed_frame *frame,
                         ct_wanted_keys keys, ct_error *error)
 {
-    ct_heap *heap = contents->heap;
+    ct_heap *heap = &block->scope.heap;
     *block = (ct_block){
+        .contents = contents,
         .frame = frame,
         .keys = keys,
+        .streams = {{.heap = heap}, {.heap = heap}},
         .body = {.columns.heap = heap, .shapes.heap = heap, .args.heap = heap},
-        .core.heap = heap,
-        .args.heap = heap,
     };
-    ct_status status = read_stream(contents, frame, CT_CORE_STREAM, &block->core, error);
-    if (status == CT_OK && frame->plain_size > 0) {
-        status = ct_read_body(&block->body, frame, block->core.data, keys, error);
-    }
-    if (status == CT_OK && block->body.needs_args) {
-        status = read_stream(contents, frame, CT_ARG_STREAM, &block->args, error);
-        ct_find_arg_values(&block->body, (ct_range){block->args.data, block->args.size});
-    }
-    return status;
-}
-
-ct_status ct_rewind_block(ct_block *block, ct_error *error)
-{
-    ct_status status =
-        ct_read_body(&block->body, block->frame, block->core.data, block->keys, error);
-    if (status == CT_OK && block->body.needs_args) {
-        ct_find_arg_values(&block->body, (ct_range){block->args.data, block->args.size});
-    }
-    return status;
+    ct_scope_open(&block->scope, contents->heap);
+    bool is_block = frame->plain_size > 0;
+    return inflate_frame_stream(block, CT_CORE_STREAM, &block->streams[CT_CORE_STREAM]) && is_block
+               ? ct_rewind_block(block, error)
+               : ct_scope_status(&block->scope, error);
 }
 
 void ct_close_block(ct_block *block)
 {
-    ct_body_free(&block->body);
-    ct_buffer_free(&block->core);
-    ct_buffer_free(&block->args);
+    ct_scope_close(&block->scope, NULL);
 }
 
-ct_status ct_unpack_frame(const ct_contents *contents, const ct_packed_frame *frame,
-                          ct_wanted_keys keys, uint8_t **plain, ct_error *error)
+static bool is_cursor_used_up(const ct_cursor *cursor)
 {
-    ct_block block;
-    ct_status status = ct_open_block(&block, contents, frame, keys, error);
-    if (status == CT_OK && frame->plain_size > 0) {
-        status = ct_decode_block(&block.body, frame, plain, error);
-    }
-    ct_close_block(&block);
-    return status;
+    return !cursor->is_cut && ct_cursor_left(cursor) == 0;
 }
 
-ct_status ct_unpack_frames(const ct_contents *contents, ct_packed_frames frames,
-                           ct_wanted_keys keys, ct_buffer *plain, ct_error *error)
+bool ct_body_is_used_up(const ct_body *body)
 {
-    if (!ct_buffer_set_capacity(plain, ct_size_from_u64(ct_plain_size_of(frames)))) {
-        return ct_heap_fail(plain->heap, error);
+    const ct_column *columns = ct_buffer_items(&body->columns);
+    for (size_t i = 0; i < body->columns.size / sizeof *columns; i++) {
+        if (columns[i].is_used && !is_cursor_used_up(&columns[i].cursor)) {
+            return false;
+        }
     }
-    uint8_t *at = plain->data;
-    ct_status status = CT_OK;
-    for (const ct_packed_frame *frame = frames.first; frame != frames.end && status == CT_OK;
-         frame++) {
-        status = ct_unpack_frame(contents, frame, keys, &at, error);
-    }
-    plain->size = (size_t)(at - plain->data);
-    return status;
-}
-
-/* ---- Heads ----------------------------------------------------------------------------------- */
-
-const uint8_t ct_empty_file[CT_EMPTY_FILE_SIZE] = CT_MAGIC "\2";
-
-ct_status ct_blame_packed(ct_error *error, ct_status status)
-{
-    if (status == CT_OK || status == CT_ERR_MEMORY || status == CT_ERR_LIMIT) {
-        return status;
-    }
-    ct_error fault = error ? *error : (ct_error){0};
-    return ct_fail(error, status == CT_ERR_VERSION ? status : CT_ERR_CORRUPT, 0,
-                   "the packed file holds no sound tree: unpacked, %s", fault.message);
-}
-
-ct_status ct_fail_unlisted(ct_error *error)
-{
-    return ct_fail(error, CT_ERR_CORRUPT, 0,
-                   "the threads of the packed file are not those that it lists");
-}
-
-/* False unless they are as many as the head counts, and take `plain_size` bytes in all. */
-static bool list_threads(ct_tree *head, ct_cursor table, uint64_t plain_size)
-{
-    ct_thread_key key = {0};
-    head->file_size = head->head.size;
-    for (size_t i = 0; i < head->thread_count && head->file_size <= plain_size; i++) {
-        ct_thread *thread = &head->threads[i];
-        key.pid += (uint32_t)ct_unzigzag(ct_cursor_varint(&table));
-        key.tid += (uint32_t)ct_unzigzag(ct_cursor_varint(&table));
-        key.host += (uint32_t)ct_unzigzag(ct_cursor_varint(&table));
-        thread->key = key;
-        thread->node_count = (uint32_t)ct_cursor_varint(&table);
-        thread->section.size = ct_size_from_u64(ct_cursor_varint(&table));
-        thread->file_offset = head->file_size;
-        head->file_size = ct_saturating_add(head->file_size, thread->section.size);
-    }
-    return !table.is_cut && ct_cursor_left(&table) == 0 && head->file_size == plain_size;
-}
-
-static ct_status read_head(const ct_contents *contents, ct_packed_frames part, ct_tree *head,
-                           ct_error *error)
-{
-    ct_packed_frames blocks = {part.first, part.first};
-    while (blocks.end->kind == CT_FRAME_HEAD) {
-        blocks.end++;
-    }
-    ct_buffer plain = {.heap = &head->heap};
-    ct_status status = ct_unpack_frames(contents, blocks, (ct_wanted_keys){0}, &plain, error);
-    ct_range bytes = {plain.data, plain.size};
-    ct_tree_own(head, &plain);
-    if (status != CT_OK) {
-        return status;
-    }
-    /* This bounds the memory for the threads by the size of their table. */
-    const ct_packed_frame *threads = part.end - 1;
-    if (bytes.size < CT_COUNT_SIZE ||
-        ct_get_u32(bytes.data + bytes.size - CT_COUNT_SIZE) != threads->thread_count ||
-        threads->thread_count > threads->streams[CT_CORE_STREAM].size) {
-        return ct_fail_frame(error, threads, "it does not list the threads of its part");
-    }
-    return ct_blame_packed(error, ct_tree_parse_head(head, bytes, error));
-}
-
-static ct_status read_threads(const ct_contents *contents, ct_packed_frames part, ct_tree *head,
-                              ct_error *error)
-{
-    const ct_packed_frame *threads = part.end - 1;
-    uint64_t in_blocks = 0;
-    for (const ct_packed_frame *frame = part.first; frame != threads; frame++) {
-        in_blocks += frame->kind == CT_FRAME_NODES ? frame->thread_count : 0;
-    }
-    ct_buffer table = {.heap = contents->heap};
-    ct_status status = ct_unpack_table(contents, threads, &table, error);
-    if (status == CT_OK &&
-        (in_blocks != head->thread_count ||
-         !list_threads(head, ct_cursor_over(table.data, table.size), ct_plain_size_of(part)))) {
-        status = ct_fail_frame(error, threads, "it does not list the threads of its part");
-    }
-    ct_buffer_free(&table);
-    return status;
-}
-
-ct_status ct_unpack_head(const ct_contents *contents, ct_packed_frames part, ct_tree **head,
-                         ct_error *error)
-{
-    ct_status status = ct_tree_new(&contents->heap->allocator, contents->heap->limit, head, error);
-    if (status == CT_OK) {
-        status = ct_tree_expect_blocks(*head, 1) ? read_head(contents, part, *head, error)
-                                                 : ct_heap_fail(&(*head)->heap, error);
-    }
-    return status == CT_OK ? read_threads(contents, part, *head, error) : status;
+    return is_cursor_used_up(&body->text);
 }

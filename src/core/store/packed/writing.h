@@ -1,289 +1,205 @@
-/* What the files that write a packed file share. packed.h has the way through them. */
+/* What the files that write a packed file share. A call passes through them in this order:
+ *
+ *     pack.c      reads it from a record, unless it comes straight from a journal
+ *     blocks.c    predicts its links, and adds what is left to a raw block
+ *     output.c    hands the full block to a worker thread, and later writes the result
+ *     columns.c   (on the worker) sorts the block's numbers into columns
+ *     compress.c  (on the worker) turns the columns into varints, and deflates them
+ *
+ * All of their memory comes from one scope, so nothing is freed. A function that returns a bool
+ * gives false after a failure, which the scope holds. */
 #ifndef CT_CORE_STORE_PACKED_WRITING_H
 #define CT_CORE_STORE_PACKED_WRITING_H
 
-#include "core/base/buffer.h"
 #include "core/base/map.h"
-#include "core/format/node.h"
-#include "core/format/tree.h"
-#include "core/store/packed/frame.h"
-#include "core/store/packed/layout.h"
-
-/* ---- Spines: spine.c ------------------------------------------------------------------------- */
-
-/* Follows a long thread as its records pass, and gathers its spine: the calls that span the end of
- * a block, without their lists of children. Among them stand *stand-ins*: leaves that each add up
- * the other children that one such call has in one block. A thread that is not in the builder's
- * order, or that is too deep to gain from cuts, has no spine. */
-
-/* A stand-in's id is this, plus the number of its block within the thread. */
-#define CT_FIRST_STAND_IN ((uint64_t)1 << 32)
-
-/* A list of ids, in constant space. */
-typedef struct ct_id_counts {
-    uint64_t count;
-    uint64_t hash;
-} ct_id_counts;
-
-/* Start with heaps for the buffers. A refusal by the heap sticks. */
-typedef struct ct_open_calls {
-    ct_buffer section; /* the result, laid out as a thread */
-    ct_buffer open;    /* the calls that have begun, beneath an entry for the roots */
-    bool is_wanted;    /* false once the thread has proved unfit */
-    bool was_refused;
-
-    uint32_t node_count; /* of the thread */
-    uint32_t kept_count; /* in the section */
-    uint64_t highest_id;
-    size_t depth;       /* the open calls down to here belong to the spine */
-    uint64_t allowance; /* for repeating them in cuts */
-    uint64_t block_number;
-    ct_id_counts listed;
-    uint64_t seed;
-} ct_open_calls;
-
-void ct_open_calls_begin(ct_open_calls *spine, uint32_t node_count);
-
-/* Takes the children of a record that is being sliced, or the roots, or some of either. */
-void ct_open_calls_list(ct_open_calls *spine, ct_ids ids);
-
-/* These take what ends in `block`: whole records, or one record whose children ct_open_calls_list()
- * has taken, and whose own list is empty. They and ct_open_calls_end_block() widen the block's
- * times to cover its stand-ins. */
-void ct_open_calls_add_records(ct_open_calls *spine, ct_range records, ct_packed_frame *block);
-void ct_open_calls_add_sliced(ct_open_calls *spine, ct_range record, ct_packed_frame *block);
-void ct_open_calls_end_block(ct_open_calls *spine, ct_packed_frame *block);
-
-/* Follows the roots and the thread's last block. Returns whether the section is to be stored. */
-bool ct_open_calls_end(ct_open_calls *spine);
-
-/* ---- Cutting: cutter.c ----------------------------------------------------------------------- */
-
-/* Cuts a plain file into frames as its bytes go by.
- *
- * The head has blocks of its own. Any other block holds whole threads, or else a stretch of one
- * thread that no block could hold. A string, record or list is sliced only for the same reason. */
-
-/* What a block is made of. Each of the first four is a run. */
-typedef enum ct_element_kind {
-    CT_ELEMENT_BYTES,
-    CT_ELEMENT_STRINGS,
-    CT_ELEMENT_RECORDS,
-    CT_ELEMENT_IDS,
-    CT_ELEMENT_THREAD_HEAD,
-    CT_ELEMENT_ROOTS,
-    CT_ELEMENT_SEQUENCE
-} ct_element_kind;
-
-typedef struct ct_element {
-    ct_element_kind kind;
-    uint32_t size;
-} ct_element;
-
-/* A frame that has yet to be encoded and compressed. */
-typedef struct ct_draft {
-    ct_packed_frame frame;
-    const uint8_t *plain; /* of a block */
-    size_t first;         /* a block's elements, or another frame's bytes among the tables */
-    size_t end;
-} ct_draft;
-
-/* What a string means as the key of an arg. All but the first begin with CT_ARG_PREFIX. */
-typedef enum ct_key_role {
-    CT_ROLE_NONE = 0,
-    CT_ROLE_OURS,
-    CT_ROLE_COUNT,
-    CT_ROLE_FLAGS,
-    CT_ROLE_LENGTH
-} ct_key_role;
-
-/* How far the file has been cut. A thread that does not fit is undone by going back to a copy. */
-typedef struct ct_cut_place {
-    int expected;
-    uint64_t bytes_left; /* of what is being sliced, which comes first */
-    uint32_t ids_left;
-    uint32_t strings_left;
-    uint32_t threads_left;
-    uint32_t nodes_left;
-    uint32_t args_left;
-    ct_draft block;
-    ct_packed_frame calls; /* the label for the part's threads */
-    ct_thread_key last_key;
-    uint64_t thread_size; /* so far */
-    size_t threads_size;  /* of their table */
-} ct_cut_place;
-
-/* The frames of one or more cuts. */
-typedef struct ct_drafts {
-    ct_buffer frames;   /* of ct_draft */
-    ct_buffer elements; /* of ct_element */
-    ct_buffer tables;
-} ct_drafts;
-
-typedef struct ct_cutter {
-    ct_drafts *drafts; /* the caller's, to which each cut adds */
-    ct_buffer roles;   /* a ct_key_role in a byte for each string */
-    bool is_done;      /* the file has ended, and has all its drafts */
-    bool was_refused;  /* by the heap */
-
-    ct_cut_place place;
-    ct_cut_place thread_start;
-    ct_buffer threads; /* their table */
-    ct_buffer sliced;  /* the record that is being sliced, without its children */
-    bool has_sliced_children;
-    ct_open_calls spine;
-} ct_cutter;
+#include "core/base/scope.h"
+#include "core/base/workers.h"
+#include "core/record/journal/spill.h"
+#include "core/store/packed/packed.h"
 
 enum {
-    CT_LEAST_BLOCK_SIZE = CT_NODE_HEAD_SIZE
+    /* Stands beside the ct_key_kinds, for a key that does not begin with CT_ARG_PREFIX. The args of
+     * such keys lie apart, in a stream that most reports need not inflate. */
+    CT_FOREIGN_KEY = UINT8_MAX,
+
+    CT_SHAPE_GUESS_COUNT = 4096
 };
 
-void ct_cutter_init(ct_cutter *cutter, ct_heap *heap);
-void ct_cutter_free(ct_cutter *cutter);
+typedef CT_ARRAY(uint64_t) ct_column_numbers;
 
-/* Drafts a block of the first of the bytes, and any frames that follow from it. `plain` is as large
- * as a block may be, or the rest of the file. Returns the size of the block, which is 0 only if the
- * heap refused or the file is not sound. */
-size_t ct_cut_block(ct_cutter *cutter, ct_range plain);
+/* What is left to store of a call once its links are predicted. */
+typedef struct ct_raw_call {
+    uint64_t start; /* this, `end` and `step` are the values for its shape's three columns */
+    uint64_t end;
+    uint32_t step;
+    uint32_t name;
+    uint32_t category;
+    uint32_t arg_count;
+} ct_raw_call;
 
-/* ---- Fields: fields.c ------------------------------------------------------------------------ */
+/* A frame on its way to the file. One that is no block has only `text`. */
+typedef struct ct_raw_block {
+    ct_packed_frame frame;
+    ct_column_numbers fixed[CT_FIXED_COLUMN_COUNT]; /* each call's item is CT_ITEM_FIRST_SHAPE */
+    CT_ARRAY(ct_raw_call) calls;
+    ct_buffer args; /* those of each call in turn, as a record holds them */
+    ct_buffer text;
 
-/* Decides which of a block's fields get a column of their own.
- *
- * A field is something like "the arg `offset` of calls named `read`". If it is rare, or follows
- * its neighbours more closely than its own past, it joins a wider one: "the arg `offset`". The
- * format leaves all of this to the writer. */
+    ct_buffer stored; /* the compressed streams */
+    bool is_compressed;
+} ct_raw_block;
 
-/* A refusal by the heap sticks. */
-typedef struct ct_fields {
-    ct_buffer fields;
-    ct_map by_role;
-    const uint8_t *roles; /* of the strings: the args of keys with none go apart */
-    bool was_refused;
-} ct_fields;
+/* ---- On a worker thread: columns.c and compress.c -------------------------------------------- */
 
-/* The values of one column, in memory that has room for them all. */
+/* The values of one column, in memory that has room for them all, and then how they were coded. */
 typedef struct ct_column_values {
     uint64_t *first;
     uint64_t *end;
     bool is_apart;
-} ct_column_values;
 
-typedef struct ct_columns {
-    ct_buffer columns; /* of ct_column_values; the fixed ones come first, and have no room */
-    ct_buffer values;  /* of uint64_t */
-} ct_columns;
-
-void ct_fields_init(ct_fields *fields, ct_heap *heap);
-void ct_fields_free(ct_fields *fields);
-
-/* Begins a block. */
-void ct_fields_reset(ct_fields *fields, const uint8_t *roles);
-
-/* These find or add a field. The times of a name are one field, which stands for a shape's three
- * columns: step, start and end. */
-uint32_t ct_time_field(ct_fields *fields, uint32_t name);
-uint32_t ct_arg_field(ct_fields *fields, uint32_t name, ct_raw_arg arg);
-
-/* Says how many more values a field has, and shows it one of a sample of an arg's values. */
-void ct_count_values(ct_fields *fields, uint32_t field, uint32_t count);
-void ct_sample_value(ct_fields *fields, uint32_t field, uint64_t value);
-
-/* Makes the block's columns, all empty. False means that the heap refused, now or earlier. */
-bool ct_make_columns(ct_fields *fields, ct_columns *columns);
-
-/* Where ct_make_columns() put a field; for times, the first of the three. */
-uint32_t ct_field_column(const ct_fields *fields, uint32_t field);
-
-/* ---- Shapes: shapes.c ------------------------------------------------------------------------ */
-
-/* The shapes of a block's records, for the writer. Records have one shape if they agree in name,
- * category and the keys and types of their args. This is the first of the writer's two passes over
- * a block. It tells how many values each column will have, so the second puts them in place. */
-
-enum {
-    CT_RECENT_SHAPES = 4096
-};
-
-/* In both of these, `place` is a field until the columns are made, and then a column. */
-typedef struct ct_arg_slot {
-    uint32_t key;
-    uint8_t type;
-    uint8_t size; /* in a record */
-    uint32_t place;
-} ct_arg_slot;
-
-typedef struct ct_record_shape {
-    uint64_t name_and_category;
-    uint32_t first_slot;
-    uint32_t arg_count;
-    uint32_t record_count;
-    uint32_t place; /* of its times */
-} ct_record_shape;
-
-typedef struct ct_shapes {
-    ct_buffer shapes;  /* of ct_record_shape */
-    ct_buffer slots;   /* of ct_arg_slot */
-    ct_buffer numbers; /* of uint16_t: the shape of each record */
-    ct_fields fields;
-    ct_map by_hash;
-    uint16_t recent[CT_RECENT_SHAPES]; /* guesses, by name and count of args */
-} ct_shapes;
-
-void ct_shapes_init(ct_shapes *shapes, ct_heap *heap);
-void ct_shapes_free(ct_shapes *shapes);
-
-/* Begins a block. `roles` has a ct_key_role for each string. */
-void ct_shapes_reset(ct_shapes *shapes, const uint8_t *roles);
-
-/* Finds or adds the shape of each record. These three return false if the heap refused. */
-bool ct_find_shapes(ct_shapes *shapes, ct_range records);
-
-/* Follows the block's last records. Makes the columns, and gives the shapes their places there. */
-bool ct_place_shapes(ct_shapes *shapes, ct_columns *columns);
-
-/* Appends the table of shapes, once they have been placed. */
-bool ct_write_shapes(const ct_shapes *shapes, ct_buffer *table);
-
-/* ---- Coding: coding.c ------------------------------------------------------------------------ */
-
-/* Turning one column's values into bytes. */
-
-typedef struct ct_column_entry {
     ct_coding coding;
     uint64_t factor;
     size_t size;
-    bool is_apart;
-} ct_column_entry;
+} ct_column_values;
 
-/* Appends the values to `data`, in the coding that promises to deflate best, and overwrites them.
- * Both of these return false if the heap refused. */
-bool ct_write_column(uint64_t *values, size_t count, ct_buffer *data, ct_column_entry *entry);
-
-bool ct_write_column_table(const ct_column_entry *entries, size_t count, ct_buffer *table);
-
-/* ---- Encoding: encode.c ---------------------------------------------------------------------- */
-
-/* Turns a block of a plain file into items, shapes, values and text. */
-
-/* One thread's, used for block after block. */
+/* One worker's memory, used for block after block. Start with the fields down to `level`, and the
+ * heaps of the buffers. */
 typedef struct ct_block_encoder {
-    /* The results. */
-    ct_shapes shapes;
-    ct_columns columns;
-    ct_buffer text;
+    ct_heap *heap;
+    const ct_buffer *key_kinds; /* the packer's */
+    int level;
 
-    ct_buffer fixed[CT_FIXED_COLUMN_COUNT]; /* of uint64_t: the values of those columns */
-    const uint16_t *next_shape;             /* among the shapes' numbers */
-    ct_nesting nesting;
-    bool was_refused;
+    /* The results of ct_make_columns(). */
+    CT_ARRAY(ct_column_values) columns;
+    ct_buffer shape_table;
+
+    CT_ARRAY(struct ct_call_shape) shapes;
+    CT_ARRAY(struct ct_arg_slot) slots;
+    CT_ARRAY(struct ct_value_group) groups;
+    ct_column_numbers values;
+    ct_map shape_by_hash;
+    ct_map group_by_key;
+    uint16_t shape_guesses[CT_SHAPE_GUESS_COUNT];
+
+    ct_buffer tables;
+    ct_buffer column_bytes[CT_STREAM_COUNT];
+    struct ct_deflater *deflater;
 } ct_block_encoder;
 
-void ct_block_encoder_init(ct_block_encoder *encoder, ct_heap *heap);
-void ct_block_encoder_free(ct_block_encoder *encoder);
+/* These two fail only for memory. The first changes the block's items, and the second fills its
+ * `stored` and the streams of its frame. */
+bool ct_make_columns(ct_block_encoder *encoder, ct_raw_block *block);
+bool ct_compress_block(ct_block_encoder *encoder, ct_raw_block *block);
 
-/* `roles` has a ct_key_role for each string. False means that the heap refused. */
-bool ct_encode_block(ct_block_encoder *encoder, const ct_drafts *drafts, const ct_draft *block,
-                     const uint8_t *roles);
+/* ---- The queue of blocks: output.c ----------------------------------------------------------- */
+
+/* A ring of raw blocks. The packer's thread fills them, any thread compresses them, and the
+ * packer's thread writes them in order. The three counts only rise:
+ *
+ *     written <= taken <= submitted < written + block_count */
+typedef struct ct_block_queue {
+    ct_scope *scope;
+    ct_sink *out;
+    uint32_t check;
+    ct_raw_block *blocks;
+    size_t block_count;
+    ct_block_encoder *encoders; /* one for each thread */
+    ct_running_tasks helpers;
+
+    pthread_mutex_t lock; /* guards all below, and each block's `is_compressed` */
+    pthread_cond_t changed;
+    size_t submitted;
+    size_t taken;
+    size_t written;
+    bool is_closed;
+} ct_block_queue;
+
+/* Returns the first block to fill. Unless that is NULL, ct_close_block_queue() must follow. */
+ct_raw_block *ct_open_block_queue(ct_block_queue *queue, ct_scope *scope, const ct_packing *packing,
+                                  const ct_buffer *key_kinds, ct_sink *out);
+
+/* Takes the block that has been filled, and returns another that is empty, even after a failure. */
+ct_raw_block *ct_submit_block(ct_block_queue *queue);
+
+/* Writes the blocks that have been submitted, and ends the other threads. */
+void ct_close_block_queue(ct_block_queue *queue);
+
+/* ---- The packer: blocks.c -------------------------------------------------------------------- */
+
+/* A count of nodes, and the times between which they lie. */
+typedef struct ct_node_span {
+    uint64_t count;
+    uint64_t least;
+    uint64_t most;
+} ct_node_span;
+
+/* The thread that is being packed. */
+typedef struct ct_packed_thread {
+    ct_thread_key key;
+    uint32_t node_count;
+    uint64_t plain_offset;
+    ct_id_stack *ids; /* the children of open calls in earlier blocks; NULL if calls list theirs */
+
+    uint64_t earlier_count; /* of the nodes that ended in earlier blocks */
+    ct_node_span calls;     /* in this block: the nodes that are neither marks nor summaries */
+    ct_node_span others;
+    uint32_t depth; /* the count of open calls */
+
+    /* Its list of open calls is wanted until it proves too deep, or not in the builder's order. */
+    bool lists_open_calls;
+    uint32_t listed_count;
+    uint64_t depth_allowance;
+    uint64_t block_number;
+} ct_packed_thread;
+
+/* Takes the pieces of one plain file in order, and makes blocks of them. It must not move. */
+typedef struct ct_packer {
+    ct_scope *scope;
+    size_t block_size;
+    ct_buffer key_kinds; /* for each string, a byte: a ct_key_kind or CT_FOREIGN_KEY */
+    ct_block_queue queue;
+    ct_raw_block *block;
+    uint64_t plain_offset; /* of that block */
+    ct_nesting nesting;
+
+    ct_packed_thread thread;
+    ct_raw_block before_thread; /* a copy of the block's counts when the thread began */
+    ct_buffer open_calls;       /* the thread's list of them, laid out as a section */
+    ct_buffer children;         /* of one call */
+
+    ct_packed_frame part; /* the header of the frame that lists the threads */
+    ct_buffer threads;    /* that list */
+} ct_packer;
+
+/* If this succeeds, ct_close_packer() must follow, which ends the part unless the scope failed. */
+bool ct_open_packer(ct_packer *packer, ct_scope *scope, const ct_packing *packing, ct_sink *out);
+void ct_close_packer(ct_packer *packer);
+
+/* Any bytes of the plain file, and any of its ids, as they are. They may be cut between blocks. */
+bool ct_pack_bytes(ct_packer *packer, const void *bytes, size_t size);
+bool ct_pack_ids(ct_packer *packer, ct_ids ids);
+
+/* The next entry of the string table, which has `size` bytes. If it is longer than a block, `text`
+ * may be empty, and the bytes then follow through ct_pack_bytes(). */
+bool ct_pack_string(ct_packer *packer, uint32_t size, ct_string text);
+
+/* A thread is its head, its calls, its two lists and its end.
+ *
+ * Given `ids`, the calls are in the builder's order. The packer then works out their children and
+ * the two lists, with the help of that empty stack. Without it, each call's children stand just
+ * before its args as in a record, and ct_pack_list() gives the lists. */
+bool ct_pack_thread_head(ct_packer *packer, ct_thread_key key, uint32_t node_count,
+                         ct_id_stack *ids);
+bool ct_pack_calls(ct_packer *packer, const ct_closed_call *calls, size_t count);
+bool ct_pack_thread_end(ct_packer *packer);
+
+/* A call whose children no block could hold may come in three steps instead: its head, its children
+ * through ct_pack_ids(), and its args. */
+bool ct_pack_long_call_head(ct_packer *packer, const ct_closed_call *call);
+bool ct_pack_long_call_args(ct_packer *packer, const ct_closed_call *call);
+
+/* `item` is CT_ITEM_ROOTS or CT_ITEM_SEQUENCE. If the list of `count` ids is longer than a block,
+ * `ids` may be empty, and they then follow through ct_pack_ids(). */
+bool ct_pack_list(ct_packer *packer, uint64_t item, uint32_t count, ct_ids ids);
 
 #endif
