@@ -1,55 +1,98 @@
+/* Compares two jobs, and decides the gate of `diff --fail-above`.
+ *
+ * Both jobs are joined in one aggregator, which is how their call paths are matched. After the
+ * earlier job, the rows' sums are copied aside and zeroed. The later job then adds to the same
+ * rows, and makes new ones for the paths that only it has. */
 #include "report/comparison.h"
 
-#include "core/base/error.h"
-#include "core/base/map.h"
 #include "core/base/units.h"
 #include "core/format/keys.h"
-#include "report/labels.h"
-#include "text/number.h"
+#include "report/views.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 
-/* A tree with no threads has no say, as in a merge. False if the two cannot be compared. */
-static bool choose_measure(const ct_tree *before, const ct_tree *after, ct_measure *measure)
+static const char *name_before(const ct_comparison *both)
 {
+    return both->before->name ? both->before->name : "the earlier tree";
+}
+
+static const char *name_after(const ct_comparison *both)
+{
+    return both->after->name ? both->after->name : "the later tree";
+}
+
+ct_row_sums ct_sums_before(const ct_comparison *both, uint32_t row)
+{
+    return row < both->old_row_count ? both->old_sums[row] : (ct_row_sums){0};
+}
+
+ct_row_sums ct_sums_after(const ct_comparison *both, uint32_t row)
+{
+    const ct_aggregator_row *sums = ct_aggregator_at(&both->aggregator, row);
+    return (ct_row_sums){sums->total, sums->self, sums->calls};
+}
+
+ct_amount ct_amount_before(const ct_comparison *both, uint32_t row, size_t sum)
+{
+    size_t sum_count = both->aggregator.options.calls.sum_count;
+    return row < both->old_row_count ? both->old_amounts[row * sum_count + sum] : (ct_amount){0};
+}
+
+static bool is_empty(ct_row_sums sums)
+{
+    return sums.calls == 0 && ct_sum_is_zero(sums.total);
+}
+
+bool ct_has_vanished(const ct_comparison *both, uint32_t row)
+{
+    return is_empty(ct_sums_after(both, row)) && !is_empty(ct_sums_before(both, row));
+}
+
+/* ---- Joining both jobs ----------------------------------------------------------------------- */
+
+/* Takes the finer unit. A tree with no threads has no say, as in a merge. */
+static bool choose_measure(ct_comparison *both)
+{
+    const ct_tree *before = both->before->head;
+    const ct_tree *after = both->after->head;
     ct_measure first = ct_tree_measure(before->thread_count > 0 ? before : after);
     ct_measure second = ct_tree_measure(after->thread_count > 0 ? after : before);
     int places = 0;
     bool agree = ct_places_between(&first, &second, &places);
-    *measure = places > 0 ? second : first;
-    measure->is_profile = first.is_profile || second.is_profile;
-    return agree;
+    both->aggregator.measure = places > 0 ? second : first;
+    both->aggregator.measure.is_profile = first.is_profile || second.is_profile;
+    ct_scope *scope = &both->aggregator.scope;
+    return agree ||
+           ct_scope_check(scope, ct_fail_units(ct_scope_error(scope), "compare", name_before(both),
+                                               &first, name_after(both), &second));
 }
 
-/* Moves the sums out of the tally, and leaves its rows for the next job to find. */
-static ct_status set_aside(ct_comparison *both, ct_error *error)
+/* Moves the sums out of the aggregator, and leaves its rows for the next job to find. */
+static bool set_aside(ct_comparison *both)
 {
     ct_aggregator *aggregator = &both->aggregator;
-    both->before_notes = aggregator->notes;
-    both->before_ranks = aggregator->ranks;
-    both->before_groups = aggregator->groups; /* the next job gets a copy */
-    both->before_group_count = aggregator->group_count;
-    both->before_count = ct_aggregator_size(aggregator);
-    both->before = ct_aggregator_array(aggregator, both->before_count, sizeof(ct_row_sums));
-    ct_buffer *amounts = &aggregator->figures[CT_AMOUNTS];
-    both->before_amounts = ct_aggregator_array(aggregator, amounts->size, 1);
-    if (!both->before || !both->before_amounts) {
-        return ct_heap_fail(&aggregator->heap, error);
+    both->old_row_count = ct_aggregator_size(aggregator);
+    both->old_sums = ct_aggregator_array(aggregator, aggregator->rows.count, sizeof(ct_row_sums));
+    both->old_amounts =
+        ct_aggregator_array(aggregator, aggregator->amounts.count, sizeof(ct_amount));
+    both->old_notes = aggregator->notes;
+    both->old_ranks = aggregator->ranks;
+    both->old_groups = aggregator->groups; /* the next job gets a copy */
+    both->old_group_count = aggregator->group_count;
+    for (size_t i = 0; both->old_amounts && i < aggregator->amounts.count; i++) {
+        both->old_amounts[i] = aggregator->amounts.items[i];
+        aggregator->amounts.items[i] = (ct_amount){0};
     }
-    if (amounts->size > 0) {
-        memcpy(both->before_amounts, amounts->data, amounts->size);
-        memset(amounts->data, 0, amounts->size);
-    }
-    for (uint32_t i = 0; i < both->before_count; i++) {
-        both->before[i] = ct_sums_after(both, i);
+    for (uint32_t i = 0; both->old_sums && i < both->old_row_count; i++) {
+        both->old_sums[i] = ct_sums_after(both, i);
         ct_aggregator_row *row = ct_aggregator_at(aggregator, i);
         row->total = ct_sum_of(0);
         row->self = ct_sum_of(0);
         row->calls = 0;
         row->unfinished = 0;
     }
-    return CT_OK;
+    return ct_scope_is_ok(&aggregator->scope);
 }
 
 static void warn_if_cut_short(const ct_listener *warnings, const char *name, ct_sum unfinished)
@@ -64,28 +107,29 @@ static void warn_if_cut_short(const ct_listener *warnings, const char *name, ct_
 /* Whether only its order tells some process from another. */
 static bool has_unnamed_processes(const ct_ranks *ranks)
 {
+    bool has_one = false;
     for (size_t i = 0; i < ranks->member_count; i++) {
         const ct_member *member = &ranks->members[i];
-        if (member->sibling > 0 || (!member->has_given_rank && member->rank > 0)) {
-            return true;
-        }
+        has_one |= member->sibling > 0 || (!member->has_given_rank && member->rank > 0);
     }
-    return false;
+    return has_one;
 }
 
-/* A profile may have merged its processes, so it is held only against another. */
 static void warn_if_unlike(const ct_comparison *both)
 {
     const ct_aggregate_options *calls = &both->aggregator.options.calls;
-    const ct_ranks *earlier = &both->before_ranks;
+    const ct_ranks *earlier = &both->old_ranks;
     const ct_ranks *later = &both->aggregator.ranks;
+
+    /* A profile may have merged its processes, so its count is held only against another profile's.
+     */
     if (earlier->process_count != later->process_count && earlier->process_count > 0 &&
         later->process_count > 0 &&
-        ct_tree_measure(both->head_before).is_profile ==
-            ct_tree_measure(both->head_after).is_profile) {
+        ct_tree_measure(both->before->head).is_profile ==
+            ct_tree_measure(both->after->head).is_profile) {
         ct_warn(&calls->warnings, CT_ERR_ARGUMENT, 0,
                 "the runs differ in processes, and their sums with them: %s has %zu and %s has %zu",
-                both->name_before, earlier->process_count, both->name_after, later->process_count);
+                name_before(both), earlier->process_count, name_after(both), later->process_count);
     }
     bool have_ranks = earlier->are_given && later->are_given;
     if ((calls->by != CT_BY_ALL || (calls->bins > 1 && !have_ranks)) &&
@@ -94,28 +138,48 @@ static void warn_if_unlike(const ct_comparison *both)
                 "processes %s are paired by their order of pid, which may differ between the runs",
                 have_ranks ? "that have no rank to themselves" : "without ranks");
     }
-    warn_if_cut_short(&calls->warnings, both->name_before, both->before_notes.unfinished);
-    warn_if_cut_short(&calls->warnings, both->name_after, both->aggregator.notes.unfinished);
+    warn_if_cut_short(&calls->warnings, name_before(both), both->old_notes.unfinished);
+    warn_if_cut_short(&calls->warnings, name_after(both), both->aggregator.notes.unfinished);
 }
 
-/* Of a thread that the selection allows. */
+bool ct_compare(ct_comparison *both, const ct_partials *before, const ct_partials *after)
+{
+    ct_aggregator *aggregator = &both->aggregator;
+    both->before = before;
+    both->after = after;
+    ct_aggregator_init(aggregator, after->head, after->counting);
+    if (!before) {
+        return ct_aggregator_join(aggregator, after);
+    }
+    /* The earlier job's amounts must be kept in the later job's units, if those are finer. */
+    ct_adopt_arg_units(aggregator, after->head);
+    bool is_joined = choose_measure(both) && ct_aggregator_join(aggregator, before) &&
+                     set_aside(both) && ct_aggregator_join(aggregator, after);
+    if (is_joined) {
+        warn_if_unlike(both);
+    }
+    return is_joined;
+}
+
+/* ---- What each run lacks --------------------------------------------------------------------- */
+
+/* A thread that the selection excludes was not read, and so has no partial sums. */
 static bool find_rank(const ct_partials *run, size_t thread, uint64_t *rank)
 {
     return run->extents[thread].size > 0 &&
            ct_find_u64_entry(run->head->threads[thread].metadata, CT_KEY_RANK, rank);
 }
 
-/* Finds the worst that a run lacks. If both runs name their ranks, one that only the other has is a
- * missing process. False means that the heap refused. */
-static bool find_lack(const ct_partials *own, const ct_partials *other, ct_heap *heap,
+/* Finds the worst that a run lacks. If both runs name their ranks, a rank that only the other run
+ * has is a missing process. */
+static void find_lack(ct_scope *scope, const ct_partials *own, const ct_partials *other,
                       ct_lack *lack)
 {
-    ct_map ranks = {.heap = heap};
+    ct_map ranks = {0};
     uint64_t rank = 0;
-    bool has_memory = true;
-    for (size_t i = 0; i < own->head->thread_count && has_memory; i++) {
+    for (size_t i = 0; i < own->head->thread_count; i++) {
         if (find_rank(own, i, &rank)) {
-            has_memory = ct_map_put(&ranks, rank, 0, 0);
+            ct_map_set(&scope->heap, &ranks, rank, 0, 0);
         }
     }
     ct_tree_lack(own->head, 0, lack);
@@ -127,74 +191,6 @@ static bool find_lack(const ct_partials *own, const ct_partials *other, ct_heap 
                      "it has no rank %" PRIu64 ", which the other run has", rank);
         }
     }
-    ct_map_free(&ranks);
-    return has_memory;
-}
-
-ct_status ct_compare(ct_comparison *both, const ct_partials *before, const ct_partials *after,
-                     ct_error *error)
-{
-    ct_aggregator *aggregator = &both->aggregator;
-    ct_aggregator_init(aggregator, after->head, after->counting);
-    both->name_before = before->name ? before->name : "the earlier tree";
-    both->name_after = after->name ? after->name : "the later tree";
-    both->selection = after->selection;
-    if (!choose_measure(before->head, after->head, &aggregator->measure)) {
-        ct_measure first = ct_tree_measure(before->head);
-        ct_measure second = ct_tree_measure(after->head);
-        return ct_fail_units(error, "compare", both->name_before, &first, both->name_after,
-                             &second);
-    }
-    both->head_before = before->head;
-    both->head_after = after->head;
-    bool has_memory = find_lack(before, after, &aggregator->heap, &both->lack_before) &&
-                      find_lack(after, before, &aggregator->heap, &both->lack_after) &&
-                      ct_aggregator_adopt_units(aggregator, after->head);
-    ct_status status = has_memory ? ct_aggregator_join(aggregator, before, error)
-                                  : ct_heap_fail(&aggregator->heap, error);
-    if (status == CT_OK) {
-        status = set_aside(both, error);
-    }
-    if (status == CT_OK) {
-        status = ct_aggregator_join(aggregator, after, error);
-    }
-    if (status == CT_OK) {
-        warn_if_unlike(both);
-    }
-    return status;
-}
-
-ct_amount ct_amount_before(const ct_comparison *both, uint32_t row, size_t sum)
-{
-    return ct_is_new(both, row)
-               ? (ct_amount){0}
-               : both->before_amounts[row * both->aggregator.options.calls.sum_count + sum];
-}
-
-ct_row_sums ct_sums_before(const ct_comparison *both, uint32_t row)
-{
-    return ct_is_new(both, row) ? (ct_row_sums){0} : both->before[row];
-}
-
-ct_row_sums ct_sums_after(const ct_comparison *both, uint32_t row)
-{
-    const ct_aggregator_row *sums = ct_aggregator_at(&both->aggregator, row);
-    return (ct_row_sums){sums->total, sums->self, sums->calls};
-}
-
-bool ct_is_new(const ct_comparison *both, uint32_t row)
-{
-    return row >= both->before_count;
-}
-
-static bool is_empty(ct_row_sums sums)
-{
-    return sums.calls == 0 && ct_sum_is_zero(sums.total);
-}
-
-bool ct_has_vanished(const ct_comparison *both, uint32_t row)
-{
-    return is_empty(ct_sums_after(both, row)) && !is_empty(ct_sums_before(both, row));
 }
 
 /* ---- The gate -------------------------------------------------------------------------------- */
@@ -204,143 +200,142 @@ enum {
 };
 
 typedef struct gate {
-    ct_diff_totals totals;
-    double limit;
-    bool judges_elapsed;
-    bool judges_sum;
+    ct_diff_totals *totals;
+    double limit; /* in percent */
+    bool checks_elapsed;
+    bool checks_sum;
     size_t reason_count;
 } gate;
 
-CT_PRINTF(2, 3) static void fail(gate *check, const char *format, ...)
+/* Adds a reason to the totals' `failure`. A ct_error escapes the names in it. */
+CT_PRINTF(2, 3) static void fail_gate(gate *check, const char *format, ...)
 {
     ct_error reason;
     va_list arguments;
     va_start(arguments, format);
     ct_fail_with_list(&reason, CT_ERR_ARGUMENT, 0, format, arguments);
     va_end(arguments);
-    char *all = check->totals.failure;
+    char *all = check->totals->failure;
     size_t size = strlen(all);
     if (check->reason_count++ <= MOST_REASONS) {
-        snprintf(all + size, sizeof check->totals.failure - size, "%s%s", size > 0 ? "; " : "",
+        snprintf(all + size, sizeof check->totals->failure - size, "%s%s", size > 0 ? "; " : "",
                  check->reason_count <= MOST_REASONS ? reason.message : "and more");
     }
 }
 
-/* `group` names whose figure it is, and is empty for the whole job's. */
-static void judge(gate *check, const char *figure, const char *group, ct_sum before, ct_sum after)
+/* `group` says whose figure it is, and is empty for the whole job's. */
+static void check_growth(gate *check, const char *figure, const char *group, ct_sum before,
+                         ct_sum after)
 {
     double growth = ct_sum_to_double(ct_sum_subtract(after, before));
     const char *of = *group != '\0' ? " of " : "";
     if (growth > 0 && ct_sum_is_zero(before)) {
-        fail(check, "the %s%s%s grew from nothing", figure, of, group);
+        fail_gate(check, "the %s%s%s grew from nothing", figure, of, group);
     } else if (growth > 0 && growth * 100 / ct_sum_to_double(before) > check->limit) {
         ct_number_text limit = ct_double_text(check->limit);
         int size = (int)strlen(limit.text);
         size -= ct_string_ends_with(ct_str(limit.text), ct_str(".0")) ? 2 : 0;
-        fail(check, "the %s%s%s grew by %s%%, which is more than %.*s%%", figure, of, group,
-             ct_fixed_text(growth * 100 / ct_sum_to_double(before), 2).text, size, limit.text);
+        fail_gate(check, "the %s%s%s grew by %s%%, which is more than %.*s%%", figure, of, group,
+                  ct_fixed_text(growth * 100 / ct_sum_to_double(before), 2).text, size, limit.text);
     }
 }
 
-static ct_sum elapsed_of(const ct_group *group)
+/* Checks the whole job, and then each group if there are several. */
+static void check_figures(gate *check, ct_comparison *both)
 {
-    return ct_sum_subtract(group->last_end, group->first_start);
-}
-
-static void judge_figures(gate *check, ct_comparison *both)
-{
-    const ct_diff_totals *totals = &check->totals;
+    const ct_diff_totals *totals = check->totals;
     const char *sum = totals->has_elapsed ? "summed time" : "sum";
-    if (check->judges_elapsed) {
-        judge(check, "elapsed time", "", totals->elapsed_before, totals->elapsed_after);
+    if (check->checks_elapsed) {
+        check_growth(check, "elapsed time", "", totals->elapsed_before, totals->elapsed_after);
     }
-    if (check->judges_sum) {
-        judge(check, sum, "", totals->summed_before, totals->summed_after);
+    if (check->checks_sum) {
+        check_growth(check, sum, "", totals->summed_before, totals->summed_after);
     }
     ct_aggregator *aggregator = &both->aggregator;
     for (size_t i = 0; i < aggregator->group_count && aggregator->group_count > 1; i++) {
         const ct_group *group = &aggregator->groups[i];
         const char *label = ct_describe_group(aggregator, group->row).data;
-        label = label ? label : "a group";
-        if (check->judges_elapsed) {
-            bool is_old = i < both->before_group_count;
-            judge(check, "elapsed time", label,
-                  is_old ? elapsed_of(&both->before_groups[i]) : ct_sum_of(0), elapsed_of(group));
+        ct_time_range old =
+            i < both->old_group_count ? both->old_groups[i].time : (ct_time_range){0};
+        if (check->checks_elapsed) {
+            check_growth(check, "elapsed time", label, ct_sum_subtract(old.end, old.start),
+                         ct_sum_subtract(group->time.end, group->time.start));
         }
-        if (check->judges_sum) {
-            judge(check, sum, label, ct_sums_before(both, group->row).total,
-                  ct_sums_after(both, group->row).total);
+        if (check->checks_sum) {
+            check_growth(check, sum, label, ct_sums_before(both, group->row).total,
+                         ct_sums_after(both, group->row).total);
         }
     }
 }
 
-/* Whether a selection, in the words of its options, may leave gaps where other calls ran. */
+/* Whether a selection, in the words of its options, may leave gaps in which other calls ran. The
+ * elapsed time of the selected calls then says little. */
 static bool leaves_gaps(const char *words)
 {
     static const char *const options[] = {"--name ", "--category ", "--where ", "--exclude",
                                           "--hide ", "--since ",    "--until ", "--min-duration "};
+    bool has_one = false;
     for (size_t i = 0; words && i < CT_COUNT_OF(options); i++) {
-        if (strstr(words, options[i])) {
-            return true;
-        }
+        has_one |= strstr(words, options[i]) != NULL;
     }
-    return false;
+    return has_one;
 }
 
-static bool has_gaps(const ct_comparison *both, const ct_tree *head)
+/* A stored selection has its words among the reasons why the tree is not the whole run. */
+static bool has_gaps(const ct_partials *run)
 {
-    bool is_found = leaves_gaps(both->selection);
+    bool has_any = leaves_gaps(run->selection);
     ct_lack lack;
-    for (size_t i = 0; !is_found && ct_tree_lack(head, i, &lack); i++) {
-        is_found = lack.level == CT_LACK_WANTED && leaves_gaps(lack.reason);
+    for (size_t i = 0; ct_tree_lack(run->head, i, &lack); i++) {
+        has_any |= lack.level == CT_LACK_WANTED && leaves_gaps(lack.reason);
     }
-    return is_found;
+    return has_any;
 }
 
 static void check_run(gate *check, const char *name, bool has_calls, const ct_lack *lack)
 {
     if (lack->level >= CT_LACK_SALVAGED) {
-        fail(check, "%s cannot be judged, as it is not the whole run: %s", name, lack->reason);
+        fail_gate(check, "%s cannot be judged, as it is not the whole run: %s", name, lack->reason);
     } else if (!has_calls) {
-        fail(check, "%s has no calls to judge, or none that is selected", name);
+        fail_gate(check, "%s has no calls to judge, or none that is selected", name);
     }
 }
 
-static void apply_gate(gate *check, ct_comparison *both, ct_diff_metric metric)
+static void apply_gate(ct_comparison *both, const ct_diff_options *options, ct_diff_totals *totals)
 {
-    const ct_diff_totals *totals = &check->totals;
-    check_run(check, both->name_before, totals->has_calls_before, &totals->lack_before);
-    check_run(check, both->name_after, totals->has_calls_after, &totals->lack_after);
+    ct_diff_metric metric = options->metric;
+    bool is_whole = totals->has_elapsed && !has_gaps(both->before) && !has_gaps(both->after);
+    gate check = {totals, options->fail_above,
+                  .checks_elapsed =
+                      metric == CT_METRIC_ELAPSED || (metric == CT_METRIC_DEFAULT && is_whole),
+                  .checks_sum = metric != CT_METRIC_ELAPSED};
+    check_run(&check, name_before(both), totals->has_calls_before, &totals->lack_before);
+    check_run(&check, name_after(both), totals->has_calls_after, &totals->lack_after);
     if (metric == CT_METRIC_ELAPSED && !totals->has_elapsed) {
-        fail(check, "a profile has no elapsed time; use --metric summed");
+        fail_gate(&check, "a profile has no elapsed time; use --metric summed");
     }
-    bool is_whole = !has_gaps(both, both->head_before) && !has_gaps(both, both->head_after);
-    check->judges_sum = metric != CT_METRIC_ELAPSED;
-    check->judges_elapsed = metric == CT_METRIC_ELAPSED ||
-                            (metric == CT_METRIC_DEFAULT && totals->has_elapsed && is_whole);
-    if (check->reason_count == 0) {
-        judge_figures(check, both);
+    if (check.reason_count == 0) {
+        check_figures(&check, both);
     }
 }
 
-ct_diff_totals ct_totals_of(ct_comparison *both, const ct_diff_options *options)
+void ct_find_diff_totals(ct_comparison *both, const ct_diff_options *options,
+                         ct_diff_totals *totals)
 {
-    gate check = {
-        .totals = {.summed_before = both->before_notes.summed,
-                   .summed_after = both->aggregator.notes.summed,
-                   .has_elapsed = !both->aggregator.measure.is_profile,
-                   .has_calls_before = both->before_ranks.process_count > 0,
-                   .has_calls_after = both->aggregator.ranks.process_count > 0,
-                   .lack_before = both->lack_before,
-                   .lack_after = both->lack_after},
-        .limit = options->fail_above,
+    ct_aggregator *aggregator = &both->aggregator;
+    bool has_elapsed = !aggregator->measure.is_profile;
+    *totals = (ct_diff_totals){
+        .summed_before = both->old_notes.summed,
+        .summed_after = aggregator->notes.summed,
+        .elapsed_before = has_elapsed ? both->old_notes.elapsed : ct_sum_of(0),
+        .elapsed_after = has_elapsed ? aggregator->notes.elapsed : ct_sum_of(0),
+        .has_elapsed = has_elapsed,
+        .has_calls_before = both->old_ranks.member_count > 0,
+        .has_calls_after = aggregator->ranks.member_count > 0,
     };
-    if (check.totals.has_elapsed) {
-        check.totals.elapsed_before = both->before_notes.elapsed;
-        check.totals.elapsed_after = both->aggregator.notes.elapsed;
-    }
+    find_lack(&aggregator->scope, both->before, both->after, &totals->lack_before);
+    find_lack(&aggregator->scope, both->after, both->before, &totals->lack_after);
     if (options->has_gate) {
-        apply_gate(&check, both, options->metric);
+        apply_gate(both, options, totals);
     }
-    return check.totals;
 }

@@ -1,13 +1,22 @@
-/* Drawing a flame graph as SVG. flamegraph.js reads all that it needs from the frames themselves,
- * so a user's text never stands in a script. */
-#include "core/base/error.h"
+/* Draws a flame graph as one SVG file. Each row of the aggregator is a frame, as wide as its total
+ * time, which stands on the frame of its caller:
+ *
+ *     level 2    [ read ][ solve        ]
+ *     level 1    [ main                       ]
+ *     level 0    [ all                        ]
+ *
+ * A job may have millions of paths, so the frames are first chosen: those that can be seen, widest
+ * first, until the file's budget is spent. They are then placed level by level, and written. With a
+ * base job, a frame's colour says how its total changed.
+ *
+ * flamegraph.js, which zooms and searches, reads all that it needs from the frames themselves. So a
+ * user's text never stands in a script. */
+#include "core/base/sort.h"
 #include "core/base/utf8.h"
-#include "query/aggregate/accumulator.h"
+#include "core/base/value.h"
 #include "report/answers.h"
 #include "report/comparison.h"
-#include "report/flames.h"
-#include "report/sheet.h"
-#include "report/svg.h"
+#include "report/views.h"
 #include "text/escape.h"
 
 #include <inttypes.h>
@@ -21,77 +30,194 @@ static const unsigned char script[] = {
 #include "flamegraph.js.inc"
 };
 
+/* In pixels. */
 enum {
+    GRAPH_WIDTH = 1180,
     MARGIN = 10,
     HEADING_HEIGHT = 62,
     FOOTING_HEIGHT = 30,
     LEVEL_HEIGHT = 17,
-    LABEL_INSET = 3,
-    LONGEST_UNIT = 24,
-    FRAME_SIZE = 220, /* in bytes, about */
-    CHANGE_SIZE = 60
+    LABEL_INSET = 3
 };
 
-/* Of the 12-pixel monospaced font that the style asks for. */
-static const double character_width = 7.25;
+static const double thinnest_width = 0.1;
+static const double character_width = 7.25; /* of the 12-pixel monospaced font in the style */
+
+enum {
+    HIGHEST_LEVEL = 1000,
+
+    /* In bytes. */
+    FILE_BUDGET = 3000000,
+    LONGEST_NAME = 300,
+    FRAME_SIZE = 220,  /* about, without its name and its units */
+    CHANGE_SIZE = 60,  /* what a base adds to that */
+    LONGEST_ESCAPE = 5 /* of one byte, in XML */
+};
+
+typedef struct frame {
+    ct_string name;
+    bool is_name_cut;
+    bool is_group; /* it stands for a group of threads, or for all, and not for calls */
+    uint32_t row;
+    uint32_t level;
+    double left; /* in pixels, from the left of level 0 */
+    double width;
+} frame;
 
 typedef struct painter {
     const ct_flamegraph_options *options;
-    const char *selection;
-    const ct_tree *head;
-    bool has_base;
-    ct_comparison both; /* with no base, only its tally is used */
-    ct_flames flames;
+    ct_comparison both;
+    CT_ARRAY(frame) frames; /* from level 1 up */
+    size_t omitted_count;   /* of the rows that weigh something */
+    uint32_t top_level;
     ct_writer *out;
 } painter;
 
-/* What a frame's colour and title tell. */
-typedef struct frame_facts {
-    ct_row_sums now;
-    ct_sum total_before;
-    bool has_self;
-} frame_facts;
+/* ---- Laying the frames out ------------------------------------------------------------------- */
 
-static void write_weight(const painter *paint, double weight)
+/* Gives each row its extent: its total, or its children's extents if those add up to more. Returns
+ * the extent of all. */
+static double measure_extents(const ct_aggregator *aggregator, double *extents)
 {
-    ct_write_weight(paint->out, weight, &paint->both.aggregator.measure, ct_write_xml_text);
-}
-
-static void write_change(const painter *paint, const frame_facts *facts)
-{
-    ct_writer *out = paint->out;
-    double change = ct_difference(facts->now.total, facts->total_before);
-    if (ct_sum_is_zero(facts->total_before) || change == 0) {
-        ct_write_text(out, change == 0 ? "; unchanged" : "; new");
-        return;
+    double whole = 0;
+    for (uint32_t i = ct_aggregator_size(aggregator); i-- > 0;) {
+        const ct_aggregator_row *row = ct_aggregator_at(aggregator, i);
+        extents[i] = fmax(extents[i], ct_sum_to_double(row->total));
+        *(row->depth > 0 ? &extents[row->parent] : &whole) += extents[i];
     }
-    ct_write_text(out, "; was ");
-    write_weight(paint, ct_sum_to_double(facts->total_before));
-    ct_write_format(out, " (%s)",
-                    ct_percent_text(change, ct_sum_to_double(facts->total_before), true).text);
+    return whole;
 }
 
-static void write_details(const painter *paint, const frame_facts *facts)
+static void list_visible_frames(painter *paint, double *extents)
+{
+    ct_aggregator *aggregator = &paint->both.aggregator;
+    double whole = measure_extents(aggregator, extents);
+    for (uint32_t i = 0; i < ct_aggregator_size(aggregator) && whole > 0; i++) {
+        uint32_t depth = ct_aggregator_at(aggregator, i)->depth;
+        frame own = {.is_group = depth == 0,
+                     .row = i,
+                     .level = depth + ct_has_groups(aggregator),
+                     .width = extents[i] / whole * GRAPH_WIDTH};
+        paint->omitted_count += own.level > 0 && own.width > 0;
+        if (own.level > 0 && own.level <= HIGHEST_LEVEL && own.width >= thinnest_width) {
+            (void)CT_APPEND(&aggregator->scope.heap, &paint->frames, own);
+        }
+    }
+}
+
+/* A caller is never thinner than its callee, and its row comes first. The sort is stable, so any
+ * start of the sorted list holds the callers of all of its frames. */
+static int widest_first(const void *a, const void *b)
+{
+    const frame *first = a;
+    const frame *second = b;
+    return (first->width < second->width) - (first->width > second->width);
+}
+
+/* The name stands in the frame's title, and as much as fits stands in its label too. */
+static size_t size_of_name(const frame *own)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < own->name.size; i++) {
+        char c = own->name.data[i];
+        size_t size = c >= ' ' && c <= '~' && !strchr("\"'&<>", c) ? 1 : LONGEST_ESCAPE;
+        total += (double)i < own->width / 4 ? 2 * size : size;
+    }
+    return total;
+}
+
+/* Names the frames from the first on, and drops those that the file has no room for. */
+static void keep_within_budget(painter *paint)
+{
+    ct_aggregator *aggregator = &paint->both.aggregator;
+    size_t unit_size = ct_size_min(aggregator->measure.unit.size, CT_LONGEST_SVG_UNIT);
+    size_t frame_size = FRAME_SIZE + 3 * unit_size + (paint->both.before ? CHANGE_SIZE : 0);
+    size_t kept = 0;
+    for (size_t spent = 0; kept < paint->frames.count && spent < FILE_BUDGET; kept++) {
+        frame *own = &paint->frames.items[kept];
+        ct_string name = own->is_group ? ct_describe_group(aggregator, own->row)
+                                       : ct_shown_name(aggregator, own->row);
+        own->name = ct_cut_text(name, LONGEST_NAME);
+        own->is_name_cut = own->name.size < name.size;
+        spent += frame_size + size_of_name(own);
+    }
+    paint->frames.count = kept;
+    paint->omitted_count -= kept;
+}
+
+/* Within a level by name, so that two runs look alike. Groups keep the order of their ranks. */
+static int lowest_first(const void *a, const void *b)
+{
+    const frame *first = a;
+    const frame *second = b;
+    if (first->level != second->level) {
+        return first->level < second->level ? -1 : 1;
+    }
+    int order = first->is_group ? 0 : ct_string_compare(first->name, second->name);
+    return order != 0 ? order : (first->row > second->row) - (first->row < second->row);
+}
+
+/* `next_lefts` gets, for each row that is placed, where its next child goes. */
+static void place_frames(painter *paint, double *next_lefts)
+{
+    double next_root = 0;
+    for (size_t i = 0; i < paint->frames.count; i++) {
+        frame *own = &paint->frames.items[i];
+        uint32_t parent = ct_aggregator_at(&paint->both.aggregator, own->row)->parent;
+        double *next = own->level == 1 ? &next_root : &next_lefts[parent];
+        own->left = *next;
+        *next += own->width;
+        next_lefts[own->row] = own->left;
+        paint->top_level = own->level;
+    }
+}
+
+static void lay_out(painter *paint)
+{
+    ct_aggregator *aggregator = &paint->both.aggregator;
+    ct_heap *heap = &aggregator->scope.heap;
+    double *for_each_row = ct_aggregator_array(aggregator, aggregator->rows.count, sizeof(double));
+    if (for_each_row) {
+        list_visible_frames(paint, for_each_row);
+        ct_sort_items(paint->frames.items, paint->frames.count, sizeof(frame), widest_first, heap);
+        keep_within_budget(paint);
+        ct_sort_items(paint->frames.items, paint->frames.count, sizeof(frame), lowest_first, heap);
+        place_frames(paint, for_each_row);
+    }
+}
+
+/* ---- Drawing them ---------------------------------------------------------------------------- */
+
+static void write_weight(const painter *paint, const char *lead, ct_sum weight)
+{
+    ct_write_svg_weight(paint->out, lead, ct_sum_to_double(weight),
+                        &paint->both.aggregator.measure);
+}
+
+/* What hovering shows: the name, and then such as "15.00 us (15.0%), self 9.00 us, 2 calls". */
+static void write_title(const painter *paint, const frame *own, ct_row_sums now, ct_sum before)
 {
     ct_writer *out = paint->out;
-    double total = ct_sum_to_double(facts->now.total);
     double whole = ct_sum_to_double(paint->both.aggregator.notes.summed);
-    write_weight(paint, total);
-    ct_write_format(out, " (%s)", ct_percent_text(total, whole, false).text);
-    if (facts->has_self) {
-        ct_write_text(out, ", self ");
-        write_weight(paint, ct_sum_to_double(facts->now.self));
+    ct_write_xml_text(out, own->name);
+    write_weight(paint, own->is_name_cut ? "...\n" : "\n", now.total);
+    ct_write_format(out, " (%s)", ct_percent_text(ct_sum_to_double(now.total), whole, false).text);
+    if (!own->is_group) {
+        write_weight(paint, ", self ", now.self);
     }
-    if (facts->now.calls > 0) {
-        ct_write_text(out, ", ");
-        ct_write_count(out, ct_sum_of(facts->now.calls), "call", "calls");
+    if (now.calls > 0) {
+        ct_write_count(out, ", ", ct_sum_of(now.calls), "call", "calls");
     }
-    if (paint->has_base) {
-        write_change(paint, facts);
+    double change = ct_difference(now.total, before);
+    if (paint->both.before && (change == 0 || ct_sum_is_zero(before))) {
+        ct_write_text(out, change == 0 ? "; unchanged" : "; new");
+    } else if (paint->both.before) {
+        write_weight(paint, "; was ", before);
+        ct_write_format(out, " (%s)", ct_percent_text(change, ct_sum_to_double(before), true).text);
     }
 }
 
-/* A name has one warm colour in every graph. The hash is FNV-1a. */
+/* A name has the same warm colour in every graph. The hash is FNV-1a. */
 static uint32_t colour_of_name(ct_string name)
 {
     uint32_t hash = 2166136261U;
@@ -101,11 +227,11 @@ static uint32_t colour_of_name(ct_string name)
     return (235 + hash % 21) << 16 | (125 + (hash >> 8) % 95) << 8 | (60 + (hash >> 16) % 40);
 }
 
-/* Red for growth and blue for shrinking, the stronger the larger the part that changed. */
-static uint32_t colour_of_change(const frame_facts *facts)
+/* Red for growth and blue for shrinking, the stronger the more of the total changed. */
+static uint32_t colour_of_change(ct_sum before, ct_sum after)
 {
-    double change = ct_difference(facts->now.total, facts->total_before);
-    double larger = fmax(ct_sum_to_double(facts->now.total), ct_sum_to_double(facts->total_before));
+    double change = ct_difference(after, before);
+    double larger = fmax(ct_sum_to_double(after), ct_sum_to_double(before));
     double strength = larger > 0 ? sqrt(fabs(change) / larger) : 0;
     uint32_t strong = 228 + (uint32_t)(27 * strength);
     uint32_t weak = 228 - (uint32_t)(138 * strength);
@@ -113,7 +239,7 @@ static uint32_t colour_of_change(const frame_facts *facts)
     return change > 0 ? strong << 16 | weak << 8 | weak : weak << 16 | between << 8 | strong;
 }
 
-/* The longest start of a name that is shown in so many columns. */
+/* The longest start of a text that is shown in so many columns. */
 static ct_string fit_text(ct_string text, size_t columns)
 {
     ct_string kept = {text.data, 0};
@@ -130,65 +256,43 @@ static ct_string fit_text(ct_string text, size_t columns)
     return kept;
 }
 
-static void write_label(ct_writer *out, const ct_flame *frame, unsigned top)
+static void write_label(ct_writer *out, const frame *own, unsigned top)
 {
-    size_t columns = (size_t)(fmax(frame->width - 2 * LABEL_INSET, 0) / character_width);
-    bool is_cut = fit_text(frame->name, columns).size < frame->name.size;
-    if (is_cut && columns < 3) {
-        return;
+    size_t columns = (size_t)(fmax(own->width - 2 * LABEL_INSET, 0) / character_width);
+    bool is_cut = fit_text(own->name, columns).size < own->name.size;
+    if (!is_cut || columns >= 3) {
+        ct_write_format(out, "<text x=\"%s\" y=\"%u\">",
+                        ct_fixed_text(MARGIN + own->left + LABEL_INSET, 1).text, top + 12);
+        ct_write_xml_text(out, is_cut ? fit_text(own->name, columns - 2) : own->name);
+        ct_write_text(out, is_cut ? "..</text>" : "</text>");
     }
-    ct_write_format(out, "<text x=\"%s\" y=\"%u\">",
-                    ct_fixed_text(MARGIN + frame->left + LABEL_INSET, 1).text, top + 12);
-    ct_write_xml_text(out, is_cut ? fit_text(frame->name, columns - 2) : frame->name);
-    ct_write_text(out, is_cut ? "..</text>" : "</text>");
 }
 
-static void write_frame(const painter *paint, const ct_flame *frame, const frame_facts *facts)
+static void write_frame(const painter *paint, const frame *own, ct_row_sums now, ct_sum before)
 {
     ct_writer *out = paint->out;
-    unsigned top = HEADING_HEIGHT + (paint->flames.top_level - frame->level) * LEVEL_HEIGHT;
-    uint32_t colour = frame->is_group ? 0xd8d0c4 : colour_of_name(frame->name);
+    unsigned top = HEADING_HEIGHT + (paint->top_level - own->level) * LEVEL_HEIGHT;
+    uint32_t colour = own->is_group ? 0xd8d0c4 : colour_of_name(own->name);
     ct_write_text(out, "<g><title>");
-    ct_write_xml_text(out, frame->name);
-    ct_write_text(out, frame->is_name_cut ? "...\n" : "\n");
-    write_details(paint, facts);
+    write_title(paint, own, now, before);
     ct_write_format(
         out, "</title><rect x=\"%s\" y=\"%u\" width=\"%s\" height=\"%d\" fill=\"#%06" PRIx32 "\"/>",
-        ct_fixed_text(MARGIN + frame->left, 4).text, top, ct_fixed_text(frame->width, 4).text,
-        LEVEL_HEIGHT - 1, paint->has_base ? colour_of_change(facts) : colour);
-    write_label(out, frame, top);
+        ct_fixed_text(MARGIN + own->left, 4).text, top, ct_fixed_text(own->width, 4).text,
+        LEVEL_HEIGHT - 1, paint->both.before ? colour_of_change(before, now.total) : colour);
+    write_label(out, own, top);
     ct_write_text(out, "</g>\n");
 }
 
-static void write_frames(const painter *paint)
-{
-    const ct_comparison *both = &paint->both;
-    ct_flame all = {.name = ct_str("all"), .is_group = true, .width = CT_FLAME_WIDTH};
-    frame_facts facts = {.now.total = both->aggregator.notes.summed,
-                         .total_before = both->before_notes.summed};
-    ct_write_text(paint->out, "<g id=\"frames\">\n");
-    write_frame(paint, &all, &facts);
-    for (size_t i = 0; i < paint->flames.count; i++) {
-        const ct_flame *frame = &paint->flames.frames[i];
-        facts = (frame_facts){ct_sums_after(both, frame->row),
-                              ct_sums_before(both, frame->row).total, !frame->is_group};
-        write_frame(paint, frame, &facts);
-    }
-    ct_write_text(paint->out, "</g>\n");
-}
-
-static void write_key_to_changes(const painter *paint)
+static void explain_changes(const painter *paint)
 {
     uint64_t vanished = 0;
     for (uint32_t row = 1; row < ct_aggregator_size(&paint->both.aggregator); row++) {
         vanished += ct_has_vanished(&paint->both, row);
     }
-    ct_write_text(paint->out, ", was ");
-    write_weight(paint, ct_sum_to_double(paint->both.before_notes.summed));
+    write_weight(paint, ", was ", paint->both.old_notes.summed);
     ct_write_text(paint->out, "; red grew and blue shrank");
     if (vanished > 0) {
-        ct_write_text(paint->out, "; ");
-        ct_write_count(paint->out, ct_sum_of(vanished), "path is gone", "paths are gone");
+        ct_write_count(paint->out, "; ", ct_sum_of(vanished), "path is gone", "paths are gone");
     }
 }
 
@@ -198,99 +302,51 @@ static void write_heading(const painter *paint)
     const char *usual = paint->options->calls.callers ? "Flame graph of callers" : "Flame graph";
     const char *title = paint->options->title ? paint->options->title : usual;
     ct_write_format(out, "<text id=\"heading\" x=\"%d\" y=\"26\">", MARGIN);
-    ct_write_xml_text(out, ct_cut_text(ct_str(title), CT_LONGEST_FLAME_NAME));
-    ct_write_format(out, "</text>\n<text id=\"summary\" x=\"%d\" y=\"47\">Summed ", MARGIN);
-    write_weight(paint, ct_sum_to_double(paint->both.aggregator.notes.summed));
-    if (paint->has_base) {
-        write_key_to_changes(paint);
+    ct_write_xml_text(out, ct_cut_text(ct_str(title), LONGEST_NAME));
+    ct_write_format(out, "</text>\n<text id=\"summary\" x=\"%d\" y=\"47\">", MARGIN);
+    write_weight(paint, "Summed ", paint->both.aggregator.notes.summed);
+    if (paint->both.before) {
+        explain_changes(paint);
     }
-    if (paint->flames.omitted_count > 0) {
-        ct_write_text(out, "; ");
-        ct_write_count(out, ct_sum_of(paint->flames.omitted_count), "frame is", "frames are");
+    if (paint->omitted_count > 0) {
+        ct_write_count(out, "; ", ct_sum_of(paint->omitted_count), "frame is", "frames are");
         ct_write_text(out, " too thin or too deep to draw");
     }
-    ct_write_svg_lacks(out, paint->head, "; not the whole run: ");
-    if (paint->has_base) {
-        ct_write_svg_lacks(out, paint->both.head_before, "; the base is not the whole run: ");
-    }
-    if (paint->selection && *paint->selection) {
-        ct_write_text(out, "; selected with ");
-        ct_write_xml_text(out, ct_cut_text(ct_str(paint->selection), CT_LONGEST_FLAME_NAME));
-    }
-    ct_write_text(out, "</text>\n");
+    ct_end_svg_heading(out, paint->both.after, paint->both.before, LONGEST_NAME);
 }
 
-static void write_graph(void *context, ct_writer *out)
+static void write_graph(void *context)
 {
-    painter *paint = context;
-    paint->out = out;
-    unsigned height =
-        HEADING_HEIGHT + (paint->flames.top_level + 1) * LEVEL_HEIGHT + FOOTING_HEIGHT;
-    ct_begin_svg(out, CT_FLAME_WIDTH + 2 * MARGIN, height,
+    const painter *paint = context;
+    const ct_comparison *both = &paint->both;
+    ct_writer *out = paint->out;
+    unsigned height = HEADING_HEIGHT + (paint->top_level + 1) * LEVEL_HEIGHT + FOOTING_HEIGHT;
+    ct_begin_svg(out, GRAPH_WIDTH + 2 * MARGIN, height,
                  (ct_string){(const char *)style, sizeof style});
     write_heading(paint);
-    write_frames(paint);
-    ct_write_format(out, "<text id=\"details\" x=\"%d\" y=\"%u\"/>\n<script><![CDATA[\n", MARGIN,
-                    height - 11);
+    ct_write_text(out, "<g id=\"frames\">\n");
+    frame all = {.name = ct_str("all"), .is_group = true, .width = GRAPH_WIDTH};
+    write_frame(paint, &all, (ct_row_sums){.total = both->aggregator.notes.summed},
+                both->old_notes.summed);
+    for (size_t i = 0; i < paint->frames.count; i++) {
+        const frame *own = &paint->frames.items[i];
+        write_frame(paint, own, ct_sums_after(both, own->row),
+                    ct_sums_before(both, own->row).total);
+    }
+    ct_write_format(out, "</g>\n<text id=\"details\" x=\"%d\" y=\"%u\"/>\n<script><![CDATA[\n",
+                    MARGIN, height - 11);
     ct_write(out, script, sizeof script);
     ct_write_text(out, "]]></script>\n</svg>\n");
-}
-
-static ct_status draw(painter *paint, const char *path, ct_error *error)
-{
-    ct_aggregator *aggregator = &paint->both.aggregator;
-    ct_measure *measure = &paint->both.aggregator.measure;
-    measure->unit = ct_cut_text(measure->unit, LONGEST_UNIT);
-    size_t frame_size = FRAME_SIZE + 3 * measure->unit.size + (paint->has_base ? CHANGE_SIZE : 0);
-    if (!ct_lay_out_flames(aggregator, frame_size, &paint->flames)) {
-        return ct_heap_fail(&aggregator->heap, error);
-    }
-    return ct_write_view(path, &aggregator->heap, write_graph, paint, error);
 }
 
 ct_status ct_answer_flamegraph(const ct_partials *partials, const ct_partials *base,
                                const char *path, const ct_flamegraph_options *options,
                                ct_error *error)
 {
-    ct_status status = CT_OK;
-    painter paint = {options, partials->selection, .head = partials->head,
-                     .has_base = base != NULL};
-    if (base) {
-        status = ct_compare(&paint.both, base, partials, error);
-    } else {
-        ct_aggregator_init(&paint.both.aggregator, partials->head, partials->counting);
-        status = ct_aggregator_join(&paint.both.aggregator, partials, error);
+    painter paint = {.options = options};
+    if (ct_compare(&paint.both, base, partials)) {
+        lay_out(&paint);
+        ct_write_file(&paint.both.aggregator.scope, path, &paint.out, write_graph, &paint);
     }
-    if (status == CT_OK) {
-        status = draw(&paint, path, error);
-    }
-    ct_aggregator_free(&paint.both.aggregator);
-    return status;
-}
-
-ct_status ct_flamegraph(const ct_tree *tree, const char *path, const ct_flamegraph_options *options,
-                        ct_error *error)
-{
-    ct_error_clear(error);
-    if (!tree || !path) {
-        return ct_fail_null(error, "ct_flamegraph", "a tree and a path");
-    }
-    ct_flamegraph_options given = options ? *options : (ct_flamegraph_options){0};
-    ct_aggregator_options counting;
-    ct_held_partials own = {0};
-    ct_held_partials base = {0};
-    ct_status status = ct_plan_flamegraph(&given, &counting, error);
-    if (status == CT_OK) {
-        status = ct_hold_tree(&own, tree, given.name, &counting, error);
-    }
-    if (status == CT_OK && given.base) {
-        status = ct_hold_tree(&base, given.base, given.base_name, &counting, error);
-    }
-    if (status == CT_OK) {
-        status = ct_answer_flamegraph(&own.partials, given.base ? &base.partials : NULL, path,
-                                      &given, error);
-    }
-    ct_release_partials(&own);
-    ct_release_partials(&base);
-    return status;
+    return ct_aggregator_close(&paint.both.aggregator, error);
 }

@@ -1,32 +1,45 @@
-#include "report/heat_map.h"
-
+/* Draws `report --every ... --format svg` as a heat map, in one SVG file without a script. Time
+ * runs across, and each line is a name, or a group of threads if the report has groups:
+ *
+ *     compute  [##][##][  ][##]       A cell's colour is its self time, or
+ *        read  [..][  ][##][..]       the rate of the first summed arg.
+ *              0 s     2 s
+ *
+ * A row for every name and interval could fill memory, and most would not be drawn. So the calls
+ * are read twice. The first reading, which has no intervals, shows which lines to draw and how long
+ * the run is. The second adds up only those lines, in intervals as wide as the map's columns. */
 #include "query/aggregate/accumulator.h"
-#include "query/aggregate/aggregator.h"
-#include "report/labels.h"
-#include "report/svg.h"
+#include "report/views.h"
 #include "text/escape.h"
 
 #include <inttypes.h>
 #include <math.h>
 
+/* In pixels. */
 enum {
-    WIDTH = 1200, /* all in pixels */
+    WIDTH = 1200,
     MARGIN = 10,
     MAP_LEFT = 250,
     MAP_WIDTH = WIDTH - MAP_LEFT - 3 * MARGIN,
     MAP_TOP = 92,
     FOOTING_HEIGHT = 34,
     TEXT_HEIGHT = 16,
-    LEGEND_STEPS = 20,
-    LEGEND_STEP_WIDTH = 10,
+    LEGEND_STEP_WIDTH = 10
+};
 
-    LONGEST_LABEL = 32, /* in bytes */
-    LABEL_HEAD = 15,    /* what stays of its start, if more is needed to tell it from others */
+/* In bytes. A label that is too long keeps its head and a tail, with ".." between them. */
+enum {
+    LONGEST_LABEL = 32,
+    LABEL_HEAD = 15,
     LABEL_TAIL = LONGEST_LABEL - LABEL_HEAD - 2,
-    LONGEST_TEXT = 100,
+    LONGEST_TEXT = 100
+};
+
+enum {
     MOST_LINES = 1024,
-    MOST_TALL_LINES = 80,
-    MOST_CELLS = 16000, /* about 3 MB */
+    MOST_TALL_LINES = 80, /* if there are more, only every fourth has a label */
+    MOST_CELLS = 16000,   /* about 3 MB */
+    LEGEND_STEPS = 20,
     AXIS_STEPS = 8
 };
 
@@ -38,133 +51,143 @@ typedef struct cell {
 } cell;
 
 typedef struct painter {
-    const ct_sheet *sheet;
     ct_aggregator *aggregator;
-    ct_writer *out;
+    const ct_partials *partials;
     bool has_amounts;
+    ct_writer *out;
 
-    uint32_t *lines; /* the row of each: a group's or a name's */
-    ct_string *labels;
     size_t line_count;
     size_t omitted_count;
     unsigned line_height;
+    uint32_t *line_rows; /* for each line, the row of its group or its name */
+    ct_string *labels;
     size_t column_count;
-    uint64_t merged; /* the intervals in a column */
-    cell *cells;
-    double most; /* of any cell's value */
+    uint64_t intervals_per_column;
+    cell *cells; /* line by line */
+    double most; /* the highest value of any cell */
 } painter;
 
-/* ---- Laying it out --------------------------------------------------------------------------- */
+/* ---- Working out the cells ------------------------------------------------------------------- */
 
-static bool choose_lines(painter *paint, const ct_ranking *shown)
+static bool choose_lines(painter *paint, const ct_row_list *names)
 {
     ct_aggregator *aggregator = paint->aggregator;
     bool has_groups = ct_has_groups(aggregator);
-    size_t wanted = has_groups ? aggregator->group_count : shown->count;
+    size_t wanted = has_groups ? aggregator->group_count : names->count;
     paint->line_count = ct_size_min(wanted, has_groups ? MOST_LINES : MOST_TALL_LINES);
-    paint->omitted_count = wanted - paint->line_count + (has_groups ? 0 : shown->cut_count);
+    paint->omitted_count = wanted - paint->line_count + (has_groups ? 0 : names->cut_count);
     paint->line_height = paint->line_count <= MOST_TALL_LINES ? TEXT_HEIGHT : TEXT_HEIGHT / 4;
-    paint->lines = ct_aggregator_array(aggregator, paint->line_count, sizeof(uint32_t));
+    paint->line_rows = ct_aggregator_array(aggregator, paint->line_count, sizeof(uint32_t));
     paint->labels = ct_aggregator_array(aggregator, paint->line_count, sizeof(ct_string));
-    for (uint32_t i = 0; paint->lines && paint->labels && i < paint->line_count; i++) {
-        paint->lines[i] = has_groups ? aggregator->groups[i].row : shown->rows[i];
-        paint->labels[i] = ct_aggregator_name(aggregator, paint->lines[i]);
+    for (size_t i = 0; ct_scope_is_ok(&aggregator->scope) && i < paint->line_count; i++) {
+        paint->line_rows[i] = has_groups ? aggregator->groups[i].row : names->rows[i];
+        paint->labels[i] = ct_aggregator_name(aggregator, paint->line_rows[i]);
     }
-    return paint->lines && paint->labels;
+    return ct_scope_is_ok(&aggregator->scope);
 }
 
-/* Widens the tally's intervals to those of the columns. */
-static void choose_columns(painter *paint, uint64_t last_end)
+/* Widens the aggregator's intervals until there is one for each column. */
+static void choose_columns(painter *paint)
 {
     ct_intervals *timeline = &paint->aggregator->options.timeline;
-    uint64_t length = last_end - ct_u64_min(last_end, timeline->first_start + 1);
-    uint64_t last = length / timeline->width;
+    uint64_t last_end = paint->partials->last_end;
+    uint64_t last_interval =
+        (last_end - ct_u64_min(last_end, timeline->first_start + 1)) / timeline->width;
     size_t most = ct_size_min(MAP_WIDTH / 2, MOST_CELLS / ct_size_max(paint->line_count, 1));
-    paint->merged = last / most + 1;
-    paint->column_count = (size_t)(last / paint->merged) + 1;
-    timeline->width *= paint->merged;
+    paint->intervals_per_column = last_interval / most + 1;
+    paint->column_count = (size_t)(last_interval / paint->intervals_per_column) + 1;
+    timeline->width *= paint->intervals_per_column;
 }
 
-/* The first reading has shown which lines and columns there are. This one works out their cells. */
-static ct_status read_intervals(const painter *paint, const ct_partials *partials, ct_error *error)
+/* The second reading joins the same aggregator, so its intervals hang beneath the lines' rows. The
+ * user has heard its warnings already. */
+static bool read_intervals(const painter *paint)
 {
+    ct_scope *scope = &paint->aggregator->scope;
     ct_aggregator_options *options = &paint->aggregator->options;
     options->defers_intervals = false;
-    options->has_one_name |= ct_has_groups(paint->aggregator);
+    options->naming = ct_has_groups(paint->aggregator) ? CT_NAMED_ALIKE : options->naming;
     options->drawn_names = paint->labels;
     options->drawn_count = paint->line_count;
     options->calls.warnings = (ct_listener){0};
+    ct_partials again = *paint->partials;
     ct_held_partials held;
-    ct_status status = ct_hold_partials(&held, partials->source, options, partials->beside, error);
-    if (status == CT_OK) {
-        ct_partials again = *partials;
+    if (ct_scope_check(scope, ct_hold_partials(&held, again.source, options, again.beside,
+                                               ct_scope_error(scope)))) {
         again.scratch = held.partials.scratch;
         again.extents = held.partials.extents;
-        status = ct_aggregator_join(paint->aggregator, &again, error);
+        ct_aggregator_join(paint->aggregator, &again);
     }
     ct_release_partials(&held);
-    return status;
+    return ct_scope_is_ok(scope);
 }
 
-/* Returns, for each row that has a line, that line plus one; NULL if the heap refused. */
-static const uint32_t *label_lines(painter *paint)
+static cell *cell_at(const painter *paint, size_t line, size_t column)
+{
+    return &paint->cells[line * paint->column_count + column];
+}
+
+static double value_at(const painter *paint, size_t line, size_t column)
+{
+    const cell *own = cell_at(paint, line, column);
+    return paint->has_amounts ? ct_rate_of(paint->aggregator, column, own->amount) : own->self;
+}
+
+static void add_to_cell(const painter *paint, size_t line, uint32_t interval_row)
+{
+    const ct_aggregator_row *row = ct_aggregator_at(paint->aggregator, interval_row);
+
+    /* A call of no length may lie at the very end, beyond the last column. */
+    cell *own = cell_at(paint, line, ct_size_min(row->tag, paint->column_count - 1));
+    own->self += ct_sum_to_double(row->self);
+    own->amount += paint->has_amounts
+                       ? ct_amount_real(ct_aggregator_amount(paint->aggregator, interval_row, 0))
+                       : 0;
+    own->calls += row->calls;
+    own->is_used = true;
+}
+
+static void fill_cells(painter *paint)
 {
     ct_aggregator *aggregator = paint->aggregator;
-    ct_name_ranks(aggregator, &paint->out->error);
-    uint32_t *line_of =
-        ct_aggregator_array(aggregator, ct_aggregator_size(aggregator), sizeof(uint32_t));
-    for (uint32_t i = 0; line_of && i < paint->line_count; i++) {
-        uint32_t row = paint->lines[i];
-        line_of[row] = i + 1;
-        paint->labels[i] = ct_has_groups(aggregator)
-                               ? ct_check_text(paint->sheet, ct_describe_group(aggregator, row))
-                               : ct_shown_name(aggregator, row);
-    }
-    return line_of;
-}
-
-static double value_of(const painter *paint, size_t line, size_t column)
-{
-    const cell *place = &paint->cells[line * paint->column_count + column];
-    return paint->has_amounts ? ct_rate_of(paint->aggregator, column, place->amount) : place->self;
-}
-
-static bool fill_cells(painter *paint, const uint32_t *line_of)
-{
-    ct_aggregator *aggregator = paint->aggregator;
+    bool has_groups = ct_has_groups(aggregator);
     size_t count = paint->line_count * paint->column_count;
     paint->cells = ct_aggregator_array(aggregator, count, sizeof(cell));
-    for (uint32_t i = 0; paint->cells && i < ct_aggregator_size(aggregator); i++) {
+    uint32_t *line_numbers =
+        ct_aggregator_array(aggregator, aggregator->rows.count, sizeof(uint32_t)); /* from 1 */
+    if (!paint->cells || !line_numbers) {
+        return;
+    }
+    ct_name_ranks(aggregator);
+    for (uint32_t i = 0; i < paint->line_count; i++) {
+        uint32_t row = paint->line_rows[i];
+        line_numbers[row] = i + 1;
+        paint->labels[i] =
+            has_groups ? ct_describe_group(aggregator, row) : ct_shown_name(aggregator, row);
+    }
+    for (uint32_t i = 0; i < ct_aggregator_size(aggregator); i++) {
         const ct_aggregator_row *row = ct_aggregator_at(aggregator, i);
-        uint32_t line =
+        uint32_t number =
             row->depth == 2
-                ? line_of[ct_has_groups(aggregator) ? ct_group_of(aggregator, i)->row : row->parent]
+                ? line_numbers[has_groups ? ct_group_of(aggregator, i)->row : row->parent]
                 : 0;
-        if (line > 0) {
-            /* A call of no length may lie at the very end. */
-            size_t column = ct_size_min(row->thread, paint->column_count - 1);
-            cell *place = &paint->cells[(line - 1) * paint->column_count + column];
-            place->self += ct_sum_to_double(row->self);
-            place->amount +=
-                paint->has_amounts ? ct_amount_real(ct_aggregator_amount(aggregator, i, 0)) : 0;
-            place->calls += row->calls;
-            place->is_used = true;
+        if (number > 0) {
+            add_to_cell(paint, number - 1, i);
         }
     }
-    for (size_t i = 0; paint->cells && i < count; i++) {
-        double value = value_of(paint, i / paint->column_count, i % paint->column_count);
+    for (size_t i = 0; i < count; i++) {
+        double value = value_at(paint, i / paint->column_count, i % paint->column_count);
         paint->most = isfinite(value) ? fmax(paint->most, value) : paint->most;
     }
-    return paint->cells != NULL;
 }
 
-/* ---- Drawing it ------------------------------------------------------------------------------ */
+/* ---- Drawing them ---------------------------------------------------------------------------- */
 
 /* From pale yellow through orange to dark red, darker all the way, so that it survives printing. */
-static uint32_t colour_of(double part)
+static uint32_t colour_of(double fraction)
 {
     static const double stops[3][3] = {{255, 247, 200}, {247, 140, 50}, {110, 0, 35}};
-    double position = 2 * fmin(fmax(part, 0), 1);
+    double position = 2 * fmin(fmax(fraction, 0), 1);
     size_t from = position >= 1;
     uint32_t colour = 0;
     for (size_t i = 0; i < 3; i++) {
@@ -174,50 +197,36 @@ static uint32_t colour_of(double part)
     return colour;
 }
 
-static void write_in_unit(const painter *paint, double number, ct_measure measure)
+static void write_time(const painter *paint, const char *lead, double time)
 {
-    measure.unit = ct_cut_text(measure.unit, LONGEST_LABEL);
-    ct_write_weight(paint->out, number, &measure, ct_write_xml_text);
+    ct_write_svg_weight(paint->out, lead, time, &paint->aggregator->measure);
 }
 
-static void write_start(const painter *paint, size_t column)
+static void write_rate(const painter *paint, double rate)
 {
-    ct_write_text(paint->out, ct_interval_start_text(paint->aggregator, column).text);
+    ct_write_svg_weight(paint->out, "", rate,
+                        &(ct_measure){.unit = paint->aggregator->summed_args[0].unit});
+    ct_write_text(paint->out, ct_is_time(&paint->aggregator->measure) ? "/s" : "/unit");
 }
 
-static void write_value(const painter *paint, double value)
-{
-    write_in_unit(paint, value,
-                  paint->has_amounts ? (ct_measure){.unit = paint->aggregator->sum_units[0]}
-                                     : paint->sheet->measure);
-    ct_write_text(paint->out, paint->has_amounts ? ct_rate_suffix(paint->aggregator) : "");
-}
-
-static void write_heading(const painter *paint, const ct_tree *head, const char *selection)
+static void write_heading(const painter *paint)
 {
     ct_writer *out = paint->out;
+    const ct_aggregator *aggregator = paint->aggregator;
+    ct_string subject = paint->has_amounts ? aggregator->summed_args[0].key : ct_str("Self time");
     ct_write_format(out, "<text x=\"%d\" y=\"26\" font-size=\"17\">", MARGIN);
-    const char *subject =
-        paint->has_amounts ? paint->aggregator->options.calls.sums[0] : "Self time";
-    ct_write_xml_text(out, ct_cut_text(ct_str(subject), LONGEST_LABEL));
-    ct_write_text(out, " in each ");
-    write_in_unit(paint, (double)paint->aggregator->options.timeline.width, paint->sheet->measure);
-    ct_write_format(out, "</text>\n<text x=\"%d\" y=\"47\">Elapsed ", MARGIN);
-    write_in_unit(paint, ct_sum_to_double(paint->aggregator->notes.elapsed), paint->sheet->measure);
-    if (paint->merged > 1) {
-        ct_write_format(out, "; a column is %" PRIu64 " intervals", paint->merged);
+    ct_write_xml_text(out, ct_cut_text(subject, LONGEST_LABEL));
+    write_time(paint, " in each ", (double)aggregator->options.timeline.width);
+    ct_write_format(out, "</text>\n<text x=\"%d\" y=\"47\">", MARGIN);
+    write_time(paint, "Elapsed ", ct_sum_to_double(aggregator->notes.elapsed));
+    if (paint->intervals_per_column > 1) {
+        ct_write_format(out, "; a column is %" PRIu64 " intervals", paint->intervals_per_column);
     }
     if (paint->omitted_count > 0) {
-        ct_write_text(out, "; ");
-        ct_write_count(out, ct_sum_of(paint->omitted_count), "more line is", "more lines are");
-        ct_write_text(out, " not shown");
+        ct_write_count(out, "; ", ct_sum_of(paint->omitted_count), "more line is not shown",
+                       "more lines are not shown");
     }
-    ct_write_svg_lacks(out, head, "; not the whole run: ");
-    if (selection && *selection) {
-        ct_write_text(out, "; selected with ");
-        ct_write_xml_text(out, ct_cut_text(ct_str(selection), LONGEST_TEXT));
-    }
-    ct_write_text(out, "</text>\n");
+    ct_end_svg_heading(out, paint->partials, NULL, LONGEST_TEXT);
 }
 
 static void write_legend(const painter *paint)
@@ -233,7 +242,11 @@ static void write_legend(const painter *paint)
     }
     ct_write_format(out, "<text x=\"%d\" y=\"76\">",
                     MAP_LEFT + LEGEND_STEPS * LEGEND_STEP_WIDTH + 6);
-    write_value(paint, paint->most);
+    if (paint->has_amounts) {
+        write_rate(paint, paint->most);
+    } else {
+        write_time(paint, "", paint->most);
+    }
     ct_write_text(out, "; grey has no calls</text></g>\n");
 }
 
@@ -245,8 +258,7 @@ static double left_of(const painter *paint, size_t column)
 static void write_cell(const painter *paint, size_t line, size_t column)
 {
     ct_writer *out = paint->out;
-    const cell *place = &paint->cells[line * paint->column_count + column];
-    double value = value_of(paint, line, column);
+    double value = value_at(paint, line, column);
     ct_write_format(
         out, "<rect x=\"%s\" y=\"%zu\" width=\"%s\" height=\"%u\" fill=\"#%06" PRIx32 "\"><title>",
         ct_fixed_text(left_of(paint, column), 2).text, MAP_TOP + line * paint->line_height,
@@ -254,22 +266,19 @@ static void write_cell(const painter *paint, size_t line, size_t column)
         paint->line_height - (paint->line_height == TEXT_HEIGHT),
         colour_of(paint->most > 0 ? value / paint->most : 0));
     ct_write_xml_text(out, ct_cut_text(paint->labels[line], LONGEST_TEXT));
-    ct_write_text(out, "\nfrom ");
-    write_start(paint, column);
-    ct_write_text(out, ": ");
-    if (paint->has_amounts && !isnan(value)) {
-        write_value(paint, value);
-        ct_write_text(out, ", ");
+    ct_write_format(out, "\nfrom %s: ", ct_interval_start_text(paint->aggregator, column).text);
+    bool has_rate = paint->has_amounts && !isnan(value);
+    if (has_rate) {
+        write_rate(paint, value);
     }
-    ct_write_text(out, "self ");
-    write_in_unit(paint, place->self, paint->sheet->measure);
-    ct_write_text(out, ", ");
-    ct_write_count(out, ct_sum_of(place->calls), "call begun", "calls begun");
+    write_time(paint, has_rate ? ", self " : "self ", cell_at(paint, line, column)->self);
+    ct_write_count(out, ", ", ct_sum_of(cell_at(paint, line, column)->calls), "call begun",
+                   "calls begun");
     ct_write_text(out, "</title></rect>\n");
 }
 
-/* How much of its start a line's label has in common with any other. */
-static size_t shared_start(const painter *paint, size_t line)
+/* How many of its first bytes a line's label has in common with any other line's. */
+static size_t common_start(const painter *paint, size_t line)
 {
     ct_string own = paint->labels[line];
     size_t most = 0;
@@ -290,18 +299,18 @@ static void write_cut(ct_writer *out, ct_string text, size_t most)
     ct_write_text(out, text.size > most ? ".." : "");
 }
 
-/* A long label keeps its start if that tells it from the others, unless it is a path. Otherwise it
- * keeps its end, or the part of its middle where it first differs. */
+/* A long label keeps only its start if that tells it from the others, unless it is a file's path.
+ * Otherwise it also keeps its end, or the stretch of its middle where it first differs. */
 static void write_label(const painter *paint, size_t line)
 {
     ct_string label = paint->labels[line];
-    size_t shared = shared_start(paint, line);
-    if (label.size <= LONGEST_LABEL || (shared < LABEL_TAIL && label.data[0] != '/')) {
+    size_t common = common_start(paint, line);
+    if (label.size <= LONGEST_LABEL || (common < LABEL_TAIL && label.data[0] != '/')) {
         write_cut(paint->out, label, LONGEST_LABEL);
         return;
     }
     size_t skipped = label.size - LABEL_TAIL;
-    skipped = shared >= LABEL_HEAD && shared < skipped ? shared - LABEL_HEAD / 2 : skipped;
+    skipped = common >= LABEL_HEAD && common < skipped ? common - LABEL_HEAD / 2 : skipped;
     skipped = ct_cut_text(label, skipped).size;
     write_cut(paint->out, label, LABEL_HEAD + 2);
     write_cut(paint->out, (ct_string){label.data + skipped, label.size - skipped}, LABEL_TAIL + 3);
@@ -317,13 +326,13 @@ static void write_line(const painter *paint, size_t line)
         ct_write_text(paint->out, "</text>\n");
     }
     for (size_t column = 0; column < paint->column_count; column++) {
-        if (paint->cells[line * paint->column_count + column].is_used) {
+        if (cell_at(paint, line, column)->is_used) {
             write_cell(paint, line, column);
         }
     }
 }
 
-/* Marks stand 1, 2 or 5 times a power of ten columns apart. */
+/* The ticks stand 1, 2 or 5 times a power of ten columns apart. */
 static void write_axis(const painter *paint, size_t bottom)
 {
     size_t step = 1;
@@ -334,41 +343,41 @@ static void write_axis(const painter *paint, size_t bottom)
         ct_number_text left = ct_fixed_text(left_of(paint, column), 2);
         ct_write_format(paint->out,
                         "<path d=\"M%s %zuv5\" stroke=\"#444\"/><text x=\"%s\" y=\"%zu\" "
-                        "text-anchor=\"middle\">",
-                        left.text, bottom, left.text, bottom + 18);
-        write_start(paint, column);
-        ct_write_text(paint->out, "</text>\n");
+                        "text-anchor=\"middle\">%s</text>\n",
+                        left.text, bottom, left.text, bottom + 18,
+                        ct_interval_start_text(paint->aggregator, column).text);
     }
 }
 
-void ct_draw_heat_map(const ct_sheet *sheet, const ct_ranking *shown, const ct_partials *partials)
+static void write_map(void *context)
 {
-    ct_writer *out = sheet->out;
-    painter paint = {sheet, sheet->aggregator, out,
-                     .has_amounts = sheet->options->calls.sum_count > 0};
-    bool has_lines = choose_lines(&paint, shown);
-    choose_columns(&paint, partials->last_end);
-    if (has_lines && read_intervals(&paint, partials, &out->error) != CT_OK) {
-        return;
-    }
-    const uint32_t *line_of = has_lines ? label_lines(&paint) : NULL;
-    if (!line_of || !fill_cells(&paint, line_of)) {
-        ct_heap_fail(&paint.aggregator->heap, &out->error);
-        return;
-    }
-    size_t map_height = paint.line_count * paint.line_height;
+    const painter *paint = context;
+    ct_writer *out = paint->out;
+    size_t map_height = paint->line_count * paint->line_height;
     ct_begin_svg(out, WIDTH, (unsigned)(MAP_TOP + map_height + FOOTING_HEIGHT),
                  ct_str("#cells rect:hover { stroke: #000; }\n"));
-    write_heading(&paint, partials->head, partials->selection);
-    write_legend(&paint);
+    write_heading(paint);
+    write_legend(paint);
     ct_write_format(out,
                     "<rect x=\"%d\" y=\"%d\" width=\"%d\" height=\"%zu\" fill=\"#e9e9e9\"/>\n"
                     "<g id=\"cells\" shape-rendering=\"crispEdges\">\n",
                     MAP_LEFT, MAP_TOP, MAP_WIDTH, map_height);
-    for (size_t line = 0; line < paint.line_count && !ct_writer_failed(out); line++) {
-        write_line(&paint, line);
+    for (size_t line = 0; line < paint->line_count && !ct_writer_failed(out); line++) {
+        write_line(paint, line);
     }
     ct_write_text(out, "</g>\n");
-    write_axis(&paint, MAP_TOP + map_height);
+    write_axis(paint, MAP_TOP + map_height);
     ct_write_text(out, "</svg>\n");
+}
+
+void ct_draw_heat_map(ct_aggregator *aggregator, const ct_partials *partials, const char *path,
+                      const ct_row_list *names)
+{
+    painter paint = {aggregator, partials, .has_amounts = aggregator->options.calls.sum_count > 0};
+    bool has_lines = choose_lines(&paint, names);
+    choose_columns(&paint);
+    if (has_lines && read_intervals(&paint)) {
+        fill_cells(&paint);
+        ct_write_file(&aggregator->scope, path, &paint.out, write_map, &paint);
+    }
 }

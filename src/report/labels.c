@@ -1,34 +1,123 @@
-#include "report/labels.h"
+/* The words that reports, diffs and pictures have in common: what a row, a group of threads or an
+ * interval is called, the cells that several tables have, and the phrases of their headings.
+ *
+ * Names, units and reasons come from the user's files and may hold any bytes. They are escaped for
+ * where they land: ct_write_shown() for a terminal, and ct_write_xml_text() for SVG. */
+#include "report/views.h"
 
 #include "core/base/units.h"
+#include "core/base/utf8.h"
 #include "core/format/keys.h"
+#include "text/escape.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 
+/* ---- Rows and groups ------------------------------------------------------------------------- */
+
 const char *ct_name_title(const ct_report_options *options)
 {
-    if (options->by_arg) {
-        return options->by_arg;
-    }
-    return options->by_category ? "Category" : "Name";
+    const char *usual = options->by_category ? "Category" : "Name";
+    return options->by_arg ? options->by_arg : usual;
 }
 
 ct_string ct_shown_name(const ct_aggregator *aggregator, uint32_t row)
 {
     ct_string name = ct_aggregator_name(aggregator, row);
-    if (name.size > 0) {
-        return name;
-    }
-    bool is_of_names = !aggregator->options.names_by_category && !aggregator->options.naming_arg;
-    return ct_str(is_of_names ? "(no name)" : "(none)");
+    const char *empty = aggregator->options.naming == CT_NAMED_BY_NAME ? "(no name)" : "(none)";
+    return name.size > 0 ? name : ct_str(empty);
 }
 
-const char *ct_weight_noun(const ct_measure *measure)
+void ct_append_text(ct_buffer *text, const char *lead, ct_string more)
 {
-    int exponent = 0;
-    return ct_unit_exponent(measure->unit, &exponent) ? "time" : "weight";
+    ct_buffer_append(text, lead, strlen(lead));
+    ct_buffer_append(text, more.data, more.size);
+}
+
+static void append_number(ct_buffer *text, const char *lead, uint64_t number)
+{
+    ct_append_text(text, lead, ct_str(ct_decimal_text(ct_sum_of(number), 0).text));
+}
+
+static void append_name(ct_buffer *text, const char *lead, const ct_thread *thread, const char *key)
+{
+    ct_string name;
+    if (ct_find_text_entry(thread->metadata, key, &name)) {
+        ct_append_text(text, lead, name);
+    }
+}
+
+/* Finishes a text that so far names the member's rank or its bin, or is empty. */
+static ct_string describe(ct_buffer text, const ct_member *member, ct_grouping by)
+{
+    const ct_thread *thread = member->thread;
+    if (by != CT_BY_ALL || text.size == 0) {
+        append_number(&text, text.size > 0 ? ", pid " : "process ", thread->key.pid);
+        append_name(&text, " ", thread, CT_KEY_PROCESS_NAME);
+        append_name(&text, " on ", thread, CT_KEY_HOST_NAME);
+        if (member->input && !member->has_given_rank) {
+            ct_append_text(&text, " in ", ct_str(member->input));
+        }
+    }
+    if (by == CT_BY_THREAD) {
+        append_number(&text, ", tid ", thread->key.tid);
+        append_name(&text, " ", thread, CT_KEY_THREAD_NAME);
+    }
+    return ct_buffer_append(&text, "", 1) ? (ct_string){(const char *)text.data, text.size - 1}
+                                          : ct_str("");
+}
+
+ct_string ct_describe_member(ct_aggregator *aggregator, const ct_member *member, ct_grouping by)
+{
+    ct_buffer text = {.heap = &aggregator->scope.heap};
+    if (member->has_given_rank) {
+        append_number(&text, "rank ", member->rank);
+    }
+    return describe(text, member, by);
+}
+
+ct_string ct_describe_group(ct_aggregator *aggregator, uint32_t row)
+{
+    ct_group *group = ct_group_of(aggregator, row);
+    ct_grouping by = aggregator->options.calls.by;
+    if (!group->label.data && group->has_bin) {
+        ct_buffer text = {.heap = &aggregator->scope.heap};
+        append_number(&text, group->members->has_given_rank ? "ranks " : "processes ",
+                      group->first_rank);
+        append_number(&text, ":", group->last_rank);
+        group->label = describe(text, group->members, by);
+    } else if (!group->label.data) {
+        bool is_rest = by == CT_BY_ALL && group->rank_count == 0;
+        group->label =
+            is_rest ? ct_str("no rank") : ct_describe_member(aggregator, group->members, by);
+    }
+    return group->label;
+}
+
+void ct_name_ranks(ct_aggregator *aggregator)
+{
+    for (size_t i = 0; aggregator->options.splits_by_rank && i < aggregator->rows.count; i++) {
+        ct_aggregator_row *row = &aggregator->rows.items[i];
+        if (row->depth == 1) {
+            const ct_member *leader = &aggregator->ranks.members[row->tag];
+            ct_number_text number = ct_decimal_text(ct_sum_of(leader->rank), 0);
+            ct_string name = leader->has_given_rank
+                                 ? ct_str(number.text)
+                                 : ct_describe_member(aggregator, leader, CT_BY_PROCESS);
+            row->name = ct_aggregator_intern(aggregator, name, NULL);
+            row->tag = CT_NO_THREAD;
+        } else if (row->depth == 2) { /* one of the rank's intervals */
+            row->name = ct_aggregator_at(aggregator, row->parent)->name;
+        }
+    }
+}
+
+/* ---- Intervals ------------------------------------------------------------------------------- */
+
+bool ct_is_time(const ct_measure *measure)
+{
+    return ct_unit_exponent(measure->unit, &(int){0});
 }
 
 /* The decimal places of a second that a stored number counts; of the unit, if that is no time. */
@@ -44,20 +133,19 @@ ct_sum ct_interval_start(const ct_aggregator *aggregator, uint64_t interval)
     return ct_sum_add(ct_sum_product(interval, timeline->width), ct_sum_of(timeline->skipped));
 }
 
+/* The usual text, such as "10.00 s", has two decimal places in the multiple that suits the run's
+ * length. Intervals shorter than that get seconds with more places: "10.000009 s". */
 ct_number_text ct_interval_start_text(const ct_aggregator *aggregator, uint64_t interval)
 {
     const ct_intervals *timeline = &aggregator->options.timeline;
     double start = ct_sum_to_double(ct_interval_start(aggregator, interval));
     unsigned places = places_of(&aggregator->measure);
-
-    /* The usual two decimal places serve unless the intervals are short for their distance. */
-    uint64_t last = timeline->covered.end - (timeline->first_start - timeline->skipped);
-    double unit = 1;
-    for (unsigned i = 0; i + 3 <= places && 1000 * unit <= (double)last; i += 3) {
-        unit *= 1000;
+    uint64_t length = timeline->covered.end - (timeline->first_start - timeline->skipped);
+    double multiple = 1;
+    for (unsigned i = 0; i + 3 <= places && 1000 * multiple <= (double)length; i += 3) {
+        multiple *= 1000;
     }
-    if ((double)timeline->width >= unit / 100 ||
-        !ct_unit_exponent(aggregator->measure.unit, &(int){0})) {
+    if ((double)timeline->width >= multiple / 100 || !ct_is_time(&aggregator->measure)) {
         return ct_quantity_text(start, &aggregator->measure);
     }
     unsigned digits = places;
@@ -69,125 +157,208 @@ ct_number_text ct_interval_start_text(const ct_aggregator *aggregator, uint64_t 
     return text;
 }
 
-double ct_rate_of(const ct_aggregator *aggregator, uint64_t interval, double sum)
+double ct_rate_of(const ct_aggregator *aggregator, uint64_t interval, double amount)
 {
     const ct_intervals *timeline = &aggregator->options.timeline;
     uint64_t start = ct_saturating_add(timeline->first_start, interval * timeline->width);
     uint64_t end = ct_u64_min(ct_saturating_add(start, timeline->width), timeline->covered.end);
     start = ct_u64_max(start, timeline->covered.start);
-    return start < end ? sum * pow(10, places_of(&aggregator->measure)) / (double)(end - start)
+    return start < end ? amount * pow(10, places_of(&aggregator->measure)) / (double)(end - start)
                        : NAN;
 }
 
-const char *ct_rate_suffix(const ct_aggregator *aggregator)
+/* ---- Cells ----------------------------------------------------------------------------------- */
+
+/* A table learns its columns from row 0, so an aggregator that has no calls gets an empty row. */
+ct_table ct_table_of(ct_aggregator *aggregator, const ct_report_options *options)
 {
-    int exponent = 0;
-    return ct_unit_exponent(aggregator->measure.unit, &exponent) ? "/s" : "/unit";
+    if (aggregator->rows.count == 0) {
+        ct_aggregator_add_row(aggregator, CT_NO_ROW, 0, CT_NO_THREAD);
+    }
+    return (ct_table){&aggregator->scope, options, .measure = &aggregator->measure};
 }
 
-ct_string ct_join_text(ct_aggregator *aggregator, const ct_string *parts, size_t count)
+ct_cell ct_amount_cell(const ct_table *table, const ct_aggregator *aggregator, size_t sum,
+                       ct_amount amount)
 {
-    size_t size = 0;
-    for (size_t i = 0; i < count; i++) {
-        size += parts[i].size;
+    ct_cell cell = {0};
+    if (amount.has_any && ct_is_for_people(table)) {
+        ct_measure measure = {.unit = aggregator->summed_args[sum].unit};
+        cell.number = ct_quantity_text(ct_amount_real(&amount), &measure);
+    } else if (amount.has_any) {
+        cell.number = amount.has_real ? ct_double_text(ct_amount_real(&amount))
+                                      : ct_difference_text(amount.gained, amount.lost, 0);
     }
-    uint8_t *text = ct_aggregator_array(aggregator, size + 1, 1);
-    uint8_t *end = text;
-    for (size_t i = 0; text && i < count; i++) {
-        end = ct_put_bytes(end, parts[i].data, parts[i].size);
-    }
-    return (ct_string){(const char *)text, text ? size : 0};
+    return cell;
 }
 
-/* Fills two parts of a text, if the thread has such a name. */
-static void find_name(const ct_thread *thread, const char *key, const char *label, ct_string *parts)
+ct_cell ct_rank_cell(const ct_member *member)
 {
-    if (ct_find_text_entry(thread->metadata, key, &parts[1])) {
-        parts[0] = ct_str(label);
+    return member->rank_index == CT_NO_RANK ? (ct_cell){0} : ct_count_cell(member->rank);
+}
+
+static void put_group_cells(ct_table *table, const ct_aggregate_options *calls,
+                            const ct_group *group)
+{
+    ct_thread_key key = group->members->thread->key;
+    if (calls->bins > 0) {
+        char range[48];
+        snprintf(range, sizeof range, "%" PRIu64 ":%" PRIu64, group->first_rank, group->last_rank);
+        ct_put_cell(table, "ranks",
+                    group->rank_count > 0 ? ct_text_cell(ct_str(range)) : (ct_cell){0});
+    }
+    if (calls->by != CT_BY_ALL) {
+        ct_put_cell(table, "rank", ct_rank_cell(group->members));
+        ct_put_cell(table, "host", ct_count_cell(key.host));
+        ct_put_cell(table, "pid", ct_count_cell(key.pid));
+    }
+    if (calls->by == CT_BY_THREAD) {
+        ct_put_cell(table, "tid", ct_count_cell(key.tid));
     }
 }
 
-/* `lead` names its rank or its bin, and may be empty. */
-static ct_string describe(ct_aggregator *aggregator, const char *lead, const ct_member *member,
-                          ct_grouping by)
+void ct_put_position_cells(ct_table *table, const ct_aggregator *aggregator, uint32_t index)
 {
-    const ct_thread *thread = member->thread;
-    char pid[24];
-    char tid[24];
-    snprintf(pid, sizeof pid, "%s %" PRIu32, *lead ? ", pid" : "process", thread->key.pid);
-    snprintf(tid, sizeof tid, ", tid %" PRIu32, thread->key.tid);
-    ct_string parts[11] = {ct_str(lead), ct_str(pid), [8] = ct_str(tid)};
-    find_name(thread, CT_KEY_PROCESS_NAME, " ", &parts[2]);
-    find_name(thread, CT_KEY_HOST_NAME, " on ", &parts[4]);
-    if (member->input && !member->has_given_rank) {
-        parts[6] = ct_str(" in ");
-        parts[7] = ct_str(member->input);
+    static const ct_thread no_thread;
+    static const ct_member no_member = {.thread = &no_thread};
+    static const ct_group no_group = {.members = &no_member};
+    const ct_aggregator_row *row = ct_aggregator_at(aggregator, index);
+    if (!aggregator->options.is_flat) {
+        ct_put_cell(table, "id", ct_count_cell(index));
+        ct_put_cell(table, "parent", row->depth > 1 ? ct_count_cell(row->parent) : (ct_cell){0});
+        ct_put_cell(table, "depth", ct_count_cell(row->depth));
     }
-    find_name(thread, CT_KEY_THREAD_NAME, " ", &parts[9]);
-    return ct_join_text(aggregator, parts, by == CT_BY_THREAD ? CT_COUNT_OF(parts) : 8);
+    put_group_cells(table, &aggregator->options.calls,
+                    aggregator->group_count > 0 ? ct_group_of(aggregator, index) : &no_group);
 }
 
-ct_string ct_describe_member(ct_aggregator *aggregator, const ct_member *member, ct_grouping by)
+ct_number_text ct_with_sign(ct_number_text number, double value)
 {
-    char lead[32] = "";
-    if (member->has_given_rank) {
-        snprintf(lead, sizeof lead, "rank %" PRIu64, member->rank);
+    if (value > 0) {
+        memmove(number.text + 1, number.text, strlen(number.text) + 1);
+        number.text[0] = '+';
     }
-    bool is_enough = by == CT_BY_ALL && member->has_given_rank;
-    return is_enough ? ct_arena_copy(&aggregator->arena, ct_str(lead))
-                     : describe(aggregator, lead, member, by);
+    return number;
 }
 
-static ct_string make_label(ct_aggregator *aggregator, const ct_group *group)
+ct_number_text ct_percent_text(double part, double whole, bool is_signed)
 {
-    ct_grouping by = aggregator->options.calls.by;
-    if (!group->has_bin) {
-        bool is_rest = by == CT_BY_ALL && group->rank_count == 0;
-        return is_rest ? ct_str("no rank") : ct_describe_member(aggregator, group->members, by);
-    }
-    char lead[64];
-    snprintf(lead, sizeof lead, "%s %" PRIu64 ":%" PRIu64,
-             group->members->has_given_rank ? "ranks" : "processes", group->first_rank,
-             group->last_rank);
-    return by == CT_BY_ALL ? ct_arena_copy(&aggregator->arena, ct_str(lead))
-                           : describe(aggregator, lead, group->members, by);
+    ct_number_text number = ct_fixed_text(whole == 0 ? 0 : 100 * part / whole, 1);
+    memcpy(number.text + strlen(number.text), "%", sizeof "%");
+    return is_signed ? ct_with_sign(number, part) : number;
 }
 
-ct_string ct_describe_group(ct_aggregator *aggregator, uint32_t row)
-{
-    ct_group *group = &aggregator->groups[ct_aggregator_at(aggregator, row)->group];
-    if (!group->label.data) {
-        group->label = make_label(aggregator, group);
-    }
-    return group->label;
-}
+/* ---- Headings -------------------------------------------------------------------------------- */
 
-void ct_name_ranks(ct_aggregator *aggregator, ct_error *error)
+void ct_write_lacks(const ct_table *table, const ct_tree *head, const char *side)
 {
-    for (uint32_t i = 0; aggregator->options.splits_by_rank && i < ct_aggregator_size(aggregator);
-         i++) {
-        ct_aggregator_row *row = ct_aggregator_at(aggregator, i);
-        if (row->depth != 1) {
-            row->name = row->depth > 1 ? ct_aggregator_at(aggregator, row->parent)->name : 0;
-            continue;
+    ct_writer *out = table->out;
+    bool is_json = table->options->format == CT_REPORT_JSON;
+    ct_lack lack;
+    size_t count = 0;
+    for (; ct_tree_lack(head, count, &lack); count++) {
+        if (is_json && count == 0) {
+            ct_write_format(out, "  \"lacks%s%s\": {", side ? "_" : "", side ? side : "");
         }
-        const ct_member *member = &aggregator->ranks.members[row->thread];
-        ct_number_text number = ct_decimal_text(ct_sum_of(member->rank), 0);
-        ct_string name = member->has_given_rank
-                             ? ct_str(number.text)
-                             : ct_describe_member(aggregator, member, CT_BY_PROCESS);
-        if (!name.data) {
-            ct_heap_fail(&aggregator->heap, error);
+        if (is_json) {
+            ct_write_format(out, "%s\"%s\": ", count > 0 ? ", " : "", lack.kind);
+            ct_write_json_string(out, ct_str(lack.reason));
+        } else if (ct_is_for_people(table)) {
+            ct_write_format(out, "Not the whole run%s%s: ", side ? " " : "", side ? side : "");
+            ct_write_shown(out, ct_str(lack.reason));
+            ct_write_text(out, ".\n");
         }
-        row->name = ct_aggregator_intern(aggregator, name, error);
-        row->thread = CT_NO_THREAD;
+    }
+    ct_write_text(out, is_json && count > 0 ? "},\n" : "");
+}
+
+void ct_write_selection(const ct_table *table, const char *selection)
+{
+    if (selection && *selection && ct_is_for_people(table)) {
+        ct_write_text(table->out, "Selected with ");
+        ct_write_shown(table->out, ct_str(selection));
+        ct_write_char(table->out, '\n');
+    } else if (selection && *selection && table->options->format == CT_REPORT_JSON) {
+        ct_write_json_text(table, "selection", selection);
     }
 }
 
-ct_sum ct_weight_of_real(double real)
+/* Writes the number, and returns the unit unless the number has its own, as "12.40 ms" has. */
+static ct_string write_quantity(ct_writer *out, const char *lead, double weight,
+                                const ct_measure *measure)
 {
-    const uint64_t sign = UINT64_C(1) << 63;
-    ct_value value = ct_double_value(real);
-    uint64_t bits = ct_value_bits(&value);
-    return ct_sum_of(bits & sign ? ~bits : bits | sign);
+    ct_number_text number = ct_quantity_text(weight, measure);
+    bool has_unit = strchr(number.text, ' ') != NULL;
+    ct_write_format(out, "%s%s%s", lead, number.text, has_unit ? "" : " ");
+
+    /* Other units are the sources' words, whose singulars we do not know. */
+    if (strcmp(number.text + (weight < 0), "1") == 0 && ct_string_is(measure->unit, "samples")) {
+        return ct_str("sample");
+    }
+    return has_unit ? ct_str("") : measure->unit;
+}
+
+void ct_write_weight(const ct_table *table, const char *lead, double weight)
+{
+    ct_write_shown(table->out, write_quantity(table->out, lead, weight, table->measure));
+}
+
+void ct_write_svg_weight(ct_writer *out, const char *lead, double weight, const ct_measure *measure)
+{
+    ct_write_xml_text(out,
+                      ct_cut_text(write_quantity(out, lead, weight, measure), CT_LONGEST_SVG_UNIT));
+}
+
+void ct_write_count(ct_writer *out, const char *lead, ct_sum count, const char *one,
+                    const char *many)
+{
+    ct_write_format(out, "%s%s %s", lead, ct_decimal_text(count, 0).text,
+                    count.high == 0 && count.low == 1 ? one : many);
+}
+
+/* ---- Pictures -------------------------------------------------------------------------------- */
+
+void ct_begin_svg(ct_writer *out, unsigned width, unsigned height, ct_string style)
+{
+    ct_write_format(out,
+                    "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+                    "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%u\" height=\"%u\" "
+                    "viewBox=\"0 0 %u %u\" font-family=\"monospace\" font-size=\"12\">\n"
+                    "<style><![CDATA[\n",
+                    width, height, width, height);
+    ct_write(out, style.data, style.size);
+    ct_write_text(out, "]]></style>\n<rect width=\"100%\" height=\"100%\" fill=\"#fdfcf9\"/>\n");
+}
+
+static void write_svg_lacks(ct_writer *out, const ct_partials *job, const char *lead)
+{
+    ct_lack lack;
+    for (size_t i = 0; job && ct_tree_lack(job->head, i, &lack); i++) {
+        ct_write_text(out, i == 0 ? lead : "; ");
+        ct_write_xml_text(out, ct_str(lack.reason));
+    }
+}
+
+void ct_end_svg_heading(ct_writer *out, const ct_partials *job, const ct_partials *base,
+                        size_t longest_selection)
+{
+    write_svg_lacks(out, job, "; not the whole run: ");
+    write_svg_lacks(out, base, "; the base is not the whole run: ");
+    if (job->selection && *job->selection) {
+        ct_write_text(out, "; selected with ");
+        ct_write_xml_text(out, ct_cut_text(ct_str(job->selection), longest_selection));
+    }
+    ct_write_text(out, "</text>\n");
+}
+
+ct_string ct_cut_text(ct_string text, size_t size)
+{
+    ct_string kept = {text.data, 0};
+    for (ct_string rest = text; rest.size > 0; kept.size = text.size - rest.size) {
+        ct_utf8_next(&rest);
+        if (text.size - rest.size > size) {
+            break;
+        }
+    }
+    return kept;
 }

@@ -129,6 +129,40 @@ static void without_ranks_a_table_names_the_file_of_the_slowest_process(void **s
     assert_null(strstr(table, "ank"));
 }
 
+static void a_selection_that_empties_a_rank_leaves_the_others_in_their_bins(void **state)
+{
+    (void)state;
+    put_file(tree_of("x:0+1 @2.1.0 a:0+2 @3.1.0 a:0+4 @4.1.0 a:0+8"), "job.ct");
+    static const char *const selections[] = {"--name a", "--pid 2 --pid 3 --pid 4"};
+    for (size_t i = 0; i < CT_COUNT_OF(selections); i++) {
+        const char *report = text_of("calltree report job.ct %s --flat --bins 2", selections[i]);
+        assert_string_equal(output_of("%s --format csv | cut -d, -f3,11,13", report),
+                            "total,ranks,rank_mean\n2,0:1,2.0\n12,2:3,6.0\n");
+        assert_string_equal(output_of("%s --by process --format csv | cut -d, -f3,11,12", report),
+                            "total,ranks,rank\n2,0:1,1\n4,2:3,2\n8,2:3,3\n");
+    }
+}
+
+/* So many calls fill the histograms' log several times. */
+static void percentiles_of_many_calls_keep_three_digits(void **state)
+{
+    (void)state;
+    static const double percents[] = {0.5, 5, 50, 99.99};
+    ct_builder *builder = new_builder();
+    ct_recorder *recorder = ct_builder_recorder(builder, (ct_thread_key){1, 1, 0});
+    for (uint64_t i = 1, start = 0; i <= 20000; i++) {
+        for (size_t j = 0; j < 2; j++) {
+            ct_enter(recorder, ct_intern(recorder, ct_str(j == 0 ? "square" : "same")), 0, start);
+            start += j == 0 ? i * i : 1234;
+            ct_leave(recorder, start);
+        }
+    }
+    const char *csv = csv_of(finish_builder(builder),
+                             (ct_report_options){.percentiles = percents, .percentile_count = 4});
+    assert_contains(csv, ",10000,1000000,100000000,399000000,0,");
+    assert_contains(csv, ",0.0,1234,1234,1234,1234,0,");
+}
+
 static void a_diff_matches_groups_by_rank_and_compares_sums(void **state)
 {
     (void)state;
@@ -553,6 +587,8 @@ int main(void)
         cmocka_unit_test(roots_that_overlap_get_a_warning_and_rounding_gets_none),
         cmocka_unit_test(a_rank_has_all_of_its_processes_and_a_process_without_one_is_no_rank),
         cmocka_unit_test(without_ranks_a_table_names_the_file_of_the_slowest_process),
+        cmocka_unit_test(a_selection_that_empties_a_rank_leaves_the_others_in_their_bins),
+        cmocka_unit_test(percentiles_of_many_calls_keep_three_digits),
         cmocka_unit_test(a_diff_matches_groups_by_rank_and_compares_sums),
         cmocka_unit_test(the_gate_judges_what_was_selected_and_warns_of_unlike_runs),
         cmocka_unit_test(a_selection_makes_up_no_time),

@@ -1,6 +1,11 @@
+/* Drives the adding up of calls. An accumulator is a sink for batches of calls: it hands each batch
+ * to add.c, counts.c or slowest.c, and when a thread ends it puts that thread's partial sums in a
+ * scratch file. partials.h says how they are joined from there.
+ *
+ * Each worker of a job has an accumulator of its own. ct_hold_partials() does the same work for one
+ * whole source, such as a tree in memory. */
 #include "query/aggregate/accumulator.h"
 
-#include "core/base/error.h"
 #include "text/decimal.h"
 
 ct_status ct_check_aggregator_options(const ct_aggregator_options *options, ct_error *error)
@@ -17,146 +22,74 @@ ct_status ct_check_aggregator_options(const ct_aggregator_options *options, ct_e
 
 bool ct_want_args(const ct_aggregator_options *options, ct_arena *arena, ct_scan_options *wants)
 {
-    *wants = (ct_scan_options){.limits_args =
-                                   options->kind != CT_PARTIAL_SLOWEST || options->omits_args};
-    bool has_memory =
+    *wants = (ct_scan_options){.limits_args = options->kind != CT_PARTIAL_SLOWEST};
+    bool is_ok =
         !options->naming_arg || ct_want_arg(wants, ct_str(options->naming_arg), false, arena);
-    for (size_t i = 0; i < options->calls.sum_count && has_memory; i++) {
-        has_memory = ct_want_arg(wants, ct_str(options->calls.sums[i]), true, arena);
+    for (size_t i = 0; i < options->calls.sum_count && is_ok; i++) {
+        is_ok = ct_want_arg(wants, ct_str(options->calls.sums[i]), true, arena);
     }
-    return has_memory;
+    return is_ok;
 }
 
-/* ---- The sink -------------------------------------------------------------------------------- */
-
-static void use_head(ct_accumulator *accumulator, const ct_tree *head)
-{
-    ct_aggregator *aggregator = &accumulator->aggregator;
-    void *names = ct_buffer_refill(&accumulator->names, head->string_count, sizeof(uint32_t));
-    size_t verdict_count = aggregator->options.outside.count > 0 ? head->string_count : 0;
-    void *verdicts = ct_buffer_refill(&accumulator->outside_verdicts, verdict_count, 1);
-    if (!names || !verdicts) {
-        ct_heap_fail(&aggregator->heap, &accumulator->error);
-        return;
-    }
-    memset(names, 0xff, accumulator->names.size);
-    memset(verdicts, 0, verdict_count);
-    accumulator->strings_id = head->strings_id;
-    for (size_t i = 0; i < aggregator->options.calls.sum_count; i++) {
-        accumulator->sum_units[i] = ct_unit_of_arg(head, aggregator->options.calls.sums[i]);
-    }
-    aggregator->metric_count = aggregator->options.has_metrics ? ct_metric_count(head) : 0;
-}
-
-/* The pieces of one part share their strings, but weighing gives each a measure of its own. */
-static void begin_thread(ct_accumulator *accumulator, const ct_thread *thread)
-{
-    const ct_tree *head = thread->tree;
-    bool has_new_strings = !accumulator->head || head->strings_id != accumulator->strings_id;
-    if (has_new_strings) {
-        use_head(accumulator, head);
-    }
-    if (has_new_strings || head->seed != accumulator->head_seed) {
-        ct_measure *measure = &accumulator->aggregator.measure;
-        *measure = ct_tree_measure(head);
-        ct_scale microsecond = ct_scale_between(&(ct_measure){.unit = ct_str("us")}, measure);
-        accumulator->slack =
-            measure->is_profile || microsecond.has_overflowed ? 0 : microsecond.factor;
-    }
-    accumulator->head = head;
-    accumulator->head_seed = head->seed;
-    accumulator->thread = thread;
-    accumulator->bytes.size = 0;
-}
+/* ---- The accumulator ------------------------------------------------------------------------- */
 
 static ct_status take_batch(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
 {
+    static void (*const adders[])(ct_accumulator *, const ct_batch *) = {
+        [CT_PARTIAL_ROWS] = ct_add_to_rows,
+        [CT_PARTIAL_STATISTICS] = ct_add_to_counts,
+        [CT_PARTIAL_SLOWEST] = ct_add_to_slowest,
+    };
     ct_accumulator *accumulator = (ct_accumulator *)sink;
-    if (batch->is_first && accumulator->error.status == CT_OK) {
-        begin_thread(accumulator, batch->thread);
+    ct_aggregator *aggregator = &accumulator->aggregator;
+    const ct_tree *head = batch->thread->tree;
+
+    /* A head's seed tells it from an earlier head at the same address. */
+    if (head->seed != accumulator->head_seed || head->strings_id != accumulator->strings_id ||
+        !aggregator->measure.unit.data) {
+        aggregator->measure = ct_tree_measure(head);
+        accumulator->head_seed = head->seed;
+        accumulator->strings_id = head->strings_id;
     }
-    ct_partial_kind kind = accumulator->aggregator.options.kind;
-    if (accumulator->error.status == CT_OK && kind == CT_PARTIAL_ROWS) {
-        ct_add_to_rows(accumulator, batch);
-    } else if (accumulator->error.status == CT_OK) {
-        (kind == CT_PARTIAL_SLOWEST ? ct_add_to_slowest : ct_add_to_statistics)(accumulator, batch);
+    if (ct_scope_is_ok(&aggregator->scope)) {
+        adders[aggregator->options.kind](accumulator, batch);
     }
-    if (accumulator->error.status != CT_OK || !batch->is_last) {
-        return accumulator->error.status == CT_OK ? CT_OK
-                                                  : ct_fail_like(error, &accumulator->error);
+    if (!ct_scope_is_ok(&aggregator->scope) || !batch->is_last) {
+        return ct_scope_status(&aggregator->scope, error);
     }
-    ct_sum end = accumulator->last_end;
-    accumulator->job_end = ct_u64_max(accumulator->job_end, end.high != 0 ? UINT64_MAX : end.low);
+    const ct_buffer *partial = &accumulator->partial;
     ct_extent *extent = &accumulator->extents[ct_thread_position(batch->thread)];
-    extent->size = accumulator->bytes.size;
-    return ct_scratch_append(accumulator->scratch, accumulator->bytes.data, accumulator->bytes.size,
-                             &extent->offset, error);
+    extent->size = partial->size;
+    return ct_scratch_append(accumulator->scratch, partial->data, partial->size, &extent->offset,
+                             error);
 }
 
 void ct_accumulator_init(ct_accumulator *accumulator, const ct_aggregator_options *options,
                          const ct_heap *like, ct_scratch *scratch)
 {
     ct_aggregator *aggregator = &accumulator->aggregator;
-    ct_heap *heap = &aggregator->heap;
-    *accumulator = (ct_accumulator){
-        .sink.take = take_batch,
-        .scratch = scratch,
-        .naming_key = ct_str(options->naming_arg),
-        .bytes.heap = heap,
-        .hints.heap = heap,
-        .names.heap = heap,
-        .outside_verdicts.heap = heap,
-        .periods.bytes.heap = heap,
-        .outside_periods.bytes.heap = heap,
-        .frames.heap = heap,
-        .slices.heap = heap,
-        .slowest.items.heap = heap,
-        .slow_args.heap = heap,
-    };
-    ct_rows_init(aggregator, like, options);
-    aggregator->options.has_spreads = false;
+    ct_scope *scope = &aggregator->scope;
+    *accumulator = (ct_accumulator){{take_batch}, scratch, .partial.heap = &scope->heap};
+    ct_aggregator_open(aggregator, like, options);
+    aggregator->options.has_spreads = false; /* a thread has only one rank */
     aggregator->options.every = options->defers_intervals ? NULL : options->every;
-    size_t count = options->calls.sum_count;
-    accumulator->sum_keys = ct_aggregator_array(aggregator, count, sizeof(ct_string));
-    accumulator->sum_units = ct_aggregator_array(aggregator, count, sizeof(ct_string));
-    accumulator->uncounted = ct_aggregator_array(aggregator, count, sizeof(uint64_t));
-    if (!accumulator->sum_keys || !accumulator->sum_units || !accumulator->uncounted) {
-        ct_heap_fail(heap, &accumulator->error);
-        return;
-    }
-    for (size_t i = 0; i < count; i++) {
-        accumulator->sum_keys[i] = ct_str(options->calls.sums[i]);
-    }
     if (options->outside.count > 0) {
-        ct_compile_patterns(&accumulator->outside, options->outside.items, options->outside.count,
-                            false, heap, &accumulator->error);
-    }
-    ct_accumulator_intern(accumulator, ct_str(""));
-    accumulator->last_drawn = options->drawn_names ? 0 : UINT32_MAX;
-    for (size_t i = 0; options->drawn_names && i < options->drawn_count; i++) {
-        uint32_t name = ct_accumulator_intern(accumulator, options->drawn_names[i]);
-        accumulator->last_drawn = name > 0 ? name : accumulator->last_drawn;
+        ct_scope_check(scope, ct_compile_patterns(&accumulator->outside, options->outside.items,
+                                                  options->outside.count, false, &scope->heap,
+                                                  ct_scope_error(scope)));
     }
 }
 
 void ct_accumulator_free(ct_accumulator *accumulator)
 {
-    ct_buffer_free(&accumulator->bytes);
-    ct_buffer_free(&accumulator->hints);
-    ct_buffer_free(&accumulator->names);
-    ct_buffer_free(&accumulator->outside_verdicts);
-    ct_buffer_free(&accumulator->periods.bytes);
-    ct_buffer_free(&accumulator->outside_periods.bytes);
     ct_free_patterns(&accumulator->outside);
-    ct_buffer_free(&accumulator->frames);
-    ct_buffer_free(&accumulator->slices);
-    ct_buffer_free(&accumulator->slowest.items);
-    ct_buffer_free(&accumulator->slow_args);
     ct_aggregator_free(&accumulator->aggregator);
 }
 
-/* ---- The digests of a source ----------------------------------------------------------------- */
+/* ---- The partials of a whole source ---------------------------------------------------------- */
 
+/* Intervals count from the run's first start. Those that end before the selection's window, which
+ * the caller has put in `covered.start`, are skipped. */
 static ct_status set_intervals(ct_aggregator_options *options, const ct_thread_source *source,
                                ct_error *error)
 {
@@ -180,54 +113,50 @@ static ct_status set_intervals(ct_aggregator_options *options, const ct_thread_s
     return CT_OK;
 }
 
-static ct_status sum_source(ct_held_partials *held, ct_thread_source *source, const bool *is_wanted,
-                            ct_error *error)
+/* Args cost more to decode than all else, and only the slowest calls need theirs. So `reading`,
+ * which has none, has shown which threads have such a call, and only those are read again. */
+static ct_status read_slowest_args(ct_held_partials *held, ct_reading reading, ct_batch_sink *sink,
+                                   ct_error *error)
 {
-    size_t count = source->head->thread_count;
-    ct_accumulator accumulator;
-    ct_accumulator_init(&accumulator, &held->options, &held->heap, &held->scratch);
-    accumulator.extents = ct_buffer_refill(&held->extents, count, sizeof(ct_extent));
-    held->partials.extents = accumulator.extents;
-    ct_reading reading = {.end = count, .is_wanted = is_wanted};
-    ct_status status = CT_OK;
-    if (accumulator.extents &&
-        ct_want_args(&held->options, &accumulator.aggregator.arena, &reading.wants)) {
-        memset(accumulator.extents, 0, held->extents.size);
-        status = source->read(source, &reading, &accumulator.sink, error);
-    } else {
-        status = ct_heap_fail(&held->heap, error);
+    ct_thread_source *source = held->partials.source;
+    ct_aggregator aggregator;
+    ct_aggregator_init(&aggregator, source->head, &held->options);
+    bool *is_wanted = ct_aggregator_array(&aggregator, reading.end, sizeof(bool));
+    const ct_slow_call *calls = NULL;
+    size_t count = 0;
+    if (is_wanted && ct_join_slowest(&aggregator, &held->partials, &calls, &count)) {
+        for (size_t i = 0; i < count; i++) {
+            is_wanted[ct_thread_position(calls[i].member->thread)] = true;
+        }
+        reading.is_wanted = is_wanted;
+        reading.wants.limits_args = false;
+        ct_scope *scope = &aggregator.scope;
+        ct_scope_check(scope, source->read(source, &reading, sink, ct_scope_error(scope)));
     }
-    held->partials.last_end = accumulator.job_end;
-    held->options.timeline.covered.end =
-        ct_u64_max(held->options.timeline.covered.end, accumulator.job_end);
-    ct_accumulator_free(&accumulator);
-    return status;
+    return ct_aggregator_close(&aggregator, error);
 }
 
-/* Args cost more to read than all else, so they are read only of the threads that turn out to have
- * one of the slowest calls. */
-static ct_status partial_slowest(ct_held_partials *held, ct_thread_source *source, ct_error *error)
+static ct_status read_source(ct_held_partials *held, ct_thread_source *source, ct_error *error)
 {
-    size_t count = source->head->thread_count;
-    bool *is_wanted = ct_heap_allocate_zeroed(&held->heap, count);
-    if (!is_wanted) {
-        return ct_heap_fail(&held->heap, error);
-    }
-    held->options.omits_args = true;
-    ct_status status = sum_source(held, source, NULL, error);
+    ct_reading reading = {.end = source->head->thread_count};
+    ct_accumulator accumulator;
+    ct_accumulator_init(&accumulator, &held->options, &held->heap, &held->scratch);
+    accumulator.extents = CT_EXTEND(&held->heap, &held->extents, reading.end);
+    held->partials.extents = accumulator.extents;
+    ct_want_args(&held->options, &accumulator.aggregator.arena, &reading.wants);
+    reading.wants.limits_args = true;
+    ct_status status = accumulator.extents ? ct_aggregator_fail(&accumulator.aggregator, error)
+                                           : ct_heap_fail(&held->heap, error);
     if (status == CT_OK) {
-        status = ct_find_slowest_threads(&held->partials, is_wanted, error);
+        status = source->read(source, &reading, &accumulator.sink, error);
     }
-    held->options.omits_args = false;
-    ct_buffer all = held->extents;
-    held->extents = (ct_buffer){.heap = &held->heap};
-    status = status == CT_OK ? sum_source(held, source, is_wanted, error) : status;
-    for (size_t i = 0; i < count && status == CT_OK; i++) {
-        ct_extent *extent = (ct_extent *)ct_buffer_items(&held->extents) + i;
-        *extent = is_wanted[i] ? *extent : ((const ct_extent *)ct_buffer_items(&all))[i];
+    if (status == CT_OK && held->options.kind == CT_PARTIAL_SLOWEST) {
+        status = read_slowest_args(held, reading, &accumulator.sink, error);
     }
-    ct_buffer_free(&all);
-    ct_heap_release(&held->heap, is_wanted, count);
+    held->partials.last_end = accumulator.last_end;
+    ct_period *covered = &held->options.timeline.covered;
+    covered->end = ct_u64_max(covered->end, accumulator.last_end);
+    ct_accumulator_free(&accumulator);
     return status;
 }
 
@@ -235,10 +164,9 @@ ct_status ct_hold_partials(ct_held_partials *held, ct_thread_source *source,
                            const ct_aggregator_options *options, const char *beside,
                            ct_error *error)
 {
-    *held = (ct_held_partials){.partials = {source->head, &held->options, .scratch = &held->scratch,
-                                            .source = source, .beside = beside},
-                               .options = *options,
-                               .extents.heap = &held->heap};
+    *held = (ct_held_partials){
+        {source->head, &held->options, &held->scratch, .source = source, .beside = beside},
+        .options = *options};
     ct_tree_scratch_heap(source->head, &held->heap);
     ct_scratch_open(&held->scratch, beside, &held->heap);
     held->scratch.most_held = beside ? held->scratch.most_held : SIZE_MAX;
@@ -250,22 +178,7 @@ ct_status ct_hold_partials(ct_held_partials *held, ct_thread_source *source,
     if (status == CT_OK && options->every && options->timeline.width == 0) {
         status = set_intervals(&held->options, source, error);
     }
-    if (status != CT_OK) {
-        return status;
-    }
-    return options->kind == CT_PARTIAL_SLOWEST ? partial_slowest(held, source, error)
-                                               : sum_source(held, source, NULL, error);
-}
-
-ct_status ct_hold_tree(ct_held_partials *held, const ct_tree *tree, const char *name,
-                       const ct_aggregator_options *options, ct_error *error)
-{
-    ct_thread_source source = ct_source_of_tree(tree);
-    ct_status status = ct_hold_partials(held, &source, options, NULL, error);
-    held->tree_source = source;
-    held->partials.source = &held->tree_source;
-    held->partials.name = name;
-    return status;
+    return status == CT_OK ? read_source(held, source, error) : status;
 }
 
 void ct_release_partials(ct_held_partials *held)
@@ -273,5 +186,18 @@ void ct_release_partials(ct_held_partials *held)
     if (held->partials.scratch) {
         ct_scratch_close(&held->scratch);
     }
-    ct_buffer_free(&held->extents);
+    ct_array_free(&held->extents);
+}
+
+ct_status ct_aggregator_add_source(ct_aggregator *aggregator, ct_thread_source *source,
+                                   ct_error *error)
+{
+    ct_scope *scope = &aggregator->scope;
+    ct_held_partials held;
+    if (ct_scope_check(scope, ct_hold_partials(&held, source, &aggregator->options, NULL,
+                                               ct_scope_error(scope)))) {
+        ct_aggregator_join(aggregator, &held.partials);
+    }
+    ct_release_partials(&held);
+    return ct_scope_status(scope, error);
 }

@@ -1,501 +1,639 @@
-/* Adding one thread's calls up in rows. This is the hot loop of every report.
+/* Adds one thread's calls up in the rows of an aggregator. This is the hot loop of every report.
  *
- * Closing each call would cost a mispredicted branch. So a call gets all of its time as self time
- * when it begins, and each callee takes its own back. Only the few calls that are *watched* are
- * closed: those whose callees do not fit, those that span intervals, and those that only enclose
- * selected calls. */
-#include "core/base/error.h"
-#include "query/aggregate/histogram.h"
-#include "query/aggregate/intervals.h"
-#include "query/aggregate/partial_kinds.h"
+ * Calls arrive callers first, each with its depth, and `frames[depth]` describes the latest call at
+ * each depth. A call's self time is known only when it ends, but closing each call would cost a
+ * mispredicted branch. So a call's row gets all of its time as self time when it begins, and each
+ * callee takes its own time back:
+ *
+ *     main    100      main.self = 100
+ *       read   30      main.self =  70, read.self = 30
+ *       read   20      main.self =  50, read.self = 50
+ *
+ * Most calls are therefore never closed; the next call at their depth overwrites their frame. The
+ * few that need work at their end are *watched*, and form a stack of their own. They are:
+ *
+ *   - calls whose callees overlap, or take more time than the call has, which earns a warning;
+ *   - calls that span several intervals of --every, among which their self time is divided;
+ *   - *enclosing* calls, which a selection kept only for the selected calls beneath them. Their
+ *     total is the time of those calls. An enclosing call is *pending* until one has come, and gets
+ *     no row if none does. */
+#include "query/aggregate/partials.h"
 #include "query/filter/matcher.h"
 
 #include <math.h>
 
-#define UNNAMED UINT32_MAX
+#define UNKNOWN_NAME UINT32_MAX
 
-/* The latest call at one depth. The first frame stands for the thread, and only encloses. */
+enum {
+    MOST_INTERVALS = 1000000
+};
+
+/* The latest call at one depth. Frame 0 stands for the thread: it encloses, and is always watched.
+ */
 typedef struct frame {
-    uint64_t self_left; /* that callees can take back; 0 if it only encloses */
-    ct_sum excess;      /* the time of callees beyond that */
+    uint64_t self_left; /* the self time that callees can still take back */
     ct_period span;
-    ct_period last_callee; /* of those that take time */
-    uint32_t host;         /* the frame that its callees belong to: its own, unless it is ignored */
+    ct_period last_callee; /* of those that took any time */
+    uint32_t owner;        /* the depth that its callees belong to: its own, unless it is skipped */
     uint32_t row;
-    uint32_t self_row;     /* the same, or 0 if its self time is stated */
-    uint32_t interval_row; /* if it lies in one interval; else 0 */
-    uint32_t name;         /* this and the next are the head's strings */
-    uint32_t category;
-    uint32_t thread;
+    uint32_t self_row;  /* the row that has its self time, or 0 if callees take none from a row */
+    uint32_t recursion; /* calls that have the same number here are recursive; 0 if none can be */
+    uint32_t name;      /* an id among the head's strings */
     bool encloses;
-    bool is_unplaced; /* it encloses, but no selected call has shown that yet */
+    bool is_pending;
     bool is_watched;
-    bool has_overlap;
-    bool has_aggregate; /* whose caller is a guess, so it may not fit */
 
-    /* If it is watched. */
-    size_t outer_watched;
-    ct_slices slices;
+    /* Only if it encloses, for the row that it may get later. */
+    uint32_t category;
+    uint32_t tag;
+
+    /* Only if it is watched. */
+    ct_sum excess;          /* the time of its callees beyond `self_left` */
+    uint32_t outer_watched; /* the depth of the next watched call */
+    uint32_t slice_count;   /* its slices are the last ones when it opens and when it closes */
+    bool has_overlap;
+    bool has_aggregate; /* an aggregated record, whose caller is a guess and which may not fit */
 } frame;
 
-/* What a node stands for. */
-typedef struct share {
-    ct_call_group calls; /* its count is 0 if that is unknown */
+/* The piece of a call that lies in one interval. */
+typedef struct slice {
+    uint32_t row;
+    uint64_t length;
+    uint64_t covered; /* how much of that its callees ran */
+} slice;
+
+/* What one node adds to its row. A node of a profile, or an aggregated record, stands for many
+ * calls. */
+typedef struct node_sums {
+    ct_call_group calls; /* its count is 0 if the source counted none */
     uint64_t duration;   /* on the timeline */
     uint64_t whole;      /* the total before any clipping */
     uint64_t unfinished;
-    uint64_t unselected;
+    uint64_t unselected; /* the time of callees that a selection left out */
     uint64_t self;
-    uint32_t thread;
+    uint32_t tag;
     bool has_moments;
-    bool has_self;
+    bool has_self; /* the node states its self time */
     bool is_aggregate;
-} share;
+} node_sums;
 
-static frame *frame_at(const ct_accumulator *accumulator, size_t depth)
+/* What is remembered of each of the aggregator's names. Any of it may be stale, and is checked. */
+typedef struct name_hints {
+    uint32_t row; /* that of the latest call, which the next is likely to have too */
+    uint32_t interval_row;
+    uint32_t outermost; /* for outermost_mask() */
+} name_hints;
+
+typedef enum outside_verdict {
+    UNTRIED,
+    NOT_OUTSIDE,
+    OUTSIDE
+} outside_verdict;
+
+typedef struct adder {
+    ct_accumulator *accumulator;
+    ct_aggregator *aggregator;
+    ct_heap *heap;
+    CT_ARRAY(name_hints) hints;
+    ct_written_names written;
+    ct_string naming_key;
+    uint32_t last_drawn; /* names with a higher id get no intervals */
+    bool has_extras;     /* add_extras() has work to do */
+
+    /* Of the current head. */
+    const ct_tree *head;
+    uint64_t strings_id;
+    CT_ARRAY(uint32_t) names;   /* the aggregator's id for each of its strings, or UNKNOWN_NAME */
+    CT_ARRAY(uint8_t) verdicts; /* an outside_verdict for each of its strings */
+
+    /* Of the current thread. */
+    const ct_thread *thread;
+    bool has_single_calls;
+    uint64_t slack; /* a microsecond, by which a tracer's rounding may make calls overlap */
+    CT_ARRAY(frame) frames;
+    uint32_t watched; /* the depth of the innermost watched call */
+    CT_ARRAY(slice) slices;
+    uint32_t interval;       /* the latest that a call lay in */
+    ct_period interval_span; /* its time, counted from the start of interval 0 */
+    ct_period time;          /* from the first start to the last end, up to UINT64_MAX */
+    uint64_t overrun;        /* by how much the last end passes UINT64_MAX */
+    ct_periods periods;
+    ct_periods outside_periods;
+} adder;
+
+static CT_ALWAYS_INLINE ct_period period_of(uint64_t start, uint64_t duration)
 {
-    return (frame *)ct_buffer_items(&accumulator->frames) + depth;
+    return (ct_period){start, ct_saturating_add(start, duration)};
 }
 
 /* ---- Names and rows -------------------------------------------------------------------------- */
 
-uint32_t ct_accumulator_intern(ct_accumulator *accumulator, ct_string text)
+/* After a failure these give name 0 and row 0, so that the batch can run to its end unchecked. */
+
+static uint32_t intern(adder *work, ct_string text)
 {
-    if (!ct_buffer_reserve(&accumulator->hints, sizeof(ct_name_hints))) {
-        ct_heap_fail(&accumulator->aggregator.heap, &accumulator->error);
-        return 0;
-    }
-    uint32_t name = ct_aggregator_intern(&accumulator->aggregator, text, &accumulator->error);
-    if (name == accumulator->hints.size / sizeof(ct_name_hints)) {
-        accumulator->hints.size += sizeof(ct_name_hints);
-        *ct_hints_for(accumulator, name) = (ct_name_hints){0};
-    }
-    return name;
+    uint32_t name = ct_aggregator_intern(work->aggregator, text, NULL);
+    return name < work->hints.count || CT_EXTEND(work->heap, &work->hints, 1) ? name : 0;
 }
 
-/* The tally's name for one of the head's strings. */
-static CT_ALWAYS_INLINE uint32_t name_of(ct_accumulator *accumulator, uint32_t id)
+/* The aggregator's id for one of the head's strings. */
+static CT_ALWAYS_INLINE uint32_t name_of(adder *work, uint32_t id)
 {
-    uint32_t *names = ct_buffer_items(&accumulator->names);
-    if (CT_UNLIKELY(names[id] == UNNAMED)) {
-        names[id] = ct_accumulator_intern(accumulator, accumulator->head->strings[id]);
+    if (CT_UNLIKELY(work->names.items[id] == UNKNOWN_NAME)) {
+        work->names.items[id] = intern(work, work->head->strings[id]);
     }
-    return names[id];
+    return work->names.items[id];
 }
 
-/* A call without the naming arg gets the empty name. */
-static uint32_t name_by_arg(ct_accumulator *accumulator, const ct_call *call)
+/* For any naming but CT_NAMED_BY_NAME. A call without the naming arg gets the empty name. */
+static uint32_t other_name_of(adder *work, const ct_call *call)
 {
+    ct_naming naming = work->aggregator->options.naming;
     ct_raw_arg arg;
-    if (accumulator->aggregator.options.has_one_name ||
-        !ct_find_call_arg(accumulator->head, call, accumulator->naming_key, &arg)) {
-        return 0;
+    if (naming != CT_NAMED_BY_ARG || !ct_find_call_arg(work->head, call, work->naming_key, &arg)) {
+        return naming == CT_NAMED_BY_CATEGORY ? name_of(work, call->category) : 0;
     }
-    accumulator->aggregator.notes.named_by_arg++;
+    work->aggregator->notes.counts[CT_NAMING_ARG]++;
     if (arg.type == CT_STRING) {
-        return name_of(accumulator, (uint32_t)arg.bits);
+        return name_of(work, (uint32_t)arg.bits);
     }
     ct_value value;
     ct_value_set_bits(&value, arg.type, arg.bits);
-    return ct_accumulator_intern(accumulator, ct_str(ct_scalar_text(&value).text));
+    return intern(work, ct_str(ct_scalar_text(&value).text));
 }
 
-/* After a failure the row is 0, so that the batch can run to its end. */
-static CT_ALWAYS_INLINE uint32_t find_row(ct_accumulator *accumulator, uint32_t *hint,
-                                          uint32_t parent, uint32_t name, uint32_t thread)
+/* Tries the row `*hint` first, and leaves the right one there. */
+static CT_ALWAYS_INLINE uint32_t find_row(const adder *work, uint32_t *hint, uint32_t parent,
+                                          uint32_t name, uint32_t tag)
 {
-    uint32_t row = ct_aggregator_row_near(&accumulator->aggregator, hint, parent, name, thread);
-    if (CT_UNLIKELY(row == CT_NO_ROW)) {
-        ct_aggregator_fail(&accumulator->aggregator, &accumulator->error);
-        return 0;
+    const ct_aggregator_row *rows = work->aggregator->rows.items;
+    uint32_t row = *hint;
+    if (CT_UNLIKELY(row >= work->aggregator->rows.count || rows[row].parent != parent ||
+                    rows[row].name != name || rows[row].tag != tag)) {
+        row = ct_aggregator_row_for(work->aggregator, parent, name, tag);
+        row = row == CT_NO_ROW ? 0 : row;
+        *hint = row;
     }
     return row;
 }
 
-static CT_ALWAYS_INLINE void give_row(ct_accumulator *accumulator, frame *own, uint32_t parent,
-                                      uint32_t name)
+static CT_ALWAYS_INLINE void note_category(adder *work, uint32_t row, uint32_t category)
 {
-    own->row =
-        find_row(accumulator, &ct_hints_for(accumulator, name)->row, parent, name, own->thread);
-    if (accumulator->aggregator.options.has_moments) {
-        uint32_t category = name_of(accumulator, own->category);
-        ct_note_category(ct_aggregator_at(&accumulator->aggregator, own->row), category);
+    if (work->aggregator->options.has_moments) {
+        ct_note_category(ct_aggregator_at(work->aggregator, row), name_of(work, category));
     }
 }
 
-/* ---- Reading a node's args ------------------------------------------------------------------- */
-
-static bool read_extremes(const ct_accumulator *accumulator, const ct_call *call,
-                          ct_call_group *calls)
+static CT_ALWAYS_INLINE void add_times(const adder *work, uint32_t index, uint64_t total,
+                                       uint64_t self)
 {
-    bool has_both = ct_find_known_arg(accumulator->head, call, CT_MIN_KEY, &calls->min) &&
-                    ct_find_known_arg(accumulator->head, call, CT_MAX_KEY, &calls->max);
-    calls->variance = calls->min == calls->max ? 0 : NAN;
-    ct_raw_arg arg;
-    if (has_both && ct_find_call_arg(accumulator->head, call, ct_str(CT_ARG_VARIANCE), &arg)) {
-        ct_value value;
-        ct_view_value(accumulator->head->strings, arg, &value);
-        ct_value_as_real(&value, &calls->variance);
-    }
-    return has_both && calls->count > 0;
+    ct_aggregator_row *row = ct_aggregator_at(work->aggregator, index);
+    row->total = ct_sum_add(row->total, ct_sum_of(total));
+    row->self = ct_sum_add(row->self, ct_sum_of(self));
 }
 
-static void read_path(const ct_accumulator *accumulator, const ct_call *call, share *own)
-{
-    const ct_tree *head = accumulator->head;
-    own->calls.count = accumulator->has_single_calls;
-    own->has_moments = ct_find_known_arg(head, call, CT_COUNT_KEY, &own->calls.count)
-                           ? read_extremes(accumulator, call, &own->calls)
-                           : accumulator->has_single_calls;
-    own->has_self = ct_find_known_arg(head, call, CT_SELF_KEY, &own->self);
-    ct_find_known_arg(head, call, CT_UNFINISHED_KEY, &own->unfinished);
-    uint64_t thread = CT_NO_THREAD;
-    if (accumulator->aggregator.options.calls.by == CT_BY_THREAD) {
-        ct_find_known_arg(head, call, CT_THREAD_KEY, &thread);
-    }
-    own->thread = thread < CT_OF_SPANS ? (uint32_t)thread : CT_NO_THREAD;
-}
+/* ---- What a callee does to its caller -------------------------------------------------------- */
 
-static void read_aggregate(const ct_accumulator *accumulator, const ct_call *call, share *own)
-{
-    ct_call_group *calls = &own->calls;
-    calls->total = 0;
-    ct_find_known_arg(accumulator->head, call, CT_LENGTH_KEY, &calls->total);
-    calls->min = calls->total;
-    calls->max = calls->total;
-    own->has_moments = read_extremes(accumulator, call, calls) || calls->count == 1;
-    own->duration = 0;
-    own->whole = calls->total;
-    own->is_aggregate = true;
-}
-
-/* Of one call, which may have been clipped. */
-static void read_whole(const ct_accumulator *accumulator, const ct_call *call, share *own)
-{
-    ct_find_known_arg(accumulator->head, call, CT_WHOLE_KEY, &own->whole);
-    own->calls.min = own->whole;
-    own->calls.max = own->whole;
-}
-
-static CT_ALWAYS_INLINE share plain_share(const ct_accumulator *accumulator, const ct_call *call)
-{
-    uint64_t duration = call->duration;
-    return (share){
-        .calls = {accumulator->has_single_calls, duration, duration, .max = duration},
-        .duration = duration,
-        .whole = duration,
-        .unfinished = (call->flags & CT_UNFINISHED) != 0,
-        .thread = CT_NO_THREAD,
-        .has_moments = accumulator->has_single_calls,
-    };
-}
-
-/* ---- Callers --------------------------------------------------------------------------------- */
-
-static void watch(ct_accumulator *accumulator, frame *own)
+/* No deeper call may be watched. */
+static void watch(adder *work, frame *own)
 {
     if (!own->is_watched) {
         own->is_watched = true;
-        own->outer_watched = accumulator->watched;
-        own->slices.count = 0;
-        accumulator->watched = own->host;
+        own->excess = ct_sum_of(0);
+        own->outer_watched = work->watched;
+        own->slice_count = 0;
+        own->has_overlap = false;
+        own->has_aggregate = false;
+        work->watched = own->owner;
     }
 }
 
-static CT_ALWAYS_INLINE void take_self_time(const ct_aggregator *aggregator, uint32_t row,
-                                            uint64_t time)
-{
-    ct_sum *self = &ct_aggregator_at(aggregator, row)->self;
-    if (CT_UNLIKELY(self->low < time)) {
-        self->high--;
-    }
-    self->low -= time;
-}
-
-static CT_ALWAYS_INLINE void take_time(ct_accumulator *accumulator, frame *caller, uint64_t time)
+static CT_ALWAYS_INLINE void take_time(adder *work, frame *caller, uint64_t time)
 {
     uint64_t taken = ct_take_self_time(&caller->self_left, time);
-    take_self_time(&accumulator->aggregator, caller->self_row, taken);
-    if (accumulator->aggregator.options.every) {
-        take_self_time(&accumulator->aggregator, caller->interval_row, taken);
+    ct_sum *self = &ct_aggregator_at(work->aggregator, caller->self_row)->self;
+    if (CT_UNLIKELY(self->low < taken)) {
+        self->high--;
     }
-    caller->excess = ct_sum_add(caller->excess, ct_sum_of(time - taken));
-    if (CT_UNLIKELY((time > taken) & !caller->is_watched)) {
-        watch(accumulator, caller);
+    self->low -= taken;
+    if (time > taken) {
+        watch(work, caller);
+        caller->excess = ct_sum_add(caller->excess, ct_sum_of(time - taken));
     }
 }
 
 /* A tracer's rounding explains an excess of up to the slack, if that is under 1% of the whole. */
-static bool is_rounding(const ct_accumulator *accumulator, uint64_t excess, uint64_t whole)
+static bool is_rounding(const adder *work, uint64_t excess, uint64_t whole)
 {
-    return excess <= accumulator->slack && excess <= (whole - 1) / 100;
+    return excess <= work->slack && excess <= (whole - 1) / 100;
 }
 
-static void blame(ct_accumulator *accumulator, const frame *call)
+/* The warning about overlaps names the first call that was involved. */
+static void name_overlap(adder *work, const frame *call)
 {
-    if (accumulator->aggregator.notes.first_overlap == 0) {
-        accumulator->aggregator.notes.first_overlap = name_of(accumulator, call->name);
+    if (work->aggregator->notes.first_overlap == 0) {
+        work->aggregator->notes.first_overlap = name_of(work, call->name);
     }
 }
 
-static void check_overlap(ct_accumulator *accumulator, frame *caller, const frame *callee)
+static void check_overlap(adder *work, frame *caller, const frame *callee)
 {
-    ct_period span = callee->span;
-    uint64_t from = ct_u64_max(span.start, caller->last_callee.start);
-    uint64_t to = ct_u64_min(span.end, caller->last_callee.end);
-    if (from < to && !accumulator->aggregator.measure.is_profile &&
-        !is_rounding(accumulator, to - from, span.end - span.start)) {
+    uint64_t from = ct_u64_max(callee->span.start, caller->last_callee.start);
+    uint64_t to = ct_u64_min(callee->span.end, caller->last_callee.end);
+    if (from < to && !work->aggregator->measure.is_profile &&
+        !is_rounding(work, to - from, callee->span.end - callee->span.start)) {
+        watch(work, caller);
         caller->has_overlap = true;
-        watch(accumulator, caller);
-        blame(accumulator, callee);
+        name_overlap(work, callee);
     }
 }
 
-static CT_ALWAYS_INLINE void note_callee(ct_accumulator *accumulator, frame *caller,
-                                         const frame *callee)
+static CT_ALWAYS_INLINE void note_callee(adder *work, frame *caller, const frame *callee,
+                                         ct_period span)
 {
-    if (CT_UNLIKELY(callee->span.start < caller->last_callee.end)) {
-        check_overlap(accumulator, caller, callee);
+    if (CT_UNLIKELY(span.start < caller->last_callee.end)) {
+        check_overlap(work, caller, callee);
     }
-    bool takes_time = callee->span.end > callee->span.start;
-    caller->last_callee.start = takes_time ? callee->span.start : caller->last_callee.start;
-    caller->last_callee.end = takes_time ? callee->span.end : caller->last_callee.end;
+    bool takes_time = span.end > span.start;
+    caller->last_callee.start = takes_time ? span.start : caller->last_callee.start;
+    caller->last_callee.end = takes_time ? span.end : caller->last_callee.end;
 }
 
-/* A selected call has come, so the calls down to `depth` that only enclose it are part of the
- * result after all. */
-static void place_enclosing(ct_accumulator *accumulator, size_t depth)
+/* A selected call has come, so the pending calls down to `depth` belong to the result after all. */
+static void confirm_pending(adder *work, uint32_t depth)
 {
-    size_t outer = depth;
-    while (frame_at(accumulator, frame_at(accumulator, outer)->host)->is_unplaced) {
-        outer = frame_at(accumulator, outer)->host - 1;
+    frame *frames = work->frames.items;
+    uint32_t outer = depth;
+    while (frames[frames[outer].owner].is_pending) {
+        outer = frames[outer].owner - 1;
     }
-    for (frame *own = frame_at(accumulator, outer + 1); own <= frame_at(accumulator, depth);
-         own++) {
-        frame *caller = frame_at(accumulator, own[-1].host);
-        if (!own->is_unplaced) {
+    for (frame *own = frames + outer + 1; own <= frames + depth; own++) {
+        frame *caller = &frames[own[-1].owner];
+        if (!own->is_pending) {
             continue;
         }
-        own->is_unplaced = false;
-        note_callee(accumulator, caller, own);
-        watch(accumulator, own);
-        if (!accumulator->aggregator.options.is_flat) {
-            give_row(accumulator, own, caller->row, name_of(accumulator, own->name));
+        own->is_pending = false;
+        note_callee(work, caller, own, own->span);
+        watch(work, own);
+        if (!work->aggregator->options.is_flat) {
+            uint32_t name = name_of(work, own->name);
+            own->row = find_row(work, &work->hints.items[name].row, caller->row, name, own->tag);
+            note_category(work, own->row, own->category);
         }
+    }
+}
+
+/* ---- Intervals ------------------------------------------------------------------------------- */
+
+/* Under --every, a call adds only to the rows of its intervals. Joining later adds those rows to
+ * their parent, the row of the call's name. */
+
+/* Counts a span from the start of interval 0. An aggregated record may start before that, and is
+ * then moved there. */
+static CT_ALWAYS_INLINE ct_period on_timeline(const adder *work, ct_period span)
+{
+    uint64_t shift = ct_u64_min(span.start, work->aggregator->options.timeline.first_start);
+    return (ct_period){span.start - shift, span.end - shift};
+}
+
+/* How much of a span lies in an interval that it touches. */
+static uint64_t length_in(ct_period span, uint64_t interval, uint64_t width)
+{
+    ct_period whole = period_of(interval * width, width);
+    return ct_u64_min(span.end, whole.end) - ct_u64_max(span.start, whole.start);
+}
+
+static slice *slices_of(const adder *work, const frame *own)
+{
+    return work->slices.items + work->slices.count - own->slice_count;
+}
+
+/* Makes the interval in which a call starts the current one. If the call reaches beyond it, gives
+ * the call a slice for each of its intervals. */
+static void find_intervals(adder *work, frame *own, uint32_t name, bool adds_total)
+{
+    const ct_aggregator_options *options = &work->aggregator->options;
+    uint64_t width = options->timeline.width;
+    ct_period span = on_timeline(work, own->span);
+    uint64_t first = span.start / width;
+    uint64_t last = span.end - first * width <= width ? first : (span.end - 1) / width;
+    if (last >= MOST_INTERVALS) {
+        ct_scope_fail(&work->aggregator->scope, CT_ERR_LIMIT, 0,
+                      "the calls span more than %d intervals of %s", MOST_INTERVALS,
+                      options->every);
+        return;
+    }
+    work->interval = (uint32_t)first;
+    work->interval_span = period_of(first * width, width);
+    if (first == last || !CT_RESERVE(work->heap, &work->slices, last - first + 1)) {
+        return;
+    }
+    watch(work, own);
+    own->slice_count = (uint32_t)(last - first + 1);
+    for (uint32_t interval = work->interval; interval <= last; interval++) {
+        uint32_t row =
+            find_row(work, &work->hints.items[name].interval_row, own->row, name, interval);
+        slice added = {row, .length = length_in(span, interval, width)};
+        work->slices.items[work->slices.count++] = added;
+        add_times(work, row, adds_total ? added.length : 0, 0);
+    }
+}
+
+/* Returns the row of the interval in which a call starts. If the call has slices, which have its
+ * total already, it is watched afterwards. */
+static CT_ALWAYS_INLINE uint32_t enter_intervals(adder *work, frame *own, uint32_t name,
+                                                 bool adds_total)
+{
+    ct_period span = on_timeline(work, own->span);
+    ct_period current = work->interval_span;
+    if (CT_UNLIKELY(span.start < current.start || span.start >= current.end ||
+                    span.end > current.end)) {
+        find_intervals(work, own, name, adds_total);
+    }
+    return find_row(work, &work->hints.items[name].interval_row, own->row, name, work->interval);
+}
+
+/* Notes in a caller's slices when one of its callees ran. */
+static void cover_slices(const adder *work, const frame *caller, ct_period callee)
+{
+    uint64_t width = work->aggregator->options.timeline.width;
+    ct_period whole = on_timeline(work, caller->span);
+    callee = on_timeline(work, callee);
+    callee = (ct_period){ct_u64_max(callee.start, whole.start), ct_u64_min(callee.end, whole.end)};
+    if (callee.start >= callee.end) {
+        return;
+    }
+    for (uint64_t i = callee.start / width; i <= (callee.end - 1) / width; i++) {
+        slice *own = &slices_of(work, caller)[i - whole.start / width];
+        uint64_t covered = ct_saturating_add(own->covered, length_in(callee, i, width));
+        own->covered = ct_u64_min(covered, own->length);
+    }
+}
+
+/* Divides a call's self time among the gaps between its callees or, if they left none, among its
+ * whole slices. */
+static void close_slices(adder *work, const frame *own)
+{
+    const slice *slices = slices_of(work, own);
+    uint64_t gaps = 0;
+    for (size_t i = 0; i < own->slice_count; i++) {
+        gaps += slices[i].length - slices[i].covered;
+    }
+    uint64_t whole = gaps > 0 ? gaps : own->span.end - own->span.start;
+    uint64_t passed = 0;
+    for (size_t i = 0; i < own->slice_count; i++) {
+        uint64_t length = slices[i].length - (gaps > 0 ? slices[i].covered : 0);
+        add_times(work, slices[i].row, 0,
+                  ct_part_of(own->self_left, passed, passed + length, whole));
+        passed += length;
+    }
+    work->slices.count -= own->slice_count;
+}
+
+/* Divides the amount of summed arg number `sum` among a call's slices, by their lengths. */
+static void divide_amount(const adder *work, const frame *own, size_t sum, const ct_amount *amount)
+{
+    const slice *slices = slices_of(work, own);
+    uint64_t whole = own->span.end - own->span.start;
+    uint64_t passed = 0;
+    for (size_t i = 0; i < own->slice_count; i++) {
+        ct_amount part = ct_amount_part(amount, passed, passed + slices[i].length, whole);
+        ct_amount_join(ct_aggregator_amount(work->aggregator, slices[i].row, sum), &part);
+        passed += slices[i].length;
     }
 }
 
 /* ---- Counting a call ------------------------------------------------------------------------- */
 
-static CT_ALWAYS_INLINE void count_calls(ct_accumulator *accumulator, uint32_t index,
-                                         const share *own)
+static void add_args(adder *work, const frame *own, uint32_t row, const ct_call *call)
 {
-    ct_aggregator *aggregator = &accumulator->aggregator;
-    ct_aggregator_row *row = ct_aggregator_at(aggregator, index);
-    const ct_call_group *calls = &own->calls;
-    row->calls += calls->count;
-    row->unfinished += own->unfinished;
-    if (CT_UNLIKELY((row->calls < calls->count) | (row->unfinished < own->unfinished))) {
-        ct_aggregator_fail_count(aggregator, index, &accumulator->error);
-    }
-    if (!aggregator->options.has_moments || !own->has_moments) {
-        return;
-    }
-    if (calls->count == 1 && calls->min == own->whole && calls->max == own->whole) {
-        ct_moments_add_call(ct_aggregator_moments(aggregator, index), own->whole);
-    } else {
-        ct_call_group copy = *calls; /* so that a plain share can stay in registers */
-        ct_moments_add(ct_aggregator_moments(aggregator, index), &copy);
-    }
-    if (aggregator->options.has_histograms && calls->min == calls->max &&
-        !ct_histogram_add(aggregator, index, calls->min, calls->count)) {
-        ct_heap_fail(&aggregator->heap, &accumulator->error);
-    }
-}
-
-static CT_ALWAYS_INLINE void add_times(const ct_aggregator *aggregator, uint32_t index,
-                                       uint64_t total, uint64_t self)
-{
-    ct_aggregator_row *row = ct_aggregator_at(aggregator, index);
-    row->total = ct_sum_add(row->total, ct_sum_of(total));
-    row->self = ct_sum_add(row->self, ct_sum_of(self));
-}
-
-static void add_args(ct_accumulator *accumulator, const frame *own, const ct_call *call)
-{
-    ct_aggregator *aggregator = &accumulator->aggregator;
+    ct_aggregator *aggregator = work->aggregator;
     for (size_t i = 0; i < aggregator->options.calls.sum_count; i++) {
+        ct_summed_arg *arg = &aggregator->summed_args[i];
         ct_value value;
-        if (!ct_find_call_amount(accumulator->thread, call, accumulator->sum_keys[i], &value)) {
+        if (!ct_find_call_amount(work->thread, call, arg->key, &value)) {
             continue;
         }
         ct_amount amount = ct_amount_of(&value);
-        accumulator->uncounted[i] += !amount.has_any;
-        ct_amount_join(ct_aggregator_amount(aggregator, own->row, i), &amount);
-        if (own->interval_row != 0) {
-            ct_amount_join(ct_aggregator_amount(aggregator, own->interval_row, i), &amount);
-        } else if (own->is_watched) {
-            ct_share_amount(aggregator, &accumulator->slices, &own->slices, i, &amount);
+        arg->values++;
+        arg->non_numbers += !amount.has_any;
+        if (own->is_watched) {
+            divide_amount(work, own, i, &amount);
+        } else {
+            ct_amount_join(ct_aggregator_amount(aggregator, row, i), &amount);
         }
     }
     for (size_t i = 0; i < aggregator->metric_count; i++) {
-        ct_node node = ct_node_of_call(accumulator->thread, call);
+        ct_node node = ct_node_of_call(work->thread, call);
         ct_metric metric = ct_read_metric(&node, i);
-        ct_join_metric(ct_aggregator_metric(aggregator, own->row, i), &metric);
+        ct_join_metric(&ct_row_metrics(aggregator, row)[i], &metric);
     }
 }
 
-/* A call inside another of its row adds nothing to the total. Recursion comes and goes at random,
- * so this gives a mask, of all ones for an outermost call, and needs no branch. */
-static CT_ALWAYS_INLINE uint64_t if_outermost(const ct_accumulator *accumulator, const frame *own)
+/* A call that lies within the outermost call of its row keeps the row no busier. */
+static void note_busy(adder *work, const frame *own)
 {
-    ct_aggregator_row *row = ct_aggregator_at(&accumulator->aggregator, own->row);
-    uint32_t outer = row->outermost & (0 - (uint32_t)(row->outermost < own->host));
-    uint64_t mask = (uint64_t)(frame_at(accumulator, outer)->row == own->row) - 1;
-    row->outermost = outer + ((own->host - outer) & (uint32_t)mask);
+    const frame *outer =
+        &work->frames.items[ct_aggregator_at(work->aggregator, own->row)->outermost];
+    if (outer == own || own->span.start < outer->span.start || own->span.end > outer->span.end) {
+        ct_add_period(&work->periods, own->row, own->span);
+    }
+}
+
+/* Adds to `row` whatever only some reports need. The call is watched only if it has slices. */
+static CT_ALWAYS_INLINE void add_extras(adder *work, const frame *own, uint32_t row,
+                                        const ct_call *call, const node_sums *sums)
+{
+    ct_aggregator *aggregator = work->aggregator;
+    const ct_call_group *calls = &sums->calls;
+    note_category(work, own->row, call->category);
+    if (aggregator->options.has_moments && sums->has_moments) {
+        if (calls->count == 1 && calls->min == sums->whole && calls->max == sums->whole) {
+            ct_moments_add_call(&aggregator->moments.items[row], sums->whole);
+        } else {
+            ct_moments_add_group(&aggregator->moments.items[row], *calls);
+        }
+        if (aggregator->options.has_histograms && calls->min == calls->max) {
+            ct_histogram_add(&aggregator->scope, &aggregator->histograms, row,
+                             ct_bucket_of(calls->min), calls->count);
+        }
+    }
+    if (aggregator->options.has_busy) {
+        note_busy(work, own);
+        aggregator->notes.counts[CT_UNTIMED_CALL] += sums->is_aggregate ? calls->count : 0;
+    }
+    if (aggregator->options.calls.sum_count + aggregator->metric_count > 0) {
+        add_args(work, own, row, call);
+    }
+}
+
+/* A recursive call adds nothing to a total, since the outermost call has its time already.
+ * `*outermost` is the depth of the latest outermost call with this `recursion` number, which is
+ * still open only if the frame at that depth has the number too.
+ *
+ * Returns all ones for an outermost call, and else 0. Recursion comes and goes at random, so this
+ * is done with masks, and not with branches. */
+static CT_ALWAYS_INLINE uint64_t outermost_mask(const adder *work, frame *own, uint32_t recursion,
+                                                uint32_t *outermost)
+{
+    uint32_t depth = own->owner;
+    uint32_t outer = *outermost & (0 - (uint32_t)(*outermost < depth));
+    uint64_t mask = (uint64_t)(work->frames.items[outer].recursion == recursion) - 1;
+    *outermost = outer + ((depth - outer) & (uint32_t)mask);
+    own->recursion = recursion;
     return mask;
 }
 
-/* Likewise, where rows are paths, for a call inside another of its name. */
-static uint64_t if_outermost_of_name(const ct_accumulator *accumulator, const frame *own,
-                                     uint32_t name)
+static CT_ALWAYS_INLINE void count_call(adder *work, frame *own, uint32_t parent,
+                                        const ct_call *call, const node_sums *sums)
 {
-    uint32_t *latest = &ct_hints_for(accumulator, name)->outermost;
-    const frame *outer = frame_at(accumulator, *latest < own->host ? *latest : 0);
-    if (outer->row != 0 && !outer->encloses &&
-        ct_aggregator_at(&accumulator->aggregator, outer->row)->name == name) {
-        return 0;
+    const ct_aggregator_options *options = &work->aggregator->options;
+    uint32_t name = CT_UNLIKELY(options->naming != CT_NAMED_BY_NAME) ? other_name_of(work, call)
+                                                                     : name_of(work, call->name);
+    name_hints *hints = &work->hints.items[name];
+    uint32_t row = find_row(work, &hints->row, options->is_flat ? 0 : parent, name, sums->tag);
+    uint64_t total = sums->calls.total;
+    uint64_t self = sums->has_self ? sums->self : total;
+    bool has_slices = false;
+    own->row = row;
+    if (options->is_flat) {
+        total &=
+            outermost_mask(work, own, row, &ct_aggregator_at(work->aggregator, row)->outermost);
+    } else if (options->calls.callers) {
+        total &= outermost_mask(work, own, name + 1, &hints->outermost);
     }
-    *latest = own->host;
-    return UINT64_MAX;
-}
-
-/* Returns the row of the interval in which the call starts, or 0. */
-static uint32_t enter_intervals(ct_accumulator *accumulator, frame *own, uint64_t total)
-{
-    ct_aggregator *aggregator = &accumulator->aggregator;
-    uint32_t name = ct_aggregator_at(aggregator, own->row)->name;
-    if (name > accumulator->last_drawn) {
-        return 0;
+    if (options->every && name <= work->last_drawn) {
+        row = enter_intervals(work, own, name, total > 0);
+        has_slices = own->is_watched;
     }
-    uint32_t *hint = &ct_hints_for(accumulator, name)->interval_row;
-    uint64_t interval = ct_only_interval(&aggregator->options.timeline, own->span);
-    if (interval < CT_MOST_INTERVALS) {
-        own->interval_row = find_row(accumulator, hint, own->row, name, (uint32_t)interval);
-        add_times(aggregator, own->interval_row, total, own->self_left);
-        return own->interval_row;
+    own->self_row = sums->has_self || has_slices ? 0 : row;
+    if (!has_slices) {
+        add_times(work, row, total, self);
     }
-    watch(accumulator, own);
-    if (ct_open_slices(aggregator, own->row, hint, own->span, &accumulator->slices, &own->slices,
-                       &accumulator->error) != CT_OK) {
-        own->slices.count = 0;
-        return 0;
-    }
-    ct_share_total(aggregator, &accumulator->slices, &own->slices, total > 0);
-    return ct_slice_at(&accumulator->slices, &own->slices, 0)->row;
-}
-
-static void add_period(ct_accumulator *accumulator, ct_periods *periods, uint32_t row,
-                       ct_period span)
-{
-    if (span.end > span.start && !ct_add_period(periods, row, span)) {
-        ct_heap_fail(&accumulator->aggregator.heap, &accumulator->error);
-    }
-}
-
-/* A call that lies within another of its row keeps the row no busier. */
-static void note_busy(ct_accumulator *accumulator, const frame *own)
-{
-    const frame *outer =
-        frame_at(accumulator, ct_aggregator_at(&accumulator->aggregator, own->row)->outermost);
-    if (outer == own || own->span.start < outer->span.start || own->span.end > outer->span.end) {
-        add_period(accumulator, &accumulator->periods, own->row, own->span);
-    }
-}
-
-static CT_ALWAYS_INLINE void count_call(ct_accumulator *accumulator, frame *own, uint32_t parent,
-                                        const ct_call *call, const share *sums)
-{
-    ct_aggregator *aggregator = &accumulator->aggregator;
-    const ct_aggregator_options *options = &aggregator->options;
-    uint32_t name =
-        options->naming_arg || options->has_one_name
-            ? name_by_arg(accumulator, call)
-            : name_of(accumulator, options->names_by_category ? call->category : call->name);
-    give_row(accumulator, own, options->is_flat ? 0 : parent, name);
-    own->self_row = sums->has_self ? 0 : own->row;
-    uint64_t total = sums->calls.total & (CT_UNLIKELY(options->calls.callers)
-                                              ? if_outermost_of_name(accumulator, own, name)
-                                              : if_outermost(accumulator, own));
-    add_times(aggregator, own->row, total, sums->has_self ? sums->self : own->self_left);
-    count_calls(accumulator, own->row, sums);
-    if (options->every) {
-        count_calls(accumulator, enter_intervals(accumulator, own, total), sums);
-    }
-    if (CT_UNLIKELY(options->has_busy)) {
-        note_busy(accumulator, own);
-        aggregator->notes.untimed += sums->is_aggregate ? sums->calls.count : 0;
-    }
-    if (options->calls.sum_count + aggregator->metric_count > 0) {
-        add_args(accumulator, own, call);
+    ct_add_row_calls(work->aggregator, row, sums->calls.count, sums->unfinished);
+    if (work->has_extras) {
+        add_extras(work, own, row, call, sums);
     }
     if (sums->unselected > 0) {
-        take_time(accumulator, own, sums->unselected);
-    }
-    ct_sum end = ct_sum_add(ct_sum_of(call->start), ct_sum_of(sums->duration));
-    accumulator->first_start = ct_u64_min(accumulator->first_start, call->start);
-    if (CT_UNLIKELY(end.high | accumulator->last_end.high)) {
-        accumulator->last_end =
-            ct_sum_compare(end, accumulator->last_end) > 0 ? end : accumulator->last_end;
-    } else {
-        accumulator->last_end.low = ct_u64_max(accumulator->last_end.low, end.low);
+        take_time(work, own, sums->unselected);
     }
 }
 
-static CT_ALWAYS_INLINE void enter_call(ct_accumulator *accumulator, const ct_call *call,
-                                        const share *sums, bool encloses)
+static CT_ALWAYS_INLINE void enter_call(adder *work, const ct_call *call, const node_sums *sums,
+                                        bool encloses)
 {
-    frame *own = frame_at(accumulator, call->depth);
-    frame *caller = frame_at(accumulator, own[-1].host);
+    frame *own = &work->frames.items[call->depth];
+    frame *caller = &work->frames.items[own[-1].owner];
+    ct_period span = {call->start, call->start + sums->duration};
+    if (CT_UNLIKELY(span.end < span.start)) {
+        work->overrun = encloses ? work->overrun : ct_u64_max(work->overrun, span.end + 1);
+        span.end = UINT64_MAX;
+    }
 
-    /* Field by field, since clearing all of it at once takes a fifth of the loop's time. */
+    /* Field by field, since clearing the whole frame would take a fifth of the loop's time. */
     own->self_left = encloses ? 0 : sums->calls.total;
-    own->excess = ct_sum_of(0);
-    own->span = (ct_period){call->start, ct_saturating_add(call->start, sums->duration)};
+    own->span = span;
     own->last_callee = (ct_period){0};
-    own->host = call->depth;
-    own->row = 0;
-    own->self_row = 0;
-    own->interval_row = 0;
+    own->owner = call->depth;
     own->name = call->name;
-    own->category = call->category;
-    own->thread = sums->thread;
     own->encloses = encloses;
-    own->is_unplaced = encloses;
+    own->is_pending = encloses;
     own->is_watched = false;
-    own->has_overlap = false;
-    own->has_aggregate = false;
+    if (encloses) {
+        own->row = 0;
+        own->self_row = 0;
+        own->recursion = 0;
+        own->category = call->category;
+        own->tag = sums->tag;
+    }
     if (encloses && caller->encloses) {
         return;
     }
-    if (caller->is_unplaced) {
-        place_enclosing(accumulator, caller->host);
+    if (CT_UNLIKELY(caller->is_pending)) {
+        confirm_pending(work, caller->owner);
     }
-    take_time(accumulator, caller, sums->calls.total);
-    caller->has_aggregate |= sums->is_aggregate;
-    if (accumulator->aggregator.options.every && caller->is_watched && caller->slices.count > 0) {
+    take_time(work, caller, sums->calls.total);
+    if (sums->is_aggregate) {
+        watch(work, caller);
+        caller->has_aggregate = true;
+    }
+    if (CT_UNLIKELY(work->slices.count > 0 && caller->is_watched && caller->slice_count > 0)) {
         /* An aggregated record's calls are taken to run one after another from its start. */
-        ct_period busy = {call->start, ct_saturating_add(call->start, sums->calls.total)};
-        ct_cover_slices(&accumulator->aggregator, &accumulator->slices, &caller->slices, busy);
+        cover_slices(work, caller, period_of(call->start, sums->calls.total));
     }
     if (!encloses) {
-        note_callee(accumulator, caller, own);
-        count_call(accumulator, own, caller->row, call, sums);
+        note_callee(work, caller, own, span);
+        work->time.start = ct_u64_min(work->time.start, span.start);
+        work->time.end = ct_u64_max(work->time.end, span.end);
+        count_call(work, own, caller->row, call, sums);
     }
 }
 
-/* A context switch has a length too, but is no work. A Chrome span that took no time has no length,
- * and is known by its phase. */
+/* ---- Nodes whose flags or args have a meaning ------------------------------------------------ */
+
+static CT_ALWAYS_INLINE node_sums sums_of_one_call(uint64_t duration)
+{
+    return (node_sums){.calls = {1, duration, duration, .max = duration},
+                       .duration = duration,
+                       .whole = duration,
+                       .tag = CT_NO_THREAD,
+                       .has_moments = true};
+}
+
+/* Returns whether the args give the extremes of the node's calls. */
+static bool read_extremes(const ct_tree *head, const ct_call *call, ct_call_group *calls)
+{
+    bool has_both = ct_find_known_arg(head, call, CT_MIN_KEY, &calls->min) &&
+                    ct_find_known_arg(head, call, CT_MAX_KEY, &calls->max);
+    calls->variance = calls->min == calls->max ? 0 : NAN;
+    ct_raw_arg arg;
+    if (has_both && ct_find_call_arg(head, call, ct_str(CT_ARG_VARIANCE), &arg)) {
+        ct_value value;
+        ct_view_value(head->strings, arg, &value);
+        ct_value_as_real(&value, &calls->variance);
+    }
+    return has_both && calls->count > 0;
+}
+
+static void read_profile_node(const adder *work, const ct_call *call, node_sums *sums)
+{
+    const ct_tree *head = work->head;
+    sums->calls.count = work->has_single_calls;
+    sums->has_moments = ct_find_known_arg(head, call, CT_COUNT_KEY, &sums->calls.count)
+                            ? read_extremes(head, call, &sums->calls)
+                            : work->has_single_calls;
+    sums->has_self = ct_find_known_arg(head, call, CT_SELF_KEY, &sums->self);
+    ct_find_known_arg(head, call, CT_UNFINISHED_KEY, &sums->unfinished);
+    uint64_t thread = CT_NO_THREAD;
+    if (work->aggregator->options.calls.by == CT_BY_THREAD) {
+        ct_find_known_arg(head, call, CT_THREAD_KEY, &thread);
+    }
+    sums->tag = thread < CT_ASYNC_TAG ? (uint32_t)thread : CT_NO_THREAD;
+}
+
+/* An aggregated record is a mark that stands for `count` short calls. */
+static node_sums read_aggregate(const ct_tree *head, const ct_call *call, uint64_t count)
+{
+    uint64_t length = 0;
+    ct_find_known_arg(head, call, CT_LENGTH_KEY, &length);
+    node_sums sums = sums_of_one_call(length);
+    sums.calls.count = count;
+    sums.has_moments = read_extremes(head, call, &sums.calls) || count == 1;
+    sums.duration = 0;
+    sums.is_aggregate = true;
+    return sums;
+}
+
+/* The extremes and percentiles of a call that was clipped are those of the whole call. */
+static void read_whole(const ct_tree *head, const ct_call *call, node_sums *sums)
+{
+    ct_find_known_arg(head, call, CT_WHOLE_KEY, &sums->whole);
+    sums->calls.min = sums->whole;
+    sums->calls.max = sums->whole;
+}
+
+/* Returns whether a mark is an async span. A context switch has a length too, but is no work. A
+ * Chrome span that took no time has no length, and is known by its phase. */
 static bool find_span_length(const ct_tree *head, const ct_call *mark, uint64_t *length)
 {
     if (ct_find_known_arg(head, mark, CT_LENGTH_KEY, length)) {
@@ -508,177 +646,239 @@ static bool find_span_length(const ct_tree *head, const ct_call *mark, uint64_t 
             ct_string_is(head->strings[phase.bits], "S"));
 }
 
-/* An async span has a row of its own, which no call's time depends on. False for other marks. */
-static bool count_span(ct_accumulator *accumulator, const ct_call *mark)
+/* An async span has a row of its own, and takes no time from any call. Its row's `outermost` stays
+ * 0, whose frame has an empty span, so all of its time is busy time. */
+static void count_span(adder *work, const ct_call *mark, uint64_t length)
 {
-    ct_call span = *mark;
-    if (!accumulator->aggregator.options.lists_spans ||
-        (mark->flags & ~(uint32_t)CT_UNFINISHED) != CT_MARK ||
-        !find_span_length(accumulator->head, mark, &span.duration)) {
-        return false;
-    }
-    share sums = plain_share(accumulator, &span);
-    read_whole(accumulator, mark, &sums);
-    frame own = {.category = mark->category, .thread = CT_OF_SPANS};
-    give_row(accumulator, &own, 0, name_of(accumulator, mark->name));
-    add_times(&accumulator->aggregator, own.row, span.duration, 0);
-    count_calls(accumulator, own.row, &sums);
-    add_args(accumulator, &own, mark);
-    if (accumulator->aggregator.options.has_busy) {
-        ct_period period = {span.start, ct_saturating_add(span.start, span.duration)};
-        add_period(accumulator, &accumulator->periods, own.row, period);
-    }
-    return true;
+    node_sums sums = sums_of_one_call(length);
+    sums.calls.count = work->has_single_calls;
+    sums.has_moments = work->has_single_calls;
+    read_whole(work->head, mark, &sums);
+    uint32_t name = name_of(work, mark->name);
+    frame own = {.span = period_of(mark->start, length),
+                 .row = find_row(work, &work->hints.items[name].row, 0, name, CT_ASYNC_TAG)};
+    add_times(work, own.row, length, 0);
+    ct_add_row_calls(work->aggregator, own.row, sums.calls.count,
+                     (mark->flags & CT_UNFINISHED) != 0);
+    add_extras(work, &own, own.row, mark, &sums);
 }
 
-/* A mark or a summary: its children take its place. */
-static void ignore_node(ct_accumulator *accumulator, const ct_call *call, uint64_t unselected)
+/* A mark or a summary is no call, and its children count as those of its caller. */
+static void skip_node(adder *work, const ct_call *call, uint64_t unselected)
 {
-    frame *own = frame_at(accumulator, call->depth);
-    *own = (frame){.host = own[-1].host};
-    frame *caller = frame_at(accumulator, own->host);
+    frame *own = &work->frames.items[call->depth];
+    *own = (frame){.owner = own[-1].owner};
+    frame *caller = &work->frames.items[own->owner];
     if (!caller->encloses) {
-        take_time(accumulator, caller, unselected);
+        take_time(work, caller, unselected);
     }
-    ct_aggregator_notes *notes = &accumulator->aggregator.notes;
-    if (!(call->flags & CT_ENCLOSING) && !count_span(accumulator, call)) {
-        (*(call->flags & CT_MARK ? &notes->marks : &notes->summaries))++;
-    }
-}
-
-/* For a node whose flags or args have a meaning. */
-static CT_NEVER_INLINE void enter_unusual_node(ct_accumulator *accumulator, const ct_call *call)
-{
-    share sums = plain_share(accumulator, call);
-    ct_find_known_arg(accumulator->head, call, CT_UNSELECTED_KEY, &sums.unselected);
-    if (ct_call_is_aggregate(accumulator->head, call, &sums.calls.count)) {
-        read_aggregate(accumulator, call, &sums);
-    } else if (accumulator->aggregator.measure.is_profile) {
-        read_path(accumulator, call, &sums);
-    } else {
-        read_whole(accumulator, call, &sums);
-    }
-    uint32_t flags = call->flags & ~(uint32_t)(sums.is_aggregate ? CT_MARK : 0);
-    if (flags & ct_ignored_flags(accumulator->aggregator.options.calls.counts_summaries)) {
-        ignore_node(accumulator, call, sums.unselected);
-    } else {
-        enter_call(accumulator, call, &sums, flags & CT_ENCLOSING);
+    uint64_t length = call->duration;
+    if (work->aggregator->options.lists_spans &&
+        (call->flags & ~(uint32_t)CT_UNFINISHED) == CT_MARK &&
+        find_span_length(work->head, call, &length)) {
+        count_span(work, call, length);
+    } else if (!(call->flags & CT_ENCLOSING)) {
+        work->aggregator->notes
+            .counts[call->flags & CT_MARK ? CT_SKIPPED_MARK : CT_SKIPPED_SUMMARY]++;
     }
 }
 
-/* ---- Closing --------------------------------------------------------------------------------- */
-
-/* Upside down, a row has only the time of its own selected calls. */
-static void close_enclosing(ct_accumulator *accumulator, frame *own)
+static CT_NEVER_INLINE void enter_unusual_node(adder *work, const ct_call *call)
 {
-    if (own->row != 0 && !accumulator->aggregator.options.calls.callers) {
-        ct_aggregator_row *row = ct_aggregator_at(&accumulator->aggregator, own->row);
-        row->total = ct_sum_add(row->total, own->excess);
+    uint64_t count = 0;
+    bool is_aggregate = ct_call_is_aggregate(work->head, call, &count);
+    node_sums sums =
+        is_aggregate ? read_aggregate(work->head, call, count) : sums_of_one_call(call->duration);
+    sums.unfinished = (call->flags & CT_UNFINISHED) != 0;
+    ct_find_known_arg(work->head, call, CT_UNSELECTED_KEY, &sums.unselected);
+    if (!is_aggregate && work->aggregator->measure.is_profile) {
+        read_profile_node(work, call, &sums);
+    } else if (!is_aggregate) {
+        read_whole(work->head, call, &sums);
     }
-    frame *caller = frame_at(accumulator, own[-1].host);
+    uint32_t flags = call->flags & ~(uint32_t)(is_aggregate ? CT_MARK : 0);
+    if (flags & ct_ignored_flags(work->aggregator->options.calls.counts_summaries)) {
+        skip_node(work, call, sums.unselected);
+    } else {
+        enter_call(work, call, &sums, flags & CT_ENCLOSING);
+    }
+}
+
+/* ---- Closing the watched calls --------------------------------------------------------------- */
+
+/* An enclosing call has no self time to give, so its `excess` is all of the selected time beneath
+ * it. Under --callers a row has only the time of its own selected calls. */
+static void close_enclosing(adder *work, const frame *own)
+{
+    if (own->row != 0 && !work->aggregator->options.calls.callers) {
+        ct_add_row_total(work->aggregator, own->row, CT_NO_RANK, own->excess);
+    }
+    frame *caller = &work->frames.items[own[-1].owner];
     if (caller->encloses) {
         caller->excess = ct_sum_add(caller->excess, own->excess);
     }
 }
 
-static void close_call(ct_accumulator *accumulator, const frame *own)
+static void close_call(adder *work, const frame *own)
 {
-    if (own->slices.count > 0) {
-        ct_close_slices(&accumulator->aggregator, &accumulator->slices, &own->slices,
-                        own->self_left);
+    if (own->slice_count > 0) {
+        close_slices(work, own);
     }
     uint64_t callees = ct_saturating_add(own->span.end - own->span.start, own->excess.low);
     bool fits = own->excess.high == 0 &&
-                (own->excess.low == 0 || is_rounding(accumulator, own->excess.low, callees));
+                (own->excess.low == 0 || is_rounding(work, own->excess.low, callees));
     if (own->has_overlap || (!fits && !own->has_aggregate)) {
-        accumulator->aggregator.notes.overlapping++;
-        blame(accumulator, own);
+        work->aggregator->notes.counts[CT_OVERLAP]++;
+        name_overlap(work, own);
     }
 }
 
 /* Closes the watched calls that are as deep as `depth`, or deeper. */
-static void close_watched(ct_accumulator *accumulator, size_t depth)
+static void close_watched(adder *work, uint32_t depth)
 {
-    while (accumulator->watched >= depth) {
-        frame *own = frame_at(accumulator, accumulator->watched);
-        accumulator->watched = own->outer_watched;
-        if (own->encloses) {
-            close_enclosing(accumulator, own);
-        } else {
-            close_call(accumulator, own);
-        }
+    while (work->watched >= depth) {
+        const frame *own = &work->frames.items[work->watched];
+        work->watched = own->outer_watched;
+        (own->encloses ? close_enclosing : close_call)(work, own);
     }
 }
 
-/* ---- Batches --------------------------------------------------------------------------------- */
+/* ---- Batches and threads --------------------------------------------------------------------- */
 
-static bool is_outside(ct_accumulator *accumulator, uint32_t name)
+/* The calls that match --outside count whether or not they are selected. */
+static void note_outside_calls(adder *work, const ct_batch *batch)
 {
-    enum {
-        UNTRIED,
-        FAILS,
-        MATCHES
-    };
-    uint8_t *verdict = &accumulator->outside_verdicts.data[name];
-    if (*verdict == UNTRIED) {
-        *verdict = ct_any_matches(&accumulator->outside, accumulator->head->strings[name]) ? MATCHES
-                                                                                           : FAILS;
-    }
-    return *verdict == MATCHES;
-}
-
-/* These calls count whether or not they are selected. */
-static void note_outside(ct_accumulator *accumulator, const ct_batch *batch)
-{
-    uint32_t ignored = ct_ignored_flags(accumulator->aggregator.options.calls.counts_summaries);
+    uint32_t skipped = ct_ignored_flags(work->aggregator->options.calls.counts_summaries);
     for (const ct_call *call = batch->calls; call < batch->calls + batch->count; call++) {
-        if (is_outside(accumulator, call->name) && !(call->flags & ignored)) {
-            ct_period span = {call->start, ct_saturating_add(call->start, call->duration)};
-            add_period(accumulator, &accumulator->outside_periods, 0, span);
-            accumulator->aggregator.notes.outside++;
+        uint8_t *verdict = &work->verdicts.items[call->name];
+        if (*verdict == UNTRIED) {
+            ct_string name = work->head->strings[call->name];
+            *verdict = ct_any_matches(&work->accumulator->outside, name) ? OUTSIDE : NOT_OUTSIDE;
+        }
+        if (*verdict == OUTSIDE && !(call->flags & skipped)) {
+            ct_add_period(&work->outside_periods, 0, period_of(call->start, call->duration));
+            work->aggregator->notes.counts[CT_OUTSIDE_CALL]++;
         }
     }
 }
 
-static bool begin_thread(ct_accumulator *accumulator)
+/* The names that a heat map draws are interned first, so that their ids are the lowest. */
+static void begin_work(adder *work, ct_accumulator *accumulator)
 {
-    ct_aggregator *aggregator = &accumulator->aggregator;
-    ct_aggregator_clear(aggregator);
-    accumulator->has_single_calls =
-        !aggregator->measure.is_profile || ct_has_single_calls(accumulator->thread);
-    accumulator->first_start = UINT64_MAX;
-    accumulator->last_end = ct_sum_of(0);
-    accumulator->watched = 0;
-    *frame_at(accumulator, 0) = (frame){.encloses = true, .is_watched = true};
-    return ct_aggregator_add_row(aggregator, CT_NO_ROW, 0, CT_NO_THREAD) != CT_NO_ROW;
+    const ct_aggregator_options *options = &accumulator->aggregator.options;
+    ct_heap *heap = &accumulator->aggregator.scope.heap;
+    *work = (adder){accumulator,
+                    &accumulator->aggregator,
+                    heap,
+                    .naming_key = ct_str(options->naming_arg),
+                    .periods.bytes.heap = heap,
+                    .outside_periods.bytes.heap = heap};
+    work->has_extras = options->has_moments || options->has_busy || options->calls.sum_count > 0;
+    intern(work, ct_str(""));
+    for (size_t i = 0; i < options->drawn_count; i++) {
+        intern(work, options->drawn_names[i]);
+    }
+    work->last_drawn = options->drawn_names ? (uint32_t)work->hints.count - 1 : UINT32_MAX;
+}
+
+/* Forgets what is known of the previous head's strings. */
+static void begin_strings(adder *work, const ct_tree *head)
+{
+    ct_aggregator *aggregator = work->aggregator;
+    work->strings_id = head->strings_id;
+    work->names.count = 0;
+    work->verdicts.count = 0;
+    if (CT_EXTEND(work->heap, &work->names, head->string_count)) {
+        memset(work->names.items, 0xff, head->string_count * sizeof(uint32_t)); /* UNKNOWN_NAME */
+    }
+    CT_EXTEND(work->heap, &work->verdicts,
+              aggregator->options.outside.count > 0 ? head->string_count : 0);
+    for (size_t i = 0; i < aggregator->options.calls.sum_count; i++) {
+        aggregator->summed_args[i].unit = ct_unit_of_arg(head, aggregator->options.calls.sums[i]);
+    }
+    aggregator->metric_count = aggregator->options.has_metrics ? ct_metric_count(head) : 0;
+}
+
+static void begin_thread(adder *work, const ct_thread *thread)
+{
+    if (!work->head || thread->tree->strings_id != work->strings_id) {
+        begin_strings(work, thread->tree);
+    }
+    const ct_measure *measure = &work->aggregator->measure;
+    ct_scale microsecond = ct_scale_between(&(ct_measure){.unit = ct_str("us")}, measure);
+    work->slack = measure->is_profile || microsecond.has_overflowed ? 0 : microsecond.factor;
+    work->head = thread->tree;
+    work->thread = thread;
+    work->has_single_calls = !measure->is_profile || ct_has_single_calls(thread);
+    work->time = (ct_period){UINT64_MAX, 0};
+    work->overrun = 0;
+    work->frames.items[0] = (frame){.encloses = true, .is_watched = true};
+    ct_aggregator_clear(work->aggregator);
+    ct_aggregator_add_row(work->aggregator, CT_NO_ROW, 0, CT_NO_THREAD);
+}
+
+static void end_thread(adder *work)
+{
+    ct_accumulator *accumulator = work->accumulator;
+    close_watched(work, 1);
+    ct_aggregator_at(work->aggregator, 0)->total = work->frames.items[0].excess;
+    work->aggregator->notes.counts[CT_OVERLAP] += work->frames.items[0].has_overlap;
+    accumulator->last_end = ct_u64_max(accumulator->last_end, work->time.end);
+    ct_sum end = ct_sum_add(ct_sum_of(work->time.end), ct_sum_of(work->overrun));
+    ct_write_row_partial(accumulator, &work->written,
+                         (ct_time_range){ct_sum_of(work->time.start), end});
+    if (work->aggregator->options.has_busy) {
+        ct_put_periods(&accumulator->partial, &work->periods);
+        ct_put_periods(&accumulator->partial, &work->outside_periods);
+    }
+}
+
+/* enter_call() is inlined for the two usual kinds of node. Most of their sums are constants, so the
+ * compiler drops most of its branches. */
+static void add_calls(adder *work, const ct_call *call, const ct_call *end)
+{
+    for (; call < end; call++) {
+        if (CT_UNLIKELY(work->watched >= call->depth)) {
+            close_watched(work, call->depth);
+        }
+        node_sums sums = sums_of_one_call(call->duration);
+        if (call->flags == 0 && !call->has_known_args && work->has_single_calls) {
+            enter_call(work, call, &sums, false);
+        } else if (call->flags == CT_ENCLOSING && !call->has_known_args) {
+            enter_call(work, call, &sums, true);
+        } else {
+            enter_unusual_node(work, call);
+        }
+    }
 }
 
 void ct_add_to_rows(ct_accumulator *accumulator, const ct_batch *batch)
 {
-    size_t deepest = batch->count > 0 ? batch->calls->depth + batch->count : 1;
-    if (!ct_buffer_refill(&accumulator->frames, deepest, sizeof(frame)) ||
-        (batch->is_first && !begin_thread(accumulator))) {
-        ct_aggregator_fail(&accumulator->aggregator, &accumulator->error);
+    adder *work = ct_accumulator_state(accumulator, sizeof *work);
+    if (!work) {
         return;
     }
-    for (const ct_call *call = batch->calls; call < batch->calls + batch->count; call++) {
-        if (CT_UNLIKELY(accumulator->watched >= call->depth)) {
-            close_watched(accumulator, call->depth);
-        }
-        if (CT_UNLIKELY(call->has_known_args || (call->flags & ~(uint32_t)CT_ENCLOSING))) {
-            enter_unusual_node(accumulator, call);
-        } else {
-            share sums = plain_share(accumulator, call);
-            enter_call(accumulator, call, &sums, call->flags != 0);
-        }
+    if (!work->accumulator) {
+        begin_work(work, accumulator);
     }
+
+    /* Each call is at most one deeper than the one before it. */
+    size_t needed = batch->count > 0 ? batch->calls->depth + batch->count : 1;
+    if (needed > work->frames.count &&
+        !CT_EXTEND(work->heap, &work->frames, needed - work->frames.count)) {
+        return;
+    }
+    if (batch->is_first) {
+        begin_thread(work, batch->thread);
+    }
+    if (!ct_scope_is_ok(&work->aggregator->scope)) {
+        return;
+    }
+    add_calls(work, batch->calls, batch->calls + batch->count);
     if (accumulator->outside.count > 0) {
-        note_outside(accumulator, batch->unfiltered ? batch->unfiltered : batch);
+        note_outside_calls(work, batch->unfiltered ? batch->unfiltered : batch);
     }
     if (batch->is_last) {
-        close_watched(accumulator, 1);
-        ct_aggregator_at(&accumulator->aggregator, 0)->total = frame_at(accumulator, 0)->excess;
-        accumulator->aggregator.notes.overlapping += frame_at(accumulator, 0)->has_overlap;
-        ct_write_rows(accumulator);
+        end_thread(work);
     }
 }

@@ -1,195 +1,276 @@
+/* The rows of an aggregator, which holds calls that have been added up: finding and adding rows,
+ * putting them in an order, and following how each row's total is spread over the ranks.
+ *
+ * Rows form a forest, with one row for each call path or name; aggregator.h has a drawing. add.c
+ * fills an aggregator from one thread's calls, and join.c fills another from all threads' sums. */
 #include "query/aggregate/aggregator.h"
 
-#include "core/base/error.h"
-#include "core/base/units.h"
-#include "core/format/keys.h"
-#include "query/aggregate/accumulator.h"
-#include "query/aggregate/groups.h"
+enum {
+    /* Most rows have few children, which lie close together, so a list finds them sooner than a
+     * map does. Only the children beyond this many are in the map. */
+    MOST_LISTED_CHILDREN = 8
+};
 
-#include <inttypes.h>
+/* Most rows of a large aggregator have calls from only one rank, whose total is then the row's. So
+ * a row starts with only this, and gets a ct_open_spread when a second rank adds to it. */
+typedef struct ct_row_ranks {
+    uint32_t latest; /* the latest rank's leader plus 2; 1 for CT_NO_RANK; 0 before any */
+    uint32_t spread; /* the position in the aggregator's `spreads` plus one, or 0 */
+} row_ranks;
+
+typedef struct ct_open_spread {
+    ct_spread earlier; /* of the ranks before the latest */
+    ct_sum latest;     /* what the latest rank has added so far */
+} open_spread;
+
+void ct_aggregator_open(ct_aggregator *aggregator, const ct_heap *like,
+                        const ct_aggregator_options *options)
+{
+    *aggregator = (ct_aggregator){.arena.heap = &aggregator->scope.heap, .options = *options};
+    ct_aggregate_options *calls = &aggregator->options.calls;
+    calls->by = calls->by == CT_BY_DEFAULT ? CT_BY_ALL : calls->by;
+    ct_heap_init(&aggregator->heap, &like->allocator, like->limit);
+    ct_scope_open(&aggregator->scope, &aggregator->heap);
+    ct_string_table_init(&aggregator->names, &aggregator->scope.heap);
+    ct_aggregator_intern(aggregator, ct_str(""), NULL);
+    aggregator->summed_args =
+        ct_aggregator_array(aggregator, calls->sum_count, sizeof(ct_summed_arg));
+    for (size_t i = 0; aggregator->summed_args && i < calls->sum_count; i++) {
+        aggregator->summed_args[i].key = ct_str(calls->sums[i]);
+    }
+}
 
 void ct_aggregator_init(ct_aggregator *aggregator, const ct_tree *head,
                         const ct_aggregator_options *options)
 {
     ct_heap like;
     ct_tree_scratch_heap(head, &like);
-    ct_rows_init(aggregator, &like, options);
+    ct_aggregator_open(aggregator, &like, options);
     aggregator->measure = ct_tree_measure(head);
     aggregator->metric_count = options->has_metrics ? ct_metric_count(head) : 0;
 }
 
-bool ct_aggregator_adopt_units(ct_aggregator *aggregator, const ct_tree *head)
+ct_status ct_aggregator_close(ct_aggregator *aggregator, ct_error *error)
 {
-    const ct_aggregate_options *calls = &aggregator->options.calls;
-    if (!aggregator->sum_units) {
-        aggregator->sum_units =
-            ct_aggregator_array(aggregator, calls->sum_count, sizeof(ct_string));
+    return ct_scope_close(&aggregator->scope, error);
+}
+
+void ct_aggregator_free(ct_aggregator *aggregator)
+{
+    ct_scope_close(&aggregator->scope, NULL);
+}
+
+ct_status ct_aggregator_fail(const ct_aggregator *aggregator, ct_error *error)
+{
+    return ct_scope_status(&aggregator->scope, error);
+}
+
+void *ct_aggregator_array(ct_aggregator *aggregator, size_t count, size_t item_size)
+{
+    return ct_scope_allocate(&aggregator->scope, count, item_size);
+}
+
+/* ---- Making rows ----------------------------------------------------------------------------- */
+
+uint32_t ct_aggregator_intern(ct_aggregator *aggregator, ct_string text, ct_error *error)
+{
+    ct_scope *scope = &aggregator->scope;
+    const ct_interned *string = NULL;
+    ct_status status =
+        ct_string_table_intern(&aggregator->names, text, &string, ct_scope_error(scope));
+    if (!ct_scope_check(scope, status)) {
+        ct_scope_status(scope, error);
+        return 0;
     }
-    for (size_t i = 0; aggregator->sum_units && i < calls->sum_count; i++) {
-        ct_measure old = {.unit = aggregator->sum_units[i]};
-        ct_measure own = {.unit = ct_unit_of_arg(head, calls->sums[i])};
-        int places = 0;
-        if (!old.unit.data || (ct_places_between(&old, &own, &places) && places > 0)) {
-            aggregator->sum_units[i] = own.unit;
+    return string->id;
+}
+
+static bool add_statistics(ct_aggregator *aggregator)
+{
+    const ct_aggregator_options *options = &aggregator->options;
+    ct_heap *heap = &aggregator->scope.heap;
+    size_t sums = options->calls.sum_count;
+    size_t metrics = aggregator->metric_count;
+    return (!options->has_moments || CT_APPEND(heap, &aggregator->moments, (ct_moments){0})) &&
+           (!options->has_spreads || CT_APPEND(heap, &aggregator->row_ranks, (row_ranks){0})) &&
+           (!options->has_histograms || CT_APPEND(heap, &aggregator->histograms.latest, 0)) &&
+           (!options->has_busy || CT_APPEND(heap, &aggregator->busy, ct_sum_of(0))) &&
+           (sums == 0 || CT_EXTEND(heap, &aggregator->amounts, sums)) &&
+           (metrics == 0 || CT_EXTEND(heap, &aggregator->metrics, metrics));
+}
+
+uint32_t ct_aggregator_add_row(ct_aggregator *aggregator, uint32_t parent, uint32_t name,
+                               uint32_t tag)
+{
+    uint32_t index = ct_aggregator_size(aggregator);
+    if (index == CT_NO_ROW) {
+        ct_scope_fail(&aggregator->scope, CT_ERR_LIMIT, 0, "the call paths pass a 32-bit count");
+    }
+    if (index == CT_NO_ROW || !add_statistics(aggregator) ||
+        !CT_RESERVE(&aggregator->scope.heap, &aggregator->rows, 1)) {
+        return CT_NO_ROW;
+    }
+    bool is_group = parent == CT_NO_ROW;
+    aggregator->rows.items[aggregator->rows.count++] = (ct_aggregator_row){
+        .name = name,
+        .tag = tag,
+        .parent = parent,
+        .depth = is_group ? 0 : ct_aggregator_at(aggregator, parent)->depth + 1,
+        .category = is_group ? 0 : CT_NO_CATEGORY,
+        .first_child = CT_NO_ROW,
+        .next_sibling = CT_NO_ROW,
+    };
+    return index;
+}
+
+uint32_t ct_aggregator_row_for(ct_aggregator *aggregator, uint32_t parent, uint32_t name,
+                               uint32_t tag)
+{
+    const ct_aggregator_row *rows = aggregator->rows.items;
+    size_t listed = 0;
+    for (uint32_t at = rows[parent].first_child; at != CT_NO_ROW; at = rows[at].next_sibling) {
+        if (rows[at].name == name && rows[at].tag == tag) {
+            return at;
         }
+        listed++;
     }
-    return aggregator->sum_units != NULL;
+    ct_map *map = &aggregator->row_by_key;
+    uint64_t key = (uint64_t)tag << 32 | name;
+    size_t found = listed < MOST_LISTED_CHILDREN ? CT_MAP_ABSENT : ct_map_get(map, parent, key);
+    if (found != CT_MAP_ABSENT) {
+        return (uint32_t)found;
+    }
+    uint32_t row = ct_aggregator_add_row(aggregator, parent, name, tag);
+    if (row != CT_NO_ROW && listed < MOST_LISTED_CHILDREN) {
+        ct_aggregator_link(aggregator, row);
+        return row;
+    }
+    return row != CT_NO_ROW && ct_map_set(&aggregator->scope.heap, map, parent, key, row)
+               ? row
+               : CT_NO_ROW;
 }
 
-static void finish_rows(ct_aggregator *aggregator)
+void ct_aggregator_clear(ct_aggregator *aggregator)
 {
-    ct_aggregator_notes *notes = &aggregator->notes;
-    bool has_copies =
-        aggregator->options.every || aggregator->options.calls.callers; /* below depth 1 */
-    for (uint32_t i = 0; i < ct_aggregator_size(aggregator); i++) {
-        ct_aggregator_row *row = ct_aggregator_at(aggregator, i);
-        if (row->depth == 0) {
-            notes->summed = ct_sum_add(notes->summed, row->total);
-        } else if ((row->depth == 1 || !has_copies) && !ct_is_span_row(aggregator, i)) {
-            notes->calls = ct_sum_add(notes->calls, ct_sum_of(row->calls));
-            notes->unfinished = ct_sum_add(notes->unfinished, ct_sum_of(row->unfinished));
-        }
-    }
-}
-
-static bool has_amount(const ct_aggregator *aggregator, size_t sum)
-{
-    for (uint32_t row = 0; row < ct_aggregator_size(aggregator); row++) {
-        if (ct_aggregator_amount(aggregator, row, sum)->has_any) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static void warn_of_args(const ct_aggregator *aggregator, const uint64_t *uncounted)
-{
-    const ct_aggregate_options *options = &aggregator->options.calls;
-    if (aggregator->options.naming_arg && aggregator->notes.named_by_arg == 0) {
-        ct_warn(&options->warnings, CT_ERR_ARGUMENT, 0, "no call has an arg \"%s\" to group by",
-                aggregator->options.naming_arg);
-    }
-    for (size_t i = 0; i < options->sum_count; i++) {
-        if (uncounted[i] > 0) {
-            ct_warn(&options->warnings, CT_ERR_ARGUMENT, 0,
-                    "the sum of \"%s\" leaves out %" PRIu64 " %s", options->sums[i], uncounted[i],
-                    uncounted[i] == 1 ? "value that is no number" : "values that are no numbers");
-        } else if (!has_amount(aggregator, i)) {
-            ct_warn(&options->warnings, CT_ERR_ARGUMENT, 0,
-                    "no call has a numeric arg \"%s\" to add up", options->sums[i]);
-        }
-    }
-}
-
-static void warn_of_busy(const ct_aggregator *aggregator)
-{
-    const ct_listener *warnings = &aggregator->options.calls.warnings;
-    if (aggregator->notes.untimed > 0) {
-        ct_warn(warnings, CT_ERR_ARGUMENT, 0,
-                "busy time leaves out the calls of aggregated records, which have no times of "
-                "their own; there are %" PRIu64,
-                aggregator->notes.untimed);
-    }
-    if (aggregator->options.outside.count > 0 && aggregator->notes.outside == 0) {
-        ct_warn(warnings, CT_ERR_ARGUMENT, 0, "no call matches --outside %.80s",
-                aggregator->options.outside.items[0]);
-    }
-}
-
-static void warn_of_overlaps(const ct_aggregator *aggregator)
-{
-    uint64_t count = aggregator->notes.overlapping;
-    ct_string name =
-        ct_string_table_get(&aggregator->names, (uint32_t)aggregator->notes.first_overlap);
-    ct_warn(&aggregator->options.calls.warnings, CT_ERR_CORRUPT, 0,
-            "the children of %" PRIu64
-            " %s overlap in time, as when threads are mixed, so some time counts twice; "
-            "look first at \"%.*s\"",
-            count, count == 1 ? "call or thread" : "calls or threads",
-            (int)ct_size_min(name.size, 80), name.data);
-}
-
-static ct_status join_job(ct_aggregator *aggregator, ct_partial_reader *reader, ct_error *error)
-{
-    if (aggregator->options.has_busy && aggregator->measure.is_profile) {
-        return ct_fail(error, CT_ERR_ARGUMENT, 0,
-                       "busy time needs a trace, and a profile has no timeline");
-    }
-    ct_status status = ct_rank_partials(aggregator, reader, error);
-    if (status != CT_OK) {
-        return status;
-    }
-    const uint32_t *group_rows = ct_make_groups(aggregator);
-    uint64_t *uncounted =
-        ct_aggregator_array(aggregator, aggregator->options.calls.sum_count, sizeof *uncounted);
-    if (!group_rows || !uncounted ||
-        !ct_aggregator_adopt_units(aggregator, reader->partials->head)) {
-        return ct_aggregator_fail(aggregator, error);
-    }
-    status = ct_join_rows(aggregator, reader, group_rows, uncounted, error);
-    if (status != CT_OK) {
-        return status;
-    }
-    finish_rows(aggregator);
-    if (aggregator->notes.overlapping > 0) {
-        warn_of_overlaps(aggregator);
-    }
-    if (aggregator->ranks.member_count > 0) {
-        warn_of_args(aggregator, uncounted);
-        warn_of_busy(aggregator);
-    }
-
-    /* An answer that is bound to fail must not replace its output. */
-    const ct_error *damage = reader->partials->damage;
-    return damage && damage->status != CT_OK ? ct_fail_like(error, damage) : CT_OK;
-}
-
-ct_status ct_aggregator_join(ct_aggregator *aggregator, const ct_partials *partials,
-                             ct_error *error)
-{
-    /* The tally's unit may be finer than the job's, but starts still count from the job's origin.
-     */
-    ct_measure own = ct_tree_measure(partials->head);
-    ct_partial_reader reader = {partials, aggregator->measure, {.heap = &aggregator->heap}};
-    reader.measure.origin =
-        (int64_t)((uint64_t)own.origin * ct_scale_between(&own, &aggregator->measure).factor);
+    aggregator->rows.count = 0;
+    aggregator->moments.count = 0;
+    aggregator->amounts.count = 0;
+    aggregator->metrics.count = 0;
+    aggregator->busy.count = 0;
+    aggregator->histograms.latest.count = 0;
+    aggregator->histograms.log.count = 0;
     aggregator->notes = (ct_aggregator_notes){0};
-    aggregator->splits_totals |=
-        partials->is_of_matches || ct_metadata_find(partials->head->metadata, CT_KEY_MATCHES_ONLY);
 
-    const ct_interned *empty = NULL;
-    ct_status status = ct_string_table_intern(&aggregator->names, ct_str(""), &empty, error);
-    if (status == CT_OK) {
-        status = join_job(aggregator, &reader, error);
-    }
-    ct_buffer_free(&reader.bytes);
-    return status;
+    /* A map that one large thread has grown would be slow to clear for each of many small ones. */
+    ct_map *map = &aggregator->row_by_key;
+    (map->count < map->slot_count / 16 ? ct_map_free : ct_map_clear)(map);
 }
 
-ct_status ct_aggregator_add_source(ct_aggregator *aggregator, ct_thread_source *source,
-                                   ct_error *error)
+void ct_fail_row_count(ct_aggregator *aggregator, uint32_t row)
 {
-    ct_held_partials held;
-    ct_status status = ct_hold_partials(&held, source, &aggregator->options, NULL, error);
-    if (status == CT_OK) {
-        status = ct_aggregator_join(aggregator, &held.partials, error);
-    }
-    ct_release_partials(&held);
-    return status;
+    ct_scope_fail(&aggregator->scope, CT_ERR_LIMIT, 0,
+                  "the count of the calls of \"%s\" passes 64 bits",
+                  ct_aggregator_name(aggregator, row).data);
 }
 
-ct_status ct_tree_statistics(const ct_tree *tree, ct_statistics *statistics, ct_error *error)
+const ct_moments *ct_row_moments(const ct_aggregator *aggregator, uint32_t row)
 {
-    ct_error_clear(error);
-    if (!tree || !statistics) {
-        return ct_fail_null(error, "ct_tree_statistics", "a tree and a place for the result");
+    uint64_t calls = ct_aggregator_at(aggregator, row)->calls;
+    bool are_whole = aggregator->options.has_moments && calls > 0 &&
+                     aggregator->moments.items[row].count == calls;
+    return are_whole ? &aggregator->moments.items[row] : NULL;
+}
+
+/* ---- Putting rows in an order ---------------------------------------------------------------- */
+
+void ct_aggregator_unlink(const ct_aggregator *aggregator)
+{
+    for (size_t i = 0; i < aggregator->rows.count; i++) {
+        aggregator->rows.items[i].first_child = CT_NO_ROW;
+        aggregator->rows.items[i].next_sibling = CT_NO_ROW;
     }
-    ct_held_partials held;
-    ct_status status = ct_hold_tree(&held, tree, NULL,
-                                    &(ct_aggregator_options){.kind = CT_PARTIAL_STATISTICS}, error);
-    if (status == CT_OK) {
-        status = ct_join_statistics(&held.partials, statistics, error);
+}
+
+void ct_aggregator_link(const ct_aggregator *aggregator, uint32_t row)
+{
+    ct_aggregator_row *child = ct_aggregator_at(aggregator, row);
+    if (child->parent != CT_NO_ROW) {
+        ct_aggregator_row *parent = ct_aggregator_at(aggregator, child->parent);
+        child->next_sibling = parent->first_child;
+        parent->first_child = row;
     }
-    ct_release_partials(&held);
-    return status;
+}
+
+uint32_t ct_aggregator_next(const ct_aggregator *aggregator, uint32_t row)
+{
+    const ct_aggregator_row *at = ct_aggregator_at(aggregator, row);
+    if (at->first_child != CT_NO_ROW) {
+        return at->first_child;
+    }
+    while (at->next_sibling == CT_NO_ROW && at->parent != CT_NO_ROW) {
+        at = ct_aggregator_at(aggregator, at->parent);
+    }
+    return at->next_sibling;
+}
+
+/* ---- The spread over the ranks --------------------------------------------------------------- */
+
+/* A row's spread, if the latest rank adds no more to it. */
+static ct_spread spread_so_far(const ct_aggregator *aggregator, uint32_t row)
+{
+    row_ranks ranks = aggregator->row_ranks.items[row];
+    open_spread open = ranks.spread > 0
+                           ? aggregator->spreads.items[ranks.spread - 1]
+                           : (open_spread){.latest = ct_aggregator_at(aggregator, row)->total};
+    ct_spread spread = open.earlier;
+    if (ranks.latest < 2) {
+        return spread;
+    }
+    bool is_first = spread.rank_count++ == 0;
+    spread.sum = ct_sum_add(spread.sum, open.latest);
+    spread.min = is_first || ct_sum_compare(open.latest, spread.min) < 0 ? open.latest : spread.min;
+    int order = is_first ? 1 : ct_sum_compare(open.latest, spread.max);
+    if (order >= 0) {
+        spread.is_tied = order == 0;
+        spread.max = open.latest;
+        spread.slowest = ranks.latest - 2;
+    }
+    return spread;
+}
+
+static void add_to_spread(ct_aggregator *aggregator, uint32_t row, uint32_t leader, ct_sum total)
+{
+    row_ranks *ranks = &aggregator->row_ranks.items[row];
+    if (ranks->latest != 0 && ranks->latest != leader + 2) {
+        open_spread next = {.earlier = spread_so_far(aggregator, row)};
+        if (ranks->spread > 0) {
+            aggregator->spreads.items[ranks->spread - 1] = next;
+        } else if (CT_APPEND(&aggregator->scope.heap, &aggregator->spreads, next)) {
+            ranks->spread = (uint32_t)aggregator->spreads.count;
+        }
+    }
+    ranks->latest = leader + 2;
+    if (ranks->spread > 0) {
+        ct_sum *latest = &aggregator->spreads.items[ranks->spread - 1].latest;
+        *latest = ct_sum_add(*latest, total);
+    }
+}
+
+void ct_add_row_total(ct_aggregator *aggregator, uint32_t row, uint32_t leader, ct_sum total)
+{
+    if (aggregator->options.has_spreads) {
+        add_to_spread(aggregator, row, leader, total);
+    }
+    aggregator->rows.items[row].total = ct_sum_add(aggregator->rows.items[row].total, total);
+}
+
+ct_spread ct_row_spread(const ct_aggregator *aggregator, uint32_t row)
+{
+    ct_spread spread = spread_so_far(aggregator, row);
+    if (spread.rank_count < ct_group_of(aggregator, row)->rank_count) {
+        /* Some rank never made such a call, and so has a total of 0. */
+        spread.min = ct_sum_of(0);
+        spread.is_tied |= ct_sum_is_zero(spread.max);
+    }
+    return spread;
 }

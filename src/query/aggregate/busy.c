@@ -1,110 +1,131 @@
-#include "query/aggregate/busy.h"
+/* Works out busy time: how long at least one of a row's calls runs in a rank.
+ *
+ *     thread 1    read ------        read ---
+ *     thread 2        read -------
+ *     --outside             compute ----
+ *     busy             #####            #####
+ *
+ * That spans threads, which are added up apart. So each thread's partial sums also list the
+ * *periods* in which its calls ran, as three varints each: the step from the previous start, the
+ * length and the row. Row 0 stands for the calls that match --outside, whose time is left out.
+ *
+ * Periods stand in *runs*, in each of which the starts never fall. A run begins with its size in
+ * bytes, and a thread whose calls are in order needs only one. To join a rank, a worker fetches the
+ * runs of its threads and sweeps through them all in order of time, like the merge of a merge sort.
+ * So nothing is sorted, and a worker holds only one rank at a time. */
+#include "query/aggregate/partials.h"
 
-#include "core/base/error.h"
 #include "core/base/workers.h"
 
 enum {
     MOST_SWEEPERS = 8 /* each needs memory for a rank, and for every row */
 };
 
-/* ---- One thread ------------------------------------------------------------------------------ */
+/* ---- Listing one thread's periods ------------------------------------------------------------ */
 
-static void end_run(ct_periods *periods)
-{
-    if (periods->bytes.size > 0) {
-        size_t size = periods->bytes.size - periods->run_at - sizeof(uint64_t);
-        ct_put_u64(periods->bytes.data + periods->run_at, size);
-    }
-}
-
-bool ct_add_period(ct_periods *periods, uint32_t row, ct_period period)
+void ct_add_period(ct_periods *periods, uint32_t row, ct_period period)
 {
     ct_buffer *bytes = &periods->bytes;
-    if (!ct_buffer_reserve(bytes, sizeof(uint64_t) + 3 * (size_t)CT_VARINT_MOST_SIZE)) {
-        return false;
+    if (period.end == period.start ||
+        !ct_buffer_reserve(bytes, sizeof(uint64_t) + 3 * (size_t)CT_VARINT_MOST_SIZE)) {
+        return;
     }
     if (CT_UNLIKELY(bytes->size == 0 || period.start < periods->latest_start)) {
-        end_run(periods);
-        periods->run_at = bytes->size;
+        periods->run_offset = bytes->size;
         periods->latest_start = 0;
         bytes->size += sizeof(uint64_t);
     }
+    uint8_t *run = bytes->data + periods->run_offset;
     uint8_t *at = ct_put_varint(bytes->data + bytes->size, period.start - periods->latest_start);
     at = ct_put_varint(ct_put_varint(at, period.end - period.start), row);
+    ct_put_u64(run, (size_t)(at - run) - sizeof(uint64_t));
     bytes->size = (size_t)(at - bytes->data);
     periods->latest_start = period.start;
     periods->last_end = ct_u64_max(periods->last_end, period.end);
-    return true;
 }
 
-void ct_put_periods(ct_partial_writer *out, ct_periods *periods)
+void ct_put_periods(ct_buffer *partial, ct_periods *periods)
 {
-    end_run(periods);
-    ct_partial_put(out, periods->last_end);
-    ct_partial_put_text(out, (ct_string){(const char *)periods->bytes.data, periods->bytes.size});
+    ct_partial_put(partial, periods->last_end);
+    ct_partial_put_text(partial,
+                        (ct_string){(const char *)periods->bytes.data, periods->bytes.size});
     periods->bytes.size = 0;
     periods->last_end = 0;
 }
 
-/* ---- Planning -------------------------------------------------------------------------------- */
-
 /* The runs that one ct_put_periods() wrote. */
-typedef struct list {
+typedef struct ct_period_list {
     ct_extent extent;
     ct_scale scale;
-    size_t first_row; /* among the plan's */
+    size_t first_row; /* among the plan's `rows` */
     size_t row_count;
-} list;
+} period_list;
 
-void ct_busy_plan_free(ct_busy_plan *plan)
+void ct_plan_periods(ct_busy_plan *plan, ct_partial_reader *reader, size_t row_count)
 {
-    ct_buffer_free(&plan->rows);
-    ct_buffer_free(&plan->lists);
-    ct_buffer_free(&plan->rank_ends);
+    /* If the last end fits the job's unit, so do all times, and the sweep need not check them. */
+    ct_scale_start(&reader->scale, ct_partial_take(reader));
+    size_t size = ct_partial_take_text(reader).size;
+    ct_extent extent = {reader->offset + ct_cursor_offset(&reader->body) - size, size};
+    period_list list = {extent, reader->scale, plan->rows.count - row_count, row_count};
+    if (size > 0) {
+        (void)CT_APPEND(&reader->aggregator->scope.heap, &plan->lists, list);
+    }
 }
 
-bool ct_plan_periods(ct_busy_plan *plan, ct_partial *partial, size_t row_count)
-{
-    /* If the last end fits the job's unit, so do all times. */
-    ct_scale_start(&partial->scale, ct_partial_take(partial));
-    size_t size = ct_partial_take_text(partial).size;
-    list added = {{partial->offset + ct_cursor_offset(&partial->body) - size, size},
-                  partial->scale,
-                  plan->rows.size / sizeof(uint32_t) - row_count,
-                  row_count};
-    return size == 0 || ct_buffer_append(&plan->lists, &added, sizeof added);
-}
+/* ---- Sweeping through one rank --------------------------------------------------------------- */
 
-bool ct_end_rank(ct_busy_plan *plan)
-{
-    size_t end = plan->lists.size / sizeof(list);
-    return ct_buffer_append(&plan->rank_ends, &end, sizeof end);
-}
+typedef struct run {
+    ct_cursor rest;
+    ct_scale scale;
+    const uint32_t *rows; /* the aggregator's row for each of the thread's */
+    size_t row_count;
+} run;
 
-/* ---- The outside calls ----------------------------------------------------------------------- */
+/* A run, and when its next period starts; UINT64_MAX if it has no more. */
+typedef struct turn {
+    uint64_t start;
+    size_t run;
+} turn;
 
-/* A stretch of time in which one or more of them run. The first is empty, at time 0. */
+/* A stretch of time in which one or more outside calls run. */
 typedef struct stretch {
     ct_period period;
-    uint64_t earlier; /* the length of the stretches before it */
+    uint64_t earlier; /* the length of all stretches before it */
 } stretch;
 
-static bool add_outside(ct_buffer *outside, ct_period period)
+typedef struct row_state {
+    uint64_t busy;
+    ct_period open; /* the latest overlapping periods, which are not yet part of `busy` */
+} row_state;
+
+/* One for each worker. */
+typedef struct sweeper {
+    ct_heap *heap;
+    ct_buffer bytes;
+    CT_ARRAY(run) runs;
+    CT_ARRAY(turn) queue;
+    CT_ARRAY(stretch) outside; /* in order of time; the first is empty, at time 0 */
+    row_state *states;         /* for each of the aggregator's rows; zeroed between ranks */
+} sweeper;
+
+static bool add_outside(sweeper *sweep, ct_period period)
 {
-    stretch *last = ct_buffer_last(outside, sizeof *last);
+    stretch *last = CT_LAST(&sweep->outside);
     if (period.start <= last->period.end) {
         last->period.end = ct_u64_max(last->period.end, period.end);
         return true;
     }
     stretch next = {period, last->earlier + (last->period.end - last->period.start)};
-    return ct_buffer_append(outside, &next, sizeof next);
+    return CT_APPEND(sweep->heap, &sweep->outside, next);
 }
 
-/* The time on a clock that stands still during the outside calls. */
-static CT_ALWAYS_INLINE uint64_t clock_at(const ct_buffer *outside, uint64_t time)
+/* The time on a clock that stands still during the outside calls. A time usually lies after the
+ * start of the last stretch; otherwise a binary search finds its stretch. */
+static CT_ALWAYS_INLINE uint64_t clock_at(const sweeper *sweep, uint64_t time)
 {
-    const stretch *low = ct_buffer_items(outside);
-    const stretch *found = ct_buffer_last(outside, sizeof *found);
+    const stretch *low = sweep->outside.items;
+    const stretch *found = CT_LAST(&sweep->outside);
     while (CT_UNLIKELY(found->period.start > time)) {
         const stretch *middle = found - (found - low) / 2;
         if (middle->period.start > time) {
@@ -116,51 +137,26 @@ static CT_ALWAYS_INLINE uint64_t clock_at(const ct_buffer *outside, uint64_t tim
     return time - found->earlier - (ct_u64_min(time, found->period.end) - found->period.start);
 }
 
-/* ---- Sweeping a rank ------------------------------------------------------------------------- */
-
-typedef struct run {
-    ct_cursor rest;
-    ct_scale scale;
-    const uint32_t *rows;
-    size_t row_count;
-} run;
-
-typedef struct row_state {
-    uint64_t time;
-    ct_period open; /* the latest period, which is not yet part of it */
-} row_state;
-
-/* One for each worker. */
-typedef struct sweeper {
-    ct_buffer bytes;
-    ct_buffer runs;
-    ct_buffer queue;
-    ct_buffer outside;
-    row_state *states; /* for each of the tally's rows; zeroed between ranks */
-} sweeper;
-
-/* The queue is a tournament: its last `count` places are the runs', and each place before those
- * has the earlier of two later ones, up to the earliest of all. Unlike a heap, it needs no branch
- * that would be mispredicted. */
-typedef struct turn {
-    uint64_t start; /* of the run's next period, or UINT64_MAX if it has no more */
-    size_t run;
-} turn;
-
-static run *run_at(const sweeper *sweep, size_t index)
+/* Every outside call that starts before the open period's end has been met by now. */
+static CT_ALWAYS_INLINE void close_period(const sweeper *sweep, row_state *row, ct_period next)
 {
-    return (run *)ct_buffer_items(&sweep->runs) + index;
+    row->busy += clock_at(sweep, row->open.end) - clock_at(sweep, row->open.start);
+    row->open = next;
 }
 
-/* Steps from the start of a run's latest period to that of its next. Returns the earliest turn. */
-static CT_ALWAYS_INLINE turn queue_next(const sweeper *sweep, size_t count, turn own)
+/* Steps one run on to its next period, and returns the earliest turn of all runs.
+ *
+ * The queue is a tournament. With n runs, its slots n to 2n - 1 hold their turns, and each slot i
+ * before those holds the earlier of slots 2i and 2i + 1. Unlike a heap, it can be updated with
+ * masks, and needs no branch that would be mispredicted. */
+static CT_ALWAYS_INLINE turn next_turn(const sweeper *sweep, turn own)
 {
-    turn *queue = ct_buffer_items(&sweep->queue);
-    run *from = run_at(sweep, own.run);
+    turn *queue = sweep->queue.items;
+    run *from = &sweep->runs.items[own.run];
     own.start = ct_cursor_left(&from->rest) > 0
                     ? own.start + ct_cursor_varint(&from->rest) * from->scale.factor
                     : UINT64_MAX;
-    for (size_t at = count + own.run; at > 1; at /= 2) {
+    for (size_t at = sweep->runs.count + own.run; at > 1; at /= 2) {
         queue[at] = own;
         turn rival = queue[at ^ 1];
         size_t if_earlier = 0 - (size_t)(rival.start < own.start);
@@ -170,25 +166,16 @@ static CT_ALWAYS_INLINE turn queue_next(const sweeper *sweep, size_t count, turn
     return own;
 }
 
-/* Every outside call that starts before the open period's end has been met by now. */
-static CT_ALWAYS_INLINE void close_period(const sweeper *sweep, row_state *row, ct_period next)
-{
-    row->time +=
-        clock_at(&sweep->outside, row->open.end) - clock_at(&sweep->outside, row->open.start);
-    row->open = next;
-}
-
 static CT_ALWAYS_INLINE ct_status take_period(sweeper *sweep, turn next, ct_error *error)
 {
-    run *own = run_at(sweep, next.run);
+    run *own = &sweep->runs.items[next.run];
     ct_period period = {next.start, next.start + ct_cursor_varint(&own->rest) * own->scale.factor};
     uint64_t row = ct_cursor_varint(&own->rest);
     if (CT_UNLIKELY(row >= own->row_count || own->rest.is_cut)) {
         return ct_fail_damaged_partial(error);
     }
     if (row == 0) {
-        return add_outside(&sweep->outside, period) ? CT_OK
-                                                    : ct_heap_fail(sweep->outside.heap, error);
+        return add_outside(sweep, period) ? CT_OK : ct_heap_fail(sweep->heap, error);
     }
     row_state *state = &sweep->states[own->rows[row]];
     if (period.start > state->open.end) {
@@ -201,43 +188,41 @@ static CT_ALWAYS_INLINE ct_status take_period(sweeper *sweep, turn next, ct_erro
 
 static ct_status merge_runs(sweeper *sweep, ct_error *error)
 {
-    size_t count = sweep->runs.size / sizeof(run);
-    sweep->queue.size = 0;
-    sweep->outside.size = 0;
-    turn *queue = ct_buffer_push(&sweep->queue, 2 * count * sizeof *queue);
-    if (!queue || !ct_buffer_append(&sweep->outside, &(stretch){0}, sizeof(stretch))) {
-        return ct_heap_fail(sweep->queue.heap, error);
+    size_t count = sweep->runs.count;
+    sweep->queue.count = 0;
+    sweep->outside.count = 0;
+    if (!CT_EXTEND(sweep->heap, &sweep->queue, 2 * count) ||
+        !CT_EXTEND(sweep->heap, &sweep->outside, 1)) {
+        return ct_heap_fail(sweep->heap, error);
     }
-    memset(queue, 0xff, sweep->queue.size);
+    memset(sweep->queue.items, 0xff, 2 * count * sizeof(turn)); /* no run has a turn yet */
     turn next = {.start = UINT64_MAX};
     for (size_t i = 0; i < count; i++) {
-        next = queue_next(sweep, count, (turn){run_at(sweep, i)->scale.offset, i});
+        next = next_turn(sweep, (turn){sweep->runs.items[i].scale.offset, i});
     }
     ct_status status = CT_OK;
-    for (; next.start < UINT64_MAX && status == CT_OK; next = queue_next(sweep, count, next)) {
+    for (; next.start < UINT64_MAX && status == CT_OK; next = next_turn(sweep, next)) {
         status = take_period(sweep, next, error);
     }
     return status;
 }
 
-/* ---- The job --------------------------------------------------------------------------------- */
+/* ---- All ranks, on several workers ----------------------------------------------------------- */
 
 typedef struct job {
     ct_aggregator *aggregator;
     ct_scratch *scratch;
-    const uint32_t *rows;
-    const list *lists;
-    const size_t *rank_ends;
+    const ct_busy_plan *plan;
     sweeper sweepers[MOST_SWEEPERS];
 } job;
 
-static size_t first_list(const job *work, size_t rank)
+static size_t first_list(const ct_busy_plan *plan, size_t rank)
 {
-    return rank > 0 ? work->rank_ends[rank - 1] : 0;
+    return rank > 0 ? plan->rank_ends.items[rank - 1] : 0;
 }
 
-static ct_status find_runs(const job *work, const list *from, ct_cursor bytes, ct_buffer *runs,
-                           ct_error *error)
+static ct_status find_runs(sweeper *sweep, const ct_busy_plan *plan, const period_list *list,
+                           ct_cursor bytes, ct_error *error)
 {
     while (ct_cursor_left(&bytes) > 0) {
         uint64_t size = ct_cursor_u64(&bytes);
@@ -245,75 +230,74 @@ static ct_status find_runs(const job *work, const list *from, ct_cursor bytes, c
         if (bytes.is_cut) {
             return ct_fail_damaged_partial(error);
         }
-        run found = {ct_cursor_over(first, (size_t)size), from->scale, work->rows + from->first_row,
-                     from->row_count};
-        if (!ct_buffer_append(runs, &found, sizeof found)) {
-            return ct_heap_fail(runs->heap, error);
+        run found = {ct_cursor_over(first, (size_t)size), list->scale,
+                     plan->rows.items + list->first_row, list->row_count};
+        if (!CT_APPEND(sweep->heap, &sweep->runs, found)) {
+            return ct_heap_fail(sweep->heap, error);
         }
     }
     return CT_OK;
 }
 
+/* Runs in parallel. All lists are fetched before any run points into them, since fetching may move
+ * the bytes. */
 static ct_status sweep_rank(void *context, size_t rank, unsigned worker, ct_error *error)
 {
     job *work = context;
     sweeper *sweep = &work->sweepers[worker];
+    const period_list *lists = work->plan->lists.items;
+    size_t end = work->plan->rank_ends.items[rank];
     sweep->bytes.size = 0;
-    sweep->runs.size = 0;
+    sweep->runs.count = 0;
     ct_status status = CT_OK;
-    for (size_t i = first_list(work, rank); i < work->rank_ends[rank] && status == CT_OK; i++) {
-        status = ct_scratch_fetch(work->scratch, work->lists[i].extent, &sweep->bytes, error);
+    for (size_t i = first_list(work->plan, rank); i < end && status == CT_OK; i++) {
+        status = ct_scratch_fetch(work->scratch, lists[i].extent, &sweep->bytes, error);
     }
     const uint8_t *at = sweep->bytes.data;
-    for (size_t i = first_list(work, rank); i < work->rank_ends[rank] && status == CT_OK; i++) {
-        size_t size = (size_t)work->lists[i].extent.size;
-        status = find_runs(work, &work->lists[i], ct_cursor_over(at, size), &sweep->runs, error);
+    for (size_t i = first_list(work->plan, rank); i < end && status == CT_OK; i++) {
+        size_t size = (size_t)lists[i].extent.size;
+        status = find_runs(sweep, work->plan, &lists[i], ct_cursor_over(at, size), error);
         at += size;
     }
     return status == CT_OK ? merge_runs(sweep, error) : status;
 }
 
+/* Follows sweep_rank() on the same worker, for one rank at a time. */
 static ct_status add_rank(void *context, size_t rank, unsigned worker, ct_error *error)
 {
     (void)error;
     job *work = context;
+    const ct_busy_plan *plan = work->plan;
     sweeper *sweep = &work->sweepers[worker];
-    for (size_t i = first_list(work, rank); i < work->rank_ends[rank]; i++) {
-        const uint32_t *rows = work->rows + work->lists[i].first_row;
-        for (size_t j = 1; j < work->lists[i].row_count; j++) {
+    for (size_t i = first_list(plan, rank); i < plan->rank_ends.items[rank]; i++) {
+        const uint32_t *rows = plan->rows.items + plan->lists.items[i].first_row;
+        for (size_t j = 1; j < plan->lists.items[i].row_count; j++) {
             row_state *state = &sweep->states[rows[j]];
             close_period(sweep, state, (ct_period){0});
-            ct_sum *busy = ct_aggregator_busy(work->aggregator, rows[j]);
-            *busy = ct_sum_add(*busy, ct_sum_of(state->time));
-            state->time = 0;
+            ct_sum *busy = &work->aggregator->busy.items[rows[j]];
+            *busy = ct_sum_add(*busy, ct_sum_of(state->busy));
+            state->busy = 0;
         }
     }
     return CT_OK;
 }
 
-ct_status ct_add_busy_times(ct_aggregator *aggregator, const ct_busy_plan *plan,
-                            const ct_partials *partials, ct_error *error)
+bool ct_add_busy_times(ct_aggregator *aggregator, const ct_busy_plan *plan,
+                       const ct_partials *partials)
 {
-    job work = {aggregator, partials->scratch, ct_buffer_items(&plan->rows),
-                ct_buffer_items(&plan->lists), .rank_ends = ct_buffer_items(&plan->rank_ends)};
-    ct_tasks tasks = {plan->rank_ends.size / sizeof(size_t),
-                      (unsigned)ct_size_min(partials->threads, MOST_SWEEPERS), sweep_rank, add_rank,
-                      &work};
-    bool has_memory = true;
-    for (unsigned i = 0; i < ct_worker_count(&tasks) && has_memory; i++) {
-        ct_buffer empty = {.heap = &aggregator->heap};
-        row_state *states =
-            ct_aggregator_array(aggregator, ct_aggregator_size(aggregator), sizeof *states);
-        work.sweepers[i] = (sweeper){empty, empty, empty, empty, states};
-        has_memory = states != NULL;
+    job work = {aggregator, partials->scratch, .plan = plan};
+    unsigned threads = (unsigned)ct_size_min(partials->threads, MOST_SWEEPERS);
+    ct_tasks tasks = {plan->rank_ends.count, threads, sweep_rank, add_rank, &work};
+    ct_scope sweeping; /* so that the workers' memory is freed before the report is made */
+    ct_scope_open(&sweeping, &aggregator->heap);
+    for (unsigned i = 0; i < ct_worker_count(&tasks); i++) {
+        row_state *states = ct_scope_allocate(&sweeping, aggregator->rows.count, sizeof *states);
+        work.sweepers[i] =
+            (sweeper){&sweeping.heap, .bytes.heap = &sweeping.heap, .states = states};
     }
-    ct_status status =
-        has_memory ? ct_run_tasks(&tasks, error) : ct_heap_fail(&aggregator->heap, error);
-    for (sweeper *sweep = work.sweepers; sweep < work.sweepers + MOST_SWEEPERS; sweep++) {
-        ct_buffer_free(&sweep->bytes);
-        ct_buffer_free(&sweep->runs);
-        ct_buffer_free(&sweep->queue);
-        ct_buffer_free(&sweep->outside);
+    if (ct_scope_is_ok(&sweeping)) {
+        ct_scope_check(&sweeping, ct_run_tasks(&tasks, ct_scope_error(&sweeping)));
     }
-    return status;
+    ct_scope *scope = &aggregator->scope;
+    return ct_scope_check(scope, ct_scope_close(&sweeping, ct_scope_error(scope)));
 }

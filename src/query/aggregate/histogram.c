@@ -1,138 +1,87 @@
+/* Keeps a histogram of durations for each row of a report.
+ *
+ * A table of all 15,485 buckets would be too large for each of a million rows, and a hash table
+ * costs each call a look-up whose branches cannot be predicted. So a call only appends an entry to
+ * one log, in which the entries of each row form a list:
+ *
+ *     latest[row] ------------------------------------------------------+
+ *                                                                       v
+ *     log:  [bucket 7, count 1]  <--  [bucket 9, count 1]  <--  [bucket 7, count 1]
+ *
+ * When the log is full it is compacted: each row's list is added up in one shared table of all
+ * buckets, and written to a new log with one entry for each bucket that was used. So memory grows
+ * with the number of different buckets, and not with the number of calls. */
 #include "query/aggregate/histogram.h"
 
-#include "core/base/hash.h"
-#include "core/base/sort.h"
+#include "core/base/bytes.h"
+#include "core/base/units.h"
 
 enum {
-    PARTS_OF_A_PERCENT = 1000000,
-    FIRST_SLOT_COUNT = 4096
+    LEAST_FREE_ENTRIES = 4096 /* after compacting; so many fit the cache */
 };
 
-static size_t *list_of(const ct_aggregator *aggregator, uint32_t row)
+uint64_t ct_bucket_duration(uint32_t bucket)
 {
-    return (size_t *)ct_buffer_items(&aggregator->figures[CT_HISTOGRAMS]) + row;
+    uint32_t dropped = bucket < 1000 ? 0 : (bucket - 100) / CT_BUCKETS_PER_DIGIT;
+    return (bucket - dropped * CT_BUCKETS_PER_DIGIT) * ct_ten_to_the(dropped);
 }
 
-static ct_bucket *bucket_at(const ct_aggregator *aggregator, size_t link)
+ct_bucket_counts *ct_gather_buckets(ct_scope *scope, ct_histograms *all, uint32_t row)
 {
-    return link == 0 ? NULL : (ct_bucket *)ct_buffer_items(&aggregator->buckets) + (link - 1);
+    all->gathered.count = 0;
+    all->totals =
+        all->totals ? all->totals : ct_scope_allocate(scope, CT_BUCKET_COUNT, sizeof(uint64_t));
+    size_t most = ct_size_min(all->log.count, CT_BUCKET_COUNT) + 1;
+    if (!all->totals || !CT_RESERVE(&scope->heap, &all->gathered, most)) {
+        return &all->gathered;
+    }
+    ct_bucket_count *found = all->gathered.items;
+    size_t count = 0;
+    for (uint32_t link = all->latest.items[row]; link != 0;) {
+        /* The bucket is always written, but stays in the list only if it is new. */
+        ct_bucket_count entry = all->log.items[link - 1];
+        found[count].bucket = entry.bucket;
+        count += all->totals[entry.bucket] == 0;
+        all->totals[entry.bucket] += entry.count;
+        link = entry.earlier;
+    }
+    for (size_t i = 0; i < count; i++) {
+        found[i].count = all->totals[found[i].bucket];
+        all->totals[found[i].bucket] = 0;
+    }
+    all->gathered.count = count;
+    return &all->gathered;
 }
 
-const ct_bucket *ct_first_bucket(const ct_aggregator *aggregator, uint32_t row)
+bool ct_compact_histograms(ct_scope *scope, ct_histograms *all)
 {
-    return bucket_at(aggregator, *list_of(aggregator, row));
-}
+    ct_bucket_counts *compacted = &all->spare_log;
+    compacted->count = 0;
+    for (uint32_t row = 0; row < all->latest.count && ct_scope_is_ok(scope); row++) {
+        const ct_bucket_counts *buckets = ct_gather_buckets(scope, all, row);
+        uint32_t latest = 0;
+        for (size_t i = 0; i < buckets->count; i++) {
+            buckets->items[i].earlier = latest;
+            latest = CT_APPEND(&scope->heap, compacted, buckets->items[i])
+                         ? (uint32_t)compacted->count
+                         : 0;
+        }
+        all->latest.items[row] = latest;
+    }
 
-const ct_bucket *ct_next_bucket(const ct_aggregator *aggregator, const ct_bucket *bucket)
-{
-    return bucket_at(aggregator, bucket->next);
-}
-
-/* Every call looks its bucket up, so the buckets are chained in a table of their own. It is far
- * smaller than a ct_map, and so stays in the cache. */
-static CT_ALWAYS_INLINE uint32_t *slot_of(const ct_aggregator *aggregator, uint32_t row,
-                                          uint64_t duration)
-{
-    size_t mask = aggregator->bucket_slots.size / sizeof(uint32_t) - 1;
-    uint32_t *slots = ct_buffer_items(&aggregator->bucket_slots);
-    return &slots[ct_hash_pair(row, duration, aggregator->bucket_seed) & mask];
-}
-
-static bool grow_slots(ct_aggregator *aggregator)
-{
-    ct_buffer *slots = &aggregator->bucket_slots;
-    size_t more = ct_size_max(slots->size, FIRST_SLOT_COUNT * sizeof(uint32_t));
-    if (!ct_buffer_push(slots, more)) {
+    /* With this much room, the calls that fill it outnumber the steps of the next compaction. */
+    size_t room = ct_size_max(ct_size_max(compacted->count, all->latest.count), LEAST_FREE_ENTRIES);
+    if (room > UINT32_MAX - compacted->count) {
+        ct_scope_fail(scope, CT_ERR_LIMIT, 0, "the histograms pass a 32-bit count");
+    }
+    if (!ct_scope_is_ok(scope) || !CT_RESERVE(&scope->heap, compacted, room)) {
+        /* Some rows already point into the new log, so all histograms are given up. */
+        memset(all->latest.items, 0, all->latest.count * sizeof(uint32_t));
         return false;
     }
-    memset(slots->data, 0, slots->size);
-    for (uint32_t link = 1; link <= aggregator->buckets.size / sizeof(ct_bucket); link++) {
-        ct_bucket *bucket = bucket_at(aggregator, link);
-        uint32_t *slot = slot_of(aggregator, bucket->row, bucket->duration);
-        bucket->next_in_slot = *slot;
-        *slot = link;
-    }
+    ct_bucket_counts full = all->log;
+    all->log = *compacted;
+    all->spare_log = full;
+    all->log_limit = all->log.count + room;
     return true;
-}
-
-bool ct_histogram_add(ct_aggregator *aggregator, uint32_t row, uint64_t duration, uint64_t count)
-{
-    uint64_t power = 1;
-    for (; duration >= 1000; duration /= 10) {
-        power *= 10;
-    }
-    duration *= power;
-    size_t bucket_count = aggregator->buckets.size / sizeof(ct_bucket);
-    if (2 * bucket_count >= aggregator->bucket_slots.size / sizeof(uint32_t) &&
-        !grow_slots(aggregator)) {
-        return false;
-    }
-    uint32_t *slot = slot_of(aggregator, row, duration);
-    for (ct_bucket *at = bucket_at(aggregator, *slot); at;
-         at = bucket_at(aggregator, at->next_in_slot)) {
-        if (at->duration == duration && at->row == row) {
-            at->count += count;
-            return true;
-        }
-    }
-    ct_bucket *added =
-        bucket_count < UINT32_MAX - 1 ? ct_buffer_push(&aggregator->buckets, sizeof *added) : NULL;
-    if (added) {
-        *added = (ct_bucket){duration, count, *list_of(aggregator, row), row, *slot};
-        *slot = (uint32_t)bucket_count + 1;
-        *list_of(aggregator, row) = *slot;
-    }
-    return added != NULL;
-}
-
-/* Leaves `sorted` empty unless the buckets hold all of the row's calls. */
-static bool sort_buckets(const ct_aggregator *aggregator, uint32_t row, ct_buffer *sorted)
-{
-    uint64_t count = 0;
-    sorted->size = 0;
-    for (size_t link = *list_of(aggregator, row); link != 0;
-         link = bucket_at(aggregator, link)->next) {
-        ct_sort_entry entry = {bucket_at(aggregator, link)->duration, link};
-        count += bucket_at(aggregator, link)->count;
-        if (!ct_buffer_append(sorted, &entry, sizeof entry)) {
-            return false;
-        }
-    }
-    sorted->size = count == ct_aggregator_at(aggregator, row)->calls ? sorted->size : 0;
-    return ct_sort_entries(ct_buffer_items(sorted), sorted->size / sizeof(ct_sort_entry), NULL,
-                           NULL, sorted->heap);
-}
-
-static uint64_t find_percentile(const ct_aggregator *aggregator, uint32_t row,
-                                const ct_sort_entry *sorted, double percent)
-{
-    const uint64_t whole = 100 * (uint64_t)PARTS_OF_A_PERCENT;
-    const ct_moments *moments = ct_aggregator_moments(aggregator, row);
-    uint64_t parts = (uint64_t)(percent * PARTS_OF_A_PERCENT + 0.5);
-    uint64_t above = ct_part_of(moments->count, 0, whole - parts, whole);
-    if (above == 0) {
-        return moments->max;
-    }
-    for (uint64_t met = bucket_at(aggregator, sorted->item)->count; met < moments->count - above;) {
-        sorted++;
-        met += bucket_at(aggregator, sorted->item)->count;
-    }
-    return sorted->key > moments->min ? sorted->key : moments->min;
-}
-
-ct_percentile *ct_find_percentiles(ct_aggregator *aggregator, const double *percents, size_t count)
-{
-    ct_percentile *found = ct_aggregator_array(
-        aggregator, ct_size_multiply(ct_aggregator_size(aggregator), count), sizeof *found);
-    ct_buffer sorted = {.heap = &aggregator->heap};
-    for (uint32_t row = 0; found && count > 0 && row < ct_aggregator_size(aggregator); row++) {
-        found = sort_buckets(aggregator, row, &sorted) ? found : NULL;
-        for (size_t i = 0; found && sorted.size > 0 && i < count; i++) {
-            uint64_t duration =
-                find_percentile(aggregator, row, ct_buffer_items(&sorted), percents[i]);
-            found[row * count + i] = (ct_percentile){duration, true};
-        }
-    }
-    ct_buffer_free(&sorted);
-    return found;
 }

@@ -1,52 +1,54 @@
+/* What all kinds of partial sums have in common: writing and reading their bytes, and converting
+ * their times. A partial is one thread's calls, added up; partials.h says where they go.
+ *
+ * A partial is a series of varints and of texts, each text after its size. It begins with
+ *
+ *     whether the thread has calls | unit | scale | time origin
+ *
+ * since the files of a job may differ in those, and no worker knows the job's measure until the
+ * last file has been read. The reader converts each partial's times as it joins them. */
 #include "query/aggregate/partials.h"
 
-#include "core/base/error.h"
 #include "core/base/units.h"
 
-ct_partial_writer ct_begin_partial(ct_buffer *bytes, const ct_measure *measure, bool has_calls)
+/* ---- Writing --------------------------------------------------------------------------------- */
+
+void *ct_accumulator_state(ct_accumulator *accumulator, size_t size)
 {
-    ct_partial_writer out = {.bytes = bytes};
-    ct_partial_put(&out, has_calls);
-    ct_partial_put_text(&out, measure->unit);
-    ct_partial_put(&out, measure->scale);
-    ct_partial_put(&out, (uint64_t)measure->origin);
-    return out;
+    if (!accumulator->state) {
+        accumulator->state = ct_aggregator_array(&accumulator->aggregator, 1, size);
+    }
+    return accumulator->state;
 }
 
-ct_status ct_end_partial(const ct_partial_writer *out, ct_error *error)
+ct_buffer *ct_begin_partial(ct_accumulator *accumulator, bool has_calls)
 {
-    return out->is_out_of_memory ? ct_heap_fail(out->bytes->heap, error) : CT_OK;
+    const ct_measure *measure = &accumulator->aggregator.measure;
+    ct_buffer *partial = &accumulator->partial;
+    partial->size = 0;
+    ct_partial_put(partial, has_calls);
+    ct_partial_put_text(partial, measure->unit);
+    ct_partial_put(partial, measure->scale);
+    ct_partial_put(partial, (uint64_t)measure->origin);
+    return partial;
 }
 
-void ct_partial_put_text(ct_partial_writer *out, ct_string text)
+void ct_partial_put_text(ct_buffer *partial, ct_string text)
 {
-    ct_partial_put(out, text.size);
-    out->is_out_of_memory |= !ct_buffer_append(out->bytes, text.data, text.size);
+    ct_partial_put(partial, text.size);
+    ct_buffer_append(partial, text.data, text.size);
 }
 
-ct_string ct_partial_take_text(ct_partial *partial)
-{
-    uint64_t size = ct_partial_take(partial);
-    const uint8_t *text = ct_cursor_take(&partial->body, size);
-    return text ? (ct_string){(const char *)text, (size_t)size} : ct_str("");
-}
-
-void ct_partial_put_words(ct_partial_writer *out, const void *words, size_t size)
+void ct_partial_put_words(ct_buffer *partial, const void *words, size_t size)
 {
     for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
         uint64_t word = 0;
         memcpy(&word, (const uint8_t *)words + at, ct_size_min(sizeof word, size - at));
-        ct_partial_put(out, word);
+        ct_partial_put(partial, word);
     }
 }
 
-void ct_partial_take_words(ct_partial *partial, void *words, size_t size)
-{
-    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
-        uint64_t word = ct_partial_take(partial);
-        memcpy((uint8_t *)words + at, &word, ct_size_min(sizeof word, size - at));
-    }
-}
+/* ---- Converting times ------------------------------------------------------------------------ */
 
 ct_scale ct_scale_between(const ct_measure *from, const ct_measure *to)
 {
@@ -73,15 +75,55 @@ uint64_t ct_scale_start(ct_scale *scale, uint64_t start)
     return scaled;
 }
 
-static ct_partial open_partial(const ct_buffer *bytes, const ct_measure *to)
+/* ---- Reading --------------------------------------------------------------------------------- */
+
+ct_string ct_partial_take_text(ct_partial_reader *reader)
 {
-    ct_partial partial = {.body = ct_cursor_over(bytes->data, bytes->size)};
-    partial.has_calls = ct_partial_take(&partial) != 0;
-    ct_measure from = {.unit = ct_partial_take_text(&partial)};
-    from.scale = (uint8_t)ct_partial_take(&partial);
-    from.origin = (int64_t)ct_partial_take(&partial);
-    partial.scale = ct_scale_between(&from, to);
-    return partial;
+    uint64_t size = ct_partial_take(reader);
+    const uint8_t *text = ct_cursor_take(&reader->body, size);
+    return text ? (ct_string){(const char *)text, (size_t)size} : ct_str("");
+}
+
+void ct_partial_take_words(ct_partial_reader *reader, void *words, size_t size)
+{
+    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+        uint64_t word = ct_partial_take(reader);
+        memcpy((uint8_t *)words + at, &word, ct_size_min(sizeof word, size - at));
+    }
+}
+
+/* In a diff the aggregator's unit may be finer than the job's, but starts still count from the
+ * job's own origin. */
+static void begin_reading(ct_partial_reader *reader)
+{
+    ct_measure job = ct_tree_measure(reader->partials->head);
+    reader->measure = reader->aggregator->measure;
+    reader->measure.origin =
+        (int64_t)((uint64_t)job.origin * ct_scale_between(&job, &reader->measure).factor);
+    reader->bytes.heap = &reader->aggregator->scope.heap;
+}
+
+bool ct_open_partial(ct_partial_reader *reader, size_t thread)
+{
+    ct_scope *scope = &reader->aggregator->scope;
+    ct_extent extent = reader->partials->extents[thread];
+    if (!reader->bytes.heap) {
+        begin_reading(reader);
+    }
+    reader->bytes.size = 0;
+    if (extent.size == 0 || !ct_scope_is_ok(scope) ||
+        !ct_scope_check(scope, ct_scratch_fetch(reader->partials->scratch, extent, &reader->bytes,
+                                                ct_scope_error(scope)))) {
+        return false;
+    }
+    reader->offset = extent.offset;
+    reader->body = ct_cursor_over(reader->bytes.data, reader->bytes.size);
+    ct_partial_take(reader); /* whether the thread has calls, which ct_rank_partials() reads */
+    ct_measure own = {.unit = ct_partial_take_text(reader)};
+    own.scale = (uint8_t)ct_partial_take(reader);
+    own.origin = (int64_t)ct_partial_take(reader);
+    reader->scale = ct_scale_between(&own, &reader->measure);
+    return true;
 }
 
 ct_status ct_fail_damaged_partial(ct_error *error)
@@ -89,37 +131,50 @@ ct_status ct_fail_damaged_partial(ct_error *error)
     return ct_fail(error, CT_ERR_CORRUPT, 0, "a thread's sums were damaged on their way");
 }
 
-ct_status ct_partial_has_calls(const ct_partials *partials, size_t thread, bool *has_calls,
-                               ct_error *error)
+void ct_close_partial(ct_partial_reader *reader)
 {
-    ct_extent extent = partials->extents[thread];
-    uint8_t first = 0;
-    ct_status status = extent.size > 0
-                           ? ct_scratch_read(partials->scratch, extent.offset, &first, 1, error)
-                           : CT_OK;
-    *has_calls = first != 0;
-    return status;
+    ct_scope *scope = &reader->aggregator->scope;
+    if (reader->body.is_cut) {
+        ct_scope_check(scope, ct_fail_damaged_partial(ct_scope_error(scope)));
+    } else if (reader->scale.has_overflowed) {
+        ct_scope_fail(scope, CT_ERR_LIMIT, 0, "the sums of %s are too large for the finer unit",
+                      reader->partials->name ? reader->partials->name : "an input");
+    }
 }
 
-ct_status ct_read_partial(ct_partial_reader *reader, size_t thread, ct_partial_joiner *join,
-                          void *context, ct_error *error)
+/* ---- Ranking the threads --------------------------------------------------------------------- */
+
+/* Gives each member the name of its file, unless all have the same. */
+static void name_inputs(const ct_ranks *ranks, const char *const *inputs)
 {
-    const ct_partials *partials = reader->partials;
-    reader->bytes.size = 0;
-    ct_status status =
-        ct_scratch_fetch(partials->scratch, partials->extents[thread], &reader->bytes, error);
-    if (status != CT_OK || reader->bytes.size == 0) {
-        return status;
+    bool has_several = false;
+    for (size_t i = 1; i < ranks->member_count; i++) {
+        const char *first = inputs[ct_thread_position(ranks->members[0].thread)];
+        const char *own = inputs[ct_thread_position(ranks->members[i].thread)];
+        has_several |= first && own && strcmp(first, own) != 0;
     }
-    ct_partial partial = open_partial(&reader->bytes, &reader->measure);
-    partial.offset = partials->extents[thread].offset;
-    status = join(context, &partial, error);
-    if (status == CT_OK && partial.body.is_cut) {
-        return ct_fail_damaged_partial(error);
+    for (size_t i = 0; i < ranks->member_count && has_several; i++) {
+        ranks->members[i].input = inputs[ct_thread_position(ranks->members[i].thread)];
     }
-    if (status == CT_OK && partial.scale.has_overflowed) {
-        return ct_fail(error, CT_ERR_LIMIT, 0, "the sums of %s are too large for the finer unit",
-                       partials->name ? partials->name : "an input");
+}
+
+bool ct_rank_partials(ct_aggregator *aggregator, const ct_partials *partials)
+{
+    ct_scope *scope = &aggregator->scope;
+    bool *has_calls = ct_scope_allocate(scope, partials->head->thread_count, sizeof(bool));
+    for (size_t i = 0; i < partials->head->thread_count && ct_scope_is_ok(scope); i++) {
+        ct_extent extent = partials->extents[i];
+        uint8_t first = 0;
+        if (extent.size > 0) {
+            ct_scope_check(scope, ct_scratch_read(partials->scratch, extent.offset, &first, 1,
+                                                  ct_scope_error(scope)));
+        }
+        has_calls[i] = first != 0;
     }
-    return status;
+    if (ct_scope_is_ok(scope) &&
+        ct_rank_threads(partials->head, has_calls, &aggregator->arena, &aggregator->ranks) &&
+        partials->inputs) {
+        name_inputs(&aggregator->ranks, partials->inputs);
+    }
+    return ct_scope_is_ok(scope);
 }

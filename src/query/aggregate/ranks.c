@@ -1,3 +1,20 @@
+/* Puts a tree's threads in order of rank, and numbers them.
+ *
+ * A process is the threads with one pid and host. Its rank is the CT_KEY_RANK of any of its
+ * threads. Several processes may have one rank, as a forked worker has its parent's. Processes
+ * without a rank come last, in the order in which they first appear:
+ *
+ *     pid  tid   given rank   rank_index   sibling   number
+ *      40   40        5            0          0         0
+ *      40   41        5            0          0         1
+ *      52   52        5            0          1         0
+ *      30   30        7            1          0         0
+ *      10   10        -        CT_NO_RANK     0         0
+ *
+ * If the source gives no process a rank, each process stands for one.
+ *
+ * All threads are numbered, and only then are those picked that the caller wants listed. So a
+ * selection that empties a thread or a process does not move the others. */
 #include "query/aggregate/ranks.h"
 
 #include "core/base/map.h"
@@ -5,29 +22,29 @@
 #include "core/format/keys.h"
 #include "text/number.h"
 
-static bool has_node_without(const ct_thread *thread, uint32_t flags)
+/* Gives each thread the rank of its process. Until the threads are numbered, `process` is the
+ * position of the process's first thread in the tree. */
+static bool find_processes(const ct_tree *head, const bool *is_listed, ct_heap *heap,
+                           ct_member *all)
 {
-    ct_node node;
-    for (size_t i = 0; ct_thread_node(thread, i, &node); i++) {
-        if (!(node.flags & flags)) {
-            return true;
-        }
+    ct_map firsts = {0};
+    bool is_ok = true;
+    for (size_t i = 0; i < head->thread_count && is_ok; i++) {
+        const ct_thread *thread = &head->threads[i];
+        size_t first = ct_size_min(ct_map_get(&firsts, thread->key.host, thread->key.pid), i);
+        all[i] = (ct_member){thread, .is_listed = !is_listed || is_listed[i],
+                             .process = (uint32_t)first};
+        all[first].has_given_rank =
+            all[first].has_given_rank ||
+            ct_find_u64_entry(thread->metadata, CT_KEY_RANK, &all[first].rank);
+        is_ok = ct_map_set(heap, &firsts, thread->key.host, thread->key.pid, first);
     }
-    return false;
-}
-
-/* For now `process` is the position of the process's first member, which holds its rank. */
-static bool add_member(ct_ranks *ranks, const ct_thread *thread, ct_map *processes)
-{
-    size_t position = ranks->member_count++;
-    size_t first = ct_map_get(processes, thread->key.host, thread->key.pid);
-    first = first == CT_MAP_ABSENT ? position : first;
-    ranks->members[position] = (ct_member){thread, .process = (uint32_t)first};
-    ct_member *leader = &ranks->members[first];
-    if (!leader->has_given_rank) {
-        leader->has_given_rank = ct_find_u64_entry(thread->metadata, CT_KEY_RANK, &leader->rank);
+    for (size_t i = 0; i < head->thread_count && is_ok; i++) {
+        all[i].rank = all[all[i].process].rank;
+        all[i].has_given_rank = all[all[i].process].has_given_rank;
     }
-    return ct_map_put(processes, thread->key.host, thread->key.pid, first);
+    ct_map_free(&firsts);
+    return is_ok;
 }
 
 static int compare_members(const void *a, const void *b)
@@ -43,60 +60,58 @@ static int compare_members(const void *a, const void *b)
     return (first->process > second->process) - (first->process < second->process);
 }
 
-static void number_members(ct_ranks *ranks)
+static void number_all(ct_ranks *ranks, size_t count)
 {
-    uint32_t leader = 0;
-    for (size_t i = 0; i < ranks->member_count; i++) {
-        ct_member *member = &ranks->members[i];
-        bool is_first = i == 0 || member->process != leader;
-        leader = member->process;
-        ranks->process_count += is_first;
-        member->process = (uint32_t)(ranks->process_count - 1);
-        member->number = is_first ? 0 : member[-1].number + 1;
-        member->rank = member->has_given_rank ? member->rank : member->process;
-        ranks->are_given |= member->has_given_rank;
-        bool is_rank = member->has_given_rank || !ranks->are_given;
-        ranks->rank_count += is_rank && (i == 0 || member->rank != member[-1].rank);
-        member->place = is_rank ? (uint32_t)(ranks->rank_count - 1) : CT_NO_RANK;
-        bool shares_rank = i > 0 && member->place == member[-1].place;
-        member->sibling = shares_rank ? member[-1].sibling + is_first : 0;
-        ranks->most_threads = ct_size_max(ranks->most_threads, (size_t)member->number + 1);
+    size_t process_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        ct_member *own = &ranks->all[i];
+        bool starts_process = i == 0 || own->process != own[-1].process;
+        process_count += starts_process;
+        own->number = starts_process ? 0 : own[-1].number + 1;
+        own->rank = own->has_given_rank ? own->rank : process_count - 1;
+        ranks->are_given |= own->has_given_rank;
+        bool is_rank = own->has_given_rank || !ranks->are_given;
+        if (is_rank && (i == 0 || own->rank != own[-1].rank)) {
+            ranks->all_ranks[ranks->all_rank_count++] = own->rank;
+        }
+        own->rank_index = is_rank ? (uint32_t)(ranks->all_rank_count - 1) : CT_NO_RANK;
+        bool continues_rank = i > 0 && own->rank_index == own[-1].rank_index;
+        own->sibling = continues_rank ? own[-1].sibling + starts_process : 0;
     }
+}
+
+static void list_member(ct_ranks *ranks, ct_member member)
+{
+    const ct_member *last =
+        ranks->member_count > 0 ? &ranks->members[ranks->member_count - 1] : NULL;
+    bool starts_rank = !last || !ct_shares_rank(last, &member);
+    ranks->process_count += starts_rank || member.sibling != last->sibling;
+    ranks->rank_count += starts_rank && member.rank_index != CT_NO_RANK;
+    ranks->most_threads = ct_size_max(ranks->most_threads, (size_t)member.number + 1);
+    member.process = (uint32_t)(ranks->process_count - 1);
+    member.leader = starts_rank ? (uint32_t)ranks->member_count : last->leader;
+    ranks->members[ranks->member_count++] = member;
 }
 
 bool ct_rank_threads(const ct_tree *head, const bool *is_listed, ct_arena *arena, ct_ranks *ranks)
 {
-    size_t size = ct_size_multiply(head->thread_count, sizeof(ct_member));
-    *ranks = (ct_ranks){.members = ct_arena_allocate(arena, size)};
-    ct_map processes = {.heap = arena->heap};
-    bool has_memory = ranks->members != NULL;
-    for (size_t i = 0; i < head->thread_count && has_memory; i++) {
-        if (!is_listed || is_listed[i]) {
-            has_memory = add_member(ranks, &head->threads[i], &processes);
-        }
-    }
-    ct_map_free(&processes);
-    if (!has_memory) {
+    size_t count = head->thread_count;
+    *ranks = (ct_ranks){0};
+    ranks->all = ct_arena_allocate(arena, ct_size_multiply(count, sizeof(ct_member)));
+    ranks->members = ct_arena_allocate(arena, ct_size_multiply(count, sizeof(ct_member)));
+    ranks->all_ranks = ct_arena_allocate(arena, count * sizeof(uint64_t));
+    if (!ranks->all || !ranks->members || !ranks->all_ranks ||
+        !find_processes(head, is_listed, arena->heap, ranks->all) ||
+        !ct_sort_items(ranks->all, count, sizeof(ct_member), compare_members, arena->heap)) {
         return false;
     }
-    for (size_t i = 0; i < ranks->member_count; i++) {
-        ct_member *member = &ranks->members[i];
-        member->rank = ranks->members[member->process].rank;
-        member->has_given_rank = ranks->members[member->process].has_given_rank;
+    number_all(ranks, count);
+    for (size_t i = 0; i < count; i++) {
+        if (ranks->all[i].is_listed) {
+            list_member(ranks, ranks->all[i]);
+        }
     }
-    has_memory = ct_sort_items(ranks->members, ranks->member_count, sizeof(ct_member),
-                               compare_members, arena->heap);
-    number_members(ranks);
-    return has_memory;
-}
-
-bool ct_list_ranks(const ct_tree *tree, uint32_t ignored_flags, ct_arena *arena, ct_ranks *ranks)
-{
-    bool *is_listed = ct_arena_allocate(arena, tree->thread_count * sizeof(bool));
-    for (size_t i = 0; is_listed && i < tree->thread_count; i++) {
-        is_listed[i] = has_node_without(&tree->threads[i], ignored_flags);
-    }
-    return is_listed && ct_rank_threads(tree, is_listed, arena, ranks);
+    return true;
 }
 
 int ct_digit_count(uint64_t number)

@@ -1,10 +1,16 @@
-#include "query/aggregate/slowest.h"
+/* Finds the longest single calls of a job, for `report --slowest K`.
+ *
+ * Each thread's partial sums list its own top K calls, longest first, each as
+ *
+ *     duration | start | name | category | its args as JSON
+ *
+ * The job's top K are among those, so joining only has to pick them out. */
+#include "query/aggregate/partials.h"
 
-#include "core/base/error.h"
 #include "core/base/top_k.h"
-#include "query/aggregate/groups.h"
 #include "text/escape.h"
 
+/* The longer call comes first, and then the earlier. */
 static int compare_calls(const void *a, const void *b)
 {
     const ct_slow_call *first = a;
@@ -15,15 +21,20 @@ static int compare_calls(const void *a, const void *b)
     return (first->start > second->start) - (first->start < second->start);
 }
 
-static ct_top_k begin_top_k(ct_aggregator *aggregator)
+static ct_top_k new_top_k(ct_aggregator *aggregator)
 {
-    return (ct_top_k){{.heap = &aggregator->heap},
+    return (ct_top_k){{.heap = &aggregator->scope.heap},
                       sizeof(ct_slow_call),
                       compare_calls,
                       .wanted = aggregator->options.slowest};
 }
 
-static bool is_wanted(const ct_top_k *best, const ct_slow_call *call)
+static ct_slow_call *calls_in(const ct_top_k *best)
+{
+    return (void *)best->items.data;
+}
+
+static bool is_slow_enough(const ct_top_k *best, const ct_slow_call *call)
 {
     const ct_slow_call *bar = ct_top_k_bar(best);
     return !bar || compare_calls(call, bar) < 0;
@@ -31,6 +42,15 @@ static bool is_wanted(const ct_top_k *best, const ct_slow_call *call)
 
 /* ---- One thread ------------------------------------------------------------------------------ */
 
+/* A batch's args last only as long as the batch, so those of the listed calls are copied. They are
+ * made into JSON only at the thread's end, when it is known which calls have stayed on the list. */
+typedef struct finder {
+    ct_top_k best;
+    ct_buffer args;
+    size_t args_limit; /* the size at which the copies that are no longer needed are dropped */
+} finder;
+
+/* Leaves out the args that only a selection added. */
 static void write_args(ct_writer *out, const ct_tree *head, const uint8_t *encoded)
 {
     const char *lead = "";
@@ -51,151 +71,120 @@ static void write_args(ct_writer *out, const ct_tree *head, const uint8_t *encod
     ct_write_char(out, '}');
 }
 
-static void write_partial(ct_accumulator *accumulator)
+static void write_partial(ct_accumulator *accumulator, const finder *work, const ct_tree *head)
 {
-    const ct_slow_call *calls = ct_buffer_items(&accumulator->slowest.items);
-    size_t count = ct_top_k_count(&accumulator->slowest);
-    ct_partial_writer out =
-        ct_begin_partial(&accumulator->bytes, &accumulator->aggregator.measure, count > 0);
-    ct_buffer args = {.heap = &accumulator->aggregator.heap};
-    ct_buffer_sink text = ct_sink_to_buffer(&args);
-    ct_writer json;
-    ct_writer_open(&json, &text.sink, args.heap);
-    for (size_t i = 0; i < count; i++) {
-        args.size = 0;
-        write_args(&json, accumulator->head, accumulator->slow_args.data + calls[i].args_at);
-        ct_writer_flush(&json);
-        ct_partial_put(&out, calls[i].duration);
-        ct_partial_put(&out, calls[i].start);
-        ct_partial_put_text(&out, calls[i].name);
-        ct_partial_put_text(&out, calls[i].category);
-        ct_partial_put_text(&out, (ct_string){(const char *)args.data, args.size});
+    const ct_slow_call *calls = calls_in(&work->best);
+    ct_buffer *out = ct_begin_partial(accumulator, ct_top_k_count(&work->best) > 0);
+    ct_buffer json = {.heap = out->heap};
+    ct_buffer_sink sink = ct_sink_to_buffer(&json);
+    ct_writer writer;
+    ct_writer_open(&writer, &sink.sink, out->heap);
+    for (size_t i = 0; i < ct_top_k_count(&work->best); i++) {
+        json.size = 0;
+        write_args(&writer, head, work->args.data + calls[i].args_offset);
+        ct_writer_flush(&writer);
+        ct_partial_put(out, calls[i].duration);
+        ct_partial_put(out, calls[i].start);
+        ct_partial_put_text(out, calls[i].name);
+        ct_partial_put_text(out, calls[i].category);
+        ct_partial_put_text(out, (ct_string){(const char *)json.data, json.size});
     }
-    out.is_out_of_memory |= ct_writer_close(&json, NULL) != CT_OK;
-    ct_buffer_free(&args);
-    ct_end_partial(&out, &accumulator->error);
+    ct_writer_close(&writer, NULL); /* it can fail only for memory, which the scope notices */
+    ct_buffer_free(&json);
 }
 
 /* Drops the args of the calls that slower ones have pushed off the list. */
-static bool compact_args(ct_accumulator *accumulator)
+static void compact_args(finder *work)
 {
-    ct_slow_call *calls = ct_buffer_items(&accumulator->slowest.items);
-    ct_buffer kept = {.heap = accumulator->slow_args.heap};
-    bool has_memory = true;
-    for (size_t i = 0; i < ct_top_k_count(&accumulator->slowest) && has_memory; i++) {
-        const uint8_t *args = accumulator->slow_args.data + calls[i].args_at;
-        calls[i].args_at = kept.size;
-        has_memory = ct_buffer_append(&kept, args, ct_args_size(args));
+    ct_slow_call *calls = calls_in(&work->best);
+    ct_buffer kept = {.heap = work->args.heap};
+    for (size_t i = 0; i < ct_top_k_count(&work->best); i++) {
+        const uint8_t *args = work->args.data + calls[i].args_offset;
+        calls[i].args_offset = kept.size;
+        ct_buffer_append(&kept, args, ct_args_size(args));
     }
-    ct_buffer_free(&accumulator->slow_args);
-    accumulator->slow_args = kept;
-    accumulator->most_slow_args = 2 * kept.size;
-    return has_memory;
+    ct_buffer_free(&work->args);
+    work->args = kept;
+    work->args_limit = 2 * kept.size;
 }
 
-static bool consider(ct_accumulator *accumulator, const ct_call *call)
+/* A call that was clipped competes with its whole duration. */
+static void consider(finder *work, const ct_tree *head, const ct_call *call, uint32_t skipped_flags)
 {
-    const ct_string *strings = accumulator->head->strings;
-    ct_slow_call slow = {call->duration, call->start, .args_at = accumulator->slow_args.size};
+    ct_slow_call slow = {call->duration, call->start, .args_offset = work->args.size};
     if (call->has_known_args) {
-        ct_find_known_arg(accumulator->head, call, CT_WHOLE_KEY, &slow.duration);
+        ct_find_known_arg(head, call, CT_WHOLE_KEY, &slow.duration);
     }
-    uint32_t ignored = ct_ignored_flags(accumulator->aggregator.options.calls.counts_summaries);
-    if (!is_wanted(&accumulator->slowest, &slow) || call->flags & (ignored | CT_ENCLOSING)) {
-        return true;
+    if (is_slow_enough(&work->best, &slow) && !(call->flags & skipped_flags) &&
+        ct_buffer_append(&work->args, call->args, ct_args_size(call->args))) {
+        slow.name = head->strings[call->name];
+        slow.category = head->strings[call->category];
+        ct_top_k_add(&work->best, &slow);
     }
-    slow.name = strings[call->name];
-    slow.category = strings[call->category];
-    return ct_buffer_append(&accumulator->slow_args, call->args, ct_args_size(call->args)) &&
-           ct_top_k_add(&accumulator->slowest, &slow);
 }
 
 void ct_add_to_slowest(ct_accumulator *accumulator, const ct_batch *batch)
 {
+    ct_aggregator *aggregator = &accumulator->aggregator;
+    finder *work = ct_accumulator_state(accumulator, sizeof *work);
+    if (!work) {
+        return;
+    }
     if (batch->is_first) {
-        ct_buffer_free(&accumulator->slowest.items);
-        accumulator->slowest = begin_top_k(&accumulator->aggregator);
-        accumulator->slow_args.size = 0;
+        ct_buffer_free(&work->best.items);
+        ct_buffer_free(&work->args);
+        *work = (finder){new_top_k(aggregator), .args.heap = &aggregator->scope.heap};
     }
-    bool has_memory =
-        accumulator->slow_args.size <= accumulator->most_slow_args || compact_args(accumulator);
-    for (size_t i = 0; i < batch->count && has_memory; i++) {
-        has_memory = consider(accumulator, &batch->calls[i]);
+    if (work->args.size > work->args_limit) {
+        compact_args(work);
     }
-    if (!has_memory || (batch->is_last && !ct_top_k_cut(&accumulator->slowest))) {
-        ct_heap_fail(&accumulator->aggregator.heap, &accumulator->error);
-    } else if (batch->is_last) {
-        write_partial(accumulator);
+    uint32_t skipped = ct_ignored_flags(aggregator->options.calls.counts_summaries) | CT_ENCLOSING;
+    for (size_t i = 0; i < batch->count; i++) {
+        consider(work, batch->thread->tree, &batch->calls[i], skipped);
+    }
+    if (batch->is_last && ct_top_k_cut(&work->best) && ct_scope_is_ok(&aggregator->scope)) {
+        write_partial(accumulator, work, batch->thread->tree);
     }
 }
 
 /* ---- The job --------------------------------------------------------------------------------- */
 
-typedef struct joiner {
-    ct_aggregator *aggregator;
-    ct_top_k best;
-    const ct_member *member;
-} joiner;
-
-static ct_status join_partial(void *context, ct_partial *partial, ct_error *error)
+static void join_partial(ct_top_k *best, ct_partial_reader *reader, const ct_member *member)
 {
-    joiner *join = context;
-    ct_arena *arena = &join->aggregator->arena;
-    while (ct_cursor_left(&partial->body) > 0) {
-        ct_slow_call call = {ct_scale_duration(&partial->scale, ct_partial_take(partial)),
-                             .member = join->member};
-        call.start = ct_scale_start(&partial->scale, ct_partial_take(partial));
-        if (!is_wanted(&join->best, &call)) {
+    ct_arena *arena = &reader->aggregator->arena;
+    while (ct_cursor_left(&reader->body) > 0) {
+        ct_slow_call call = {ct_scale_duration(&reader->scale, ct_partial_take(reader)),
+                             .member = member};
+        call.start = ct_scale_start(&reader->scale, ct_partial_take(reader));
+        if (!is_slow_enough(best, &call)) {
             break; /* nor are the rest, which are shorter */
         }
-        call.name = ct_arena_copy(arena, ct_partial_take_text(partial));
-        call.category = ct_arena_copy(arena, ct_partial_take_text(partial));
-        call.args = ct_arena_copy(arena, ct_partial_take_text(partial));
-        if (!call.name.data || !call.category.data || !call.args.data ||
-            !ct_top_k_add(&join->best, &call)) {
-            return ct_heap_fail(arena->heap, error);
-        }
+        call.name = ct_arena_copy(arena, ct_partial_take_text(reader));
+        call.category = ct_arena_copy(arena, ct_partial_take_text(reader));
+        call.args = ct_arena_copy(arena, ct_partial_take_text(reader));
+        ct_top_k_add(best, &call);
     }
-    return CT_OK;
+    ct_close_partial(reader);
 }
 
-ct_status ct_join_slowest(ct_aggregator *aggregator, const ct_partials *partials, ct_buffer *calls,
-                          ct_error *error)
+bool ct_join_slowest(ct_aggregator *aggregator, const ct_partials *partials,
+                     const ct_slow_call **calls, size_t *count)
 {
     if (aggregator->measure.is_profile) {
-        return ct_fail(error, CT_ERR_ARGUMENT, 0,
-                       "the slowest calls need a trace, and a profile has no single calls");
+        return ct_scope_fail(&aggregator->scope, CT_ERR_ARGUMENT, 0,
+                             "the slowest calls need a trace, and a profile has no single calls");
     }
-    ct_partial_reader reader = {partials, aggregator->measure, {.heap = &aggregator->heap}};
-    joiner join = {aggregator, .best = begin_top_k(aggregator)};
-    ct_status status = ct_rank_partials(aggregator, &reader, error);
-    for (size_t i = 0; status == CT_OK && i < aggregator->ranks.member_count; i++) {
-        join.member = &aggregator->ranks.members[i];
-        size_t thread = (size_t)(join.member->thread - partials->head->threads);
-        status = ct_read_partial(&reader, thread, join_partial, &join, error);
+    ct_partial_reader reader = {.aggregator = aggregator, .partials = partials};
+    ct_top_k best = new_top_k(aggregator);
+    ct_rank_partials(aggregator, partials);
+    for (size_t i = 0; i < aggregator->ranks.member_count; i++) {
+        const ct_member *member = &aggregator->ranks.members[i];
+        if (ct_open_partial(&reader, ct_thread_position(member->thread))) {
+            join_partial(&best, &reader, member);
+        }
     }
-    ct_buffer_free(&reader.bytes);
-    if (status == CT_OK && !ct_top_k_cut(&join.best)) {
-        status = ct_heap_fail(&aggregator->heap, error);
-    }
-    *calls = join.best.items;
-    return status;
-}
-
-ct_status ct_find_slowest_threads(const ct_partials *partials, bool *has_one, ct_error *error)
-{
-    ct_aggregator aggregator;
-    ct_heap like;
-    ct_tree_scratch_heap(partials->head, &like);
-    ct_rows_init(&aggregator, &like, partials->counting);
-    aggregator.measure = ct_tree_measure(partials->head);
-    ct_buffer list = {0};
-    ct_status status = ct_join_slowest(&aggregator, partials, &list, error);
-    const ct_slow_call *calls = ct_buffer_items(&list);
-    for (size_t i = 0; status == CT_OK && i < list.size / sizeof *calls; i++) {
-        has_one[ct_thread_position(calls[i].member->thread)] = true;
-    }
-    ct_buffer_free(&list);
-    ct_aggregator_free(&aggregator);
-    return status;
+    ct_top_k_cut(&best);
+    *calls = calls_in(&best);
+    *count = ct_top_k_count(&best);
+    return ct_scope_is_ok(&aggregator->scope);
 }

@@ -1,140 +1,267 @@
-/* Counting a job's threads, calls and levels. */
-#include "query/aggregate/partial_kinds.h"
+/* Arithmetic for the statistics of a report's rows: the moments of durations (extremes, mean and
+ * variance), the amounts of summed args, and timemory's metrics.
+ *
+ * A report must not depend on how its calls were divided among workers, so sums stay integers for
+ * as long as their inputs are integers. A ct_sum has 128 bits, and a ct_wide_sum 192. */
+#include "query/aggregate/statistics.h"
 
-#include <calltree/record.h>
+#include "core/base/units.h"
+#include "core/format/keys.h"
 
-/* `elapsed` is the last end, until the digests are joined. */
-static void widen(ct_statistics *totals, uint64_t start, ct_sum end)
+#include <math.h>
+#include <stdio.h>
+
+double ct_difference(ct_sum a, ct_sum b)
 {
-    totals->first_start =
-        totals->calls == 0 || start < totals->first_start ? start : totals->first_start;
-    totals->elapsed = ct_sum_compare(end, totals->elapsed) > 0 ? end : totals->elapsed;
+    return ct_sum_to_double(ct_sum_subtract(a, b)) - ct_sum_to_double(ct_sum_subtract(b, a));
 }
 
-static size_t size_of_levels(const ct_statistics *totals)
+ct_number_text ct_difference_text(ct_sum a, ct_sum b, unsigned places)
 {
-    return (size_t)ct_u64_min(totals->depth, CT_STATISTICS_LEVELS) * sizeof(ct_level);
+    if (ct_sum_compare(a, b) >= 0) {
+        return ct_decimal_text(ct_sum_subtract(a, b), places);
+    }
+    ct_number_text number = ct_decimal_text(ct_sum_subtract(b, a), places);
+    memmove(number.text + 1, number.text, strlen(number.text) + 1);
+    number.text[0] = '-';
+    return number;
 }
 
-/* ---- One thread ------------------------------------------------------------------------------ */
+/* ---- Moments --------------------------------------------------------------------------------- */
 
-static void count_call(ct_statistics *totals, const ct_call *call)
+static ct_wide_sum wide_product(ct_sum sum, uint64_t factor)
 {
-    ct_level *level = &totals->levels[ct_u64_min(call->depth, CT_STATISTICS_LEVELS) - 1];
-    level->calls++;
-    level->duration_sum = ct_sum_add(level->duration_sum, ct_sum_of(call->duration));
-    widen(totals, call->start, ct_sum_add(ct_sum_of(call->start), ct_sum_of(call->duration)));
-    totals->calls++;
-    totals->unfinished += (call->flags & CT_UNFINISHED) != 0;
-    totals->summaries += (call->flags & CT_SUMMARY) != 0;
-    totals->depth = ct_u64_max(totals->depth, call->depth);
+    ct_sum upper = ct_sum_product(sum.high, factor);
+    ct_wide_sum product = {{.high = upper.low}, upper.high};
+    ct_wide_add(&product, ct_sum_product(sum.low, factor));
+    return product;
 }
 
-void ct_add_to_statistics(ct_accumulator *accumulator, const ct_batch *batch)
+/* Returns sum^2 / count, the sum of squares that `count` equal durations would have. The result is
+ * a whole number, and `*rest` gets what is left over. */
+static ct_wide_sum even_squares(ct_sum sum, uint64_t count, double *rest)
 {
-    ct_statistics *totals = &accumulator->statistics;
-    if (batch->is_first) {
-        *totals = (ct_statistics){0};
-        accumulator->leaf_depth = 0;
-    }
-    totals->nodes += batch->count;
-    for (const ct_call *call = batch->calls; call < batch->calls + batch->count; call++) {
-        bool ends_leaf = call->depth <= accumulator->leaf_depth;
-        totals->leaves += ends_leaf;
-        if (call->flags & CT_MARK) {
-            totals->marks++;
-            accumulator->leaf_depth = ends_leaf ? 0 : accumulator->leaf_depth;
-        } else {
-            count_call(totals, call);
-            accumulator->leaf_depth = call->depth;
-        }
-    }
-    if (batch->is_last) {
-        totals->leaves += accumulator->leaf_depth > 0;
-        ct_partial_writer out = ct_begin_partial(
-            &accumulator->bytes, &accumulator->aggregator.measure, totals->calls > 0);
-        ct_partial_put_words(&out, totals, offsetof(ct_statistics, levels));
-        ct_partial_put_words(&out, totals->levels, size_of_levels(totals));
-        ct_end_partial(&out, &accumulator->error);
-    }
+    uint64_t remainder = 0;
+    uint64_t mean = ct_sum_quotient(sum, count, &remainder);
+    *rest = (double)remainder * (double)remainder / (double)count;
+    ct_wide_sum squares = wide_product(sum, mean);
+    ct_wide_add(&squares, ct_sum_product(mean, remainder));
+    return squares;
 }
 
-/* ---- The job --------------------------------------------------------------------------------- */
-
-static ct_status join_partial(void *context, ct_partial *partial, ct_error *error)
+/* A group's squares are those of its mean, plus the deviations that its variance stands for. */
+void ct_moments_add_group(ct_moments *moments, ct_call_group group)
 {
-    (void)error;
-    ct_statistics *totals = context;
-    ct_scale *scale = &partial->scale;
-    ct_statistics more;
-    ct_partial_take_words(partial, &more, offsetof(ct_statistics, levels));
-    ct_partial_take_words(partial, more.levels, size_of_levels(&more));
-    if (more.calls > 0) {
-        widen(totals, ct_scale_start(scale, more.first_start),
-              ct_sum_add(ct_scale_sum(scale, more.elapsed), ct_sum_of(scale->offset)));
-    }
-    totals->nodes += more.nodes;
-    totals->calls += more.calls;
-    totals->unfinished += more.unfinished;
-    totals->marks += more.marks;
-    totals->summaries += more.summaries;
-    totals->leaves += more.leaves;
-    totals->depth = ct_u64_max(totals->depth, more.depth);
-    for (size_t i = 0; i < size_of_levels(&more) / sizeof(ct_level); i++) {
-        ct_level *level = &totals->levels[i];
-        level->calls += more.levels[i].calls;
-        level->duration_sum =
-            ct_sum_add(level->duration_sum, ct_scale_sum(scale, more.levels[i].duration_sum));
-    }
-    return CT_OK;
+    ct_moments more = {group.count, group.min, group.max, .sum = ct_sum_of(group.total)};
+    more.squares = even_squares(more.sum, more.count, &more.more_squares);
+    more.more_squares += group.count > 1 ? group.variance * (double)(group.count - 1) : 0;
+    ct_moments_join(moments, &more);
 }
 
-static void add_entry(uint64_t *sum, const ct_thread *thread, const char *key)
+void ct_moments_join(ct_moments *moments, const ct_moments *more)
+{
+    if (more->count == 0) {
+        return;
+    }
+    moments->min = moments->count == 0 || more->min < moments->min ? more->min : moments->min;
+    moments->max = more->max > moments->max ? more->max : moments->max;
+    moments->count += more->count;
+    moments->sum = ct_sum_add(moments->sum, more->sum);
+    ct_wide_add(&moments->squares, more->squares.low);
+    moments->squares.high += more->squares.high;
+    moments->more_squares += more->more_squares;
+}
+
+bool ct_moments_scale(ct_moments *moments, uint64_t factor)
+{
+    /* The squares take the factor twice. */
+    for (int twice = 0; twice < 2; twice++) {
+        uint64_t high = moments->squares.high * factor;
+        moments->squares = wide_product(moments->squares.low, factor);
+        moments->squares.high += high;
+        moments->more_squares *= (double)factor;
+    }
+    bool fits = moments->max <= UINT64_MAX / factor && ct_sum_multiply(&moments->sum, factor);
+    moments->min *= factor;
+    moments->max *= factor;
+    return fits;
+}
+
+double ct_moments_mean(const ct_moments *moments)
+{
+    uint64_t remainder = 0;
+    uint64_t whole = ct_sum_quotient(moments->sum, moments->count, &remainder);
+    return (double)whole + (double)remainder / (double)moments->count;
+}
+
+/* The squared deviations are the sum of squares less sum^2 / count. The two large terms cancel as
+ * integers, so a large mean costs no precision. */
+double ct_moments_variance(const ct_moments *moments)
+{
+    double rest = 0;
+    ct_wide_sum even = even_squares(moments->sum, moments->count, &rest);
+    ct_wide_sum all = moments->squares;
+    double deviations = ct_difference(ct_sum_of(all.high), ct_sum_of(even.high)) * 0x1p128 +
+                        ct_difference(all.low, even.low);
+    /* A borrow from the top word must also be taken before the difference becomes a double. */
+    if (all.high > even.high && ct_sum_compare(all.low, even.low) < 0) {
+        ct_sum borrowed = ct_sum_add(all.low, ct_sum_negate(even.low));
+        deviations = (double)(all.high - even.high - 1) * 0x1p128 + ct_sum_to_double(borrowed);
+    }
+    deviations += moments->more_squares - rest;
+    return moments->count < 2 || deviations < 0 ? 0 : deviations / (double)(moments->count - 1);
+}
+
+/* ---- Amounts --------------------------------------------------------------------------------- */
+
+ct_amount ct_amount_of(const ct_value *number)
+{
+    if (number->type == CT_DOUBLE) {
+        return (ct_amount){.real = number->as.f64, .has_real = true, .has_any = true};
+    }
+    if (number->type != CT_I64 && number->type != CT_U64) {
+        return (ct_amount){0};
+    }
+    if (number->type == CT_I64 && number->as.i64 < 0) {
+        return (ct_amount){.lost.low = 0 - number->as.u64, .has_any = true};
+    }
+    return (ct_amount){.gained.low = number->as.u64, .has_any = true};
+}
+
+/* The amount times `factor`, where no exact result is possible. */
+static ct_amount real_amount(const ct_amount *amount, double factor)
+{
+    return (ct_amount){.real = ct_amount_real(amount) * factor,
+                       .has_real = amount->has_any,
+                       .has_any = amount->has_any};
+}
+
+void ct_amount_scale(ct_amount *amount, int places)
+{
+    ct_amount exact = *amount;
+    uint64_t factor = 1;
+    bool is_exact = places >= 0 && ct_power_of_ten((unsigned)places, &factor) &&
+                    ct_sum_multiply(&exact.gained, factor) && ct_sum_multiply(&exact.lost, factor);
+    exact.real *= (double)factor;
+    *amount = is_exact ? exact : real_amount(amount, pow(10, places));
+}
+
+ct_amount ct_amount_part(const ct_amount *amount, uint64_t from, uint64_t to, uint64_t whole)
+{
+    if (amount->has_real || amount->gained.high != 0 || amount->lost.high != 0) {
+        return real_amount(amount, (double)(to - from) / (double)whole);
+    }
+    return (ct_amount){.gained.low = ct_part_of(amount->gained.low, from, to, whole),
+                       .lost.low = ct_part_of(amount->lost.low, from, to, whole),
+                       .has_any = amount->has_any};
+}
+
+double ct_amount_real(const ct_amount *amount)
+{
+    return ct_difference(amount->gained, amount->lost) + amount->real;
+}
+
+bool ct_amount_value(const ct_amount *amount, ct_value *value)
+{
+    if (amount->has_real) {
+        *value = ct_double_value(ct_amount_real(amount));
+        return true;
+    }
+    ct_sum deficit = ct_sum_subtract(amount->lost, amount->gained);
+    if (ct_sum_is_zero(deficit)) {
+        ct_sum surplus = ct_sum_subtract(amount->gained, amount->lost);
+        *value = ct_u64_value(surplus.low);
+        return surplus.high == 0;
+    }
+    if (deficit.high != 0 || deficit.low - 1 > INT64_MAX) {
+        return false;
+    }
+    *value = ct_i64_value(-(int64_t)(deficit.low - 1) - 1);
+    return true;
+}
+
+/* ---- Metrics --------------------------------------------------------------------------------- */
+
+typedef struct arg_key {
+    char text[48];
+} arg_key;
+
+/* Such as "ct.value.2.min". */
+static arg_key key_of(size_t index, const char *suffix)
+{
+    arg_key key;
+    snprintf(key.text, sizeof key.text, CT_ARG_VALUE_PREFIX "%zu.%s", index, suffix);
+    return key;
+}
+
+size_t ct_metric_count(const ct_tree *tree)
+{
+    ct_metadata metadata = ct_tree_metadata(tree);
+    size_t count = 0;
+    for (size_t i = 0; i < metadata.count && count < CT_MOST_METRICS; i++) {
+        count += ct_string_is(metadata.entries[i].key, CT_KEY_TABLE_METRIC);
+    }
+    return count;
+}
+
+static bool read_real(const ct_node *node, size_t index, const char *suffix, double *real)
+{
+    ct_value value;
+    return ct_node_find_arg(node, ct_str(key_of(index, suffix).text), &value) &&
+           ct_value_as_real(&value, real);
+}
+
+ct_metric ct_read_metric(const ct_node *node, size_t index)
 {
     uint64_t count = 0;
-    ct_find_u64_entry(thread->metadata, key, &count);
-    *sum = ct_saturating_add(*sum, count);
+    ct_find_u64_arg(node, CT_ARG_COUNT, &count);
+    ct_metric metric = {.count = (double)count};
+    metric.is_present = read_real(node, index, "total", &metric.total);
+    metric.has_statistics = metric.is_present && count > 0 &&
+                            read_real(node, index, "min", &metric.min) &&
+                            read_real(node, index, "max", &metric.max) &&
+                            read_real(node, index, "variance", &metric.variance);
+    return metric;
 }
 
-static void finish_totals(ct_statistics *totals, const ct_tree *head)
+/* The joint variance is that within the two sets, plus that between their means. */
+void ct_join_metric(ct_metric *sum, const ct_metric *more)
 {
-    for (size_t i = 0; i < head->thread_count; i++) {
-        add_entry(&totals->dropped_calls, &head->threads[i], CT_KEY_DROPPED);
-        add_entry(&totals->clamped_times, &head->threads[i], CT_KEY_CLAMPED);
-        add_entry(&totals->unmatched_leaves, &head->threads[i], CT_KEY_UNMATCHED);
+    if (!more->is_present) {
+        return;
     }
-    for (size_t i = 0; i < CT_STATISTICS_LEVELS; i++) {
-        totals->duration_sum = ct_sum_add(totals->duration_sum, totals->levels[i].duration_sum);
+    if (!sum->is_present) {
+        *sum = *more;
+        return;
     }
-    totals->roots = totals->levels[0].calls;
-    totals->root_duration_sum = totals->levels[0].duration_sum;
-    totals->elapsed = ct_sum_subtract(totals->elapsed, ct_sum_of(totals->first_start));
+    double count = sum->count + more->count;
+    sum->has_statistics = sum->has_statistics && more->has_statistics;
+    if (sum->has_statistics) {
+        double step = more->total / more->count - sum->total / sum->count;
+        double squares = sum->variance * (sum->count - 1) + more->variance * (more->count - 1) +
+                         step * step * sum->count * more->count / count;
+        sum->variance = squares / (count - 1);
+        sum->min = fmin(sum->min, more->min);
+        sum->max = fmax(sum->max, more->max);
+    }
+    sum->count = count;
+    sum->total += more->total;
 }
 
-ct_status ct_join_statistics(const ct_partials *partials, ct_statistics *statistics,
-                             ct_error *error)
+static void record_real(ct_recorder *recorder, size_t index, const char *suffix, double real)
 {
-    const ct_tree *head = partials->head;
-    ct_heap heap;
-    ct_tree_scratch_heap(head, &heap);
-    ct_partial_reader reader = {partials, ct_tree_measure(head), {.heap = &heap}};
-    ct_map processes = {.heap = &heap};
-    *statistics = (ct_statistics){0};
+    ct_name key = ct_intern(recorder, ct_str(key_of(index, suffix).text));
+    ct_add_arg(recorder, key, ct_double_value(real));
+}
 
-    ct_status status = CT_OK;
-    for (size_t i = 0; i < head->thread_count && status == CT_OK; i++) {
-        uint64_t calls_before = statistics->calls;
-        status = ct_read_partial(&reader, i, join_partial, statistics, error);
-        if (status == CT_OK && statistics->calls > calls_before) {
-            ct_thread_key key = head->threads[i].key;
-            statistics->threads++;
-            status =
-                ct_map_put(&processes, key.host, key.pid, 0) ? CT_OK : ct_heap_fail(&heap, error);
-        }
+void ct_record_metric(ct_recorder *recorder, size_t index, const ct_metric *metric)
+{
+    if (metric->is_present) {
+        record_real(recorder, index, "total", metric->total);
     }
-    statistics->processes = processes.count;
-    finish_totals(statistics, head);
-    ct_map_free(&processes);
-    ct_buffer_free(&reader.bytes);
-    return status;
+    if (metric->has_statistics) {
+        record_real(recorder, index, "min", metric->min);
+        record_real(recorder, index, "max", metric->max);
+        record_real(recorder, index, "variance", metric->variance);
+    }
 }

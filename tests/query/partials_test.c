@@ -1,10 +1,10 @@
-/* A thread's digest does not depend on its batches, and digests of any units join exactly. */
+/* A thread's partial sums do not depend on its batches, and those of any units join exactly. */
 #include "query/aggregate/accumulator.h"
 #include "report/answers.h"
 #include "support/samples.h"
 #include "support/shell.h"
 
-static void partial(ct_held_partials *held, const ct_tree *tree, const ct_report_options *options)
+static void hold(ct_held_partials *held, const ct_tree *tree, const ct_report_options *options)
 {
     ct_aggregator_options counting = {.kind = CT_PARTIAL_STATISTICS};
     assert_true(!options || ct_plan_report(options, &counting, NULL) == CT_OK);
@@ -23,7 +23,7 @@ static const char *answer_of(ct_held_partials *held, const ct_report_options *op
 
 static const char *const sums[] = {"n"};
 static const double percents[] = {50, 75};
-static const ct_report_options questions[] = {
+static const ct_report_options reports[] = {
     {CT_REPORT_JSON, .calls = {.sums = sums, .sum_count = 1}},
     {CT_REPORT_JSON, .flat = true, .percentiles = percents, .percentile_count = 2},
     {CT_REPORT_JSON, .calls.callers = true},
@@ -36,14 +36,14 @@ static void assert_batches_count_as_whole(const char *outline)
 {
     ct_tree *tree = tree_of(outline);
     ct_held_partials held;
-    for (size_t i = 0; i < CT_COUNT_OF(questions); i++) {
-        partial(&held, tree, &questions[i]);
-        assert_string_equal(answer_of(&held, &questions[i]),
-                            report_of(tree_of(outline), &questions[i]));
+    for (size_t i = 0; i < CT_COUNT_OF(reports); i++) {
+        hold(&held, tree, &reports[i]);
+        assert_string_equal(answer_of(&held, &reports[i]),
+                            report_of(tree_of(outline), &reports[i]));
     }
     ct_statistics joined;
     ct_statistics expected;
-    partial(&held, tree, NULL);
+    hold(&held, tree, NULL);
     assert_ok(ct_join_statistics(&held.partials, &joined, NULL), NULL);
     assert_ok(ct_tree_statistics(tree, &expected, NULL), NULL);
     assert_memory_equal(&joined, &expected, sizeof joined);
@@ -82,14 +82,14 @@ static void an_arg_that_is_not_documented_has_no_meaning(void **state)
 static void partials_in_different_units_and_origins_join_exactly(void **state)
 {
     (void)state;
-    for (size_t i = 0; i < CT_COUNT_OF(questions) - 2; i++) {
+    for (size_t i = 0; i < CT_COUNT_OF(reports) - 2; i++) {
         ct_tree *coarse = trace_of("us", 0, "a:5+12 a:26+1234{n=5}[b:27+2]");
         ct_tree *fine = trace_of("ns", -4000, "a:9000+12000 a:30000+1234000{n=5}[b:31000+2000]");
         ct_held_partials held;
-        partial(&held, coarse, &questions[i]);
+        hold(&held, coarse, &reports[i]);
         held.partials.head = fine;
-        const char *answer = answer_of(&held, &questions[i]);
-        assert_string_equal(answer, report_of(fine, &questions[i]));
+        const char *answer = answer_of(&held, &reports[i]);
+        assert_string_equal(answer, report_of(fine, &reports[i]));
         ct_tree_free(coarse);
     }
 }
@@ -99,9 +99,9 @@ static void a_partial_that_is_cut_anywhere_is_refused(void **state)
     (void)state;
     ct_tree *tree = tree_of("a:0+9{n=1}[b:1+2]");
     ct_held_partials held;
-    partial(&held, tree, &questions[0]);
-    for (ct_extent *extent = ct_buffer_items(&held.extents); --extent->size > 0;) {
-        assert_int_equal(ct_answer_report(&held.partials, "/dev/null", &questions[0], NULL),
+    hold(&held, tree, &reports[0]);
+    for (ct_extent *extent = held.extents.items; --extent->size > 0;) {
+        assert_int_equal(ct_answer_report(&held.partials, "/dev/null", &reports[0], NULL),
                          CT_ERR_CORRUPT);
     }
     ct_release_partials(&held);
