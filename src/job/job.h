@@ -269,8 +269,9 @@ struct ct_job {
      * can write that from where the pieces are. */
     const ct_save_options *plain_output;
 
-    ct_heap budget; /* has the limit for all of the work together */
-    ct_thrift thrift;
+    ct_heap budget;        /* has the limit for all of the work together */
+    ct_thrift thrift;      /* the state of the budget's allocator, under a tight limit */
+    _Atomic(void *) spare; /* and under a roomy one */
     ct_heap heap; /* draws on the budget; for workers, since what they run out of is tried again */
     atomic_long files_left; /* how many more inputs may stay open */
 

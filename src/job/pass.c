@@ -37,6 +37,26 @@ static void hear_warning(void *context, const ct_error *problem)
     }
 }
 
+/* The default allocator, except that it keeps the last freed block of a piece's size as a spare. A
+ * job frees and takes such a block for each piece of a plain file, and the system's clearing of
+ * fresh pages would take a tenth of a report's time. */
+static void *resize_with_spare(void *context, void *block, size_t old_size, size_t new_size)
+{
+    ct_job *job = context;
+    ct_allocator usual = ct_default_allocator();
+    if (new_size == 0 && old_size == CT_USUAL_PIECE_SIZE) {
+        ct_allocator_release(usual, atomic_exchange(&job->spare, block), old_size);
+        return NULL;
+    }
+    void *spare = new_size == CT_USUAL_PIECE_SIZE ? atomic_exchange(&job->spare, NULL) : NULL;
+    if (!spare) {
+        return usual.resize(usual.context, block, old_size, new_size);
+    }
+    ct_put_bytes(spare, block, ct_size_min(old_size, new_size));
+    ct_allocator_release(usual, block, old_size);
+    return spare;
+}
+
 /* Moves the caller's allocator and limit to the budget, and fits the threads and pieces to that. */
 static void set_budget(ct_job *job)
 {
@@ -48,6 +68,8 @@ static void set_budget(ct_job *job)
     if (!load->allocator && (load->max_memory > 0 || limit < ROOMY_LIMIT)) {
         job->thrift.step = ct_size_max(limit / 16, 1 << 20);
         job->budget.allocator = ct_frugal_allocator(&job->thrift);
+    } else if (!load->allocator) {
+        job->budget.allocator = (ct_allocator){resize_with_spare, job};
     }
     load->threads =
         (unsigned)ct_size_min(load->threads, ct_size_max(limit / LEAST_ROOM_A_THREAD, 2));
@@ -120,6 +142,7 @@ ct_status ct_close_job(ct_job *job, ct_error *error)
     }
     ct_error outcome = job->damage; /* unless the scope has a failure */
     ct_status status = ct_scope_close(&job->scope, &outcome);
+    ct_allocator_release(ct_default_allocator(), job->spare, CT_USUAL_PIECE_SIZE);
     if (job->is_answering && ct_is_for_room(&job->budget, status)) {
         ct_refuse_job(&job->budget, "the answer", 1, &outcome);
     }
