@@ -73,7 +73,8 @@ ct_status ct_import(const char *path, const ct_import_options *options, ct_tree 
 ct_status ct_import_memory(const void *bytes, size_t size, const ct_import_options *options,
                            ct_tree **tree, ct_error *error);
 
-/* A list of inputs. An input is a file, or the numbered parts of one trace. */
+/* A list of inputs. An input is one file, or all the files of a trace that DFTracer wrote in
+ * several. */
 typedef struct ct_inputs ct_inputs;
 
 /* Lists the paths in the order given. A directory stands for the files beneath it, by name, with
@@ -83,16 +84,17 @@ ct_status ct_inputs_list(const char *const *paths, size_t path_count,
                          const ct_import_options *options, ct_inputs **inputs, ct_error *error);
 void ct_inputs_free(ct_inputs *inputs);
 
-/* An input's path is that of its first part; its size is that of all parts, or 0 for a pipe. Past
- * the end of the list they are NULL and 0. */
+/* An input's path is that of its first file. Its size is that of all its files, or 0 for a pipe.
+ * Past the end of the list they are NULL and 0. */
 size_t ct_inputs_count(const ct_inputs *inputs);
 const char *ct_inputs_path(const ct_inputs *inputs, size_t index);
 uint64_t ct_inputs_size(const ct_inputs *inputs, size_t index);
 
-/* Imports `count` inputs from `first` on, in parallel, and merges their trees in order. Each input
- * gives the same tree whatever run it is in. A directory's files of no known format, and empty
- * files among several, are skipped with a warning. If that leaves nothing, the whole list fails
- * with CT_ERR_FORMAT, and a part of it gives a tree with no threads. Else fails as ct_import(). */
+/* Imports `count` inputs from `first` on, in parallel, and merges their trees in order. An input
+ * gives the same tree whichever others are imported with it. A directory's files of no known
+ * format, and empty files among several, are skipped with a warning. If that leaves nothing,
+ * importing the whole list fails with CT_ERR_FORMAT, and importing some of it gives a tree with no
+ * threads. Other failures are those of ct_import(). */
 ct_status ct_inputs_import(const ct_inputs *inputs, size_t first, size_t count,
                            const ct_import_options *options, ct_tree **tree, ct_error *error);
 
@@ -108,7 +110,7 @@ typedef struct ct_export_options {
     size_t setting_count;
 } ct_export_options;
 
-/* These write as ct_save() and ct_save_memory() do, and fail likewise; also with CT_ERR_ARGUMENT,
+/* These write as ct_save() and ct_save_memory() do, and have their failures; also CT_ERR_ARGUMENT,
  * CT_ERR_CANCELLED, or CT_ERR_LIMIT for a number that the format cannot hold. */
 ct_status ct_export(const ct_tree *tree, const char *path, const ct_export_options *options,
                     ct_error *error);

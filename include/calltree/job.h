@@ -12,33 +12,36 @@ extern "C" {
 
 /* ---- Working on many inputs ------------------------------------------------------------------ */
 
-/* These functions read a list of inputs (see ct_inputs_list()) a few blocks at a time, and give
- * what ct_inputs_import(), ct_select() and the function for one tree would. An input of another
- * tool's format is held whole while it is read. What must wait for the last input goes to a scratch
- * file with no name, beside the output or else in $TMPDIR.
+/* A *job* is the work of one call on a list of inputs (see ct_inputs_list()). These functions read
+ * the inputs a few threads at a time, in *pieces*. Each gives what you would get by importing all
+ * of the inputs with ct_inputs_import(), applying ct_select(), and calling the function of the same
+ * name for one tree, but needs far less memory. Only an input in another tool's format is held
+ * whole, while it is read. Whatever must wait for the last input goes to a scratch file with no
+ * name, beside the output or else in $TMPDIR.
  *
- * Any options may be NULL. All fail as ct_inputs_import() and ct_select() do; with CT_ERR_LIMIT if
- * one piece or the answer does not fit the limit of memory; with CT_ERR_IO if the scratch file
- * cannot be written; and with CT_ERR_ARGUMENT for an output that would replace an input and lose
- * some of it, or for a directory in which something might count twice. */
+ * Any options may be NULL. The functions fail as ct_inputs_import() and ct_select() do, and with:
+ *   CT_ERR_LIMIT     if one piece, or the answer, does not fit the limit of memory;
+ *   CT_ERR_IO        if the scratch file cannot be written;
+ *   CT_ERR_ARGUMENT  if the output would replace an input and lose some of it, or if a directory
+ *                    has files whose calls might count twice. */
 
-/* Processes that share the work; <calltree/mpi.h> makes one. */
+/* A crew is several processes that share a job. <calltree/mpi.h> makes one. */
 typedef struct ct_crew ct_crew;
 
 typedef struct ct_job_options {
-    /* `load.max_memory` bounds all of the work together, which uses fewer than `load.threads` if it
-     * must. `weight` may also name an arg, as for ct_weigh(). */
+    /* Here `load.max_memory` bounds all of the work together, and the job uses fewer threads than
+     * `load.threads` if it must. `weight` may also name an arg, as for ct_weigh(). */
     ct_import_options import;
     ct_selection selection;
-    /* For ct_job_visit(), ct_job_load() and ct_job_export(): a unit to convert to, such as "ms", in
-     * which a trace is rounded. The default, which the others always use, is the inputs' finest. */
+    /* The unit to convert to, such as "ms"; a trace is rounded to whole numbers of it. Default: the
+     * finest of the inputs'. Only ct_job_visit(), ct_job_load() and ct_job_export() heed it. */
     const char *unit;
     /* The plain bytes of calltree's own files to read at once; default: 4 MiB or less. */
     size_t piece_size;
-    ct_crew *crew; /* for all but ct_job_visit(), ct_job_load() and ct_job_verify() */
+    ct_crew *crew; /* or NULL; ct_job_visit(), ct_job_load() and ct_job_verify() ignore it */
 } ct_job_options;
 
-/* As ct_inputs_list(), and gives all of a crew the same list. */
+/* As ct_inputs_list(). With a crew in the options, all of its processes get the same list. */
 ct_status ct_job_list(const char *const *paths, size_t path_count, const ct_job_options *options,
                       ct_inputs **inputs, ct_error *error);
 
@@ -48,19 +51,20 @@ ct_status ct_job_list(const char *const *paths, size_t path_count, const ct_job_
 typedef struct ct_piece_visitor {
     ct_status (*visit)(void *context, const ct_tree *piece, const char *path, ct_error *error);
     void *context;
-    /* By default the pieces make up the inputs' merge, and `path` is NULL. If this is set, they
-     * come as each input has them, with its `path`, its keys and its unit. No scratch file is
-     * needed for that, but a copy of a trace in a directory is not skipped. Only a selection by
-     * times, which needs the whole job, still gives the merge with each piece's `path`. */
+    /* By default the pieces make up the merge of the inputs, and `path` is NULL. If this is set,
+     * the pieces come as each input has them, with that input's `path`, keys and unit. That needs
+     * no scratch file, but a copy of a trace in a directory is not skipped. A selection by times is
+     * the exception: it needs the whole job, so the pieces are those of the merge, with a `path`.
+     */
     bool is_unmerged;
 } ct_piece_visitor;
 
 ct_status ct_job_visit(const ct_inputs *inputs, const ct_job_options *options,
                        const ct_piece_visitor *visitor, ct_error *error);
 
-/* Makes one tree, which the caller owns, of what is selected. In a packed file it skips the blocks
- * of the threads and times that are not selected. The
- * limit of memory applies to each input and to the tree, not to their sum. */
+/* Makes one tree of what is selected, which the caller owns. In a packed file it skips the blocks
+ * of the threads and times that are not selected. The limit of memory applies to each input and to
+ * the tree, and not to their sum. */
 ct_status ct_job_load(const ct_inputs *inputs, const ct_job_options *options, ct_tree **tree,
                       ct_error *error);
 
@@ -104,7 +108,7 @@ ct_status ct_appender_open(const char *path, const ct_save_options *options, ct_
 
 /* Packs the tree, which may then be freed. CT_ERR_ARGUMENT means that its unit cannot be merged
  * with the earlier ones, and leaves the file as it was. After CT_ERR_IO or CT_ERR_MEMORY the file
- * is lost, and every later call fails likewise. */
+ * is lost, and every later call gives the same error. */
 ct_status ct_append(ct_appender *appender, const ct_tree *tree, ct_error *error);
 
 /* With `keeps`, puts the file in place; without, or after a failure, leaves `path` as it was. Frees

@@ -15,7 +15,7 @@
 extern "C" {
 #endif
 
-/* Those of rank 0 count. */
+/* Only the options that rank 0 gives count. */
 typedef struct ct_mpi_save_options {
     /* "ps", "ns", "us", "ms" or "s"; default: the finest of the trees'. A trace is rounded to whole
      * numbers of it, and a profile stays exact. */
@@ -42,12 +42,12 @@ ct_status ct_mpi_convert(MPI_Comm ranks, const char *const *inputs, size_t input
                          const ct_import_options *import, const char *path,
                          const ct_mpi_save_options *options, ct_error *error);
 
-/* Makes a crew for ct_job_options, which the caller closes on all ranks. With it, ct_job_list(),
- * ct_job_export(), ct_job_statistics(), ct_job_report(), ct_job_diff() and ct_job_flamegraph() are
- * collective. All ranks give the same arguments, but for their limits, allocators and listeners.
- * Each reads a run of the inputs and warns of those; rank 0 alone gets the result, which does not
- * depend on the number of ranks. `found` lasts until the crew's next use. Fails with CT_ERR_MEMORY.
- */
+/* Makes a *crew*, which lets the ranks share a job. The caller closes it on all ranks. With the
+ * crew in their ct_job_options, ct_job_list(), ct_job_export(), ct_job_statistics(),
+ * ct_job_report(), ct_job_diff() and ct_job_flamegraph() are collective. All ranks give those the
+ * same arguments, except that limits, allocators and listeners may differ. Each rank reads a
+ * contiguous run of the inputs, and warns of those. Rank 0 alone gets the result, which does not
+ * depend on the number of ranks. Fails with CT_ERR_MEMORY. */
 ct_status ct_mpi_open_crew(MPI_Comm ranks, ct_crew **crew, ct_error *error);
 void ct_mpi_close_crew(ct_crew *crew);
 

@@ -175,6 +175,7 @@ ct_status ct_import_read(ct_importing *import, ct_tree **tree, ct_error *error)
 static ct_status import_whole(const char *path, ct_string bytes, const ct_import_options *options,
                               ct_tree **tree, ct_error *error)
 {
+    *tree = NULL;
     ct_error ignored;
     error = error ? error : &ignored;
     ct_import_options settled;
@@ -195,11 +196,8 @@ static ct_status import_whole(const char *path, ct_string bytes, const ct_import
 ct_status ct_import(const char *path, const ct_import_options *options, ct_tree **tree,
                     ct_error *error)
 {
-    if (tree) {
-        *tree = NULL;
-    }
     if (!path || !tree) {
-        return ct_fail_null(error, "ct_import", "a path and a place for the tree");
+        return ct_refuse_to_make_tree(tree, "ct_import", "a path and a place for the tree", error);
     }
     return import_whole(path, (ct_string){0}, options, tree, error);
 }
@@ -207,11 +205,9 @@ ct_status ct_import(const char *path, const ct_import_options *options, ct_tree 
 ct_status ct_import_memory(const void *bytes, size_t size, const ct_import_options *options,
                            ct_tree **tree, ct_error *error)
 {
-    if (tree) {
-        *tree = NULL;
-    }
     if ((!bytes && size > 0) || !tree) {
-        return ct_fail_null(error, "ct_import_memory", "bytes and a place for the tree");
+        return ct_refuse_to_make_tree(tree, "ct_import_memory", "bytes and a place for the tree",
+                                      error);
     }
     return import_whole(NULL, (ct_string){bytes, size}, options, tree, error);
 }

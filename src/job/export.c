@@ -143,6 +143,7 @@ static ct_status make_empty_tree(const ct_allocator *allocator, ct_tree **tree, 
 static ct_status load_inputs(const ct_inputs *inputs, size_t first, size_t count,
                              ct_job_options options, bool weighs, ct_tree **tree, ct_error *error)
 {
+    *tree = NULL;
     ct_job job;
     options.crew = NULL;
     bool is_open = ct_open_job(&job, &options, inputs, NULL);
@@ -178,11 +179,9 @@ static ct_status load_inputs(const ct_inputs *inputs, size_t first, size_t count
 ct_status ct_job_load(const ct_inputs *inputs, const ct_job_options *options, ct_tree **tree,
                       ct_error *error)
 {
-    if (tree) {
-        *tree = NULL;
-    }
     if (!inputs || !tree) {
-        return ct_fail_null(error, "ct_job_load", "inputs and a place for the tree");
+        return ct_refuse_to_make_tree(tree, "ct_job_load", "inputs and a place for the tree",
+                                      error);
     }
     ct_job_options asked = options ? *options : (ct_job_options){0};
     return load_inputs(inputs, 0, inputs->listed.count, asked, true, tree, error);
@@ -191,11 +190,9 @@ ct_status ct_job_load(const ct_inputs *inputs, const ct_job_options *options, ct
 ct_status ct_inputs_import(const ct_inputs *inputs, size_t first, size_t count,
                            const ct_import_options *options, ct_tree **tree, ct_error *error)
 {
-    if (tree) {
-        *tree = NULL;
-    }
     if (!inputs || !tree || first > inputs->listed.count || count > inputs->listed.count - first) {
-        return ct_fail_null(error, "ct_inputs_import", "a run of a list and a place for the tree");
+        return ct_refuse_to_make_tree(tree, "ct_inputs_import",
+                                      "a run of a list and a place for the tree", error);
     }
     ct_job_options asked = {0};
     asked.import = options ? *options : asked.import;

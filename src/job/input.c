@@ -7,6 +7,7 @@
  *
  * An input may *stay open* after the scan. Its calls then need no copy in the scratch file, and the
  * job still reads the old file if the path is replaced meanwhile. */
+#include "core/format/lacks.h"
 #include "job/job.h"
 
 enum {
@@ -101,6 +102,8 @@ ct_status ct_open_input(const ct_scan *scan, size_t index, const ct_import_optio
     made->import.observer = scan->observer;
     ct_status status = ct_import_open(&made->import, error);
     status = status == CT_OK ? open_reader(made, scan->pieces.piece_size, error) : status;
+    scan->pass->has_changed[index] |= scan->pass->versions[index] != made->import.input.version;
+    scan->pass->versions[index] = made->import.input.version;
     if (status == CT_OK) {
         made->reader->path = ct_inputs_path(inputs, index);
         made->stays_open = scan->open_inputs && may_stay_open(scan, made);
@@ -196,6 +199,11 @@ ct_status ct_take_piece(const ct_scan *scan, ct_job_input *input, ct_scanned *sc
     scanned->input = input;
     ct_status status = input->reader->next_tree ? take_from_stream(scan, input, scanned, error)
                                                 : take_from_part(scan, input, scanned, error);
+    const ct_job *job = scan->pass->job;
+    if (status == CT_OK && scanned->piece && job->options.import.strict) {
+        status = ct_refuse_lacks(scanned->piece->source.head, job->refused_lack, error);
+        ct_error_name_path(error, status, input->reader->path);
+    }
     uint64_t counted = input->size_counted;
     if (status != CT_OK || counted == 0 || input->size_taken <= counted) {
         return status;

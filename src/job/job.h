@@ -84,9 +84,8 @@ typedef struct ct_scan {
 } ct_scan;
 
 /* Neither the warnings nor an error depend on the number of threads, and no piece is delivered
- * twice. `*formats` gains a bit for the row, in the table of formats, of each input. A failure goes
- * to the job's scope. */
-bool ct_run_scan(const ct_scan *scan, uint64_t *formats);
+ * twice. A failure goes to the job's scope. */
+bool ct_run_scan(const ct_scan *scan);
 
 /* As ct_fail_room(), and suggests a limit. That is a guess from the `fraction` of its work, from 0
  * to 1, that `needer` had done. */
@@ -254,6 +253,11 @@ struct ct_pass {
     ct_merged merged;
     ct_selected selected;
     ct_converted converted;
+
+    /* What its scans have met. */
+    uint64_t formats;   /* a bit for each row of the table of formats that some input has */
+    uint64_t *versions; /* for each input: a hash of its files' identities and times of change */
+    bool *has_changed;  /* for each input: some opening has found another version than the last */
 
     ct_keeping keeping;
     ct_spool spool;

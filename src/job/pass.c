@@ -10,7 +10,6 @@
  * With a *crew*, several processes each do step 1 for a run of the inputs. They take step 2
  * together, and their leader then takes step 3 for all. */
 #include "core/base/machine.h"
-#include "core/format/lacks.h"
 #include "job/job.h"
 
 enum {
@@ -162,24 +161,18 @@ static bool has_no_damage(ct_job *job)
     return ct_job_check(job, ct_fail_like(&job->scope.error, &job->damage));
 }
 
-static ct_status check_lacks(const ct_scanned *scanned, ct_error *error)
-{
-    const ct_job *job = scanned->pass->job;
-    if (!job->options.import.strict) {
-        return CT_OK;
-    }
-    ct_status status = ct_refuse_lacks(scanned->piece->source.head, job->refused_lack, error);
-    return ct_error_name_path(error, status, scanned->input->reader->path);
-}
-
 /* Takes a scan with its handlers, fills in the rest, and runs it over the pass's inputs. */
-static bool scan_inputs(ct_pass *pass, ct_scan *scan, uint64_t *formats)
+static bool scan_inputs(ct_pass *pass, ct_scan *scan)
 {
     ct_job *job = pass->job;
+    size_t count = pass->inputs->listed.count;
+    scan->is_pending = ct_scope_allocate(&job->scope, count, sizeof(bool));
+    pass->versions = ct_scope_allocate(&job->scope, count, sizeof(uint64_t));
+    pass->has_changed = ct_scope_allocate(&job->scope, count, sizeof(bool));
 
     /* The matcher refuses a bad pattern before any input is read. */
-    scan->is_pending = ct_scope_allocate(&job->scope, pass->inputs->listed.count, sizeof(bool));
-    if (!scan->is_pending || !ct_want_query_args(&pass->query, &pass->pieces.wants, &job->arena) ||
+    if (!ct_scope_is_ok(&job->scope) ||
+        !ct_want_query_args(&pass->query, &pass->pieces.wants, &job->arena) ||
         !ct_job_check(job, ct_matcher_init(&pass->matcher, &pass->query.selection, &job->heap,
                                            &job->scope.error))) {
         return false;
@@ -196,7 +189,7 @@ static bool scan_inputs(ct_pass *pass, ct_scan *scan, uint64_t *formats)
     ct_observer *observer = &job->observer;
     uint64_t end = observer->done + ct_size_of_inputs(pass->inputs, pass->first, pass->count);
     observer->total = end + later_size;
-    if (!ct_run_scan(scan, formats)) {
+    if (!ct_run_scan(scan)) {
         return false;
     }
 
@@ -208,11 +201,25 @@ static bool scan_inputs(ct_pass *pass, ct_scan *scan, uint64_t *formats)
            has_no_damage(job);
 }
 
-/* `formats` has a bit for each row of the table that some input had. Where it has none, a pass over
- * only some of the inputs stops without a failure. */
-static bool note_formats(ct_pass *pass, uint64_t formats)
+static bool share(ct_job *job, void *array, size_t item_size)
+{
+    return !job->options.crew || job->options.crew->share(job, array, item_size);
+}
+
+/* Tells the caller the format of the inputs. If all were skipped, a pass over only some of the list
+ * stops without a failure. */
+static bool note_formats(ct_pass *pass)
 {
     ct_job *job = pass->job;
+    CT_ARRAY(uint64_t) of_processes = {0};
+    if (!CT_APPEND(&job->scope.heap, &of_processes, pass->formats) ||
+        !share(job, &of_processes, sizeof(uint64_t))) {
+        return false;
+    }
+    uint64_t formats = 0;
+    for (size_t i = 0; i < of_processes.count; i++) {
+        formats |= of_processes.items[i];
+    }
     if (formats == 0) {
         return (job->options.crew || pass->count == pass->inputs->listed.count) &&
                ct_scope_fail(&job->scope, CT_ERR_FORMAT, 0,
@@ -235,105 +242,78 @@ static bool note_formats(ct_pass *pass, uint64_t formats)
 static ct_status load_piece(void *context, ct_scanned *scanned, ct_error *error)
 {
     (void)context;
-    ct_status status = check_lacks(scanned, error);
-    return status == CT_OK ? ct_load_piece(scanned->piece, error) : status;
+    return ct_load_piece(scanned->piece, error);
 }
 
 bool ct_stream_pass(ct_pass *pass, ct_piece_handler *deliver, void *context)
 {
     pass->pieces.needs_records = true;
     ct_scan scan = {.handle = load_piece, .deliver = deliver, .context = context};
-    uint64_t formats = 0;
-    return scan_inputs(pass, &scan, &formats) && note_formats(pass, formats);
+    return scan_inputs(pass, &scan) && note_formats(pass);
 }
 
 /* ---- Spooling -------------------------------------------------------------------------------- */
 
-typedef struct spooling {
-    ct_scan scan; /* the first */
-    uint64_t formats;
-    uint64_t *versions; /* for each input: that of the file which the spool has */
-    bool *has_changed;  /* for each input that is read again */
-    bool reads_all;     /* the fingerprints get all calls and args */
-} spooling;
-
-static uint64_t version_of(const ct_scanned *scanned)
+/* The context says whether the fingerprints get all calls and args. Files that the user has named
+ * always count, so only those of a directory need any. */
+static ct_status spool_piece(void *reads_all, ct_scanned *scanned, ct_error *error)
 {
-    return scanned->input->import.input.version;
-}
-
-static ct_status spool_piece(void *context, ct_scanned *scanned, ct_error *error)
-{
-    spooling *work = context;
-    if (scanned->origin.number == 0) {
-        work->versions[scanned->origin.input] = version_of(scanned);
-    }
-    ct_status status = check_lacks(scanned, error);
-    if (status == CT_OK && scanned->pass->inputs->listed.count > 1 &&
-        scanned->input->import.importer.is_unasked) {
-        status = ct_take_fingerprints(scanned, work->reads_all, error);
-    }
+    bool may_repeat =
+        scanned->pass->inputs->listed.count > 1 && scanned->input->import.importer.is_unasked;
+    ct_status status =
+        may_repeat ? ct_take_fingerprints(scanned, *(bool *)reads_all, error) : CT_OK;
     return status == CT_OK ? ct_keep_piece(scanned, error) : status;
 }
 
 static ct_status fingerprint_again(void *context, ct_scanned *scanned, ct_error *error)
 {
-    spooling *work = context;
-    size_t input = (size_t)scanned->origin.input;
-    if (scanned->origin.number == 0) {
-        work->has_changed[input] = version_of(scanned) != work->versions[input];
-    }
+    (void)context;
     return ct_take_fingerprints(scanned, true, error);
 }
 
-/* Takes the fingerprints of the first scan's pending inputs anew, with all calls and args. That
- * opens them again, which is sound only if they are still the files that the spool has. One that
- * has been changed or replaced is therefore begun again, and then gives its pieces and its
- * fingerprints in one reading. */
-static bool look_closer(spooling *work)
+/* Takes the fingerprints of the marked inputs anew, with all calls and args. That opens them again,
+ * which is sound only if they are still the files that the spool has. One that has been changed or
+ * replaced is therefore begun again, and then gives its pieces and its fingerprints in one reading.
+ * `first_scan` is the one that filled the spool. */
+static void look_closer(ct_scan first_scan, bool *marks)
 {
-    ct_job *job = work->scan.pass->job;
-    ct_scan again = work->scan;
+    ct_pass *pass = first_scan.pass;
+    ct_scan again = {pass, .pieces = first_scan.pieces, .handle = fingerprint_again,
+                     .forget = ct_drop_fingerprints};
+    again.is_pending = marks;
     again.pieces.wants = (ct_scan_options){0};
-    again.observer = NULL;
-    again.open_inputs = NULL;
-    again.handle = fingerprint_again;
-    again.forget = ct_drop_fingerprints;
-    memcpy(work->has_changed, again.is_pending, again.pass->inputs->listed.count * sizeof(bool));
-
-    ct_observer warnings_only = ct_observer_of(job->warnings, (ct_progress){0});
-    ct_scan anew = work->scan;
-    anew.pieces.wants = again.pieces.wants;
+    memset(pass->has_changed, 0, pass->inputs->listed.count * sizeof(bool));
+    if (!ct_run_scan(&again)) {
+        return;
+    }
+    memcpy(marks, pass->has_changed, pass->inputs->listed.count * sizeof(bool));
+    ct_observer warnings_only = ct_observer_of(pass->job->warnings, (ct_progress){0});
+    ct_scan anew = first_scan;
+    anew.is_pending = marks;
+    anew.pieces = again.pieces;
     anew.observer = &warnings_only;
-    anew.is_pending = work->has_changed;
-    work->reads_all = true;
-    return ct_run_scan(&again, &(uint64_t){0}) && ct_run_scan(&anew, &work->formats);
+    anew.context = &(bool){true};
+    ct_run_scan(&anew);
 }
 
-static bool share(ct_job *job, void *array, size_t item_size)
-{
-    return !job->options.crew || job->options.crew->share(job, array, item_size);
-}
-
-/* A file that has changed may clash with others than before, so this goes on until no doubt is
+/* A file that has changed may clash with other files than before, so this goes on until no doubt is
  * left. No input is in doubt twice. */
-static bool drop_duplicates(spooling *work)
+static bool drop_duplicates(ct_scan first_scan)
 {
-    ct_pass *pass = work->scan.pass;
+    ct_pass *pass = first_scan.pass;
     ct_job *job = pass->job;
     size_t count = pass->inputs->listed.count;
     bool *is_foreign = ct_scope_allocate(&job->scope, count, sizeof(bool));
-    bool *marks = work->scan.is_pending;
-    while (is_foreign && share(job, &pass->spool.fingerprints, sizeof(ct_fingerprint)) &&
+    bool *marks = ct_scope_allocate(&job->scope, count, sizeof(bool));
+    while (ct_scope_is_ok(&job->scope) &&
+           share(job, &pass->spool.fingerprints, sizeof(ct_fingerprint)) &&
            ct_find_doubts(pass, marks)) {
         for (size_t i = 0; i < count; i++) { /* another process of the crew sees to its own */
             is_foreign[i] = i < pass->first || i >= pass->first + pass->count;
             marks[i] &= !is_foreign[i];
         }
         ct_drop_fingerprints(pass, is_foreign);
-        if (!look_closer(work)) {
-            return false;
-        }
+        look_closer(first_scan, marks);
     }
     bool warns = !job->options.crew || job->options.crew->leads;
     if (!ct_scope_is_ok(&job->scope) ||
@@ -345,37 +325,19 @@ static bool drop_duplicates(spooling *work)
     return has_no_damage(job);
 }
 
-static bool share_formats(ct_pass *pass, uint64_t own)
-{
-    CT_ARRAY(uint64_t) all = {0};
-    if (!CT_APPEND(&pass->job->scope.heap, &all, own) || !share(pass->job, &all, sizeof own)) {
-        return false;
-    }
-    for (size_t i = 0; i < all.count; i++) {
-        own |= all.items[i];
-    }
-    return note_formats(pass, own);
-}
-
 static bool spool_inputs(ct_pass *pass)
 {
     ct_job *job = pass->job;
-    size_t count = pass->inputs->listed.count;
-    spooling work = {
-        .scan = {.handle = spool_piece,
-                 .end_worker = ct_end_keeping_worker,
-                 .forget = ct_drop_inputs,
-                 .context = &work},
-        .versions = ct_scope_allocate(&job->scope, count, sizeof(uint64_t)),
-        .has_changed = ct_scope_allocate(&job->scope, count, sizeof(bool)),
-    };
-    pass->spool.open_inputs = ct_scope_allocate(&job->scope, count, sizeof(ct_job_input *));
+    pass->spool.open_inputs =
+        ct_scope_allocate(&job->scope, pass->inputs->listed.count, sizeof(ct_job_input *));
+    ct_scan scan = {.handle = spool_piece,
+                    .end_worker = ct_end_keeping_worker,
+                    .forget = ct_drop_inputs,
+                    .context = &(bool){false}};
 
     /* Sums need no input afterwards, and an open file cannot be sent to a crew's leader. */
-    work.scan.open_inputs =
-        pass->keeping.sums || job->options.crew ? NULL : pass->spool.open_inputs;
-    return ct_scope_is_ok(&job->scope) && scan_inputs(pass, &work.scan, &work.formats) &&
-           drop_duplicates(&work) && share_formats(pass, work.formats);
+    scan.open_inputs = pass->keeping.sums || job->options.crew ? NULL : pass->spool.open_inputs;
+    return scan_inputs(pass, &scan) && drop_duplicates(scan) && note_formats(pass);
 }
 
 /* ---- Merging --------------------------------------------------------------------------------- */

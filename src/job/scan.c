@@ -45,7 +45,6 @@ typedef struct scheduler {
     size_t pending_count;
     size_t oldest;   /* the first input that is pending */
     bool is_crowded; /* the budget has run out, so this round is ending */
-    uint64_t formats;
 
     ct_error failure;
     ct_origin failed_at;
@@ -110,7 +109,7 @@ static bool end_taking(turn *work, ct_status status)
         return false;
     }
     for (size_t i = 0; ct_format_row_at(i); i++) {
-        work->shared->formats |=
+        work->scanned.pass->formats |=
             (uint64_t)(ct_format_row_at(i) == state->input->import.importer.row) << i;
     }
     return state->taken++ >= state->delivered;
@@ -311,7 +310,7 @@ static void explain_lack_of_room(scheduler *shared, size_t input_count)
                        ct_inputs_path(shared->scan->pass->inputs, (size_t)shared->failed_at.input));
 }
 
-bool ct_run_scan(const ct_scan *scan, uint64_t *formats)
+bool ct_run_scan(const ct_scan *scan)
 {
     ct_job *job = scan->pass->job;
     scheduler shared = {
@@ -338,7 +337,6 @@ bool ct_run_scan(const ct_scan *scan, uint64_t *formats)
         run_round(&shared);
         is_due = shared.is_crowded;
     }
-    *formats |= shared.formats;
     if (shared.failed_for_room) {
         explain_lack_of_room(&shared, input_count);
     }

@@ -220,11 +220,6 @@ int ct_os_stat(const char *path, struct stat *status)
     return stat(path, status);
 }
 
-int ct_os_lstat(const char *path, struct stat *status)
-{
-    return lstat(path, status);
-}
-
 ssize_t ct_os_readlink(const char *path, char *target, size_t size)
 {
     return readlink(path, target, size);

@@ -62,7 +62,6 @@ ct_acl_copy ct_os_copy_acl(const char *from, int to);
 /* ---- Paths ----------------------------------------------------------------------------------- */
 
 int ct_os_stat(const char *path, struct stat *status);
-int ct_os_lstat(const char *path, struct stat *status);
 ssize_t ct_os_readlink(const char *path, char *target, size_t size);
 char *ct_os_getcwd(char *path, size_t size);
 int ct_os_rename(const char *from, const char *to);

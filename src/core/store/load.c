@@ -126,6 +126,8 @@ ct_status ct_load_input(ct_input *input, const ct_load_options *options, ct_tree
 static ct_status load_path_or_bytes(const char *path, ct_string bytes,
                                     const ct_load_options *options, ct_tree **tree, ct_error *error)
 {
+    *tree = NULL;
+    ct_error_clear(error);
     ct_load_options chosen = options ? *options : (ct_load_options){0};
 
     /* Inflating takes a bounded amount of memory, which is no part of the tree's. */
@@ -141,12 +143,8 @@ static ct_status load_path_or_bytes(const char *path, ct_string bytes,
 
 ct_status ct_load(const char *path, const ct_load_options *options, ct_tree **tree, ct_error *error)
 {
-    ct_error_clear(error);
-    if (tree) {
-        *tree = NULL;
-    }
     if (!path || !tree) {
-        return ct_fail_null(error, "ct_load", "a path and a place for the tree");
+        return ct_refuse_to_make_tree(tree, "ct_load", "a path and a place for the tree", error);
     }
     return load_path_or_bytes(path, ct_str(""), options, tree, error);
 }
@@ -154,12 +152,9 @@ ct_status ct_load(const char *path, const ct_load_options *options, ct_tree **tr
 ct_status ct_load_memory(const void *bytes, size_t size, const ct_load_options *options,
                          ct_tree **tree, ct_error *error)
 {
-    ct_error_clear(error);
-    if (tree) {
-        *tree = NULL;
-    }
     if ((!bytes && size > 0) || !tree) {
-        return ct_fail_null(error, "ct_load_memory", "bytes and a place for the tree");
+        return ct_refuse_to_make_tree(tree, "ct_load_memory", "bytes and a place for the tree",
+                                      error);
     }
     return load_path_or_bytes(NULL, (ct_string){bytes, size}, options, tree, error);
 }

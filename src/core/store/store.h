@@ -2,6 +2,7 @@
 #ifndef CT_CORE_STORE_STORE_H
 #define CT_CORE_STORE_STORE_H
 
+#include "core/base/error.h"
 #include "core/format/piece.h"
 #include "core/io/input.h"
 
@@ -16,6 +17,17 @@ const char *ct_container_name(ct_string head);
  * CT_HEADER_SIZE bytes or more. `options` is not NULL, and errors do not name the path. */
 ct_status ct_load_input(ct_input *input, const ct_load_options *options, ct_tree **tree,
                         ct_error *error);
+
+/* As ct_fail_null(), for a public function whose result is `*tree`. It sets that to NULL, unless
+ * `tree` is what is missing. */
+static inline ct_status ct_refuse_to_make_tree(ct_tree **tree, const char *function,
+                                               const char *needs, ct_error *error)
+{
+    if (tree) {
+        *tree = NULL;
+    }
+    return ct_fail_null(error, function, needs);
+}
 
 /* Returns `status`. If that is a cut, adds to the message what salvage could do. */
 ct_status ct_mention_salvage(ct_error *error, ct_status status);

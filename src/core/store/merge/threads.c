@@ -34,14 +34,14 @@ typedef struct key_giver {
     ct_map new_hosts; /* a host number: the first place that moved from there */
 } key_giver;
 
-static uint64_t process_of_key(ct_thread_key key)
+static uint64_t host_and_pid_of(ct_thread_key key)
 {
     return (uint64_t)key.host << 32 | key.pid;
 }
 
 static bool is_key_taken(const key_giver *giver, ct_thread_key key)
 {
-    return ct_map_get(&giver->taken, process_of_key(key), key.tid) != CT_MAP_ABSENT;
+    return ct_map_get(&giver->taken, host_and_pid_of(key), key.tid) != CT_MAP_ABSENT;
 }
 
 /* Returns the first place that was noted under a pair of numbers, which is `place` if none was. */
@@ -58,7 +58,7 @@ static size_t note_first_place(key_giver *giver, ct_map *map, uint64_t a, uint64
 /* Importers number hosts file by file, so equal numbers prove nothing where the names differ. */
 static bool is_on_other_host(const key_giver *giver, const ct_plan_thread *thread)
 {
-    size_t namesake = ct_map_get(&giver->processes, process_of_key(thread->key), 0);
+    size_t namesake = ct_map_get(&giver->processes, host_and_pid_of(thread->key), 0);
     if (namesake == CT_MAP_ABSENT) {
         return false;
     }
@@ -76,7 +76,7 @@ static ct_thread_key choose_thread_key(key_giver *giver, size_t place)
     size_t first = place;
     if (ct_find_u64_entry(giver->plan->threads[place].metadata, CT_KEY_PROCESS_IDENTITY,
                           &identity)) {
-        first = note_first_place(giver, &giver->resumed, process_of_key(key), identity, place);
+        first = note_first_place(giver, &giver->resumed, host_and_pid_of(key), identity, place);
     }
     if (first != place) { /* its process has a host number already */
         key.host = places[first].key.host;
@@ -85,7 +85,7 @@ static ct_thread_key choose_thread_key(key_giver *giver, size_t place)
     }
 
     /* Processes that shared a host in their input still do after they move. */
-    if (ct_map_get(&giver->colliding, process_of_key(key), 0) != CT_MAP_ABSENT) {
+    if (ct_map_get(&giver->colliding, host_and_pid_of(key), 0) != CT_MAP_ABSENT) {
         first = note_first_place(giver, &giver->new_hosts, key.host, 0, place);
         key.host = first == place ? ct_fresh_number(&giver->hosts) : places[first].key.host;
     }
@@ -102,15 +102,15 @@ static void give_thread_keys(key_giver *giver, const ct_plan_input *input)
     for (size_t i = input->first_place; i < end; i++) {
         const ct_plan_thread *thread = &plan->threads[i];
         if (is_key_taken(giver, thread->key) || is_on_other_host(giver, thread)) {
-            note_first_place(giver, &giver->colliding, process_of_key(thread->key), 0, i);
+            note_first_place(giver, &giver->colliding, host_and_pid_of(thread->key), 0, i);
         }
     }
     for (size_t i = input->first_place; i < end && ct_scope_is_ok(&giver->scope); i++) {
         ct_thread_key key = choose_thread_key(giver, i);
         plan->places.items[i].key = key;
         plan->order[i] = (ct_sort_entry){(uint64_t)key.pid << 32 | key.tid, i};
-        note_first_place(giver, &giver->taken, process_of_key(key), key.tid, i);
-        note_first_place(giver, &giver->processes, process_of_key(key), 0, i);
+        note_first_place(giver, &giver->taken, host_and_pid_of(key), key.tid, i);
+        note_first_place(giver, &giver->processes, host_and_pid_of(key), 0, i);
     }
     ct_map_free(&giver->colliding);
     ct_map_free(&giver->new_hosts);
