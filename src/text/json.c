@@ -1,3 +1,10 @@
+/* A pull tokenizer for JSON: the caller asks for the next value, key or item of an array. The text
+ * comes through a ct_window, so a file of any size needs only as much memory as its longest string.
+ * Nothing here recurses, and `depth` merely counts the open brackets.
+ *
+ * Most strings have no escapes and lie wholly in the window, and their tokens point into it. Any
+ * other string is copied to `json->string`. The first fault sticks, and makes all later calls fail.
+ */
 #include "text/json.h"
 
 #include "core/base/error.h"
@@ -19,7 +26,8 @@ enum {
 void ct_json_open(ct_json *json, ct_source *source, ct_heap *heap, size_t max_line,
                   size_t max_depth)
 {
-    *json = (ct_json){.max_depth = max_depth, .line = 1, .string.heap = heap, .open.heap = heap};
+    *json =
+        (ct_json){.max_depth = max_depth, .line = 1, .string.heap = heap, .brackets.heap = heap};
     ct_window_open(&json->window, source, heap, max_line);
 }
 
@@ -27,7 +35,7 @@ void ct_json_close(ct_json *json)
 {
     ct_window_close(&json->window);
     ct_buffer_free(&json->string);
-    ct_buffer_free(&json->open);
+    ct_buffer_free(&json->brackets);
 }
 
 ct_status ct_json_status(const ct_json *json, ct_error *error)
@@ -48,7 +56,7 @@ ct_status ct_json_status(const ct_json *json, ct_error *error)
     return CT_OK;
 }
 
-/* Returns false. */
+/* Keeps the first fault, and returns false. */
 static bool set_fault(ct_json *json, ct_json_fault fault)
 {
     if (json->window.error.status != CT_OK) {
@@ -59,6 +67,7 @@ static bool set_fault(ct_json *json, ct_json_fault fault)
     return false;
 }
 
+/* For a byte that does not belong where it stands. */
 static bool refuse(ct_json *json, int byte)
 {
     return set_fault(json, byte == CT_JSON_END ? CT_JSON_CUT : CT_JSON_DAMAGED);
@@ -72,7 +81,7 @@ void ct_json_fail_memory(ct_json *json, ct_heap *heap)
     json->fault = CT_JSON_FAILED;
 }
 
-int ct_json_peek(ct_json *json)
+static int skip_white_space(ct_json *json)
 {
     ct_window *window = &json->window;
     for (; ct_window_has(window, 1); window->next++) {
@@ -87,8 +96,16 @@ int ct_json_peek(ct_json *json)
     return CT_JSON_END;
 }
 
+int ct_json_peek(ct_json *json)
+{
+    json->window.next += *json->window.next == ' ';
+    int next = (unsigned char)*json->window.next;
+    return next > ' ' ? next : skip_white_space(json);
+}
+
 /* ---- Strings --------------------------------------------------------------------------------- */
 
+/* Appends to `json->string`, and keeps padding after it. */
 static bool keep(ct_json *json, const void *bytes, size_t size)
 {
     ct_window *window = &json->window;
@@ -150,8 +167,8 @@ static bool read_escape(ct_json *json)
     return keep(json, spelled, ct_spell_utf8(code, spelled));
 }
 
-/* Copies the string whose quote is next. */
-static bool read_string(ct_json *json, ct_string *text)
+/* Copies the string whose quote is next, with its escapes replaced. */
+static bool copy_string(ct_json *json, ct_string *text)
 {
     ct_window *window = &json->window;
     json->string.size = 0;
@@ -180,8 +197,23 @@ static bool read_string(ct_json *json, ct_string *text)
     return false;
 }
 
+/* Reads the string whose quote is next. A key stays in place only if its colon follows at once,
+ * since the search for a later colon might move the window. */
+static CT_ALWAYS_INLINE bool read_string(ct_json *json, ct_string *text, bool is_key)
+{
+    const char *quote = json->window.next;
+    const char *end = ct_json_scan_plain_string(quote);
+    if (!end || (is_key && *end != ':')) {
+        return copy_string(json, text);
+    }
+    *text = (ct_string){quote + 1, (size_t)(end - quote - 2)};
+    json->window.next = end;
+    return true;
+}
+
 /* ---- Numbers and words ----------------------------------------------------------------------- */
 
+/* A word is any value without quotes or brackets: a number, true, false or null. */
 static bool is_in_word(char c)
 {
     return ct_is_digit(c) || ((c | ' ') >= 'a' && (c | ' ') <= 'z') || c == '.' || c == '-' ||
@@ -227,6 +259,13 @@ const char *ct_json_scan_word(const char *at, ct_json_token *token)
 static void read_word(ct_json *json, ct_json_token *token)
 {
     ct_window *window = &json->window;
+    const char *end = ct_json_scan_unsigned(window->next, &token->number);
+    if (end) {
+        token->type = CT_JSON_UNSIGNED;
+        token->text = (ct_string){window->next, (size_t)(end - window->next)};
+        window->next = end;
+        return;
+    }
     size_t size = 0;
     while (ct_window_has(window, size + 1) && is_in_word(window->next[size])) {
         size++;
@@ -284,7 +323,7 @@ static void read_bracket(ct_json *json, ct_json_token *token)
     json->depth++;
 }
 
-ct_json_type ct_json_any_value(ct_json *json, ct_json_token *token)
+ct_json_type ct_json_value(ct_json *json, ct_json_token *token)
 {
     *token = (ct_json_token){.text = {"", 0}};
     if (json->fault != CT_JSON_VALID) {
@@ -297,14 +336,14 @@ ct_json_type ct_json_any_value(ct_json *json, ct_json_token *token)
         read_bracket(json, token);
     } else if (next != '"') {
         read_word(json, token);
-    } else if (read_string(json, &token->text)) {
+    } else if (read_string(json, &token->text, false)) {
         token->type = CT_JSON_STRING;
     }
     return token->type;
 }
 
 /* Steps over the comma to the open container's next member, or else over its `bracket`. */
-static bool find_member(ct_json *json, int bracket)
+static CT_ALWAYS_INLINE bool find_member(ct_json *json, int bracket)
 {
     if (json->fault != CT_JSON_VALID) {
         return false;
@@ -332,7 +371,7 @@ bool ct_json_item(ct_json *json)
     return find_member(json, ']');
 }
 
-bool ct_json_any_key(ct_json *json, ct_string *key)
+bool ct_json_key(ct_json *json, ct_string *key)
 {
     if (!find_member(json, '}')) {
         return false;
@@ -340,7 +379,7 @@ bool ct_json_any_key(ct_json *json, ct_string *key)
     if (*json->window.next != '"') {
         return set_fault(json, CT_JSON_DAMAGED);
     }
-    if (!read_string(json, key)) {
+    if (!read_string(json, key, true)) {
         return false;
     }
     int next = ct_json_peek(json);
@@ -355,14 +394,14 @@ bool ct_json_any_key(ct_json *json, ct_string *key)
 
 static void copy_token(ct_json *json, const ct_json_token *token, ct_writer *out)
 {
-    bool is_object = token->type == CT_JSON_OBJECT;
-    if ((is_object || token->type == CT_JSON_ARRAY) &&
-        !ct_buffer_append(&json->open, &is_object, sizeof is_object)) {
-        ct_json_fail_memory(json, json->open.heap);
+    char bracket = token->type == CT_JSON_OBJECT ? '{' : '[';
+    if (ct_json_is_container(token) && !ct_buffer_append(&json->brackets, &bracket, 1)) {
+        ct_json_fail_memory(json, json->brackets.heap);
     }
     if (!out) {
         return;
     }
+    /* Brackets, null and integers past 64 bits are text to ct_json_scalar(), but get no quotes. */
     ct_value value = ct_json_scalar(token);
     if (token->type == CT_JSON_STRING || value.type != CT_STRING) {
         ct_write_json_value(out, &value);
@@ -371,16 +410,14 @@ static void copy_token(ct_json *json, const ct_json_token *token, ct_writer *out
     }
 }
 
-/* Steps to the innermost container's next value, or out of the container. */
+/* Steps to the innermost container's next value and returns true, or steps out of the container. */
 static bool copy_separator(ct_json *json, ct_writer *out)
 {
-    bool is_object = *(const bool *)ct_buffer_last(&json->open, sizeof is_object);
+    bool is_object = json->brackets.data[json->brackets.size - 1] == '{';
     bool is_first = json->is_opening;
     ct_string key = {0};
     bool has_member = is_object ? ct_json_key(json, &key) : ct_json_item(json);
-    if (!has_member) {
-        json->open.size -= sizeof is_object;
-    }
+    json->brackets.size -= !has_member;
     if (out && !has_member) {
         ct_write_char(out, is_object ? '}' : ']');
     } else if (out) {
@@ -395,15 +432,33 @@ static bool copy_separator(ct_json *json, ct_writer *out)
 
 void ct_json_copy(ct_json *json, const ct_json_token *token, ct_writer *out)
 {
-    json->open.size = 0;
+    json->brackets.size = 0;
     copy_token(json, token, out);
-    while (json->open.size > 0 && json->fault == CT_JSON_VALID) {
+    while (json->brackets.size > 0 && json->fault == CT_JSON_VALID) {
         if (copy_separator(json, out)) {
             ct_json_token member;
             ct_json_value(json, &member);
             copy_token(json, &member, out);
         }
     }
+}
+
+ct_string ct_json_text(ct_json *json, const ct_json_token *token, ct_buffer *text)
+{
+    ct_buffer_sink sink = ct_sink_to_buffer(text);
+    ct_writer writer;
+    text->size = 0;
+    ct_writer_open(&writer, &sink.sink, text->heap);
+    ct_json_copy(json, token, &writer);
+    if (ct_writer_close(&writer, NULL) != CT_OK) {
+        ct_json_fail_memory(json, text->heap);
+    }
+    return ct_text_in(text);
+}
+
+void ct_json_skip(ct_json *json, const ct_json_token *token)
+{
+    ct_json_copy(json, token, NULL);
 }
 
 void ct_json_skip_value(ct_json *json)

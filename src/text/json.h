@@ -8,7 +8,7 @@
  *     }
  *
  * A fault sticks and ends every loop, so a reader looks at `fault` once, before it trusts what it
- * read. Keys and tokens last until the next call. The usual cases are inline. */
+ * read. The text of a key or a token lasts until the next call. */
 #ifndef CT_TEXT_JSON_H
 #define CT_TEXT_JSON_H
 
@@ -19,7 +19,7 @@
 typedef enum ct_json_type {
     CT_JSON_NONE = 0, /* after a fault */
     CT_JSON_OBJECT,   /* only the bracket has been read: go on with ct_json_key() */
-    CT_JSON_ARRAY,    /* likewise, with ct_json_item() */
+    CT_JSON_ARRAY,    /* only the bracket has been read: go on with ct_json_item() */
     CT_JSON_STRING,
     CT_JSON_UNSIGNED, /* digits alone, that fit 64 bits */
     CT_JSON_NUMBER,   /* any other number */
@@ -51,8 +51,8 @@ typedef struct ct_json {
     uint64_t line_offset; /* where that line starts */
     uint64_t extra_commas;
     uint64_t odd_escapes; /* backslashes that began no escape */
-    ct_buffer string;     /* one that could not be used in place */
-    ct_buffer open;       /* for ct_json_copy(): whether each container is an object */
+    ct_buffer string;     /* the latest string, if it could not be used in place */
+    ct_buffer brackets;   /* for ct_json_copy(): the opening bracket of each open container */
 } ct_json;
 
 enum {
@@ -66,25 +66,35 @@ void ct_json_close(ct_json *json);
 /* Describes the fault, as CT_ERR_CORRUPT, CT_ERR_TRUNCATED or its own cause. CT_OK if none. */
 ct_status ct_json_status(const ct_json *json, ct_error *error);
 
-/* Makes the heap's refusal the fault. */
+/* Records that `heap` is out of memory, as the fault. */
 void ct_json_fail_memory(ct_json *json, ct_heap *heap);
 
 /* Steps over white space and returns the next byte without taking it, or CT_JSON_END. */
 int ct_json_peek(ct_json *json);
 
-/* Whether the open array has another value. If not, its bracket has been read. */
+/* Reads a value, or the bracket that opens one, and returns the token's type. */
+ct_json_type ct_json_value(ct_json *json, ct_json_token *token);
+
+/* Reads the open object's next key and its colon. If there is none, reads the closing bracket. */
+bool ct_json_key(ct_json *json, ct_string *key);
+
+/* Whether the open array has another value. If not, the closing bracket has been read. */
 bool ct_json_item(ct_json *json);
 
 /* Reads the rest of the value that `token` began. Unless `out` is NULL, writes all of the value to
  * it as strict JSON with no white space. */
 void ct_json_copy(ct_json *json, const ct_json_token *token, ct_writer *out);
 
-static inline void ct_json_skip(ct_json *json, const ct_json_token *token)
+/* Like ct_json_copy(), but replaces what `text` holds with the copy, and returns that. */
+ct_string ct_json_text(ct_json *json, const ct_json_token *token, ct_buffer *text);
+
+static inline bool ct_json_is_container(const ct_json_token *token)
 {
-    if (token->type == CT_JSON_OBJECT || token->type == CT_JSON_ARRAY) {
-        ct_json_copy(json, token, NULL);
-    }
+    return token->type == CT_JSON_OBJECT || token->type == CT_JSON_ARRAY;
 }
+
+/* Reads the rest of the value that `token` began, and drops it. */
+void ct_json_skip(ct_json *json, const ct_json_token *token);
 
 /* Reads the next value, and drops it. */
 void ct_json_skip_value(ct_json *json);
@@ -97,11 +107,10 @@ ct_value ct_json_scalar(const ct_json_token *token);
  * token's type is CT_JSON_NONE if it is none of those. */
 const char *ct_json_scan_word(const char *at, ct_json_token *token);
 
-/* The slow halves of the two functions below. */
-bool ct_json_any_key(ct_json *json, ct_string *key);
-ct_json_type ct_json_any_value(ct_json *json, ct_json_token *token);
+/* ---- Scanning eight bytes at a time ---------------------------------------------------------- */
 
-/* ---- The usual cases, eight bytes at a time -------------------------------------------------- */
+/* These functions treat eight bytes of text as one integer, whose lowest byte is the first. They
+ * may read past what they scan, so the text must be followed by padding, as a ct_window's is. */
 
 #define CT_EVERY_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 
@@ -169,66 +178,25 @@ static CT_ALWAYS_INLINE const char *ct_json_scan_digits(const char *at, uint64_t
     return at + count;
 }
 
-/* Reads the open object's next key and its colon. If there is none, reads its bracket. */
-static CT_ALWAYS_INLINE bool ct_json_key(ct_json *json, ct_string *key)
+/* Reads a string that has no escapes, from its quote on, and returns its end. NULL for any other
+ * value. */
+static CT_ALWAYS_INLINE const char *ct_json_scan_plain_string(const char *at)
 {
-    const char *at = json->window.next;
-    if (CT_UNLIKELY(json->fault != CT_JSON_VALID)) {
-        return false;
-    }
-    if (at[0] == '}') {
-        json->window.next = at + 1;
-        json->is_opening = false;
-        json->depth--;
-        return false;
-    }
-    bool has_comma = at[0] == ',';
-    at += has_comma;
-    if (at[0] == '"' && has_comma != json->is_opening) {
-        const char *end = ct_json_scan_string(at + 1);
-        if (end[0] == '"' && end[1] == ':') {
-            *key = (ct_string){at + 1, (size_t)(end - at - 1)};
-            json->window.next = end + 2;
-            json->is_opening = false;
-            return true;
-        }
-    }
-    return ct_json_any_key(json, key);
+    const char *end = *at == '"' ? ct_json_scan_string(at + 1) : at;
+    return *end == '"' ? end + 1 : NULL;
 }
 
-/* Reads a string without escapes or a whole number of an object, and returns its end. NULL for any
- * other value. */
-static CT_ALWAYS_INLINE const char *ct_json_scan_plain(const char *at, ct_json_token *token)
+/* Whether a byte can follow a value. A NUL cannot, since it may hide further digits. */
+static CT_ALWAYS_INLINE bool ct_json_ends_value(char c)
 {
-    if (at[0] == '"') {
-        const char *end = ct_json_scan_string(at + 1);
-        *token = (ct_json_token){CT_JSON_STRING, {at + 1, (size_t)(end - at - 1)}, 0};
-        return end[0] == '"' ? end + 1 : NULL;
-    }
-    uint64_t number = 0;
-    const char *end = ct_json_scan_digits(at, &number);
-    *token = (ct_json_token){CT_JSON_UNSIGNED, {at, (size_t)(end - at)}, number};
-    return (end[0] == ',' || end[0] == '}') && end > at && end - at <= 19 ? end : NULL;
+    return c == ',' || c == '}' || c == ']' || c == ' ' || c == '\n' || c == '\r';
 }
 
-/* Reads a value, or the bracket that opens one. */
-static CT_ALWAYS_INLINE ct_json_type ct_json_value(ct_json *json, ct_json_token *token)
+/* Reads a whole number of up to 19 digits, and returns its end. NULL for any other value. */
+static CT_ALWAYS_INLINE const char *ct_json_scan_unsigned(const char *at, uint64_t *number)
 {
-    const char *at = json->window.next;
-    if (at[0] != '{') {
-        const char *end = ct_json_scan_plain(at, token);
-        if (end) {
-            json->window.next = end;
-            return token->type;
-        }
-    } else if (json->depth < json->max_depth) {
-        *token = (ct_json_token){CT_JSON_OBJECT, {at, 1}, 0};
-        json->window.next = at + 1;
-        json->is_opening = true;
-        json->depth++;
-        return CT_JSON_OBJECT;
-    }
-    return ct_json_any_value(json, token);
+    const char *end = ct_json_scan_digits(at, number);
+    return ct_json_ends_value(*end) && end > at && end - at <= 19 ? end : NULL;
 }
 
 #endif

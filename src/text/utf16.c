@@ -1,3 +1,5 @@
+/* A source of UTF-8 that reads from a source of UTF-16, as some Windows tools save text. iconv()
+ * does the conversion, a block at a time, and takes the byte order from the mark at the start. */
 #include "text/utf16.h"
 
 #include "core/base/error.h"
@@ -6,7 +8,7 @@
 #include <errno.h>
 #include <iconv.h>
 
-#define REPLACEMENT "\xef\xbf\xbd"
+#define REPLACEMENT "\xef\xbf\xbd" /* U+FFFD, for what is not a character */
 
 enum {
     UNIT_SIZE = 2,
@@ -15,7 +17,7 @@ enum {
 };
 
 typedef struct converter {
-    ct_source source;
+    ct_source source; /* stands first, so that a pointer to it points to the converter */
     ct_source *utf16;
     ct_heap *heap;
     iconv_t state;
@@ -24,7 +26,7 @@ typedef struct converter {
     size_t held; /* the bytes of a character that the latest read split */
     char units[UNITS_PER_READ * UNIT_SIZE];
     char text[UNITS_PER_READ * MOST_UTF8_PER_UNIT];
-    ct_memory_source unread;
+    ct_memory_source unread; /* the end of `text` that the caller has not taken yet */
 } converter;
 
 bool ct_is_utf16(ct_string head)
@@ -33,6 +35,7 @@ bool ct_is_utf16(ct_string head)
            ct_string_starts_with(head, ct_str("\xfe\xff"));
 }
 
+/* Fills `text` from the next block of UTF-16. */
 static void convert_more(converter *self)
 {
     size_t got = 0;

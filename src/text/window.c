@@ -1,3 +1,11 @@
+/* A window shows a stream of text a stretch at a time, in one buffer:
+ *
+ *     dropped | held ... next ... end | NULs
+ *
+ * A scanner moves `next` through the buffer. When it reaches `end`, ct_window_extend() moves the
+ * text that is still needed to the front, and reads more behind it. That text begins at `next`, or
+ * at `held` if the scanner may have to go back. Its size is limited, so that one endless line
+ * cannot take all memory. */
 #include "text/window.h"
 
 #include "core/base/bytes.h"
@@ -63,8 +71,8 @@ bool ct_window_extend(ct_window *window)
         ct_window_fail_limit(window, window->bytes_dropped + window->bytes.size - kept);
         return false;
     }
-    /* Doubling keeps a long line linear; never passing the limit by more than a byte enforces it.
-     */
+    /* Reading as much again as is kept makes a long line take linear time. Reading at most one byte
+     * past the limit ensures that the check above sees every line that is too long. */
     size_t wanted = ct_size_max(window->read_size, kept);
     wanted = ct_size_min(wanted - 1, window->limit - kept) + 1;
     if (!slide(window, kept, wanted)) {

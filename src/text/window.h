@@ -15,12 +15,12 @@ typedef struct ct_window {
     const char *held; /* NULL, or a place before `next` from which the text is kept */
     ct_source *source;
     ct_buffer bytes;
-    uint64_t bytes_dropped;
-    size_t read_size; /* doubles with each read, up to the largest */
+    uint64_t bytes_dropped; /* all that came before the first of `bytes` */
+    size_t read_size;       /* doubles with each read, up to the largest */
     size_t largest_read;
-    size_t limit; /* on what must be in view at once */
-    bool is_drained;
-    ct_error error; /* a failure to read, to allocate or to keep to the limit; it sticks */
+    size_t limit;    /* on what must be in view at once */
+    bool is_drained; /* the source has no more */
+    ct_error error;  /* a failure to read, to allocate or to keep to the limit; it sticks */
 } ct_window;
 
 void ct_window_open(ct_window *window, ct_source *source, ct_heap *heap, size_t limit);
@@ -51,7 +51,7 @@ static inline uint64_t ct_window_offset(const ct_window *window)
     return window->bytes_dropped + window->bytes.size - ct_window_left(window);
 }
 
-/* Makes the limit the window's error. */
+/* Fails the window, because the text at `offset` is longer than the limit. */
 void ct_window_fail_limit(ct_window *window, uint64_t offset);
 
 /* Takes the text up to the next `ending`, or all that is left. The line lasts until the window is

@@ -1,7 +1,7 @@
 #include "support/both_ways.h"
 
 #include "convert/convert.h"
-#include "convert/formats/events/state.h"
+#include "convert/formats/events/events.h"
 #include "core/base/hash.h"
 #include "support/exercise.h"
 

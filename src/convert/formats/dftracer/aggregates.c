@@ -1,7 +1,12 @@
-#include "convert/formats/dftracer/parts.h"
-
-#include "convert/formats/events/state.h"
-#include "core/base/sum.h"
+/* DFTracer's aggregated records. To save space, the tracer can write one record for all the calls
+ * of one kind that began in one interval, with the sum, minimum and maximum of each of their args:
+ *
+ *     {"name":"read","ph":3,"ts":20000,"args":{"dft_cnt":3,"dur_sum":45,"dur_min":9,...}}
+ *
+ * Such a record becomes a mark with the count of calls, whose length is their summed time. The
+ * first half of this file reads the record. The second half finds it a caller, which it does not
+ * name. */
+#include "convert/formats/dftracer/dftracer.h"
 
 #include <calltree/analyze.h>
 #include <stdio.h>
@@ -12,267 +17,227 @@ enum {
 
 /* ---- Reading --------------------------------------------------------------------------------- */
 
-static const ct_raw_arg *find_arg(ct_event_reader *reader, const char *key, const char *ending)
+/* What a record says of one arg of its calls. Any of these may be CT_NO_COUNT. */
+typedef struct summary {
+    uint64_t each; /* a value that never varied may stand alone, under the arg's own key */
+    uint64_t sum;
+    uint64_t min;
+    uint64_t max;
+} summary;
+
+static uint64_t count_under(const ct_event_reader *reader, const char *key, const char *ending)
 {
     char whole_key[sizeof "count_sum"];
     snprintf(whole_key, sizeof whole_key, "%s%s", key, ending);
-    return ct_find_event_arg(&reader->event, reader->names, whole_key);
+    return ct_count_in(reader->names, ct_find_event_arg(reader, whole_key));
 }
 
-static bool find_count(ct_event_reader *reader, const char *key, const char *ending,
-                       uint64_t *count)
+static summary summary_of(const ct_event_reader *reader, const char *key)
 {
-    return ct_count_in(reader->names, find_arg(reader, key, ending), count);
+    return (summary){count_under(reader, key, ""), count_under(reader, key, "_sum"),
+                     count_under(reader, key, "_min"), count_under(reader, key, "_max")};
 }
 
-static void add_arg(ct_event_reader *reader, const char *key, ct_type type, uint64_t bits)
+static uint64_t sum_of(summary values, uint64_t calls)
 {
-    if (!ct_find_event_arg(&reader->event, reader->names, key)) {
-        ct_add_event_arg(reader, (ct_raw_arg){ct_name_of(reader->names, ct_str(key)), type, bits});
-    }
+    return values.sum != CT_NO_COUNT ? values.sum : ct_multiply_counts(values.each, calls);
 }
 
-/* A value that never varied may stand alone, in place of its sum. */
-static bool find_sum(ct_event_reader *reader, const char *key, uint64_t calls, uint64_t *sum)
+/* The value that all of the calls had, or CT_NO_COUNT. */
+static uint64_t constant_of(summary values)
 {
-    uint64_t each = 0;
-    if (find_count(reader, key, "_sum", sum)) {
-        return true;
-    }
-    bool is_given = find_count(reader, key, "", &each) && (each == 0 || calls <= UINT64_MAX / each);
-    *sum = is_given ? calls * each : 0;
-    return is_given;
+    return values.each == CT_NO_COUNT && values.min == values.max ? values.min : values.each;
 }
 
-/* Older files have the calls in `count`, which the arg of that name overwrites for a read or a
- * write. The sums then give the fewest that there can have been, which is exact if a value never
- * varied. */
-static void count_calls(ct_event_reader *reader, ct_aggregate_record *record)
+/* Older files have the number of calls in "count", but a read or a write has an arg of that name,
+ * which overwrites it. The sums then give the fewest calls that there can have been. That is exact
+ * if some value varied so little that no more calls fit. */
+static uint64_t count_calls(const ct_event_reader *reader, bool *is_exact)
 {
     static const char *const keys[] = {"count", "ret", "dur"};
-    uint64_t sum = 0;
-    record->is_count_exact = find_count(reader, "dft_cnt", "", &record->calls) ||
-                             (!find_count(reader, "count", "_sum", &sum) &&
-                              find_count(reader, "count", "", &record->calls));
-    record->calls = record->is_count_exact ? record->calls : 1;
-    for (size_t i = 0; i < CT_COUNT_OF(keys) && !record->is_count_exact; i++) {
-        uint64_t min = 0;
-        uint64_t max = 0;
-        if (find_count(reader, keys[i], "_sum", &sum) &&
-            find_count(reader, keys[i], "_min", &min) &&
-            find_count(reader, keys[i], "_max", &max) && max > 0) {
-            uint64_t fewest = sum / max + (sum % max != 0);
-            record->calls = fewest > record->calls ? fewest : record->calls;
-            record->is_count_exact = min == max || (min > 0 && sum / min == record->calls);
+    uint64_t calls = count_under(reader, "dft_cnt", "");
+    if (calls == CT_NO_COUNT && count_under(reader, "count", "_sum") == CT_NO_COUNT) {
+        calls = count_under(reader, "count", "");
+    }
+    *is_exact = calls != CT_NO_COUNT;
+    calls = *is_exact ? calls : 1;
+    for (size_t i = 0; i < CT_COUNT_OF(keys) && !*is_exact; i++) {
+        summary values = summary_of(reader, keys[i]);
+        if (values.sum != CT_NO_COUNT && values.min != CT_NO_COUNT && values.max != CT_NO_COUNT &&
+            values.max > 0) {
+            calls = ct_u64_max(calls, values.sum / values.max + (values.sum % values.max != 0));
+            *is_exact =
+                values.min == values.max || (values.min > 0 && values.sum / values.min == calls);
         }
     }
+    return calls;
 }
 
-static bool find_constant(ct_event_reader *reader, const char *key, uint64_t *value)
+static void add_missing_arg(ct_event_reader *reader, const char *key, ct_type type, uint64_t bits)
 {
-    uint64_t max = 0;
-    return find_count(reader, key, "", value) ||
-           (find_count(reader, key, "_min", value) && find_count(reader, key, "_max", &max) &&
-            max == *value);
-}
-
-/* The sum of results times sizes follows only if one of the two never varied. */
-static uint64_t bytes_of_items(ct_event_reader *reader, const ct_aggregate_record *record)
-{
-    uint64_t each = 0;
-    uint64_t size_sum = 0;
-    if (find_constant(reader, "size", &each)) {
-        return ct_bytes_of_items(record->result_sum, each);
+    if (!ct_find_event_arg(reader, key)) {
+        ct_add_event_arg(reader, key, type, bits);
     }
-    return find_constant(reader, "ret", &each) && find_count(reader, "size", "_sum", &size_sum)
-               ? ct_bytes_of_items(each, size_sum)
-               : CT_UNKNOWN_BYTES;
 }
 
-static void add_extreme(ct_event_reader *reader, const char *key, const char *ending)
+/* Copies the shortest or the longest duration to an arg of ours. */
+static void add_extreme(ct_event_reader *reader, const char *our_key, const char *key)
 {
-    const ct_raw_arg *arg = find_arg(reader, "dur", ending);
-    uint64_t count = 0;
-    arg = arg ? arg : find_arg(reader, "dur", "");
-    if (ct_count_in(reader->names, arg, &count)) {
-        add_arg(reader, key, CT_U64, count);
+    const ct_raw_arg *arg = ct_find_event_arg(reader, key);
+    arg = arg ? arg : ct_find_event_arg(reader, "dur");
+    uint64_t count = ct_count_in(reader->names, arg);
+    if (count != CT_NO_COUNT) {
+        add_missing_arg(reader, our_key, CT_U64, count);
     } else if (arg && arg->type == CT_DOUBLE) {
-        add_arg(reader, key, CT_DOUBLE, arg->bits);
+        add_missing_arg(reader, our_key, CT_DOUBLE, arg->bits);
     }
-}
-
-static void read_total(ct_event_reader *reader, ct_aggregate_record *record)
-{
-    const ct_raw_arg *sum = find_arg(reader, "dur", "_sum");
-    if (sum) {
-        record->has_bad_total = !ct_decimal_in(reader->names, sum, &record->total);
-        return;
-    }
-    record->has_bad_total = !find_sum(reader, "dur", record->calls, &record->total.whole) &&
-                            find_arg(reader, "dur", "");
-    add_arg(reader, "dur_sum", CT_U64, record->total.whole);
 }
 
 bool ct_read_aggregate(ct_event_reader *reader, ct_aggregate_record *record)
 {
-    if (!find_arg(reader, "dur", "_sum") && !find_count(reader, "dft_cnt", "", &record->calls)) {
+    const ct_raw_arg *total = ct_find_event_arg(reader, "dur_sum");
+    if (!total && count_under(reader, "dft_cnt", "") == CT_NO_COUNT) {
         return false;
     }
-    count_calls(reader, record);
-    read_total(reader, record);
-    record->has_results = find_sum(reader, "ret", record->calls, &record->result_sum);
-    record->item_bytes = bytes_of_items(reader, record);
-    add_arg(reader, CT_ARG_COUNT, CT_U64, record->calls);
-    add_extreme(reader, CT_ARG_MIN, "_min");
-    add_extreme(reader, CT_ARG_MAX, "_max");
+    uint64_t calls = count_calls(reader, &record->is_count_exact);
+    if (total) {
+        record->has_bad_total = !ct_decimal_in(reader->names, total, &record->total);
+    } else {
+        uint64_t sum = sum_of(summary_of(reader, "dur"), calls);
+        record->has_bad_total = sum == CT_NO_COUNT && ct_find_event_arg(reader, "dur");
+        record->total.whole = sum != CT_NO_COUNT ? sum : 0;
+        ct_add_event_arg(reader, "dur_sum", CT_U64, record->total.whole);
+    }
+    /* The sum of results times sizes follows only if one of the two never varied. */
+    summary results = summary_of(reader, "ret");
+    summary sizes = summary_of(reader, "size");
+    record->result_sum = sum_of(results, calls);
+    record->item_bytes = constant_of(sizes) != CT_NO_COUNT
+                             ? ct_multiply_counts(record->result_sum, constant_of(sizes))
+                             : ct_multiply_counts(constant_of(results), sizes.sum);
+    add_missing_arg(reader, CT_ARG_COUNT, CT_U64, calls);
+    add_extreme(reader, CT_ARG_MIN, "dur_min");
+    add_extreme(reader, CT_ARG_MAX, "dur_max");
     return true;
 }
 
 /* ---- Placing --------------------------------------------------------------------------------- */
 
-/* A time in which one call is the innermost. */
-typedef struct stretch {
-    uint64_t start;
+/* A record starts with its interval. We move it into the call that had the most time of its own in
+ * that interval, to the first moment at which that call was the innermost:
+ *
+ *     |------------------ interval ------------------|
+ *     [ step ..........................................]
+ *     [ read ..............][ load ]^                        the record goes here, into `step`
+ *
+ * A call of the C library, such as `read`, can have no callees. The record stays outside all calls
+ * if most of the time was spent there. One sweep through the thread's calls serves all intervals.
+ */
+
+typedef struct open_call {
     uint64_t end;
-    size_t owner; /* the call's position plus one, or 0 for none */
-} stretch;
+    bool can_call;
+    uint64_t own_time; /* in the latest interval in which it had any */
+    uint64_t first;    /* when that time began */
+} open_call;
 
 typedef struct placer {
-    ct_meanings *meanings;
-    ct_kept_span *list;
-    const ct_span_hint *hints;
-    ct_buffer stretches; /* in order of time */
-    size_t next_stretch;
+    const ct_trace *trace;
+    const ct_sorted_spans *sorted;
+    size_t next; /* the first entry that the sweep has not passed */
     uint64_t now;
-    ct_buffer open;  /* of size_t: owners */
-    uint64_t *rooms; /* for each owner, its time in the interval at hand */
+    CT_ARRAY(open_call) open; /* the first stands for the time outside all calls */
 } placer;
 
-ct_life ct_life_of(const ct_timeline *timeline)
+ct_life ct_life_of(const ct_trace *trace)
 {
     ct_life life = {UINT64_MAX, 0};
-    for (size_t thread = 0; thread < ct_timeline_thread_count(timeline); thread++) {
-        const ct_spans *spans = &ct_timeline_thread_at(timeline, thread)->recorder->spans;
-        const ct_kept_span *list = ct_buffer_items(&spans->list);
-        for (size_t i = 0; i < ct_span_count(spans); i++) {
-            if (!(list[i].flags & CT_MARK)) {
-                life.start = list[i].start < life.start ? list[i].start : life.start;
-                life.end = list[i].end > life.end ? list[i].end : life.end;
+    for (size_t i = 0; i < trace->threads.count; i++) {
+        const ct_kept_span *spans = ct_spans_of(&trace->threads.items[i]);
+        for (size_t j = 0; j < trace->threads.items[i].hints.count; j++) {
+            if (!(spans[j].flags & CT_MARK)) {
+                life = (ct_life){ct_u64_min(life.start, spans[j].start),
+                                 ct_u64_max(life.end, spans[j].end)};
             }
         }
     }
     return life;
 }
 
-/* Adds the stretches up to `time`, but none for a call that can have no callees. */
-static bool advance_to(placer *work, uint64_t time)
+/* Opens the calls that have begun by now, and returns the start of the next call. */
+static uint64_t open_begun_calls(placer *work)
 {
-    while (work->now < time) {
-        size_t owner =
-            work->open.size > 0 ? *(const size_t *)ct_buffer_last(&work->open, sizeof owner) : 0;
-        const ct_kept_span *call = owner > 0 ? &work->list[owner - 1] : NULL;
-        stretch added = {work->now, call && call->end < time ? call->end : time, owner};
-        if (added.end <= added.start) {
-            work->open.size -= sizeof owner;
+    for (; work->next < work->sorted->count; work->next++) {
+        const ct_kept_span *span = &work->sorted->spans[work->sorted->entries[work->next].item];
+        if (span->end == span->start) {
             continue;
         }
-        work->now = added.end;
-        if (!(call && ct_meaning_of(work->meanings, call->category).is_io) &&
-            !ct_buffer_append(&work->stretches, &added, sizeof added)) {
-            return false;
+        if (span->start > work->now) {
+            return span->start;
         }
+        open_call call = {span->end, !ct_is_io_category(&work->trace->names, span->category), 0, 0};
+        (void)CT_APPEND(work->trace->heap, &work->open, call);
     }
-    return true;
+    return UINT64_MAX;
 }
 
-static bool find_stretches(placer *work, const ct_sort_entry *entries, size_t count, uint64_t end)
-{
-    for (size_t i = 0; i < count; i++) {
-        size_t owner = entries[i].item + 1;
-        const ct_kept_span *span = &work->list[entries[i].item];
-        if (span->end > span->start && !(advance_to(work, span->start) &&
-                                         ct_buffer_append(&work->open, &owner, sizeof owner))) {
-            return false;
-        }
-    }
-    return advance_to(work, end);
-}
-
-/* The first time in the interval at which the owner with the most room there is the innermost. */
+/* Sweeps on to the end of an interval, and returns the time for its records. */
 static uint64_t choose_time(placer *work, uint64_t start, uint64_t end)
 {
-    const stretch *all = ct_buffer_items(&work->stretches);
-    size_t count = work->stretches.size / sizeof *all;
-    while (work->next_stretch < count && all[work->next_stretch].end <= start) {
-        work->next_stretch++;
-    }
-    size_t last = work->next_stretch;
-    size_t best = 0;
-    for (; last < count && all[last].start < end; last++) {
-        uint64_t *room = &work->rooms[all[last].owner];
-        *room += (all[last].end < end ? all[last].end : end) -
-                 (all[last].start > start ? all[last].start : start);
-        best = *room > work->rooms[best] ? all[last].owner : best;
-    }
-    uint64_t time = start;
-    while (last-- > work->next_stretch) {
-        work->rooms[all[last].owner] = 0;
-        time = all[last].owner == best ? all[last].start : time;
-    }
-    return time > start ? time : start;
-}
-
-static bool is_aggregate(const placer *work, ct_sort_entry entry)
-{
-    return work->hints[entry.item].traits & CT_SPAN_IS_AGGREGATE;
-}
-
-/* The entries keep their old keys till all have moved. */
-static void move_records(placer *work, const ct_sort_entry *entries, size_t count,
-                         uint64_t interval)
-{
-    for (size_t first = 0, next = 0; first < count; first = next) {
-        uint64_t start = entries[first].key;
-        while (next < count && (entries[next].key == start || !is_aggregate(work, entries[next]))) {
-            next++;
+    open_call best = {.first = start};
+    while (work->now < end && work->open.count > 0) {
+        uint64_t until = ct_u64_min(open_begun_calls(work), work->now < start ? start : end);
+        open_call *innermost = CT_LAST(&work->open);
+        if (innermost->end <= work->now) {
+            work->open.count--;
+            continue;
         }
-        uint64_t end = ct_saturating_add(start, interval);
-        uint64_t time = choose_time(
-            work, start, next < count && entries[next].key < end ? entries[next].key : end);
-        for (size_t i = first; i < next; i++) {
-            ct_kept_span *span = &work->list[entries[i].item];
-            if (is_aggregate(work, entries[i])) {
-                span->start = time;
-                span->end = time;
-                span->order = 0;
-                span->end_order = 0;
+        until = ct_u64_min(until, innermost->end);
+        if (work->now >= start && innermost->can_call) {
+            if (innermost->own_time == 0 || innermost->first < start) {
+                *innermost = (open_call){innermost->end, true, 0, work->now};
             }
+            innermost->own_time += until - work->now;
+            best = innermost->own_time > best.own_time ? *innermost : best;
         }
+        work->now = until;
     }
+    return best.first;
 }
 
-bool ct_place_aggregates(const ct_timeline *timeline, ct_meanings *meanings, ct_life life,
-                         const ct_timeline_thread *thread, ct_buffer *sorted)
+/* The first entry from `from` on that is an aggregated record, or the count of entries. */
+static size_t next_record(const ct_sorted_spans *sorted, size_t from)
 {
-    const ct_spans *spans = &thread->recorder->spans;
-    ct_sort_entry *entries = ct_buffer_items(sorted);
-    size_t count = sorted->size / sizeof *entries;
-    size_t rooms_size = (ct_span_count(spans) + 1) * sizeof(uint64_t);
-    placer work = {
-        .meanings = meanings,
-        .list = ct_buffer_items(&spans->list),
-        .hints = ct_buffer_items(&thread->hints),
-        .stretches.heap = sorted->heap,
-        .now = life.start,
-        .open.heap = sorted->heap,
-        .rooms = ct_heap_allocate_zeroed(sorted->heap, rooms_size),
-    };
-    bool has_memory = work.rooms && find_stretches(&work, entries, count, life.end);
-    if (has_memory) {
-        move_records(&work, entries, count, INTERVAL_US * ct_timeline_microsecond(timeline));
+    while (from < sorted->count &&
+           !(sorted->hints[sorted->entries[from].item].traits & CT_SPAN_IS_AGGREGATE)) {
+        from++;
     }
-    ct_heap_release(sorted->heap, work.rooms, rooms_size);
-    ct_buffer_free(&work.stretches);
-    ct_buffer_free(&work.open);
-    return has_memory && ct_spans_sort_again(spans, sorted);
+    return from;
+}
+
+/* The entries keep the old starts as their keys, while the spans move. */
+bool ct_place_aggregates(const ct_trace *trace, ct_life life, ct_sorted_spans *sorted)
+{
+    const ct_sort_entry *entries = sorted->entries;
+    placer work = {trace, sorted, .now = life.start};
+    (void)CT_APPEND(trace->heap, &work.open, (open_call){.end = life.end, .can_call = true});
+    for (size_t first = next_record(sorted, 0), next = first; first < sorted->count;) {
+        uint64_t start = entries[first].key;
+        while (next < sorted->count && entries[next].key == start) {
+            next = next_record(sorted, next + 1);
+        }
+        uint64_t end = ct_saturating_add(start, INTERVAL_US * ct_trace_microsecond(trace));
+        end = next < sorted->count ? ct_u64_min(end, entries[next].key) : end;
+        uint64_t time = choose_time(&work, start, end);
+        for (; first < next; first = next_record(sorted, first + 1)) {
+            ct_kept_span *span = &sorted->spans[entries[first].item];
+            span->start = time;
+            span->end = time;
+            span->order = 0;
+            span->end_order = 0;
+        }
+    }
+    ct_array_free(&work.open);
+    sorted->has_moved = true;
+    return ct_scope_is_ok(trace->importer->scope);
 }

@@ -1,42 +1,51 @@
+/* Answers an import's questions from the other DFTracer files of its job, its *neighbours*.
+ *
+ * A forked worker inherits its parent's rank and table of hashes, so its own file repeats neither.
+ * Its "start" record only names the parent's pid. When a question comes, we scan the job's files
+ * for records of processes and hashes, in two stages. The head of each file is cheap to read, and
+ * mostly gives the rank. Only if that is not enough, or a hash is asked for, do we read all files
+ * to their ends. Each stage runs once, under a lock, since several imports may ask at a time. */
 #include "convert/formats/dftracer/neighbours.h"
 
-#include "convert/formats/events/events.h"
 #include "core/base/error.h"
 
-#include <pthread.h>
-
-typedef enum extent {
+typedef enum stage {
     READ_NOTHING,
-    READ_HEADS, /* where a process mostly says who it is */
+    READ_HEADS,
     READ_ALL
-} extent;
+} stage;
+
+enum {
+    TAG_HOST = 1,
+    TAG_PARENT
+};
 
 typedef struct known_process {
     size_t file;
-    extent found_in;
-    ct_frame_header rank;
-    ct_frame_header parent;
+    stage found_in;
+    ct_event_label rank;
+    ct_event_label parent;
 } known_process;
 
 struct ct_neighbours {
     ct_heap *heap;
-    ct_buffer paths; /* of const char * */
+    CT_ARRAY(const char *) paths;
 
     pthread_mutex_t lock; /* guards all below */
-    extent read;
-    bool may_hide_ranks; /* a head gives a rank, in the layout that can hold many processes */
-    ct_error failure;
-    ct_buffer processes; /* of known_process */
-    ct_map process_by_label;
-    ct_map first_names; /* by kind and hash */
-    ct_map other_names; /* by file, kind and hash: those that differ from the first */
-    ct_names names;
+    ct_scope scope;       /* holds what has been found, and any failure */
+    stage read;
+    bool may_hide_ranks; /* a head gives a rank, in the newest format: one file, many processes */
+    CT_ARRAY(known_process) processes;
+    ct_map process_by_label; /* by host and pid */
+    ct_map first_names;      /* by kind and hash */
+    ct_map other_names;      /* by file, kind and hash: those that differ from the first */
+    ct_names names;          /* in a builder that serves only for its strings */
 };
 
 typedef struct file_scan {
     ct_neighbours *all;
     size_t file;
-    ct_name host; /* the latest */
+    ct_name host; /* the latest host hash */
     ct_event_reader events;
 } file_scan;
 
@@ -45,25 +54,22 @@ ct_neighbours *ct_neighbours_new(ct_heap *heap)
     ct_neighbours *made = ct_heap_allocate_zeroed(heap, sizeof *made);
     if (made) {
         made->heap = heap;
-        made->paths.heap = heap;
         made->lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+        made->names.scope = &made->scope;
+        ct_scope_open(&made->scope, heap);
     }
     return made;
 }
 
 bool ct_neighbours_add(ct_neighbours *neighbours, const char *path)
 {
-    return ct_buffer_append(&neighbours->paths, &path, sizeof path);
+    return CT_APPEND(&neighbours->scope.heap, &neighbours->paths, path);
 }
 
 void ct_neighbours_free(ct_neighbours *neighbours)
 {
     if (neighbours) {
-        ct_buffer_free(&neighbours->paths);
-        ct_buffer_free(&neighbours->processes);
-        ct_map_free(&neighbours->process_by_label);
-        ct_map_free(&neighbours->first_names);
-        ct_map_free(&neighbours->other_names);
+        ct_scope_close(&neighbours->scope, NULL);
         ct_builder_free(neighbours->names.builder);
         pthread_mutex_destroy(&neighbours->lock);
         ct_heap_release(neighbours->heap, neighbours, sizeof *neighbours);
@@ -72,27 +78,25 @@ void ct_neighbours_free(ct_neighbours *neighbours)
 
 /* ---- Reading --------------------------------------------------------------------------------- */
 
-static known_process *find_process(const ct_neighbours *all, ct_name host, ct_frame_header pid)
+static known_process *find_process(const ct_neighbours *all, ct_name host, ct_event_label pid)
 {
     size_t found = ct_map_get(&all->process_by_label, host, pid);
-    return found == CT_MAP_ABSENT ? NULL
-                                  : (known_process *)ct_buffer_items(&all->processes) + found;
+    return found == CT_MAP_ABSENT ? NULL : &all->processes.items[found];
 }
 
-static void note_process(file_scan *scan, ct_frame_header pid, ct_frame_header rank,
-                         ct_frame_header parent)
+/* The first rank and the first parent that we see for a process stay. */
+static void note_process(file_scan *scan, ct_event_label rank, ct_event_label parent)
 {
     ct_neighbours *all = scan->all;
+    ct_heap *heap = &all->scope.heap;
+    ct_event_label pid = scan->events.event.pid;
     known_process *known = find_process(all, scan->host, pid);
     if (known) {
         known->rank = known->rank == CT_NO_LABEL ? rank : known->rank;
         known->parent = known->parent == CT_NO_LABEL ? parent : known->parent;
-        return;
-    }
-    known_process added = {scan->file, all->read, rank, parent};
-    size_t position = all->processes.size / sizeof added;
-    if (ct_names_append(&all->names, &all->processes, &added, sizeof added)) {
-        ct_names_put(&all->names, &all->process_by_label, scan->host, pid, position);
+    } else if (CT_APPEND(heap, &all->processes,
+                         (known_process){scan->file, all->read, rank, parent})) {
+        (void)ct_map_set(heap, &all->process_by_label, scan->host, pid, all->processes.count - 1);
     }
 }
 
@@ -101,121 +105,118 @@ static void note_hash(file_scan *scan, ct_hash_kind kind, ct_name hash, ct_name 
     ct_neighbours *all = scan->all;
     size_t first = ct_map_get(&all->first_names, kind, hash);
     if (first == CT_MAP_ABSENT) {
-        ct_names_put(&all->names, &all->first_names, kind, hash, name);
+        (void)ct_map_set(&all->scope.heap, &all->first_names, kind, hash, name);
     } else if (first != name) {
-        ct_names_put(&all->names, &all->other_names, scan->file * CT_HASH_KINDS + kind, hash, name);
+        (void)ct_map_set(&all->scope.heap, &all->other_names, scan->file * CT_HASH_KINDS + kind,
+                         hash, name);
     }
 }
 
-static void note_event(file_scan *scan, const ct_trace_event *event)
+/* Notes a metadata record, or the call "start". */
+static void note_event(file_scan *scan)
 {
-    ct_names *names = &scan->all->names;
-    if (event->phase != 'M' && !ct_name_is(names, event->name, "start")) {
-        return;
-    }
-    const ct_raw_arg *host = ct_find_event_arg(event, names, "hhash");
-    const ct_raw_arg *name = ct_find_event_arg(event, names, "name");
-    const ct_raw_arg *value = ct_find_event_arg(event, names, "value");
-    ct_hash_kind kind = ct_kind_defined_by(names, event->name);
+    const ct_event_reader *events = &scan->events;
+    ct_names *names = events->names;
+    const ct_raw_arg *name = ct_find_event_arg(events, "name");
+    const ct_raw_arg *value = ct_find_event_arg(events, "value");
     bool has_pair = name && name->type == CT_STRING && value;
-    host = has_pair && kind == CT_HOST_HASH ? value : host;
+    ct_hash_kind kind = has_pair ? ct_kind_defined_by(events) : CT_NO_HASH;
+    const ct_raw_arg *host = kind == CT_HOST_HASH ? value : ct_tagged_arg(events, TAG_HOST);
     scan->host = host ? ct_spell_hash(names, *host) : scan->host;
-    uint64_t number = 0;
-    if (event->phase != 'M') {
-        bool has_parent = ct_count_in(names, ct_find_event_arg(event, names, "ppid"), &number);
-        note_process(scan, event->pid, CT_NO_LABEL, has_parent ? number : CT_NO_LABEL);
-    } else if (has_pair && kind != CT_HASH_KINDS && scan->all->read == READ_ALL) {
+    if (events->event.phase != 'M') {
+        uint64_t parent = ct_count_in(names, ct_tagged_arg(events, TAG_PARENT));
+        note_process(scan, CT_NO_LABEL, parent <= UINT32_MAX ? parent : CT_NO_LABEL);
+    } else if (kind != CT_NO_HASH && scan->all->read == READ_ALL) {
         note_hash(scan, kind, ct_spell_hash(names, *value), (ct_name)name->bits);
     } else if (has_pair && ct_name_is(names, (ct_name)name->bits, "rank") &&
-               ct_count_in(names, value, &number) && number <= UINT32_MAX) {
-        note_process(scan, event->pid, number, CT_NO_LABEL);
-        scan->all->may_hide_ranks |= scan->all->read == READ_HEADS && event->has_numeric_phase;
+               ct_count_in(names, value) <= UINT32_MAX) {
+        note_process(scan, ct_count_in(names, value), CT_NO_LABEL);
+        scan->all->may_hide_ranks |=
+            scan->all->read == READ_HEADS && events->event.has_numeric_phase;
     }
 }
 
-static ct_status scan_events(ct_neighbours *all, size_t file, ct_importer *importer,
-                             ct_source *source)
+static ct_arg_use classify_arg(void *names, ct_name key)
+{
+    static const char *const tagged[] = {"hhash", "ppid", NULL}; /* in the order of their tags */
+    return (ct_arg_use){.tag = (uint8_t)ct_name_among(names, key, tagged)};
+}
+
+static void scan_events(ct_neighbours *all, size_t file, ct_importer *importer, ct_source *source)
 {
     file_scan scan = {.all = all, .file = file};
-    ct_event_reader_open(&scan.events, importer, source, &all->names, (ct_event_options){0});
-    for (const ct_trace_event *event = NULL; (event = ct_next_event(&scan.events)) != NULL;) {
-        note_event(&scan, event);
+    ct_event_reader_open(&scan.events, importer, source, &all->names,
+                         (ct_event_options){.classify_arg = classify_arg, .context = &all->names});
+    while (ct_next_event(&scan.events)) {
+        const ct_trace_event *event = &scan.events.event;
+        if (event->phase == 'M' || ct_name_is(&all->names, event->name, "start")) {
+            note_event(&scan);
+        }
     }
-    bool lacks_memory = scan.events.json.window.error.status == CT_ERR_MEMORY;
-    ct_status status = lacks_memory ? ct_json_status(&scan.events.json, importer->error) : CT_OK;
     ct_event_reader_close(&scan.events);
-    return status;
 }
 
-/* What is wrong with a file is left for its own import to report. */
+/* Only a lack of memory is a failure here. All else is left for the file's own import to report. */
 static void scan_file(ct_neighbours *all, size_t file, const ct_import_options *options)
 {
-    static const char *const args[] = {"hhash", "ppid"};
-    const ct_scan_options wants = {
-        .limits_args = true, .args = args, .arg_count = CT_COUNT_OF(args)};
-    const char *path = ((const char *const *)ct_buffer_items(&all->paths))[file];
     ct_error cause;
     ct_feed feed = {.heap = all->heap};
-    ct_event_survey survey;
-    ct_importer importer = {
-        .options = options, .wants = &wants, .scratch = all->heap, .error = &cause};
-    ct_status status = ct_survey_file(&importer, path, &feed, &survey);
+    ct_event_survey probe;
+    ct_importer importer = {.options = options, .scratch = all->heap, .error = &cause};
+    ct_status status = ct_survey_file(&importer, all->paths.items[file], &feed, &probe);
     ct_memory_source head = ct_source_of_memory(feed.text_head.data, feed.text_head.size);
     ct_source *source = &head.source;
-    if (status == CT_OK && survey.is_dftracer && all->read == READ_ALL) {
+    if (status == CT_OK && probe.is_dftracer && all->read == READ_ALL) {
         status = ct_feed_start(&feed, &(ct_format_row){.is_text = true, .is_stream = true}, &source,
                                &cause);
     }
-    if (status == CT_OK && survey.is_dftracer) {
-        status = scan_events(all, file, &importer, source);
+    if (status == CT_OK && probe.is_dftracer) {
+        scan_events(all, file, &importer, source);
+    } else if (status == CT_ERR_MEMORY) {
+        ct_scope_check(&all->scope, ct_fail_like(ct_scope_error(&all->scope), &cause));
     }
     ct_feed_close(&feed);
-    if (status == CT_ERR_MEMORY) {
-        all->failure = cause;
-    }
 }
 
-/* Returns whether all has gone well so far. */
-static bool read_files(ct_neighbours *all, extent wanted, const ct_import_options *asked_with)
+/* Runs the stages up to `wanted` that have not run yet. Returns whether all has gone well so far.
+ */
+static bool read_files(ct_neighbours *all, stage wanted, const ct_importer *asker)
 {
-    ct_import_options options = *asked_with;
+    ct_scope *scope = &all->scope;
+    ct_import_options options = *asker->options;
     options.load.allocator = &all->heap->allocator; /* the asker's may not last */
-    if (all->read == READ_NOTHING && all->failure.status == CT_OK) {
+    if (!all->names.builder && ct_scope_is_ok(scope)) {
         ct_builder_options limits = {options.load.allocator, options.load.max_memory};
-        if (ct_builder_new_private(&limits, &all->names.builder, &all->failure) == CT_OK) {
-            ct_heap *heap = &all->names.builder->heap;
-            all->processes.heap = heap;
-            all->process_by_label.heap = heap;
-            all->first_names.heap = heap;
-            all->other_names.heap = heap;
-        }
+        ct_scope_check(scope,
+                       ct_builder_new_private(&limits, &all->names.builder, ct_scope_error(scope)));
     }
-    while (all->read < wanted && all->failure.status == CT_OK) {
+    while (all->read < wanted && ct_scope_is_ok(scope)) {
         all->read++;
-        for (size_t i = 0; i < all->paths.size / sizeof(char *) && all->failure.status == CT_OK;
-             i++) {
+        for (size_t i = 0; i < all->paths.count && ct_scope_is_ok(scope); i++) {
             scan_file(all, i, &options);
         }
     }
-    return all->failure.status == CT_OK &&
-           ct_builder_status(all->names.builder, &all->failure) == CT_OK;
+    return ct_scope_is_ok(scope);
 }
 
 /* ---- Answering ------------------------------------------------------------------------------- */
 
-static void end_question(ct_neighbours *all, ct_names *asker)
+ct_process_label ct_parent_of(const ct_trace *trace, const ct_trace_process *process)
 {
-    if (all->failure.status != CT_OK ||
-        ct_builder_status(all->names.builder, &all->failure) != CT_OK) {
-        ct_builder_keep_error(asker->builder, &all->failure);
-        asker->has_failed = true;
-    }
+    ct_string host = ct_text_of(&trace->names, ct_host_of(trace, process).hash);
+    return (ct_process_label){host, process->parent};
+}
+
+/* Passes any failure on to the asker, and unlocks. */
+static void end_question(ct_neighbours *all, ct_scope *asker)
+{
+    ct_scope_check(asker, ct_scope_status(&all->scope, ct_scope_error(asker)));
     pthread_mutex_unlock(&all->lock);
 }
 
-/* Most parents are launchers, which left no file, and they must not cost a reading of all. */
-static ct_frame_header find_rank(ct_neighbours *all, ct_process_label process,
-                                 const ct_import_options *options)
+/* Most parents are launchers, which left no file, and those must not cost a reading of all. */
+static ct_event_label find_rank(ct_neighbours *all, ct_process_label process,
+                                const ct_importer *asker)
 {
     ct_name host = ct_name_of(&all->names, process.host);
     const known_process *known = find_process(all, host, process.pid);
@@ -223,7 +224,7 @@ static ct_frame_header find_rank(ct_neighbours *all, ct_process_label process,
     if (is_in_head && known->rank != CT_NO_LABEL) {
         return known->rank;
     }
-    if (!(is_in_head || all->may_hide_ranks) || !read_files(all, READ_ALL, options)) {
+    if (!(is_in_head || all->may_hide_ranks) || !read_files(all, READ_ALL, asker)) {
         return CT_NO_LABEL;
     }
     known = find_process(all, host, process.pid);
@@ -233,18 +234,17 @@ static ct_frame_header find_rank(ct_neighbours *all, ct_process_label process,
     return known ? known->rank : CT_NO_LABEL;
 }
 
-ct_frame_header ct_ask_for_rank(const ct_importer *importer, ct_names *names,
-                                ct_process_label process)
+ct_event_label ct_ask_for_rank(ct_trace *trace, ct_process_label process)
 {
-    ct_neighbours *all = importer->neighbours;
+    const ct_importer *asker = trace->importer;
+    ct_neighbours *all = asker->neighbours;
     if (!all) {
         return CT_NO_LABEL;
     }
     pthread_mutex_lock(&all->lock);
-    ct_frame_header rank = read_files(all, READ_HEADS, importer->options)
-                               ? find_rank(all, process, importer->options)
-                               : CT_NO_LABEL;
-    end_question(all, names);
+    ct_event_label rank =
+        read_files(all, READ_HEADS, asker) ? find_rank(all, process, asker) : CT_NO_LABEL;
+    end_question(all, asker->scope);
     return rank;
 }
 
@@ -263,17 +263,17 @@ static ct_string find_hash(ct_neighbours *all, ct_process_label parent, ct_hash_
     return name != CT_MAP_ABSENT ? ct_text_of(&all->names, (ct_name)name) : ct_str("");
 }
 
-ct_name ct_ask_for_hash(const ct_importer *importer, ct_names *names, ct_process_label parent,
-                        ct_hash_kind kind, ct_string hash)
+ct_name ct_ask_for_hash(ct_trace *trace, ct_process_label parent, ct_hash_kind kind, ct_string hash)
 {
-    ct_neighbours *all = importer->neighbours;
+    const ct_importer *asker = trace->importer;
+    ct_neighbours *all = asker->neighbours;
     if (!all) {
         return CT_NAME_EMPTY;
     }
     pthread_mutex_lock(&all->lock);
-    ct_name name = read_files(all, READ_ALL, importer->options)
-                       ? ct_name_of(names, find_hash(all, parent, kind, hash))
+    ct_name name = read_files(all, READ_ALL, asker)
+                       ? ct_name_of(&trace->names, find_hash(all, parent, kind, hash))
                        : CT_NAME_EMPTY;
-    end_question(all, names);
+    end_question(all, asker->scope);
     return name;
 }

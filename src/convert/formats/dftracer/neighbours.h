@@ -4,32 +4,36 @@
 #ifndef CT_FORMATS_DFTRACER_NEIGHBOURS_H
 #define CT_FORMATS_DFTRACER_NEIGHBOURS_H
 
-#include "convert/formats/dftracer/parts.h"
-#include "convert/import/importer.h"
+#include "convert/formats/dftracer/dftracer.h"
 
 typedef struct ct_neighbours ct_neighbours;
 
-/* A process, by the text of its host's hash. */
-typedef struct ct_process_label {
-    ct_string host;
-    ct_frame_header pid;
-} ct_process_label;
-
-/* These give NULL or false if the heap refuses. The heap and the paths must outlive the result. */
+/* These give NULL or false if the heap is out of memory. The heap and the paths must outlive the
+ * neighbours. */
 ct_neighbours *ct_neighbours_new(ct_heap *heap);
 bool ct_neighbours_add(ct_neighbours *neighbours, const char *path);
 
 /* Accepts NULL. */
 void ct_neighbours_free(ct_neighbours *neighbours);
 
-/* Both ask the importer's neighbours. A failure is left for the builder of `names` to report. */
+/* A process as any file of the job would know it. */
+typedef struct ct_process_label {
+    ct_string host; /* the text of its host's hash */
+    ct_event_label pid;
+} ct_process_label;
+
+/* Its `pid` is CT_NO_LABEL if the process names no parent. */
+ct_process_label ct_parent_of(const ct_trace *trace, const ct_trace_process *process);
+
+/* These two ask the neighbours of the trace's importer, if it has any. A failure becomes the
+ * importer's. */
 
 /* The rank of the process or of its nearest ancestor that has one, or CT_NO_LABEL. */
-ct_frame_header ct_ask_for_rank(const ct_importer *importer, ct_names *names,
-                                ct_process_label process);
+ct_event_label ct_ask_for_rank(ct_trace *trace, ct_process_label process);
 
-/* The name that the file of `parent`, or else the first file, gives a hash; or CT_NAME_EMPTY. */
-ct_name ct_ask_for_hash(const ct_importer *importer, ct_names *names, ct_process_label parent,
-                        ct_hash_kind kind, ct_string hash);
+/* The name that the files of `parent` and its ancestors give a hash, or else the first file that
+ * has the hash; or CT_NAME_EMPTY. */
+ct_name ct_ask_for_hash(ct_trace *trace, ct_process_label parent, ct_hash_kind kind,
+                        ct_string hash);
 
 #endif

@@ -1,115 +1,109 @@
-#include "convert/formats/dftracer/parts.h"
+/* Drops the lines that a fork wrote a second time. A forked process inherits the tracer's buffer,
+ * so both it and its parent write the lines that were waiting there.
+ *
+ * A *twin* is a span whose line has the same text as an earlier line of its thread. Not every twin
+ * is a *repeat*: two real calls give the same line if it has no args and the clock did not tick
+ * between them. With "b 3+0" for a call b at time 3 that lasts 0:
+ *
+ *     a 1+1    b 3+0    b 3+0    a 1+1    b 3+0    b 3+0
+ *                       twin     repeat   repeat   repeat
+ *
+ * So we first mark the twins, by their fingerprints, and then look for proof that they are repeats.
+ */
+#include "convert/formats/dftracer/dftracer.h"
 
 enum {
-    MOST_KEPT_PRINTS = 256 /* from earlier groups, so that the map stays in the cache */
+    MOST_KEPT_FINGERPRINTS = 256 /* from earlier starts, so that the map stays in the cache */
 };
 
-/* With args on, ids are serial numbers. The newest layout has no levels to prove that they are on.
- */
-void ct_take_fingerprint(const ct_event_reader *reader, bool has_level, ct_span_hint *hint)
+/* Of the span at `position` and an equal one in `seen`, marks the later as a twin. `seen` gives the
+ * earliest position for each start, name and fingerprint. */
+static bool mark_twin(ct_heap *heap, const ct_sorted_spans *sorted, size_t position, ct_map *seen)
 {
-    const ct_trace_event *event = &reader->event;
-    hint->fingerprint = event->fingerprint;
-    if (event->has_id && event->phase == 'X' &&
-        (has_level || (event->has_args && event->duration.whole > 0))) {
-        hint->traits |= CT_SPAN_IS_UNIQUE;
-    }
-}
-
-/* Of the spans that came from one text, marks all but the earliest. Those lie in one group of equal
- * starts, which `seen` has the earliest position of each print for. */
-static bool mark_twin(const ct_kept_span *list, ct_span_hint *hints, size_t position, ct_map *seen)
-{
-    const ct_kept_span *span = &list[position];
-    uint64_t print = (uint64_t)hints[position].fingerprint << 32 | span->name;
-    size_t other = ct_map_get(seen, span->start, print);
-    if (other != CT_MAP_ABSENT && list[other].end == span->end) {
-        hints[ct_size_max(position, other)].traits |= CT_SPAN_HAS_TWIN;
+    const ct_kept_span *span = &sorted->spans[position];
+    uint64_t key = (uint64_t)sorted->hints[position].fingerprint << 32 | span->name;
+    size_t other = ct_map_get(seen, span->start, key);
+    if (other != CT_MAP_ABSENT && sorted->spans[other].end == span->end) {
+        sorted->hints[ct_size_max(position, other)].traits |= CT_SPAN_HAS_TWIN;
+        sorted->thread->traits |= CT_SPAN_HAS_TWIN;
         position = ct_size_min(position, other);
     }
-    return ct_map_put(seen, span->start, print, position);
+    return ct_map_set(heap, seen, span->start, key, position);
 }
 
-static bool mark_twins(const ct_kept_span *list, ct_span_hint *hints, const ct_buffer *sorted,
-                       bool *has_ties)
+/* Twins start together, so only the spans that share their start with another need a look. */
+static bool mark_twins(ct_heap *heap, const ct_sorted_spans *sorted)
 {
-    const ct_sort_entry *entries = ct_buffer_items(sorted);
-    size_t count = sorted->size / sizeof *entries;
-    ct_map seen = {.heap = sorted->heap};
-    bool has_memory = true;
-    for (size_t i = 0; i < count && has_memory; i++) {
-        bool continues = i > 0 && entries[i - 1].key == entries[i].key;
-        if (!continues && (i + 1 == count || entries[i + 1].key != entries[i].key)) {
+    const ct_sort_entry *entries = sorted->entries;
+    ct_map seen = {0};
+    for (size_t i = 0; i < sorted->count; i++) {
+        bool ties_back = i > 0 && entries[i - 1].key == entries[i].key;
+        if (!ties_back && (i + 1 == sorted->count || entries[i + 1].key != entries[i].key)) {
             continue;
         }
-        if (!continues && seen.count > MOST_KEPT_PRINTS) {
+        if (!ties_back && seen.count > MOST_KEPT_FINGERPRINTS) {
             ct_map_free(&seen);
         }
-        *has_ties = true;
-        has_memory = hints[entries[i].item].fingerprint == 0 ||
-                     mark_twin(list, hints, entries[i].item, &seen);
+        if (sorted->hints[entries[i].item].fingerprint != 0 &&
+            !mark_twin(heap, sorted, entries[i].item, &seen)) {
+            return false;
+        }
     }
     ct_map_free(&seen);
-    return has_memory;
+    return true;
 }
 
-/* A thread writes its calls as they end, so a twin is a repeat if time has just gone back. It is
- * one too if it opens a file. An aggregated record has the time of its interval, which proves
- * nothing, and the tracer does write equal ones. */
-static bool is_sure_repeat(const ct_kept_span *list, const ct_span_hint *hints, size_t i)
+/* A twin is surely a repeat if no other call can have given its line, or if it opens a file. It is
+ * one too if time has just gone back, since a thread writes its calls as they end. That does not
+ * hold for an aggregated record, which has the time of its interval. */
+static bool is_sure_repeat(const ct_kept_span *spans, const ct_span_hint *hints, size_t i)
 {
     return hints[i].traits & CT_SPAN_HAS_TWIN &&
            (hints[i].traits & CT_SPAN_IS_UNIQUE || hints[i].line < hints[i - 1].line ||
-            (!(hints[i].traits & CT_SPAN_IS_AGGREGATE) && list[i - 1].end > list[i].end));
+            (!(hints[i].traits & CT_SPAN_IS_AGGREGATE) && spans[i - 1].end > spans[i].end));
 }
 
-static bool is_aggregate_twin(const ct_span_hint *hint)
+/* Goes through the spans in the order of the file, and leaves only the repeats marked as twins.
+ * Beside the sure ones, those are the twins that follow a repeat, and any aggregated twins that
+ * stand just before a sure one. `witness` is the first span that could settle the latter. */
+static void keep_marks_of_repeats(const ct_sorted_spans *sorted)
 {
-    return hint->traits & CT_SPAN_HAS_TWIN && hint->traits & CT_SPAN_IS_AGGREGATE;
-}
-
-/* Twins that follow a repeat are repeats, and so are the aggregated ones just before it. The others
- * lose their mark. Returns whether any is left. */
-static bool tell_repeats_from_twins(const ct_kept_span *list, ct_span_hint *hints, size_t count,
-                                    ct_incidents *dropped)
-{
-    uint64_t earlier = dropped->count;
-    for (size_t i = 1, witness = 0; i < count; i++) {
+    const unsigned aggregated_twin = CT_SPAN_HAS_TWIN | CT_SPAN_IS_AGGREGATE;
+    ct_span_hint *hints = sorted->hints;
+    ct_incidents *dropped = &sorted->thread->dropped;
+    for (size_t i = 1, witness = 0; i < sorted->count; i++) {
         if (!(hints[i].traits & CT_SPAN_HAS_TWIN)) {
             continue;
         }
         witness = ct_size_max(witness, i);
-        while (witness + 1 < count && is_aggregate_twin(&hints[witness]) &&
-               !is_sure_repeat(list, hints, witness)) {
+        while (witness + 1 < sorted->count &&
+               (hints[witness].traits & aggregated_twin) == aggregated_twin &&
+               !is_sure_repeat(sorted->spans, hints, witness)) {
             witness++;
         }
-        if (hints[i - 1].traits & CT_SPAN_HAS_TWIN || is_sure_repeat(list, hints, witness)) {
+        if (hints[i - 1].traits & CT_SPAN_HAS_TWIN ||
+            is_sure_repeat(sorted->spans, hints, witness)) {
             ct_note_incident(dropped, hints[i].line, 0);
-            dropped->line = hints[i].line < dropped->line ? hints[i].line : dropped->line;
+            dropped->line = ct_u64_min(dropped->line, hints[i].line);
         } else {
             hints[i].traits ^= CT_SPAN_HAS_TWIN;
         }
     }
-    return dropped->count > earlier;
 }
 
-bool ct_drop_repeats(const ct_timeline_thread *thread, ct_buffer *sorted, ct_incidents *dropped)
+bool ct_drop_repeats(ct_heap *heap, ct_sorted_spans *sorted)
 {
-    const ct_kept_span *list = ct_buffer_items(&thread->recorder->spans.list);
-    ct_span_hint *hints = ct_buffer_items(&thread->hints);
-    ct_sort_entry *entries = ct_buffer_items(sorted);
-    size_t count = sorted->size / sizeof *entries;
-    bool has_ties = false;
-    if (!mark_twins(list, hints, sorted, &has_ties)) {
+    if (!mark_twins(heap, sorted)) {
         return false;
     }
-    if (has_ties && tell_repeats_from_twins(list, hints, count, dropped)) {
+    if (sorted->thread->traits & CT_SPAN_HAS_TWIN) {
+        keep_marks_of_repeats(sorted);
         size_t kept = 0;
-        for (size_t i = 0; i < count; i++) {
-            entries[kept] = entries[i];
-            kept += !(hints[entries[i].item].traits & CT_SPAN_HAS_TWIN);
+        for (size_t i = 0; i < sorted->count; i++) {
+            sorted->entries[kept] = sorted->entries[i];
+            kept += !(sorted->hints[sorted->entries[i].item].traits & CT_SPAN_HAS_TWIN);
         }
-        sorted->size = kept * sizeof *entries;
+        sorted->count = kept;
     }
     return true;
 }

@@ -1,29 +1,34 @@
-/* Calls are written as the tracer writes them: one a line, at their return. Names stand in place
- * of hashes, as they did in its first files. */
+/* Writes a tree as a DFTracer trace. Calls are written as the tracer writes them: one a line, at
+ * their return. Names stand in place of hashes, as they did in the tracer's first files, and every
+ * mark is a counter record whose args say what it is.
+ *
+ * One thread walks the calls and gives them their ids. It puts each call in a queue, whose workers
+ * run write_node() to make the text. */
+#include "convert/formats/dftracer/dftracer.h"
 
-#include "convert/formats/dftracer/parts.h"
-#include "convert/formats/events/writing.h"
 #include "core/base/units.h"
-#include "core/base/value.h"
 #include "core/format/lacks.h"
 #include "text/escape.h"
-#include "text/number.h"
 #include "text/slices.h"
 
 #include <calltree/analyze.h>
 #include <inttypes.h>
 
+const char *const ct_time_metrics[] = {"SEC", "MS", "US", "NS", NULL};
+
 typedef struct dftracer_writer {
     ct_exporter *exporter;
-    ct_writer *out;
-    int exponent;            /* turns a stored number into the file's unit */
-    int unit;                /* the power of ten that the file's is of a second */
-    const char *time_metric; /* if one is still to be written */
-    ct_thread_key key;
-    bool needs_depths;
+    ct_writer *out;   /* for text between the queued calls */
+    int unit;         /* the file's unit is 10^unit seconds */
+    int exponent;     /* a stored time, times 10^exponent, is in the file's unit */
+    bool states_unit; /* a record of the unit is still to be written */
     ct_text_queue queue;
     ct_spellings json;
-    uint64_t next_id;
+    uint64_t latest_id;
+
+    /* Of the current thread. */
+    ct_thread_key key;
+    bool needs_depths;
 } dftracer_writer;
 
 static void begin_record(ct_thread_key key, ct_writer *out, uint64_t id, ct_string name,
@@ -55,28 +60,28 @@ static void end_metadata(const dftracer_writer *writer, ct_value name, ct_value 
 
 static void write_metadata(dftracer_writer *writer, ct_string kind, ct_value name, ct_value value)
 {
-    begin_record(writer->key, writer->out, ++writer->next_id, kind, ct_str("dftracer"), 'M');
+    begin_record(writer->key, writer->out, ++writer->latest_id, kind, ct_str("dftracer"), 'M');
     end_metadata(writer, name, value);
 }
 
+/* Writes an entry of a thread's metadata, if the format has a record for it. */
 static void write_entry(dftracer_writer *writer, const ct_arg *entry)
 {
     ct_string key = entry->key;
-    size_t prefix_size = strlen(CT_DFTRACER_CUSTOM);
     if (ct_string_is(key, CT_KEY_THREAD_NAME) || ct_string_is(key, CT_KEY_PROCESS_NAME)) {
         write_metadata(writer, key, entry->value, ct_string_value(key));
     } else if (ct_string_is(key, CT_KEY_RANK) && entry->value.type == CT_U64) {
         ct_number_text rank = ct_decimal_text(ct_sum_of(entry->value.as.u64), 0);
         write_metadata(writer, ct_str("PR"), ct_string_value(key),
                        ct_string_value(ct_str(rank.text)));
-    } else if (ct_string_starts_with(key, ct_str(CT_DFTRACER_CUSTOM)) ||
-               ct_string_starts_with(key, ct_str(CT_DFTRACER_PROPERTY))) {
-        ct_string name = ct_after(key, prefix_size);
-        write_metadata(writer, (ct_string){key.data, prefix_size - 1}, ct_string_value(name),
-                       entry->value);
+    } else if (ct_take_prefix(&key, CT_DFTRACER_CUSTOM)) {
+        write_metadata(writer, ct_str("CM"), ct_string_value(key), entry->value);
+    } else if (ct_take_prefix(&key, CT_DFTRACER_PROPERTY)) {
+        write_metadata(writer, ct_str("PR"), ct_string_value(key), entry->value);
     }
 }
 
+/* Each thread opens with the record of a host, since equal pids may come from several hosts. */
 static bool begin_thread(void *context, const ct_thread *thread)
 {
     dftracer_writer *writer = context;
@@ -86,7 +91,7 @@ static bool begin_thread(void *context, const ct_thread *thread)
     writer->needs_depths =
         ct_needs_depths(writer->exporter, thread, writer->unit + writer->exponent);
     ct_queue_thread(&writer->queue, thread, NULL, 0);
-    begin_record(writer->key, writer->out, ++writer->next_id, ct_str("HH"), ct_str("dftracer"),
+    begin_record(writer->key, writer->out, ++writer->latest_id, ct_str("HH"), ct_str("dftracer"),
                  'M');
     ct_write_format(writer->out, ",\"" CT_EVENT_HOST "\":%" PRIu32, writer->key.host);
     end_metadata(writer, host && host->type == CT_STRING ? *host : ct_string_value(ct_str("")),
@@ -94,10 +99,10 @@ static bool begin_thread(void *context, const ct_thread *thread)
     for (size_t i = 0; i < metadata.count; i++) {
         write_entry(writer, &metadata.entries[i]);
     }
-    if (writer->time_metric) {
+    if (writer->states_unit) {
         write_metadata(writer, ct_str("CM"), ct_string_value(ct_str("time_metric")),
-                       ct_string_value(ct_str(writer->time_metric)));
-        writer->time_metric = NULL;
+                       ct_string_value(ct_str(ct_time_metrics[-writer->unit / 3])));
+        writer->states_unit = false;
     }
     return true;
 }
@@ -140,46 +145,45 @@ static void write_node(const void *context, ct_writer *out, const ct_queued_call
     ct_write_text(out, "}\n");
 }
 
-static bool leave(void *context, const ct_thread *thread, const ct_call *call)
+static bool queue_call(void *context, const ct_thread *thread, const ct_call *call)
 {
     (void)thread;
     dftracer_writer *writer = context;
-    ct_queue_call(&writer->queue, call, ++writer->next_id, writer->needs_depths);
+    ct_queue_call(&writer->queue, call, ++writer->latest_id, writer->needs_depths);
     return true;
 }
 
-/* Returns the power of ten that the file's unit is of a second. */
-static int choose_unit(dftracer_writer *writer)
+/* The file's unit is the coarsest of the tracer's in which all times are whole numbers. The tree
+ * has been rounded to nanoseconds if it was finer. */
+static void choose_unit(dftracer_writer *writer)
 {
     const ct_measure *measure = &writer->exporter->measure;
-    int unit = -6;
+    int tree_unit = 0;
+    writer->unit = -6;
     writer->exponent = -(int)measure->scale;
-    if (ct_exporter_has_times(writer->exporter) && ct_unit_exponent(measure->unit, &unit)) {
-        int stored = unit - (int)measure->scale;
-        for (unit = 0; unit > stored;) {
-            unit -= 3;
-        }
-        writer->exponent = stored - unit;
+    if (ct_exporter_has_times(writer->exporter) && ct_unit_exponent(measure->unit, &tree_unit)) {
+        int stored = tree_unit - (int)measure->scale;
+        writer->unit = stored < 0 ? (stored - 2) / 3 * 3 : 0;
+        writer->exponent = stored - writer->unit;
     }
-    return unit;
+    writer->states_unit = writer->unit != -6 && writer->unit >= -9;
 }
 
 ct_status ct_dftracer_write(ct_exporter *exporter)
 {
     dftracer_writer writer = {.exporter = exporter};
-    writer.unit = choose_unit(&writer);
-    writer.time_metric = writer.unit != -6 ? ct_dftracer_time_metric(writer.unit) : NULL;
+    choose_unit(&writer);
     ct_write_text(exporter->out, "[\n");
     ct_spell_strings(&writer.json, exporter->tree, ct_write_json_string, exporter->out);
     ct_queue_open(&writer.queue, write_node, &writer, exporter->out,
                   exporter->options->save.threads);
     writer.out = writer.queue.between;
     ct_status status =
-        ct_exporter_walk_all(exporter, &(ct_call_visitor){begin_thread, NULL, leave, &writer});
+        ct_exporter_walk_all(exporter, &(ct_call_visitor){begin_thread, NULL, queue_call, &writer});
     ct_queue_close(&writer.queue);
     writer.out = exporter->out;
     ct_metadata metadata = exporter->tree->metadata;
-    for (size_t i = 0; i < metadata.count && writer.next_id > 0; i++) {
+    for (size_t i = 0; i < metadata.count && writer.latest_id > 0; i++) {
         const ct_arg *entry = &metadata.entries[i];
         if (ct_is_lack_entry(entry)) {
             write_metadata(&writer, entry->key, entry->value, ct_string_value(entry->key));

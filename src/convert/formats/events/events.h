@@ -1,259 +1,335 @@
-/* From a file of events to a builder's calls, for the readers of Chrome's and DFTracer's traces. */
+/* Reading the JSON events that Chrome's and DFTracer's traces share, such as
+ *
+ *     {"name":"read","cat":"POSIX","pid":7,"tid":7,"ts":120,"dur":15,"ph":"X","args":{"ret":4096}}
+ *
+ * A *record* is the text of one such object, and an *event* is what the reader makes of it. The
+ * keys of the record are its *fields*, and the keys inside "args" are its *args*. The *phase*,
+ * "ph", says what kind of event it is. README.md in this folder gives the way through the files. */
 #ifndef CT_FORMATS_EVENTS_EVENTS_H
 #define CT_FORMATS_EVENTS_EVENTS_H
 
-#include "convert/formats/events/state.h"
+#include "convert/export/exporter.h"
+#include "convert/export/queue.h"
 #include "convert/import/importer.h"
-#include "core/record/spans.h"
+#include "core/base/array.h"
+#include "core/base/value.h"
+#include "core/format/keys.h"
 
-/* ---- The first events: survey.c -------------------------------------------------------------- */
+/* Fields of our own, which other readers ignore, keep what the formats cannot say. */
+#define CT_EVENT_DEPTH "ct.depth" /* the event's depth, which settles ties in time */
+#define CT_EVENT_HOST "ct.host"   /* the number of the host of all events that follow */
+#define CT_EVENT_TID "ct.tid"     /* the thread that the event was moved from */
+#define CT_EVENT_RANK "ct.rank"   /* the rank that was put before the name of a process */
+#define CT_TRACE_SHIFT "ct.shift" /* the nanoseconds that were moved from each time to the base */
+
+/* An *extra* is a field that only viewers use, such as "cname". It is kept as an arg whose key has
+ * this prefix, so that an export can write it back. */
+#define CT_EXTRA_PREFIX "ct.event."
+
+/* The tree's metadata has an entry "json.KEY" for each arg that was an object, an array or null. */
+#define CT_KEY_JSON_PREFIX "json."
+
+/* Ten years. A longer call comes from a clock that wrapped, or from a time in place of a length. */
+#define CT_LONGEST_CALL_SECONDS UINT64_C(315576000)
+
+/* A pid, tid, host or rank as the file gives it: a number of 32 bits, or CT_TEXT_LABEL plus the
+ * ct_name of any other text, or CT_NO_LABEL. So `label <= UINT32_MAX` tests for a number. */
+typedef uint64_t ct_event_label;
+#define CT_TEXT_LABEL (UINT64_C(1) << 32)
+#define CT_NO_LABEL (UINT64_C(1) << 33)
+
+/* Stands for a count that is absent or unknown. */
+#define CT_NO_COUNT UINT64_MAX
+
+enum {
+    /* An object under a longer key stays JSON text, or each of its members would repeat the key. */
+    CT_LONGEST_FLATTENED_KEY = 128,
+
+    CT_NAME_CACHE_BITS = 10,
+    CT_MOST_ARG_TAGS = 32,
+    CT_MOST_LAYOUT_VALUES = 48
+};
+
+/* ---- Names and args: event.c ----------------------------------------------------------------- */
+
+typedef struct ct_cached_name {
+    uint64_t words[2]; /* the first and the last eight bytes of the text */
+    uint32_t size;
+    ct_name name;
+} ct_cached_name;
+
+/* Interns strings in a builder that only one thread uses. Start with `builder` and `scope`. Any
+ * failure goes to the scope, and the name is then CT_NAME_EMPTY. */
+typedef struct ct_names {
+    ct_builder *builder;
+    ct_scope *scope;
+    ct_cached_name cache[1 << CT_NAME_CACHE_BITS]; /* of short strings; see fields.c */
+} ct_names;
+
+ct_name ct_name_of(ct_names *names, ct_string text);
+
+/* The name of text that has been interned, or else CT_NAME_EMPTY. */
+ct_name ct_find_name(const ct_names *names, const char *text);
+
+static inline ct_string ct_text_of(const ct_names *names, ct_name name)
+{
+    return ct_string_table_get(&names->builder->strings, name);
+}
+
+static inline bool ct_name_is(const ct_names *names, ct_name name, const char *text)
+{
+    return ct_string_is(ct_text_of(names, name), text);
+}
+
+/* The position of the name in a list that ends with NULL, plus one; or 0 if it is not there. */
+unsigned ct_name_among(const ct_names *names, ct_name name, const char *const *texts);
+
+/* The first eight of `size` bytes, of which eight can be read, with zeros past the end. */
+static CT_ALWAYS_INLINE uint64_t ct_first_word(const char *text, size_t size)
+{
+    uint64_t word = ct_get_u64((const uint8_t *)text);
+    return size < 8 ? word & ((UINT64_C(1) << (8 * size)) - 1) : word;
+}
+
+ct_value ct_value_in(const ct_names *names, ct_raw_arg arg);
+
+/* Whether `arg` is not NULL, and is a number, quoted or not. */
+bool ct_decimal_in(const ct_names *names, const ct_raw_arg *arg, ct_decimal *number);
+
+/* The arg's value if it is a whole number from 0 on, quoted or not; else CT_NO_COUNT. Accepts NULL.
+ */
+uint64_t ct_count_in(const ct_names *names, const ct_raw_arg *arg);
+
+/* Whether an arg holds a time, which a file has in its own unit. `flags` are its node's. */
+bool ct_is_time_arg(ct_string key, uint32_t flags);
+
+/* ---- The reader: reader.c -------------------------------------------------------------------- */
+
+/* An event's fields. Its args are in the reader. */
+typedef struct ct_trace_event {
+    char phase; /* DFTracer's numbers become its letters; '?' is any that is not one letter */
+    bool has_numeric_phase;
+    bool has_time;
+    bool has_duration;
+    bool has_bad_number; /* in its time or duration */
+    bool has_id;
+    bool has_local_id;
+    bool has_args; /* whether or not any was kept */
+    ct_name name;
+    ct_name category;
+    uint32_t flags;       /* from the arg CT_ARG_FLAGS */
+    uint32_t depth;       /* from CT_EVENT_DEPTH, or 0 */
+    uint32_t fingerprint; /* of its record, if the options ask for that */
+    uint32_t tags;        /* a bit for each tag that one of its args has */
+    ct_event_label pid;
+    ct_event_label tid;
+    ct_event_label host;     /* from CT_EVENT_HOST */
+    ct_event_label home_tid; /* from CT_EVENT_TID */
+    ct_event_label rank;     /* from CT_EVENT_RANK */
+    uint64_t id;             /* this and `scope` are hashes, unless they are numbers */
+    uint64_t scope;
+    ct_decimal time;
+    ct_decimal duration;
+} ct_trace_event;
+
+/* What a format wants done with the args that have some key. An arg with a tag can be had at once
+ * from ct_tagged_arg(), whether or not it is wanted in the tree. */
+typedef struct ct_arg_use {
+    uint8_t tag; /* a number of the format's own below CT_MOST_ARG_TAGS, or 0 for none */
+    bool is_wanted;
+} ct_arg_use;
+
+typedef struct ct_event_options {
+    ct_arg_use (*classify_arg)(void *context, ct_name key); /* always the same for one key */
+    void *context;
+    bool keeps_extras;
+    bool takes_fingerprints;
+} ct_event_options;
+
+/* The fields of the *wrapper*, which is the object around an array "traceEvents". */
+typedef struct ct_wrapper_fields {
+    int64_t base_ns;  /* is added to every time */
+    int64_t shift_ns; /* from CT_TRACE_SHIFT */
+    ct_event_label rank;
+} ct_wrapper_fields;
+
+/* What the reader does with one value of a record. */
+typedef struct ct_value_use {
+    uint8_t field; /* see fields.c; 0 for an arg, or for a field that means nothing to us */
+    uint8_t tag;
+    bool is_kept; /* as an arg, under `key` */
+    bool is_time; /* it is the value of "ts" or "dur" */
+    bool is_extra;
+    ct_name key;
+    uint32_t at;       /* where it begins in the record, perhaps with white space */
+    ct_json_type type; /* in a layout, of the values that match; see ct_matched_value */
+} ct_value_use;
+
+typedef CT_ARRAY(ct_raw_arg) ct_event_args;
+
+/* A reader must not move while it is open. */
+typedef struct ct_event_reader {
+    /* The latest event, which lasts until the next. */
+    ct_trace_event event;
+    ct_event_args args;
+    ct_raw_arg tagged[CT_MOST_ARG_TAGS];
+    ct_string record;
+    uint64_t line; /* where the record begins */
+    uint64_t offset;
+
+    /* What the file has shown so far. */
+    ct_wrapper_fields wrapper;
+    uint64_t record_count; /* of those begun, valid or not */
+    uint64_t end_offset;   /* once the reader is closed */
+    bool has_wrapper;
+    bool is_in_wrapper;
+    bool has_commas;    /* between events */
+    bool is_closed;     /* the array of events has had its closing bracket */
+    bool is_recovering; /* no event has been found since the latest damage */
+    ct_incidents damaged;
+    ct_incidents cut; /* the last damaged record, if the file ends inside it */
+    ct_incidents timeless;
+    ct_incidents stray_commas;
+    ct_incidents decimal_commas;
+    ct_incidents backslashes;
+    ct_incidents samples;
+    ct_incidents clashes; /* between the fields of several wrappers */
+
+    ct_json json;
+    ct_importer *importer;
+    ct_names *names;
+    ct_heap *heap; /* that of the names' scope */
+    ct_event_options options;
+    uint64_t seed;    /* for hashing ids */
+    ct_buffer text;   /* for putting a key together, or an array as JSON */
+    ct_map json_keys; /* the keys that have their entry under CT_KEY_JSON_PREFIX */
+
+    /* fields.c lists what it does with each value, and layouts.c learns from the list. */
+    ct_value_use uses[CT_MOST_LAYOUT_VALUES];
+    size_t use_count;
+    uint32_t value_at; /* the `at` of the value that is being read */
+    bool fits_layout;  /* the list tells all that the record has */
+    struct ct_layouts *layouts;
+} ct_event_reader;
+
+/* If `source` is the importer's own, the importer's threads share the work. Any failure goes to the
+ * scope of `names`. */
+void ct_event_reader_open(ct_event_reader *reader, ct_importer *importer, ct_source *source,
+                          ct_names *names, ct_event_options options);
+void ct_event_reader_close(ct_event_reader *reader);
+
+/* Reads the next event. False at the end, or after a failure. */
+bool ct_next_event(ct_event_reader *reader);
+
+/* Reports the damage that the reader has met, even after it is closed. False if the import has
+ * failed. */
+bool ct_event_reader_report(ct_event_reader *reader);
+
+/* Counts the latest event among some incidents, if `has_happened`, and returns that. */
+static inline bool ct_note_event(const ct_event_reader *reader, bool has_happened,
+                                 ct_incidents *incidents)
+{
+    if (CT_UNLIKELY(has_happened)) {
+        ct_note_incident(incidents, reader->line, reader->offset);
+    }
+    return has_happened;
+}
+
+/* Whether the latest event has usable times. If not, it is counted as skipped. */
+static inline bool ct_check_event_times(ct_event_reader *reader)
+{
+    return !ct_note_event(reader, !reader->event.has_time || reader->event.has_bad_number,
+                          &reader->timeless);
+}
+
+/* The latest event's last arg with that tag, or NULL. */
+static inline const ct_raw_arg *ct_tagged_arg(const ct_event_reader *reader, unsigned tag)
+{
+    return reader->event.tags >> tag & 1 ? &reader->tagged[tag] : NULL;
+}
+
+/* The latest event's first kept arg with that key, or NULL. Adding an arg may move the others. */
+ct_raw_arg *ct_find_event_arg(const ct_event_reader *reader, const char *key);
+void ct_add_event_arg(ct_event_reader *reader, const char *key, ct_type type, uint64_t bits);
+
+/* ---- Inside the reader: fields.c and layouts.c ----------------------------------------------- */
+
+typedef enum ct_record_kind {
+    CT_RECORD_EMPTY,
+    CT_RECORD_FULL,
+    CT_RECORD_WRAPPER /* its array of events has just been opened */
+} ct_record_kind;
+
+/* A value that a layout has matched. What it holds depends on the `type` of its ct_value_use:
+ * CT_JSON_STRING has `text`, CT_JSON_UNSIGNED has `number` too, and CT_JSON_NUMBER is a time, with
+ * `number` and `fraction` as in a ct_decimal. CT_JSON_NONE is any other word, and has `text`. */
+typedef struct ct_matched_value {
+    uint64_t number;
+    union {
+        struct {
+            uint32_t at; /* in the record */
+            uint32_t size;
+        } text;
+        uint64_t fraction;
+    } as;
+} ct_matched_value;
+
+extern const ct_trace_event ct_blank_event;
+
+/* Reads on in an object, into the reader's event: to its end, or into its array of events. */
+ct_record_kind ct_read_fields(ct_event_reader *reader);
+
+/* Gives the event the values of the reader's `record`, just as ct_read_fields() would. */
+void ct_use_matched_values(ct_event_reader *reader, const ct_value_use *uses,
+                           const ct_matched_value *values, size_t count);
+
+/* With several `threads`, the others match records in advance. */
+void ct_layouts_open(ct_event_reader *reader, unsigned threads);
+void ct_layouts_close(ct_event_reader *reader);
+
+/* Learns from the latest event, which ct_read_fields() has read. */
+void ct_learn_layout(ct_event_reader *reader);
+
+/* If the next record has a known layout, reads it into the reader's event and returns true. */
+bool ct_read_matched_event(ct_event_reader *reader);
+
+/* A checksum that tells records apart which have the same name, thread and times. It is 0 for a
+ * very short record. */
+uint32_t ct_fingerprint_of(ct_string record);
+
+/* ---- Telling the formats apart: probe.c ------------------------------------------------------ */
 
 /* What the first events of a file say about who wrote it. */
-
 typedef struct ct_event_survey {
     size_t event_count;
-    bool is_json; /* it has events, or else is sound as far as it was read */
+    bool is_json; /* it has events, or else is valid as far as it was read */
     bool is_dftracer;
     bool begins_with_start; /* its first call is the one with which DFTracer opens a process */
     bool is_our_export;
-    bool is_newest;     /* of DFTracer's layouts: the one that can hold all of a host's processes */
+    bool is_newest; /* of DFTracer's versions: the one that can hold all of a host's processes */
     uint64_t first_pid; /* of its first call */
     uint64_t host;      /* a checksum of the first host hash, or 0 */
 } ct_event_survey;
 
-/* Reads the importer's `head`. Fails with CT_ERR_MEMORY. */
-ct_status ct_survey_events(ct_importer *importer, ct_event_survey *survey);
+/* Reads the importer's `head`. Fails only with CT_ERR_MEMORY. */
+ct_status ct_probe_events(ct_importer *importer, ct_event_survey *probe);
 
-/* Opens `feed` on a file, and makes that the importer's. Whatever it returns, ct_feed_close() must
- * follow. It fails as above: a file that cannot be read just has no events. */
+/* Opens `feed` on a file, makes that file the importer's, and probes it. Whatever it returns,
+ * ct_feed_close() must follow. A file that cannot be read just has no events. */
 ct_status ct_survey_file(ct_importer *importer, const char *path, ct_feed *feed,
-                         ct_event_survey *survey);
+                         ct_event_survey *probe);
 
-/* ---- Reading: reader.c ----------------------------------------------------------------------- */
+/* ---- For the writers of events: event.c and fields.c ----------------------------------------- */
 
-/* Reading events: in a "traceEvents" array, in a bare array or one after another. After damage,
- * reading goes on with the next event. */
+/* Whether a field is an extra. */
+bool ct_is_extra_field(ct_string key);
 
-/* What a format asks of the reader. */
-typedef struct ct_event_options {
-    bool keeps_extras; /* see CT_EXTRA_PREFIX */
-    bool takes_fingerprints;
-    bool (*needs_arg)(const ct_importer *importer, ct_string key); /* see ct_event_reader */
-} ct_event_options;
+/* Whether each event of a thread needs CT_EVENT_DEPTH: times alone may not say how it nests, or a
+ * reader may doubt them. A stored time of 1 is written as 10^exponent seconds. */
+bool ct_needs_depths(const ct_exporter *exporter, const ct_thread *thread, int exponent);
 
-/* An event reader must not move. If `source` is the importer's own, its threads share the work. A
- * failure is kept for ct_event_reader_report(). */
-void ct_event_reader_open(ct_event_reader *reader, ct_importer *importer, ct_source *source,
-                          ct_names *names, ct_event_options options);
-
-/* The next event, or NULL at the end or after a failure. */
-ct_trace_event *ct_next_event(ct_event_reader *reader);
-
-/* Counts the latest event among the incidents, which may be the reader's own. */
-static inline void ct_note_event(const ct_event_reader *reader, ct_incidents *incidents)
-{
-    ct_note_incident(incidents, reader->line, reader->offset);
-}
-
-/* Returns the failure, if there was one, and else reports the damage. */
-ct_status ct_event_reader_report(ct_event_reader *reader);
-
-void ct_event_reader_close(ct_event_reader *reader);
-
-/* ---- The timeline: timeline.c ---------------------------------------------------------------- */
-
-/* Timed events on their way into a builder. What is known only at the end of a file is settled
- * here: the threads' keys and names, the unit, the origin, and the ends of unfinished calls.
- *
- * A failure is left for the builder to report, and sets `names.has_failed`. */
-
-/* What the order of a thread's events says about calls whose times tie. */
-typedef enum ct_writing_order {
-    CT_ORDER_AS_GIVEN = 0, /* by the spans' own `order` and `end_order` */
-    CT_ORDER_OF_RETURN,    /* callees come before their callers */
-    CT_ORDER_OF_ENTRY      /* callers come first, and each call has its depth */
-} ct_writing_order;
-
-enum {
-    CT_DEEPEST_HINT = (1 << 28) - 1,
-
-    CT_SPAN_HAS_NO_END = 1,
-    CT_SPAN_IS_AGGREGATE = 2,
-    CT_SPAN_IS_UNIQUE = 4, /* no other call can have given the same record */
-    CT_SPAN_HAS_TWIN = 8   /* an earlier span came from the same text */
-};
-
-/* What a reader knows of a span, beside what the tree will hold. */
-typedef struct ct_span_hint {
-    uint32_t line;
-    uint32_t fingerprint; /* of its record, or 0 */
-    unsigned depth : 28;  /* larger for a callee than for its caller, or 0 */
-    unsigned traits : 4;
-} ct_span_hint;
-
-typedef struct ct_timeline_host {
-    uint32_t number;
-    ct_name name;
-    ct_name hash; /* by which a DFTracer file first knew it, as text */
-} ct_timeline_host;
-
-typedef struct ct_timeline_process {
-    uint32_t host; /* a position in `hosts` */
-    ct_frame_header pid;
-    ct_frame_header rank;
-    ct_frame_header parent; /* a pid */
-    ct_name name;
-    uint32_t number;
-    ct_recorder *first_recorder;
-} ct_timeline_process;
-
-typedef struct ct_timeline_thread {
-    uint32_t process; /* a position in `processes` */
-    ct_frame_header tid;
-    ct_name name;
-    ct_writing_order order;
-    ct_recorder *recorder;
-    ct_buffer hints;      /* of ct_span_hint: one for each span */
-    unsigned traits;      /* those that any of them has */
-    ct_incidents dropped; /* the spans that a reviser has taken out */
-} ct_timeline_thread;
-
-typedef struct ct_timeline {
-    ct_importer *importer;
-    const char *path; /* of the first part, or NULL */
-    ct_buffer hosts;  /* the first has no name, until a reader gives it one */
-    ct_buffer processes;
-    ct_buffer threads;
-    ct_map process_by_label;
-    ct_map thread_by_label;
-
-    /* A stored time is the source's, times 10^places, plus `bias`. */
-    int exponent; /* of the source's unit, in seconds */
-    unsigned places;
-    uint64_t bias;    /* 2^63 once a time has been negative */
-    uint64_t largest; /* magnitude */
-    uint64_t earliest;
-    uint64_t latest;
-    uint64_t rounded;
-
-    ct_incidents unfinished;
-    ct_incidents negative;
-    ct_incidents absurd;
-    uint64_t absurd_years; /* of the first */
-    ct_incidents out_of_range;
-
-    ct_buffer entries; /* of threads' metadata */
-    ct_names names;
-} ct_timeline;
-
-/* A call or a mark. `span` holds all but its times. */
-typedef struct ct_timed_span {
-    ct_span span;
-    ct_decimal start;
-    ct_decimal duration;
-    ct_span_hint hint;
-    bool is_our_own; /* calltree wrote it, so no duration is too long to be true */
-    const ct_raw_arg *args;
-    size_t arg_count;
-} ct_timed_span;
-
-void ct_timeline_open(ct_timeline *timeline, ct_importer *importer);
-void ct_timeline_close(ct_timeline *timeline);
-
-static inline ct_timeline_thread *ct_timeline_thread_at(const ct_timeline *timeline, size_t index)
-{
-    return (ct_timeline_thread *)ct_buffer_items(&timeline->threads) + index;
-}
-
-static inline size_t ct_timeline_thread_count(const ct_timeline *timeline)
-{
-    return timeline->threads.size / sizeof(ct_timeline_thread);
-}
-
-static inline ct_timeline_process *ct_timeline_process_of(const ct_timeline *timeline,
-                                                          size_t thread)
-{
-    ct_timeline_process *processes = ct_buffer_items(&timeline->processes);
-    return &processes[ct_timeline_thread_at(timeline, thread)->process];
-}
-
-static inline ct_timeline_host *ct_timeline_host_at(const ct_timeline *timeline, size_t index)
-{
-    return (ct_timeline_host *)ct_buffer_items(&timeline->hosts) + index;
-}
-
-/* A duration that is negative or absurd becomes 0. */
-void ct_timeline_add(ct_timeline *timeline, size_t thread, const ct_timed_span *timed);
-
-/* Lets the calls without an end so far last until a time at which no span is kept. */
-void ct_timeline_reach(ct_timeline *timeline, ct_decimal time);
-
-/* Reports what has been wrong with the times since the last report. */
-ct_status ct_timeline_report(ct_timeline *timeline);
-
-/* Lets `edit` change every arg added so far, to one that takes no more bytes. */
-typedef void ct_arg_editor(void *context, const ct_kept_span *span, ct_raw_arg *arg);
-void ct_timeline_edit_args(ct_timeline *timeline, ct_arg_editor *edit, void *context);
-
-/* Makes the reader's latest event a call or, if `flags` says so, a mark. Returning it would cost
- * more than all else here. */
-static inline void ct_span_of_event(const ct_event_reader *reader, uint32_t flags,
-                                    ct_timed_span *timed)
-{
-    const ct_trace_event *event = &reader->event;
-    bool has_no_end = !(flags & CT_MARK) && !event->has_duration;
-    timed->span = (ct_span){event->name, event->category, .flags = event->flags | flags};
-    timed->start = event->time;
-    timed->duration = event->duration;
-    timed->hint = (ct_span_hint){(uint32_t)reader->line, 0, event->depth & CT_DEEPEST_HINT,
-                                 has_no_end ? CT_SPAN_HAS_NO_END : 0};
-    timed->is_our_own = event->depth != 0;
-    timed->args = event->args;
-    timed->arg_count = event->arg_count;
-}
-
-/* How many stored units make a microsecond; 0 if they are longer. */
-uint64_t ct_timeline_microsecond(const ct_timeline *timeline);
-
-/* Moves every span to its final start, and gives the builder its unit and origin. */
-void ct_settle_times(ct_timeline *timeline, const ct_trace_facts *facts);
-
-/* ---- Threads: threads.c ---------------------------------------------------------------------- */
-
-/* A timeline's threads. Each records under a provisional key, since a label can get a number that
- * is clear of the real ones only when all of those are known. */
-
-/* Finds or adds a thread and its process. Returns its position, or CT_MAP_ABSENT after a failure.
- * With no pid it is 0, and with no tid it is the pid. */
-size_t ct_timeline_find_thread(ct_timeline *timeline, uint32_t host, ct_frame_header pid,
-                               ct_frame_header tid);
-
-/* 3 for a file such as "trace-3-of-8.pfw", as DLIO names them; else CT_NO_LABEL. Accepts NULL. */
-ct_frame_header ct_rank_in_name(const char *path);
-
-/* Takes the name from a "thread_name" or "process_name" event, or the reason from one by which our
- * own export says what it lacks. False for any other. */
-bool ct_timeline_take_name(ct_timeline *timeline, size_t thread, const ct_trace_event *event);
-
-/* Gives the thread, or else the first thread of its process, metadata under `prefix` and the
- * entry's key. The prefix must outlive the timeline. */
-void ct_timeline_keep_entry(ct_timeline *timeline, size_t thread, bool is_of_process,
-                            const char *prefix, ct_raw_arg entry);
-
-/* Settles the times, and then the threads' keys and metadata. */
-void ct_timeline_settle(ct_timeline *timeline, const ct_trace_facts *facts);
-
-/* ---- Nesting: nesting.c ---------------------------------------------------------------------- */
-
-/* Turning each of a timeline's threads from spans into nested calls. */
-
-/* A reader's last word on a thread. `sorted` is ct_spans_sort()'s; it may take entries out, and
- * must sort anew if it moves a span. False means that the heap refused. */
-typedef bool ct_thread_reviser(void *context, ct_timeline_thread *thread, ct_buffer *sorted);
-
-/* Follows ct_timeline_settle(), and leaves the builder ready to finish. `revise` may be NULL; with
- * several `threads` it runs for several of the timeline's threads at once. */
-void ct_timeline_nest(ct_timeline *timeline, unsigned threads, ct_thread_reviser *revise,
-                      void *context);
+/* Writes an arg's value. If that is a time, it is multiplied by 10^exponent like all others. */
+void ct_write_event_value(ct_writer *out, const ct_spellings *json, const ct_node *node,
+                          ct_raw_arg arg, int exponent);
 
 #endif

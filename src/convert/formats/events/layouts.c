@@ -1,137 +1,178 @@
-#include "convert/formats/events/state.h"
+/* Reads JSON records by their layouts, which is several times as fast as tokenizing them.
+ *
+ * A tracer writes a few layouts of record, millions of times. A layout is the constant text between
+ * a record's values, and the type of each value:
+ *
+ *     {"name":  STRING  ,"ts":  TIME  ,"ph":"X","args":{"ret":  UNSIGNED  }}
+ *     \---- step ----/  \-- step --/  \------------- step -------------/  \/ the last step
+ *
+ * To match a record, we compare the constant text and scan only the values. No key is looked up,
+ * since the layout remembers what the tokenizer's caller did with each value of its first record
+ * (a ct_value_use). Layouts that begin alike share their first steps, in a trie.
+ *
+ * A record with an array or an escaped string has no layout. Such records, the first of each
+ * layout, and all damage go the general way, through the tokenizer.
+ *
+ * Matching changes nothing, and steps are only ever added to the trie. So other threads can match
+ * the chunks of the input ahead of the reader, and leave their matches in each chunk's notes. The
+ * reader's thread takes the matches in order, and makes the events. */
+#include "convert/formats/events/events.h"
 
 #include "core/base/hash.h"
+#include "core/base/units.h"
+#include "core/io/read_ahead.h"
 
 enum {
     MOST_STEPS = 2048,
     MOST_BRANCHES = 24, /* from one step, since they are tried one after another */
-    LONGEST_CONSTANT = 256
+    LONGEST_CONSTANT = 256,
+
+    /* A match counts no brackets, so layouts serve only where none can pass the limit on nesting.
+     * An arg nests no deeper than its key is long, and lies inside four more brackets. */
+    DEEPEST_LAYOUT = CT_LONGEST_FLATTENED_KEY + 5,
+
+    NOTES_SIZE = CT_CHUNK_SIZE,
+    READ_AMONG_MATCHES = 2 << 10 /* where other threads match, the window needs little text */
 };
 
-/* A step's kind of value, and whether that is kept or skipped. */
-typedef enum scan {
-    KEEP_UNSIGNED,
-    SKIP_UNSIGNED,
-    KEEP_STRING,
-    SKIP_STRING,
-    KEEP_TIME,
-    KEEP_WORD,
-    SKIP_WORD,
-    END_RECORD
-} scan;
+typedef struct layout {
+    ct_trace_event event; /* what the constant text says */
+    uint32_t line_breaks;
+    uint32_t use_count;
+    ct_value_use uses[]; /* of the values that are not skipped */
+} layout;
 
-/* Constant text, and the value that follows it. Steps are only ever added, each after it is whole.
- */
-typedef struct ct_layout_step {
-    struct ct_layout_step *_Atomic next;    /* the first of the steps that may follow */
-    struct ct_layout_step *_Atomic sibling; /* the one to try if this does not match */
-    const ct_layout *layout;                /* if the record ends here */
-    uint64_t masks[2];                      /* of the bytes that count in the first two words */
-    uint32_t size;
-    uint8_t scan;
+/* Constant text, and the value that follows it. The last step of a layout has no value. */
+typedef struct step {
+    struct step *_Atomic next;    /* the first of the steps that may follow */
+    struct step *_Atomic sibling; /* the step to try if this one does not match */
+    const layout *layout;         /* if this is the last step */
+    uint64_t masks[2];            /* of the bytes that count in the first two words */
+    uint32_t size;                /* of the text */
+    uint8_t type;                 /* of the value; see ct_matched_value */
     bool is_time;
+    bool is_skipped;  /* the value is checked, but nobody needs it */
     uint64_t words[]; /* the text, padded with zeros to two words or more */
 } step;
 
+/* A record that has matched, with the *gap* of white space and commas before it. */
+typedef struct match {
+    const layout *layout;
+    uint32_t at; /* where the gap begins, if it lies in a chunk */
+    uint32_t gap_size;
+    uint32_t gap_line_breaks;
+    uint32_t size;
+    uint32_t fingerprint;
+    bool has_comma;
+    ct_matched_value values[]; /* one for each of the layout's uses */
+} match;
+
+/* A step that fails may leave one value more than any layout has. */
+#define MOST_MATCH_SIZE (sizeof(match) + (CT_MOST_LAYOUT_VALUES + 1) * sizeof(ct_matched_value))
+
+typedef struct ct_layouts {
+    /* Any thread reads these. */
+    step *_Atomic first;
+    bool takes_fingerprints;
+    size_t longest_record;
+
+    match *own_match; /* room for a match on the reader's thread */
+    ct_arena memory;  /* holds the steps and the layouts */
+    size_t step_count;
+    ct_source *ahead;      /* NULL, or the source whose threads match in advance */
+    const match *noted;    /* the first of their matches that the reader has not passed */
+    uint64_t noted_offset; /* of the chunk that `noted` belongs to */
+} layouts;
+
 /* This runs for every line, so no product waits for another. It has no seed: a result may not
  * depend on one, and a clash does harm only between calls of one name, thread and interval. */
-uint32_t ct_fingerprint_of(ct_string text)
+uint32_t ct_fingerprint_of(ct_string record)
 {
     const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
-    if (text.size < 16) {
+    if (record.size < 16) {
         return 0;
     }
-    const uint8_t *bytes = (const uint8_t *)text.data;
-    uint64_t sum = text.size;
+    const uint8_t *bytes = (const uint8_t *)record.data;
+    uint64_t sum = record.size;
     uint64_t key = golden_ratio;
-    for (size_t at = 0; at + 16 < text.size; at += 16) {
+    for (size_t at = 0; at + 16 < record.size; at += 16) {
         sum += ct_fold_product(ct_get_u64(bytes + at) ^ key, ct_get_u64(bytes + at + 8) + key);
         key += golden_ratio;
     }
-    const uint8_t *last = bytes + text.size - 16;
+    const uint8_t *last = bytes + record.size - 16;
     sum += ct_fold_product(ct_get_u64(last) ^ key, ct_get_u64(last + 8) + key);
     return (uint32_t)(sum ^ sum >> 32) | 1;
 }
 
-/* ---- Values. Each scanner returns the end of the value, or NULL if it is of another kind. ---- */
+/* ---- Values ---------------------------------------------------------------------------------- */
 
-static CT_ALWAYS_INLINE const char *scan_string(const char *at)
+/* Reads digits with or without a point, and returns their end. NULL for any other value. */
+static CT_ALWAYS_INLINE const char *scan_time(const char *at, ct_matched_value *time)
 {
-    if (*at != '"') {
-        return NULL;
+    const char *point = ct_json_scan_digits(at, &time->number);
+    const char *end = point;
+    time->as.fraction = 0;
+    if (*point == '.') {
+        end = ct_json_scan_digits(point + 1, &time->as.fraction);
+        if (end - point > CT_DECIMAL_PLACES || end == point + 1) {
+            return NULL;
+        }
+        time->as.fraction *= ct_ten_to_the((unsigned)(CT_DECIMAL_PLACES + 1 - (end - point)));
     }
-    const char *end = ct_json_scan_string(at + 1);
-    return *end == '"' ? end + 1 : NULL;
+    return ct_json_ends_value(*end) && point > at && point - at <= 19 ? end : NULL;
 }
 
-static CT_ALWAYS_INLINE const char *scan_unsigned(const char *at, uint64_t *number)
+/* Finds the type of the value at `at`, and returns its end. NULL if no layout can hold it. */
+static CT_NEVER_INLINE const char *scan_any_value(const char *at, bool is_time, ct_json_type *type)
 {
-    const char *end = ct_json_scan_digits(at, number);
-    bool has_ended = *end == ',' || *end == '}' || (uint8_t)*end <= ' ';
-    return has_ended && end > at && end - at <= 19 ? end : NULL;
+    ct_matched_value value;
+    if (*at == '"') {
+        *type = CT_JSON_STRING;
+        return ct_json_scan_plain_string(at);
+    }
+    *type = is_time ? CT_JSON_NUMBER : CT_JSON_UNSIGNED;
+    const char *end = is_time ? scan_time(at, &value) : ct_json_scan_unsigned(at, &value.number);
+    if (end) {
+        return end;
+    }
+    ct_json_token word;
+    *type = CT_JSON_NONE;
+    end = ct_json_scan_word(at, &word);
+    return word.type != CT_JSON_NONE ? end : NULL;
 }
 
-ct_value_kind ct_kind_of_value(const char *at, bool is_time, const char **end)
-{
-    ct_decimal number;
-    *end = scan_string(at);
-    if (*end) {
-        return CT_KIND_STRING;
-    }
-    *end = is_time ? ct_scan_event_time(at, &number) : scan_unsigned(at, &number.whole);
-    if (*end) {
-        return is_time ? CT_KIND_TIME : CT_KIND_UNSIGNED;
-    }
-    ct_json_token token;
-    *end = ct_json_scan_word(at, &token);
-    return token.type != CT_JSON_NONE ? CT_KIND_WORD : CT_KIND_NONE;
-}
-
-static CT_NEVER_INLINE const char *scan_word(const char *at, bool is_time)
+/* Reads the step's value at `at`, and returns its end. NULL if the value has another type. */
+static CT_ALWAYS_INLINE const char *scan_value(const step *here, const char *record, const char *at,
+                                               ct_matched_value *value)
 {
     const char *end = NULL;
-    return ct_kind_of_value(at, is_time, &end) == CT_KIND_WORD ? end : NULL;
-}
-
-/* Moves `*next` on if it keeps the value. */
-static CT_ALWAYS_INLINE const char *scan_value(const step *here, const char *at,
-                                               ct_matched_value **next)
-{
-    ct_decimal number;
-    const char *end = NULL;
-    switch (here->scan) {
-    case KEEP_UNSIGNED:
-        end = scan_unsigned(at, &number.whole);
-        **next = (ct_matched_value){number.whole, {.text = at}};
-        break;
-    case KEEP_STRING:
-        end = scan_string(at);
-        **next = (ct_matched_value){end ? (uint64_t)(end - at - 2) : 0, {.text = at}};
-        break;
-    case KEEP_TIME:
-        end = ct_scan_event_time(at, &number);
-        **next = (ct_matched_value){number.whole, {.fraction = number.fraction}};
-        break;
-    case KEEP_WORD:
-        end = scan_word(at, here->is_time);
-        **next = (ct_matched_value){0, {.text = at}};
-        break;
-    case SKIP_UNSIGNED:
-        return scan_unsigned(at, &number.whole);
-    case SKIP_STRING:
-        return scan_string(at);
-    default:
-        return scan_word(at, here->is_time);
+    uint32_t quotes = 0;
+    if (here->type == CT_JSON_UNSIGNED && here->is_skipped) {
+        uint64_t unused = 0; /* so the compiler leaves out the arithmetic */
+        return ct_json_scan_unsigned(at, &unused);
+    }
+    if (here->type == CT_JSON_UNSIGNED) {
+        end = ct_json_scan_unsigned(at, &value->number);
+    } else if (here->type == CT_JSON_STRING) {
+        end = ct_json_scan_plain_string(at);
+        quotes = 1;
+    } else if (here->type == CT_JSON_NUMBER) {
+        return scan_time(at, value);
+    } else {
+        ct_json_type type = CT_JSON_NONE;
+        end = scan_any_value(at, here->is_time, &type);
+        end = type == CT_JSON_NONE ? end : NULL; /* the other types have faster steps */
     }
     if (end) {
-        ++*next;
+        value->as.text.at = (uint32_t)(at - record) + quotes;
+        value->as.text.size = (uint32_t)(end - at) - 2 * quotes;
     }
     return end;
 }
 
 /* ---- Matching -------------------------------------------------------------------------------- */
 
-/* Constant text has no NULs, so this stops within the padding. */
+/* Whether the step's text stands at `at`. It has no NULs, so this stops within the padding. */
 static CT_ALWAYS_INLINE bool stands_at(const step *here, const char *at)
 {
     const uint8_t *bytes = (const uint8_t *)at;
@@ -148,37 +189,39 @@ static step *follow(step *_Atomic const *link)
     return atomic_load_explicit(link, memory_order_acquire);
 }
 
-static CT_ALWAYS_INLINE const char *skip_gap(const char *gap, ct_match *match)
+static CT_ALWAYS_INLINE const char *skip_gap(const char *gap, match *found)
 {
     const char *at = gap;
-    match->gap_line_breaks = 0;
-    match->has_comma = false;
+    found->gap_line_breaks = 0;
+    found->has_comma = false;
     for (; *at == '\n' || *at == ',' || *at == ' ' || *at == '\r' || *at == '\t'; at++) {
-        match->gap_line_breaks += *at == '\n';
-        match->has_comma |= *at == ',';
+        found->gap_line_breaks += *at == '\n';
+        found->has_comma |= *at == ',';
     }
-    match->gap_size = (uint32_t)(at - gap);
+    found->gap_size = (uint32_t)(at - gap);
     return at;
 }
 
-bool ct_match_record(const ct_layouts *layouts, const char *at, ct_match *match)
+/* Whether a record of a known layout follows `gap`, in text that ends with padding. `found` has
+ * MOST_MATCH_SIZE bytes. */
+static bool match_record(const layouts *known, const char *gap, match *found)
 {
-    const char *gap = at;
-    const char *record = skip_gap(gap, match);
-    ct_matched_value *value = match->values;
-    const step *here = follow(&layouts->first);
-    for (at = record; here;) {
+    const char *record = skip_gap(gap, found);
+    const char *at = record;
+    ct_matched_value *value = found->values;
+    for (const step *here = follow(&known->first); here;) {
         const char *end = stands_at(here, at) ? at + here->size : NULL;
-        if (end && here->scan == END_RECORD) {
+        if (end && here->layout) {
             ct_string text = {record, (size_t)(end - record)};
-            match->layout = here->layout;
-            match->size = (uint32_t)text.size;
-            match->fingerprint = layouts->takes_fingerprints ? ct_fingerprint_of(text) : 0;
-            return (size_t)(end - gap) <= layouts->longest_record;
+            found->layout = here->layout;
+            found->size = (uint32_t)text.size;
+            found->fingerprint = known->takes_fingerprints ? ct_fingerprint_of(text) : 0;
+            return (size_t)(end - gap) <= known->longest_record;
         }
-        end = end ? scan_value(here, end, &value) : NULL;
+        end = end ? scan_value(here, record, end, value) : NULL;
         if (end) {
             at = end;
+            value += !here->is_skipped;
             here = follow(&here->next);
         } else {
             here = follow(&here->sibling);
@@ -187,157 +230,224 @@ bool ct_match_record(const ct_layouts *layouts, const char *at, ct_match *match)
     return false;
 }
 
-/* A chunk begins anywhere, so a match is tried after each closing brace. A match inside a
- * string does no harm, since the reader takes only those that begin where a record of its ended. */
-static const char *find_gap(const char *at, const char *end)
+static size_t size_of_match(const match *found)
 {
-    at = memchr(at, '}', (size_t)(end - at));
-    return at ? at + 1 : end;
+    return sizeof *found + found->layout->use_count * sizeof *found->values;
 }
 
-void ct_match_chunk(const ct_chunk *chunk, void *layouts)
+/* Runs on any thread, and notes the chunk's matches in order. The last note has no layout.
+ *
+ * A chunk begins anywhere, so a match is tried after each closing brace. A match inside a string
+ * does no harm, since the reader takes only a match that begins where its previous record ended. */
+static void match_chunk(const ct_chunk *chunk, void *known)
 {
     const char *text = (const char *)chunk->bytes;
     const char *end = text + chunk->size;
     uint8_t *notes = chunk->notes;
-    const uint8_t *notes_end = notes + CT_MATCH_NOTES_SIZE - 2 * CT_MOST_MATCH_SIZE;
+    const uint8_t *notes_end = notes + NOTES_SIZE - 2 * MOST_MATCH_SIZE;
     for (const char *at = text; at < end && notes < notes_end;) {
-        ct_match *match = (void *)notes;
-        if (ct_match_record(layouts, at, match)) {
-            match->at = (uint32_t)(at - text);
-            at += match->gap_size + match->size;
-            notes += ct_match_size(match);
+        match *found = (void *)notes;
+        if (match_record(known, at, found)) {
+            found->at = (uint32_t)(at - text);
+            at += found->gap_size + found->size;
+            notes += size_of_match(found);
         } else {
-            at = find_gap(at, end);
+            at = memchr(at, '}', (size_t)(end - at));
+            at = at ? at + 1 : end;
         }
     }
-    *(ct_match *)(void *)notes = (ct_match){.at = UINT32_MAX};
+    *(match *)(void *)notes = (match){.at = UINT32_MAX};
 }
 
 /* ---- Learning -------------------------------------------------------------------------------- */
 
-typedef struct learner {
-    ct_layouts *layouts;
-    step *_Atomic *link; /* to the steps among which the next is sought */
-    bool was_refused;
-} learner;
-
-static void *allocate(learner *work, size_t size)
+static bool is_skipped(const ct_value_use *use)
 {
-    void *block = ct_arena_allocate(&work->layouts->memory, size);
-    work->was_refused |= !block;
-    return block;
+    return use->field == 0 && use->tag == 0 && !use->is_kept;
 }
 
-/* Moves the link past the steps that differ. Returns the one that does not, or NULL. */
-static step *find_step(learner *work, ct_string text, scan wanted, size_t *passed)
+static const layout *new_layout(ct_event_reader *reader)
 {
-    step *known = follow(work->link);
-    for (*passed = 0; known; ++*passed) {
-        if (known->size == text.size && known->scan == wanted && stands_at(known, text.data)) {
-            break;
+    size_t size = sizeof(layout) + reader->use_count * sizeof(ct_value_use);
+    layout *made = ct_arena_allocate(&reader->layouts->memory, size);
+    if (!made) {
+        return NULL;
+    }
+    *made = (layout){.event = ct_blank_event};
+    made->event.phase = reader->event.phase;
+    made->event.has_numeric_phase = reader->event.has_numeric_phase;
+    made->event.has_args = reader->event.has_args;
+    for (size_t i = 0; i < reader->record.size; i++) {
+        made->line_breaks += reader->record.data[i] == '\n';
+    }
+    for (size_t i = 0; i < reader->use_count; i++) {
+        if (!is_skipped(&reader->uses[i])) {
+            made->uses[made->use_count++] = reader->uses[i];
         }
-        work->link = &known->sibling;
-        known = follow(work->link);
     }
-    return known;
+    return made;
 }
 
-/* The step is not linked yet. Returns NULL if there is no place or memory for it. */
-static step *new_step(learner *work, ct_string text, size_t sibling_count)
+/* `use` is that of the value after the text, or NULL for the last step. */
+static step *new_step(ct_event_reader *reader, ct_string text, const ct_value_use *use)
 {
-    if (text.size > LONGEST_CONSTANT || sibling_count == MOST_BRANCHES ||
-        work->layouts->step_count == MOST_STEPS) {
+    size_t word_count = ct_size_max((text.size + 7) / 8, 2);
+    step *made = ct_arena_allocate(&reader->layouts->memory, sizeof *made + 8 * word_count);
+    if (!made) {
         return NULL;
     }
-    size_t words_size = ct_size_max((text.size + 7) / 8, 2) * sizeof(uint64_t);
-    step *added = allocate(work, sizeof *added + words_size);
-    if (!added) {
-        return NULL;
-    }
-    uint8_t mask[sizeof added->masks] = {0};
+    uint8_t mask[sizeof made->masks] = {0};
     memset(mask, 0xff, ct_size_min(text.size, sizeof mask));
-    *added = (step){.masks = {ct_get_u64(mask), ct_get_u64(mask + 8)}, .size = (uint32_t)text.size};
-    memset(added->words, 0, words_size);
+    *made = (step){.masks = {ct_get_u64(mask), ct_get_u64(mask + 8)}, .size = (uint32_t)text.size};
+    made->words[1] = 0;
     for (size_t done = 0; done < text.size; done += 8) {
-        added->words[done / 8] = ct_first_word(text.data + done, text.size - done);
+        made->words[done / 8] = ct_first_word(text.data + done, text.size - done);
     }
-    work->layouts->step_count++;
-    return added;
+    reader->layouts->step_count++;
+    if (!use) {
+        made->layout = new_layout(reader);
+        return made->layout ? made : NULL;
+    }
+    made->type = (uint8_t)use->type;
+    made->is_time = use->is_time;
+    made->is_skipped = is_skipped(use);
+    return made;
 }
 
-static scan scan_of(const ct_layout_value *value)
+/* Finds a step among the siblings at `link`, or else adds it. Returns the link to the steps that
+ * follow it, or NULL if there is no room. Equal text has equal keys, and so equal uses. */
+static step *_Atomic *learn_step(ct_event_reader *reader, step *_Atomic *link, ct_string text,
+                                 const ct_value_use *use)
 {
-    bool is_kept = value->use.action != CT_SKIP_VALUE;
-    switch (value->kind) {
-    case CT_KIND_STRING:
-        return is_kept ? KEEP_STRING : SKIP_STRING;
-    case CT_KIND_UNSIGNED:
-        return is_kept ? KEEP_UNSIGNED : SKIP_UNSIGNED;
-    case CT_KIND_TIME:
-        return KEEP_TIME;
-    default:
-        return is_kept ? KEEP_WORD : SKIP_WORD;
+    size_t branches = 0;
+    for (step *known = follow(link); known; known = follow(link), branches++) {
+        if (known->size == text.size && stands_at(known, text.data) &&
+            (!use || known->type == use->type)) {
+            return &known->next;
+        }
+        link = &known->sibling;
+    }
+    if (branches == MOST_BRANCHES || reader->layouts->step_count == MOST_STEPS ||
+        text.size > LONGEST_CONSTANT || memchr(text.data, '\0', text.size)) {
+        return NULL;
+    }
+    step *added = new_step(reader, text, use);
+    atomic_store_explicit(link, added, memory_order_release); /* other threads see it only now */
+    return added ? &added->next : NULL;
+}
+
+void ct_learn_layout(ct_event_reader *reader)
+{
+    if (!reader->fits_layout || reader->json.max_depth < DEEPEST_LAYOUT ||
+        reader->record.size > reader->layouts->longest_record) {
+        return;
+    }
+    const char *record = reader->record.data;
+    const char *at = record;
+    step *_Atomic *link = &reader->layouts->first;
+    for (size_t i = 0; i < reader->use_count && link; i++) {
+        ct_value_use *use = &reader->uses[i];
+        const char *value = record + use->at + strspn(record + use->at, " \t\r\n");
+        ct_string constant = {at, (size_t)(value - at)};
+        at = scan_any_value(value, use->is_time, &use->type);
+        link = at ? learn_step(reader, link, constant, use) : NULL;
+    }
+    if (link) {
+        learn_step(reader, link, (ct_string){at, reader->record.size - (size_t)(at - record)},
+                   NULL);
     }
 }
 
-static bool learn_value(learner *work, ct_string text, const ct_layout_value *value)
+/* ---- Reading --------------------------------------------------------------------------------- */
+
+void ct_layouts_open(ct_event_reader *reader, unsigned threads)
 {
-    size_t passed = 0;
-    step *found = find_step(work, text, scan_of(value), &passed);
+    ct_window *window = &reader->json.window;
+    layouts *known = ct_heap_allocate(reader->heap, sizeof *known);
+    reader->layouts = known;
+    if (!known) {
+        return;
+    }
+    *known = (layouts){.takes_fingerprints = reader->options.takes_fingerprints,
+                       .longest_record = ct_size_min(window->limit, UINT32_MAX),
+                       .memory.heap = reader->heap};
+    known->own_match = ct_arena_allocate(&known->memory, MOST_MATCH_SIZE);
+    ct_read_ahead_options options = {
+        .threads = threads, .examine = match_chunk, .context = known, .notes_size = NOTES_SIZE};
+    if (threads > 1 && ct_read_ahead_open(&known->ahead, window->source, &options,
+                                          reader->importer->scratch, &window->error) == CT_OK) {
+        window->source = known->ahead;
+        window->read_size = READ_AMONG_MATCHES;
+        window->largest_read = READ_AMONG_MATCHES;
+    }
+}
+
+void ct_layouts_close(ct_event_reader *reader)
+{
+    if (reader->layouts) {
+        ct_read_ahead_close(reader->layouts->ahead);
+        ct_arena_free(&reader->layouts->memory);
+        ct_heap_release(reader->heap, reader->layouts, sizeof *reader->layouts);
+    }
+}
+
+/* The match that another thread has found at `offset`, if any. Sets `*gap` to its text. */
+static const match *find_noted_match(layouts *known, uint64_t offset, const char **gap)
+{
+    const ct_chunk *chunk = known->ahead ? ct_read_ahead_chunk(known->ahead) : NULL;
+    if (!chunk || offset < chunk->offset) {
+        return NULL;
+    }
+    if (!known->noted || known->noted_offset != chunk->offset) {
+        known->noted = chunk->notes;
+        known->noted_offset = chunk->offset;
+    }
+    uint64_t at = offset - chunk->offset;
+    while (known->noted->at < at) {
+        known->noted = (const void *)((const uint8_t *)known->noted + size_of_match(known->noted));
+    }
+    *gap = (const char *)chunk->bytes + at;
+    return known->noted->at == at ? known->noted : NULL;
+}
+
+/* Text that the window has not fetched is passed over in its chunk, and so is never copied. */
+static void pass_text(ct_event_reader *reader, size_t size)
+{
+    ct_window *window = &reader->json.window;
+    size_t in_view = ct_size_min(size, ct_window_left(window));
+    window->next += in_view;
+    if (size > in_view) {
+        window->bytes_dropped += size - in_view;
+        ct_read_ahead_skip(reader->layouts->ahead, size - in_view);
+    }
+}
+
+bool ct_read_matched_event(ct_event_reader *reader)
+{
+    ct_json *json = &reader->json;
+    uint64_t offset = ct_window_offset(&json->window);
+    const char *gap = NULL;
+    const match *found = find_noted_match(reader->layouts, offset, &gap);
     if (!found) {
-        found = new_step(work, text, passed);
-        if (!found) {
+        gap = json->window.next;
+        found = reader->layouts->own_match;
+        if (!match_record(reader->layouts, gap, reader->layouts->own_match)) {
             return false;
         }
-        found->scan = (uint8_t)scan_of(value);
-        found->is_time = value->is_time;
-        atomic_store_explicit(work->link, found, memory_order_release);
     }
-    work->link = &found->next;
+    reader->has_commas |= found->has_comma && !reader->is_recovering;
+    reader->is_closed &= !found->has_comma;
+    reader->record_count++;
+    reader->record = (ct_string){gap + found->gap_size, found->size};
+    reader->offset = offset + found->gap_size;
+    json->line += found->gap_line_breaks;
+    reader->line = json->line;
+
+    reader->event = found->layout->event;
+    reader->event.fingerprint = found->fingerprint;
+    reader->args.count = 0;
+    ct_use_matched_values(reader, found->layout->uses, found->values, found->layout->use_count);
+    json->line += found->layout->line_breaks;
+    pass_text(reader, found->gap_size + found->size);
     return true;
-}
-
-static ct_layout *new_layout(learner *work, const ct_trace_event *event,
-                             const ct_layout_value *values, size_t count)
-{
-    ct_layout *layout = allocate(work, sizeof *layout + count * sizeof *layout->uses);
-    if (!layout) {
-        return NULL;
-    }
-    *layout = (ct_layout){.event = *event};
-    for (size_t i = 0; i < event->text.size; i++) {
-        layout->line_breaks += event->text.data[i] == '\n';
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (values[i].use.action != CT_SKIP_VALUE) {
-            layout->uses[layout->value_count++] = values[i].use;
-        }
-    }
-    return layout;
-}
-
-bool ct_add_layout(ct_layouts *layouts, const ct_trace_event *event, const ct_layout_value *values,
-                   size_t count, bool *was_refused)
-{
-    learner work = {layouts, &layouts->first, false};
-    const char *at = event->text.data;
-    bool fits = true;
-    for (size_t i = 0; i < count && fits; i++) {
-        ct_string constant = {at, (size_t)(values[i].text.data - at)};
-        fits = learn_value(&work, constant, &values[i]);
-        at = values[i].text.data + values[i].text.size;
-    }
-    ct_string ending = {at, (size_t)(event->text.data + event->text.size - at)};
-    size_t passed = 0;
-    bool is_new = fits && !find_step(&work, ending, END_RECORD, &passed);
-    step *last = is_new ? new_step(&work, ending, passed) : NULL;
-    const ct_layout *layout = last ? new_layout(&work, event, values, count) : NULL;
-    if (layout) {
-        last->scan = END_RECORD;
-        last->layout = layout;
-        atomic_store_explicit(work.link, last, memory_order_release);
-    }
-    *was_refused = work.was_refused;
-    return layout != NULL;
 }

@@ -1,99 +1,64 @@
+/* Finds the events in a file of JSON, and carries on after damage. They may stand in three ways:
+ *
+ *     {"traceEvents": [ {...}, {...} ], ...}     in a *wrapper*
+ *     [ {...}, {...}                             in a bare array, which need not be closed
+ *     {...} {...}                                one after another
+ *
+ * So commas and square brackets between records are simply passed over. Each record is first tried
+ * against the known layouts (layouts.c), and else goes through the tokenizer (fields.c). While it
+ * does, the window holds on to the record's start, so that the reader can go back: to repair a
+ * decimal comma, or to search a damaged record for the next valid one. */
 #include "convert/formats/events/events.h"
 
-#include "convert/formats/events/state.h"
 #include "core/base/error.h"
 #include "core/base/hash.h"
-#include "text/line.h"
 
 #include <inttypes.h>
 
 enum {
-    MOST_DECIMAL_COMMAS = 64 /* in one record, which is read again for each */,
-
-    /* Where other threads have matched most records, the window fetches little else. */
-    READ_AMONG_MATCHES = 2 << 10
+    MOST_DECIMAL_COMMAS = 64 /* in one record, which is read again for each */
 };
-
-static void start_matching_ahead(ct_event_reader *reader)
-{
-    ct_window *window = &reader->json.window;
-    ct_read_ahead_options options = {
-        .threads = ct_feed_threads(reader->importer->feed),
-        .examine = ct_match_chunk,
-        .context = &reader->layouts,
-        .notes_size = CT_MATCH_NOTES_SIZE,
-    };
-    if (options.threads < 2) {
-        return;
-    }
-    if (ct_read_ahead_open(&reader->ahead, window->source, &options, reader->importer->scratch,
-                           &window->error) == CT_OK) {
-        window->source = reader->ahead;
-        window->read_size = READ_AMONG_MATCHES;
-        window->largest_read = READ_AMONG_MATCHES;
-    }
-}
 
 void ct_event_reader_open(ct_event_reader *reader, ct_importer *importer, ct_source *source,
                           ct_names *names, ct_event_options options)
 {
-    ct_heap *heap = &names->builder->heap;
     *reader = (ct_event_reader){
+        .wrapper.rank = CT_NO_LABEL,
         .importer = importer,
         .names = names,
-        .blank = {.pid = CT_NO_LABEL,
-                  .tid = CT_NO_LABEL,
-                  .host = CT_NO_LABEL,
-                  .home_tid = CT_NO_LABEL,
-                  .rank = CT_NO_LABEL},
-        .keeps_extras = options.keeps_extras,
-        .needs_arg = options.needs_arg,
-        .layouts = {.takes_fingerprints = options.takes_fingerprints, .memory.heap = heap},
-        .facts.rank = CT_NO_LABEL,
+        .heap = &names->scope->heap,
+        .options = options,
         .seed = ct_hash_seed(reader),
-        .args.heap = heap,
-        .key.heap = heap,
-        .key_ends.heap = heap,
-        .text.heap = heap,
-        .json_keys.heap = heap,
+        .text.heap = &names->scope->heap,
     };
     ct_importer_open_json(importer, source, &reader->json);
-    ct_key_guesser_open(&reader->field_keys, names, ct_classify_field, reader);
-    ct_key_guesser_open(&reader->arg_keys, names, ct_classify_arg, reader);
-    reader->layouts.longest_record = ct_size_min(reader->json.window.limit, UINT32_MAX);
-    reader->match = ct_arena_allocate(&reader->layouts.memory, CT_MOST_MATCH_SIZE);
-    if (!reader->match ||
-        !ct_buffer_reserve(&reader->args, CT_MOST_LAYOUT_VALUES * sizeof(ct_raw_arg))) {
-        ct_names_fail_memory(names);
-    } else if (source == importer->source) {
-        start_matching_ahead(reader);
-    }
+    ct_layouts_open(reader, source == importer->source ? ct_feed_threads(importer->feed) : 1);
 }
 
+/* One scope may see many files, so a reader does not leave its memory to the scope. */
 void ct_event_reader_close(ct_event_reader *reader)
 {
-    ct_read_ahead_close(reader->ahead);
-    ct_arena_free(&reader->layouts.memory);
+    ct_scope *scope = reader->names->scope;
+    if (reader->json.window.error.status == CT_ERR_MEMORY) {
+        ct_scope_check(scope, ct_json_status(&reader->json, ct_scope_error(scope)));
+    }
+    reader->end_offset = ct_window_offset(&reader->json.window);
+    ct_layouts_close(reader);
     ct_json_close(&reader->json);
-    ct_buffer_free(&reader->args);
-    ct_buffer_free(&reader->key);
-    ct_buffer_free(&reader->key_ends);
+    ct_array_free(&reader->args);
     ct_buffer_free(&reader->text);
     ct_map_free(&reader->json_keys);
-    ct_key_guesser_close(&reader->field_keys);
-    ct_key_guesser_close(&reader->arg_keys);
 }
 
 /* Goes back to just after the start of a damaged record, whose quotes and brackets may have drawn
- * sound ones in. Until an event is found, only what starts a line counts as more damage. */
+ * valid records in. Until an event is found, only what starts a line counts as more damage. */
 static void recover(ct_event_reader *reader, bool starts_line)
 {
     ct_json *json = &reader->json;
     if (json->fault == CT_JSON_FAILED) {
         return;
     }
-    if (!reader->is_recovering || starts_line) {
-        ct_note_event(reader, &reader->damaged);
+    if (ct_note_event(reader, !reader->is_recovering || starts_line, &reader->damaged)) {
         reader->cut = (ct_incidents){json->fault == CT_JSON_CUT, reader->line, reader->offset};
     }
     if (json->window.held) {
@@ -104,9 +69,9 @@ static void recover(ct_event_reader *reader, bool starts_line)
     reader->is_recovering = true;
 }
 
-/* A writer that heeds its locale prints 2,5 for 2.5, and the 5 then stands where a key is due. This
- * makes such a comma a point, and goes back to the start of the record. */
-static bool mend_decimal_comma(ct_event_reader *reader)
+/* A writer that heeds its locale prints 2,5 for 2.5, and the 5 then stands where a key is due. If
+ * that is the fault, this makes the comma a point, and goes back to the start of the record. */
+static bool repair_decimal_comma(ct_event_reader *reader)
 {
     ct_json *json = &reader->json;
     ct_window *window = &json->window;
@@ -130,61 +95,51 @@ static ct_record_kind read_object(ct_event_reader *reader)
                                                                     : CT_RECORD_FULL;
 }
 
-static void note_if(ct_event_reader *reader, bool has_happened, ct_incidents *incidents)
-{
-    if (CT_UNLIKELY(has_happened)) {
-        ct_note_event(reader, incidents);
-    }
-}
-
-/* The next byte is `first`. Returns whether it began an event. */
+/* Reads whatever begins with the next byte, `first`. Returns whether that was an event. */
 static bool read_record(ct_event_reader *reader, int first)
 {
     ct_json *json = &reader->json;
-    uint64_t extra_commas = json->extra_commas;
-    uint64_t odd_escapes = json->odd_escapes;
     reader->line = json->line;
     reader->offset = ct_window_offset(&json->window);
     reader->record_count++;
     bool starts_line = reader->offset == json->line_offset;
     json->window.held = json->window.next;
+    json->extra_commas = 0;
+    json->odd_escapes = 0;
 
     ct_record_kind kind = first == '{' ? read_object(reader) : CT_RECORD_FULL;
-    unsigned mended = 0;
-    for (;
-         json->fault != CT_JSON_VALID && mended < MOST_DECIMAL_COMMAS && mend_decimal_comma(reader);
-         mended++) {
+    unsigned repairs = 0;
+    for (; repairs < MOST_DECIMAL_COMMAS && repair_decimal_comma(reader); repairs++) {
         kind = read_object(reader);
     }
-    bool is_whole = first == '{' && json->fault == CT_JSON_VALID;
-    bool is_event = is_whole && kind == CT_RECORD_FULL && reader->event.phase != '\0';
+    bool is_valid = first == '{' && json->fault == CT_JSON_VALID;
+    bool is_event = is_valid && kind == CT_RECORD_FULL && reader->event.phase != '\0';
     if (is_event) {
-        reader->is_recovering = false;
-        reader->cut.count = 0;
-        const char *text = json->window.held ? json->window.held : json->window.next;
-        reader->event.text = (ct_string){text, (size_t)(json->window.next - text)};
-        note_if(reader, json->extra_commas != extra_commas, &reader->stray_commas);
-        note_if(reader, json->odd_escapes != odd_escapes, &reader->backslashes);
-        note_if(reader, mended > 0, &reader->decimal_commas);
-        if (reader->layouts.takes_fingerprints) {
-            reader->event.fingerprint = ct_fingerprint_of(reader->event.text);
+        const char *start = json->window.held ? json->window.held : json->window.next;
+        reader->record = (ct_string){start, (size_t)(json->window.next - start)};
+        if (reader->options.takes_fingerprints) {
+            reader->event.fingerprint = ct_fingerprint_of(reader->record);
         }
-        if (json->extra_commas == extra_commas) {
-            ct_learn_layout(reader);
-        }
-    } else if (is_whole && kind == CT_RECORD_WRAPPER) {
+        /* A match would not count these two faults, so their records must not become layouts. */
+        reader->fits_layout &=
+            !ct_note_event(reader, json->extra_commas > 0, &reader->stray_commas);
+        reader->fits_layout &= !ct_note_event(reader, json->odd_escapes > 0, &reader->backslashes);
+        ct_note_event(reader, repairs > 0, &reader->decimal_commas);
+        ct_learn_layout(reader);
+    } else if (is_valid && kind == CT_RECORD_WRAPPER) {
         reader->has_wrapper = true;
         reader->is_in_wrapper = true;
-    } else if (!is_whole || (kind == CT_RECORD_FULL && reader->is_recovering)) {
+    } else if (!is_valid || (kind == CT_RECORD_FULL && reader->is_recovering)) {
         recover(reader, starts_line);
-    } else if (kind == CT_RECORD_FULL) {
-        ct_note_event(reader, &reader->damaged);
+    } else {
+        ct_note_event(reader, kind == CT_RECORD_FULL, &reader->damaged); /* it has no phase */
     }
     json->window.held = NULL;
     return is_event;
 }
 
-/* Reads what follows the array of events. While recovering, the bracket may have been another's. */
+/* Reads the wrapper's fields after the array of events. While the reader is recovering, the bracket
+ * may have closed some other array; the fields are then damaged, and the events go on. */
 static void leave_wrapper(ct_event_reader *reader)
 {
     ct_json *json = &reader->json;
@@ -201,6 +156,7 @@ static void leave_wrapper(ct_event_reader *reader)
     reader->is_in_wrapper = !is_left;
 }
 
+/* Files that were joined may each begin with a mark. */
 static bool skip_byte_order_mark(ct_window *window)
 {
     size_t size = strlen(CT_BYTE_ORDER_MARK);
@@ -210,74 +166,73 @@ static bool skip_byte_order_mark(ct_window *window)
     return is_mark;
 }
 
-ct_trace_event *ct_next_event(ct_event_reader *reader)
+/* Reads a record or what stands between records. Returns whether that was an event. */
+static bool read_generally(ct_event_reader *reader, int next)
 {
-    ct_json *json = &reader->json;
-    while (json->fault == CT_JSON_VALID && !reader->names->has_failed) {
-        if (ct_read_matched_event(reader)) {
-            return reader->names->has_failed ? NULL : &reader->event;
-        }
-        int next = ct_json_peek(json);
+    ct_window *window = &reader->json.window;
+    if (next != ',' && next != '[' && next != ']') {
+        return (next == '{' || !skip_byte_order_mark(window)) && read_record(reader, next);
+    }
+    window->next++;
+    reader->has_commas |= next == ',' && !reader->is_recovering;
+    reader->is_closed = next == ']';
+    if (next == ']' && reader->is_in_wrapper) {
+        leave_wrapper(reader);
+    }
+    return false;
+}
+
+bool ct_next_event(ct_event_reader *reader)
+{
+    const ct_scope *scope = reader->names->scope;
+    while (reader->json.fault == CT_JSON_VALID && ct_scope_is_ok(scope)) {
+        bool is_event = ct_read_matched_event(reader);
+        int next = is_event ? 0 : ct_json_peek(&reader->json);
         if (next == CT_JSON_END) {
             break;
         }
-        if (next == ',' || next == '[' || next == ']') {
-            json->window.next++;
-            reader->has_commas |= next == ',' && !reader->is_recovering;
-            reader->is_closed = next == ']';
-            if (next == ']' && reader->is_in_wrapper) {
-                leave_wrapper(reader);
-            }
-        } else if ((next == '{' || !skip_byte_order_mark(&json->window)) &&
-                   read_record(reader, next)) {
-            return reader->names->has_failed ? NULL : &reader->event;
+        if (is_event || read_generally(reader, next)) {
+            reader->is_recovering = false;
+            reader->cut.count = 0;
+            return ct_scope_is_ok(scope);
         }
     }
-    return NULL;
+    return false;
 }
 
-static ct_status report_repairs(const ct_event_reader *reader)
-{
-    const ct_importer *importer = reader->importer;
-    ct_importer_mention(importer, &reader->stray_commas, "accepted", "record with a stray comma",
-                        "records with a stray comma");
-    const ct_trouble troubles[] = {
-        {&reader->decimal_commas, "repaired", "record with a decimal comma",
-         "records with decimal commas"},
-        {&reader->backslashes, "kept",
-         "record whose backslashes were not escaped, so names may have changed",
-         "records whose backslashes were not escaped, so names may have changed"},
-        {&reader->clashes, "applied to all of the joined traces", "later rank or time base",
-         "later ranks or time bases"},
-        {&reader->samples, "skipped", "sample", "samples"},
-        {&reader->timeless, "skipped", "event whose ts or dur is not a number",
-         "events whose ts or dur is not a number"},
-        {&reader->damaged, "skipped", "damaged record", "damaged records"},
-    };
-    return ct_importer_report(importer, troubles, CT_COUNT_OF(troubles));
-}
-
-ct_status ct_event_reader_report(ct_event_reader *reader)
+bool ct_event_reader_report(ct_event_reader *reader)
 {
     const ct_importer *importer = reader->importer;
     const ct_json *json = &reader->json;
-    if (reader->names->has_failed) {
-        return ct_builder_status(reader->names->builder, importer->error);
-    }
-    if (json->window.error.status != CT_OK) {
-        return ct_json_status(json, importer->error);
+    if (json->window.error.status != CT_OK || !ct_scope_is_ok(importer->scope)) {
+        return ct_scope_check(importer->scope,
+                              ct_json_status(json, ct_scope_error(importer->scope)));
     }
     reader->damaged.count -= reader->cut.count;
-    ct_status status = report_repairs(reader);
-    if (status == CT_OK && reader->cut.count > 0) {
-        return ct_importer_damage(importer, CT_ERR_TRUNCATED, reader->cut.offset,
+    ct_importer_mention(importer, &reader->stray_commas, "accepted", "record with a stray comma",
+                        "records with a stray comma");
+    ct_importer_report_incidents(importer, &reader->decimal_commas, "repaired",
+                                 "record with a decimal comma", "records with decimal commas");
+    ct_importer_report_incidents(
+        importer, &reader->backslashes, "kept",
+        "record whose backslashes were not escaped, so names may have changed",
+        "records whose backslashes were not escaped, so names may have changed");
+    ct_importer_report_incidents(importer, &reader->clashes, "applied to all of the joined traces",
+                                 "later rank or time base", "later ranks or time bases");
+    ct_importer_report_incidents(importer, &reader->samples, "skipped", "sample", "samples");
+    ct_importer_report_incidents(importer, &reader->timeless, "skipped",
+                                 "event whose ts or dur is not a number",
+                                 "events whose ts or dur is not a number");
+    ct_importer_report_incidents(importer, &reader->damaged, "skipped", "damaged record",
+                                 "damaged records");
+    if (reader->cut.count > 0) {
+        ct_importer_report_damage(importer, CT_ERR_TRUNCATED, reader->cut.offset,
                                   "the file is cut short, which costs 1 record, at line %" PRIu64,
                                   reader->cut.line);
-    }
-    if (status == CT_OK && reader->is_in_wrapper && !reader->is_recovering) {
-        return ct_importer_damage(importer, CT_ERR_TRUNCATED, ct_window_offset(&json->window),
+    } else if (reader->is_in_wrapper && !reader->is_recovering) {
+        ct_importer_report_damage(importer, CT_ERR_TRUNCATED, reader->end_offset,
                                   "the file is cut short after a whole event, at line %" PRIu64,
                                   json->line);
     }
-    return status;
+    return ct_scope_is_ok(importer->scope);
 }

@@ -1,197 +1,168 @@
-#include "convert/formats/events/events.h"
+/* The threads of a trace that is being imported: finding them while events are read, and at the end
+ * giving them their keys and metadata, and nesting their spans into calls.
+ *
+ * A file labels threads and processes by numbers or by any text, such as "GPU 0". Text needs a
+ * number that no real thread has, and we know those only at the end. So each thread records under a
+ * provisional key, its position, until ct_trace_settle(). */
+#include "convert/formats/events/trace.h"
 
 #include "core/base/numbering.h"
+#include "core/base/workers.h"
 #include "core/format/lacks.h"
 #include "core/io/path.h"
+#include "core/record/lifetime.h"
 #include "text/slices.h"
 
 #include <calltree/analyze.h>
 
-static size_t find_process(ct_timeline *timeline, uint32_t host, ct_frame_header pid)
-{
-    size_t found = ct_map_get(&timeline->process_by_label, host, pid);
-    if (found != CT_MAP_ABSENT) {
-        return found;
-    }
-    ct_timeline_process process = {
-        .host = host, .pid = pid, .rank = CT_NO_LABEL, .parent = CT_NO_LABEL};
-    found = timeline->processes.size / sizeof process;
-    bool is_added = ct_buffer_append(&timeline->processes, &process, sizeof process) &&
-                    ct_map_put(&timeline->process_by_label, host, pid, found);
-    return is_added ? found : CT_MAP_ABSENT;
-}
+enum {
+    MOST_TIED_CALLEES = 64 /* that are looked past, so that any input takes linear time */
+};
 
-/* A pid takes 34 bits, which leaves 30 for the position of its host. */
-static uint64_t process_key(uint32_t host, ct_frame_header pid)
+/* ---- Finding threads ------------------------------------------------------------------------- */
+
+/* A label takes 34 bits, which leaves 30 for the position of a host. */
+static uint64_t process_key(uint32_t host, ct_event_label pid)
 {
     return (uint64_t)host << 34 | pid;
 }
 
-static size_t add_thread(ct_timeline *timeline, uint32_t host, ct_frame_header pid,
-                         ct_frame_header tid)
+static ct_trace_thread *add_thread(ct_trace *trace, uint32_t host, ct_event_label pid,
+                                   ct_event_label tid)
 {
-    size_t position = ct_timeline_thread_count(timeline);
-    size_t process = find_process(timeline, host, pid);
-    ct_thread_key provisional = {.tid = (uint32_t)position};
-    ct_timeline_thread thread = {
-        .process = (uint32_t)process,
-        .tid = tid,
-        .recorder = ct_builder_recorder(timeline->importer->builder, provisional),
-        .hints.heap = timeline->importer->heap,
-    };
-    if (process == CT_MAP_ABSENT || !thread.recorder ||
-        !ct_buffer_append(&timeline->threads, &thread, sizeof thread) ||
-        !ct_map_put(&timeline->thread_by_label, process_key(host, pid), tid, position)) {
-        ct_names_fail_memory(&timeline->names);
-        return CT_MAP_ABSENT;
+    ct_heap *heap = trace->heap;
+    size_t process = ct_map_get(&trace->process_by_label, host, pid);
+    if (process == CT_MAP_ABSENT) {
+        process = trace->processes.count;
+        ct_trace_process added = {host, pid, .rank = CT_NO_LABEL, .parent = CT_NO_LABEL};
+        if (!CT_APPEND(heap, &trace->processes, added) ||
+            !ct_map_set(heap, &trace->process_by_label, host, pid, process)) {
+            return NULL;
+        }
     }
-    return position;
+    size_t position = trace->threads.count;
+    ct_trace_thread thread = {.process = (uint32_t)process, .tid = tid};
+    thread.recorder =
+        ct_builder_recorder(trace->importer->builder, (ct_thread_key){.tid = (uint32_t)position});
+    if (!thread.recorder || !CT_APPEND(heap, &trace->threads, thread) ||
+        !ct_map_set(heap, &trace->thread_by_label, process_key(host, pid), tid, position)) {
+        ct_trace_fail_memory(trace);
+        return NULL;
+    }
+    return CT_LAST(&trace->threads);
 }
 
-size_t ct_timeline_find_thread(ct_timeline *timeline, uint32_t host, ct_frame_header pid,
-                               ct_frame_header tid)
+ct_trace_thread *ct_trace_find_thread(ct_trace *trace, uint32_t host, ct_event_label pid,
+                                      ct_event_label tid)
 {
     pid = pid == CT_NO_LABEL ? 0 : pid;
     tid = tid == CT_NO_LABEL ? pid : tid;
-    size_t found = ct_map_get(&timeline->thread_by_label, process_key(host, pid), tid);
-    return found != CT_MAP_ABSENT ? found : add_thread(timeline, host, pid, tid);
+    size_t found = ct_map_get(&trace->thread_by_label, process_key(host, pid), tid);
+    return found != CT_MAP_ABSENT ? &trace->threads.items[found]
+                                  : add_thread(trace, host, pid, tid);
 }
 
-typedef struct kept_entry {
-    size_t thread;
-    bool is_of_process;
-    const char *prefix;
-    ct_raw_arg entry;
-} kept_entry;
-
-void ct_timeline_keep_entry(ct_timeline *timeline, size_t thread, bool is_of_process,
-                            const char *prefix, ct_raw_arg entry)
+bool ct_trace_take_name(ct_trace *trace, ct_trace_thread *thread, const ct_event_reader *reader)
 {
-    kept_entry kept = {thread, is_of_process, prefix, entry};
-    ct_names_append(&timeline->names, &timeline->entries, &kept, sizeof kept);
-}
-
-static void add_entry(ct_timeline *timeline, const kept_entry *kept, ct_buffer *key)
-{
-    ct_names *names = &timeline->names;
-    ct_string text = ct_text_of(names, kept->entry.key);
-    ct_arg entry = {.key = ct_join_texts(key, ct_str(kept->prefix), "", text)};
-    if (!entry.key.data) {
-        ct_names_fail_memory(names);
-        return;
-    }
-    ct_value_set_bits(&entry.value, kept->entry.type, kept->entry.bits);
-    if (kept->entry.type == CT_STRING) {
-        entry.value = ct_string_value(ct_text_of(names, (ct_name)kept->entry.bits));
-    }
-    ct_recorder_add_entry(kept->is_of_process
-                              ? ct_timeline_process_of(timeline, kept->thread)->first_recorder
-                              : ct_timeline_thread_at(timeline, kept->thread)->recorder,
-                          entry);
-}
-
-static void add_entries(ct_timeline *timeline)
-{
-    const kept_entry *all = ct_buffer_items(&timeline->entries);
-    ct_buffer key = {.heap = timeline->entries.heap};
-    for (size_t i = 0; i < timeline->entries.size / sizeof *all; i++) {
-        add_entry(timeline, &all[i], &key);
-    }
-    ct_buffer_free(&key);
-}
-
-bool ct_timeline_take_name(ct_timeline *timeline, size_t thread, const ct_trace_event *event)
-{
-    ct_string kind = ct_text_of(&timeline->names, event->name);
-    const ct_raw_arg *arg = ct_find_event_arg(event, &timeline->names, "name");
+    ct_string kind = ct_text_of(&trace->names, reader->event.name);
+    const ct_raw_arg *arg = ct_find_event_arg(reader, "name");
     bool has_text = arg && arg->type == CT_STRING;
-    ct_arg entry = {kind, ct_string_value(ct_text_of(&timeline->names, has_text ? (ct_name)arg->bits
-                                                                                : CT_NAME_EMPTY))};
-    if (has_text && ct_is_lack_entry(&entry)) {
-        ct_builder_add_entry(timeline->importer->builder, entry);
+    bool is_of_thread = ct_string_is(kind, "thread_name");
+    if (is_of_thread || ct_string_is(kind, "process_name")) {
+        ct_name *name = is_of_thread ? &thread->name : &ct_process_of(trace, thread)->name;
+        *name = has_text ? (ct_name)arg->bits : *name;
         return true;
     }
-    ct_name *name = NULL;
-    if (ct_string_is(kind, "thread_name")) {
-        name = &ct_timeline_thread_at(timeline, thread)->name;
-    } else if (ct_string_is(kind, "process_name")) {
-        name = &ct_timeline_process_of(timeline, thread)->name;
-    } else {
+    ct_arg entry = {kind, has_text ? ct_value_in(&trace->names, *arg) : ct_u64_value(0)};
+    if (!has_text || !ct_is_lack_entry(&entry)) {
         return false;
     }
-    if (has_text) {
-        *name = (ct_name)arg->bits;
-    }
+    ct_builder_add_entry(trace->importer->builder, entry);
     return true;
 }
 
-static void add_text(const ct_timeline *timeline, ct_recorder *recorder, const char *key,
-                     ct_name text)
+void ct_trace_keep_entry(ct_trace *trace, const ct_trace_thread *thread, bool is_of_process,
+                         const char *prefix, ct_raw_arg arg)
+{
+    ct_trace_entry entry = {(size_t)(thread - trace->threads.items), is_of_process, prefix, arg};
+    (void)CT_APPEND(trace->heap, &trace->entries, entry);
+}
+
+/* ---- Keys and metadata ----------------------------------------------------------------------- */
+
+static void add_text(const ct_trace *trace, ct_recorder *recorder, const char *key, ct_name text)
 {
     if (text != CT_NAME_EMPTY) {
-        ct_recorder_add_metadata(recorder, key,
-                                 ct_string_value(ct_text_of(&timeline->names, text)));
+        ct_recorder_add_metadata(recorder, key, ct_string_value(ct_text_of(&trace->names, text)));
     }
 }
 
-/* A label that was not a number serves as the name, or else is kept beside it. */
-static void add_names(const ct_timeline *timeline, ct_recorder *recorder, const char *name_key,
-                      ct_name name, const char *label_key, ct_frame_header label)
+/* A label that was not a number serves as the name, or else is kept beside the name. */
+static void add_names(const ct_trace *trace, ct_recorder *recorder, const char *name_key,
+                      ct_name name, const char *label_key, ct_event_label label)
 {
     ct_name text = label & CT_TEXT_LABEL ? (ct_name)label : CT_NAME_EMPTY;
-    add_text(timeline, recorder, name_key, name != CT_NAME_EMPTY ? name : text);
-    add_text(timeline, recorder, label_key, name != CT_NAME_EMPTY ? text : CT_NAME_EMPTY);
+    add_text(trace, recorder, name_key, name != CT_NAME_EMPTY ? name : text);
+    add_text(trace, recorder, label_key, name != CT_NAME_EMPTY ? text : CT_NAME_EMPTY);
 }
 
-/* uftrace names a thread as if it were a process, in an event that has no tid. */
-static ct_name name_of_thread(const ct_timeline *timeline, size_t index)
+/* uftrace names thread 12 in an event that has the pid 12 and no tid. So a nameless thread takes
+ * the name of such a namesake, if that has no spans of its own. */
+static ct_name name_of_thread(const ct_trace *trace, const ct_trace_thread *thread)
 {
-    const ct_timeline_thread *thread = ct_timeline_thread_at(timeline, index);
-    uint64_t key = process_key(ct_timeline_process_of(timeline, index)->host, thread->tid);
-    size_t namesake = ct_map_get(&timeline->thread_by_label, key, thread->tid);
-    if (thread->name != CT_NAME_EMPTY || namesake == CT_MAP_ABSENT) {
+    uint64_t key = process_key(ct_process_of(trace, thread)->host, thread->tid);
+    size_t found = ct_map_get(&trace->thread_by_label, key, thread->tid);
+    if (thread->name != CT_NAME_EMPTY || found == CT_MAP_ABSENT) {
         return thread->name;
     }
-    const ct_timeline_thread *other = ct_timeline_thread_at(timeline, namesake);
-    return other->recorder->node_count == 0 ? other->name : CT_NAME_EMPTY;
+    const ct_trace_thread *namesake = &trace->threads.items[found];
+    return namesake->hints.count == 0 ? namesake->name : CT_NAME_EMPTY;
 }
 
-static void settle_thread(const ct_timeline *timeline, size_t index, ct_numbering *numbering,
-                          ct_frame_header rank)
+static uint32_t number_for(ct_event_label label, ct_numbering *numbering)
 {
-    const ct_timeline_thread *thread = ct_timeline_thread_at(timeline, index);
-    ct_timeline_process *process = ct_timeline_process_of(timeline, index);
-    const ct_timeline_host *host = ct_timeline_host_at(timeline, process->host);
+    return label & CT_TEXT_LABEL ? ct_fresh_number(numbering) : (uint32_t)label;
+}
+
+static void settle_thread(const ct_trace *trace, const ct_trace_thread *thread,
+                          ct_numbering *numbering, ct_event_label file_rank)
+{
+    ct_trace_process *process = ct_process_of(trace, thread);
+    ct_trace_host host = ct_host_of(trace, process);
     ct_recorder *recorder = thread->recorder;
     if (!process->first_recorder) {
         process->first_recorder = recorder;
-        process->number =
-            process->pid & CT_TEXT_LABEL ? ct_fresh_number(numbering) : (uint32_t)process->pid;
+        recorder->key.pid = number_for(process->pid, numbering);
     }
-    uint32_t tid = thread->tid & CT_TEXT_LABEL ? ct_fresh_number(numbering) : (uint32_t)thread->tid;
-    recorder->key = (ct_thread_key){process->number, tid, host->number};
-
-    add_names(timeline, recorder, CT_KEY_THREAD_NAME, name_of_thread(timeline, index),
-              "original_tid", thread->tid);
-    add_names(timeline, recorder, CT_KEY_PROCESS_NAME, process->name, "original_pid", process->pid);
-    add_text(timeline, recorder, CT_KEY_HOST_NAME, host->name);
-    rank = process->rank <= UINT32_MAX ? process->rank : rank;
+    recorder->key = (ct_thread_key){process->first_recorder->key.pid,
+                                    number_for(thread->tid, numbering), host.number};
+    add_names(trace, recorder, CT_KEY_THREAD_NAME, name_of_thread(trace, thread), "original_tid",
+              thread->tid);
+    add_names(trace, recorder, CT_KEY_PROCESS_NAME, process->name, "original_pid", process->pid);
+    add_text(trace, recorder, CT_KEY_HOST_NAME, host.name);
+    ct_event_label rank = process->rank <= UINT32_MAX ? process->rank : file_rank;
     if (rank <= UINT32_MAX) {
         ct_recorder_add_metadata(recorder, CT_KEY_RANK, ct_u64_value(rank));
     }
 }
 
-/* Neither format has a place for the unit of an arg. */
-static void describe_bytes(const ct_timeline *timeline)
+static void add_entries(ct_trace *trace)
 {
-    const ct_string_table *strings = &timeline->names.builder->strings;
-    ct_string key = ct_str(CT_ARG_BYTES);
-    if (ct_string_set_find(&strings->set, key, ct_string_table_hash(strings, key))) {
-        ct_importer_set_arg_unit(timeline->importer, key, ct_str("bytes"));
+    ct_buffer text = {.heap = trace->heap};
+    for (size_t i = 0; i < trace->entries.count; i++) {
+        const ct_trace_entry *entry = &trace->entries.items[i];
+        const ct_trace_thread *thread = &trace->threads.items[entry->thread];
+        ct_recorder *recorder =
+            entry->is_of_process ? ct_process_of(trace, thread)->first_recorder : thread->recorder;
+        ct_string key = ct_text_of(&trace->names, entry->arg.key);
+        key = ct_join_texts(&text, ct_str(entry->prefix), "", key);
+        if (key.data) {
+            ct_recorder_add_entry(recorder, (ct_arg){key, ct_value_in(&trace->names, entry->arg)});
+        }
     }
 }
 
-ct_frame_header ct_rank_in_name(const char *path)
+ct_event_label ct_rank_in_name(const char *path)
 {
     const char *name = path ? strstr(path + ct_path_directory_size(path), "trace-") : NULL;
     if (!name) {
@@ -205,43 +176,205 @@ ct_frame_header ct_rank_in_name(const char *path)
     return is_rank ? rank : CT_NO_LABEL;
 }
 
-/* The rank of the processes that have none of their own. A record outweighs the file's name. */
-static ct_frame_header rank_of_file(const ct_timeline *timeline, const ct_trace_facts *facts)
+/* The rank in the file's name, unless a process has shown that name to be wrong. */
+static ct_event_label rank_by_name(const ct_trace *trace)
 {
-    if (facts->rank != CT_NO_LABEL) {
-        return facts->rank;
-    }
-    const ct_timeline_process *processes = ct_buffer_items(&timeline->processes);
-    ct_frame_header named = ct_rank_in_name(timeline->path);
-    for (size_t i = 0; i < timeline->processes.size / sizeof *processes; i++) {
-        if (processes[i].rank != CT_NO_LABEL && processes[i].rank != named) {
+    ct_event_label named = ct_rank_in_name(trace->path);
+    for (size_t i = 0; i < trace->processes.count; i++) {
+        ct_event_label rank = trace->processes.items[i].rank;
+        if (rank != CT_NO_LABEL && rank != named) {
             return CT_NO_LABEL;
         }
     }
     return named;
 }
 
-void ct_timeline_settle(ct_timeline *timeline, const ct_trace_facts *facts)
+bool ct_trace_settle(ct_trace *trace, const ct_wrapper_fields *wrapper)
 {
-    if (timeline->names.has_failed) {
-        return;
+    ct_numbering numbering = {.taken.heap = trace->heap, .next = CT_FIRST_FRESH_PID};
+    for (size_t i = 0; i < trace->threads.count; i++) {
+        const ct_trace_thread *thread = &trace->threads.items[i];
+        (void)ct_reserve_number(&numbering, thread->tid);
+        (void)ct_reserve_number(&numbering, ct_process_of(trace, thread)->pid);
     }
-    ct_settle_times(timeline, facts);
-    ct_frame_header rank = rank_of_file(timeline, facts);
-    ct_numbering numbering = {.taken.heap = timeline->importer->heap, .next = CT_FIRST_FRESH_PID};
-    size_t count = ct_timeline_thread_count(timeline);
-    for (size_t i = 0; i < count; i++) {
-        if (!ct_reserve_number(&numbering, ct_timeline_thread_at(timeline, i)->tid) ||
-            !ct_reserve_number(&numbering, ct_timeline_process_of(timeline, i)->pid)) {
-            ct_names_fail_memory(&timeline->names);
+    if (!ct_scope_is_ok(trace->importer->scope)) {
+        return false;
+    }
+    ct_settle_times(trace, wrapper);
+    ct_event_label rank = wrapper->rank != CT_NO_LABEL ? wrapper->rank : rank_by_name(trace);
+    for (size_t i = 0; i < trace->threads.count; i++) {
+        if (trace->threads.items[i].hints.count > 0) {
+            settle_thread(trace, &trace->threads.items[i], &numbering, rank);
         }
     }
-    for (size_t i = 0; i < count; i++) {
-        if (ct_timeline_thread_at(timeline, i)->recorder->node_count > 0) {
-            settle_thread(timeline, i, &numbering, rank);
+    add_entries(trace);
+    if (ct_find_name(&trace->names, CT_ARG_BYTES) != CT_NAME_EMPTY) {
+        /* Neither format has a place for the unit of an arg. */
+        ct_importer_set_arg_unit(trace->importer, ct_str(CT_ARG_BYTES), ct_str("bytes"));
+    }
+    return ct_scope_is_ok(trace->importer->scope);
+}
+
+/* ---- Calls without an end -------------------------------------------------------------------- */
+
+typedef CT_ARRAY(const ct_kept_span *) span_stack;
+
+/* The end of the innermost of the open spans that began before `span`. */
+static uint64_t end_of_caller(const ct_trace *trace, const span_stack *open,
+                              const ct_kept_span *span)
+{
+    for (size_t i = 0; i < open->count; i++) {
+        const ct_kept_span *outer = open->items[open->count - 1 - i];
+        if (outer->start < span->start || outer->order < span->order || i == MOST_TIED_CALLEES) {
+            return outer->end;
         }
     }
-    ct_map_free(&numbering.taken);
-    add_entries(timeline);
-    describe_bytes(timeline);
+    return trace->latest;
+}
+
+/* A call that never ended has had no length till now. It ends with its caller, or else at the
+ * trace's latest time. */
+static bool end_unfinished(const ct_trace *trace, const ct_sorted_spans *sorted)
+{
+    span_stack open = {0};
+    for (size_t i = 0; i < sorted->count; i++) {
+        size_t position = sorted->entries[i].item;
+        ct_kept_span *span = &sorted->spans[position];
+        while (open.count > 0 && (*CT_LAST(&open))->end <= span->start) {
+            open.count--;
+        }
+        if (sorted->hints[position].traits & CT_SPAN_HAS_NO_END) {
+            span->end = span->flags & CT_MARK ? span->end : end_of_caller(trace, &open, span);
+        } else if (!CT_APPEND(trace->heap, &open, span)) {
+            return false;
+        }
+    }
+    ct_array_free(&open);
+    return true;
+}
+
+/* ---- Ties ------------------------------------------------------------------------------------ */
+
+/* Calls nest by time, but times can tie: two calls share an interval, or a call of no length lies
+ * on another's edge. The order of the file and any depths then decide. We turn them into each
+ * span's `order` and `end_order`, which say when it began and ended relative to the others. The
+ * builder heeds those only in a tie. */
+
+/* Whether a span that was written earlier is a callee of `span`, at any depth. */
+static bool is_callee(const ct_kept_span *earlier, uint32_t earlier_depth, const ct_kept_span *span,
+                      uint32_t depth)
+{
+    if (earlier->start != span->start || earlier->end > span->end) {
+        return earlier->start > span->start && earlier->end <= span->end;
+    }
+    bool has_depths = earlier_depth != 0 && depth != 0;
+    if (earlier->end == earlier->start) {
+        return has_depths ? earlier_depth > depth : span->end > span->start;
+    }
+    return earlier->end < span->end || !has_depths || earlier_depth >= depth;
+}
+
+/* Calls were written as they ended, so a call's callees stand just before it, and it began just
+ * before the first of them. Stepping back over whole subtrees keeps this linear. */
+static void order_by_return(ct_kept_span *spans, const ct_span_hint *hints, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        size_t first = i;
+        while (first > 0 &&
+               is_callee(&spans[first - 1], hints[first - 1].depth, &spans[i], hints[i].depth)) {
+            first = spans[first - 1].order - 1;
+        }
+        spans[i].order = (uint32_t)first + 1;
+        spans[i].end_order = (uint32_t)i + 1;
+    }
+}
+
+/* Calls were written as they began, so a call has ended when another comes that is no deeper. The
+ * open calls form a list: the `end_order` of each holds its caller's position, plus one. */
+static void order_by_entry(ct_kept_span *spans, const ct_span_hint *hints, size_t count)
+{
+    uint32_t clock = 0;
+    size_t innermost = 0;
+    for (size_t i = 0; i <= count; i++) {
+        uint32_t depth = i < count ? hints[i].depth : 1; /* the last round closes all */
+        if (depth == 0) {
+            spans[i].order = 0;
+            spans[i].end_order = 0;
+            continue;
+        }
+        while (innermost > 0 && hints[innermost - 1].depth >= depth) {
+            ct_kept_span *closed = &spans[innermost - 1];
+            innermost = closed->end_order;
+            closed->end_order = ++clock;
+        }
+        if (i < count) {
+            spans[i].order = ++clock;
+            spans[i].end_order = (uint32_t)innermost;
+            innermost = i + 1;
+        }
+    }
+}
+
+/* ---- Nesting --------------------------------------------------------------------------------- */
+
+typedef struct nesting {
+    const ct_trace *trace;
+    ct_thread_reviser *revise;
+    void *context;
+    ct_buffer entries[CT_MOST_WORKERS]; /* for ct_spans_sort(), one for each worker */
+} nesting;
+
+static bool sort_spans(ct_sorted_spans *sorted, ct_buffer *entries)
+{
+    bool is_sorted = ct_spans_sort(&sorted->thread->recorder->spans, entries);
+    sorted->entries = (void *)entries->data;
+    return is_sorted;
+}
+
+static bool nest_thread(const nesting *work, ct_trace_thread *thread, ct_buffer *entries)
+{
+    ct_recorder *recorder = thread->recorder;
+    ct_sorted_spans sorted = {thread, ct_spans_of(thread), thread->hints.items,
+                              .count = thread->hints.count};
+    if (thread->traits & CT_SPAN_HAS_NO_END &&
+        !(sort_spans(&sorted, entries) && end_unfinished(work->trace, &sorted))) {
+        return false;
+    }
+    if (thread->order == CT_ORDER_OF_RETURN) {
+        order_by_return(sorted.spans, sorted.hints, sorted.count);
+    } else if (thread->order == CT_ORDER_OF_ENTRY) {
+        order_by_entry(sorted.spans, sorted.hints, sorted.count);
+    }
+    if (!sort_spans(&sorted, entries) || (work->revise && !work->revise(work->context, &sorted))) {
+        return false;
+    }
+    entries->size = sorted.count * sizeof *sorted.entries;
+    ct_array_free(&thread->hints);
+
+    /* A start and a duration that were each rounded can add up to a little past the caller's end.
+     */
+    ct_nesting_rules rules = {.slack = ct_trace_microsecond(work->trace), .consumes = true};
+    bool is_nested = (!sorted.has_moved || ct_spans_sort_again(&recorder->spans, entries)) &&
+                     ct_spans_nest_sorted(&recorder->spans, entries, rules, &recorder->nest);
+    recorder->node_count = recorder->nest.node_count;
+    ct_recorder_drop_kept(recorder);
+    return is_nested;
+}
+
+static ct_status nest_task(void *context, size_t task, unsigned worker, ct_error *error)
+{
+    nesting *work = context;
+    ct_trace_thread *thread = &work->trace->threads.items[task];
+    work->entries[worker].heap = work->trace->heap;
+    bool is_nested = thread->hints.count == 0 || nest_thread(work, thread, &work->entries[worker]);
+    return is_nested ? CT_OK : ct_heap_fail(work->trace->heap, error);
+}
+
+bool ct_trace_nest(ct_trace *trace, ct_thread_reviser *revise, void *context)
+{
+    ct_scope *scope = trace->importer->scope;
+    nesting work = {trace, revise, context, {{0}}};
+    unsigned workers = ct_feed_threads(trace->importer->feed);
+    ct_tasks tasks = {trace->threads.count, workers, nest_task, NULL, &work};
+    return ct_scope_check(scope, ct_run_tasks(&tasks, ct_scope_error(scope)));
 }

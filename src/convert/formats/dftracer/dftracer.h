@@ -1,0 +1,166 @@
+/* What the files that read and write DFTracer traces share. */
+#ifndef CT_FORMATS_DFTRACER_DFTRACER_H
+#define CT_FORMATS_DFTRACER_DFTRACER_H
+
+#include "convert/formats/events/trace.h"
+#include "core/base/sum.h"
+#include "text/number.h"
+
+/* A process's properties (the records PR) and the program's own keys (CM) are kept as metadata of
+ * its first thread, under the record's name, a dot and the key. */
+#define CT_DFTRACER_PROPERTY "PR."
+#define CT_DFTRACER_CUSTOM "CM."
+
+enum {
+    CT_MOST_GENERATIONS = 64 /* pids are used again, so ancestors may seem to form a ring */
+};
+
+/* The values of the property `time_metric`, for units of 1, 10^-3, 10^-6 and 10^-9 seconds. */
+extern const char *const ct_time_metrics[];
+
+ct_status ct_dftracer_write(ct_exporter *exporter);
+
+/* ---- Hashes ---------------------------------------------------------------------------------- */
+
+/* The tracer writes a hash in place of each host, path and command. A metadata record HH, FH or SH
+ * defines the hash, with the args "name" and "value". */
+typedef enum ct_hash_kind {
+    CT_NO_HASH = 0,
+    CT_HOST_HASH,
+    CT_FILE_HASH,
+    CT_TEXT_HASH,
+    CT_HASH_KINDS
+} ct_hash_kind;
+
+/* The kind of hash that the reader's latest record defines, going by its name. */
+static inline ct_hash_kind ct_kind_defined_by(const ct_event_reader *reader)
+{
+    static const char *const records[] = {"HH", "FH", "SH", NULL};
+    return (ct_hash_kind)ct_name_among(reader->names, reader->event.name, records);
+}
+
+/* Only a hash's text counts, whether or not it is quoted. */
+static inline ct_name ct_spell_hash(ct_names *names, ct_raw_arg hash)
+{
+    return hash.type == CT_STRING
+               ? (ct_name)hash.bits
+               : ct_name_of(names, ct_str(ct_decimal_text(ct_sum_of(hash.bits), 0).text));
+}
+
+/* ---- What strings mean: meanings.c ----------------------------------------------------------- */
+
+/* The args that the reader must find at once; see ct_tagged_arg(). The first are the hashes, whose
+ * tags are their ct_hash_kind. */
+typedef enum ct_dftracer_tag {
+    CT_TAG_HOST_NAME = CT_HASH_KINDS,
+    CT_TAG_LEVEL,
+    CT_TAG_RESULT,
+    CT_TAG_ITEM_SIZE,
+    CT_TAG_BYTES,
+    CT_TAG_CALLER, /* the tid of the thread that called a GPU's runtime */
+    CT_TAG_DEVICE,
+    CT_TAG_STREAM,
+    CT_TAG_AGENT,    /* ROCm's device */
+    CT_TAG_QUEUE,    /* ROCm's stream */
+    CT_TAG_PARENT,   /* the pid that forked this one */
+    CT_TAG_SETTINGS, /* the object that holds the next */
+    CT_TAG_TIME_METRIC
+} ct_dftracer_tag;
+
+/* What the result of a call counts. */
+typedef enum ct_transfer {
+    CT_MOVES_NOTHING = 0,
+    CT_MOVES_BYTES,
+    CT_MOVES_ITEMS
+} ct_transfer;
+
+/* What one string means, in each place where it can stand. */
+typedef struct ct_meaning {
+    bool is_known;    /* the next four fields are filled in */
+    ct_arg_use use;   /* as a key */
+    uint8_t transfer; /* as the name of a call */
+    ct_name resolved; /* as the key of a hash: the key under which the hash's name goes */
+    ct_name defined[CT_HASH_KINDS - 1]; /* as a hash of each kind: its name plus one, or 0 */
+} ct_meaning;
+
+/* Start with `trace`. */
+typedef struct ct_meanings {
+    ct_trace *trace;
+    CT_ARRAY(ct_meaning) by_name;
+    ct_meaning spare;      /* is handed out once memory has run out */
+    ct_map text_by_number; /* of each hash that was written as a number */
+    bool has_unresolved;   /* some span has a hash that was not yet defined */
+
+    ct_map host_by_label; /* the host's position, by a tag and a hash or name, or by its number */
+    ct_map host_by_pid;   /* the latest */
+    ct_raw_arg latest_label; /* most events have the host and the pid of the one before */
+    ct_event_label latest_pid;
+    uint32_t latest_host;
+} ct_meanings;
+
+/* The result lasts until the next use of `meanings`. */
+const ct_meaning *ct_meaning_of(ct_meanings *meanings, ct_name name);
+
+/* Whether calls of this category are the C library's I/O, which have no callees. */
+static inline bool ct_is_io_category(const ct_names *names, ct_name category)
+{
+    ct_string text = ct_text_of(names, category);
+    return ct_string_is(text, "POSIX") || ct_string_is(text, "STDIO");
+}
+
+/* A later definition replaces an earlier one from there on. */
+void ct_define_hash(ct_meanings *meanings, ct_hash_kind kind, ct_raw_arg hash, ct_name name);
+
+/* Puts names in place of the hashes that are defined so far. */
+void ct_resolve_hashes(ct_meanings *meanings, ct_event_args *args);
+
+/* The position of the host that an arg names, which has CT_HOST_HASH or CT_TAG_HOST_NAME for its
+ * `tag`. If `label` is NULL, it is the latest host on which the pid was seen. */
+uint32_t ct_find_host(ct_meanings *meanings, unsigned tag, const ct_raw_arg *label,
+                      ct_event_label pid);
+
+/* The position of the host that our own export gave this number and name. */
+uint32_t ct_find_numbered_host(ct_meanings *meanings, uint32_t number, ct_name name);
+
+/* Resolves the hashes that are defined later or in another file, and numbers the hosts. */
+void ct_settle_hashes(ct_meanings *meanings);
+
+/* ---- Aggregated records: aggregates.c -------------------------------------------------------- */
+
+/* CT_NO_COUNT if either count is, or if the product passes 64 bits. */
+static inline uint64_t ct_multiply_counts(uint64_t a, uint64_t b)
+{
+    ct_sum product = ct_sum_product(a, b);
+    return a != CT_NO_COUNT && b != CT_NO_COUNT && product.high == 0 ? product.low : CT_NO_COUNT;
+}
+
+/* What an aggregated record says of the calls that it stands for. */
+typedef struct ct_aggregate_record {
+    bool is_count_exact;
+    ct_decimal total; /* of their durations */
+    bool has_bad_total;
+    uint64_t result_sum; /* or CT_NO_COUNT */
+    uint64_t item_bytes; /* what the results make if they count items, or CT_NO_COUNT */
+} ct_aggregate_record;
+
+/* Whether the latest event is an aggregated record. If so, gives it the args that say so. */
+bool ct_read_aggregate(ct_event_reader *reader, ct_aggregate_record *record);
+
+/* The time from the start of a trace's first call to the end of its last. */
+typedef struct ct_life {
+    uint64_t start;
+    uint64_t end;
+} ct_life;
+
+ct_life ct_life_of(const ct_trace *trace);
+
+/* Moves each of a thread's aggregated records into its likely caller. False means out of memory. */
+bool ct_place_aggregates(const ct_trace *trace, ct_life life, ct_sorted_spans *sorted);
+
+/* ---- Repeated lines: repeats.c --------------------------------------------------------------- */
+
+/* Takes out the spans that a fork wrote a second time, and counts them in the thread's `dropped`.
+ * False means out of memory. */
+bool ct_drop_repeats(ct_heap *heap, ct_sorted_spans *sorted);
+
+#endif
