@@ -245,27 +245,36 @@ static ct_json_type type_of_word(ct_string word, uint64_t *number)
     return ct_parse_double(word, &non_finite) ? CT_JSON_NUMBER : CT_JSON_NONE;
 }
 
+/* The usual numbers, which need no second look. Returns the end, or NULL for any other word. */
+static CT_ALWAYS_INLINE const char *scan_plain_number(const char *at, ct_json_token *token)
+{
+    ct_decimal unused;
+    const char *end = ct_json_scan_unsigned(at, &token->number);
+    token->type = end ? CT_JSON_UNSIGNED : CT_JSON_NUMBER;
+    end = end ? end : ct_json_scan_decimal(at, &unused);
+    token->text = (ct_string){at, end ? (size_t)(end - at) : 0};
+    return end;
+}
+
 const char *ct_json_scan_word(const char *at, ct_json_token *token)
 {
-    size_t size = 0;
-    while (is_in_word(at[size])) {
-        size++;
+    if (!scan_plain_number(at, token)) {
+        while (is_in_word(at[token->text.size])) {
+            token->text.size++;
+        }
+        token->type = type_of_word(token->text, &token->number);
     }
-    token->text = (ct_string){at, size};
-    token->type = type_of_word(token->text, &token->number);
-    return at + size;
+    return at + token->text.size;
 }
 
 static void read_word(ct_json *json, ct_json_token *token)
 {
     ct_window *window = &json->window;
-    const char *end = ct_json_scan_unsigned(window->next, &token->number);
-    if (end) {
-        token->type = CT_JSON_UNSIGNED;
-        token->text = (ct_string){window->next, (size_t)(end - window->next)};
-        window->next = end;
+    if (scan_plain_number(window->next, token)) {
+        window->next += token->text.size;
         return;
     }
+    token->type = CT_JSON_NONE;
     size_t size = 0;
     while (ct_window_has(window, size + 1) && is_in_word(window->next[size])) {
         size++;

@@ -12,6 +12,7 @@
 #ifndef CT_TEXT_JSON_H
 #define CT_TEXT_JSON_H
 
+#include "core/base/units.h"
 #include "core/io/writer.h"
 #include "text/decimal.h"
 #include "text/window.h"
@@ -189,14 +190,31 @@ static CT_ALWAYS_INLINE const char *ct_json_scan_plain_string(const char *at)
 /* Whether a byte can follow a value. A NUL cannot, since it may hide further digits. */
 static CT_ALWAYS_INLINE bool ct_json_ends_value(char c)
 {
-    return c == ',' || c == '}' || c == ']' || c == ' ' || c == '\n' || c == '\r';
+    return !CT_UNLIKELY(c != ',') || c == '}' || c == ']' || c == ' ' || c == '\n' || c == '\r';
 }
 
-/* Reads a whole number of up to 19 digits, and returns its end. NULL for any other value. */
+/* Reads a whole number of 1 to 19 digits, and returns its end. NULL for any other value. */
 static CT_ALWAYS_INLINE const char *ct_json_scan_unsigned(const char *at, uint64_t *number)
 {
     const char *end = ct_json_scan_digits(at, number);
-    return ct_json_ends_value(*end) && end > at && end - at <= 19 ? end : NULL;
+    return ct_json_ends_value(*end) && (size_t)(end - at) - 1 < 19 ? end : NULL;
+}
+
+/* Reads digits with or without a point, and returns their end. NULL for any other value, or for
+ * more digits than a ct_decimal surely holds. */
+static CT_ALWAYS_INLINE const char *ct_json_scan_decimal(const char *at, ct_decimal *number)
+{
+    *number = (ct_decimal){0};
+    const char *point = ct_json_scan_digits(at, &number->whole);
+    const char *end = point;
+    if (*point == '.') {
+        end = ct_json_scan_digits(point + 1, &number->fraction);
+        if (end - point > CT_DECIMAL_PLACES || end == point + 1) {
+            return NULL;
+        }
+        number->fraction *= ct_ten_to_the((unsigned)(CT_DECIMAL_PLACES + 1 - (end - point)));
+    }
+    return ct_json_ends_value(*end) && (size_t)(point - at) - 1 < 19 ? end : NULL;
 }
 
 #endif

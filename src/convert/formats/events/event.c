@@ -4,9 +4,6 @@
 #include "convert/formats/events/events.h"
 
 #include "core/base/units.h"
-#include "core/format/view.h"
-#include "text/escape.h"
-#include "text/number.h"
 
 /* ---- Names ----------------------------------------------------------------------------------- */
 
@@ -98,13 +95,6 @@ uint64_t ct_count_in(const ct_names *names, const ct_raw_arg *arg)
     return number.whole <= INT64_MAX ? number.whole : CT_NO_COUNT;
 }
 
-bool ct_is_time_arg(ct_string key, uint32_t flags)
-{
-    return flags & CT_MARK
-               ? ct_is_in_tree_unit(key)
-               : ct_string_is(key, CT_ARG_UNSELECTED) || ct_string_is(key, CT_ARG_WHOLE);
-}
-
 /* ---- Writing --------------------------------------------------------------------------------- */
 
 /* A call of no length may lie on the edge of another, inside or outside. A call of ten years would
@@ -115,20 +105,4 @@ bool ct_needs_depths(const ct_exporter *exporter, const ct_thread *thread, int e
     uint64_t longest =
         CT_LONGEST_CALL_SECONDS * ct_ten_to_the((unsigned)(exponent < -9 ? 9 : -exponent));
     return thread->node_count > 0 && (facts->shortest == 0 || facts->longest >= longest);
-}
-
-void ct_write_event_value(ct_writer *out, const ct_spellings *json, const ct_node *node,
-                          ct_raw_arg arg, int exponent)
-{
-    if (arg.type == CT_STRING) {
-        ct_write_spelled(out, json, (uint32_t)arg.bits);
-    } else if (arg.type != CT_U64) {
-        ct_value value;
-        ct_view_value(json->strings, arg, &value);
-        ct_write_json_value(out, &value);
-    } else if (exponent != 0 && ct_is_time_arg(json->strings[arg.key], node->flags)) {
-        ct_write_time(out, arg.bits, 0, exponent);
-    } else {
-        ct_write_u64(out, arg.bits);
-    }
 }

@@ -14,6 +14,9 @@
 #include "core/base/array.h"
 #include "core/base/value.h"
 #include "core/format/keys.h"
+#include "core/format/view.h"
+#include "text/escape.h"
+#include "text/number.h"
 
 /* Fields of our own, which other readers ignore, keep what the formats cannot say. */
 #define CT_EVENT_DEPTH "ct.depth" /* the event's depth, which settles ties in time */
@@ -47,6 +50,7 @@ enum {
 
     CT_NAME_CACHE_BITS = 10,
     CT_MOST_ARG_TAGS = 32,
+    CT_TAG_TIME = CT_MOST_ARG_TAGS - 1, /* the reader's own, for a call's args that hold times */
     CT_MOST_LAYOUT_VALUES = 48
 };
 
@@ -84,13 +88,6 @@ static inline bool ct_name_is(const ct_names *names, ct_name name, const char *t
 /* The position of the name in a list that ends with NULL, plus one; or 0 if it is not there. */
 unsigned ct_name_among(const ct_names *names, ct_name name, const char *const *texts);
 
-/* The first eight of `size` bytes, of which eight can be read, with zeros past the end. */
-static CT_ALWAYS_INLINE uint64_t ct_first_word(const char *text, size_t size)
-{
-    uint64_t word = ct_get_u64((const uint8_t *)text);
-    return size < 8 ? word & ((UINT64_C(1) << (8 * size)) - 1) : word;
-}
-
 ct_value ct_value_in(const ct_names *names, ct_raw_arg arg);
 
 /* Whether `arg` is not NULL, and is a number, quoted or not. */
@@ -101,7 +98,12 @@ bool ct_decimal_in(const ct_names *names, const ct_raw_arg *arg, ct_decimal *num
 uint64_t ct_count_in(const ct_names *names, const ct_raw_arg *arg);
 
 /* Whether an arg holds a time, which a file has in its own unit. `flags` are its node's. */
-bool ct_is_time_arg(ct_string key, uint32_t flags);
+static inline bool ct_is_time_arg(ct_string key, uint32_t flags)
+{
+    return flags & CT_MARK
+               ? ct_is_in_tree_unit(key)
+               : ct_string_is(key, CT_ARG_UNSELECTED) || ct_string_is(key, CT_ARG_WHOLE);
+}
 
 /* ---- The reader: reader.c -------------------------------------------------------------------- */
 
@@ -135,7 +137,7 @@ typedef struct ct_trace_event {
 /* What a format wants done with the args that have some key. An arg with a tag can be had at once
  * from ct_tagged_arg(), whether or not it is wanted in the tree. */
 typedef struct ct_arg_use {
-    uint8_t tag; /* a number of the format's own below CT_MOST_ARG_TAGS, or 0 for none */
+    uint8_t tag; /* a number of the format's own below CT_TAG_TIME, or 0 for none */
     bool is_wanted;
 } ct_arg_use;
 
@@ -155,15 +157,17 @@ typedef struct ct_wrapper_fields {
 
 /* What the reader does with one value of a record. */
 typedef struct ct_value_use {
-    uint8_t field; /* see fields.c; 0 for an arg, or for a field that means nothing to us */
+    ct_name key; /* of the arg that the value becomes, or CT_NO_ARG */
     uint8_t tag;
-    bool is_kept; /* as an arg, under `key` */
-    bool is_time; /* it is the value of "ts" or "dur" */
+    bool is_kept;  /* in `args`; an arg may have a tag without that */
+    uint8_t field; /* see fields.c; 0 for an arg, or for a field that means nothing to us */
+    bool is_time;  /* the field is "ts" or "dur" */
     bool is_extra;
-    ct_name key;
-    uint32_t at;       /* where it begins in the record, perhaps with white space */
     ct_json_type type; /* in a layout, of the values that match; see ct_matched_value */
+    uint32_t at;       /* where the value begins in its record, perhaps with white space */
 } ct_value_use;
+
+#define CT_NO_ARG UINT32_MAX
 
 typedef CT_ARRAY(ct_raw_arg) ct_event_args;
 
@@ -261,15 +265,15 @@ typedef enum ct_record_kind {
 } ct_record_kind;
 
 /* A value that a layout has matched. What it holds depends on the `type` of its ct_value_use:
- * CT_JSON_STRING has `text`, CT_JSON_UNSIGNED has `number` too, and CT_JSON_NUMBER is a time, with
- * `number` and `fraction` as in a ct_decimal. CT_JSON_NONE is any other word, and has `text`. */
+ *
+ *     CT_JSON_STRING      `text`, after the quote, and its size as `number`
+ *     CT_JSON_UNSIGNED    `text` and `number`
+ *     CT_JSON_NUMBER      a time: `number` and `fraction`, as in a ct_decimal
+ *     CT_JSON_NONE        any other word: `text` */
 typedef struct ct_matched_value {
     uint64_t number;
     union {
-        struct {
-            uint32_t at; /* in the record */
-            uint32_t size;
-        } text;
+        const char *text;
         uint64_t fraction;
     } as;
 } ct_matched_value;
@@ -279,7 +283,7 @@ extern const ct_trace_event ct_blank_event;
 /* Reads on in an object, into the reader's event: to its end, or into its array of events. */
 ct_record_kind ct_read_fields(ct_event_reader *reader);
 
-/* Gives the event the values of the reader's `record`, just as ct_read_fields() would. */
+/* Gives the event the values of a record, just as ct_read_fields() would. */
 void ct_use_matched_values(ct_event_reader *reader, const ct_value_use *uses,
                            const ct_matched_value *values, size_t count);
 
@@ -329,7 +333,20 @@ bool ct_is_extra_field(ct_string key);
 bool ct_needs_depths(const ct_exporter *exporter, const ct_thread *thread, int exponent);
 
 /* Writes an arg's value. If that is a time, it is multiplied by 10^exponent like all others. */
-void ct_write_event_value(ct_writer *out, const ct_spellings *json, const ct_node *node,
-                          ct_raw_arg arg, int exponent);
+static inline void ct_write_event_value(ct_writer *out, const ct_spellings *json,
+                                        const ct_node *node, ct_raw_arg arg, int exponent)
+{
+    if (arg.type == CT_STRING) {
+        ct_write_spelled(out, json, (uint32_t)arg.bits);
+    } else if (arg.type != CT_U64) {
+        ct_value value;
+        ct_view_value(json->strings, arg, &value);
+        ct_write_json_value(out, &value);
+    } else if (exponent != 0 && ct_is_time_arg(json->strings[arg.key], node->flags)) {
+        ct_write_time(out, arg.bits, 0, exponent);
+    } else {
+        ct_write_u64(out, arg.bits);
+    }
+}
 
 #endif

@@ -99,14 +99,21 @@ bool ct_is_extra_field(ct_string key)
 
 /* ---- What a token holds ---------------------------------------------------------------------- */
 
-/* Interns the text of a key or a token, which padding follows. Most such strings are short and
+/* The first eight bytes of a key or a token, with zeros past its end. Padding follows such text. */
+static CT_ALWAYS_INLINE uint64_t first_word(ct_string text)
+{
+    uint64_t word = ct_get_u64((const uint8_t *)text.data);
+    return text.size < 8 ? word & ((UINT64_C(1) << (8 * text.size)) - 1) : word;
+}
+
+/* Interns the text of a key or a token. Most such strings are short and
  * come again and again, so a cache that compares two words answers for nearly all of them. */
 static CT_ALWAYS_INLINE ct_name intern(ct_names *names, ct_string text)
 {
     if (text.size > sizeof names->cache->words) {
         return ct_name_of(names, text);
     }
-    uint64_t first = ct_first_word(text.data, text.size);
+    uint64_t first = first_word(text);
     uint64_t last = text.size > 8 ? ct_get_u64((const uint8_t *)text.data + text.size - 8) : 0;
     uint64_t hash = (first + 3 * last) * UINT64_C(0x9e3779b97f4a7c15);
     ct_cached_name *cached = &names->cache[hash >> (64 - CT_NAME_CACHE_BITS)];
@@ -122,8 +129,12 @@ static bool is_text_or_number(ct_json_token token)
     return token.type >= CT_JSON_STRING && token.type <= CT_JSON_NUMBER;
 }
 
+/* A layout does not keep the size of a whole number, so its digits are counted here. */
 static CT_ALWAYS_INLINE ct_name name_in(ct_event_reader *reader, ct_json_token token)
 {
+    if (token.type == CT_JSON_UNSIGNED) {
+        token.text.size = strspn(token.text.data, "0123456789");
+    }
     return is_text_or_number(token) ? intern(reader->names, token.text) : CT_NAME_EMPTY;
 }
 
@@ -148,8 +159,7 @@ static CT_ALWAYS_INLINE ct_event_label label_in(ct_event_reader *reader, ct_json
         !number.is_negative && number.fraction == 0 && number.whole <= UINT32_MAX) {
         return number.whole;
     }
-    return is_text_or_number(token) ? CT_TEXT_LABEL | ct_name_of(reader->names, token.text)
-                                    : CT_NO_LABEL;
+    return is_text_or_number(token) ? CT_TEXT_LABEL | name_in(reader, token) : CT_NO_LABEL;
 }
 
 static CT_ALWAYS_INLINE uint64_t id_in(const ct_event_reader *reader, ct_json_token token)
@@ -175,8 +185,10 @@ static CT_ALWAYS_INLINE void add_arg(ct_event_reader *reader, const ct_value_use
                                      uint64_t bits)
 {
     ct_raw_arg arg = {use->key, type, bits};
-    reader->tagged[use->tag] = arg;
-    reader->event.tags |= UINT32_C(1) << use->tag;
+    if (use->tag != 0) {
+        reader->tagged[use->tag] = arg;
+        reader->event.tags |= UINT32_C(1) << use->tag;
+    }
     if (CT_UNLIKELY(ct_is_flags_arg(arg))) {
         reader->event.flags |= (uint32_t)bits;
     } else if (use->is_kept) {
@@ -214,8 +226,13 @@ static void add_any_arg(ct_event_reader *reader, const ct_value_use *use, ct_jso
 /* Sets the event's time or duration. null stands for none. */
 static void set_time(ct_trace_event *event, bool is_duration, ct_json_token token)
 {
-    bool is_number = is_unsigned(&token);
-    ct_decimal time = {.whole = token.number};
+    ct_decimal time;
+    bool is_number =
+        ct_json_scan_decimal(token.text.data, &time) == token.text.data + token.text.size;
+    if (!is_number && is_unsigned(&token)) {
+        time = (ct_decimal){.whole = token.number};
+        is_number = true;
+    }
     is_number = is_number || ct_parse_decimal(token.text, &time);
     if (!is_number && is_duration && ct_is_number(token.text)) {
         /* A clock that wrapped gives 2^64 or so, which a double may round up. */
@@ -275,7 +292,7 @@ static CT_ALWAYS_INLINE void use_value(ct_event_reader *reader, const ct_value_u
                                        ct_json_token token)
 {
     ct_trace_event *event = &reader->event;
-    if (use->is_kept || use->tag != 0) {
+    if (use->key != CT_NO_ARG) {
         if (token.type == CT_JSON_UNSIGNED) {
             add_arg(reader, use, CT_U64, token.number);
         } else if (token.type == CT_JSON_STRING) {
@@ -284,9 +301,10 @@ static CT_ALWAYS_INLINE void use_value(ct_event_reader *reader, const ct_value_u
             add_any_arg(reader, use, token);
         }
     }
+    if (use->field == FIELD_OTHER) {
+        return;
+    }
     switch (use->field) {
-    case FIELD_OTHER:
-        break;
     case FIELD_NAME:
         event->name = name_in(reader, token);
         break;
@@ -311,26 +329,35 @@ static CT_ALWAYS_INLINE void use_value(ct_event_reader *reader, const ct_value_u
     }
 }
 
+static CT_NEVER_INLINE void use_word(ct_event_reader *reader, const ct_value_use *use,
+                                     const char *at)
+{
+    ct_json_token word;
+    ct_json_scan_word(at, &word);
+    use_value(reader, use, word);
+}
+
+/* Each call of use_value() has a constant type, so the compiler leaves out the other cases. */
 void ct_use_matched_values(ct_event_reader *reader, const ct_value_use *uses,
                            const ct_matched_value *values, size_t count)
 {
     ct_trace_event *event = &reader->event;
-    const char *record = reader->record.data;
     const ct_matched_value *value = values;
     for (const ct_value_use *use = uses; use < uses + count; use++, value++) {
-        if (use->type == CT_JSON_NUMBER && use->field == FIELD_TIME) {
+        if (use->type == CT_JSON_UNSIGNED) {
+            use_value(reader, use,
+                      (ct_json_token){CT_JSON_UNSIGNED, {value->as.text, 0}, value->number});
+        } else if (use->type == CT_JSON_STRING) {
+            use_value(reader, use,
+                      (ct_json_token){CT_JSON_STRING, {value->as.text, (size_t)value->number}, 0});
+        } else if (use->type == CT_JSON_NONE) {
+            use_word(reader, use, value->as.text);
+        } else if (use->field == FIELD_TIME) {
             event->time = (ct_decimal){value->number, value->as.fraction, false};
             event->has_time = true;
-        } else if (use->type == CT_JSON_NUMBER) {
+        } else {
             event->duration = (ct_decimal){value->number, value->as.fraction, false};
             event->has_duration = true;
-        } else if (use->type == CT_JSON_NONE) {
-            ct_json_token word;
-            ct_json_scan_word(record + value->as.text.at, &word);
-            use_value(reader, use, word);
-        } else {
-            ct_string text = {record + value->as.text.at, value->as.text.size};
-            use_value(reader, use, (ct_json_token){use->type, text, value->number});
         }
     }
 }
@@ -366,8 +393,10 @@ static ct_value_use use_of_arg(const ct_event_reader *reader, ct_name key)
 {
     char phase = reader->event.phase;
     ct_arg_use use = reader->options.classify_arg(reader->options.context, key);
+    use.tag = ct_is_time_arg(ct_text_of(reader->names, key), 0) ? CT_TAG_TIME : use.tag;
     bool keeps_all = phase == '\0' || phase == 'M' || phase == 'C' || phase == 'A';
-    return (ct_value_use){.tag = use.tag, .is_kept = use.is_wanted || keeps_all, .key = key};
+    bool is_kept = use.is_wanted || keeps_all;
+    return (ct_value_use){.key = is_kept || use.tag != 0 ? key : CT_NO_ARG, use.tag, is_kept};
 }
 
 static ct_name join_keys(ct_event_reader *reader, ct_string first, const char *middle,
@@ -389,7 +418,7 @@ static void take_arg(ct_event_reader *reader, ct_name key, ct_json_token token)
     }
     ct_string outer = ct_text_of(reader->names, key);
     token.text = ct_str(token.type == CT_JSON_OBJECT ? "{" : "["); /* a peek may move the window */
-    if (!use.is_kept && use.tag == 0) {
+    if (use.key == CT_NO_ARG) {
         reader->fits_layout = false;
         ct_json_skip(json, &token);
     } else if (token.type == CT_JSON_ARRAY || outer.size > CT_LONGEST_FLATTENED_KEY ||
@@ -482,7 +511,7 @@ static void take_container(ct_event_reader *reader, ct_value_use use, ct_json_to
 static ct_value_use use_of_field(ct_event_reader *reader, ct_string key)
 {
     ct_value_use use = {0};
-    uint64_t word = ct_first_word(key.data, key.size);
+    uint64_t word = first_word(key);
     for (size_t i = 0; i < CT_COUNT_OF(known_fields); i++) {
         if (ct_get_u64((const uint8_t *)known_fields[i].key) == word &&
             ct_string_is(key, known_fields[i].key)) {
@@ -493,7 +522,7 @@ static ct_value_use use_of_field(ct_event_reader *reader, ct_string key)
     }
     use.is_time = use.field == FIELD_TIME || use.field == FIELD_DURATION;
     use.is_kept = use.is_extra && reader->options.keeps_extras && use.field != FIELD_SCOPED_ID;
-    use.key = use.is_kept ? join_keys(reader, ct_str(CT_EXTRA_PREFIX), "", key) : CT_NAME_EMPTY;
+    use.key = use.is_kept ? join_keys(reader, ct_str(CT_EXTRA_PREFIX), "", key) : CT_NO_ARG;
     return use;
 }
 

@@ -19,12 +19,11 @@
 #include "convert/formats/events/events.h"
 
 #include "core/base/hash.h"
-#include "core/base/units.h"
 #include "core/io/read_ahead.h"
 
 enum {
-    MOST_STEPS = 2048,
-    MOST_BRANCHES = 24, /* from one step, since they are tried one after another */
+    MOST_STEPS = 4096,
+    MOST_BRANCHES = 48, /* from one step, since they are tried one after another */
     LONGEST_CONSTANT = 256,
 
     /* A match counts no brackets, so layouts serve only where none can pass the limit on nesting.
@@ -42,17 +41,22 @@ typedef struct layout {
     ct_value_use uses[]; /* of the values that are not skipped */
 } layout;
 
+/* Up to eight bytes of constant text. */
+typedef struct word {
+    uint64_t bytes;
+    uint64_t mask; /* of those that count */
+} word;
+
 /* Constant text, and the value that follows it. The last step of a layout has no value. */
 typedef struct step {
     struct step *_Atomic next;    /* the first of the steps that may follow */
     struct step *_Atomic sibling; /* the step to try if this one does not match */
     const layout *layout;         /* if this is the last step */
-    uint64_t masks[2];            /* of the bytes that count in the first two words */
-    uint32_t size;                /* of the text */
-    uint8_t type;                 /* of the value; see ct_matched_value */
+    size_t size;                  /* of the text */
+    ct_json_type type;            /* of the value; see ct_matched_value */
     bool is_time;
-    bool is_skipped;  /* the value is checked, but nobody needs it */
-    uint64_t words[]; /* the text, padded with zeros to two words or more */
+    uint8_t kept_count; /* 1, or 0 for a value that is checked but that nobody needs */
+    word text[];
 } step;
 
 /* A record that has matched, with the *gap* of white space and commas before it. */
@@ -106,68 +110,51 @@ uint32_t ct_fingerprint_of(ct_string record)
 
 /* ---- Values ---------------------------------------------------------------------------------- */
 
-/* Reads digits with or without a point, and returns their end. NULL for any other value. */
-static CT_ALWAYS_INLINE const char *scan_time(const char *at, ct_matched_value *time)
-{
-    const char *point = ct_json_scan_digits(at, &time->number);
-    const char *end = point;
-    time->as.fraction = 0;
-    if (*point == '.') {
-        end = ct_json_scan_digits(point + 1, &time->as.fraction);
-        if (end - point > CT_DECIMAL_PLACES || end == point + 1) {
-            return NULL;
-        }
-        time->as.fraction *= ct_ten_to_the((unsigned)(CT_DECIMAL_PLACES + 1 - (end - point)));
-    }
-    return ct_json_ends_value(*end) && point > at && point - at <= 19 ? end : NULL;
-}
-
 /* Finds the type of the value at `at`, and returns its end. NULL if no layout can hold it. */
 static CT_NEVER_INLINE const char *scan_any_value(const char *at, bool is_time, ct_json_type *type)
 {
-    ct_matched_value value;
+    ct_decimal number;
     if (*at == '"') {
         *type = CT_JSON_STRING;
         return ct_json_scan_plain_string(at);
     }
     *type = is_time ? CT_JSON_NUMBER : CT_JSON_UNSIGNED;
-    const char *end = is_time ? scan_time(at, &value) : ct_json_scan_unsigned(at, &value.number);
+    const char *end =
+        is_time ? ct_json_scan_decimal(at, &number) : ct_json_scan_unsigned(at, &number.whole);
     if (end) {
         return end;
     }
-    ct_json_token word;
+    ct_json_token token;
     *type = CT_JSON_NONE;
-    end = ct_json_scan_word(at, &word);
-    return word.type != CT_JSON_NONE ? end : NULL;
+    end = ct_json_scan_word(at, &token);
+    return token.type != CT_JSON_NONE ? end : NULL;
 }
 
 /* Reads the step's value at `at`, and returns its end. NULL if the value has another type. */
-static CT_ALWAYS_INLINE const char *scan_value(const step *here, const char *record, const char *at,
+static CT_ALWAYS_INLINE const char *scan_value(const step *here, const char *at,
                                                ct_matched_value *value)
 {
-    const char *end = NULL;
-    uint32_t quotes = 0;
-    if (here->type == CT_JSON_UNSIGNED && here->is_skipped) {
-        uint64_t unused = 0; /* so the compiler leaves out the arithmetic */
-        return ct_json_scan_unsigned(at, &unused);
-    }
     if (here->type == CT_JSON_UNSIGNED) {
-        end = ct_json_scan_unsigned(at, &value->number);
-    } else if (here->type == CT_JSON_STRING) {
-        end = ct_json_scan_plain_string(at);
-        quotes = 1;
-    } else if (here->type == CT_JSON_NUMBER) {
-        return scan_time(at, value);
-    } else {
-        ct_json_type type = CT_JSON_NONE;
-        end = scan_any_value(at, here->is_time, &type);
-        end = type == CT_JSON_NONE ? end : NULL; /* the other types have faster steps */
+        uint64_t unused = 0; /* so the compiler leaves out the arithmetic */
+        value->as.text = at;
+        return here->kept_count == 0 ? ct_json_scan_unsigned(at, &unused)
+                                     : ct_json_scan_unsigned(at, &value->number);
     }
-    if (end) {
-        value->as.text.at = (uint32_t)(at - record) + quotes;
-        value->as.text.size = (uint32_t)(end - at) - 2 * quotes;
+    if (here->type == CT_JSON_STRING) {
+        const char *end = ct_json_scan_plain_string(at);
+        *value = (ct_matched_value){end ? (uint64_t)(end - at - 2) : 0, {.text = at + 1}};
+        return end;
     }
-    return end;
+    if (here->type == CT_JSON_NUMBER) {
+        ct_decimal time;
+        const char *end = ct_json_scan_decimal(at, &time);
+        *value = (ct_matched_value){time.whole, {.fraction = time.fraction}};
+        return end;
+    }
+    ct_json_type type = CT_JSON_NONE;
+    const char *end = scan_any_value(at, here->is_time, &type);
+    value->as.text = at;
+    return type == CT_JSON_NONE ? end : NULL; /* the other types have faster steps */
 }
 
 /* ---- Matching -------------------------------------------------------------------------------- */
@@ -176,12 +163,11 @@ static CT_ALWAYS_INLINE const char *scan_value(const step *here, const char *rec
 static CT_ALWAYS_INLINE bool stands_at(const step *here, const char *at)
 {
     const uint8_t *bytes = (const uint8_t *)at;
-    uint64_t differences = ((ct_get_u64(bytes) ^ here->words[0]) & here->masks[0]) |
-                           ((ct_get_u64(bytes + 8) ^ here->words[1]) & here->masks[1]);
-    for (size_t done = 16; done < here->size && differences == 0; done += 8) {
-        differences = ct_first_word(at + done, here->size - done) ^ here->words[done / 8];
+    bool is_equal = (ct_get_u64(bytes) & here->text[0].mask) == here->text[0].bytes;
+    for (size_t i = 1; is_equal && 8 * i < here->size; i++) {
+        is_equal = (ct_get_u64(bytes + 8 * i) & here->text[i].mask) == here->text[i].bytes;
     }
-    return differences == 0;
+    return is_equal;
 }
 
 static step *follow(step *_Atomic const *link)
@@ -211,20 +197,20 @@ static bool match_record(const layouts *known, const char *gap, match *found)
     ct_matched_value *value = found->values;
     for (const step *here = follow(&known->first); here;) {
         const char *end = stands_at(here, at) ? at + here->size : NULL;
-        if (end && here->layout) {
+        if (end && CT_UNLIKELY(here->layout != NULL)) {
             ct_string text = {record, (size_t)(end - record)};
             found->layout = here->layout;
             found->size = (uint32_t)text.size;
             found->fingerprint = known->takes_fingerprints ? ct_fingerprint_of(text) : 0;
             return (size_t)(end - gap) <= known->longest_record;
         }
-        end = end ? scan_value(here, record, end, value) : NULL;
-        if (end) {
-            at = end;
-            value += !here->is_skipped;
-            here = follow(&here->next);
-        } else {
+        end = end ? scan_value(here, end, value) : NULL;
+        if (CT_UNLIKELY(!end)) {
             here = follow(&here->sibling);
+        } else {
+            at = end;
+            value += here->kept_count;
+            here = follow(&here->next);
         }
     }
     return false;
@@ -263,7 +249,7 @@ static void match_chunk(const ct_chunk *chunk, void *known)
 
 static bool is_skipped(const ct_value_use *use)
 {
-    return use->field == 0 && use->tag == 0 && !use->is_kept;
+    return use->field == 0 && use->key == CT_NO_ARG;
 }
 
 static const layout *new_layout(ct_event_reader *reader)
@@ -291,26 +277,25 @@ static const layout *new_layout(ct_event_reader *reader)
 /* `use` is that of the value after the text, or NULL for the last step. */
 static step *new_step(ct_event_reader *reader, ct_string text, const ct_value_use *use)
 {
-    size_t word_count = ct_size_max((text.size + 7) / 8, 2);
-    step *made = ct_arena_allocate(&reader->layouts->memory, sizeof *made + 8 * word_count);
+    size_t word_count = (text.size + 7) / 8;
+    step *made =
+        ct_arena_allocate(&reader->layouts->memory, sizeof(step) + word_count * sizeof(word));
     if (!made) {
         return NULL;
     }
-    uint8_t mask[sizeof made->masks] = {0};
-    memset(mask, 0xff, ct_size_min(text.size, sizeof mask));
-    *made = (step){.masks = {ct_get_u64(mask), ct_get_u64(mask + 8)}, .size = (uint32_t)text.size};
-    made->words[1] = 0;
-    for (size_t done = 0; done < text.size; done += 8) {
-        made->words[done / 8] = ct_first_word(text.data + done, text.size - done);
+    *made = (step){.size = text.size};
+    for (size_t i = 0; i < word_count; i++) {
+        uint64_t mask = UINT64_MAX >> (64 - 8 * ct_size_min(text.size - 8 * i, 8));
+        made->text[i] = (word){ct_get_u64((const uint8_t *)text.data + 8 * i) & mask, mask};
     }
     reader->layouts->step_count++;
     if (!use) {
         made->layout = new_layout(reader);
         return made->layout ? made : NULL;
     }
-    made->type = (uint8_t)use->type;
+    made->type = use->type;
     made->is_time = use->is_time;
-    made->is_skipped = is_skipped(use);
+    made->kept_count = !is_skipped(use);
     return made;
 }
 

@@ -222,9 +222,11 @@ static bool keep_span(ct_trace *trace, ct_trace_thread *thread, ct_kept_span kep
     kept.args_at = spans->args.size;
     kept.arg_count = (uint32_t)span->arg_count;
     uint8_t *at = spans->args.data + kept.args_at;
+    bool scales_args = trace->places > 0 && !span->lacks_time_args;
+    const ct_raw_arg *args = span->args;
     for (size_t i = 0, count = span->arg_count; i < count; i++) {
-        ct_raw_arg arg = span->args[i];
-        at = ct_put_arg(at, trace->places > 0 ? stored_arg(trace, kept.flags, arg) : arg);
+        at = ct_put_arg(at, CT_UNLIKELY(scales_args) ? stored_arg(trace, kept.flags, args[i])
+                                                     : args[i]);
     }
     if (kept.flags & CT_MARK && kept.end != kept.start) { /* a mark takes no time in a tree */
         ct_name key = ct_name_of(&trace->names, ct_str(CT_ARG_LENGTH));
@@ -245,7 +247,7 @@ void ct_trace_add(ct_trace *trace, ct_trace_thread *thread, const ct_trace_span 
     if (CT_UNLIKELY(duration.is_negative || duration.whole >= CT_LONGEST_CALL_SECONDS)) {
         duration = checked_duration(trace, span);
     }
-    for (size_t i = 0; i < span->arg_count && trace->places == 0; i++) {
+    for (size_t i = 0; !span->lacks_time_args && i < span->arg_count && trace->places == 0; i++) {
         const ct_raw_arg *arg = &span->args[i];
         if (arg->type == CT_DOUBLE && is_time_arg(&trace->names, span->flags, arg)) {
             (void)refine_unit(trace); /* for the fraction */

@@ -117,7 +117,8 @@ typedef struct ct_trace_span {
     ct_span_hint hint;
     ct_decimal start;
     ct_decimal duration;
-    bool is_our_own; /* calltree wrote it, so no duration is too long to be true */
+    bool is_our_own;      /* calltree wrote it, so no duration is too long to be true */
+    bool lacks_time_args; /* surely, so its args need no look */
     const ct_raw_arg *args;
     size_t arg_count;
 } ct_trace_span;
@@ -142,6 +143,7 @@ static inline void ct_span_of_event(const ct_event_reader *reader, uint32_t flag
     span->start = event->time;
     span->duration = event->duration;
     span->is_our_own = event->depth != 0;
+    span->lacks_time_args = !(span->flags & CT_MARK) && !ct_tagged_arg(reader, CT_TAG_TIME);
     span->args = reader->args.items;
     span->arg_count = reader->args.count;
 }
