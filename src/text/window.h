@@ -1,5 +1,5 @@
-/* A sliding view of a stream of text. NULs follow its end, so a scanner needs no bounds check:
- * when it meets a NUL, it asks whether that is the end. */
+/* Reading a stream of text. A window is a sliding view of the stream. NULs follow its end, so a
+ * scanner needs no bounds check: when it meets a NUL, it asks whether that is the end. */
 #ifndef CT_TEXT_WINDOW_H
 #define CT_TEXT_WINDOW_H
 
@@ -57,5 +57,17 @@ void ct_window_fail_limit(ct_window *window, uint64_t offset);
 /* Takes the text up to the next `ending`, or all that is left. The line lasts until the window is
  * next used. False at the end or after a failure. */
 bool ct_window_line(ct_window *window, char ending, ct_string *line);
+
+/* ---- UTF-16, as some Windows tools save text ------------------------------------------------- */
+
+/* Whether the text begins with UTF-16's byte-order mark. */
+bool ct_is_utf16(ct_string head);
+
+/* Makes `*utf8` a source of what follows the mark of `utf16`; it is NULL after a failure. What is
+ * not a character becomes U+FFFD, and one that the end cuts is dropped. */
+ct_status ct_utf16_open(ct_source **utf8, ct_source *utf16, ct_heap *heap, ct_error *error);
+
+/* Accepts NULL. */
+void ct_utf16_close(ct_source *utf8);
 
 #endif

@@ -295,6 +295,17 @@ static void what_cannot_be_read_is_named_and_the_formats_are_listed(void **state
     assert_string_equal(import_text("").message, "the file is empty");
 }
 
+static void an_exported_selection_keeps_the_length_of_a_call_without_an_end(void **state)
+{
+    (void)state;
+    write_file("open.json", quoted("[{'ph':'X','name':'open','pid':1,'ts':0},"
+                                   "{'ph':'X','name':'late','pid':2,'ts':90,'dur':10}]"));
+    output_of("calltree convert open.json --min-duration 50us -o selected.json");
+    assert_contains(output_of("calltree report --flat --format csv selected.json"),
+                    "\nopen,1,100,");
+    assert_contains(output_of("calltree info --json selected.json"), "\"unfinished\": 1,");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -307,6 +318,7 @@ int main(void)
         cmocka_unit_test(begins_and_ends_pair_in_order_of_time),
         cmocka_unit_test(a_trace_of_every_kind_of_event_keeps_them_all),
         cmocka_unit_test(an_async_end_without_a_name_finds_its_begin),
+        cmocka_unit_test(an_exported_selection_keeps_the_length_of_a_call_without_an_end),
         cmocka_unit_test(times_that_a_double_cannot_hold_stay_exact),
         cmocka_unit_test(labels_get_numbers_clear_of_the_real_ones),
         cmocka_unit_test(damage_costs_only_itself),

@@ -104,6 +104,17 @@ static void each_kind_of_value_is_read_by_a_layout(void **state)
     ct_tree_free(tree);
 }
 
+static void nested_args_are_read_by_a_layout(void **state)
+{
+    (void)state;
+    static const char form[] =
+        "{'ph':'X','name':'f','pid':1,'ts':%d,'dur':1,'args':{'io':{'fd':%d,'at':{'n':'x'}}}}";
+    const char *text = text_of("[%s,%s]", text_of(form, 1, 3), text_of(form, 5, 4));
+    assert_int_equal(matched_in(quoted(text), (ct_import_options){.format = "chrome"}, false), 1);
+    assert_string_equal(import_text(text).outline,
+                        quoted("f:1+1{io.fd=3,io.at.n='x'} f:5+1{io.fd=4,io.at.n='x'}").data);
+}
+
 static ct_status import_on_two_threads(const ct_allocator *allocator, void *context)
 {
     const ct_string *text = context;
@@ -129,6 +140,7 @@ int main(void)
         cmocka_unit_test(damage_is_found_at_the_same_lines),
         cmocka_unit_test(a_matched_record_keeps_to_the_limits),
         cmocka_unit_test(each_kind_of_value_is_read_by_a_layout),
+        cmocka_unit_test(nested_args_are_read_by_a_layout),
         cmocka_unit_test(running_out_of_memory_on_two_threads_leaks_nothing),
     };
     return RUN_TESTS(tests);

@@ -26,6 +26,7 @@ void fuzz_seeds(void)
 {
     fuzz_add_seed(busy_dftracer());
     fuzz_add_seed(busy_chrome());
+    fuzz_add_seed(quoted("{'ph':'X','ts':1,'dur':2,'args':{'a':{'b':1,'c':{'d':'e'}},'ret':3}}\n"));
     fuzz_add_fixtures("chrome/*");
     fuzz_add_fixtures("dftracer/[a-g]*.pfw");
     fuzz_add_seed(

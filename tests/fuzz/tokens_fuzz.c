@@ -3,7 +3,6 @@
 #include "fuzz/fuzz.h"
 #include "support/foreign_files.h"
 #include "text/json.h"
-#include "text/utf16.h"
 
 /* Copies the first value to `out`, and returns whether it was sound. */
 static bool copy_value(ct_string text, size_t max_line, ct_buffer *out)

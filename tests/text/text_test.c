@@ -3,7 +3,7 @@
 #include "support/test.h"
 #include "text/escape.h"
 #include "text/number.h"
-#include "text/utf16.h"
+#include "text/window.h"
 
 #include <float.h>
 #include <math.h>

@@ -81,6 +81,7 @@ typedef struct chrome_writer {
     ct_string_table json_keys; /* the KEY of each entry "json.KEY" */
     uint8_t *classes;          /* a key_class for each of the tree's strings */
     bool has_special_keys;     /* any past KEY_FLAGS */
+    bool is_selection;
 
     ct_scope scope;
     ct_text_queue queue;
@@ -475,7 +476,9 @@ static void write_node(const void *writer, ct_writer *out, const ct_queued_call 
         write_mark(&made);
     } else {
         begin_node(&made, 'X', node.start);
-        if (made.phase != 'X') { /* else it had no end, and viewers left it out */
+        /* An "X" that had no "dur" gets none, so that viewers leave it out as they did. An import
+         * ends it at the file's latest time, so that must not have been selected away. */
+        if (made.phase != 'X' || made.writer->is_selection) {
             write_duration(&made, node.duration);
         }
         end_node(&made, false);
@@ -686,6 +689,8 @@ static bool plan_file(chrome_writer *writer)
     ct_string source = ct_str("");
     ct_find_text_entry(exporter->tree->metadata, CT_KEY_SOURCE, &source);
     writer->is_from_chrome = ct_string_is(source, "chrome");
+    const char *selected = ct_lack_entry(CT_LACKS_SELECTED, "").key.data;
+    writer->is_selection = ct_metadata_find(exporter->tree->metadata, selected) != NULL;
 
     uint64_t earliest = UINT64_MAX;
     const ct_value *first_rank = NULL;

@@ -9,7 +9,7 @@
  *
  * A hash that is defined before its use is resolved at once. Any other stays in the span's args
  * until the file ends. We then look again, and ask the job's other files (neighbours.c). */
-#include "convert/formats/dftracer/neighbours.h"
+#include "convert/formats/dftracer/dftracer.h"
 
 #include "text/slices.h"
 

@@ -5,7 +5,7 @@
  * for records of processes and hashes, in two stages. The head of each file is cheap to read, and
  * mostly gives the rank. Only if that is not enough, or a hash is asked for, do we read all files
  * to their ends. Each stage runs once, under a lock, since several imports may ask at a time. */
-#include "convert/formats/dftracer/neighbours.h"
+#include "convert/formats/dftracer/dftracer.h"
 
 #include "core/base/error.h"
 

@@ -7,7 +7,7 @@
  *
  * A record's thread is given by its host, pid and tid. The tracer writes a call when it returns, so
  * callees come before their callers. One trace may go on through several files. */
-#include "convert/formats/dftracer/neighbours.h"
+#include "convert/formats/dftracer/dftracer.h"
 
 #include "convert/formats/formats.h"
 #include "core/base/error.h"

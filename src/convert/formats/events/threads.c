@@ -10,7 +10,7 @@
 #include "core/base/workers.h"
 #include "core/format/lacks.h"
 #include "core/io/path.h"
-#include "core/record/lifetime.h"
+#include "core/record/recorder.h"
 #include "text/slices.h"
 
 #include <calltree/analyze.h>
