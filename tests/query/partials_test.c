@@ -59,6 +59,22 @@ static void calls_and_overlaps_that_span_batches_count_once(void **state)
     assert_batches_count_as_whole("a:0+10[b:0+8 c:1+8] d:5+20");
 }
 
+/* Batches of one call have no repeats, so they show what adding repeats up at once must give. */
+static void a_loop_of_calls_counts_as_its_calls_do_one_by_one(void **state)
+{
+    (void)state;
+    static const char *const breaks[] = {"0", "9", "2[r:42+1]", "1{ct.flags=1}"};
+    for (size_t i = 0; i < CT_COUNT_OF(breaks); i++) {
+        const char *loop = "r:0+1";
+        for (unsigned start = 3; start < 90; start += 3) {
+            loop = text_of("%s r:%u+%s", loop, start, start == 42 ? breaks[i] : "2{n=3}");
+        }
+        assert_batches_count_as_whole(loop);
+        assert_batches_count_as_whole(text_of("r:0+25[%s]", loop));
+        assert_batches_count_as_whole(text_of("e:0+99{ct.flags=8}[%s]", loop));
+    }
+}
+
 static const char *csv_of(const char *outline)
 {
     return strchr(report_of(tree_of(outline), &(ct_report_options){.format = CT_REPORT_CSV}), '\n');
@@ -112,6 +128,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(calls_and_overlaps_that_span_batches_count_once),
+        cmocka_unit_test(a_loop_of_calls_counts_as_its_calls_do_one_by_one),
         cmocka_unit_test(a_call_that_only_encloses_has_the_selected_time_beneath_it),
         cmocka_unit_test(an_arg_that_is_not_documented_has_no_meaning),
         cmocka_unit_test(partials_in_different_units_and_origins_join_exactly),

@@ -25,7 +25,8 @@
 #define UNKNOWN_NAME UINT32_MAX
 
 enum {
-    MOST_INTERVALS = 1000000
+    MOST_INTERVALS = 1000000,
+    LEAST_REPEATS = 6
 };
 
 /* The latest call at one depth. Frame 0 stands for the thread: it encloses, and is always watched.
@@ -446,7 +447,6 @@ static CT_ALWAYS_INLINE void add_extras(adder *work, const frame *own, uint32_t 
 {
     ct_aggregator *aggregator = work->aggregator;
     const ct_call_group *calls = &sums->calls;
-    note_category(work, own->row, call->category);
     if (aggregator->options.has_moments && sums->has_moments) {
         if (calls->count == 1 && calls->min == sums->whole && calls->max == sums->whole) {
             ct_moments_add_call(&aggregator->moments.items[row], sums->whole);
@@ -484,43 +484,46 @@ static CT_ALWAYS_INLINE uint64_t outermost_mask(const adder *work, frame *own, u
     return mask;
 }
 
-static CT_ALWAYS_INLINE void count_call(adder *work, frame *own, uint32_t parent,
-                                        const ct_call *call, const node_sums *sums)
+/* Returns a mask that says whether the call added to the total, as outermost_mask() does. */
+static CT_ALWAYS_INLINE uint64_t count_call(adder *work, frame *own, uint32_t parent,
+                                            const ct_call *call, const node_sums *sums)
 {
     const ct_aggregator_options *options = &work->aggregator->options;
     uint32_t name = CT_UNLIKELY(options->naming != CT_NAMED_BY_NAME) ? other_name_of(work, call)
                                                                      : name_of(work, call->name);
     name_hints *hints = &work->hints.items[name];
     uint32_t row = find_row(work, &hints->row, options->is_flat ? 0 : parent, name, sums->tag);
-    uint64_t total = sums->calls.total;
-    uint64_t self = sums->has_self ? sums->self : total;
-    bool has_slices = false;
+    uint64_t mask = UINT64_MAX;
     own->row = row;
     if (options->is_flat) {
-        total &=
-            outermost_mask(work, own, row, &ct_aggregator_at(work->aggregator, row)->outermost);
+        mask = outermost_mask(work, own, row, &ct_aggregator_at(work->aggregator, row)->outermost);
     } else if (options->calls.callers) {
-        total &= outermost_mask(work, own, name + 1, &hints->outermost);
+        mask = outermost_mask(work, own, name + 1, &hints->outermost);
     }
+    bool has_slices = false;
     if (options->every && name <= work->last_drawn) {
-        row = enter_intervals(work, own, name, total > 0);
+        row = enter_intervals(work, own, name, mask != 0);
         has_slices = own->is_watched;
     }
     own->self_row = sums->has_self || has_slices ? 0 : row;
     if (!has_slices) {
-        add_times(work, row, total, self);
+        add_times(work, row, sums->calls.total & mask,
+                  sums->has_self ? sums->self : sums->calls.total);
     }
     ct_add_row_calls(work->aggregator, row, sums->calls.count, sums->unfinished);
     if (work->has_extras) {
+        note_category(work, own->row, call->category);
         add_extras(work, own, row, call, sums);
     }
     if (sums->unselected > 0) {
         take_time(work, own, sums->unselected);
     }
+    return mask;
 }
 
-static CT_ALWAYS_INLINE void enter_call(adder *work, const ct_call *call, const node_sums *sums,
-                                        bool encloses)
+/* Returns what count_call() does, or 0 for an enclosing call. */
+static CT_ALWAYS_INLINE uint64_t enter_call(adder *work, const ct_call *call, const node_sums *sums,
+                                            bool encloses)
 {
     frame *own = &work->frames.items[call->depth];
     frame *caller = &work->frames.items[own[-1].owner];
@@ -547,7 +550,7 @@ static CT_ALWAYS_INLINE void enter_call(adder *work, const ct_call *call, const 
         own->tag = sums->tag;
     }
     if (encloses && caller->encloses) {
-        return;
+        return 0;
     }
     if (CT_UNLIKELY(caller->is_pending)) {
         confirm_pending(work, caller->owner);
@@ -561,12 +564,13 @@ static CT_ALWAYS_INLINE void enter_call(adder *work, const ct_call *call, const 
         /* An aggregated record's calls are taken to run one after another from its start. */
         cover_slices(work, caller, period_of(call->start, sums->calls.total));
     }
-    if (!encloses) {
-        note_callee(work, caller, own, span);
-        work->time.start = ct_u64_min(work->time.start, span.start);
-        work->time.end = ct_u64_max(work->time.end, span.end);
-        count_call(work, own, caller->row, call, sums);
+    if (encloses) {
+        return 0;
     }
+    note_callee(work, caller, own, span);
+    work->time.start = ct_u64_min(work->time.start, span.start);
+    work->time.end = ct_u64_max(work->time.end, span.end);
+    return count_call(work, own, caller->row, call, sums);
 }
 
 /* ---- Nodes whose flags or args have a meaning ------------------------------------------------ */
@@ -660,6 +664,7 @@ static void count_span(adder *work, const ct_call *mark, uint64_t length)
     add_times(work, own.row, length, 0);
     ct_add_row_calls(work->aggregator, own.row, sums.calls.count,
                      (mark->flags & CT_UNFINISHED) != 0);
+    note_category(work, own.row, mark->category);
     add_extras(work, &own, own.row, mark, &sums);
 }
 
@@ -833,6 +838,60 @@ static void end_thread(adder *work)
     }
 }
 
+/* Whether a node is one call, and none of its flags or args has a meaning. */
+static CT_ALWAYS_INLINE bool is_plain(const ct_call *call)
+{
+    return call->flags == 0 && !call->has_known_args;
+}
+
+/* A short loop would not repay the mispredicted branch, so this looks some calls ahead. Slices and
+ * names from args need work for each call, which add_repeats() does not do. */
+static CT_ALWAYS_INLINE bool starts_repeats(const adder *work, const ct_call *call,
+                                            const ct_call *end)
+{
+    return end - call > LEAST_REPEATS &&
+           ((call[1].name ^ call->name) | (call[LEAST_REPEATS].name ^ call->name)) == 0 &&
+           work->slices.count == 0 && work->aggregator->options.naming != CT_NAMED_BY_ARG;
+}
+
+/* A loop often calls one function many times in a row, as in a trace of reads. `first` is a plain
+ * call that has just been entered. The calls that repeat it have its caller, its row and its frame,
+ * so their times are first added up here, and then counted as one. Returns the last of them. */
+static CT_NEVER_INLINE const ct_call *add_repeats(adder *work, const ct_call *first,
+                                                  const ct_call *end, uint64_t total_mask)
+{
+    frame *own = &work->frames.items[first->depth];
+    frame *caller = &work->frames.items[own[-1].owner];
+
+    /* A repeat must overlap no earlier call, and must lie in the current interval. */
+    const ct_aggregator_options *options = &work->aggregator->options;
+    uint64_t origin = options->timeline.first_start;
+    uint64_t earliest = ct_u64_max(ct_u64_max(own->span.end, caller->last_callee.end), origin);
+    uint64_t limit =
+        options->every ? ct_saturating_add(origin, work->interval_span.end) : UINT64_MAX;
+    uint64_t time = 0;
+    const ct_call *call = first + 1;
+    for (; call < end && call->name == first->name && call->depth == first->depth &&
+           call->category == first->category && is_plain(call) && call->start >= earliest &&
+           call->start < limit && call->duration <= limit - call->start;
+         call++) {
+        earliest = call->start + call->duration;
+        time += call->duration;
+        own->span = (ct_period){call->start, earliest};
+        caller->last_callee = call->duration > 0 ? own->span : caller->last_callee;
+        if (work->has_extras) {
+            node_sums sums = sums_of_one_call(call->duration);
+            add_extras(work, own, own->self_row, call, &sums);
+        }
+    }
+    own->self_left = call[-1].duration;
+    work->time.end = ct_u64_max(work->time.end, own->span.end);
+    take_time(work, caller, time);
+    add_times(work, own->self_row, time & total_mask, time);
+    ct_add_row_calls(work->aggregator, own->self_row, (uint64_t)(call - first - 1), 0);
+    return call - 1;
+}
+
 /* enter_call() is inlined for the two usual kinds of node. Most of their sums are constants, so the
  * compiler drops most of its branches. */
 static void add_calls(adder *work, const ct_call *call, const ct_call *end)
@@ -842,8 +901,11 @@ static void add_calls(adder *work, const ct_call *call, const ct_call *end)
             close_watched(work, call->depth);
         }
         node_sums sums = sums_of_one_call(call->duration);
-        if (call->flags == 0 && !call->has_known_args && work->has_single_calls) {
-            enter_call(work, call, &sums, false);
+        if (is_plain(call) && work->has_single_calls) {
+            uint64_t total_mask = enter_call(work, call, &sums, false);
+            if (CT_UNLIKELY(starts_repeats(work, call, end))) {
+                call = add_repeats(work, call, end, total_mask);
+            }
         } else if (call->flags == CT_ENCLOSING && !call->has_known_args) {
             enter_call(work, call, &sums, true);
         } else {
@@ -862,12 +924,14 @@ void ct_add_to_rows(ct_accumulator *accumulator, const ct_batch *batch)
         begin_work(work, accumulator);
     }
 
-    /* Each call is at most one deeper than the one before it. */
+    /* Each call is at most one deeper than the one before it. A frame is set when a call
+     * reaches it. */
     size_t needed = batch->count > 0 ? batch->calls->depth + batch->count : 1;
-    if (needed > work->frames.count &&
-        !CT_EXTEND(work->heap, &work->frames, needed - work->frames.count)) {
+    work->frames.count = ct_size_min(work->frames.count, needed);
+    if (!CT_RESERVE(work->heap, &work->frames, needed - work->frames.count)) {
         return;
     }
+    work->frames.count = needed;
     if (batch->is_first) {
         begin_thread(work, batch->thread);
     }

@@ -17,7 +17,7 @@
 #include "core/base/units.h"
 
 enum {
-    LEAST_FREE_ENTRIES = 4096 /* after compacting; so many fit the cache */
+    LEAST_FREE_ENTRIES = 8192 /* after compacting; so many still fit the cache */
 };
 
 uint64_t ct_bucket_duration(uint32_t bucket)
