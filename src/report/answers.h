@@ -7,14 +7,14 @@
 
 #include "query/aggregate/partials.h"
 
-/* Each fails with CT_ERR_ARGUMENT. No options may be NULL, and `*counting` borrows from them. */
-ct_status ct_plan_report(const ct_report_options *options, ct_aggregator_options *counting,
+/* Each fails with CT_ERR_ARGUMENT. No options may be NULL, and `*plan` borrows from them. */
+ct_status ct_plan_report(const ct_report_options *options, ct_aggregator_options *plan,
                          ct_error *error);
-ct_status ct_plan_diff(const ct_diff_options *options, ct_aggregator_options *counting,
+ct_status ct_plan_diff(const ct_diff_options *options, ct_aggregator_options *plan,
                        ct_error *error);
 
 /* With a `base` or a `base_name`, all threads add up together. */
-ct_status ct_plan_flamegraph(const ct_flamegraph_options *options, ct_aggregator_options *counting,
+ct_status ct_plan_flamegraph(const ct_flamegraph_options *options, ct_aggregator_options *plan,
                              ct_error *error);
 
 /* Whether the report is of a table that timemory made. Such a table is shown as it is, and so needs

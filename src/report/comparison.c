@@ -147,7 +147,7 @@ bool ct_compare(ct_comparison *both, const ct_partials *before, const ct_partial
     ct_aggregator *aggregator = &both->aggregator;
     both->before = before;
     both->after = after;
-    ct_aggregator_init(aggregator, after->head, after->counting);
+    ct_aggregator_init(aggregator, after->head, after->plan);
     if (!before) {
         return ct_aggregator_join(aggregator, after);
     }

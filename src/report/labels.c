@@ -105,8 +105,8 @@ void ct_name_ranks(ct_aggregator *aggregator)
             ct_string name = leader->has_given_rank
                                  ? ct_str(number.text)
                                  : ct_describe_member(aggregator, leader, CT_BY_PROCESS);
-            row->name = ct_aggregator_intern(aggregator, name, NULL);
-            row->tag = CT_NO_THREAD;
+            row->name = ct_aggregator_intern(aggregator, name);
+            row->tag = CT_NO_TAG;
         } else if (row->depth == 2) { /* one of the rank's intervals */
             row->name = ct_aggregator_at(aggregator, row->parent)->name;
         }
@@ -173,7 +173,7 @@ double ct_rate_of(const ct_aggregator *aggregator, uint64_t interval, double amo
 ct_table ct_table_of(ct_aggregator *aggregator, const ct_report_options *options)
 {
     if (aggregator->rows.count == 0) {
-        ct_aggregator_add_row(aggregator, CT_NO_ROW, 0, CT_NO_THREAD);
+        ct_aggregator_add_row(aggregator, CT_NO_ROW, 0, CT_NO_TAG);
     }
     return (ct_table){&aggregator->scope, options, .measure = &aggregator->measure};
 }

@@ -227,7 +227,7 @@ static ct_cell name_cell(const reporter *report, uint32_t index)
     char *note = cell.number.text;
     if (row->tag == CT_ASYNC_TAG) {
         snprintf(note, sizeof cell.number.text, " (async)");
-    } else if (report->has_threads && row->tag != CT_NO_THREAD) {
+    } else if (report->has_threads && row->tag != CT_NO_TAG) {
         snprintf(note, sizeof cell.number.text, " (thread %" PRIu32 ")", row->tag);
     }
     if (row->unfinished > 0) {
@@ -601,7 +601,7 @@ ct_status ct_answer_report(const ct_partials *partials, const char *path,
         return status;
     }
     ct_aggregator aggregator;
-    ct_aggregator_init(&aggregator, partials->head, partials->counting);
+    ct_aggregator_init(&aggregator, partials->head, partials->plan);
     if (options->slowest > 0) {
         ct_list_slowest_calls(&aggregator, partials, path, options);
     } else if (ct_aggregator_join(&aggregator, partials)) {

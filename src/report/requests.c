@@ -74,11 +74,11 @@ static ct_naming naming_of(const ct_report_options *options)
     return options->by_rank ? CT_NAMED_ALIKE : CT_NAMED_BY_NAME;
 }
 
-ct_status ct_plan_report(const ct_report_options *options, ct_aggregator_options *counting,
+ct_status ct_plan_report(const ct_report_options *options, ct_aggregator_options *plan,
                          ct_error *error)
 {
     bool is_exact = options->format == CT_REPORT_JSON || options->format == CT_REPORT_CSV;
-    *counting = (ct_aggregator_options){
+    *plan = (ct_aggregator_options){
         .calls = options->calls,
         .kind = options->slowest > 0 ? CT_PARTIAL_SLOWEST : CT_PARTIAL_ROWS,
         .has_moments = is_exact || options->percentile_count > 0 || options->order >= CT_SORT_MAX,
@@ -96,15 +96,14 @@ ct_status ct_plan_report(const ct_report_options *options, ct_aggregator_options
         .defers_intervals = options->format == CT_REPORT_SVG,
     };
     if (options->format == CT_REPORT_TIMEMORY) {
-        *counting = ct_plan_aggregate(&options->calls);
+        *plan = ct_plan_aggregate(&options->calls);
     }
     const char *fault = find_fault(options);
     return fault ? ct_fail(error, CT_ERR_ARGUMENT, 0, "%s", fault)
-                 : ct_check_aggregator_options(counting, error);
+                 : ct_check_aggregator_options(plan, error);
 }
 
-ct_status ct_plan_diff(const ct_diff_options *options, ct_aggregator_options *counting,
-                       ct_error *error)
+ct_status ct_plan_diff(const ct_diff_options *options, ct_aggregator_options *plan, ct_error *error)
 {
     const ct_report_options *report = &options->report;
     if (report->format == CT_REPORT_TIMEMORY || report->order >= CT_SORT_MAX ||
@@ -117,22 +116,22 @@ ct_status ct_plan_diff(const ct_diff_options *options, ct_aggregator_options *co
         return ct_fail(error, CT_ERR_ARGUMENT, 0,
                        "a diff takes no --group rank; --by process compares each rank");
     }
-    ct_status status = ct_plan_report(report, counting, error);
-    counting->lists_spans = false;
-    counting->has_moments = false;
-    counting->has_spreads = false;
+    ct_status status = ct_plan_report(report, plan, error);
+    plan->lists_spans = false;
+    plan->has_moments = false;
+    plan->has_spreads = false;
     return status;
 }
 
-ct_status ct_plan_flamegraph(const ct_flamegraph_options *options, ct_aggregator_options *counting,
+ct_status ct_plan_flamegraph(const ct_flamegraph_options *options, ct_aggregator_options *plan,
                              ct_error *error)
 {
-    *counting = (ct_aggregator_options){.calls = options->calls};
+    *plan = (ct_aggregator_options){.calls = options->calls};
     if (options->base || options->base_name) {
-        counting->calls.by = CT_BY_ALL;
-        counting->calls.bins = 0;
+        plan->calls.by = CT_BY_ALL;
+        plan->calls.bins = 0;
     }
-    return ct_check_aggregator_options(counting, error);
+    return ct_check_aggregator_options(plan, error);
 }
 
 bool ct_is_ready_table(const ct_tree *head, const ct_report_options *options)

@@ -90,7 +90,9 @@ static void write_plain_cell(const ct_table *table, size_t column, const ct_cell
     size_t padding = is_last ? 2 * ct_size_min(cell->indent, DEEPEST_INDENT)
                              : table->columns.items[column].width - size_of(cell);
     ct_write_repeated(out, ' ', padding + (column > 0 ? GUTTER : 0));
-    ct_write_text(out, has_tone ? tones[cell->tone] : "");
+    if (has_tone) {
+        ct_write_text(out, tones[cell->tone]);
+    }
     if (cell->indent > DEEPEST_INDENT) {
         ct_write_format(out, "(depth %zu) ", cell->indent + 1);
     }

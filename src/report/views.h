@@ -75,7 +75,7 @@ enum {
 ct_table ct_table_of(ct_aggregator *aggregator, const ct_report_options *options);
 
 /* For JSON and CSV: puts the cells that say which path a row is, and whose calls it has. */
-void ct_put_position_cells(ct_table *table, const ct_aggregator *aggregator, uint32_t row);
+void ct_put_position_cells(ct_table *table, const ct_aggregator *aggregator, uint32_t index);
 
 /* An amount of the summed arg number `sum`. */
 ct_cell ct_amount_cell(const ct_table *table, const ct_aggregator *aggregator, size_t sum,

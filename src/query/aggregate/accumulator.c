@@ -44,7 +44,9 @@ static ct_status take_batch(ct_batch_sink *sink, const ct_batch *batch, ct_error
     ct_aggregator *aggregator = &accumulator->aggregator;
     const ct_tree *head = batch->thread->tree;
 
-    /* A head's seed tells it from an earlier head at the same address. */
+    /* Finding the measure searches the metadata, so it is done only when the head changes. Pieces
+     * of one file share their strings, but weighing gives each a measure, and a seed, of its own.
+     */
     if (head->seed != accumulator->head_seed || head->strings_id != accumulator->strings_id ||
         !aggregator->measure.unit.data) {
         aggregator->measure = ct_tree_measure(head);
@@ -145,7 +147,7 @@ static ct_status read_source(ct_held_partials *held, ct_thread_source *source, c
     held->partials.extents = accumulator.extents;
     ct_want_args(&held->options, &accumulator.aggregator.arena, &reading.wants);
     reading.wants.limits_args = true;
-    ct_status status = accumulator.extents ? ct_aggregator_fail(&accumulator.aggregator, error)
+    ct_status status = accumulator.extents ? ct_scope_status(&accumulator.aggregator.scope, error)
                                            : ct_heap_fail(&held->heap, error);
     if (status == CT_OK) {
         status = source->read(source, &reading, &accumulator.sink, error);

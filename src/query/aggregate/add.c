@@ -16,7 +16,9 @@
  *   - calls that span several intervals of --every, among which their self time is divided;
  *   - *enclosing* calls, which a selection kept only for the selected calls beneath them. Their
  *     total is the time of those calls. An enclosing call is *pending* until one has come, and gets
- *     no row if none does. */
+ *     no row if none does.
+ *
+ * To follow an ordinary call, read add_calls(), enter_call() and count_call(), in that order. */
 #include "query/aggregate/partials.h"
 #include "query/filter/matcher.h"
 
@@ -133,7 +135,7 @@ static CT_ALWAYS_INLINE ct_period period_of(uint64_t start, uint64_t duration)
 
 static uint32_t intern(adder *work, ct_string text)
 {
-    uint32_t name = ct_aggregator_intern(work->aggregator, text, NULL);
+    uint32_t name = ct_aggregator_intern(work->aggregator, text);
     return name < work->hints.count || CT_EXTEND(work->heap, &work->hints, 1) ? name : 0;
 }
 
@@ -575,13 +577,14 @@ static CT_ALWAYS_INLINE uint64_t enter_call(adder *work, const ct_call *call, co
 
 /* ---- Nodes whose flags or args have a meaning ------------------------------------------------ */
 
-static CT_ALWAYS_INLINE node_sums sums_of_one_call(uint64_t duration)
+/* The sums of a node whose args have no meaning. A sampled profile does not count its calls. */
+static CT_ALWAYS_INLINE node_sums plain_sums(uint64_t duration, bool is_one_call)
 {
-    return (node_sums){.calls = {1, duration, duration, .max = duration},
+    return (node_sums){.calls = {is_one_call, duration, duration, .max = duration},
                        .duration = duration,
                        .whole = duration,
-                       .tag = CT_NO_THREAD,
-                       .has_moments = true};
+                       .tag = CT_NO_TAG,
+                       .has_moments = is_one_call};
 }
 
 /* Returns whether the args give the extremes of the node's calls. */
@@ -602,17 +605,16 @@ static bool read_extremes(const ct_tree *head, const ct_call *call, ct_call_grou
 static void read_profile_node(const adder *work, const ct_call *call, node_sums *sums)
 {
     const ct_tree *head = work->head;
-    sums->calls.count = work->has_single_calls;
-    sums->has_moments = ct_find_known_arg(head, call, CT_COUNT_KEY, &sums->calls.count)
-                            ? read_extremes(head, call, &sums->calls)
-                            : work->has_single_calls;
+    if (ct_find_known_arg(head, call, CT_COUNT_KEY, &sums->calls.count)) {
+        sums->has_moments = read_extremes(head, call, &sums->calls);
+    }
     sums->has_self = ct_find_known_arg(head, call, CT_SELF_KEY, &sums->self);
     ct_find_known_arg(head, call, CT_UNFINISHED_KEY, &sums->unfinished);
-    uint64_t thread = CT_NO_THREAD;
+    uint64_t thread = CT_NO_TAG;
     if (work->aggregator->options.calls.by == CT_BY_THREAD) {
         ct_find_known_arg(head, call, CT_THREAD_KEY, &thread);
     }
-    sums->tag = thread < CT_ASYNC_TAG ? (uint32_t)thread : CT_NO_THREAD;
+    sums->tag = thread < CT_ASYNC_TAG ? (uint32_t)thread : CT_NO_TAG;
 }
 
 /* An aggregated record is a mark that stands for `count` short calls. */
@@ -620,7 +622,7 @@ static node_sums read_aggregate(const ct_tree *head, const ct_call *call, uint64
 {
     uint64_t length = 0;
     ct_find_known_arg(head, call, CT_LENGTH_KEY, &length);
-    node_sums sums = sums_of_one_call(length);
+    node_sums sums = plain_sums(length, true);
     sums.calls.count = count;
     sums.has_moments = read_extremes(head, call, &sums.calls) || count == 1;
     sums.duration = 0;
@@ -654,9 +656,7 @@ static bool find_span_length(const ct_tree *head, const ct_call *mark, uint64_t 
  * 0, whose frame has an empty span, so all of its time is busy time. */
 static void count_span(adder *work, const ct_call *mark, uint64_t length)
 {
-    node_sums sums = sums_of_one_call(length);
-    sums.calls.count = work->has_single_calls;
-    sums.has_moments = work->has_single_calls;
+    node_sums sums = plain_sums(length, work->has_single_calls);
     read_whole(work->head, mark, &sums);
     uint32_t name = name_of(work, mark->name);
     frame own = {.span = period_of(mark->start, length),
@@ -692,8 +692,8 @@ static CT_NEVER_INLINE void enter_unusual_node(adder *work, const ct_call *call)
 {
     uint64_t count = 0;
     bool is_aggregate = ct_call_is_aggregate(work->head, call, &count);
-    node_sums sums =
-        is_aggregate ? read_aggregate(work->head, call, count) : sums_of_one_call(call->duration);
+    node_sums sums = is_aggregate ? read_aggregate(work->head, call, count)
+                                  : plain_sums(call->duration, work->has_single_calls);
     sums.unfinished = (call->flags & CT_UNFINISHED) != 0;
     ct_find_known_arg(work->head, call, CT_UNSELECTED_KEY, &sums.unselected);
     if (!is_aggregate && work->aggregator->measure.is_profile) {
@@ -819,7 +819,7 @@ static void begin_thread(adder *work, const ct_thread *thread)
     work->overrun = 0;
     work->frames.items[0] = (frame){.encloses = true, .is_watched = true};
     ct_aggregator_clear(work->aggregator);
-    ct_aggregator_add_row(work->aggregator, CT_NO_ROW, 0, CT_NO_THREAD);
+    ct_aggregator_add_row(work->aggregator, CT_NO_ROW, 0, CT_NO_TAG);
 }
 
 static void end_thread(adder *work)
@@ -838,7 +838,7 @@ static void end_thread(adder *work)
     }
 }
 
-/* Whether a node is one call, and none of its flags or args has a meaning. */
+/* Whether none of a node's flags or args has a meaning. */
 static CT_ALWAYS_INLINE bool is_plain(const ct_call *call)
 {
     return call->flags == 0 && !call->has_known_args;
@@ -880,7 +880,7 @@ static CT_NEVER_INLINE const ct_call *add_repeats(adder *work, const ct_call *fi
         own->span = (ct_period){call->start, earliest};
         caller->last_callee = call->duration > 0 ? own->span : caller->last_callee;
         if (work->has_extras) {
-            node_sums sums = sums_of_one_call(call->duration);
+            node_sums sums = plain_sums(call->duration, work->has_single_calls);
             add_extras(work, own, own->self_row, call, &sums);
         }
     }
@@ -888,7 +888,8 @@ static CT_NEVER_INLINE const ct_call *add_repeats(adder *work, const ct_call *fi
     work->time.end = ct_u64_max(work->time.end, own->span.end);
     take_time(work, caller, time);
     add_times(work, own->self_row, time & total_mask, time);
-    ct_add_row_calls(work->aggregator, own->self_row, (uint64_t)(call - first - 1), 0);
+    ct_add_row_calls(work->aggregator, own->self_row,
+                     work->has_single_calls ? (uint64_t)(call - first - 1) : 0, 0);
     return call - 1;
 }
 
@@ -900,8 +901,8 @@ static void add_calls(adder *work, const ct_call *call, const ct_call *end)
         if (CT_UNLIKELY(work->watched >= call->depth)) {
             close_watched(work, call->depth);
         }
-        node_sums sums = sums_of_one_call(call->duration);
-        if (is_plain(call) && work->has_single_calls) {
+        node_sums sums = plain_sums(call->duration, work->has_single_calls);
+        if (is_plain(call)) {
             uint64_t total_mask = enter_call(work, call, &sums, false);
             if (CT_UNLIKELY(starts_repeats(work, call, end))) {
                 call = add_repeats(work, call, end, total_mask);

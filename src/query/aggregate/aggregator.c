@@ -32,7 +32,7 @@ void ct_aggregator_open(ct_aggregator *aggregator, const ct_heap *like,
     ct_heap_init(&aggregator->heap, &like->allocator, like->limit);
     ct_scope_open(&aggregator->scope, &aggregator->heap);
     ct_string_table_init(&aggregator->names, &aggregator->scope.heap);
-    ct_aggregator_intern(aggregator, ct_str(""), NULL);
+    ct_aggregator_intern(aggregator, ct_str(""));
     aggregator->summed_args =
         ct_aggregator_array(aggregator, calls->sum_count, sizeof(ct_summed_arg));
     for (size_t i = 0; aggregator->summed_args && i < calls->sum_count; i++) {
@@ -60,11 +60,6 @@ void ct_aggregator_free(ct_aggregator *aggregator)
     ct_scope_close(&aggregator->scope, NULL);
 }
 
-ct_status ct_aggregator_fail(const ct_aggregator *aggregator, ct_error *error)
-{
-    return ct_scope_status(&aggregator->scope, error);
-}
-
 void *ct_aggregator_array(ct_aggregator *aggregator, size_t count, size_t item_size)
 {
     return ct_scope_allocate(&aggregator->scope, count, item_size);
@@ -72,17 +67,13 @@ void *ct_aggregator_array(ct_aggregator *aggregator, size_t count, size_t item_s
 
 /* ---- Making rows ----------------------------------------------------------------------------- */
 
-uint32_t ct_aggregator_intern(ct_aggregator *aggregator, ct_string text, ct_error *error)
+uint32_t ct_aggregator_intern(ct_aggregator *aggregator, ct_string text)
 {
     ct_scope *scope = &aggregator->scope;
     const ct_interned *string = NULL;
-    ct_status status =
-        ct_string_table_intern(&aggregator->names, text, &string, ct_scope_error(scope));
-    if (!ct_scope_check(scope, status)) {
-        ct_scope_status(scope, error);
-        return 0;
-    }
-    return string->id;
+    ct_scope_check(
+        scope, ct_string_table_intern(&aggregator->names, text, &string, ct_scope_error(scope)));
+    return ct_scope_is_ok(scope) ? string->id : 0;
 }
 
 static bool add_statistics(ct_aggregator *aggregator)

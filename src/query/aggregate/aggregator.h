@@ -99,7 +99,7 @@ static inline bool ct_needs_first_start(const ct_aggregator_options *options)
 
 /* A row's `tag` tells it from siblings of the same name. It is the row's interval under --every,
  * the `leader` of its rank under `splits_by_rank`, its nodes' CT_ARG_THREAD, or one of these. */
-#define CT_NO_THREAD UINT32_MAX
+#define CT_NO_TAG UINT32_MAX
 #define CT_ASYNC_TAG (UINT32_MAX - 1) /* the row has async spans, and not calls */
 
 typedef struct ct_aggregator_row {
@@ -218,9 +218,6 @@ void ct_aggregator_init(ct_aggregator *aggregator, const ct_tree *head,
 void ct_aggregator_free(ct_aggregator *aggregator);
 ct_status ct_aggregator_close(ct_aggregator *aggregator, ct_error *error);
 
-/* Returns the aggregator's first failure. */
-ct_status ct_aggregator_fail(const ct_aggregator *aggregator, ct_error *error);
-
 /* Adds up all of a source's threads. The source's head must outlive the aggregator. */
 ct_status ct_aggregator_add_source(ct_aggregator *aggregator, ct_thread_source *source,
                                    ct_error *error);
@@ -282,8 +279,8 @@ uint32_t ct_aggregator_next(const ct_aggregator *aggregator, uint32_t row);
 
 /* ---- Making rows ----------------------------------------------------------------------------- */
 
-/* Returns the text's id in `names`, or 0 after a failure. That also goes to `error`, if given. */
-uint32_t ct_aggregator_intern(ct_aggregator *aggregator, ct_string text, ct_error *error);
+/* Returns the text's id in `names`, or 0 after a failure. */
+uint32_t ct_aggregator_intern(ct_aggregator *aggregator, ct_string text);
 
 /* Finds the child of `parent` with this name and tag, or adds it. */
 uint32_t ct_aggregator_row_for(ct_aggregator *aggregator, uint32_t parent, uint32_t name,

@@ -63,7 +63,7 @@ static ct_group *begin_group(ct_aggregator *aggregator, group_key key, const ct_
     size_t position = ct_map_get(&aggregator->group_by_key, key.rank, key.within);
     if (position == CT_MAP_ABSENT) {
         position = aggregator->group_count;
-        uint32_t row = ct_aggregator_add_row(aggregator, CT_NO_ROW, 0, CT_NO_THREAD);
+        uint32_t row = ct_aggregator_add_row(aggregator, CT_NO_ROW, 0, CT_NO_TAG);
         if (row == CT_NO_ROW || !ct_map_set(&aggregator->scope.heap, &aggregator->group_by_key,
                                             key.rank, key.within, position)) {
             return NULL;

@@ -19,7 +19,7 @@
 /* The partials of a job. */
 typedef struct ct_partials {
     const ct_tree *head; /* only its metadata, and its threads' keys and metadata, are read */
-    const ct_aggregator_options *counting; /* how they were made */
+    const ct_aggregator_options *plan; /* how they were made */
     ct_scratch *scratch;
     const ct_extent *extents; /* where each thread's lies; empty for a thread that was not read */
 

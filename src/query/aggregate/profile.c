@@ -80,7 +80,7 @@ static void add_statistics(profile_maker *work, uint32_t index)
     if (!isnan(variance)) {
         add_arg(work, VARIANCE, ct_double_value(variance));
     }
-    if (row->tag != CT_NO_THREAD) {
+    if (row->tag != CT_NO_TAG) {
         add_arg(work, THREAD, ct_u64_value(row->tag));
     }
     for (size_t i = 0; i < work->aggregator.metric_count; i++) {
@@ -238,7 +238,7 @@ ct_status ct_aggregate_partials(const ct_partials *partials, ct_tree **profile, 
 {
     profile_maker work = {0};
     ct_scope *scope = &work.aggregator.scope;
-    ct_aggregator_init(&work.aggregator, partials->head, partials->counting);
+    ct_aggregator_init(&work.aggregator, partials->head, partials->plan);
     if (ct_scope_check(scope,
                        ct_rebuild_begin(&work.rebuild, partials->head, ct_scope_error(scope))) &&
         ct_aggregator_join(&work.aggregator, partials)) {
@@ -251,9 +251,9 @@ ct_status ct_aggregate_partials(const ct_partials *partials, ct_tree **profile, 
 ct_status ct_aggregate_source(ct_thread_source *source, const ct_aggregate_options *options,
                               ct_tree **profile, ct_error *error)
 {
-    ct_aggregator_options counting = ct_plan_aggregate(options);
+    ct_aggregator_options plan = ct_plan_aggregate(options);
     ct_held_partials held;
-    ct_status status = ct_hold_partials(&held, source, &counting, NULL, error);
+    ct_status status = ct_hold_partials(&held, source, &plan, NULL, error);
     status = status == CT_OK ? ct_aggregate_partials(&held.partials, profile, error) : status;
     ct_release_partials(&held);
     return status;

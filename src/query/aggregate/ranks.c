@@ -98,7 +98,8 @@ bool ct_rank_threads(const ct_tree *head, const bool *is_listed, ct_arena *arena
     size_t count = head->thread_count;
     *ranks = (ct_ranks){0};
     ranks->all = ct_arena_allocate(arena, ct_size_multiply(count, sizeof(ct_member)));
-    ranks->members = ct_arena_allocate(arena, ct_size_multiply(count, sizeof(ct_member)));
+    bool lists_all = !is_listed || !memchr(is_listed, false, count); /* then one array serves */
+    ranks->members = lists_all ? ranks->all : ct_arena_allocate(arena, count * sizeof(ct_member));
     ranks->all_ranks = ct_arena_allocate(arena, count * sizeof(uint64_t));
     if (!ranks->all || !ranks->members || !ranks->all_ranks ||
         !find_processes(head, is_listed, arena->heap, ranks->all) ||

@@ -84,7 +84,7 @@ static void put_row(const writer *work, uint32_t index)
 {
     const ct_aggregator_row *row = ct_aggregator_at(work->aggregator, index);
     bool is_rare =
-        row->tag != CT_NO_THREAD || (row->unfinished | row->total.high | row->self.high) != 0;
+        row->tag != CT_NO_TAG || (row->unfinished | row->total.high | row->self.high) != 0;
     ct_partial_put(work->out, 2 * (uint64_t)(index - row->parent) + is_rare);
     put_name(work, row->name);
     ct_partial_put(work->out, row->calls);
@@ -256,8 +256,7 @@ static CT_ALWAYS_INLINE uint32_t take_name(joiner *join)
     if (position < join->names.count) {
         return join->names.items[position];
     }
-    uint32_t name =
-        ct_aggregator_intern(join->aggregator, ct_partial_take_text(&join->reader), NULL);
+    uint32_t name = ct_aggregator_intern(join->aggregator, ct_partial_take_text(&join->reader));
     return CT_APPEND(&join->scope->heap, &join->names, name) ? name : 0;
 }
 
@@ -352,7 +351,7 @@ static void take_row(joiner *join, uint32_t index)
     sums->calls = ct_partial_take(reader);
     sums->total.low = ct_partial_take(reader);
     sums->self.low = ct_partial_take(reader);
-    own->tag = is_rare ? (uint32_t)ct_partial_take(reader) : CT_NO_THREAD;
+    own->tag = is_rare ? (uint32_t)ct_partial_take(reader) : CT_NO_TAG;
     sums->unfinished = is_rare ? ct_partial_take(reader) : 0;
     sums->total.high = is_rare ? ct_partial_take(reader) : 0;
     sums->self.high = is_rare ? ct_partial_take(reader) : 0;

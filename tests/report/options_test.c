@@ -1,4 +1,5 @@
-/* Sums, ranks, selections and the questions beyond where the time went. */
+/* The options of a report beyond where the time went: sums, ranks, intervals, busy time and more.
+ */
 #include "support/faulty_heap.h"
 #include "support/places.h"
 #include "support/samples.h"
@@ -357,14 +358,13 @@ static void clipping_cuts_sums_and_leaves_single_calls_whole(void **state)
     const char *window = "--since 1400 --until 1600 --clip";
     assert_contains(output_of("calltree report run.ct %s --slowest 2 --format csv", window),
                     "\na,0,1500,,,0,1,1,\"{\"\"ct.bytes\"\": 15}\"\n");
-    const char *question =
-        "--flat --percentiles 50 --sum ct.bytes --format csv | cut -d, -f2-7,9,12";
+    const char *query = "--flat --percentiles 50 --sum ct.bytes --format csv | cut -d, -f2-7,9,12";
     const char *answer = "\n2,200,200,1500,1750.0,2000,1500,2\n";
-    assert_contains(output_of("calltree report run.ct %s %s", window, question), answer);
+    assert_contains(output_of("calltree report run.ct %s %s", window, query), answer);
     static const char *const stored[] = {"cut.ctz", "cut.json", "cut.pfw"};
     for (size_t i = 0; i < CT_COUNT_OF(stored); i++) {
         output_of("calltree convert run.ct %s -o %s", window, stored[i]);
-        assert_contains(output_of("calltree report %s %s", stored[i], question), answer);
+        assert_contains(output_of("calltree report %s %s", stored[i], query), answer);
     }
     output_of("calltree convert run.ct --name a -o outer.json");
     assert_contains(output_of("calltree report outer.json --format csv"), "\na,2,3500,3499,");
@@ -547,10 +547,10 @@ static void options_that_do_not_go_together_are_refused(void **state)
     ct_tree_free(tree);
 }
 
-static ct_status ask_everything(const ct_allocator *allocator, void *context)
+static ct_status report_everything(const ct_allocator *allocator, void *context)
 {
     static const double median[] = {50};
-    const ct_report_options questions[] = {
+    const ct_report_options reports[] = {
         {.percentiles = median, .percentile_count = 1, .calls.callers = true},
         {.every = "1ms", .calls = {CT_BY_PROCESS, .sums = size_key, .sum_count = 1}},
         {CT_REPORT_SVG, .every = "1ms", .calls.by = CT_BY_PROCESS},
@@ -559,11 +559,11 @@ static ct_status ask_everything(const ct_allocator *allocator, void *context)
     };
     ct_tree *tree = NULL;
     ct_status status = load_with(allocator, *(ct_string *)context, &tree);
-    for (size_t i = 0; i < CT_COUNT_OF(questions) && status == CT_OK; i++) {
-        status = ct_report(tree, "/dev/null", &questions[i], NULL);
+    for (size_t i = 0; i < CT_COUNT_OF(reports) && status == CT_OK; i++) {
+        status = ct_report(tree, "/dev/null", &reports[i], NULL);
     }
     if (status == CT_OK) {
-        ct_diff_options options = {.report = {CT_REPORT_CSV, .calls = questions[1].calls}};
+        ct_diff_options options = {.report = {CT_REPORT_CSV, .calls = reports[1].calls}};
         status = ct_diff(tree, tree, "/dev/null", &options, NULL, NULL);
     }
     ct_tree_free(tree);
@@ -575,7 +575,7 @@ static void running_out_of_memory_leaks_nothing(void **state)
     (void)state;
     ct_string bytes =
         take_bytes(tree_of(text_of("%s @2.1.0 e:0+9{ct.flags=8}[main:0+1{ct.spine=0}]", bursts)));
-    sweep_allocations(ask_everything, &bytes);
+    sweep_allocations(report_everything, &bytes);
 }
 
 int main(void)
