@@ -1,5 +1,8 @@
-/* Writes a packed file a tree at a time. */
-#include "core/base/error.h"
+/* The appender writes a packed file a tree at a time, so that the file may hold more than memory
+ * can. Each tree becomes one part, and the file loads as the merge of its parts. So a tree is
+ * refused if it could not be merged with those before it. Any other failure sticks, and the file
+ * then never appears. */
+#include "core/base/scope.h"
 #include "core/base/units.h"
 #include "core/io/output.h"
 #include "core/store/packed/packed.h"
@@ -9,30 +12,28 @@
 
 struct ct_appender {
     ct_heap heap;
+    ct_scope scope;
     ct_arena texts;
     const char *path;
     ct_save_options options;
     ct_output output;
     ct_packed_file file;
     ct_measure measure; /* of the first tree that has nodes; until then it has no unit */
-    ct_error failure;
 };
 
-/* Returns the first failure, which the appender must have unless `status` is CT_OK. */
-static ct_status end(ct_appender *appender, ct_status status, ct_error *error)
+/* Completes the file, or after a failure removes it, and frees the appender. */
+static ct_status end_appending(ct_appender *appender, ct_error *error)
 {
-    ct_error *failure = &appender->failure;
-    status = ct_packed_file_close(&appender->file, status, failure);
-    status = ct_output_close(&appender->output, status, appender->options.sync, failure);
-    if (status != CT_OK) {
-        ct_error_name_path(error, ct_fail_like(error, failure), appender->path);
-    }
-    ct_arena_free(&appender->texts);
+    ct_status status = ct_scope_status(&appender->scope, error);
+    status = ct_packed_file_close(&appender->file, status, error);
+    status = ct_output_close(&appender->output, status, appender->options.sync, error);
+    ct_error_name_path(error, status, appender->path);
+    ct_scope_close(&appender->scope, NULL);
     ct_allocator_release(appender->heap.allocator, appender, sizeof *appender);
     return status;
 }
 
-static ct_status check_request(const char *path, const ct_save_options *options, ct_error *error)
+static ct_status check_appending(const char *path, const ct_save_options *options, ct_error *error)
 {
     ct_status status = ct_check_save_options(options, error);
     ct_chosen_encoding encoding = ct_choose_encoding(options->encoding, path);
@@ -44,18 +45,17 @@ static ct_status check_request(const char *path, const ct_save_options *options,
                            : ct_error_name_path(error, status, path);
 }
 
-static ct_status begin(ct_appender *made, const char *path)
+static bool begin_appending(ct_appender *made, const char *path)
 {
-    made->texts.heap = &made->heap;
+    ct_scope *scope = &made->scope;
+    ct_heap_init(&made->heap, NULL, SIZE_MAX);
+    ct_scope_open(scope, &made->heap);
+    made->texts.heap = &scope->heap;
     ct_string copy = ct_arena_copy(&made->texts, ct_str(path));
     made->path = copy.data ? copy.data : path;
-    ct_status status = ct_output_open(&made->output, path, &made->failure);
-    if (status != CT_OK) {
-        return status;
-    }
-    return copy.data
-               ? ct_packed_file_open(&made->file, &made->output.sink, &made->heap, &made->failure)
-               : ct_heap_fail(&made->heap, &made->failure);
+    return ct_scope_check(scope, ct_output_open(&made->output, path, &scope->error)) &&
+           ct_scope_check(scope, ct_packed_file_open(&made->file, &made->output.sink, &scope->heap,
+                                                     &scope->error));
 }
 
 ct_status ct_appender_open(const char *path, const ct_save_options *options, ct_appender **appender,
@@ -69,7 +69,7 @@ ct_status ct_appender_open(const char *path, const ct_save_options *options, ct_
         return ct_fail_null(error, "ct_appender_open", "a path and a place for the appender");
     }
     ct_save_options chosen = options ? *options : (ct_save_options){0};
-    ct_status status = check_request(path, &chosen, error);
+    ct_status status = check_appending(path, &chosen, error);
     if (status != CT_OK) {
         return status;
     }
@@ -79,36 +79,12 @@ ct_status ct_appender_open(const char *path, const ct_save_options *options, ct_
     if (!made) {
         return ct_heap_fail(&heap, error);
     }
-    ct_heap_init(&made->heap, NULL, SIZE_MAX);
     made->options = chosen;
-    status = begin(made, path);
-    if (status != CT_OK) {
-        return end(made, status, error);
+    if (!begin_appending(made, path)) {
+        return end_appending(made, error);
     }
     *appender = made;
     return CT_OK;
-}
-
-static bool has_nodes(const ct_tree *tree)
-{
-    for (size_t i = 0; i < tree->thread_count; i++) {
-        if (tree->threads[i].node_count > 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static ct_status add_part(ct_appender *appender, const ct_tree *tree)
-{
-    if (!appender->measure.unit.data && has_nodes(tree)) {
-        appender->measure = ct_tree_measure(tree);
-        appender->measure.unit = ct_arena_copy(&appender->texts, appender->measure.unit);
-        if (!appender->measure.unit.data) {
-            return ct_heap_fail(&appender->heap, &appender->failure);
-        }
-    }
-    return ct_pack_tree(tree, &appender->options, &appender->file.sink, &appender->failure);
 }
 
 ct_status ct_append(ct_appender *appender, const ct_tree *tree, ct_error *error)
@@ -117,24 +93,33 @@ ct_status ct_append(ct_appender *appender, const ct_tree *tree, ct_error *error)
     if (!appender || !tree) {
         return ct_fail_null(error, "ct_append", "an appender and a tree");
     }
+    /* A tree with no nodes merges with any other, whatever its unit. */
+    bool has_nodes = false;
+    for (size_t i = 0; i < tree->thread_count; i++) {
+        has_nodes |= tree->threads[i].node_count > 0;
+    }
     ct_measure measure = ct_tree_measure(tree);
-    int places = 0;
-    if (appender->measure.unit.data && has_nodes(tree) &&
-        !ct_places_between(&appender->measure, &measure, &places)) {
+    if (has_nodes && !appender->measure.unit.data) {
+        appender->measure = measure;
+        appender->measure.unit = ct_arena_copy(&appender->texts, measure.unit);
+    } else if (has_nodes && !ct_places_between(&appender->measure, &measure, &(int){0})) {
         return ct_fail_units(error, "merge", appender->path, &appender->measure, "the tree",
                              &measure);
     }
-    if (appender->failure.status == CT_OK && add_part(appender, tree) == CT_OK) {
-        return CT_OK;
+    ct_scope *scope = &appender->scope;
+    if (ct_scope_is_ok(scope)) {
+        ct_scope_check(scope,
+                       ct_pack_tree(tree, &appender->options, &appender->file.sink, &scope->error));
     }
-    return ct_error_name_path(error, ct_fail_like(error, &appender->failure), appender->path);
+    return ct_error_name_path(error, ct_scope_status(scope, error), appender->path);
 }
 
 ct_status ct_appender_close(ct_appender *appender, bool keeps, ct_error *error)
 {
     ct_error_clear(error);
     if (appender && !keeps) {
-        end(appender, CT_ERR_CANCELLED, NULL);
+        ct_scope_check(&appender->scope, CT_ERR_CANCELLED);
+        end_appending(appender, NULL);
     }
-    return appender && keeps ? end(appender, appender->failure.status, error) : CT_OK;
+    return appender && keeps ? end_appending(appender, error) : CT_OK;
 }

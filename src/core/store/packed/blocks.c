@@ -438,7 +438,7 @@ static uint32_t store_links(ct_packer *packer, const ct_closed_call *call, size_
 /* Fills in what is left to store of a call, given that `waiting_count` of its children wait. A
  * caller's two times are the gaps before its first child and after its last. A leaf's are the gap
  * after the previous record, and its duration. Returns whether a reader could predict the links. */
-static CT_ALWAYS_INLINE bool predict_call(const ct_nesting *nesting, const ct_closed_call *call,
+static bool predict_call(const ct_nesting *nesting, const ct_closed_call *call,
                                           size_t waiting_count, ct_raw_call *raw)
 {
     bool is_caller = waiting_count > 0;
@@ -457,24 +457,7 @@ static CT_ALWAYS_INLINE bool predict_call(const ct_nesting *nesting, const ct_cl
            ct_predict_parent(nesting, call->id, call->level, waiting_count) == call->parent_id;
 }
 
-static CT_ALWAYS_INLINE ct_links links_of_call(const ct_closed_call *call)
-{
-    return (ct_links){call->id, call->parent_id, call->start, call->duration, call->level};
-}
-
-static uint64_t plain_size_of_call(const ct_closed_call *call)
-{
-    return CT_NODE_HEAD_SIZE + (uint64_t)call->child_count * CT_ID_SIZE + call->args_size;
-}
-
-static bool append_call_args(ct_packer *packer, const ct_closed_call *call)
-{
-    return call->args_size == CT_COUNT_SIZE ||
-           ct_buffer_append(&packer->block->args, call->args + CT_COUNT_SIZE,
-                            call->args_size - CT_COUNT_SIZE);
-}
-
-static void count_packed_call(ct_packer *packer, const ct_closed_call *call)
+static inline void count_packed_call(ct_packer *packer, const ct_closed_call *call)
 {
     if (call->may_have_flags) {
         count_flagged_call(packer, call);
@@ -484,74 +467,37 @@ static void count_packed_call(ct_packer *packer, const ct_closed_call *call)
     packer->thread.depth = call->level;
 }
 
-/* Adds any call whose record fits in the block. */
-static bool add_call_to_block(ct_packer *packer, const ct_closed_call *call)
+/* Adds a call whose record, of `size` plain bytes, fits in the block. */
+static bool add_call_to_block(ct_packer *packer, const ct_closed_call *call, uint64_t size)
 {
+    /* While a thread lists its open calls, all children wait of any call that spans no blocks. */
     ct_nesting *nesting = &packer->nesting;
-    size_t waiting_count = ct_count_waiting_children(nesting, call->id);
-    bool are_all_waiting = packer->thread.ids
-                               ? waiting_count == call->child_count
-                               : are_waiting_ids(nesting, listed_children(call), waiting_count);
-    if (spans_blocks(packer, call->id, call->level)) {
+    size_t waiting_count = call->child_count;
+    if (CT_UNLIKELY(!packer->thread.lists_open_calls || spans_blocks(packer, call->id, call->level))) {
+        waiting_count = ct_count_waiting_children(nesting, call->id);
         list_stand_ins(packer, waiting_count);
         list_open_call(packer, call);
     }
     ct_heap *heap = &packer->scope->heap;
-    if (!CT_RESERVE(heap, &packer->block->calls, 1) || !CT_RESERVE(heap, &nesting->waiting, 1)) {
+    ct_raw_block *block = packer->block;
+    if (!CT_RESERVE(heap, &block->calls, 1) || !CT_RESERVE(heap, &nesting->waiting, 1)) {
         return false;
     }
-    ct_raw_call *raw = &packer->block->calls.items[packer->block->calls.count++];
-    if (!predict_call(nesting, call, waiting_count, raw) || !are_all_waiting) {
+    ct_raw_call *raw = &block->calls.items[block->calls.count++];
+    if (CT_UNLIKELY(!predict_call(nesting, call, waiting_count, raw) ||
+                    waiting_count != call->child_count ||
+                    !(packer->thread.ids ||
+                      are_waiting_ids(nesting, listed_children(call), waiting_count)))) {
         raw->step = store_links(packer, call, waiting_count);
         raw->end = call->duration;
     }
-    ct_nesting_add(nesting, links_of_call(call), waiting_count);
+    ct_links links = {call->id, call->parent_id, call->start, call->duration, call->level};
+    ct_nesting_add(nesting, links, waiting_count);
     count_packed_call(packer, call);
-    put_item(packer, CT_ITEM_FIRST_SHAPE, plain_size_of_call(call));
-    return append_call_args(packer, call);
-}
-
-/* Does the same faster, up to the first call that does not fit, spans blocks, may have flags or
- * cannot be predicted. Returns how many calls it added. The thread must be one that lists its open
- * calls, since only then do all children of any other call wait. This works on copies of the
- * packer's state, which can stay in registers. */
-static size_t add_usual_calls(ct_packer *packer, const ct_closed_call *calls, size_t count)
-{
-    ct_heap *heap = &packer->scope->heap;
-    ct_raw_block *block = packer->block;
-    ct_column_numbers *items = &block->fixed[CT_COLUMN_ITEMS];
-    if (!CT_RESERVE(heap, &block->calls, count) || !CT_RESERVE(heap, items, count) ||
-        !CT_RESERVE(heap, &packer->nesting.waiting, count)) {
-        return 0;
-    }
-    ct_nesting nesting = packer->nesting;
-    ct_node_span span = packer->thread.calls;
-    ct_raw_call *raw = block->calls.items + block->calls.count;
-    size_t room = room_in_block(packer);
-    const ct_closed_call *call = calls;
-    for (; call < calls + count; call++) {
-        if (plain_size_of_call(call) > room || spans_blocks(packer, call->id, call->level) ||
-            call->may_have_flags || !predict_call(&nesting, call, call->child_count, raw++) ||
-            !(packer->thread.ids ||
-              are_waiting_ids(&nesting, listed_children(call), call->child_count)) ||
-            !append_call_args(packer, call)) {
-            break;
-        }
-        room -= (size_t)plain_size_of_call(call);
-        add_to_node_span(&span, call->start, call->duration);
-        ct_nesting_add(&nesting, links_of_call(call), call->child_count);
-    }
-    size_t added = (size_t)(call - calls);
-    for (size_t i = 0; i < added; i++) {
-        items->items[items->count + i] = CT_ITEM_FIRST_SHAPE;
-    }
-    items->count += added;
-    block->calls.count += added;
-    block->frame.plain_size = (uint32_t)(packer->block_size - room);
-    packer->nesting = nesting;
-    packer->thread.calls = span;
-    packer->thread.depth = added > 0 ? call[-1].level : packer->thread.depth;
-    return added;
+    block->frame.plain_size += (uint32_t)size;
+    return CT_APPEND(heap, &block->fixed[CT_COLUMN_ITEMS], CT_ITEM_FIRST_SHAPE) &&
+           (call->args_size == CT_COUNT_SIZE ||
+            ct_buffer_append(&block->args, call->args + CT_COUNT_SIZE, call->args_size - CT_COUNT_SIZE));
 }
 
 bool ct_pack_long_call_head(ct_packer *packer, const ct_closed_call *call)
@@ -605,13 +551,12 @@ bool ct_pack_calls(ct_packer *packer, const ct_closed_call *calls, size_t count)
         *CT_LAST(&packer->block->fixed[CT_COLUMN_FIRST_START]) = calls->start;
         packer->nesting.waiting.items->start = calls->start;
     }
-    for (size_t i = 0; is_ok && i < count; i++) {
-        if (thread->lists_open_calls && !calls[i].may_have_flags) {
-            i += add_usual_calls(packer, &calls[i], count - i);
-        }
-        is_ok = i == count || (make_room_in_block(packer, plain_size_of_call(&calls[i]))
-                                   ? add_call_to_block(packer, &calls[i])
-                                   : pack_long_call(packer, &calls[i]));
+    for (const ct_closed_call *call = calls; is_ok && call < calls + count; call++) {
+        uint64_t size =
+            CT_NODE_HEAD_SIZE + (uint64_t)call->child_count * CT_ID_SIZE + call->args_size;
+        is_ok = size <= room_in_block(packer) || make_room_in_block(packer, size)
+                    ? add_call_to_block(packer, call, size)
+                    : pack_long_call(packer, call);
     }
     return ct_scope_is_ok(packer->scope);
 }
