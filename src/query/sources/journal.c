@@ -4,7 +4,8 @@
  * A replay gives a call where it ends, but a batch needs the call where it begins. So the scan cuts
  * each thread into *segments* of some blocks, which make one batch each, and notes each segment's
  * *outline*. That is the few calls that begin in the segment and are still open at its end, and
- * *stand-ins*: leaves that each add up the other callees that an open call has in the segment.
+ * entries of *skipped time*: leaves that each add up the other callees that an open call has in the
+ * segment.
  *
  *     calls:      main [ a  b  loop [ c  d  |  e  f ]  g ]
  *     outlines:   main, a+b, loop, c+d      |  e+f, g
@@ -25,7 +26,7 @@ typedef struct outlined_call {
     uint64_t start;
     uint64_t duration; /* for a call that never ended, up to the end of time */
     const uint8_t *args;
-    uint32_t id; /* 0 for a stand-in */
+    uint32_t id; /* 0 for skipped time */
     uint32_t name;
     uint32_t category;
     uint32_t depth;
@@ -64,8 +65,8 @@ typedef struct outliner {
     bool is_start_unknown;
 } outliner;
 
-/* Adds a stand-in for the callees that a call at this depth has had in the current segment. */
-static void add_stand_in(outliner *work, const ct_replayed_call *caller, size_t depth)
+/* Adds the skipped time of the callees that a call at this depth has had in the current segment. */
+static void add_skipped_time(outliner *work, const ct_replayed_call *caller, size_t depth)
 {
     outlined_call sum = {ct_u64_max(caller->start, work->begin.latest_time), caller->callee_time,
                          ct_no_args, .depth = (uint32_t)depth + 1};
@@ -76,11 +77,12 @@ static void add_stand_in(outliner *work, const ct_replayed_call *caller, size_t 
 
 /* A mark may lie before its segment, or have a length that reaches past it. And a summary, an
  * aggregated record or a mark with callees takes other time from its caller than its duration, so
- * no stand-in can replace it: its segment claims all times. */
+ * skipped time cannot replace it: its segment claims all times. */
 static void cover_flagged_call(outliner *work, const ct_replay *replay, const ct_closed_call *call,
                                uint64_t flags)
 {
-    bool claims_all = (flags & CT_SUMMARY) || call->child_count > 0;
+    bool has_callees = replay->at.node_count > call->id;
+    bool claims_all = (flags & CT_SUMMARY) || has_callees;
     uint64_t length = 0;
     ct_raw_args args = ct_raw_args_at(call->args);
     for (ct_raw_arg arg; ct_next_raw_arg(&args, &arg);) {
@@ -106,8 +108,8 @@ static ct_status outline_call(ct_scan_observer *observer, ct_replay *replay,
         cover_flagged_call(work, replay, call, ended->flags);
     }
     if (call->level < work->spanning.count) {
-        add_stand_in(work, ended, call->level + 1);
-        CT_LAST(&replay->open)->callee_time -= call->duration; /* it needs no stand-in itself */
+        add_skipped_time(work, ended, call->level + 1);
+        CT_LAST(&replay->open)->callee_time -= call->duration; /* the outline has the call itself */
         ct_string args = {(const char *)call->args, call->args_size};
         outlined_call *kept = &self->outlines.items[work->spanning.items[--work->spanning.count]];
         kept->duration = call->duration;
@@ -135,7 +137,7 @@ static void outline_open_calls(outliner *work, ct_replay *replay)
         if (depth > first && CT_APPEND(&self->scope.heap, &self->outlines, kept)) {
             (void)CT_APPEND(&self->scope.heap, &work->spanning, self->outlines.count - 1);
         }
-        add_stand_in(work, call, depth);
+        add_skipped_time(work, call, depth);
         call->callee_time = 0;
     }
 }

@@ -280,16 +280,16 @@ static void each_fault_in_a_body_is_named(void **state)
         {"missing or empty", 9, zero, {"\10", 1}, zero, zeros, 0, 0},
         {"text runs out", 9, zero, {"\11", 1}, zero, zeros, 0, 0},
         {"text runs out", 9, {"\1", 1}, {"\1", 1}, zero, {"abc", 3}, 0, 0},
-        {"more bytes than its label says", 7, zero, {"\10", 1}, zero, zeros, 0, 0},
-        {"more bytes than its label says", 7, {"\1", 1}, {"\2", 1}, zero, zeros, 0, 0},
-        {"more bytes than its label says", 7, {"\2", 1}, {"\1", 1}, zero, none, 0, 0},
-        {"more bytes than its label says", 15, {"\3", 1}, none, zero, none, 0, 0},
-        {"more bytes than its label says", 3, {"\4", 1}, none, zero, none, 0, 0},
-        {"more bytes than its label says", 3, {"\5", 1}, none, zero, none, 0, 0},
+        {"more bytes than its frame header says", 7, zero, {"\10", 1}, zero, zeros, 0, 0},
+        {"more bytes than its frame header says", 7, {"\1", 1}, {"\2", 1}, zero, zeros, 0, 0},
+        {"more bytes than its frame header says", 7, {"\2", 1}, {"\1", 1}, zero, none, 0, 0},
+        {"more bytes than its frame header says", 15, {"\3", 1}, none, zero, none, 0, 0},
+        {"more bytes than its frame header says", 3, {"\4", 1}, none, zero, none, 0, 0},
+        {"more bytes than its frame header says", 3, {"\5", 1}, none, zero, none, 0, 0},
         {"more or fewer values", 7, zero, {"\7", 1}, zero, zeros, 0, 0},
         {"more or fewer values", 8, {"\2", 1}, {"\1", 1}, zero, none, 0, 0},
         {"more or fewer values", 8, zero, {"\10\1", 2}, zero, zeros, 0, 0},
-        {"holds no sound tree", 4, {"\4", 1}, none, zero, none, 0, 0},
+        {"holds no valid tree", 4, {"\4", 1}, none, zero, none, 0, 0},
     };
     for (const made_block *block = blocks; block < blocks + CT_COUNT_OF(blocks); block++) {
         if (block->fault) {

@@ -413,8 +413,8 @@ static CT_ALWAYS_INLINE size_t play_bare_events(ct_replay *replay, size_t count,
         } else {
             set_closed_call(closed, top, next_top->id, depth, time - top->start);
             closed += is_leave;
+            next_top->child_count += (uint32_t)is_leave;
         }
-        next_top->child_count += (uint32_t)is_leave;
         top = next_top;
     }
     replay->events.next = at;

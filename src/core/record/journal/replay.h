@@ -29,9 +29,9 @@ typedef struct ct_playback {
 /* A call that has begun and not ended. */
 typedef struct ct_replayed_call {
     uint64_t start;
-    uint64_t callee_time; /* in a scan: the durations of its children so far */
+    uint64_t callee_time; /* only in a scan: the durations of its children so far */
     uint32_t id;
-    uint32_t child_count;
+    uint32_t child_count; /* right only outside a scan */
     uint32_t name;
     uint32_t category;
     uint64_t flags;

@@ -13,8 +13,8 @@
  * cut anywhere.
  *
  * A long thread in the builder's order is followed by its list of open calls, which lets a reader
- * take each block alone. The list has the calls that span the end of a block, and *stand-ins*:
- * leaves that each add up the other callees that one such call has in one block. */
+ * take each block alone. The list has the calls that span the end of a block, and entries of
+ * *skipped time*: leaves that each add up the other callees that one such call has in one block. */
 #include "core/store/packed/writing.h"
 
 #include "core/base/sum.h"
@@ -107,7 +107,7 @@ static void count_flagged_call(ct_packer *packer, const ct_closed_call *call)
         length = kind == CT_LENGTH_KEY ? ct_u64_max(length, arg.bits) : length;
     }
 
-    /* A stand-in adds up durations. But a summary, an aggregate or a mark with callees takes some
+    /* Skipped time adds up durations. But a summary, an aggregate or a mark with callees takes some
      * other time from its caller, so its block claims all times, and is never skipped. */
     bool is_odd_mark = (flags & CT_MARK) && call->level != 0 &&
                        (has_count || call->child_count > 0 || call->duration > 0);
@@ -153,9 +153,9 @@ static void list_open_call(ct_packer *packer, const ct_closed_call *call)
     }
 }
 
-/* Lists a stand-in for each group of siblings among the latest `count` waiting records. Roots need
- * none, and a call that spans blocks is in the list itself. */
-static void list_stand_ins(ct_packer *packer, size_t count)
+/* Lists the skipped time of each group of siblings among the latest `count` waiting records. Roots
+ * need none, and a call that spans blocks is in the list itself. */
+static void list_skipped_times(ct_packer *packer, size_t count)
 {
     const ct_links *end = CT_LAST(&packer->nesting.waiting) + 1;
     for (const ct_links *next = end - count; packer->thread.lists_open_calls && next < end;) {
@@ -222,10 +222,11 @@ static void end_raw_block(ct_packer *packer)
     thread->depth_allowance += OPEN_CALLS_A_BLOCK;
     thread->lists_open_calls &= thread->depth <= thread->depth_allowance;
     thread->depth_allowance -= thread->depth;
-    list_stand_ins(packer, count_waiting_records(packer));
+    list_skipped_times(packer, count_waiting_records(packer));
     remember_waiting_ids(packer);
     count_thread_in_block(packer);
     thread->block_number++;
+    thread->predictable_level = UINT32_MAX;
     submit_raw_block(packer);
     ct_nesting_reset(&packer->scope->heap, &packer->nesting, 0);
 }
@@ -435,29 +436,41 @@ static uint32_t store_links(ct_packer *packer, const ct_closed_call *call, size_
     return CT_STEP_LOOSE;
 }
 
-/* Fills in what is left to store of a call, given that `waiting_count` of its children wait. A
- * caller's two times are the gaps before its first child and after its last. A leaf's are the gap
- * after the previous record, and its duration. Returns whether a reader could predict the links. */
-static bool predict_call(const ct_nesting *nesting, const ct_closed_call *call,
-                                          size_t waiting_count, ct_raw_call *raw)
+/* Fills in what is left to store of a call whose links a reader can predict. A caller's two times
+ * are the gaps before its first child and after its last, which is the `last` record. A leaf's are
+ * the gap after the last record, and its duration. */
+static inline void set_raw_call(ct_raw_call *raw, const ct_closed_call *call, const ct_links *last,
+                                size_t child_count)
 {
-    bool is_caller = waiting_count > 0;
-    const ct_links *last = CT_LAST(&nesting->waiting);
-    const ct_links *first_child = last + is_caller - waiting_count;
+    bool is_caller = child_count > 0;
+    const ct_links *first_child = last + is_caller - child_count;
     uint64_t gap = call->start - (last->start + last->duration);
-    uint32_t step = call->level - last->level + CT_STEP_LEAF;
     raw->start = ct_choose_u64(is_caller, first_child->start - call->start, gap);
     raw->end = call->duration + ct_choose_u64(is_caller, gap, 0);
-    raw->step = step;
+    raw->step = call->level - last->level + CT_STEP_LEAF;
     raw->name = call->name;
     raw->category = call->category;
     raw->arg_count = ct_get_u32(call->args);
-    return step >= CT_STEP_CALLER && (step == CT_STEP_CALLER) == is_caller &&
-           ct_predict_id(nesting, step) == call->id &&
-           ct_predict_parent(nesting, call->id, call->level, waiting_count) == call->parent_id;
 }
 
-static inline void count_packed_call(ct_packer *packer, const ct_closed_call *call)
+static uint64_t plain_size_of_call(const ct_closed_call *call)
+{
+    return CT_NODE_HEAD_SIZE + (uint64_t)call->child_count * CT_ID_SIZE + call->args_size;
+}
+
+static inline bool append_call_args(ct_raw_block *block, const ct_closed_call *call)
+{
+    return call->args_size == CT_COUNT_SIZE ||
+           ct_buffer_append(&block->args, call->args + CT_COUNT_SIZE,
+                            call->args_size - CT_COUNT_SIZE);
+}
+
+static inline ct_links links_of_call(const ct_closed_call *call)
+{
+    return (ct_links){call->id, call->parent_id, call->start, call->duration, call->level};
+}
+
+static void count_packed_call(ct_packer *packer, const ct_closed_call *call)
 {
     if (call->may_have_flags) {
         count_flagged_call(packer, call);
@@ -467,37 +480,82 @@ static inline void count_packed_call(ct_packer *packer, const ct_closed_call *ca
     packer->thread.depth = call->level;
 }
 
-/* Adds a call whose record, of `size` plain bytes, fits in the block. */
-static bool add_call_to_block(ct_packer *packer, const ct_closed_call *call, uint64_t size)
+/* Adds any call whose record fits in the block. */
+static bool add_call_to_block(ct_packer *packer, const ct_closed_call *call)
 {
-    /* While a thread lists its open calls, all children wait of any call that spans no blocks. */
-    ct_nesting *nesting = &packer->nesting;
-    size_t waiting_count = call->child_count;
-    if (CT_UNLIKELY(!packer->thread.lists_open_calls || spans_blocks(packer, call->id, call->level))) {
-        waiting_count = ct_count_waiting_children(nesting, call->id);
-        list_stand_ins(packer, waiting_count);
-        list_open_call(packer, call);
-    }
     ct_heap *heap = &packer->scope->heap;
+    ct_nesting *nesting = &packer->nesting;
     ct_raw_block *block = packer->block;
     if (!CT_RESERVE(heap, &block->calls, 1) || !CT_RESERVE(heap, &nesting->waiting, 1)) {
         return false;
     }
+    size_t waiting_count = ct_count_waiting_children(nesting, call->id);
+    bool is_spanning = spans_blocks(packer, call->id, call->level);
+    if (is_spanning) {
+        list_skipped_times(packer, waiting_count);
+        list_open_call(packer, call);
+    }
     ct_raw_call *raw = &block->calls.items[block->calls.count++];
-    if (CT_UNLIKELY(!predict_call(nesting, call, waiting_count, raw) ||
-                    waiting_count != call->child_count ||
-                    !(packer->thread.ids ||
-                      are_waiting_ids(nesting, listed_children(call), waiting_count)))) {
+    set_raw_call(raw, call, CT_LAST(&nesting->waiting), waiting_count);
+    bool is_predicted =
+        waiting_count == call->child_count && raw->step >= CT_STEP_CALLER &&
+        (raw->step == CT_STEP_CALLER) == (waiting_count > 0) &&
+        ct_predict_id(nesting, raw->step) == call->id &&
+        ct_predict_parent(nesting, call->id, call->level, waiting_count) == call->parent_id &&
+        (packer->thread.ids || are_waiting_ids(nesting, listed_children(call), waiting_count));
+    if (!is_predicted) {
         raw->step = store_links(packer, call, waiting_count);
         raw->end = call->duration;
     }
-    ct_links links = {call->id, call->parent_id, call->start, call->duration, call->level};
-    ct_nesting_add(nesting, links, waiting_count);
+    ct_nesting_add(nesting, links_of_call(call), waiting_count);
     count_packed_call(packer, call);
-    block->frame.plain_size += (uint32_t)size;
-    return CT_APPEND(heap, &block->fixed[CT_COLUMN_ITEMS], CT_ITEM_FIRST_SHAPE) &&
-           (call->args_size == CT_COUNT_SIZE ||
-            ct_buffer_append(&block->args, call->args + CT_COUNT_SIZE, call->args_size - CT_COUNT_SIZE));
+    put_item(packer, CT_ITEM_FIRST_SHAPE, plain_size_of_call(call));
+    packer->thread.predictable_level = is_spanning ? UINT32_MAX : call->level;
+    return append_call_args(block, call);
+}
+
+/* In the builder's order, once a block has a call that lies wholly in it, a reader can predict all
+ * that follows until that call's caller ends. So this adds those calls with no checks, but stops at
+ * one that does not fit or may have flags. Returns how many it added. It works on copies of the
+ * packer's state, which can stay in registers. */
+static size_t add_predictable_calls(ct_packer *packer, const ct_closed_call *calls, size_t count)
+{
+    ct_heap *heap = &packer->scope->heap;
+    ct_raw_block *block = packer->block;
+    ct_column_numbers *items = &block->fixed[CT_COLUMN_ITEMS];
+    if (!CT_RESERVE(heap, &block->calls, count) || !CT_RESERVE(heap, items, count) ||
+        !CT_RESERVE(heap, &packer->nesting.waiting, count)) {
+        return 0;
+    }
+    ct_nesting nesting = packer->nesting;
+    ct_node_span span = packer->thread.calls;
+    ct_raw_call *raw = block->calls.items + block->calls.count;
+    uint64_t *item = items->items + items->count;
+    uint32_t least_level = packer->thread.predictable_level;
+    bool lists_children = !packer->thread.ids;
+    size_t room = room_in_block(packer);
+    const ct_closed_call *call = calls;
+    for (; call < calls + count; call++) {
+        if (call->level < least_level || plain_size_of_call(call) > room || call->may_have_flags ||
+            (lists_children &&
+             !are_waiting_ids(&nesting, listed_children(call), call->child_count)) ||
+            !append_call_args(block, call)) {
+            break;
+        }
+        room -= (size_t)plain_size_of_call(call);
+        *item++ = CT_ITEM_FIRST_SHAPE;
+        set_raw_call(raw++, call, CT_LAST(&nesting.waiting), call->child_count);
+        add_to_node_span(&span, call->start, call->duration);
+        ct_nesting_add(&nesting, links_of_call(call), call->child_count);
+    }
+    size_t added = (size_t)(call - calls);
+    items->count += added;
+    block->calls.count += added;
+    block->frame.plain_size = (uint32_t)(packer->block_size - room);
+    packer->nesting = nesting;
+    packer->thread.calls = span;
+    packer->thread.depth = CT_LAST(&nesting.waiting)->level;
+    return added;
 }
 
 bool ct_pack_long_call_head(ct_packer *packer, const ct_closed_call *call)
@@ -551,12 +609,14 @@ bool ct_pack_calls(ct_packer *packer, const ct_closed_call *calls, size_t count)
         *CT_LAST(&packer->block->fixed[CT_COLUMN_FIRST_START]) = calls->start;
         packer->nesting.waiting.items->start = calls->start;
     }
-    for (const ct_closed_call *call = calls; is_ok && call < calls + count; call++) {
-        uint64_t size =
-            CT_NODE_HEAD_SIZE + (uint64_t)call->child_count * CT_ID_SIZE + call->args_size;
-        is_ok = size <= room_in_block(packer) || make_room_in_block(packer, size)
-                    ? add_call_to_block(packer, call, size)
-                    : pack_long_call(packer, call);
+    for (size_t i = 0; is_ok && i < count; i++) {
+        if (thread->lists_open_calls && calls[i].level >= thread->predictable_level &&
+            !calls[i].may_have_flags) {
+            i += add_predictable_calls(packer, &calls[i], count - i);
+        }
+        is_ok = i == count || (make_room_in_block(packer, plain_size_of_call(&calls[i]))
+                                   ? add_call_to_block(packer, &calls[i])
+                                   : pack_long_call(packer, &calls[i]));
     }
     return ct_scope_is_ok(packer->scope);
 }
@@ -589,6 +649,7 @@ bool ct_pack_thread_head(ct_packer *packer, ct_thread_key key, uint32_t node_cou
         .ids = ids,
         .calls = empty_node_span,
         .others = empty_node_span,
+        .predictable_level = UINT32_MAX,
         .lists_open_calls = true,
         .depth_allowance = node_count / OPEN_CALLS_SHARE,
     };

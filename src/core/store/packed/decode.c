@@ -43,7 +43,7 @@ static inline uint8_t *take_plain_room(block_decoder *decoder, uint64_t size, ui
     uint8_t *first = decoder->next;
     size_t room = decoder->room;
     if (CT_UNLIKELY(size > room || id_count > (room - size) / CT_ID_SIZE)) {
-        fail_decoding(decoder, "it unpacks to more bytes than its label says");
+        fail_decoding(decoder, "it unpacks to more bytes than its frame header says");
         return NULL;
     }
     decoder->next += size + id_count * CT_ID_SIZE;

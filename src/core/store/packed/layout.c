@@ -116,7 +116,7 @@ ct_status ct_read_frame_header(const uint8_t *header, uint32_t version, uint32_t
     frame->earlier_check = *check;
     frame->check = has_check ? ct_get_u32(header + size - FRAME_CHECK_SIZE) : 0;
     if (!has_check || !ct_is_header_of_frame(frame, header)) {
-        return ct_fail_frame(error, frame, "the checksum of its label is wrong");
+        return ct_fail_frame(error, frame, "the checksum of its frame header is wrong");
     }
     bool is_too_wide = false;
     if (version == 1) {
@@ -125,7 +125,7 @@ ct_status ct_read_frame_header(const uint8_t *header, uint32_t version, uint32_t
         frame->streams[CT_CORE_STREAM] = (ct_packed_stream){
             ct_get_u32(header + 4), ct_get_u32(header + 8), ct_get_u32(header + 12)};
     } else if (!read_frame_numbers(header, frame, &is_too_wide)) {
-        return ct_fail_frame(error, frame, "its label is malformed");
+        return ct_fail_frame(error, frame, "its frame header is malformed");
     }
     if (is_too_wide || !has_allowed_sizes(frame)) {
         return ct_fail_frame(error, frame, "one of its sizes is outside the format's limits");

@@ -20,8 +20,8 @@
 
 #define CT_PACKED_MAGIC "\211CTZ"
 
-/* In a list of open calls, a stand-in is a leaf that adds up the callees that one open call has in
- * one block. Its id is this, plus the number of the block within the thread. */
+/* In a list of open calls, an entry of skipped time is a leaf that adds up the callees that one
+ * open call has in one block. Its id is this, plus the number of the block within the thread. */
 #define CT_FIRST_STAND_IN ((uint64_t)1 << 32)
 
 enum {
@@ -196,7 +196,7 @@ typedef struct ct_links {
 /* What is known of the records so far, of one thread in one block. */
 typedef struct ct_nesting {
     /* The records whose parent has yet to come, with the latest record last. They lie above one
-     * item that is no record, which stands in as the latest until there is one. */
+     * item that is no record, which counts as the latest until there is one. */
     CT_ARRAY(ct_links) waiting;
     uint64_t record_count;
     uint64_t highest_id;

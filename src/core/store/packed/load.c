@@ -29,7 +29,7 @@ ct_status ct_blame_packed(ct_error *error, ct_status status)
     }
     ct_error fault = error ? *error : (ct_error){0};
     return ct_fail(error, status == CT_ERR_VERSION ? status : CT_ERR_CORRUPT, 0,
-                   "the packed file holds no sound tree: unpacked, %s", fault.message);
+                   "the packed file holds no valid tree: unpacked, %s", fault.message);
 }
 
 ct_status ct_fail_unlisted(ct_error *error)

@@ -79,7 +79,7 @@ typedef struct plain_reader {
 static bool fail_invalid_plain(plain_reader *reader)
 {
     return ct_scope_fail(&reader->scope, CT_ERR_CORRUPT, 0,
-                         "what is being packed is no sound tree");
+                         "what is being packed is no valid tree");
 }
 
 /* ---- Checking the builder's order ------------------------------------------------------------ */

@@ -37,7 +37,7 @@ static bool inflate_frame_stream(ct_block *block, size_t number, ct_buffer *out)
         return false;
     }
     if (is_core && !ct_is_header_of_frame(frame, stored)) {
-        return fail_open_block(block, "its label is not the one in the index");
+        return fail_open_block(block, "its frame header is not the one in the index");
     }
     stored += header_size;
     if (ct_crc32(0, stored, stream.stored_size) != stream.crc) {
@@ -52,7 +52,7 @@ static bool inflate_frame_stream(ct_block *block, size_t number, ct_buffer *out)
                     ct_inflate_exactly(buffers, &block->scope.heap) == CT_INFLATE_ENDED;
     ct_buffer_free(&room);
     return is_whole ||
-           fail_open_block(block, "it does not inflate to the size that its label gives");
+           fail_open_block(block, "it does not inflate to the size that its frame header gives");
 }
 
 ct_status ct_unpack_table(const ct_contents *contents, const ct_packed_frame *frame,

@@ -145,6 +145,9 @@ typedef struct ct_packed_thread {
     ct_node_span others;
     uint32_t depth; /* the count of open calls */
 
+    /* In the builder's order, a reader can predict the next call if it has this level or more. */
+    uint32_t predictable_level;
+
     /* Its list of open calls is wanted until it proves too deep, or not in the builder's order. */
     bool lists_open_calls;
     uint32_t listed_count;
