@@ -281,7 +281,7 @@ static ct_status read_threads(ct_thread_source *source, const ct_reading *readin
     journal_reader *self = (journal_reader *)piece->part->reader;
     batch_maker work = {.sink.take_calls = place_calls,
                         .reader = self,
-                        .replay = {&work.scope, &self->journal.work.playback, &work.sink},
+                        .replay = {&work.scope, &self->journal.work.playback, .sink = &work.sink},
                         .args.heap = &work.scope.heap};
     ct_scope_open(&work.scope, &piece->heap);
     bool is_ok = true;

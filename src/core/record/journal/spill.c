@@ -35,32 +35,32 @@ static bool spill_id_chunk(ct_id_stack *stack, ct_ids ids)
                     deflated)) {
         return false;
     }
-    ct_id_chunk chunk = {.stored.size = deflated->size, .size = differences->size};
+    ct_id_chunk place = {.stored.size = deflated->size, .size = differences->size};
     return ct_scope_check(scope, ct_scratch_append(&stack->scratch, deflated->data, deflated->size,
-                                                   &chunk.stored.offset, &scope->error)) &&
-           CT_APPEND(&scope->heap, &stack->chunks, chunk);
+                                                   &place.stored.offset, &scope->error)) &&
+           CT_APPEND(&scope->heap, &stack->chunks, place);
 }
 
 /* Replaces the content of `ids` with the ids of one chunk. */
 static bool fetch_id_chunk(ct_id_stack *stack, size_t number, ct_buffer *ids)
 {
     ct_scope *scope = &stack->scope;
-    ct_id_chunk chunk = stack->chunks.items[number];
+    ct_id_chunk place = stack->chunks.items[number];
     ct_buffer *deflated = &stack->deflated;
     deflated->size = 0;
     ids->size = 0;
     uint8_t *at = ct_buffer_push(ids, stack->ids_a_chunk * CT_ID_SIZE);
-    if (!ct_scope_check(scope, ct_scratch_fetch(&stack->scratch, chunk.stored, deflated,
+    if (!ct_scope_check(scope, ct_scratch_fetch(&stack->scratch, place.stored, deflated,
                                                 ct_scope_error(scope)))) {
         return false;
     }
     /* `differences` has held this chunk before, so it has the room. */
     ct_inflate_buffers buffers = {deflated->data, deflated->size, stack->differences.data,
-                                  chunk.size};
+                                  place.size};
     if (ct_inflate_exactly(buffers, &scope->heap) != CT_INFLATE_ENDED) {
         return ct_scope_fail(scope, CT_ERR_IO, 0, "a scratch file has been damaged");
     }
-    ct_cursor differences = ct_cursor_over(stack->differences.data, chunk.size);
+    ct_cursor differences = ct_cursor_over(stack->differences.data, place.size);
     uint64_t id = 0;
     for (size_t i = 0; i < stack->ids_a_chunk; i++) {
         id += ct_cursor_varint(&differences);
