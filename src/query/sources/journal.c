@@ -55,6 +55,7 @@ typedef struct journal_reader {
 
 /* ---- Outlining, during the scan -------------------------------------------------------------- */
 
+/* Watches the scan. It ends a segment after a block, once the segment has `batch_size` calls. */
 typedef struct outliner {
     ct_scan_observer observer;
     journal_reader *reader;
@@ -228,6 +229,8 @@ static ct_call call_of_outline(const ct_tree *head, const outlined_call *kept, u
     return call;
 }
 
+/* Fills the batch of one segment. If that is replayed, the outline supplies only the calls that the
+ * replay cannot, since they end in later segments. */
 static bool make_batch(batch_maker *work, ct_recorder *thread, const segment *own, bool is_skipped)
 {
     const journal_reader *self = work->reader;

@@ -554,7 +554,10 @@ bool ct_replay_thread(ct_replay *replay, ct_recorder *recorder, uint64_t end_tim
 bool ct_replay_between(ct_replay *replay, ct_recorder *recorder, const ct_replay_position *from,
                        const ct_replay_position *to)
 {
-    bool is_ok = begin_replay(replay, recorder, from);
+    /* Setting up the open calls anew for each stretch would be slow for a very deep thread. */
+    bool is_there =
+        from && replay->recorder == recorder && replay->at.block_count == from->block_count;
+    bool is_ok = is_there || begin_replay(replay, recorder, from);
     while (is_ok && replay->at.block_count < to->block_count) {
         is_ok = replay_next_block(replay);
     }

@@ -107,7 +107,7 @@ void ct_playback_close(ct_playback *playback);
 bool ct_replay_thread(ct_replay *replay, ct_recorder *recorder, uint64_t end_time);
 
 /* Gives the sink the calls that end between two positions that the scan passed; a NULL `from` is
- * the thread's start. Of a call that began before `from`, only the level is right. */
+ * the thread's start. Of a call that began before `from`, only the level is sure to be right. */
 bool ct_replay_between(ct_replay *replay, ct_recorder *recorder, const ct_replay_position *from,
                        const ct_replay_position *to);
 

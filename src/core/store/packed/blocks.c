@@ -182,6 +182,7 @@ static void list_skipped_times(ct_packer *packer, size_t count)
 
 /* ---- Ending a block -------------------------------------------------------------------------- */
 
+/* A record *waits* from when it is packed until its caller is, or until the block ends. */
 static size_t count_waiting_records(const ct_packer *packer)
 {
     return packer->nesting.waiting.count - 1;
