@@ -443,7 +443,8 @@ static void note_busy(adder *work, const frame *own)
     }
 }
 
-/* Adds to `row` whatever only some reports need. The call is watched only if it has slices. */
+/* Adds to `row` whatever only some reports need: moments, a histogram, busy time and summed args.
+ * The call is watched only if it has slices. */
 static CT_ALWAYS_INLINE void add_extras(adder *work, const frame *own, uint32_t row,
                                         const ct_call *call, const node_sums *sums)
 {
@@ -683,8 +684,8 @@ static void skip_node(adder *work, const ct_call *call, uint64_t unselected)
         find_span_length(work->head, call, &length)) {
         count_span(work, call, length);
     } else if (!(call->flags & CT_ENCLOSING)) {
-        work->aggregator->notes
-            .counts[call->flags & CT_MARK ? CT_SKIPPED_MARK : CT_SKIPPED_SUMMARY]++;
+        ct_note_kind kind = call->flags & CT_MARK ? CT_SKIPPED_MARK : CT_SKIPPED_SUMMARY;
+        work->aggregator->notes.counts[kind]++;
     }
 }
 
