@@ -63,7 +63,7 @@ typedef enum ct_dftracer_tag {
     CT_TAG_AGENT,    /* ROCm's device */
     CT_TAG_QUEUE,    /* ROCm's stream */
     CT_TAG_PARENT,   /* the pid that forked this one */
-    CT_TAG_SETTINGS, /* the object that holds the next */
+    CT_TAG_SETTINGS, /* "cfg", the object that holds the time metric */
     CT_TAG_TIME_METRIC
 } ct_dftracer_tag;
 
@@ -76,7 +76,7 @@ typedef enum ct_transfer {
 
 /* What one string means, in each place where it can stand. */
 typedef struct ct_meaning {
-    bool is_known;    /* the next four fields are filled in */
+    bool is_known;    /* the next three fields are filled in */
     ct_arg_use use;   /* as a key */
     uint8_t transfer; /* as the name of a call */
     ct_name resolved; /* as the key of a hash: the key under which the hash's name goes */
@@ -93,7 +93,9 @@ typedef struct ct_meanings {
 
     ct_map host_by_label; /* the host's position, by a tag and a hash or name, or by its number */
     ct_map host_by_pid;   /* the latest */
-    ct_raw_arg latest_label; /* most events have the host and the pid of the one before */
+
+    /* Most events have the host and the pid of the one before. The label's `key` holds its tag. */
+    ct_raw_arg latest_label;
     ct_event_label latest_pid;
     uint32_t latest_host;
 } ct_meanings;

@@ -1,6 +1,7 @@
 /* What the strings of a DFTracer trace stand for: keys with a meaning, the names of calls that move
  * bytes, hashes and hosts. All but the hosts are in one table, with a ct_meaning for each interned
- * string, so that no event needs to compare text.
+ * string, so that no event needs to compare text. A key with a meaning gets a *tag*, under which
+ * the reader of events then files its arg.
  *
  * The tracer writes a hash in place of each host, path and command, and defines it in a record:
  *

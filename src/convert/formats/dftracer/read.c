@@ -6,7 +6,10 @@
  *     M       metadata: the definition of a hash, a name, or a property of a process
  *
  * A record's thread is given by its host, pid and tid. The tracer writes a call when it returns, so
- * callees come before their callers. One trace may go on through several files. */
+ * callees come before their callers. One trace may go on through several files.
+ *
+ * The args that matter here, such as "ret" and "level", have tags (meanings.c), by which
+ * ct_tagged_arg() finds them at once. */
 #include "convert/formats/dftracer/dftracer.h"
 
 #include "convert/formats/formats.h"
@@ -313,9 +316,14 @@ static void take_event(dftracer_reader *reader)
     }
     ct_resolve_hashes(&reader->meanings, &reader->events.args);
     ct_trace_thread *thread = find_thread(reader);
-    if (thread) {
-        thread->order = CT_ORDER_OF_RETURN;
-        (phase == 'X' ? take_call : take_mark)(reader, thread);
+    if (!thread) {
+        return;
+    }
+    thread->order = CT_ORDER_OF_RETURN;
+    if (phase == 'X') {
+        take_call(reader, thread);
+    } else {
+        take_mark(reader, thread);
     }
 }
 

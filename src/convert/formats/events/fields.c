@@ -10,7 +10,10 @@
  * ways to the values. The general way, ct_read_fields(), runs the tokenizer and looks up each key.
  * It also lists the uses, from which layouts.c learns the record's layout. Later records of that
  * layout come through ct_use_matched_values(), with no keys to look up. Both ways end in
- * use_value(), so they give the same event, and intern its strings in the same order. */
+ * use_value(), so they give the same event, and intern its strings in the same order.
+ *
+ * A format may give the key of an arg a *tag*, a small number. The reader then puts that arg into
+ * `tagged` too, where the format finds it with no search. */
 #include "convert/formats/events/events.h"
 
 #include "core/base/hash.h"

@@ -10,7 +10,7 @@
  * since the layout remembers what the tokenizer's caller did with each value of its first record
  * (a ct_value_use). Layouts that begin alike share their first steps, in a trie.
  *
- * A record with an array or an escaped string has no layout. Such records, the first of each
+ * A record with an array or an escaped value has no layout. Such records, the first of each
  * layout, and all damage go the general way, through the tokenizer.
  *
  * Matching changes nothing, and steps are only ever added to the trie. So other threads can match

@@ -3,7 +3,12 @@
  *
  * A file labels threads and processes by numbers or by any text, such as "GPU 0". Text needs a
  * number that no real thread has, and we know those only at the end. So each thread records under a
- * provisional key, its position, until ct_trace_settle(). */
+ * provisional key, its position, until ct_trace_settle().
+ *
+ * A span is a call or a mark with its start and end, and its *hint* holds what else the file said
+ * of it. Nesting a thread takes four steps: give the unfinished calls their ends, work out the
+ * order of calls whose times tie, let the format revise the sorted spans, and hand them to the
+ * builder. */
 #include "convert/formats/events/trace.h"
 
 #include "core/base/numbering.h"
