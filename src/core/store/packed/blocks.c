@@ -27,8 +27,9 @@ enum {
      * are, whereas deflate finds an id that comes again. */
     NEAR_ID_BITS = 26,
 
-    /* An id takes more memory to encode than 8 bytes of a record, so ids fill less of a block. */
-    MOST_IDS_IN_LONG_THREAD_BLOCK = CT_PACKED_BLOCK_SIZE / 4 / CT_ID_SIZE,
+    /* An id takes more memory to encode than 8 bytes of a record. So a list that is cut between
+     * blocks fills them only up to this plain size. */
+    CUT_LIST_BLOCK_SIZE = CT_PACKED_BLOCK_SIZE / 4,
 
     /* A reader goes through the open calls at each block's end. A thread gets no list of them if
      * they add up to more than this many for each block, plus this share of its nodes. */
@@ -345,17 +346,14 @@ bool ct_pack_string(ct_packer *packer, uint32_t size, ct_string text)
 
 bool ct_pack_ids(ct_packer *packer, ct_ids ids)
 {
+    size_t full_size =
+        ct_size_min(packer->block_size, packer->is_list_cut ? CUT_LIST_BLOCK_SIZE : SIZE_MAX);
     while (ids.count > 0 && ct_scope_is_ok(packer->scope)) {
-        make_room_in_block(packer, CT_ID_SIZE);
-        ct_ids taken = {ct_size_min(ids.count, room_in_block(packer) / CT_ID_SIZE), ids.encoded};
-        if (packer->block->frame.thread_count == 0) {
-            size_t held = packer->block->fixed[CT_COLUMN_IDS].count;
-            if (held >= MOST_IDS_IN_LONG_THREAD_BLOCK) {
-                end_raw_block(packer);
-                continue;
-            }
-            taken.count = ct_size_min(taken.count, MOST_IDS_IN_LONG_THREAD_BLOCK - held);
+        if (packer->block->frame.plain_size + CT_ID_SIZE > full_size) {
+            end_raw_block(packer);
         }
+        size_t room = full_size - packer->block->frame.plain_size;
+        ct_ids taken = {ct_size_min(ids.count, room / CT_ID_SIZE), ids.encoded};
         put_id_column(packer, taken);
         put_counted_item(packer, CT_ITEM_IDS, taken.count, taken.count * CT_ID_SIZE);
         ids = (ct_ids){ids.count - taken.count, ids.encoded + taken.count * CT_ID_SIZE};
@@ -564,6 +562,7 @@ bool ct_pack_long_call_head(ct_packer *packer, const ct_closed_call *call)
     uint8_t head[CT_NODE_HEAD_SIZE];
     ct_put_call_head(head, call, call->child_count);
     make_room_in_block(packer, UINT64_MAX);
+    packer->is_list_cut = true;
 
     /* A reader of calls skips bytes and ids, and takes this call from the list of open calls. But
      * that list cannot hold a leaf. */
@@ -672,7 +671,8 @@ bool ct_pack_thread_head(ct_packer *packer, ct_thread_key key, uint32_t node_cou
  * the count, and returns true: the ids must follow. */
 static bool begin_id_list(ct_packer *packer, uint64_t item, uint32_t count, bool is_predicted)
 {
-    if (fits_in_block(packer, ct_id_list_size(count)) && is_predicted) {
+    packer->is_list_cut = !fits_in_block(packer, ct_id_list_size(count));
+    if (is_predicted && !packer->is_list_cut) {
         put_item(packer, item, ct_id_list_size(count));
         return false;
     }

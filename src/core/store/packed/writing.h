@@ -164,6 +164,7 @@ typedef struct ct_packer {
     ct_raw_block *block;
     uint64_t plain_offset; /* of that block */
     ct_nesting nesting;
+    bool is_list_cut; /* the current list of ids does not fit in one block */
 
     ct_packed_thread thread;
     ct_raw_block before_thread; /* a copy of the block's counts when the thread began */
@@ -178,7 +179,8 @@ typedef struct ct_packer {
 bool ct_open_packer(ct_packer *packer, ct_scope *scope, const ct_packing *packing, ct_sink *out);
 void ct_close_packer(ct_packer *packer);
 
-/* Any bytes of the plain file, and any of its ids, as they are. They may be cut between blocks. */
+/* Any bytes of the plain file, and the next ids of a list that has been begun, as they are. They
+ * may be cut between blocks. */
 bool ct_pack_bytes(ct_packer *packer, const void *bytes, size_t size);
 bool ct_pack_ids(ct_packer *packer, ct_ids ids);
 
