@@ -69,12 +69,13 @@ typedef enum aspt_step {
     NONSENSE
 } aspt_step;
 
-static uint64_t take_word(ct_cursor *file, const aspt_layout *layout)
+static CT_ALWAYS_INLINE uint64_t take_word(ct_cursor *file, const aspt_layout *layout)
 {
     return layout->word_size == 8 ? ct_cursor_u64(file) : ct_cursor_u32(file);
 }
 
-static aspt_frame frame_at(const aspt_layout *layout, const uint8_t *frames, size_t position)
+static CT_ALWAYS_INLINE aspt_frame frame_at(const aspt_layout *layout, const uint8_t *frames,
+                                            size_t position)
 {
     const uint8_t *frame = frames + position * layout->frame_size;
     return layout->word_size == 8 ? (aspt_frame){ct_get_u64(frame), ct_get_u64(frame + 8)}

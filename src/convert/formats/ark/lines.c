@@ -217,12 +217,12 @@ static ct_status read_lines(ct_importer *importer)
  * empty stack, of depth 0. Like the converter, the writer counts by method and not by name, and
  * hides system frames only afterwards. So two lines may read alike. */
 typedef struct stack {
-    ct_string text; /* of the last frame, with its separator; empty if the frame is hidden */
-    size_t parent;
+    uint32_t text; /* of the last frame, in the writer's `texts` */
+    uint32_t parent;
     uint32_t thread;
     uint32_t depth;
-    ct_sum weight;                           /* of the samples that end here */
-    uint64_t by_status[CT_ARK_STATUS_COUNT]; /* how many of those have a known status */
+    ct_sum weight;         /* of the samples that end here */
+    uint64_t by_status[2]; /* how many of those were active, and suspended */
 } stack;
 
 typedef struct line_writer {
@@ -233,13 +233,13 @@ typedef struct line_writer {
     bool shows_system_frames;
     uint64_t seed;
 
-    CT_ARRAY(ct_string) texts; /* of the frames */
+    CT_ARRAY(ct_string) texts; /* of the frames, with their separators; empty for a hidden frame */
     ct_map text_by_name;
     ct_arena text_bytes;
     size_t altered_names;
     CT_ARRAY(stack) stacks;
     ct_map stack_by_frame;
-    size_t current; /* the stack of the call that was visited last */
+    uint32_t current; /* the stack of the call that was visited last */
 
     CT_ARRAY(ct_sort_entry) order; /* the stacks, sorted by thread id */
     size_t next;                   /* the first in that order that is yet to be written */
@@ -265,29 +265,31 @@ static void replace_syntax(char *text, size_t size)
     }
 }
 
-/* What stands for a call in a line. After a failure it is empty. */
-static ct_string text_of_frame(line_writer *writer, const ct_call *call, ct_string name)
+/* Finds or makes the text that stands for a call in a line. */
+static bool find_text(line_writer *writer, const ct_call *call, ct_string name, uint32_t *position)
 {
-    if ((!writer->shows_system_frames && ct_string_is(name, CT_ARK_SYSTEM_FRAME)) ||
-        (call->depth == 1 && ct_string_is(name, CT_NO_STACK))) {
-        return ct_str("");
+    bool is_hidden = (!writer->shows_system_frames && ct_string_is(name, CT_ARK_SYSTEM_FRAME)) ||
+                     (call->depth == 1 && ct_string_is(name, CT_NO_STACK));
+    ct_string *found = CT_FIND_OR_ADD(&writer->scope.heap, &writer->texts, &writer->text_by_name,
+                                      call->name, is_hidden);
+    if (!found) {
+        return false;
     }
-    ct_string *known =
-        CT_FIND_OR_ADD(&writer->scope.heap, &writer->texts, &writer->text_by_name, call->name, 0);
-    if (!known || known->data) {
-        return known ? *known : ct_str("");
+    *position = (uint32_t)(found - writer->texts.items);
+    if (found->data || is_hidden) {
+        return true;
     }
     ct_string shown = name.size > 0 ? name : ct_str("_");
     char *text = ct_arena_allocate(&writer->text_bytes, shown.size + sizeof SEPARATOR);
     if (!text) {
-        return ct_str("");
+        return false;
     }
     memcpy(text, shown.data, shown.size);
     memcpy(text + shown.size, SEPARATOR, sizeof SEPARATOR);
     replace_syntax(text, shown.size);
     writer->altered_names += !ct_string_equal((ct_string){text, shown.size}, name);
-    *known = (ct_string){text, shown.size + strlen(SEPARATOR)};
-    return *known;
+    *found = (ct_string){text, shown.size + strlen(SEPARATOR)};
+    return true;
 }
 
 /* Makes the stack with that key the current one. NULL after a failure. */
@@ -295,7 +297,7 @@ static stack *enter_stack(line_writer *writer, uint64_t first, uint64_t second)
 {
     stack *found = CT_FIND_OR_ADD(&writer->scope.heap, &writer->stacks, &writer->stack_by_frame,
                                   first, second);
-    writer->current = found ? (size_t)(found - writer->stacks.items) : 0;
+    writer->current = found ? (uint32_t)(found - writer->stacks.items) : 0;
     return found;
 }
 
@@ -315,7 +317,7 @@ static bool count_call(void *context, const ct_thread *thread, const ct_call *ca
 {
     line_writer *writer = context;
     const ct_node node = ct_node_of_call(thread, call);
-    size_t parent = writer->current;
+    uint32_t parent = writer->current;
     while (writer->stacks.items[parent].depth >= call->depth) {
         parent = writer->stacks.items[parent].parent;
     }
@@ -325,20 +327,20 @@ static bool count_call(void *context, const ct_thread *thread, const ct_call *ca
     ct_find_u64_arg(&node, CT_ARK_METHOD_OFFSET, &method);
     stack *found = enter_stack(writer, (uint64_t)parent << 32 | call->name,
                                ct_hash_pair(module, method, writer->seed));
-    if (!found) {
+    if (!found || (found->depth == 0 && !find_text(writer, call, node.name, &found->text))) {
         return false;
     }
-    if (found->depth == 0) {
-        *found = (stack){text_of_frame(writer, call, node.name), parent,
-                         writer->stacks.items[parent].thread, .depth = call->depth};
-    }
+    found->parent = parent;
+    found->thread = writer->stacks.items[parent].thread;
+    found->depth = call->depth;
     found->weight = ct_sum_add(found->weight, ct_sum_of(call->self));
     for (size_t i = CT_ARK_ACTIVE; writer->shows_status && i < CT_ARK_STATUS_COUNT; i++) {
         uint64_t count = 0;
         ct_find_u64_arg(&node, ct_ark_status_name(i), &count);
-        found->by_status[i] = ct_saturating_add(found->by_status[i], count);
+        uint64_t *sum = &found->by_status[i - CT_ARK_ACTIVE];
+        *sum = ct_saturating_add(*sum, count);
     }
-    return ct_scope_is_ok(&writer->scope);
+    return true;
 }
 
 static bool count_stacks(line_writer *writer)
@@ -349,6 +351,7 @@ static bool count_stacks(line_writer *writer)
     if (!ct_export_step(scope, exporter, ct_exporter_walk_all(exporter, &visitor))) {
         return false;
     }
+    ct_map_free(&writer->stack_by_frame);
     uint64_t frames = 0;
     for (size_t i = 0; i < writer->stacks.count; i++) {
         const stack *counted = &writer->stacks.items[i];
@@ -380,7 +383,7 @@ static void write_line(line_writer *writer, const stack *leaf, size_t status, ct
     }
     writer->frames.count = 0;
     for (const stack *at = leaf; at->depth > 0; at = &writer->stacks.items[at->parent]) {
-        (void)CT_APPEND(&writer->scope.heap, &writer->frames, at->text);
+        (void)CT_APPEND(&writer->scope.heap, &writer->frames, writer->texts.items[at->text]);
     }
     for (size_t i = writer->frames.count; i-- > 0;) {
         ct_write(out, writer->frames.items[i].data, writer->frames.items[i].size);
@@ -401,7 +404,7 @@ static ct_status write_thread(line_writer *writer)
         ct_sum weights[CT_ARK_STATUS_COUNT] = {leaf->weight};
         ct_sum *unset = &weights[CT_ARK_UNSET];
         for (size_t i = CT_ARK_ACTIVE; i < CT_ARK_STATUS_COUNT; i++) {
-            ct_sum stated = ct_sum_of(leaf->by_status[i]);
+            ct_sum stated = ct_sum_of(leaf->by_status[i - CT_ARK_ACTIVE]);
             weights[i] = ct_sum_compare(stated, *unset) < 0 ? stated : *unset;
             *unset = ct_sum_subtract(*unset, weights[i]);
         }
