@@ -190,7 +190,7 @@ static const char *parse_value(const record *holder, stored_value *value)
     value->is_array = ct_cursor_u8(&cursor) != 0;
     value->series = ct_cursor_u64(&cursor);
     value->data = ct_cursor_take(&cursor, value->size);
-    if (cursor.is_cut) {
+    if (cursor.is_cut || !value->data) {
         return "a value is longer than its record";
     }
     if (type >= CT_COUNT_OF(value_types)) {
