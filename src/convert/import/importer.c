@@ -74,60 +74,28 @@ bool ct_importer_report_incidents(const ct_importer *importer, const ct_incident
                                      describe(incidents, singular, plural).text);
 }
 
-ct_status ct_importer_report(const ct_importer *importer, const ct_trouble *troubles, size_t count)
-{
-    for (const ct_trouble *each = troubles; each < troubles + count; each++) {
-        ct_importer_report_incidents(importer, each->incidents, each->verb, each->singular,
-                                     each->plural);
-    }
-    return ct_importer_status(importer);
-}
-
-ct_status ct_importer_lose(const ct_importer *importer, const ct_incidents *incidents,
-                           const char *singular, const char *plural)
-{
-    return ct_importer_report(importer, &(ct_trouble){incidents, "skipped", singular, plural}, 1);
-}
-
-static bool report_problem(const ct_importer *importer, const ct_error *problem)
+bool ct_importer_report_damage(const ct_importer *importer, ct_status status, uint64_t offset,
+                               const char *format, ...)
 {
     ct_scope *scope = importer->scope;
+    ct_error problem;
+    va_list arguments;
+    va_start(arguments, format);
+    ct_fail_with_list(&problem, status, offset, format, arguments);
+    va_end(arguments);
     if (importer->options->strict || !ct_scope_is_ok(scope)) {
-        return ct_scope_check(scope, ct_fail_like(ct_scope_error(scope), problem));
+        return ct_scope_check(scope, ct_fail_like(ct_scope_error(scope), &problem));
     }
-    if (problem->status == CT_ERR_TRUNCATED) {
+    if (status == CT_ERR_TRUNCATED) { /* the tree keeps the first reason why it is not whole */
         ct_lack_kind kind = importer->options->load.salvage ? CT_LACKS_SALVAGED : CT_LACKS_CUT;
-        ct_arg entry = ct_lack_entry(kind, problem->message);
+        ct_arg entry = ct_lack_entry(kind, problem.message);
         ct_value earlier;
         if (!ct_metadata_group_find(&importer->builder->metadata, entry.key, &earlier)) {
             ct_builder_add_entry(importer->builder, entry);
         }
     }
-    importer->warnings.report(importer->warnings.context, problem);
+    importer->warnings.report(importer->warnings.context, &problem);
     return true;
-}
-
-bool ct_importer_report_damage(const ct_importer *importer, ct_status status, uint64_t offset,
-                               const char *format, ...)
-{
-    ct_error problem;
-    va_list arguments;
-    va_start(arguments, format);
-    ct_fail_with_list(&problem, status, offset, format, arguments);
-    va_end(arguments);
-    return report_problem(importer, &problem);
-}
-
-ct_status ct_importer_damage(const ct_importer *importer, ct_status status, uint64_t offset,
-                             const char *format, ...)
-{
-    ct_error problem;
-    va_list arguments;
-    va_start(arguments, format);
-    ct_fail_with_list(&problem, status, offset, format, arguments);
-    va_end(arguments);
-    report_problem(importer, &problem);
-    return ct_importer_status(importer);
 }
 
 ct_status ct_importer_refuse(const ct_importer *importer, const char *what)
@@ -229,12 +197,6 @@ bool ct_importer_next_file(ct_importer *importer)
     ct_error *error = ct_scope_error(scope);
     return ct_scope_check(scope, ct_feed_open(feed, importer->path, ct_str(""), error)) &&
            ct_scope_check(scope, ct_feed_start(feed, importer->row, &importer->source, error));
-}
-
-ct_status ct_importer_end_part(ct_importer *importer)
-{
-    ct_importer_next_file(importer);
-    return ct_importer_status(importer);
 }
 
 bool ct_read_lines(const ct_importer *importer, bool (*read)(void *context, const ct_line *line),

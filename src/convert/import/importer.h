@@ -101,20 +101,6 @@ bool ct_importer_report_incidents(const ct_importer *importer, const ct_incident
 bool ct_importer_report_damage(const ct_importer *importer, ct_status status, uint64_t offset,
                                const char *format, ...) CT_PRINTF(4, 5);
 
-/* The same for readers that return a status from each step. */
-ct_status ct_importer_lose(const ct_importer *importer, const ct_incidents *incidents,
-                           const char *singular, const char *plural);
-typedef struct ct_trouble {
-    const ct_incidents *incidents;
-    const char *verb;
-    const char *singular;
-    const char *plural;
-} ct_trouble;
-ct_status ct_importer_report(const ct_importer *importer, const ct_trouble *troubles, size_t count);
-ct_status ct_importer_damage(const ct_importer *importer, ct_status status, uint64_t offset,
-                             const char *format, ...) CT_PRINTF(4, 5);
-ct_status ct_importer_end_part(ct_importer *importer);
-
 /* CT_ERR_FORMAT: "the file seems to be `what`; calltree reads ...". A probe may call it too. */
 ct_status ct_importer_refuse(const ct_importer *importer, const char *what);
 
