@@ -1,7 +1,7 @@
-/* A job whose result is all of its selected calls: as a file in any format, or as one tree. Both
- * merge the inputs into one source and read that. Two outputs have a shorter way. A packed file of
- * several inputs gets a part for each, with no merging of calls, and a crew of MPI ranks writes a
- * plain file from where the calls are.
+/* The work on many inputs (a *job*) whose result is all of the selected calls: as a file in any
+ * format, or as one tree. Both merge the inputs into one source and read that. Two outputs have a
+ * shorter way. A packed file of several inputs gets a part for each, with no merging of calls, and
+ * a crew of MPI ranks writes a plain file from where the calls are.
  *
  * The checks of an output are here too, which reports use as well. */
 #include "convert/export/deliver.h"

@@ -1,5 +1,5 @@
-/* Opens one input of a job, and cuts it into pieces for the scan's workers. Every input becomes a
- * reader (query/sources/reader.h), of one of three kinds:
+/* Opens one input of a job, and cuts it into *pieces* of a few threads for the workers of scan.c.
+ * Every input becomes a reader (query/sources/reader.h), of one of three kinds:
  *
  *   - A file of another tool is imported whole, and its tree is the only piece.
  *   - A plain file is a stream, whose pieces are read one after another.

@@ -1,6 +1,7 @@
-/* Puts a piece in the spool. A job's merge cannot be planned until the last input has been read,
- * since any input may bring a finer unit or a clashing pid. Until then each piece waits, in one of
- * three forms:
+/* A job reads its inputs in *pieces* of a few threads. Their merge cannot be planned until the last
+ * input has been read, since any input may bring a finer unit or a clashing pid. Until then the
+ * pieces wait in the *spool*, which is a record of each in memory and their bytes in a scratch
+ * file. This file puts a piece there, in one of three forms:
  *
  *     the input is                              the scratch file gets
  *     ---------------------------------------   ---------------------------------------------------
@@ -10,8 +11,9 @@
  *     3. a plain file or any other tree, or     the head of each part, and for each piece a list of
  *        only its sums are wanted               its threads, with each thread's section or sums
  *
- * A plain file that stays open has form 3 too, but its list points into the file itself. spool.c
- * reads all of these back. */
+ * A *part* is one tree of an input; only a packed file has several. A report mostly needs just the
+ * *sums*, which are each thread's calls added up. A plain file that stays open has form 3 too, but
+ * its list points into the file itself. spool.c reads all of these back. */
 #include "core/store/packed/packed.h"
 #include "core/store/packed/reading.h"
 #include "job/job.h"

@@ -1,9 +1,10 @@
 /* A job, which is the work of one public call, and its passes over the inputs.
  *
- * Every pass begins with a scan, which opens each input and hands its pieces to workers. A pass
- * that *streams* gives those pieces straight to its caller. A pass that *merges* goes on:
+ * Every pass begins with a scan, which opens each input and hands its *pieces*, of a few threads
+ * each, to workers. A pass that *streams* gives those pieces straight to its caller. A pass that
+ * *merges* goes on:
  *
- *   1. The workers keep each piece in the spool: its calls, or only its sums.
+ *   1. The workers put each piece aside in the *spool*: its calls, or only their sums.
  *   2. Files of a directory that repeat others are dropped from the spool.
  *   3. The rest is merged into one source, which the selection and the unit are applied to.
  *
@@ -272,7 +273,7 @@ static ct_status fingerprint_again(void *context, ct_scanned *scanned, ct_error 
 }
 
 /* Takes the fingerprints of the marked inputs anew, with all calls and args. That opens them again,
- * which is sound only if they are still the files that the spool has. One that has been changed or
+ * which is right only if they are still the files that the spool has. One that has been changed or
  * replaced is therefore begun again, and then gives its pieces and its fingerprints in one reading.
  * `first_scan` is the one that filled the spool. */
 static void look_closer(ct_scan first_scan, bool *marks)

@@ -1,6 +1,7 @@
-/* Statistics, reports, diffs and flame graphs of jobs. Each is answered, by the report layer, from
- * the *partial sums* of every thread: a few bytes that hold that thread's calls added up. This file
- * reads one list of inputs into those sums, or two lists for a comparison. There are two ways:
+/* Statistics, reports, diffs and flame graphs of many inputs. Each is answered, by the report
+ * layer, from the *partial sums* of every thread: a few bytes that hold that thread's calls added
+ * up. This file reads one list of inputs into those sums, or two lists for a comparison. There are
+ * two ways:
  *
  *   - Mostly, the workers add each piece up as they read it, and only the sums are kept. The merge
  *     of the inputs' heads then just puts the threads in order.

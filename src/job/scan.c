@@ -1,4 +1,5 @@
-/* The scheduler of a job: it has several workers read the inputs, a piece at a time.
+/* The scheduler of a job: it has several workers read the job's input files, a *piece* at a time.
+ * A piece is a few of a file's traced threads. The caller's functions then handle each piece.
  *
  * In each *turn*, a worker takes the next piece of the earliest input that has one, and opens that
  * input if need be. Only one worker at a time takes from an input, but it lets go before it handles

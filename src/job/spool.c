@@ -1,6 +1,7 @@
-/* Reads the spool back. During a scan, keep.c puts each piece of each input aside, in any order.
- * Once the last is in, this file sorts the pieces and gives each *part* (an input, or one tree of a
- * packed input) a reader, so that query/sources/merged.c can merge the parts as if they were files.
+/* Reads the *spool* back. That is where keep.c has put each piece (a few threads) of a job's inputs
+ * aside, in any order. Once the last is in, this file sorts the pieces and gives each *part* (an
+ * input, or one tree of a packed input) a reader, so that query/sources/merged.c can merge the
+ * parts as if they were files.
  *
  * An input that stayed open still has its reader. One that was kept as a packed file gets the usual
  * reader for those. Any other was kept as a head and lists of threads, and gets the reader below.

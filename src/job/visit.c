@@ -1,5 +1,6 @@
-/* Jobs that show their inputs to someone, a piece at a time: to the caller's visitor as trees, to a
- * sink as batches of calls, or to the check of their links. None of them can use a crew.
+/* The work that shows many inputs to someone, a *piece* of a few threads at a time: to the caller's
+ * visitor as trees, to a sink as batches of calls, or to the check of their links. None of them can
+ * use a crew.
  *
  * Where the pieces are wanted as each input has them, they are streamed straight from the scan.
  * Otherwise the inputs are merged first, and the merge is cut into pieces again. */

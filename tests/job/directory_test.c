@@ -333,13 +333,13 @@ static void damage_under_strict_leaves_the_old_output(void **state)
 static void a_file_on_standard_input_is_read_only_once(void **state)
 {
     (void)state;
-    static const char *const questions[] = {"", "--since 12us", "--slowest 2", "--every 20us"};
+    static const char *const queries[] = {"", "--since 12us", "--slowest 2", "--every 20us"};
     static const char *const files[] = {"d/one.pfw", "one.ct", "one.ctz"};
     write_job();
     output_of("calltree convert d/one.pfw -o one.ct && calltree convert one.ct -o one.ctz");
-    for (size_t i = 0; i < CT_COUNT_OF(questions); i++) {
+    for (size_t i = 0; i < CT_COUNT_OF(queries); i++) {
         for (size_t k = 0; k < CT_COUNT_OF(files); k++) {
-            const char *report = text_of("calltree report --format csv %s", questions[i]);
+            const char *report = text_of("calltree report --format csv %s", queries[i]);
             assert_string_equal(output_of("%s - <%s", report, files[k]),
                                 output_of("%s %s", report, files[k]));
             assert_string_equal(output_of("%s d/two.pfw /dev/fd/3 3<%s", report, files[k]),

@@ -185,7 +185,7 @@ static void saving_a_job_reports_progress_and_can_be_cancelled(void **state)
     }
 }
 
-static void a_question_stays_exact_whatever_unit_the_options_name(void **state)
+static void a_query_stays_exact_whatever_unit_the_options_name(void **state)
 {
     (void)state;
     write_long_trace();
@@ -248,7 +248,7 @@ int main(void)
         cmocka_unit_test(reading_ahead_changes_nothing),
         cmocka_unit_test(progress_reaches_the_total_and_can_cancel),
         cmocka_unit_test(saving_a_job_reports_progress_and_can_be_cancelled),
-        cmocka_unit_test(a_question_stays_exact_whatever_unit_the_options_name),
+        cmocka_unit_test(a_query_stays_exact_whatever_unit_the_options_name),
         cmocka_unit_test(the_command_shows_progress_on_a_terminal_only),
         cmocka_unit_test(the_command_reads_any_format_from_anywhere_and_names_it),
     };

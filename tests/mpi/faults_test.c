@@ -184,7 +184,7 @@ static ct_status compare_from(faulty_heap *heap, ct_error *error)
     return status;
 }
 
-static void any_refusal_of_memory_on_any_rank_fails_a_question_for_all(void **state)
+static void any_refusal_of_memory_on_any_rank_fails_a_query_for_all(void **state)
 {
     (void)state;
     write_inputs();
@@ -333,7 +333,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         job_test(any_refusal_of_memory_on_any_rank_fails_the_save_for_all),
         job_test(any_refusal_of_memory_on_any_rank_fails_the_conversion_for_all),
-        job_test(any_refusal_of_memory_on_any_rank_fails_a_question_for_all),
+        job_test(any_refusal_of_memory_on_any_rank_fails_a_query_for_all),
         job_test(a_bad_input_fails_all_ranks_and_keeps_its_offset),
         job_test(any_failure_of_mpi_io_on_one_rank_fails_all),
         job_test(short_writes_are_continued),
