@@ -73,7 +73,8 @@ void list_frames(ct_string packed, ct_buffer *out)
 {
     ct_contents contents = {.heap = out->heap};
     open_contents(packed, &contents);
-    insist(ct_buffer_append(out, contents.frames.data, contents.frames.size));
+    insist(ct_buffer_append(out, contents.frames.items,
+                            contents.frames.count * sizeof(ct_packed_frame)));
     ct_contents_close(&contents);
 }
 

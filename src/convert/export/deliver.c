@@ -7,6 +7,7 @@
 #include "convert/export/deliver.h"
 
 #include "core/base/value.h"
+#include "core/record/journal/spill.h"
 #include "core/store/store.h"
 #include "text/number.h"
 
@@ -73,12 +74,25 @@ static ct_status write_watched(ct_sink *sink, const void *bytes, size_t size, ct
     return ct_exporter_advance(exporter, size, error);
 }
 
+static ct_status watch_packer(void *exporter, uint64_t size, ct_error *error)
+{
+    return ct_exporter_advance(exporter, size, error);
+}
+
 static ct_status write_plain(ct_exporter *exporter)
 {
     const ct_tree *head = exporter->source->head;
     exporter->observer.total = head->head.size;
     for (size_t i = 0; i < head->thread_count; i++) {
         exporter->observer.total += head->threads[i].section.size;
+    }
+
+    /* A journal hands the packer its calls and makes no records, if nothing stands between them. */
+    ct_call_sink *packer = ct_as_call_sink(exporter->out->sink);
+    if (packer) {
+        packer->advance = watch_packer;
+        packer->context = exporter;
+        return ct_write_plain_file(exporter->source, &packer->bytes, exporter->error);
     }
     watched_sink sink = {{write_watched}, exporter};
     return ct_write_plain_file(exporter->source, &sink.sink, exporter->error);

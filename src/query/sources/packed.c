@@ -214,7 +214,6 @@ ct_status ct_open_packed_extent(ct_scratch *scratch, ct_extent extent,
         .base = extent.offset,
         .size = extent.size,
         .version = CT_PACKED_VERSION,
-        .frames.heap = heap,
     };
     return list_parts(reader, error);
 }

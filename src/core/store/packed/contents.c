@@ -77,7 +77,6 @@ ct_status ct_contents_open(ct_contents *contents, const ct_input *input, ct_erro
     contents->bytes = input->bytes;
     contents->descriptor = input->descriptor;
     contents->size = input->size;
-    contents->frames.heap = contents->heap;
     contents->copy.heap = contents->heap;
     ct_status status = read_packed_header(contents, input->source, error);
     if (status != CT_OK || input->bytes || input->descriptor >= 0) {
@@ -95,7 +94,7 @@ ct_status ct_contents_open(ct_contents *contents, const ct_input *input, ct_erro
 void ct_contents_close(ct_contents *contents)
 {
     ct_buffer_free(&contents->copy);
-    ct_buffer_free(&contents->frames);
+    ct_array_free(&contents->frames);
 }
 
 ct_status ct_contents_read(const ct_contents *contents, uint64_t offset, size_t size,
@@ -224,7 +223,7 @@ static bool list_next_frame(frame_lister *work)
     work->next = (ct_packed_frame){.number = frame.number + 1,
                                    .offset = frame.offset + ct_frame_size(&frame),
                                    .plain_offset = frame.plain_offset + frame.plain_size};
-    return ct_buffer_append(&contents->frames, &frame, sizeof frame) ||
+    return CT_APPEND(contents->heap, &contents->frames, frame) ||
            ct_scope_check(&work->scope, ct_heap_fail(contents->heap, &work->scope.error));
 }
 
@@ -335,7 +334,7 @@ static ct_status list_frames_by(ct_contents *contents, bool (*list)(frame_lister
                          .next = {.number = 1, .offset = CT_PACKED_HEADER_SIZE},
                          .last_kind = CT_FRAME_THREADS,
                          .zeros_at = contents->size};
-    contents->frames.size = 0;
+    contents->frames.count = 0;
     ct_scope_open(&work.scope, contents->heap);
     if (!list(&work)) {
         ct_scope_fail(&work.scope, CT_ERR_CORRUPT, 0, "the index of the packed file is damaged");
@@ -355,8 +354,8 @@ ct_status ct_list_frames(ct_contents *contents, ct_error *error)
 
 ct_packed_frames ct_all_frames(const ct_contents *contents)
 {
-    const ct_packed_frame *first = ct_buffer_items(&contents->frames);
-    return (ct_packed_frames){first, first ? first + contents->frames.size / sizeof *first : NULL};
+    const ct_packed_frame *first = contents->frames.items;
+    return (ct_packed_frames){first, first ? first + contents->frames.count : NULL};
 }
 
 ct_packed_frames ct_take_part(ct_packed_frames *rest)

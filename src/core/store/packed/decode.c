@@ -232,11 +232,11 @@ ct_status ct_decode_block(const ct_body *body, const ct_packed_frame *block, uin
                           ct_error *error)
 {
     block_decoder decoder = {
-        .heap = body->columns.heap,
-        .columns = ct_buffer_items(&body->columns),
-        .shapes = ct_buffer_items(&body->shapes),
-        .shape_count = body->shapes.size / sizeof(ct_shape),
-        .args = ct_buffer_items(&body->args),
+        .heap = body->columns.memory.heap,
+        .columns = body->columns.items,
+        .shapes = body->shapes.items,
+        .shape_count = body->shapes.count,
+        .args = body->args.items,
         .text = body->text,
         .next = *plain,
         .room = block->plain_size,

@@ -32,7 +32,7 @@ typedef struct ct_contents {
     uint32_t version;
     uint64_t plain_size; /* as the header of version 1 claims */
     uint32_t header_check;
-    ct_buffer frames; /* of ct_packed_frame, without the index */
+    CT_ARRAY(ct_packed_frame) frames; /* without the index */
 } ct_contents;
 
 /* The input begins with the magic. Whatever this returns, ct_contents_close() must follow. */
@@ -93,9 +93,9 @@ typedef struct ct_shape {
 
 /* A block's tables, which point into its inflated streams. */
 typedef struct ct_body {
-    ct_buffer columns; /* of ct_column */
-    ct_buffer shapes;  /* of ct_shape */
-    ct_buffer args;    /* of ct_shape_arg */
+    CT_ARRAY(ct_column) columns;
+    CT_ARRAY(ct_shape) shapes;
+    CT_ARRAY(ct_shape_arg) args;
     ct_cursor text;
 } ct_body;
 

@@ -93,7 +93,7 @@ static bool read_column_table(block_table_reader *reader)
     }
     reader->column_count = (size_t)count;
     reader->columns =
-        ct_buffer_push(&reader->block->body.columns, (size_t)count * sizeof(ct_column));
+        CT_EXTEND(&reader->block->scope.heap, &reader->block->body.columns, (size_t)count);
     bool is_ok = reader->columns != NULL;
     for (size_t i = 0; is_ok && i < count; i++) {
         uint64_t coding = ct_cursor_varint(&reader->cursor);
@@ -150,7 +150,7 @@ static bool read_shape_arg(block_table_reader *reader, ct_shape *shape, uint32_t
     arg.column->is_used = arg.column->is_used || keys.is_wanted(keys.context, *key);
     shape->arg_count++;
     return add_to_shape_size(reader, shape, plain_size_of_arg(arg.type)) &&
-           ct_buffer_append(&reader->block->body.args, &arg, sizeof arg);
+           CT_APPEND(&reader->block->scope.heap, &reader->block->body.args, arg);
 }
 
 /* `*name` is that of the previous shape, and becomes that of this one. */
@@ -159,7 +159,7 @@ static bool read_block_shape(block_table_reader *reader, uint32_t *name)
     ct_body *body = &reader->block->body;
     *name += (uint32_t)ct_unzigzag(ct_cursor_varint(&reader->cursor));
     ct_shape shape = {*name, (uint32_t)ct_cursor_varint(&reader->cursor),
-                      .first_arg = (uint32_t)(body->args.size / sizeof(ct_shape_arg))};
+                      .first_arg = (uint32_t)body->args.count};
     bool is_ok = true;
     for (size_t i = 0; is_ok && i < CT_SHAPE_COLUMN_COUNT; i++) {
         is_ok = read_column_number(reader, &shape.columns[i]) &&
@@ -172,16 +172,15 @@ static bool read_block_shape(block_table_reader *reader, uint32_t *name)
     for (uint32_t key = 0; is_ok && shape.arg_count < arg_count;) {
         is_ok = read_shape_arg(reader, &shape, &key);
     }
-    return is_ok && ct_buffer_append(&body->shapes, &shape, sizeof shape);
+    return is_ok && CT_APPEND(&reader->block->scope.heap, &body->shapes, shape);
 }
 
 /* Columns are shared, so only after the last shape is it known which of them nobody wants. */
 static void omit_unwanted_args(ct_body *body)
 {
-    ct_shape *shapes = ct_buffer_items(&body->shapes);
-    ct_shape_arg *args = ct_buffer_items(&body->args);
-    for (size_t number = 0; number < body->shapes.size / sizeof *shapes; number++) {
-        ct_shape *shape = &shapes[number];
+    ct_shape_arg *args = body->args.items;
+    for (size_t number = 0; number < body->shapes.count; number++) {
+        ct_shape *shape = &body->shapes.items[number];
         uint32_t end = shape->first_arg + shape->arg_count;
         shape->arg_count = 0;
         for (uint32_t i = shape->first_arg; i < end; i++) {
@@ -235,9 +234,9 @@ ct_status ct_rewind_block(ct_block *block, ct_error *error)
     const ct_buffer *core = &block->streams[CT_CORE_STREAM];
     block_table_reader reader = {block, ct_cursor_over(core->data, core->size),
                                  .plain_left = block->frame->plain_size};
-    body->columns.size = 0;
-    body->shapes.size = 0;
-    body->args.size = 0;
+    body->columns.count = 0;
+    body->shapes.count = 0;
+    body->args.count = 0;
     bool is_ok = read_column_table(&reader);
     uint32_t name = 0;
     for (uint64_t left = ct_cursor_varint(&reader.cursor); is_ok && left > 0; left--) {
@@ -261,7 +260,6 @@ ct_status ct_open_block(ct_block *block, const ct_contents *contents, const ct_p
         .frame = frame,
         .keys = keys,
         .streams = {{.heap = heap}, {.heap = heap}},
-        .body = {.columns.heap = heap, .shapes.heap = heap, .args.heap = heap},
     };
     ct_scope_open(&block->scope, contents->heap);
     bool is_block = frame->plain_size > 0;
@@ -282,8 +280,8 @@ static bool is_cursor_used_up(const ct_cursor *cursor)
 
 bool ct_body_is_used_up(const ct_body *body)
 {
-    const ct_column *columns = ct_buffer_items(&body->columns);
-    for (size_t i = 0; i < body->columns.size / sizeof *columns; i++) {
+    const ct_column *columns = body->columns.items;
+    for (size_t i = 0; i < body->columns.count; i++) {
         if (columns[i].is_used && !is_cursor_used_up(&columns[i].cursor)) {
             return false;
         }
