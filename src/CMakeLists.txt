@@ -1,5 +1,4 @@
-# The layers, lowest first. Each uses only those before it.
-set(core_layers core/base core/io core/format core/record core/store)
+# The layers above the core, lowest first. Each uses only those before it.
 set(upper_layers text query report convert job)
 
 # What the library's objects and archives have in common. Profilers are often preloaded shared
@@ -62,7 +61,7 @@ set_target_properties(calltree_command PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # A layer that needs more than its C files, or a target of its own, says so in its own folder.
-foreach(layer IN LISTS core_layers upper_layers ITEMS cli mpi profiler)
+foreach(layer IN LISTS upper_layers ITEMS core cli mpi profiler)
   include(${CMAKE_CURRENT_SOURCE_DIR}/${layer}/build.cmake OPTIONAL)
 endforeach()
 

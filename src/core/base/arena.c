@@ -6,7 +6,7 @@
 #include "core/base/bytes.h"
 
 enum {
-    ALIGNMENT = 8,
+    ARENA_ALIGNMENT = 8,
     FIRST_CHUNK = 1024,
     LARGEST_CHUNK = 8 << 20
 };
@@ -15,11 +15,11 @@ typedef struct ct_arena_chunk {
     struct ct_arena_chunk *previous;
     size_t size;
     uint64_t data[];
-} chunk;
+} arena_chunk;
 
 static void *add_chunk(ct_arena *arena, size_t size)
 {
-    chunk *added = ct_heap_allocate(arena->heap, size);
+    arena_chunk *added = ct_heap_allocate(arena->heap, size);
     if (!added) {
         return NULL;
     }
@@ -31,7 +31,7 @@ static void *add_chunk(ct_arena *arena, size_t size)
 
 void *ct_arena_allocate(ct_arena *arena, size_t size)
 {
-    size = ct_size_add(ct_size_max(size, 1), ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
+    size = ct_size_add(ct_size_max(size, 1), ARENA_ALIGNMENT - 1) & ~(size_t)(ARENA_ALIGNMENT - 1);
     if (size > arena->left) {
         size_t chunk_size = ct_size_max(2 * arena->chunk_size, ct_size_multiply(size, 4));
         chunk_size = ct_size_min(chunk_size, LARGEST_CHUNK);
@@ -41,14 +41,14 @@ void *ct_arena_allocate(ct_arena *arena, size_t size)
 
         /* A large block gets a chunk to itself, so that no shared chunk is left half empty. */
         if (size > chunk_size / 4) {
-            return add_chunk(arena, ct_size_add(sizeof(chunk), size));
+            return add_chunk(arena, ct_size_add(sizeof(arena_chunk), size));
         }
         uint8_t *fresh = add_chunk(arena, chunk_size);
         if (!fresh) {
             return NULL;
         }
         arena->next = fresh;
-        arena->left = chunk_size - sizeof(chunk);
+        arena->left = chunk_size - sizeof(arena_chunk);
     }
     void *block = arena->next;
     arena->next += size;
@@ -67,7 +67,7 @@ ct_string ct_arena_copy(ct_arena *arena, ct_string text)
 
 void ct_arena_reset(ct_arena *arena)
 {
-    chunk *latest = arena->chunks;
+    arena_chunk *latest = arena->chunks;
     if (latest) {
         arena->chunks = latest->previous;
         ct_arena_free(arena);
@@ -75,14 +75,14 @@ void ct_arena_reset(ct_arena *arena)
         arena->chunks = latest;
         arena->chunk_size = latest->size;
         arena->next = (uint8_t *)latest->data;
-        arena->left = latest->size - sizeof(chunk);
+        arena->left = latest->size - sizeof(arena_chunk);
     }
 }
 
 void ct_arena_free(ct_arena *arena)
 {
     while (arena->chunks) {
-        chunk *last = arena->chunks;
+        arena_chunk *last = arena->chunks;
         arena->chunks = last->previous;
         ct_heap_release(arena->heap, last, last->size);
     }

@@ -9,11 +9,13 @@
 #define CT_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #define CT_ALWAYS_INLINE inline __attribute__((always_inline))
 #define CT_NEVER_INLINE __attribute__((noinline))
+#define CT_COLD __attribute__((cold)) /* code that leads to such a call is compiled for size */
 #define CT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #else
 #define CT_PRINTF(format_at, first_at)
 #define CT_ALWAYS_INLINE inline
 #define CT_NEVER_INLINE
+#define CT_COLD
 #define CT_UNLIKELY(condition) (condition)
 #endif
 

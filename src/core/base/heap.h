@@ -3,6 +3,8 @@
 #ifndef CT_CORE_BASE_HEAP_H
 #define CT_CORE_BASE_HEAP_H
 
+#include "core/base/compiler.h"
+
 #include <calltree/calltree.h>
 #include <stdatomic.h>
 
@@ -43,7 +45,7 @@ void ct_heap_disown(ct_heap *heap, size_t size);
 size_t ct_heap_room(const ct_heap *heap);
 
 /* Describes the latest failure: CT_ERR_LIMIT or CT_ERR_MEMORY. */
-ct_status ct_heap_fail(const ct_heap *heap, ct_error *error);
+CT_COLD ct_status ct_heap_fail(const ct_heap *heap, ct_error *error);
 
 /* CT_ERR_LIMIT: `needer`, such as "the tree", needs more than this heap's limit. */
 ct_status ct_fail_room(const ct_heap *heap, const char *needer, ct_error *error);

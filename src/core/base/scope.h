@@ -46,8 +46,8 @@ static inline bool ct_scope_is_ok(const ct_scope *scope)
 void *ct_scope_allocate(ct_scope *scope, size_t count, size_t item_size);
 
 /* Records a failure, unless there has been one, and returns false. */
-bool ct_scope_fail(ct_scope *scope, ct_status status, uint64_t offset, const char *format, ...)
-    CT_PRINTF(4, 5);
+CT_COLD bool ct_scope_fail(ct_scope *scope, ct_status status, uint64_t offset, const char *format,
+                           ...) CT_PRINTF(4, 5);
 
 /* For a step that calls a function which returns a status. The result is ct_scope_is_ok():
  *     return ct_scope_check(scope, ct_load(path, NULL, &tree, ct_scope_error(scope))); */

@@ -92,22 +92,22 @@ static CT_ALWAYS_INLINE const uint8_t *ct_cursor_take(ct_cursor *cursor, uint64_
     return ct_cursor_skip(cursor, size) ? first : NULL;
 }
 
-static CT_ALWAYS_INLINE uint8_t ct_cursor_u8(ct_cursor *cursor)
+static inline uint8_t ct_cursor_u8(ct_cursor *cursor)
 {
     return ct_cursor_skip(cursor, 1) ? cursor->next[-1] : 0;
 }
 
-static CT_ALWAYS_INLINE uint16_t ct_cursor_u16(ct_cursor *cursor)
+static inline uint16_t ct_cursor_u16(ct_cursor *cursor)
 {
     return ct_cursor_skip(cursor, 2) ? ct_get_u16(cursor->next - 2) : 0;
 }
 
-static CT_ALWAYS_INLINE uint32_t ct_cursor_u32(ct_cursor *cursor)
+static inline uint32_t ct_cursor_u32(ct_cursor *cursor)
 {
     return ct_cursor_skip(cursor, 4) ? ct_get_u32(cursor->next - 4) : 0;
 }
 
-static CT_ALWAYS_INLINE uint64_t ct_cursor_u64(ct_cursor *cursor)
+static inline uint64_t ct_cursor_u64(ct_cursor *cursor)
 {
     return ct_cursor_skip(cursor, 8) ? ct_get_u64(cursor->next - 8) : 0;
 }

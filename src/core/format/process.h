@@ -41,7 +41,7 @@ ct_status ct_read_section_of(const ct_tree *head, size_t position, ct_tree *piec
                              ct_cursor *cursor, ct_error *error);
 
 /* CT_ERR_TRUNCATED, for a cursor that was cut in the place that `format` describes. */
-ct_status ct_fail_cut(ct_error *error, const ct_cursor *cursor, const char *format, ...)
+CT_COLD ct_status ct_fail_cut(ct_error *error, const ct_cursor *cursor, const char *format, ...)
     CT_PRINTF(3, 4);
 
 #endif

@@ -25,6 +25,6 @@ if(CALLTREE_IS_AARCH64 AND isal_version VERSION_LESS 2.32)
 endif()
 
 set(isal_library ${CALLTREE_ISAL_LIBRARY})
-set_source_files_properties(core/io/deflate.c core/io/inflate.c PROPERTIES
+set_source_files_properties(core/io/deflate.c PROPERTIES
   COMPILE_DEFINITIONS CT_ISAL="${isal_version}"
   INCLUDE_DIRECTORIES ${CALLTREE_ISAL_INCLUDE_DIR})

@@ -36,9 +36,7 @@ static bool list_finished_threads(ct_finisher *work)
 {
     ct_heap *heap = &work->builder->heap;
     for (ct_recorder *each = atomic_load(&work->builder->newest); each; each = each->older) {
-        if (!each->is_left_out &&
-            (!ct_settle_waiting_calls(each) ||
-             (each->node_count > 0 && !CT_APPEND(heap, &work->threads, each)))) {
+        if (!each->is_left_out && each->node_count > 0 && !CT_APPEND(heap, &work->threads, each)) {
             return false;
         }
     }
@@ -97,6 +95,19 @@ static ct_status prepare_to_finish(ct_finisher *work, uint64_t end_time, ct_erro
 }
 
 /* ---- Beginning ------------------------------------------------------------------------------- */
+
+/* As prepare_to_finish(), for a builder of this process. Under a least duration, its recorders may
+ * hold open calls that are still waiting to prove long enough. */
+static ct_status settle_and_prepare(ct_finisher *work, uint64_t end_time, ct_error *error)
+{
+    work->builder->heap.limit = SIZE_MAX;
+    for (ct_recorder *each = atomic_load(&work->builder->newest); each; each = each->older) {
+        if (!each->is_left_out && !ct_settle_waiting_calls(each)) {
+            return ct_heap_fail(&work->builder->heap, error);
+        }
+    }
+    return prepare_to_finish(work, end_time, error);
+}
 
 static ct_status take_owner(ct_finisher *work, ct_builder *builder, ct_error *error)
 {
@@ -203,7 +214,7 @@ ct_status ct_finisher_begin(ct_finisher *work, ct_builder *builder, uint64_t end
     if (status == CT_OK && builder->log.journal) {
         status = open_owners_journal(work, is_at_rest, error);
     }
-    return status == CT_OK ? prepare_to_finish(work, end_time, error) : status;
+    return status == CT_OK ? settle_and_prepare(work, end_time, error) : status;
 }
 
 ct_status ct_finisher_begin_snapshot(ct_finisher *work, ct_builder *builder, uint64_t end_time,
@@ -211,7 +222,7 @@ ct_status ct_finisher_begin_snapshot(ct_finisher *work, ct_builder *builder, uin
 {
     ct_status status = take_owner(work, builder, error);
     status = status == CT_OK ? copy_owner(work, error) : status;
-    return status == CT_OK ? prepare_to_finish(work, end_time, error) : status;
+    return status == CT_OK ? settle_and_prepare(work, end_time, error) : status;
 }
 
 ct_status ct_finisher_begin_journal(ct_finisher *work, ct_journal_place place,
@@ -348,17 +359,28 @@ static ct_status parse_memory_threads(ct_finisher *work, ct_error *error)
 
 /* ---- The tree or the file -------------------------------------------------------------------- */
 
-ct_status ct_finisher_make_tree(ct_finisher *work, ct_error *error)
+static ct_status make_empty_tree(ct_finisher *work, ct_error *error)
 {
     ct_status status = ct_tree_new(&work->builder->heap.allocator, SIZE_MAX, &work->tree, error);
-    if (status != CT_OK) {
-        return status;
-    }
-    if (!ct_tree_expect_blocks(work->tree, work->threads.count + 1)) {
+    if (status == CT_OK && !ct_tree_expect_blocks(work->tree, work->threads.count + 1)) {
         return ct_heap_fail(&work->tree->heap, error);
     }
-    return work->playback.builder ? parse_journal_threads(work, error)
-                                  : parse_memory_threads(work, error);
+    return status;
+}
+
+ct_status ct_finisher_make_journal_tree(ct_finisher *work, ct_error *error)
+{
+    ct_status status = make_empty_tree(work, error);
+    return status == CT_OK ? parse_journal_threads(work, error) : status;
+}
+
+static ct_status make_builders_tree(ct_finisher *work, ct_error *error)
+{
+    if (work->playback.builder) {
+        return ct_finisher_make_journal_tree(work, error);
+    }
+    ct_status status = make_empty_tree(work, error);
+    return status == CT_OK ? parse_memory_threads(work, error) : status;
 }
 
 ct_status ct_finisher_write(ct_finisher *work, ct_sink *sink, ct_error *error)
@@ -453,7 +475,7 @@ ct_status ct_builder_finish(ct_builder *builder, uint64_t end_time, ct_tree **tr
     ct_finisher work;
     ct_status status = ct_finisher_begin(&work, builder, end_time, error);
     if (status == CT_OK) {
-        status = ct_finisher_make_tree(&work, error);
+        status = make_builders_tree(&work, error);
     }
     return ct_finisher_end(&work, status, tree);
 }

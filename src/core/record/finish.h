@@ -1,7 +1,7 @@
 /* Makes a tree or a file of a recording, in three steps:
  *
  *     ct_finisher_begin()        or _begin_snapshot(), or _begin_journal(): writes the file's head
- *     ct_finisher_make_tree()    or ct_finisher_write(): makes the threads' sections
+ *     ct_finisher_write()        or _make_journal_tree(): makes the threads' sections
  *     ct_finisher_end()
  *
  * A builder gives up its recording only in the last step, once nothing can fail. So an attempt that
@@ -36,8 +36,8 @@ ct_status ct_finisher_begin_journal(ct_finisher *work, ct_journal_place place,
                                     ct_scan_observer *observer, const ct_load_options *options,
                                     ct_error *error);
 
-/* Makes `work->tree`, which borrows its bytes until ct_finisher_end(). */
-ct_status ct_finisher_make_tree(ct_finisher *work, ct_error *error);
+/* Makes `work->tree` of a journal, which borrows its bytes until ct_finisher_end(). */
+ct_status ct_finisher_make_journal_tree(ct_finisher *work, ct_error *error);
 
 /* Writes the plain file, and makes no tree. A ct_call_sink gets a journal's calls as they are. */
 ct_status ct_finisher_write(ct_finisher *work, ct_sink *sink, ct_error *error);

@@ -273,6 +273,7 @@ ct_status ct_builder_add_journal(ct_builder *builder, const char *path, ct_journ
     if (status != CT_OK) {
         return status;
     }
+    builder->log.journal->turn_over = ct_log_turn_over;
     builder->notes = ct_notes_in(builder->log.journal->header);
 
     /* A child shares the journal's mapping, so every call must notice a fork. The gate moves to a

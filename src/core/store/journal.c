@@ -59,7 +59,7 @@ ct_status ct_load_journal(const ct_input *input, const ct_load_options *options,
     ct_open_journal journal;
     ct_status status = ct_begin_journal(&journal, input, NULL, options, error);
     if (status == CT_OK) {
-        status = ct_finisher_make_tree(&journal.work, error);
+        status = ct_finisher_make_journal_tree(&journal.work, error);
     }
     return ct_end_journal(&journal, status, tree);
 }

@@ -9,6 +9,8 @@
 #include "core/record/journal/notes.h"
 #include "core/record/lock.h"
 
+struct ct_log;
+
 typedef struct ct_journal {
     atomic_int descriptor;
     dev_t device; /* this and `inode` tell whether a descriptor or the path still leads here */
@@ -18,6 +20,10 @@ typedef struct ct_journal {
     size_t page_size;
     size_t budget;
     uint8_t *header; /* mapped, and in a ring all of the file with it */
+
+    /* ct_log_turn_over(). Called through here, so that only a program that makes a journal links
+     * the code that writes one. */
+    ct_status (*turn_over)(struct ct_log *log, uint64_t size, ct_error *error);
 
     /* For a file that grows. `end` has two counts, so that one atomic step changes both: the pages
      * that have been given to blocks, and in its low bits the writes to them that are under way. */

@@ -64,7 +64,7 @@ static CT_ALWAYS_INLINE bool ct_log_has_room(const ct_log *log, uint64_t size)
 
 static inline ct_status ct_log_make_room(ct_log *log, uint64_t size, ct_error *error)
 {
-    return ct_log_has_room(log, size) ? CT_OK : ct_log_turn_over(log, size, error);
+    return ct_log_has_room(log, size) ? CT_OK : log->journal->turn_over(log, size, error);
 }
 
 static CT_ALWAYS_INLINE void ct_log_word(ct_log *log, uint64_t word)

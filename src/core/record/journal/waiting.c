@@ -33,7 +33,7 @@ void ct_waiting_show(ct_waiting *waiting, ct_log *log, uint32_t known_ids)
     uint64_t size = (uint64_t)count * CT_SHOWN_SIZE;
     uint64_t slot_size = log->journal->slot_size;
     if (!ct_can_show(log, count) && (slot_size == 0 || size <= slot_size / 4)) {
-        ct_log_turn_over(log, slot_size == 0 ? 2 * size : size, NULL);
+        log->journal->turn_over(log, slot_size == 0 ? 2 * size : size, NULL);
     }
     if (waiting->shown_after != log->check || !log->block) {
         waiting->shown_after = log->check;
