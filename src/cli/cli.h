@@ -8,7 +8,7 @@
 
 #include "core/base/array.h"
 #include "core/base/compiler.h"
-#include "core/io/writer.h"
+#include "core/io/stream.h"
 
 #include <calltree/job.h>
 

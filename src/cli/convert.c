@@ -2,8 +2,8 @@
 #include "cli/cli.h"
 
 #include "core/base/units.h"
-#include "core/io/destination.h"
-#include "core/io/path.h"
+#include "core/io/file.h"
+#include "core/io/stream.h"
 
 static const char *output;
 static cli_format output_format;

@@ -37,13 +37,13 @@ ct_status ct_settle_import_options(const ct_import_options *options, ct_import_o
 static void use_format(ct_importer *importer, const ct_format_row *row)
 {
     importer->row = row;
-    importer->head = row->is_text ? importer->feed->text_head : importer->feed->stream.head;
-    importer->is_head_whole = importer->feed->is_head_whole;
+    importer->head = row->is_text ? importer->input->text_head : importer->input->stream.head;
+    importer->is_head_whole = importer->input->is_head_whole;
 }
 
 static ct_status probe_formats(ct_importer *importer)
 {
-    const ct_feed *input = importer->feed;
+    const ct_import_input *input = importer->input;
 
     /* The formats of text have no signature, and would find themselves inside an archive. */
     bool is_foreign = ct_foreign_content(input->stream.head, input->text_head) != NULL;
@@ -116,14 +116,15 @@ ct_status ct_import_open(ct_importing *import, ct_error *error)
     import->load = importer->options->load;
     import->load.warnings = (ct_listener){name_path_in_warning, import};
     import->readable = ct_list_formats(false);
-    import->input = (ct_feed){&import->heap, import->load.threads, .observer = import->observer};
+    import->input =
+        (ct_import_input){&import->heap, import->load.threads, .observer = import->observer};
     ct_heap_init(&import->heap, import->load.allocator, SIZE_MAX);
     importer->scratch = &import->heap;
     importer->error = error;
     importer->warnings = import->load.warnings;
     importer->readable_formats = import->readable.text;
-    importer->feed = &import->input;
-    ct_status status = ct_feed_open(&import->input, importer->path, import->bytes, error);
+    importer->input = &import->input;
+    ct_status status = ct_import_input_open(&import->input, importer->path, import->bytes, error);
     return name_path(importer, status == CT_OK ? find_format(import) : status);
 }
 
@@ -132,7 +133,8 @@ static ct_status record_calls(ct_importer *importer)
     const ct_format_row *row = importer->row;
     ct_builder_add_metadata(importer->builder, CT_KEY_SOURCE,
                             ct_string_value(ct_str(row->about.name)));
-    ct_status status = ct_feed_start(importer->feed, row, &importer->source, importer->error);
+    ct_status status =
+        ct_import_input_start(importer->input, row, &importer->source, importer->error);
     status = status == CT_OK ? ct_importer_read(importer) : status;
 
     /* Once the builder has failed, what the reader then fails with may be a mere consequence. */
@@ -186,7 +188,7 @@ static ct_status import_whole(const char *path, ct_string bytes, const ct_import
         {.options = &settled, .path = path}, bytes, settled.load.warnings, .observer = &observer};
     status = status == CT_OK ? ct_import_open(&import, error) : status;
     status = status == CT_OK ? ct_import_read(&import, tree, error) : status;
-    ct_feed_close(&import.input);
+    ct_import_input_close(&import.input);
     if (status == CT_OK && settled.found) {
         *settled.found = import.importer.row->about.name;
     }

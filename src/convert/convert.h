@@ -10,7 +10,7 @@ ct_status ct_settle_import_options(const ct_import_options *options, ct_import_o
                                    ct_error *error);
 
 /* The import of one input. Start with the importer's `options`, which are settled, and with its
- * `path` or else `bytes`. The other fields down to `observer`, and the importer's `later_parts`,
+ * `path` or else `bytes`. The other fields down to `observer`, and the importer's `later_paths`,
  * `is_unasked`, `wants` and `neighbours`, are optional. Once open, it must not move. */
 typedef struct ct_importing {
     ct_importer importer;
@@ -20,13 +20,14 @@ typedef struct ct_importing {
 
     bool is_empty; /* the import has failed because there was nothing in the input to keep */
     ct_heap heap;
-    ct_feed input;
+    ct_import_input input;
     ct_format_list readable;
     ct_load_options load; /* for reading one of calltree's own files; its warnings get the path */
 } ct_importing;
 
 /* Opens the input and finds its format, which becomes the importer's `row`. `error` is not NULL,
- * and messages name the path. Whatever it returns, ct_feed_close() of the `input` must follow. */
+ * and messages name the path. Whatever it returns, ct_import_input_close() of the `input` must
+ * follow. */
 ct_status ct_import_open(ct_importing *import, ct_error *error);
 
 /* Reads all of an open input, on any thread. `*tree` is NULL after a failure. */

@@ -95,7 +95,7 @@ static bool export_job(ct_job *job, const ct_export_options *options)
         !ct_check_output(pass, row, keeps_everything)) {
         return false;
     }
-    pass->pieces.wants.limits_args = options->omit_args;
+    pass->pieces.scan_options.limits_args = options->omit_args;
     ct_save_options save = ct_save_options_for(row, options->save, path);
 
     /* A lone input is one part anyway, and is packed best on all of the threads. */

@@ -22,8 +22,8 @@ static ct_importing import_of(const ct_inputs *inputs, size_t index,
     return (ct_importing){.importer = {
                               .options = options,
                               .path = paths[0],
-                              .later_parts = paths + 1,
-                              .later_part_count = listed->path_count - 1,
+                              .later_paths = paths + 1,
+                              .later_path_count = listed->path_count - 1,
                               .is_unasked = listed->is_unasked,
                               .neighbours = inputs->neighbours,
                           }};
@@ -56,7 +56,7 @@ static ct_status open_reader(ct_job_input *input, size_t piece_size, ct_error *e
         ct_tree *tree = NULL;
         ct_status status = ct_import_read(import, &tree, error);
         note_fraction_read(input);
-        ct_feed_close(&import->input);
+        ct_import_input_close(&import->input);
         return status == CT_OK ? ct_open_tree_reader(tree, &input->reader, error) : status;
     }
 
@@ -97,7 +97,7 @@ ct_status ct_open_input(const ct_scan *scan, size_t index, const ct_import_optio
     }
     *made = (ct_job_input){import_of(inputs, index, options), .size = ct_inputs_size(inputs, index),
                            .descriptor = -1};
-    made->import.importer.wants = &scan->pieces.wants;
+    made->import.importer.scan_options = &scan->pieces.scan_options;
     made->import.warnings = warnings;
     made->import.observer = scan->observer;
     ct_status status = ct_import_open(&made->import, error);
@@ -131,7 +131,7 @@ ct_job_input *ct_end_input(ct_job_input *input)
         input->descriptor = stream->file.descriptor;
         stream->file.descriptor = -1;
     }
-    ct_feed_close(&input->import.input);
+    ct_import_input_close(&input->import.input);
     input->import.warnings = (ct_listener){0};
     if (input->stays_open) {
         return input;
@@ -225,7 +225,7 @@ ct_status ct_peek_format(const ct_inputs *inputs, size_t index, const ct_import_
         status = ct_import_read(&import, &tree, error);
         ct_tree_free(tree);
     }
-    ct_feed_close(&import.input);
+    ct_import_input_close(&import.input);
     *row = status == CT_OK ? import.importer.row : NULL;
     return status != CT_OK && may_skip(inputs, &import, status) ? CT_OK : status;
 }

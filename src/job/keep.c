@@ -112,7 +112,7 @@ static ct_status keep_sums(ct_pass *pass, ct_scanned *scanned, ct_extent *extent
         source = &selected.source;
     }
     if (status == CT_OK) {
-        ct_reading reading = ct_reading_of_all(source, pass->pieces.wants);
+        ct_reading reading = ct_reading_of_all(source, pass->pieces.scan_options);
         worker->accumulator.extents = extents;
         status = source->read(source, &reading, &worker->accumulator.sink, error);
     }

@@ -1,7 +1,7 @@
 /* Makes the list of inputs that some paths stand for. A file stands for itself, and a directory for
  * all the files beneath it that are not hidden, in order of path. Nothing is read here, so a file
  * that holds no profile is skipped only when the job opens it. */
-#include "convert/formats/dftracer/neighbours.h"
+#include "convert/formats/dftracer/dftracer.h"
 #include "convert/formats/formats.h"
 #include "core/base/map.h"
 #include "core/base/sort.h"

@@ -173,7 +173,7 @@ static bool scan_inputs(ct_pass *pass, ct_scan *scan)
 
     /* The matcher refuses a bad pattern before any input is read. */
     if (!ct_scope_is_ok(&job->scope) ||
-        !ct_want_query_args(&pass->query, &pass->pieces.wants, &job->arena) ||
+        !ct_add_query_args(&pass->query, &pass->pieces.scan_options, &job->arena) ||
         !ct_job_check(job, ct_matcher_init(&pass->matcher, &pass->query.selection, &job->heap,
                                            &job->scope.error))) {
         return false;
@@ -282,7 +282,7 @@ static void look_closer(ct_scan first_scan, bool *marks)
     ct_scan again = {pass, .pieces = first_scan.pieces, .handle = fingerprint_again,
                      .forget = ct_drop_fingerprints};
     again.is_pending = marks;
-    again.pieces.wants = (ct_scan_options){0};
+    again.pieces.scan_options = (ct_scan_options){0};
     memset(pass->has_changed, 0, pass->inputs->listed.count * sizeof(bool));
     if (!ct_run_scan(&again)) {
         return;
@@ -347,7 +347,7 @@ static bool judge_query(ct_pass *pass, const ct_query_counts *counts)
 {
     ct_job *job = pass->job;
     return ct_job_check(job,
-                        ct_judge_query(&pass->query, counts, &job->warnings, &job->scope.error));
+                        ct_conclude_query(&pass->query, counts, &job->warnings, &job->scope.error));
 }
 
 static bool merge_parts(ct_pass *pass)

@@ -58,7 +58,7 @@ static bool sum_source(ct_pass *pass, ct_aggregator_options counting, summed *su
                              &sums->held.options.timeline.covered.end, error);
     }
     if (status == CT_OK && pass->query.is_for_sums) {
-        status = ct_judge_query(&pass->query, &selected->counts, &job->warnings, error);
+        status = ct_conclude_query(&pass->query, &selected->counts, &job->warnings, error);
     }
     return ct_job_check(job, status);
 }
@@ -114,7 +114,7 @@ static bool sum_inputs(job_query *work, size_t which, bool needs_calls)
     ct_keeping keeping = {.packs = true, .level = 1, .needs_start = ct_needs_first_start(counting)};
     keeping.sums =
         needs_calls || keeping.needs_start || ct_needs_whole_job(selection) ? NULL : counting;
-    return ct_want_args(counting, &work->job.arena, &pass->pieces.wants) &&
+    return ct_want_args(counting, &work->job.arena, &pass->pieces.scan_options) &&
            ct_merge_pass(pass, keeping) &&
            (keeping.sums ? find_spooled_sums(pass, &sums->partials)
                          : sum_source(pass, *counting, sums)) &&

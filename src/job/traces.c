@@ -30,7 +30,7 @@ typedef struct trace_file {
 
     /* Only the files whose names give cause are opened. */
     bool is_surveyed;
-    ct_event_survey survey;
+    ct_event_probe survey;
     uint64_t head_hash;
 } trace_file;
 
@@ -42,17 +42,17 @@ typedef struct joiner {
 } joiner;
 
 /* What a file's first events say. A file that cannot be read has none. */
-static const ct_event_survey *survey_of(joiner *work, size_t position)
+static const ct_event_probe *survey_of(joiner *work, size_t position)
 {
     trace_file *file = &work->files[position];
     ct_scope *scope = work->scope;
     if (!file->is_surveyed && file->listed.is_rereadable && ct_scope_is_ok(scope)) {
-        ct_feed input = {.heap = scope->heap.outer};
+        ct_import_input input = {.heap = scope->heap.outer};
         ct_importer importer = {
             .options = work->options, .scratch = input.heap, .error = &scope->error};
-        ct_scope_check(scope, ct_survey_file(&importer, file->path, &input, &file->survey));
+        ct_scope_check(scope, ct_probe_file(&importer, file->path, &input, &file->survey));
         file->head_hash = ct_hash_string(importer.head, 0);
-        ct_feed_close(&input);
+        ct_import_input_close(&input);
     }
     file->is_surveyed = true;
     return &file->survey;
@@ -134,11 +134,11 @@ static size_t find_base(const joiner *work, const ct_map *by_path, const char *p
  * trace of its own, except that a part of a host's trace may begin just where a process does. */
 static bool continues(joiner *work, size_t leader, size_t position, bool leader_is_base)
 {
-    const ct_event_survey *first = survey_of(work, leader);
+    const ct_event_probe *first = survey_of(work, leader);
     if (!first->is_dftracer) {
         return false;
     }
-    const ct_event_survey *later = survey_of(work, position);
+    const ct_event_probe *later = survey_of(work, position);
     bool is_host_trace = leader_is_base && later->is_newest && later->first_pid != first->first_pid;
     if (!later->is_dftracer || later->is_our_export ||
         (later->begins_with_start && !is_host_trace)) {
@@ -178,7 +178,7 @@ static void join_workers(joiner *work)
     }
     for (size_t i = 0; i < work->count; i++) {
         size_t first = work->files[i].leader;
-        const ct_event_survey *survey = &work->files[first].survey;
+        const ct_event_probe *survey = &work->files[first].survey;
         if (survey->host != 0 && !survey->begins_with_start && !survey->is_our_export) {
             size_t parent = ct_map_get(&openers, site_of(work, first), survey->first_pid);
             work->files[i].leader = parent != CT_MAP_ABSENT ? parent : first;

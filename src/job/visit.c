@@ -9,7 +9,7 @@
 #include "core/format/verify.h"
 #include "job/job.h"
 #include "query/sections.h"
-#include "query/sources/links.h"
+#include "query/sources/section_stream.h"
 
 static bool open_job_alone(ct_job *job, const ct_job_options *options, const ct_inputs *inputs)
 {
@@ -120,23 +120,23 @@ ct_status ct_job_visit(const ct_inputs *inputs, const ct_job_options *options,
     bool streams = visitor->is_unmerged && !ct_needs_whole_job(&pass->query.selection);
     visit work = {.visitor = visitor};
     if (is_open && streams && ct_stream_pass(pass, visit_as_read, &work)) {
-        ct_job_check(&job,
-                     ct_judge_query(&pass->query, &work.counts, &job.warnings, &job.scope.error));
+        ct_job_check(
+            &job, ct_conclude_query(&pass->query, &work.counts, &job.warnings, &job.scope.error));
     } else if (is_open && !streams && ct_merge_pass(pass, (ct_keeping){0})) {
         ct_job_check(&job, visit_merge(pass, visitor, &job.scope.error));
     }
     return ct_close_job(&job, error);
 }
 
-ct_status ct_job_read(const ct_inputs *inputs, const ct_job_options *options, ct_scan_options wants,
-                      ct_batch_sink *sink, ct_error *error)
+ct_status ct_job_read(const ct_inputs *inputs, const ct_job_options *options,
+                      ct_scan_options scan_options, ct_batch_sink *sink, ct_error *error)
 {
     ct_job job;
     ct_pass *pass = &job.passes[0];
     bool is_open = open_job_alone(&job, options, inputs);
-    pass->pieces.wants = wants;
+    pass->pieces.scan_options = scan_options;
     if (is_open && ct_merge_pass(pass, (ct_keeping){0})) {
-        ct_reading reading = ct_reading_of_all(pass->source, wants);
+        ct_reading reading = ct_reading_of_all(pass->source, scan_options);
         ct_job_check(&job, pass->source->read(pass->source, &reading, sink, &job.scope.error));
     }
     return ct_close_job(&job, error);

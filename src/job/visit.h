@@ -7,7 +7,7 @@
 #include <calltree/job.h>
 
 /* As ct_job_visit(), but in batches, so that no thread is ever whole. */
-ct_status ct_job_read(const ct_inputs *inputs, const ct_job_options *options, ct_scan_options wants,
-                      ct_batch_sink *sink, ct_error *error);
+ct_status ct_job_read(const ct_inputs *inputs, const ct_job_options *options,
+                      ct_scan_options scan_options, ct_batch_sink *sink, ct_error *error);
 
 #endif

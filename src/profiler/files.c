@@ -11,7 +11,7 @@
 #include "profiler/profiler.h"
 
 #include "core/base/error.h"
-#include "core/io/host.h"
+#include "core/io/os.h"
 #include "profiler/clock.h"
 #include "profiler/launch.h"
 

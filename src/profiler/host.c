@@ -16,7 +16,7 @@ CT_PER_THREAD volatile uintptr_t ct_thread_activity;
 void ct_enter_critical(ct_critical *section)
 {
     ct_block_signals(&section->signals, ct_thread_activity != CT_IN_CRITICAL);
-    section->host = ct_shield_host();
+    section->host = ct_save_host_state();
     section->activity = ct_thread_activity;
     ct_thread_activity = CT_IN_CRITICAL;
 }
@@ -24,7 +24,7 @@ void ct_enter_critical(ct_critical *section)
 void ct_leave_critical(const ct_critical *section)
 {
     ct_thread_activity = section->activity;
-    ct_restore_host(section->host);
+    ct_restore_host_state(section->host);
     ct_unblock_signals(&section->signals);
 }
 

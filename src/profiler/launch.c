@@ -4,7 +4,7 @@
 #include "profiler/launch.h"
 
 #include "core/base/compiler.h"
-#include "core/io/path.h"
+#include "core/io/file.h"
 
 #include <inttypes.h>
 #include <stdio.h>

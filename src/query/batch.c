@@ -120,7 +120,7 @@ ct_status ct_find_last_end(ct_thread_source *source, const bool *is_wanted, uint
     time_finder finder = {{note_times}, .end = *end, .bound = bound};
     ct_reading later = {.end = source->head->thread_count,
                         .is_wanted = is_wanted,
-                        .wants.limits_args = true,
+                        .scan_options.limits_args = true,
                         .has_window = true,
                         .since = *end + 1,
                         .until = UINT64_MAX};
@@ -132,7 +132,7 @@ ct_status ct_find_last_end(ct_thread_source *source, const bool *is_wanted, uint
 
 /* ---- Args ------------------------------------------------------------------------------------ */
 
-bool ct_want_arg(ct_scan_options *options, ct_string key, bool is_amount, ct_arena *arena)
+bool ct_add_scan_arg(ct_scan_options *options, ct_string key, bool is_amount, ct_arena *arena)
 {
     const char **keys = ct_arena_allocate(arena, (options->arg_count + 2) * sizeof *keys);
     const char *own_key = ct_arena_copy(arena, key).data;
@@ -150,7 +150,7 @@ bool ct_want_arg(ct_scan_options *options, ct_string key, bool is_amount, ct_are
 }
 
 /* calltree's own args change how a call counts, so every sink gets them. CT_ARG_BYTES does not. */
-bool ct_wants_arg(const ct_scan_options *options, ct_string key)
+bool ct_scans_arg(const ct_scan_options *options, ct_string key)
 {
     bool is_wanted = !options->limits_args || (ct_string_starts_with(key, ct_str(CT_ARG_PREFIX)) &&
                                                !ct_string_is(key, CT_ARG_BYTES));

@@ -69,7 +69,7 @@ typedef struct ct_reading {
     size_t first; /* the threads from here to before `end` */
     size_t end;
     const bool *is_wanted; /* NULL, or says for each of the head's threads whether to read it */
-    ct_scan_options wants;
+    ct_scan_options scan_options;
 
     /* Calls that lie wholly outside the window may be left out. Beneath a caller that is given,
      * one call outside the window then stands for the skipped time. */
@@ -120,7 +120,7 @@ ct_thread_source ct_source_of_tree(const ct_tree *tree);
 
 static inline ct_reading ct_reading_of_all(const ct_thread_source *source, ct_scan_options options)
 {
-    return (ct_reading){.end = source->head->thread_count, .wants = options};
+    return (ct_reading){.end = source->head->thread_count, .scan_options = options};
 }
 
 static inline bool ct_reads_thread(const ct_reading *reading, size_t thread)
@@ -149,8 +149,8 @@ ct_status ct_find_last_end(ct_thread_source *source, const bool *is_wanted, uint
 
 /* Adds a key to a copy of `options->args` in the arena. With `is_amount`, it also adds the key
  * under which an aggregated record has the sum. False means that the arena is out of memory. */
-bool ct_want_arg(ct_scan_options *options, ct_string key, bool is_amount, ct_arena *arena);
-bool ct_wants_arg(const ct_scan_options *options, ct_string key);
+bool ct_add_scan_arg(ct_scan_options *options, ct_string key, bool is_amount, ct_arena *arena);
+bool ct_scans_arg(const ct_scan_options *options, ct_string key);
 
 /* ---- One call -------------------------------------------------------------------------------- */
 

@@ -104,7 +104,8 @@ static ct_status read_input(copier *work, size_t first, size_t end, ct_error *er
 
     /* `keeps_arg` keeps none but calltree's own args, so the input may skip the others. */
     ct_reading reading = {
-        first, end, .wants = {self->options.keeps_arg != NULL, (const char *[]){CT_ARG_BYTES}, 1}};
+        first, end,
+        .scan_options = {self->options.keeps_arg != NULL, (const char *[]){CT_ARG_BYTES}, 1}};
     ct_status status = ct_section_init(&work->section, &work->scope.heap)
                            ? self->input->read(self->input, &reading, &work->sink, error)
                            : ct_heap_fail(&self->heap, error);

@@ -12,10 +12,10 @@
  *
  * The new tree is made by a builder. The first functions here set that up and copy metadata into
  * it, for ct_aggregate() too. */
+#include "query/transform.h"
 #include "core/base/array.h"
 #include "core/base/sum.h"
 #include "core/format/metadata.h"
-#include "query/rebuild.h"
 #include "query/sections.h"
 
 /* ---- The builder of a tree that is made from another ----------------------------------------- */

@@ -2,7 +2,7 @@
 #ifndef CT_TEXT_ESCAPE_H
 #define CT_TEXT_ESCAPE_H
 
-#include "core/io/writer.h"
+#include "core/io/stream.h"
 
 /* For a terminal: control characters and bytes that are not UTF-8 are spelled out. */
 void ct_write_shown(ct_writer *writer, ct_string text);

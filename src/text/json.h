@@ -13,7 +13,7 @@
 #define CT_TEXT_JSON_H
 
 #include "core/base/units.h"
-#include "core/io/writer.h"
+#include "core/io/stream.h"
 #include "text/decimal.h"
 #include "text/window.h"
 

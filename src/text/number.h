@@ -3,7 +3,7 @@
 #define CT_TEXT_NUMBER_H
 
 #include "core/base/sum.h"
-#include "core/io/writer.h"
+#include "core/io/stream.h"
 
 /* Returned by value, so that a call can stand in an argument list: ct_decimal_text(n, 0).text */
 typedef struct ct_number_text {

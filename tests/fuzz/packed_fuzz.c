@@ -52,7 +52,8 @@ static ct_status read_in_pieces(ct_string file, uint64_t *count)
 {
     piece_reading how = {.load.max_memory = FUZZ_MAX_MEMORY, .sink = &(ct_batch_sink){check_calls}};
     read_pieces(NULL, file, &how, NULL);
-    how.asked = (ct_reading){.wants.limits_args = true, .has_window = true, .since = 4, .until = 5};
+    how.asked =
+        (ct_reading){.scan_options.limits_args = true, .has_window = true, .since = 4, .until = 5};
     read_pieces(NULL, file, &how, NULL);
     how = (piece_reading){.load = how.load, .visit = count_nodes};
     how.context = count;

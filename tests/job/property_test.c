@@ -1,7 +1,7 @@
 /* Random jobs and selections give the model's answer, by every route and however they are cut up.
  */
 #include "job/model.h"
-#include "query/filter/describe.h"
+#include "query/filter/selection.h"
 #include "support/packing.h"
 #include "support/places.h"
 #include "support/samples.h"

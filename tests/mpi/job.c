@@ -1,6 +1,6 @@
 #include "mpi/job.h"
 
-#include "core/io/path.h"
+#include "core/io/file.h"
 #include "mpi/ranks.h"
 
 #include <stdio.h>

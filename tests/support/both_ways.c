@@ -34,7 +34,7 @@ static void hear_warning(void *context, const ct_error *problem)
 static reading read_one_way(ct_string text, const ct_import_options *options, bool wants_few_args)
 {
     static const char *const args[] = {"ret"};
-    const ct_scan_options wants = {
+    const ct_scan_options scan_options = {
         .limits_args = true, .args = args, .arg_count = CT_COUNT_OF(args)};
     reading result = {0};
     ct_import_options settled;
@@ -42,14 +42,14 @@ static reading read_one_way(ct_string text, const ct_import_options *options, bo
         return result;
     }
     ct_importing import = {
-        .importer = {.options = &settled, .wants = wants_few_args ? &wants : NULL},
+        .importer = {.options = &settled, .scan_options = wants_few_args ? &scan_options : NULL},
         .bytes = text,
         .warnings = {hear_warning, &result.warnings},
     };
     if (ct_import_open(&import, &result.error) == CT_OK) {
         ct_import_read(&import, &result.tree, &result.error);
     }
-    ct_feed_close(&import.input);
+    ct_import_input_close(&import.input);
     return result;
 }
 

@@ -240,7 +240,7 @@ static ct_status read_part(ct_reader *reader, size_t number, const ct_piece_opti
 ct_status read_pieces_of(ct_input *input, const piece_reading *how, ct_error *error)
 {
     size_t size = how->piece_size > 0 ? how->piece_size : CT_USUAL_PIECE_SIZE;
-    ct_piece_options options = {how->asked.wants, !how->sink, how->load.threads, size, NULL};
+    ct_piece_options options = {how->asked.scan_options, !how->sink, how->load.threads, size, NULL};
     ct_reader *reader = NULL;
     ct_status status = ct_open_reader(input, &how->load, size, &reader, error);
     if (status == CT_OK && reader->next_tree) {

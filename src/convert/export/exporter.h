@@ -6,9 +6,8 @@
 #ifndef CT_CONVERT_EXPORT_EXPORTER_H
 #define CT_CONVERT_EXPORT_EXPORTER_H
 
-#include "convert/observer.h"
 #include "convert/row.h"
-#include "core/io/writer.h"
+#include "core/io/stream.h"
 #include "query/aggregate/aggregator.h"
 #include "query/filter/selection.h"
 #include "query/sections.h"

@@ -4,7 +4,7 @@
 #define CT_CONVERT_EXPORT_QUEUE_H
 
 #include "core/base/scope.h"
-#include "core/io/writer.h"
+#include "core/io/stream.h"
 #include "query/batch.h"
 
 /* ---- Spellings ------------------------------------------------------------------------------- */

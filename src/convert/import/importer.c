@@ -150,11 +150,12 @@ static bool is_or_holds(ct_string key, const char *wanted)
 
 bool ct_importer_wants_arg(const ct_importer *importer, ct_string key)
 {
-    const ct_scan_options *wants = importer->wants;
-    bool is_wanted = !wants || !wants->limits_args || is_or_holds(key, importer->options->weight) ||
+    const ct_scan_options *scan_options = importer->scan_options;
+    bool is_wanted = !scan_options || !scan_options->limits_args ||
+                     is_or_holds(key, importer->options->weight) ||
                      ct_string_starts_with(key, ct_str(CT_ARG_PREFIX));
-    for (size_t i = 0; !is_wanted && i < wants->arg_count; i++) {
-        is_wanted = is_or_holds(key, wants->args[i]);
+    for (size_t i = 0; !is_wanted && i < scan_options->arg_count; i++) {
+        is_wanted = is_or_holds(key, scan_options->args[i]);
     }
     return is_wanted;
 }
@@ -179,24 +180,25 @@ void ct_importer_open_json(const ct_importer *importer, ct_source *source, ct_js
 bool ct_importer_next_file(ct_importer *importer)
 {
     ct_scope *scope = importer->scope;
-    ct_feed *feed = importer->feed;
-    const ct_error *damage = &feed->damage;
+    ct_import_input *input = importer->input;
+    const ct_error *damage = &input->damage;
     importer->source = NULL;
     if (damage->status != CT_OK) {
         ct_importer_report_damage(
             importer, damage->status, damage->offset, "%s%s", damage->message,
             damage->status == CT_ERR_CORRUPT ? "; values may be wrong or missing" : "");
     }
-    if (!ct_scope_is_ok(scope) || importer->later_part_count == 0) {
+    if (!ct_scope_is_ok(scope) || importer->later_path_count == 0) {
         return ct_scope_is_ok(scope);
     }
-    importer->path = *importer->later_parts++;
-    importer->later_part_count--;
+    importer->path = *importer->later_paths++;
+    importer->later_path_count--;
     importer->head = ct_str("");
-    ct_feed_close(feed);
+    ct_import_input_close(input);
     ct_error *error = ct_scope_error(scope);
-    return ct_scope_check(scope, ct_feed_open(feed, importer->path, ct_str(""), error)) &&
-           ct_scope_check(scope, ct_feed_start(feed, importer->row, &importer->source, error));
+    return ct_scope_check(scope, ct_import_input_open(input, importer->path, ct_str(""), error)) &&
+           ct_scope_check(scope,
+                          ct_import_input_start(input, importer->row, &importer->source, error));
 }
 
 bool ct_read_lines(const ct_importer *importer, bool (*read)(void *context, const ct_line *line),
@@ -210,7 +212,7 @@ bool ct_read_lines(const ct_importer *importer, bool (*read)(void *context, cons
     while (goes_on && ct_window_line(&window, ending, &line.text)) {
         line.number++;
         line.is_ended = line.text.data[line.text.size] == ending;
-        line.is_cut = !line.is_ended && importer->feed->damage.status != CT_OK;
+        line.is_cut = !line.is_ended && importer->input->damage.status != CT_OK;
         line.indent.data = line.text.data;
         line.text = ct_trimmed_line(line.text);
         line.indent.size = (size_t)(line.text.data - line.indent.data);

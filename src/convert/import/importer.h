@@ -17,7 +17,7 @@
 #ifndef CT_CONVERT_IMPORT_IMPORTER_H
 #define CT_CONVERT_IMPORT_IMPORTER_H
 
-#include "convert/import/feed.h"
+#include "convert/import/input.h"
 #include "convert/row.h"
 #include "core/base/array.h"
 #include "core/base/scope.h"
@@ -30,12 +30,12 @@ typedef struct ct_importer {
     const ct_import_options *options; /* with the default limits filled in */
     const char *path;                 /* NULL for memory */
     bool is_unasked; /* the file was found in a directory, so a probe should take it only if sure */
-    const ct_scan_options *wants;     /* which args the caller will use; NULL for all */
-    struct ct_neighbours *neighbours; /* the other inputs of the job, or NULL */
-    ct_string head;                   /* the first CT_HEAD_SIZE bytes or so */
-    bool is_head_whole;               /* the input has no more than that */
-    ct_heap *scratch;                 /* has no limit, and is for buffers of a bounded size */
-    ct_error *error;                  /* not NULL */
+    const ct_scan_options *scan_options; /* which args the caller will use; NULL for all */
+    struct ct_neighbours *neighbours;    /* the other inputs of the job, or NULL */
+    ct_string head;                      /* the first CT_HEAD_SIZE bytes or so */
+    bool is_head_whole;                  /* the input has no more than that */
+    ct_heap *scratch;                    /* has no limit, and is for buffers of a bounded size */
+    ct_error *error;                     /* not NULL */
 
     /* These are set for a reader, but not for a probe. */
     ct_source *source; /* starts at the first byte, so the head comes again */
@@ -48,9 +48,9 @@ typedef struct ct_importer {
     /* These serve the functions below. */
     const ct_format_row *row;
     const char *readable_formats; /* their names, for a refusal */
-    ct_feed *feed;
-    const char *const *later_parts; /* the remaining files, if the input is split over several */
-    size_t later_part_count;
+    ct_import_input *input;
+    const char *const *later_paths; /* the remaining files, if the input is split over several */
+    size_t later_path_count;
 } ct_importer;
 
 /* ---- Running a reader ------------------------------------------------------------------------ */

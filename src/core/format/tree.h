@@ -5,7 +5,7 @@
 
 #include "core/base/array.h"
 #include "core/format/id_index.h"
-#include "core/io/writer.h"
+#include "core/io/stream.h"
 
 typedef struct ct_range {
     const uint8_t *data;

@@ -10,7 +10,7 @@
 
 #include "core/base/error.h"
 #include "core/format/keys.h"
-#include "core/io/host.h"
+#include "core/io/os.h"
 
 /* The values of `error_state`. Of several threads that fail at once, one gets to keep its error. */
 enum {

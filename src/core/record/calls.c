@@ -56,26 +56,27 @@ static bool make_room_for_event(ct_recorder *recorder, uint64_t size)
 }
 
 /* An event mostly names a string by its id. But a flight recorder, whose journal is a ring of fixed
- * size, may have to write the text itself just before the event. A ct_log_label holds either. */
-static ct_log_label label_of_id(ct_recorder *recorder, uint32_t id)
+ * size, may have to write the text itself just before the event. A ct_logged_string holds either.
+ */
+static ct_logged_string label_of_id(ct_recorder *recorder, uint32_t id)
 {
     if (id < ct_builder_logged_count(recorder->builder)) {
-        return (ct_log_label){.id = id};
+        return (ct_logged_string){.id = id};
     }
-    return (ct_log_label){CT_TEXT_ID, ct_builder_text(recorder->builder, id)};
+    return (ct_logged_string){CT_TEXT_ID, ct_builder_text(recorder->builder, id)};
 }
 
 /* A flight recorder interns no text that it can do without, since nothing is ever uninterned. */
-static ct_log_label label_of_text(ct_recorder *recorder, ct_string text)
+static ct_logged_string label_of_text(ct_recorder *recorder, ct_string text)
 {
     if (ct_builder_has_ring(recorder->builder) && text.data && text.size > 0) {
-        return (ct_log_label){CT_TEXT_ID, text};
+        return (ct_logged_string){CT_TEXT_ID, text};
     }
-    return (ct_log_label){.id = ct_recorder_intern(recorder, text)};
+    return (ct_logged_string){.id = ct_recorder_intern(recorder, text)};
 }
 
 /* Makes room for an event of `size` bytes, and writes any text of its two labels before it. */
-static bool log_labels(ct_recorder *recorder, ct_log_label labels[2], uint64_t size)
+static bool log_labels(ct_recorder *recorder, ct_logged_string labels[2], uint64_t size)
 {
     for (size_t i = 0; i < 2; i++) {
         size += labels[i].text.data ? ct_log_string_size(&recorder->log, labels[i].text) : 0;
@@ -100,7 +101,7 @@ static void count_repair(ct_recorder *recorder, ct_repair repair)
     if (recorder->is_stopped) {
         return;
     }
-    recorder->mended[repair]++;
+    recorder->repair_counts[repair]++;
     if (is_journaled(recorder) && make_room_for_event(recorder, CT_WORD_SIZE)) {
         ct_log_word(&recorder->log, ct_event_word(CT_EVENT_REPAIRED, repair, 0));
     }
@@ -122,17 +123,17 @@ static bool admits_timed_call(ct_recorder *recorder)
 }
 
 /* `flags` is 0 or CT_MARK. */
-static bool write_enter(ct_recorder *recorder, ct_log_label name, uint32_t category, uint64_t time,
-                        uint32_t flags)
+static bool write_enter(ct_recorder *recorder, ct_logged_string name, uint32_t category,
+                        uint64_t time, uint32_t flags)
 {
     if (is_journaled(recorder)) {
-        ct_log_label labels[] = {name, label_of_id(recorder, category)};
+        ct_logged_string labels[] = {name, label_of_id(recorder, category)};
         if (!log_labels(recorder, labels, flags ? MARK_EVENTS_SIZE : CT_LOG_MOST_CALL_SIZE)) {
             return false;
         }
         ct_log_enter(&recorder->log, flags ? CT_EVENT_MARK : CT_EVENT_ENTER, labels[0].id,
                      labels[1].id, time);
-    } else if (!ct_section_open(&recorder->nest, name.id, category, time, flags)) {
+    } else if (!ct_section_open(&recorder->writer, name.id, category, time, flags)) {
         return ct_recorder_fail_memory(recorder);
     }
     ct_count_opened(recorder);
@@ -143,9 +144,9 @@ static bool write_enter(ct_recorder *recorder, ct_log_label name, uint32_t categ
 static bool write_call_arg(ct_recorder *recorder, ct_raw_arg arg, ct_string text)
 {
     if (!is_journaled(recorder)) {
-        return ct_recorder_check_memory(recorder, ct_section_add_arg(&recorder->nest, arg));
+        return ct_recorder_check_memory(recorder, ct_section_add_arg(&recorder->writer, arg));
     }
-    ct_log_label labels[] = {label_of_id(recorder, arg.key), {(uint32_t)arg.bits, text}};
+    ct_logged_string labels[] = {label_of_id(recorder, arg.key), {(uint32_t)arg.bits, text}};
     if (recorder->is_stopped || !log_labels(recorder, labels, CT_LOG_MOST_CALL_SIZE)) {
         return false;
     }
@@ -179,7 +180,8 @@ static bool write_waiting_item(ct_recorder *recorder, size_t index)
     ct_string text = {NULL, item->text_end - text_start};
     text.data = text.size > 0 ? (const char *)waiting->texts.data + text_start : NULL;
     if (item->kind < CT_WAITING_ARG) {
-        return write_enter(recorder, (ct_log_label){item->name, text}, item->kind, item->value, 0);
+        return write_enter(recorder, (ct_logged_string){item->name, text}, item->kind, item->value,
+                           0);
     }
     ct_raw_arg arg = {item->name, (ct_type)(item->kind - CT_WAITING_ARG), item->value};
     return write_call_arg(recorder, arg, text);
@@ -219,8 +221,8 @@ bool ct_settle_waiting_calls(ct_recorder *recorder)
 /* ---- Calls ----------------------------------------------------------------------------------- */
 
 /* A mark lasts no time, so a least duration leaves it out. False if nothing was entered. */
-static bool enter_call(ct_recorder *recorder, ct_log_label name, ct_name category, uint64_t time,
-                       uint32_t flags)
+static bool enter_call(ct_recorder *recorder, ct_logged_string name, ct_name category,
+                       uint64_t time, uint32_t flags)
 {
     if (!admits_timed_call(recorder) || !ct_recorder_resolve(recorder, &category)) {
         return false;
@@ -253,7 +255,7 @@ static void leave_call(ct_recorder *recorder, uint64_t time)
         return;
     }
     if (!is_journaled(recorder)) {
-        if (ct_recorder_check_memory(recorder, ct_section_leave(&recorder->nest, time))) {
+        if (ct_recorder_check_memory(recorder, ct_section_leave(&recorder->writer, time))) {
             ct_count_closed(recorder);
         }
     } else if (make_room_for_event(recorder, CT_LOG_MOST_CALL_SIZE)) {
@@ -289,7 +291,7 @@ static void store_value(ct_recorder *recorder, uint32_t key, const ct_value *val
 {
     ct_raw_arg arg;
     if (value->type == CT_STRING && is_journaled(recorder)) {
-        ct_log_label label = label_of_text(recorder, value->as.string);
+        ct_logged_string label = label_of_text(recorder, value->as.string);
         store_arg(recorder, (ct_raw_arg){key, CT_STRING, label.id}, label.text);
     } else if (ct_recorder_encode_arg(recorder, key, value, &arg)) {
         store_arg(recorder, arg, (ct_string){0});
@@ -305,7 +307,7 @@ void ct_open_call(ct_recorder *recorder, ct_name name, ct_name category, uint64_
     if (recorder && ct_recorder_admits_node(recorder, CT_RECORDING_CALLS) &&
         ct_recorder_resolve(recorder, &name) && ct_recorder_resolve(recorder, &category) &&
         ct_recorder_check_memory(recorder,
-                                 ct_section_open(&recorder->nest, name, category, start, 0))) {
+                                 ct_section_open(&recorder->writer, name, category, start, 0))) {
         ct_count_opened(recorder);
     }
 }
@@ -320,7 +322,7 @@ void ct_add_raw_arg(ct_recorder *recorder, ct_raw_arg arg)
 void ct_close_call(ct_recorder *recorder, uint64_t duration)
 {
     if (recorder && has_open_call(recorder) && !is_journaled(recorder) &&
-        ct_recorder_check_memory(recorder, ct_section_close(&recorder->nest, duration))) {
+        ct_recorder_check_memory(recorder, ct_section_close(&recorder->writer, duration))) {
         ct_count_closed(recorder);
     }
 }
@@ -328,8 +330,8 @@ void ct_close_call(ct_recorder *recorder, uint64_t duration)
 bool ct_close_unfinished(ct_recorder *recorder, uint64_t end_time)
 {
     end_time = ct_recorder_end_time(recorder, end_time);
-    for (; recorder->nest.depth > 0; ct_count_closed(recorder)) {
-        if (!ct_section_cut_short(&recorder->nest, end_time)) {
+    for (; recorder->writer.depth > 0; ct_count_closed(recorder)) {
+        if (!ct_section_cut_short(&recorder->writer, end_time)) {
             return false;
         }
     }
@@ -483,7 +485,7 @@ static bool enter_async_mark(ct_recorder *recorder, ct_name name, ct_name catego
         ct_log_word(&recorder->log, ct_event_word(CT_EVENT_BEGAN, 0, 0));
         ct_log_word(&recorder->log, start);
     } else {
-        ct_section_innermost(&recorder->nest)->start = start;
+        ct_section_innermost(&recorder->writer)->start = start;
     }
     return true;
 }

@@ -107,8 +107,8 @@ static CT_ALWAYS_INLINE bool ct_enter_fast(ct_recorder *recorder, uint32_t name,
     if (way == CT_RECORDING_EVENTS && ct_log_has_room(&recorder->log, CT_LOG_MOST_CALL_SIZE)) {
         ct_log_enter(&recorder->log, CT_EVENT_ENTER, name, category, time);
         ct_log_commit(&recorder->log);
-    } else if (way == CT_RECORDING_CALLS && ct_section_can_open_shortly(&recorder->nest)) {
-        ct_section_open_shortly(&recorder->nest, name, category, time, 0);
+    } else if (way == CT_RECORDING_CALLS && ct_section_can_open_shortly(&recorder->writer)) {
+        ct_section_open_shortly(&recorder->writer, name, category, time, 0);
     } else {
         return false;
     }
@@ -129,7 +129,7 @@ static CT_ALWAYS_INLINE bool ct_leave_fast(ct_recorder *recorder, uint64_t time)
     if (CT_UNLIKELY(ct_recorder_depth(recorder) == 0)) {
         return false;
     }
-    ct_section_writer *writer = &recorder->nest;
+    ct_section_writer *writer = &recorder->writer;
     ct_recording way = atomic_load_explicit(&recorder->accepts, memory_order_relaxed);
     if (way == CT_RECORDING_EVENTS && ct_log_has_room(&recorder->log, CT_LOG_MOST_CALL_SIZE)) {
         ct_log_timed(&recorder->log, CT_EVENT_LEAVE, 0, time);

@@ -87,8 +87,8 @@ typedef struct mistake_counts {
 static void add_mistakes(mistake_counts *sum, const ct_recorder *recorder)
 {
     sum->dropped += ct_dropped(recorder);
-    sum->clamped += recorder->mended[CT_CLAMPED_TIME];
-    sum->unmatched += recorder->mended[CT_UNMATCHED_LEAVE];
+    sum->clamped += recorder->repair_counts[CT_CLAMPED_TIME];
+    sum->unmatched += recorder->repair_counts[CT_UNMATCHED_LEAVE];
 }
 
 /* A thread with no calls is not saved, and a profiler counts dropped calls for its whole process.

@@ -305,12 +305,12 @@ static bool nest_spans_or_stacks(ct_recorder *recorder)
     if (!has_stacks && ct_span_count(&recorder->spans) == 0) {
         return true;
     }
-    bool is_nested = has_stacks ? ct_stacks_nest(&recorder->stacks, &recorder->nest)
-                                : ct_spans_nest(&recorder->spans, &recorder->nest);
+    bool is_nested = has_stacks ? ct_stacks_nest(&recorder->stacks, &recorder->writer)
+                                : ct_spans_nest(&recorder->spans, &recorder->writer);
     if (is_nested) {
-        ct_recorder_drop_kept(recorder);
+        ct_recorder_free_spans_and_stacks(recorder);
     } else {
-        ct_section_clear(&recorder->nest);
+        ct_section_clear(&recorder->writer);
     }
     return is_nested;
 }
@@ -323,9 +323,9 @@ static bool complete_section(ct_recorder *recorder, uint64_t end_time, ct_range 
         return false;
     }
     bool has_own_sequence = recorder->way == CT_RECORDING_NODES;
-    ct_ids roots = {recorder->nest.ids.size / CT_ID_SIZE, recorder->nest.ids.data};
+    ct_ids roots = {recorder->writer.ids.size / CT_ID_SIZE, recorder->writer.ids.data};
     ct_ids sequence = {recorder->sequence.size / CT_ID_SIZE, recorder->sequence.data};
-    ct_buffer *bytes = &recorder->nest.section;
+    ct_buffer *bytes = &recorder->writer.section;
     uint64_t size = bytes->size + ct_id_list_size(roots.count) +
                     ct_id_list_size(has_own_sequence ? sequence.count : recorder->node_count);
     if (!ct_buffer_set_capacity(bytes, ct_size_from_u64(size))) {
@@ -441,7 +441,7 @@ ct_status ct_finisher_end(ct_finisher *work, ct_status status, ct_tree **tree)
         *tree = work->tree;
         ct_tree_own(*tree, &work->head);
         for (size_t i = 0; i < work->threads.count && !work->playback.builder; i++) {
-            ct_tree_own(*tree, &work->threads.items[i]->nest.section);
+            ct_tree_own(*tree, &work->threads.items[i]->writer.section);
         }
     } else {
         ct_tree_free(work->tree);

@@ -10,7 +10,7 @@
 #include "core/base/error.h"
 #include "core/base/hash.h"
 #include "core/format/keys.h"
-#include "core/io/host.h"
+#include "core/io/os.h"
 
 enum {
     DEFAULT_JOURNAL_BUDGET = 64 << 20,
@@ -19,7 +19,7 @@ enum {
 
 /* ---- Recorders ------------------------------------------------------------------------------- */
 
-void ct_recorder_drop_kept(ct_recorder *recorder)
+void ct_recorder_free_spans_and_stacks(ct_recorder *recorder)
 {
     ct_recorder_stop(recorder);
     ct_buffer_free(&recorder->spans.list);
@@ -33,10 +33,10 @@ void ct_recorder_drop_kept(ct_recorder *recorder)
 
 void ct_recorder_retire(ct_recorder *recorder)
 {
-    ct_recorder_drop_kept(recorder);
+    ct_recorder_free_spans_and_stacks(recorder);
     ct_recorder_set_depth(recorder, 0);
     ct_log_rest(&recorder->log);
-    ct_section_free(&recorder->nest);
+    ct_section_free(&recorder->writer);
     ct_string_set_free(&recorder->seen);
     ct_buffer_free(&recorder->sequence);
     ct_buffer_free(&recorder->metadata.entries);
@@ -66,7 +66,7 @@ static ct_recorder *new_recorder(ct_builder *builder)
         .seen.heap = heap,
         .metadata.entries.heap = heap,
     };
-    if (!ct_section_init(&recorder->nest, heap)) {
+    if (!ct_section_init(&recorder->writer, heap)) {
         ct_heap_release(heap, recorder, sizeof *recorder);
         return NULL;
     }
@@ -241,7 +241,7 @@ ct_status ct_builder_new(const ct_builder_options *options, ct_builder **builder
     if (!made) {
         return status;
     }
-    ct_host_state host = ct_shield_host();
+    ct_host_state host = ct_save_host_state();
     made->is_private = false;
     made->name_base =
         LEAST_NAME_BASE + (uint32_t)(ct_hash_seed(made) % (INT32_MAX - LEAST_NAME_BASE));
@@ -249,7 +249,7 @@ ct_status ct_builder_new(const ct_builder_options *options, ct_builder **builder
     made->process_identity = ct_host_identity();
     made->can_open_gate = ct_host_prepare_fence();
     ct_builder_open_gate(made);
-    ct_restore_host(host);
+    ct_restore_host_state(host);
     return CT_OK;
 }
 
@@ -312,9 +312,9 @@ void ct_builder_abandon(ct_builder *builder)
     builder->is_finished = true;
     atomic_store(builder->gate, false);
     if (builder->log.journal) {
-        ct_host_state host = ct_shield_host();
+        ct_host_state host = ct_save_host_state();
         ct_journal_close(builder->log.journal);
-        ct_restore_host(host);
+        ct_restore_host_state(host);
     }
 }
 

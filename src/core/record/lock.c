@@ -13,14 +13,14 @@ enum {
     NAP_NANOSECONDS = 20000
 };
 
-ct_host_state ct_shield_host(void)
+ct_host_state ct_save_host_state(void)
 {
     ct_host_state state = {.saved_errno = errno};
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state.cancel_state);
     return state;
 }
 
-void ct_restore_host(ct_host_state state)
+void ct_restore_host_state(ct_host_state state)
 {
     pthread_setcancelstate(state.cancel_state, &state.cancel_state);
     errno = state.saved_errno;
@@ -46,9 +46,9 @@ void ct_unblock_signals(const ct_signal_mask *mask)
 
 void ct_nap(void)
 {
-    ct_host_state host = ct_shield_host();
+    ct_host_state host = ct_save_host_state();
     ct_os_nap(NAP_NANOSECONDS);
-    ct_restore_host(host);
+    ct_restore_host_state(host);
 }
 
 /* A thread is known by the address of its errno, which unlike a pthread_t is sure to be an integer.

@@ -31,14 +31,14 @@ void ct_nap(void);
 
 /* What our system calls must not disturb in the host program: its errno, and its choice of where a
  * thread may be cancelled. A thread that was cancelled in one would leave its recorder busy.
- * ct_shield_host() saves errno and forbids cancelling, until ct_restore_host(). */
+ * ct_save_host_state() saves errno and forbids cancelling, until ct_restore_host_state(). */
 typedef struct ct_host_state {
     int saved_errno;
     int cancel_state;
 } ct_host_state;
 
-ct_host_state ct_shield_host(void);
-void ct_restore_host(ct_host_state state);
+ct_host_state ct_save_host_state(void);
+void ct_restore_host_state(ct_host_state state);
 
 typedef struct ct_signal_mask {
     bool is_changed;

@@ -8,8 +8,8 @@ static bool reserve_given_node(ct_recorder *recorder, const ct_node_fields *node
 {
     uint64_t most_size = CT_NODE_LEAST_SIZE + (uint64_t)node->child_count * CT_ID_SIZE +
                          (uint64_t)node->arg_count * CT_ARG_MOST_SIZE;
-    return ct_buffer_reserve(&recorder->nest.section, ct_size_from_u64(most_size)) &&
-           ct_buffer_reserve(&recorder->nest.ids, CT_ID_SIZE) &&
+    return ct_buffer_reserve(&recorder->writer.section, ct_size_from_u64(most_size)) &&
+           ct_buffer_reserve(&recorder->writer.ids, CT_ID_SIZE) &&
            ct_buffer_reserve(&recorder->sequence, CT_ID_SIZE);
 }
 
@@ -53,7 +53,7 @@ static void append_node_ids(ct_buffer *list, const uint64_t *ids, size_t count)
  * sequence is the order of adding. */
 static void add_given_node(ct_recorder *recorder, const ct_node_fields *node)
 {
-    ct_buffer *section = &recorder->nest.section;
+    ct_buffer *section = &recorder->writer.section;
     const uint8_t *end = encode_given_node(recorder, section->data + section->size, node);
     if (recorder->is_stopped) {
         return;
@@ -62,7 +62,7 @@ static void add_given_node(ct_recorder *recorder, const ct_node_fields *node)
     recorder->node_count++;
     append_node_ids(&recorder->sequence, &node->id, 1);
     if (node->parent_id == 0) {
-        append_node_ids(&recorder->nest.ids, &node->id, 1);
+        append_node_ids(&recorder->writer.ids, &node->id, 1);
     }
 }
 
@@ -99,11 +99,11 @@ void ct_set_lists(ct_recorder *recorder, const uint64_t *roots, size_t root_coun
         ct_recorder_check_list(recorder, roots, root_count) &&
         ct_recorder_check_list(recorder, sequence, sequence_count) &&
         ct_recorder_check_memory(recorder,
-                                 reserve_id_list(&recorder->nest.ids, root_count) &&
+                                 reserve_id_list(&recorder->writer.ids, root_count) &&
                                      reserve_id_list(&recorder->sequence, sequence_count))) {
-        recorder->nest.ids.size = 0;
+        recorder->writer.ids.size = 0;
         recorder->sequence.size = 0;
-        append_node_ids(&recorder->nest.ids, roots, root_count);
+        append_node_ids(&recorder->writer.ids, roots, root_count);
         append_node_ids(&recorder->sequence, sequence, sequence_count);
     }
     ct_recorder_release(recorder);

@@ -58,13 +58,13 @@ static bool copy_recorder_state(ct_recorder *copy, const ct_recorder *recorder)
     copy->has_failed = recorder->has_failed;
     copy->node_count = recorder->node_count;
     copy->latest_time = recorder->latest_time;
-    copy->nest.depth = recorder->nest.depth;
-    copy->nest.node_count = recorder->nest.node_count;
-    memcpy(copy->mended, recorder->mended, sizeof copy->mended);
+    copy->writer.depth = recorder->writer.depth;
+    copy->writer.node_count = recorder->writer.node_count;
+    memcpy(copy->repair_counts, recorder->repair_counts, sizeof copy->repair_counts);
     ct_recorder_set_depth(copy, ct_recorder_depth(recorder));
-    return copy_buffer(&copy->nest.ids, &recorder->nest.ids) &&
-           copy_buffer(&copy->nest.open, &recorder->nest.open) &&
-           copy_buffer(&copy->nest.args, &recorder->nest.args) &&
+    return copy_buffer(&copy->writer.ids, &recorder->writer.ids) &&
+           copy_buffer(&copy->writer.open, &recorder->writer.open) &&
+           copy_buffer(&copy->writer.args, &recorder->writer.args) &&
            copy_buffer(&copy->sequence, &recorder->sequence) &&
            copy_buffer(&copy->spans.list, &recorder->spans.list) &&
            copy_buffer(&copy->spans.args, &recorder->spans.args) &&
@@ -79,14 +79,14 @@ static bool copy_recorder_state(ct_recorder *copy, const ct_recorder *recorder)
 static void copy_closed_records(ct_scope *scope, ct_recorder *copy, ct_recorder *recorder,
                                 size_t size)
 {
-    ct_buffer *records = &copy->nest.section;
+    ct_buffer *records = &copy->writer.section;
     while (ct_scope_is_ok(scope) && records->size < size) {
         size_t at = records->size;
         size_t step = ct_size_min(size - at, BYTES_PER_PAUSE);
         if (check_copy_memory(scope, copy->builder, ct_buffer_push(records, step))) {
             memset(records->data + at, 0, step); /* the thread need not wait for fresh pages */
             if (pause_recorder(scope, recorder)) {
-                memcpy(records->data + at, recorder->nest.section.data + at, step);
+                memcpy(records->data + at, recorder->writer.section.data + at, step);
             }
             ct_lock_give(&recorder->pause);
         }
@@ -97,7 +97,7 @@ static void copy_recorder(ct_scope *scope, ct_builder *builder, ct_recorder *rec
 {
     bool is_paused = pause_recorder(scope, recorder);
     ct_recorder *copy = is_paused ? ct_builder_recorder(builder, recorder->key) : NULL;
-    size_t records_size = copy ? recorder->nest.section.size : 0;
+    size_t records_size = copy ? recorder->writer.section.size : 0;
     bool is_copied =
         is_paused && check_copy_memory(scope, builder, copy && copy_recorder_state(copy, recorder));
     ct_lock_give(&recorder->pause);

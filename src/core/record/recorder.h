@@ -69,15 +69,16 @@ struct ct_recorder {
     uint64_t least_duration;
     ct_waiting waiting; /* open calls that may yet be too short, and are not counted above */
     ct_builder *builder;
-    ct_log log;             /* where calls go if the builder has a journal */
-    ct_section_writer nest; /* where they go otherwise, as the file will hold them */
+    ct_log log;               /* where calls go if the builder has a journal */
+    ct_section_writer writer; /* where they go otherwise, as the file will hold them */
 
     ct_recording way;
     ct_thread_key key;
     ct_recorder *older; /* the next in the builder's list */
     ct_lock pause;      /* while another thread holds this and the gate is closed, calls wait */
     atomic_size_t dropped;
-    uint64_t mended[CT_REPAIR_COUNT]; /* how often it repaired each mistake of the caller's */
+    uint64_t
+        repair_counts[CT_REPAIR_COUNT]; /* how often it repaired each mistake of the caller's */
     bool is_spare; /* it has no thread; changed only when acquired and under the builder's lock */
     ct_recorder *next_spare;
     bool has_failed;
@@ -231,7 +232,7 @@ void ct_recorder_add_entry(ct_recorder *recorder, ct_arg entry);
 bool ct_recorder_is_for(const ct_recorder *recorder, ct_thread_key key);
 
 /* Stops the recorder, and frees its spans and stacks. */
-void ct_recorder_drop_kept(ct_recorder *recorder);
+void ct_recorder_free_spans_and_stacks(ct_recorder *recorder);
 
 /* Frees all that the recorder holds, but leaves it safe to call. */
 void ct_recorder_retire(ct_recorder *recorder);

@@ -20,13 +20,14 @@ ct_status ct_check_aggregator_options(const ct_aggregator_options *options, ct_e
                               "the options need a ct_grouping, and a key for each sum");
 }
 
-bool ct_want_args(const ct_aggregator_options *options, ct_arena *arena, ct_scan_options *wants)
+bool ct_want_args(const ct_aggregator_options *options, ct_arena *arena,
+                  ct_scan_options *scan_options)
 {
-    *wants = (ct_scan_options){.limits_args = options->kind != CT_PARTIAL_SLOWEST};
-    bool is_ok =
-        !options->naming_arg || ct_want_arg(wants, ct_str(options->naming_arg), false, arena);
+    *scan_options = (ct_scan_options){.limits_args = options->kind != CT_PARTIAL_SLOWEST};
+    bool is_ok = !options->naming_arg ||
+                 ct_add_scan_arg(scan_options, ct_str(options->naming_arg), false, arena);
     for (size_t i = 0; i < options->calls.sum_count && is_ok; i++) {
-        is_ok = ct_want_arg(wants, ct_str(options->calls.sums[i]), true, arena);
+        is_ok = ct_add_scan_arg(scan_options, ct_str(options->calls.sums[i]), true, arena);
     }
     return is_ok;
 }
@@ -131,7 +132,7 @@ static ct_status read_slowest_args(ct_held_partials *held, ct_reading reading, c
             is_wanted[ct_thread_position(calls[i].member->thread)] = true;
         }
         reading.is_wanted = is_wanted;
-        reading.wants.limits_args = false;
+        reading.scan_options.limits_args = false;
         ct_scope *scope = &aggregator.scope;
         ct_scope_check(scope, source->read(source, &reading, sink, ct_scope_error(scope)));
     }
@@ -145,8 +146,8 @@ static ct_status read_source(ct_held_partials *held, ct_thread_source *source, c
     ct_accumulator_init(&accumulator, &held->options, &held->heap, &held->scratch);
     accumulator.extents = CT_EXTEND(&held->heap, &held->extents, reading.end);
     held->partials.extents = accumulator.extents;
-    ct_want_args(&held->options, &accumulator.aggregator.arena, &reading.wants);
-    reading.wants.limits_args = true;
+    ct_want_args(&held->options, &accumulator.aggregator.arena, &reading.scan_options);
+    reading.scan_options.limits_args = true;
     ct_status status = accumulator.extents ? ct_scope_status(&accumulator.aggregator.scope, error)
                                            : ct_heap_fail(&held->heap, error);
     if (status == CT_OK) {

@@ -9,7 +9,8 @@ ct_status ct_check_aggregator_options(const ct_aggregator_options *options, ct_e
 
 /* Says which args a source must give for these options. False means that the arena's heap is out of
  * memory. */
-bool ct_want_args(const ct_aggregator_options *options, ct_arena *arena, ct_scan_options *wants);
+bool ct_want_args(const ct_aggregator_options *options, ct_arena *arena,
+                  ct_scan_options *scan_options);
 
 /* ---- For a job's workers, each of which reads some of the threads ---------------------------- */
 

@@ -20,7 +20,7 @@
  *
  * To follow an ordinary call, read add_calls(), enter_call() and count_call(), in that order. */
 #include "query/aggregate/partials.h"
-#include "query/filter/matcher.h"
+#include "query/filter/selection.h"
 
 #include <math.h>
 

@@ -8,7 +8,7 @@
 #include "query/aggregate/accumulator.h"
 
 #include "core/format/keys.h"
-#include "query/rebuild.h"
+#include "query/transform.h"
 
 #include <inttypes.h>
 #include <math.h>

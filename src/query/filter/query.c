@@ -78,15 +78,15 @@ bool ct_changes_tree(const ct_query *query, const ct_tree *head)
     return ct_selects_anything(&query->selection) || ct_must_weigh(head, query->weight);
 }
 
-bool ct_want_query_args(const ct_query *query, ct_scan_options *options, ct_arena *arena)
+bool ct_add_query_args(const ct_query *query, ct_scan_options *options, ct_arena *arena)
 {
     ct_text_list conditions = query->selection.conditions;
     for (size_t i = 0; i < conditions.count; i++) {
-        if (!ct_want_arg(options, ct_condition_key(conditions.items[i]), true, arena)) {
+        if (!ct_add_scan_arg(options, ct_condition_key(conditions.items[i]), true, arena)) {
             return false;
         }
     }
-    return !query->weight || ct_want_arg(options, ct_str(query->weight), true, arena);
+    return !query->weight || ct_add_scan_arg(options, ct_str(query->weight), true, arena);
 }
 
 /* ---- A selection in words -------------------------------------------------------------------- */
@@ -190,8 +190,8 @@ static void warn_of_nothing(const ct_listener *warnings, const ct_selection *sel
             selection->ranks.count > 0 ? "; where the source names no ranks, use --pid" : "");
 }
 
-ct_status ct_judge_query(const ct_query *query, const ct_query_counts *counts,
-                         const ct_listener *warnings, ct_error *error)
+ct_status ct_conclude_query(const ct_query *query, const ct_query_counts *counts,
+                            const ct_listener *warnings, ct_error *error)
 {
     if (counts->selected == 0 && ct_selects_anything(&query->selection)) {
         warn_of_nothing(warnings, &query->selection, counts->keys);

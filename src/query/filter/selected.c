@@ -57,7 +57,7 @@ static ct_status read_input(ct_selected *self, ct_reading reading, ct_batch_sink
     reading.until = self->filter.window.until;
     ct_arena keys = {.heap = &self->scope.heap};
     ct_status status =
-        ct_want_query_args(query, &reading.wants, &keys)
+        ct_add_query_args(query, &reading.scan_options, &keys)
             ? ct_read_with_counters(&self->counters, self->input, &reading, &first.sink, error)
             : ct_heap_fail(keys.heap, error);
     ct_arena_free(&keys);
@@ -72,7 +72,7 @@ static ct_status read_selected(ct_thread_source *source, const ct_reading *readi
         return CT_OK;
     }
     ct_reading own = {self->inputs[reading->first], self->inputs[reading->end - 1] + 1,
-                      self->is_read, .wants = reading->wants};
+                      self->is_read, .scan_options = reading->scan_options};
     for (size_t i = own.first; i < own.end; i++) {
         self->is_read[i] = (self->is_wanted[i] || self->query.reads_all) &&
                            ct_reads_thread(reading, self->outputs[i]);
@@ -165,7 +165,8 @@ static bool survey(ct_selected *self)
 {
     ct_scope *scope = &self->scope;
     ct_lookahead *ahead = &self->ahead;
-    ct_reading all = {0, self->head->thread_count, self->is_wanted, .wants.limits_args = true};
+    ct_reading all = {0, self->head->thread_count, self->is_wanted,
+                      .scan_options.limits_args = true};
     if (!ct_scope_check(scope, read_input(self, all, NULL, ct_scope_error(scope)))) {
         return false;
     }
@@ -298,7 +299,7 @@ static ct_status query_tree(const ct_tree *tree, const ct_query *query, const ct
     ct_selected selected = {0};
     ct_status status = ct_matcher_init(&matcher, &query->selection, &heap, error);
     status = status == CT_OK ? ct_open_selected(&selected, &input, query, &matcher, error) : status;
-    status = status == CT_OK ? ct_judge_query(query, &selected.counts, warnings, error) : status;
+    status = status == CT_OK ? ct_conclude_query(query, &selected.counts, warnings, error) : status;
     if (status == CT_OK) {
         status = ct_load_source(&selected.source, &heap.allocator, SIZE_MAX, result, error);
     }

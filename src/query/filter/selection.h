@@ -224,7 +224,7 @@ bool ct_must_weigh(const ct_tree *head, const char *weight);
 bool ct_changes_tree(const ct_query *query, const ct_tree *head);
 
 /* Adds the args that the query itself needs. False means that the arena is out of memory. */
-bool ct_want_query_args(const ct_query *query, ct_scan_options *options, ct_arena *arena);
+bool ct_add_query_args(const ct_query *query, ct_scan_options *options, ct_arena *arena);
 
 /* Appends the selection as the command's options would say it, "--name ^read$ --since 1ms", and a
  * NUL. A bare number gets the `unit` that it counts in. False means that memory ran out. */
@@ -233,8 +233,8 @@ bool ct_describe_selection(const ct_selection *selection, ct_string unit, ct_buf
 void ct_add_query_counts(ct_query_counts *all, const ct_query_counts *more);
 
 /* After the last piece: warns if nothing is left, and fails if nothing could be weighed. */
-ct_status ct_judge_query(const ct_query *query, const ct_query_counts *counts,
-                         const ct_listener *warnings, ct_error *error);
+ct_status ct_conclude_query(const ct_query *query, const ct_query_counts *counts,
+                            const ct_listener *warnings, ct_error *error);
 
 /* These give a head, which must not be shared, the metadata of a query's result. The first says
  * that it is a selection, whose nodes are still the rows of a table only if `is_table`. */

@@ -320,10 +320,10 @@ static bool is_key_wanted(const void *context, uint32_t key)
 {
     const ct_piece *piece = context;
     return key >= piece->tree->string_count ||
-           ct_wants_arg(&piece->options.wants, piece->tree->strings[key]);
+           ct_scans_arg(&piece->options.scan_options, piece->tree->strings[key]);
 }
 
 ct_wanted_keys ct_keys_of_piece(const ct_piece *piece)
 {
-    return (ct_wanted_keys){piece->options.wants.limits_args ? is_key_wanted : NULL, piece};
+    return (ct_wanted_keys){piece->options.scan_options.limits_args ? is_key_wanted : NULL, piece};
 }

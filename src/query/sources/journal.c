@@ -220,7 +220,7 @@ static ct_call call_of_outline(const ct_tree *head, const outlined_call *kept, u
 {
     ct_call call = {kept->start,
                     ct_u64_min(kept->duration, end_time - kept->start),
-                    .id = kept->id != 0 ? kept->id : CT_FIRST_STAND_IN,
+                    .id = kept->id != 0 ? kept->id : CT_FIRST_SKIPPED_TIME,
                     .args = kept->args,
                     .name = kept->name,
                     .category = kept->category,

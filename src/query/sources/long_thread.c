@@ -22,7 +22,7 @@
 #include "query/sources/section_stream.h"
 
 typedef struct skipped_time {
-    ct_call call; /* its id is CT_FIRST_STAND_IN plus the number of its block */
+    ct_call call; /* its id is CT_FIRST_SKIPPED_TIME plus the number of its block */
     uint64_t parent_id;
 } skipped_time;
 
@@ -97,7 +97,7 @@ static bool read_open_calls(thread_reader *work, const ct_packed_frame *frame)
         skipped_time found = {.parent_id = ct_get_u64(record + CT_NODE_PARENT_AT)};
         ct_call_of_record(head, record, ct_get_u32(record + CT_NODE_LEVEL_AT) + 1, &found.call);
         work->deepest = ct_size_max(work->deepest, found.call.depth);
-        (void)(found.call.id >= CT_FIRST_STAND_IN
+        (void)(found.call.id >= CT_FIRST_SKIPPED_TIME
                    ? CT_APPEND(&scope->heap, &work->skipped, found)
                    : CT_APPEND(&scope->heap, &work->open, found.call));
     }
@@ -117,7 +117,7 @@ static void pass_block(const thread_reader *work, stretch *next, const ct_packed
         next->first_open++;
     }
     while (next->first_skipped < work->skipped.count &&
-           work->skipped.items[next->first_skipped].call.id <= CT_FIRST_STAND_IN + number) {
+           work->skipped.items[next->first_skipped].call.id <= CT_FIRST_SKIPPED_TIME + number) {
         next->first_skipped++;
     }
 }

@@ -294,7 +294,7 @@ static ct_status read_or_write(ct_merged *merged, ct_reading asked, ct_batch_sin
                           .args.heap = &work.scope.heap};
     ct_scope *scope = &work.scope;
     ct_scope_open(scope, &merged->heap);
-    work.options.wants = asked.wants;
+    work.options.scan_options = asked.scan_options;
     work.options.needs_records = bytes_out != NULL;
     work.options.threads =
         (unsigned)ct_size_min(work.options.threads, ct_heap_room(&merged->heap) / ROOM_A_WORKER);
@@ -341,7 +341,7 @@ typedef struct planner {
 static ct_status find_start(const ct_merged *merged, ct_part *part, ct_error *error)
 {
     ct_piece_options options = merged->options;
-    options.wants = (ct_scan_options){.limits_args = true};
+    options.scan_options = (ct_scan_options){.limits_args = true};
     ct_status status = CT_OK;
     for (size_t i = 0; i < ct_piece_count(part) && status == CT_OK; i++) {
         ct_piece *piece = NULL;

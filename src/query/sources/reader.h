@@ -18,7 +18,7 @@ enum {
 };
 
 typedef struct ct_piece_options {
-    ct_scan_options wants;
+    ct_scan_options scan_options;
     bool needs_records; /* the piece is to be written, or used as a tree */
     unsigned threads;   /* to decode a long thread with */
     size_t piece_size;  /* the plain bytes to aim for; not 0 */

@@ -1,5 +1,5 @@
 /* The flight recorder: a journal that keeps only its last part. */
-#include "core/io/host.h"
+#include "core/io/os.h"
 #include "core/record/recorder.h"
 #include "core/record/script.h"
 #include "support/faulty_heap.h"

@@ -1,6 +1,6 @@
 /* A packed file read piece by piece: whole threads, fewer args, skipped blocks and batches. */
 #include "core/store/packed_trees.h"
-#include "query/sources/links.h"
+#include "query/sources/section_stream.h"
 #include "support/faulty_heap.h"
 #include "support/places.h"
 #include "support/random_tree.h"
@@ -114,8 +114,8 @@ static void only_the_wanted_args_and_ours_are_inflated(void **state)
 {
     (void)state;
     ct_string file = packed_outline("a:0+9{ct.flags=1,n=4,s=\"x\"}[b:1+3{n=5,ct.bytes=7}]", 0);
-    ct_reading none = {.wants.limits_args = true};
-    ct_reading some = {.wants = {true, &(const char *){"n"}, 1}};
+    ct_reading none = {.scan_options.limits_args = true};
+    ct_reading some = {.scan_options = {true, &(const char *){"n"}, 1}};
     assert_string_equal(calls_in(file, none), "1a:0+9,ct.flags 2b:1+3,ct.bytes |");
     assert_string_equal(calls_in(file, some), "1a:0+9,ct.flags,n,s 2b:1+3,n,ct.bytes |");
 

@@ -11,7 +11,7 @@
 #include "convert/formats/ark/ark.h"
 
 #include "core/format/varint.h"
-#include "core/io/path.h"
+#include "core/io/file.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -11,7 +11,7 @@
 #include "convert/formats/ark/ark.h"
 #include "core/base/hash.h"
 #include "core/format/cursor.h"
-#include "core/io/path.h"
+#include "core/io/file.h"
 #include "core/record/stacks.h"
 #include "text/number.h"
 

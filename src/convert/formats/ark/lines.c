@@ -10,10 +10,10 @@
 #include "core/base/hash.h"
 #include "core/base/sort.h"
 #include "core/format/keys.h"
-#include "core/io/destination.h"
+#include "core/io/file.h"
 #include "core/io/input.h"
-#include "core/io/path.h"
-#include "query/aggregate/aggregate.h"
+#include "core/io/stream.h"
+#include "query/aggregate/accumulator.h"
 #include "text/escape.h"
 #include "text/guess.h"
 

@@ -74,11 +74,12 @@ static ct_transfer transfer_of(ct_string name)
 /* An importer wants all args of ours that a file has, but working this one out costs time. */
 static bool wants_bytes(const ct_importer *importer)
 {
-    const ct_scan_options *wants = importer->wants;
+    const ct_scan_options *scan_options = importer->scan_options;
     const char *weight = importer->options->weight;
-    bool is_wanted = !wants || !wants->limits_args || (weight && strcmp(weight, CT_ARG_BYTES) == 0);
-    for (size_t i = 0; !is_wanted && i < wants->arg_count; i++) {
-        is_wanted = strcmp(wants->args[i], CT_ARG_BYTES) == 0;
+    bool is_wanted = !scan_options || !scan_options->limits_args ||
+                     (weight && strcmp(weight, CT_ARG_BYTES) == 0);
+    for (size_t i = 0; !is_wanted && i < scan_options->arg_count; i++) {
+        is_wanted = strcmp(scan_options->args[i], CT_ARG_BYTES) == 0;
     }
     return is_wanted;
 }

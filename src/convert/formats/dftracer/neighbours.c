@@ -160,22 +160,22 @@ static void scan_events(ct_neighbours *all, size_t file, ct_importer *importer, 
 static void scan_file(ct_neighbours *all, size_t file, const ct_import_options *options)
 {
     ct_error cause;
-    ct_feed feed = {.heap = all->heap};
-    ct_event_survey probe;
+    ct_import_input input = {.heap = all->heap};
+    ct_event_probe probe;
     ct_importer importer = {.options = options, .scratch = all->heap, .error = &cause};
-    ct_status status = ct_survey_file(&importer, all->paths.items[file], &feed, &probe);
-    ct_memory_source head = ct_source_of_memory(feed.text_head.data, feed.text_head.size);
+    ct_status status = ct_probe_file(&importer, all->paths.items[file], &input, &probe);
+    ct_memory_source head = ct_source_of_memory(input.text_head.data, input.text_head.size);
     ct_source *source = &head.source;
     if (status == CT_OK && probe.is_dftracer && all->read == READ_ALL) {
-        status = ct_feed_start(&feed, &(ct_format_row){.is_text = true, .is_stream = true}, &source,
-                               &cause);
+        status = ct_import_input_start(&input, &(ct_format_row){.is_text = true, .is_stream = true},
+                                       &source, &cause);
     }
     if (status == CT_OK && probe.is_dftracer) {
         scan_events(all, file, &importer, source);
     } else if (status == CT_ERR_MEMORY) {
         ct_scope_check(&all->scope, ct_fail_like(ct_scope_error(&all->scope), &cause));
     }
-    ct_feed_close(&feed);
+    ct_import_input_close(&input);
 }
 
 /* Runs the stages up to `wanted` that have not run yet. Returns whether all has gone well so far.

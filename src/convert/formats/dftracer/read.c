@@ -441,7 +441,7 @@ static ct_status read_dftracer(ct_importer *importer)
 
 static ct_status probe_dftracer(ct_importer *importer)
 {
-    ct_event_survey probe;
+    ct_event_probe probe;
     ct_status status = ct_probe_events(importer, &probe);
     return status == CT_OK && !probe.is_dftracer ? CT_ERR_FORMAT : status;
 }

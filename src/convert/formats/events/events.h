@@ -304,7 +304,7 @@ uint32_t ct_fingerprint_of(ct_string record);
 /* ---- Telling the formats apart: probe.c ------------------------------------------------------ */
 
 /* What the first events of a file say about who wrote it. */
-typedef struct ct_event_survey {
+typedef struct ct_event_probe {
     size_t event_count;
     bool is_json; /* it has events, or else is valid as far as it was read */
     bool is_dftracer;
@@ -313,15 +313,15 @@ typedef struct ct_event_survey {
     bool is_newest; /* of DFTracer's versions: the one that can hold all of a host's processes */
     uint64_t first_pid; /* of its first call */
     uint64_t host;      /* a checksum of the first host hash, or 0 */
-} ct_event_survey;
+} ct_event_probe;
 
 /* Reads the importer's `head`. Fails only with CT_ERR_MEMORY. */
-ct_status ct_probe_events(ct_importer *importer, ct_event_survey *probe);
+ct_status ct_probe_events(ct_importer *importer, ct_event_probe *probe);
 
 /* Opens `feed` on a file, makes that file the importer's, and probes it. Whatever it returns,
- * ct_feed_close() must follow. A file that cannot be read just has no events. */
-ct_status ct_survey_file(ct_importer *importer, const char *path, ct_feed *feed,
-                         ct_event_survey *probe);
+ * ct_import_input_close() must follow. A file that cannot be read just has no events. */
+ct_status ct_probe_file(ct_importer *importer, const char *path, ct_import_input *input,
+                        ct_event_probe *probe);
 
 /* ---- For the writers of events: event.c and fields.c ----------------------------------------- */
 

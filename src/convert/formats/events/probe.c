@@ -71,7 +71,7 @@ static bool is_dftracer(const ct_event_reader *reader, const signs *seen)
            (seen->has_own_record || evidence >= ENOUGH_EVIDENCE);
 }
 
-static void note_beginning(const ct_event_reader *reader, const signs *seen, ct_event_survey *probe)
+static void note_beginning(const ct_event_reader *reader, const signs *seen, ct_event_probe *probe)
 {
     const ct_trace_event *event = &reader->event;
     const ct_raw_arg *host = ct_find_event_arg(reader, "hhash");
@@ -87,7 +87,7 @@ static void note_beginning(const ct_event_reader *reader, const signs *seen, ct_
     }
 }
 
-static void read_first_events(ct_event_reader *reader, ct_event_survey *probe)
+static void read_first_events(ct_event_reader *reader, ct_event_probe *probe)
 {
     signs seen = {0};
     int first = ct_json_peek(&reader->json);
@@ -109,11 +109,11 @@ static ct_arg_use want_every_arg(void *context, ct_name key)
     return (ct_arg_use){.is_wanted = true};
 }
 
-ct_status ct_probe_events(ct_importer *importer, ct_event_survey *probe)
+ct_status ct_probe_events(ct_importer *importer, ct_event_probe *probe)
 {
     /* A killed job can leave NULs after its trace, but a trace in an archive is not to be read. */
     ct_string head = importer->head;
-    *probe = (ct_event_survey){0};
+    *probe = (ct_event_probe){0};
     if (head.size == 0 || (!ct_is_one_of(head.data[0], "{[") && !ct_looks_like_text(head))) {
         return CT_OK;
     }
@@ -136,12 +136,12 @@ ct_status ct_probe_events(ct_importer *importer, ct_event_survey *probe)
     return status;
 }
 
-ct_status ct_survey_file(ct_importer *importer, const char *path, ct_feed *feed,
-                         ct_event_survey *probe)
+ct_status ct_probe_file(ct_importer *importer, const char *path, ct_import_input *input,
+                        ct_event_probe *probe)
 {
-    ct_status status = ct_feed_open(feed, path, ct_str(""), importer->error);
+    ct_status status = ct_import_input_open(input, path, ct_str(""), importer->error);
     importer->path = path;
-    importer->head = status == CT_OK ? feed->text_head : ct_str("");
+    importer->head = status == CT_OK ? input->text_head : ct_str("");
     ct_status probed = ct_probe_events(importer, probe);
     return status == CT_ERR_MEMORY ? status : probed;
 }

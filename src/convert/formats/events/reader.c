@@ -32,7 +32,8 @@ void ct_event_reader_open(ct_event_reader *reader, ct_importer *importer, ct_sou
         .text.heap = &names->scope->heap,
     };
     ct_importer_open_json(importer, source, &reader->json);
-    ct_layouts_open(reader, source == importer->source ? ct_feed_threads(importer->feed) : 1);
+    ct_layouts_open(reader,
+                    source == importer->source ? ct_import_input_threads(importer->input) : 1);
 }
 
 /* One scope may see many files, so a reader does not leave its memory to the scope. */

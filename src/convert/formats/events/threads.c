@@ -14,7 +14,7 @@
 #include "core/base/numbering.h"
 #include "core/base/workers.h"
 #include "core/format/lacks.h"
-#include "core/io/path.h"
+#include "core/io/file.h"
 #include "core/record/recorder.h"
 #include "text/slices.h"
 
@@ -360,9 +360,9 @@ static bool nest_thread(const nesting *work, ct_trace_thread *thread, ct_buffer 
      */
     ct_nesting_rules rules = {.slack = ct_trace_microsecond(work->trace), .consumes = true};
     bool is_nested = (!sorted.has_moved || ct_spans_sort_again(&recorder->spans, entries)) &&
-                     ct_spans_nest_sorted(&recorder->spans, entries, rules, &recorder->nest);
-    recorder->node_count = recorder->nest.node_count;
-    ct_recorder_drop_kept(recorder);
+                     ct_spans_nest_sorted(&recorder->spans, entries, rules, &recorder->writer);
+    recorder->node_count = recorder->writer.node_count;
+    ct_recorder_free_spans_and_stacks(recorder);
     return is_nested;
 }
 
@@ -379,7 +379,7 @@ bool ct_trace_nest(ct_trace *trace, ct_thread_reviser *revise, void *context)
 {
     ct_scope *scope = trace->importer->scope;
     nesting work = {trace, revise, context, {{0}}};
-    unsigned workers = ct_feed_threads(trace->importer->feed);
+    unsigned workers = ct_import_input_threads(trace->importer->input);
     ct_tasks tasks = {trace->threads.count, workers, nest_task, NULL, &work};
     return ct_scope_check(scope, ct_run_tasks(&tasks, ct_scope_error(scope)));
 }

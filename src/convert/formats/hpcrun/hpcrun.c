@@ -16,7 +16,7 @@
 #include "core/base/sort.h"
 #include "core/format/cursor.h"
 #include "core/format/keys.h"
-#include "core/io/path.h"
+#include "core/io/file.h"
 #include "core/record/calls.h"
 #include "text/escape.h"
 #include "text/number.h"

@@ -8,7 +8,7 @@
  * A profile may also carry two patterns. A function that matches drop_frames and not keep_frames is
  * removed from the stacks, together with its callees. Each location notes whether it has one. */
 #include "convert/formats/pprof/pprof.h"
-#include "core/io/path.h"
+#include "core/io/file.h"
 
 #include <inttypes.h>
 #include <stdio.h>

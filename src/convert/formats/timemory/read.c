@@ -6,7 +6,7 @@
  * worked out here: the parent from the depth and the hashes, and the thread from the row's prefix.
  * The prefix "|03|1>>>   |_solve" is rank 3, thread 1, the indent for depth 2, and the name. */
 #include "convert/formats/timemory/timemory.h"
-#include "core/io/path.h"
+#include "core/io/file.h"
 #include "core/record/calls.h"
 
 #include <math.h>

@@ -22,7 +22,7 @@
 #include "convert/formats/formats.h"
 #include "convert/import/importer.h"
 #include "core/format/keys.h"
-#include "report/timemory_cells.h"
+#include "report/timemory_table.h"
 
 /* The reader records these beside the keys of core/format/keys.h, and the writer gives them back.
  * Of the tree's metadata, where a list has one entry for each of its items: */

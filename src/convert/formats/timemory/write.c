@@ -8,7 +8,7 @@
 #include "core/base/hash.h"
 #include "core/base/sort.h"
 #include "core/base/units.h"
-#include "query/aggregate/aggregate.h"
+#include "query/aggregate/accumulator.h"
 #include "text/escape.h"
 #include "text/number.h"
 

@@ -13,7 +13,7 @@
 
 #include "core/base/error.h"
 #include "core/base/machine.h"
-#include "core/io/host.h"
+#include "core/io/os.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -298,7 +298,7 @@ ct_status ct_log_turn_over(ct_log *log, uint64_t size, ct_error *error)
     }
     ct_signal_mask signals;
     ct_block_signals(&signals, log->journal->blocks_signals);
-    ct_host_state host = ct_shield_host();
+    ct_host_state host = ct_save_host_state();
     log->is_turning_over = true;
     ct_status status = log->journal->slot_size ? turn_ring(log, error)
                                                : grow_journal_file(log, (size_t)size, error);
@@ -306,7 +306,7 @@ ct_status ct_log_turn_over(ct_log *log, uint64_t size, ct_error *error)
         ct_log_commit(log);
     }
     log->is_turning_over = false;
-    ct_restore_host(host);
+    ct_restore_host_state(host);
     ct_unblock_signals(&signals);
     return status;
 }

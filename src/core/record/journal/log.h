@@ -33,10 +33,10 @@ typedef struct ct_log {
 } ct_log;
 
 /* A string's id or, if that is CT_TEXT_ID, text that a ring writes beside its use. */
-typedef struct ct_log_label {
+typedef struct ct_logged_string {
     uint32_t id;
     ct_string text;
-} ct_log_label;
+} ct_logged_string;
 
 /* Moves on to a block with room for `size` bytes. After a failure the log is as it was. */
 ct_status ct_log_turn_over(ct_log *log, uint64_t size, ct_error *error);

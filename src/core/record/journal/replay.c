@@ -363,7 +363,7 @@ static bool play_journal_event(ct_replay *replay)
         return true;
     case CT_EVENT_REPAIRED:
         if (event.small < CT_REPAIR_COUNT && is_scanning(replay)) {
-            replay->recorder->mended[event.small]++;
+            replay->recorder->repair_counts[event.small]++;
         }
         return event.small < CT_REPAIR_COUNT;
     default:

@@ -14,7 +14,7 @@
 #include "core/base/array.h"
 #include "core/base/scope.h"
 #include "core/io/scratch.h"
-#include "core/io/writer.h"
+#include "core/io/stream.h"
 #include "core/record/section_writer.h"
 
 /* ---- The stack of ids ------------------------------------------------------------------------ */

@@ -165,7 +165,7 @@ static void list_skipped_times(ct_packer *packer, size_t count)
             continue;
         }
         ct_closed_call sum = {
-            .id = CT_FIRST_STAND_IN + packer->thread.block_number,
+            .id = CT_FIRST_SKIPPED_TIME + packer->thread.block_number,
             .parent_id = next->parent_id,
             .start = next->start,
             .args = ct_empty_args,

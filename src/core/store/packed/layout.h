@@ -22,7 +22,7 @@
 
 /* In a list of open calls, an entry of skipped time is a leaf that adds up the callees that one
  * open call has in one block. Its id is this, plus the number of the block within the thread. */
-#define CT_FIRST_STAND_IN ((uint64_t)1 << 32)
+#define CT_FIRST_SKIPPED_TIME ((uint64_t)1 << 32)
 
 enum {
     CT_PACKED_VERSION = 2,

@@ -4,8 +4,9 @@
 #ifndef CT_CORE_STORE_PACKED_PACKED_H
 #define CT_CORE_STORE_PACKED_PACKED_H
 
-#include "core/io/destination.h"
+#include "core/io/file.h"
 #include "core/io/input.h"
+#include "core/io/stream.h"
 #include "core/store/packed/layout.h"
 
 ct_status ct_load_packed(const ct_input *input, const ct_load_options *options, ct_tree **tree,

@@ -1,6 +1,6 @@
 /* The input of an import: a file or a block of memory, as a format's reader wants it. */
-#ifndef CT_CONVERT_IMPORT_FEED_H
-#define CT_CONVERT_IMPORT_FEED_H
+#ifndef CT_CONVERT_IMPORT_INPUT_H
+#define CT_CONVERT_IMPORT_INPUT_H
 
 #include "convert/row.h"
 #include "core/io/input.h"
@@ -10,7 +10,7 @@ enum {
 };
 
 /* Start with `heap`, `threads` and `observer`, which may be NULL. Once open, it must not move. */
-typedef struct ct_feed {
+typedef struct ct_import_input {
     ct_heap *heap;
     unsigned threads;
     ct_observer *observer;
@@ -26,20 +26,22 @@ typedef struct ct_feed {
     ct_source *utf8;
     ct_source *ahead;
     ct_forgiving_source forgiving;
-} ct_feed;
+} ct_import_input;
 
-/* Opens `path` or, if that is NULL, `bytes`. Whatever it returns, ct_feed_close() must follow. */
-ct_status ct_feed_open(ct_feed *input, const char *path, ct_string bytes, ct_error *error);
+/* Opens `path` or, if that is NULL, `bytes`. Whatever it returns, ct_import_input_close() must
+ * follow. */
+ct_status ct_import_input_open(ct_import_input *input, const char *path, ct_string bytes,
+                               ct_error *error);
 
 /* Leaves the input ready to be opened again. Accepts a zeroed one. */
-void ct_feed_close(ct_feed *input);
+void ct_import_input_close(ct_import_input *input);
 
 /* Gives the source that the format's reader is to read. */
-ct_status ct_feed_start(ct_feed *input, const ct_format_row *row, ct_source **source,
-                        ct_error *error);
+ct_status ct_import_input_start(ct_import_input *input, const ct_format_row *row,
+                                ct_source **source, ct_error *error);
 
 /* How many threads are worth using on the input. */
-static inline unsigned ct_feed_threads(const ct_feed *input)
+static inline unsigned ct_import_input_threads(const ct_import_input *input)
 {
     return input->is_head_whole ? 1 : input->threads;
 }

@@ -7,19 +7,19 @@
  *
  * The forgiving source ends quietly where gzip data is cut or damaged, and notes that in `damage`.
  */
-#include "convert/import/feed.h"
+#include "convert/import/input.h"
 
 #include "core/base/hash.h"
 #include "core/io/read_ahead.h"
 #include "text/line.h"
-#include "text/utf16.h"
+#include "text/window.h"
 
 static ct_status count_bytes(void *observer, uint64_t size, ct_error *error)
 {
     return ct_observer_advance(observer, size, error);
 }
 
-static ct_status decode_head(ct_feed *input, ct_error *error)
+static ct_status decode_head(ct_import_input *input, ct_error *error)
 {
     ct_string head = input->stream.head;
     if (!ct_is_utf16(head)) {
@@ -35,7 +35,8 @@ static ct_status decode_head(ct_feed *input, ct_error *error)
     return status;
 }
 
-ct_status ct_feed_open(ct_feed *input, const char *path, ct_string bytes, ct_error *error)
+ct_status ct_import_input_open(ct_import_input *input, const char *path, ct_string bytes,
+                               ct_error *error)
 {
     ct_input *stream = &input->stream;
     *stream = (ct_input){.heap = input->heap, .count = count_bytes, .context = input->observer};
@@ -52,8 +53,8 @@ ct_status ct_feed_open(ct_feed *input, const char *path, ct_string bytes, ct_err
     return status == CT_OK ? decode_head(input, error) : status;
 }
 
-ct_status ct_feed_start(ct_feed *input, const ct_format_row *row, ct_source **source,
-                        ct_error *error)
+ct_status ct_import_input_start(ct_import_input *input, const ct_format_row *row,
+                                ct_source **source, ct_error *error)
 {
     ct_source *top = input->stream.source;
     ct_status status = CT_OK;
@@ -64,7 +65,7 @@ ct_status ct_feed_start(ct_feed *input, const ct_format_row *row, ct_source **so
         ct_string text = input->text_head;
         input->stream.content.unread_head = ct_source_of_memory(text.data, text.size);
     }
-    if (status == CT_OK && !row->reads_ahead && ct_feed_threads(input) > 1) {
+    if (status == CT_OK && !row->reads_ahead && ct_import_input_threads(input) > 1) {
         ct_read_ahead_options options = {.threads = 2};
         status = ct_read_ahead_open(&input->ahead, top, &options, input->heap, error);
         top = input->ahead;
@@ -74,12 +75,13 @@ ct_status ct_feed_start(ct_feed *input, const ct_format_row *row, ct_source **so
     return status;
 }
 
-void ct_feed_close(ct_feed *input)
+void ct_import_input_close(ct_import_input *input)
 {
     ct_read_ahead_close(input->ahead);
     ct_utf16_close(input->utf8);
     ct_input_close(&input->stream);
     ct_buffer_free(&input->text_bytes);
     ct_buffer_free(&input->head_bytes);
-    *input = (ct_feed){input->heap, input->threads, input->observer, .version = input->version};
+    *input =
+        (ct_import_input){input->heap, input->threads, input->observer, .version = input->version};
 }

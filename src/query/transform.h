@@ -1,8 +1,8 @@
 /* Making a new tree from an old one through a builder, as ct_transform() and ct_aggregate() do.
  * The caller begins, starts each thread and records its calls with core/record/calls.h, and ends.
  * A failure sticks in the builder or in the scope, so only ct_rebuild_end() needs checking. */
-#ifndef CT_QUERY_REBUILD_H
-#define CT_QUERY_REBUILD_H
+#ifndef CT_QUERY_TRANSFORM_H
+#define CT_QUERY_TRANSFORM_H
 
 #include "core/base/numbering.h"
 #include "core/base/scope.h"

@@ -1,2 +1,0 @@
-/* These declarations are in recorder.h. */
-#include "core/record/recorder.h"

@@ -1,1 +1,0 @@
-#include "query/sources/section_stream.h"

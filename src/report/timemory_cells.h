@@ -1,1 +1,0 @@
-#include "report/timemory_table.h"

@@ -1,2 +1,0 @@
-/* UTF-16 is declared with the window. */
-#include "text/window.h"
