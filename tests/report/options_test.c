@@ -144,6 +144,27 @@ static void a_selection_that_empties_a_rank_leaves_the_others_in_their_bins(void
     }
 }
 
+static void a_stored_selection_keeps_its_processes_in_their_positions(void **state)
+{
+    (void)state;
+    put_file(tree_of("x:0+1 @2.1.0 a:0+2 @2.2.0 b:0+1 @3.1.0 b:0+4 @4.1.0 a:0+8"), "job.ct");
+    output_of("calltree convert job.ct --name 'a|b' -o once.ctz && "
+              "calltree convert once.ctz --name a -o twice.ct");
+    const char *report = "--flat --bins 2 --by process --format csv | cut -d, -f3,11,12";
+    const char *expected = "total,ranks,rank\n2,0:1,1\n8,2:3,3\n";
+    assert_string_equal(output_of("calltree report job.ct --name a %s", report), expected);
+    assert_string_equal(output_of("calltree report twice.ct %s", report), expected);
+}
+
+static void a_process_with_only_marks_takes_no_position(void **state)
+{
+    (void)state;
+    put_file(tree_of("m:0+0{ct.flags=2} @2.1.0 a:0+2 @3.1.0 a:0+4"), "job.ct");
+    assert_string_equal(
+        output_of("calltree report job.ct --flat --by process --format csv | cut -d, -f3,11"),
+        "total,rank\n2,0\n4,1\n");
+}
+
 /* So many calls fill the histograms' log several times. */
 static void percentiles_of_many_calls_keep_three_digits(void **state)
 {
@@ -587,6 +608,8 @@ int main(void)
         cmocka_unit_test(roots_that_overlap_get_a_warning_and_rounding_gets_none),
         cmocka_unit_test(a_rank_has_all_of_its_processes_and_a_process_without_one_is_no_rank),
         cmocka_unit_test(without_ranks_a_table_names_the_file_of_the_slowest_process),
+        cmocka_unit_test(a_stored_selection_keeps_its_processes_in_their_positions),
+        cmocka_unit_test(a_process_with_only_marks_takes_no_position),
         cmocka_unit_test(a_selection_that_empties_a_rank_leaves_the_others_in_their_bins),
         cmocka_unit_test(percentiles_of_many_calls_keep_three_digits),
         cmocka_unit_test(a_diff_matches_groups_by_rank_and_compares_sums),

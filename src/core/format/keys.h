@@ -10,7 +10,8 @@
 
 /* Of a tree. */
 #define CT_KEY_ARG_UNIT_PREFIX "unit."
-#define CT_KEY_MATCHES_ONLY "matches_only" /* bool: a selection left out the callees */
+#define CT_KEY_MATCHES_ONLY "matches_only"   /* bool: a selection left out the callees */
+#define CT_KEY_PROCESS_COUNT "process_count" /* u64: before a selection left some out */
 #define CT_KEY_TABLE_PREFIX "table."
 #define CT_KEY_TABLE_READY "table.ready"
 #define CT_KEY_TABLE_THREAD_COUNT "table.thread_count"
@@ -25,6 +26,7 @@
 /* Of a thread. */
 #define CT_KEY_ORIGINAL_TID "original_tid"
 #define CT_KEY_PROCESS_IDENTITY "process_identity" /* u64: the same in all files of a process */
+#define CT_KEY_PROCESS_INDEX "process_index"       /* u64: its process's position among those */
 #define CT_KEY_STOPPED "stopped"                   /* bool: its recorder failed */
 #define CT_KEY_TABLE_RANK "table.rank"
 #define CT_KEY_TABLE_THREAD "table.thread"

@@ -135,7 +135,7 @@ static ct_status list_tree(ct_rows *rows, const ct_tree *tree, ct_error *error)
 
     ct_ranks ranks;
     thread_tags *tags = ct_arena_allocate(&rows->arena, tree->thread_count * sizeof *tags);
-    if (!tags || !ct_rank_threads(tree, NULL, &rows->arena, &ranks)) {
+    if (!tags || !ct_rank_threads(tree, NULL, false, &rows->arena, &ranks)) {
         return ct_heap_fail(&rows->heap, error);
     }
     ct_status status = CT_OK;

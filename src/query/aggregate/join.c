@@ -80,8 +80,8 @@ static ct_group *begin_group(ct_aggregator *aggregator, group_key key, const ct_
         size_t first = member->rank_index / size * size;
         size_t last = ct_size_min(first + size, ranks->all_rank_count) - 1;
         group->has_bin = first < last || aggregator->options.calls.by != CT_BY_ALL;
-        group->first_rank = ranks->all_ranks[first];
-        group->last_rank = ranks->all_ranks[last];
+        group->first_rank = ranks->are_given ? ranks->all_ranks[first] : first;
+        group->last_rank = ranks->are_given ? ranks->all_ranks[last] : last;
     }
     return group;
 }

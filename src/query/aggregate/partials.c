@@ -172,7 +172,8 @@ bool ct_rank_partials(ct_aggregator *aggregator, const ct_partials *partials)
         has_calls[i] = first != 0;
     }
     if (ct_scope_is_ok(scope) &&
-        ct_rank_threads(partials->head, has_calls, &aggregator->arena, &aggregator->ranks) &&
+        ct_rank_threads(partials->head, has_calls, partials->selection != NULL, &aggregator->arena,
+                        &aggregator->ranks) &&
         partials->inputs) {
         name_inputs(&aggregator->ranks, partials->inputs);
     }

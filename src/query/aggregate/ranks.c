@@ -11,10 +11,11 @@
  *      30   30        7            1          0         0
  *      10   10        -        CT_NO_RANK     0         0
  *
- * If the source gives no process a rank, each process stands for one.
+ * If the source gives no process a rank, each process stands for one, and its position is its rank.
  *
- * All threads are numbered, and only then are those picked that the caller wants listed. So a
- * selection that empties a thread or a process does not move the others. */
+ * A selection must not move the processes that it keeps. So under a selection all threads are
+ * numbered, and only then are those listed that still have calls. A stored selection no longer has
+ * the other threads, so it states each process's old position as CT_KEY_PROCESS_INDEX. */
 #include "query/aggregate/ranks.h"
 
 #include "core/base/map.h"
@@ -24,8 +25,8 @@
 
 /* Gives each thread the rank of its process. Until the threads are numbered, `process` is the
  * position of the process's first thread in the tree. */
-static bool find_processes(const ct_tree *head, const bool *is_listed, ct_heap *heap,
-                           ct_member *all)
+static bool find_processes(const ct_tree *head, const bool *is_listed, bool is_selection,
+                           ct_heap *heap, ct_member *all)
 {
     ct_map firsts = {0};
     bool is_ok = true;
@@ -33,7 +34,8 @@ static bool find_processes(const ct_tree *head, const bool *is_listed, ct_heap *
         const ct_thread *thread = &head->threads[i];
         size_t first = ct_size_min(ct_map_get(&firsts, thread->key.host, thread->key.pid), i);
         all[i] = (ct_member){thread, .is_listed = !is_listed || is_listed[i],
-                             .process = (uint32_t)first};
+                             .process = (uint32_t)first, .rank_index = CT_NO_RANK};
+        all[i].has_position = is_selection || all[i].is_listed;
         all[first].has_given_rank =
             all[first].has_given_rank ||
             ct_find_u64_entry(thread->metadata, CT_KEY_RANK, &all[first].rank);
@@ -51,6 +53,9 @@ static int compare_members(const void *a, const void *b)
 {
     const ct_member *first = a;
     const ct_member *second = b;
+    if (first->has_position != second->has_position) {
+        return first->has_position ? -1 : 1;
+    }
     if (first->has_given_rank != second->has_given_rank) {
         return first->has_given_rank ? -1 : 1;
     }
@@ -80,6 +85,32 @@ static void number_all(ct_ranks *ranks, size_t count)
     }
 }
 
+/* Gives the processes of a stored selection their old positions, and counts those that it left out.
+ * After a merge the stated positions may be missing or out of order, and are then ignored. */
+static void restore_positions(const ct_tree *head, size_t count, ct_ranks *ranks)
+{
+    uint64_t old_count = 0;
+    bool is_stated = !ranks->are_given &&
+                     ct_find_u64_entry(head->metadata, CT_KEY_PROCESS_COUNT, &old_count) &&
+                     old_count <= CT_NO_RANK;
+    uint64_t position = 0;
+    for (size_t i = 0; i < count && is_stated; i++) {
+        uint64_t least = i > 0 ? position + (ranks->all[i].number == 0) : 0;
+        is_stated =
+            ct_find_u64_entry(ranks->all[i].thread->metadata, CT_KEY_PROCESS_INDEX, &position) &&
+            position >= least && position < old_count;
+    }
+    if (!is_stated) {
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        ct_member *own = &ranks->all[i];
+        ct_find_u64_entry(own->thread->metadata, CT_KEY_PROCESS_INDEX, &own->rank);
+        own->rank_index = (uint32_t)own->rank;
+    }
+    ranks->all_rank_count = (size_t)old_count;
+}
+
 static void list_member(ct_ranks *ranks, ct_member member)
 {
     const ct_member *last =
@@ -93,7 +124,8 @@ static void list_member(ct_ranks *ranks, ct_member member)
     ranks->members[ranks->member_count++] = member;
 }
 
-bool ct_rank_threads(const ct_tree *head, const bool *is_listed, ct_arena *arena, ct_ranks *ranks)
+bool ct_rank_threads(const ct_tree *head, const bool *is_listed, bool is_selection, ct_arena *arena,
+                     ct_ranks *ranks)
 {
     size_t count = head->thread_count;
     *ranks = (ct_ranks){0};
@@ -102,11 +134,15 @@ bool ct_rank_threads(const ct_tree *head, const bool *is_listed, ct_arena *arena
     ranks->members = lists_all ? ranks->all : ct_arena_allocate(arena, count * sizeof(ct_member));
     ranks->all_ranks = ct_arena_allocate(arena, count * sizeof(uint64_t));
     if (!ranks->all || !ranks->members || !ranks->all_ranks ||
-        !find_processes(head, is_listed, arena->heap, ranks->all) ||
+        !find_processes(head, is_listed, is_selection, arena->heap, ranks->all) ||
         !ct_sort_items(ranks->all, count, sizeof(ct_member), compare_members, arena->heap)) {
         return false;
     }
+    while (count > 0 && !ranks->all[count - 1].has_position) {
+        count--;
+    }
     number_all(ranks, count);
+    restore_positions(head, count, ranks);
     for (size_t i = 0; i < count; i++) {
         if (ranks->all[i].is_listed) {
             list_member(ranks, ranks->all[i]);

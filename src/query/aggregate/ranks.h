@@ -15,6 +15,7 @@ typedef struct ct_member {
     uint32_t sibling;    /* the position of its process in its rank */
     uint32_t number;     /* its position in its process */
     bool has_given_rank;
+    bool has_position; /* it counts in the four numbers above */
     bool is_listed;
 
     /* These count the listed threads only. */
@@ -25,7 +26,7 @@ typedef struct ct_member {
 
 typedef struct ct_ranks {
     ct_member *all;      /* every thread of the tree, in order */
-    uint64_t *all_ranks; /* the `rank` for each `rank_index` */
+    uint64_t *all_ranks; /* the `rank` for each `rank_index`, if the ranks are given */
     size_t all_rank_count;
     bool are_given; /* the source gave some process a rank */
 
@@ -37,9 +38,10 @@ typedef struct ct_ranks {
     size_t most_threads; /* the highest `number`, plus one */
 } ct_ranks;
 
-/* Lists the threads for which `is_listed` holds, or all if it is NULL. False means that the arena's
- * heap is out of memory. */
-bool ct_rank_threads(const ct_tree *head, const bool *is_listed, ct_arena *arena, ct_ranks *ranks);
+/* Lists the threads for which `is_listed` holds, or all if it is NULL. If `is_selection`, the
+ * other threads keep their positions too. False means that the arena's heap is out of memory. */
+bool ct_rank_threads(const ct_tree *head, const bool *is_listed, bool is_selection, ct_arena *arena,
+                     ct_ranks *ranks);
 
 /* Whether two threads have one rank or, if they have none, one process. */
 static inline bool ct_shares_rank(const ct_member *a, const ct_member *b)

@@ -3,6 +3,7 @@
  * and what metadata its result has. A "head" is a tree's strings, metadata and list of threads. */
 #include "core/base/units.h"
 #include "core/format/lacks.h"
+#include "query/aggregate/ranks.h"
 #include "query/filter/selection.h"
 
 #include <inttypes.h>
@@ -280,5 +281,37 @@ ct_status ct_note_selection(ct_tree *head, const ct_selection *selection, bool i
     ct_metadata added = {entries, ct_keeps_only_matches(selection) ? 2 : 1};
     bool is_noted = reason.data && edit_metadata(head, &head->metadata, (ct_metadata){0},
                                                  is_table ? NULL : is_table_ready, added);
+    return is_noted ? CT_OK : ct_heap_fail(&head->heap, error);
+}
+
+static bool is_position_key(ct_string key)
+{
+    return ct_string_is(key, CT_KEY_PROCESS_COUNT) || ct_string_is(key, CT_KEY_PROCESS_INDEX);
+}
+
+static bool note_position(ct_tree *head, ct_metadata *metadata, const char *key, uint64_t number)
+{
+    ct_arg entry = {ct_str(key), ct_u64_value(number)};
+    return edit_metadata(head, metadata, (ct_metadata){0}, is_position_key,
+                         (ct_metadata){&entry, 1});
+}
+
+ct_status ct_note_process_positions(ct_tree *head, const ct_tree *input, const bool *is_kept,
+                                    const size_t *outputs, ct_error *error)
+{
+    ct_ranks ranks;
+    if (!ct_rank_threads(input, is_kept, true, &head->arena, &ranks)) {
+        return ct_heap_fail(&head->heap, error);
+    }
+    if (ranks.are_given || ranks.rank_count == ranks.all_rank_count) {
+        return CT_OK;
+    }
+    bool is_noted =
+        note_position(head, &head->metadata, CT_KEY_PROCESS_COUNT, ranks.all_rank_count);
+    for (size_t i = 0; i < ranks.member_count && is_noted; i++) {
+        const ct_member *kept = &ranks.members[i];
+        ct_thread *thread = &head->threads[outputs[ct_thread_position(kept->thread)]];
+        is_noted = note_position(head, &thread->metadata, CT_KEY_PROCESS_INDEX, kept->rank);
+    }
     return is_noted ? CT_OK : ct_heap_fail(&head->heap, error);
 }

@@ -217,6 +217,8 @@ static void finish_head(ct_selected *self)
         bool is_table = !self->filter.has_new_paths && !self->ahead.has_enclosing;
         ct_scope_check(scope,
                        ct_note_selection(head, &query->selection, is_table, ct_scope_error(scope)));
+        ct_scope_check(scope, ct_note_process_positions(head, self->input->head, self->is_wanted,
+                                                        self->outputs, ct_scope_error(scope)));
     }
     if (self->ahead.weight.data) {
         unsigned scale = (unsigned)self->counts.scale;

@@ -242,6 +242,12 @@ ct_status ct_note_selection(ct_tree *head, const ct_selection *selection, bool i
                             ct_error *error);
 ct_status ct_weigh_head(ct_tree *head, const char *weight, unsigned scale, ct_error *error);
 
+/* If a selection leaves out a whole process of a job without ranks, notes in the result's head
+ * where each kept process stood. For each thread of `input`, `is_kept` says whether it stays, and
+ * `outputs` gives its position in `head`. */
+ct_status ct_note_process_positions(ct_tree *head, const ct_tree *input, const bool *is_kept,
+                                    const size_t *outputs, ct_error *error);
+
 /* ---- The selected source: selected.c --------------------------------------------------------- */
 
 /* What a query makes of a source, as a source of its own. It must not move. */

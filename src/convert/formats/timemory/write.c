@@ -328,7 +328,8 @@ static bool list_source_threads(timemory_writer *writer)
     bool *has_rows = ct_scope_allocate(&writer->scope, exporter->tree->thread_count, sizeof(bool));
     ct_call_visitor visitor = {.enter = note_if_row, .context = has_rows};
     return has_rows && check(writer, ct_exporter_walk_all(exporter, &visitor)) &&
-           ct_rank_threads(exporter->tree, has_rows, &writer->arena, &writer->source_threads);
+           ct_rank_threads(exporter->tree, has_rows, false, &writer->arena,
+                           &writer->source_threads);
 }
 
 static void add_row_thread(timemory_writer *writer, size_t row, uint64_t thread)
