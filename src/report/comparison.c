@@ -1,8 +1,28 @@
-/* Compares two jobs, and decides the gate of `diff --fail-above`.
+/* Compares two jobs, and decides the *gate* of `diff --fail-above`: the check that fails if the
+ * later job is too much slower than the earlier.
  *
  * Both jobs are joined in one aggregator, which is how their call paths are matched. After the
  * earlier job, the rows' sums are copied aside and zeroed. The later job then adds to the same
- * rows, and makes new ones for the paths that only it has. */
+ * rows, and makes new ones for the paths that only it has.
+ *
+ * Terms:
+ *
+ *   - A *job* is all the input files of one command, taken as one tree, and the *run* is the
+ *     execution of the profiled program that those files record.
+ *   - A *lack* is a reason why a job does not hold the whole run, such as a file that was cut
+ *     short or a missing process.
+ *   - An *aggregator* holds calls that have been added up, with one *row* for each call path, or
+ *     for each name in a *flat* report.
+ *   - A *partial* is one thread's calls, added up and packed into bytes; *joining* adds the
+ *     partials of all threads together.
+ *   - A *group* is a set of threads whose calls are added up together: all threads, or as --by
+ *     and --bins say. It has a row of depth 0, above the rows of its calls.
+ *   - A *rank* is an MPI process together with the processes that it forked.
+ *   - A *member* is a thread together with its rank and its position in the job.
+ *   - A *head* is a tree without its calls: only the strings, the metadata and the list of
+ *     threads.
+ *   - A *measure* says what a tree's numbers mean: their unit, their decimal places and the
+ *     origin of its times. */
 #include "report/comparison.h"
 
 #include "core/base/units.h"
@@ -51,7 +71,8 @@ bool ct_has_vanished(const ct_comparison *both, uint32_t row)
 
 /* ---- Joining both jobs ----------------------------------------------------------------------- */
 
-/* Takes the finer unit. A tree with no threads has no say, as in a merge. */
+/* Makes the aggregator count in the finer of the two jobs' units. A job with no threads takes
+ * the other's unit. Fails if the two measure different things, such as time and bytes. */
 static bool choose_measure(ct_comparison *both)
 {
     const ct_tree *before = both->before->head;
@@ -104,7 +125,8 @@ static void warn_if_cut_short(const ct_listener *warnings, const char *name, ct_
     }
 }
 
-/* Whether only its order tells some process from another. */
+/* Whether some process can be told from another only by its order: it is not the first of its
+ * rank, or it has no stated rank and is not the first of the job. */
 static bool has_unnamed_processes(const ct_ranks *ranks)
 {
     bool has_one = false;
@@ -121,8 +143,8 @@ static void warn_if_unlike(const ct_comparison *both)
     const ct_ranks *earlier = &both->old_ranks;
     const ct_ranks *later = &both->aggregator.ranks;
 
-    /* A profile may have merged its processes, so its count is held only against another profile's.
-     */
+    /* A profile may have merged its processes into one. So the counts of processes are compared
+     * only if both jobs are profiles, or neither is. */
     if (earlier->process_count != later->process_count && earlier->process_count > 0 &&
         later->process_count > 0 &&
         ct_tree_measure(both->before->head).is_profile ==
@@ -131,6 +153,9 @@ static void warn_if_unlike(const ct_comparison *both)
                 "the runs differ in processes, and their sums with them: %s has %zu and %s has %zu",
                 name_before(both), earlier->process_count, name_after(both), later->process_count);
     }
+
+    /* If the sums are split by process, thread or range of ranks, each process of one run is
+     * paired with one of the other. Without stated ranks that pairing is a guess. */
     bool have_ranks = earlier->are_given && later->are_given;
     if ((calls->by != CT_BY_ALL || (calls->bins > 1 && !have_ranks)) &&
         (has_unnamed_processes(earlier) || has_unnamed_processes(later))) {
@@ -163,18 +188,20 @@ bool ct_compare(ct_comparison *both, const ct_partials *before, const ct_partial
 
 /* ---- What each run lacks --------------------------------------------------------------------- */
 
-/* A thread that the selection excludes was not read, and so has no partial sums. */
+/* Returns whether a thread was read and states a rank, and sets `*rank`. A thread that the
+ * selection excludes was not read, and so the extent of its partial is empty. */
 static bool find_rank(const ct_partials *run, size_t thread, uint64_t *rank)
 {
     return run->extents[thread].size > 0 &&
            ct_find_u64_entry(run->head->threads[thread].metadata, CT_KEY_RANK, rank);
 }
 
-/* Finds the worst that a run lacks. If both runs name their ranks, a rank that only the other run
- * has is a missing process. */
+/* Sets `*lack` to the most serious lack of the job `own`. If both jobs state their ranks, a rank
+ * that only `other` has counts as a process that `own` is missing. */
 static void find_lack(ct_scope *scope, const ct_partials *own, const ct_partials *other,
                       ct_lack *lack)
 {
+    /* The set of the ranks that `own` has. */
     ct_map ranks = {0};
     uint64_t rank = 0;
     for (size_t i = 0; i < own->head->thread_count; i++) {
@@ -196,7 +223,8 @@ static void find_lack(ct_scope *scope, const ct_partials *own, const ct_partials
 /* ---- The gate -------------------------------------------------------------------------------- */
 
 enum {
-    MOST_REASONS = 4 /* that are spelled out */
+    /* A failure spells out this many reasons, and then says "and more". */
+    MOST_REASONS = 4
 };
 
 typedef struct gate {
@@ -207,7 +235,8 @@ typedef struct gate {
     size_t reason_count;
 } gate;
 
-/* Adds a reason to the totals' `failure`. A ct_error escapes the names in it. */
+/* Appends a reason to the totals' `failure`. The text is formatted through a ct_error, because
+ * that escapes any control characters in the names. */
 CT_PRINTF(2, 3) static void fail_gate(gate *check, const char *format, ...)
 {
     ct_error reason;
@@ -223,7 +252,8 @@ CT_PRINTF(2, 3) static void fail_gate(gate *check, const char *format, ...)
     }
 }
 
-/* `group` says whose figure it is, and is empty for the whole job's. */
+/* Fails the gate if a figure grew by more than the limit. `figure` names it, as in "elapsed
+ * time". `group` describes the threads that it belongs to, and is empty for the whole job. */
 static void check_growth(gate *check, const char *figure, const char *group, ct_sum before,
                          ct_sum after)
 {
@@ -234,6 +264,8 @@ static void check_growth(gate *check, const char *figure, const char *group, ct_
     } else if (growth > 0 && growth * 100 / ct_sum_to_double(before) > check->limit) {
         ct_number_text limit = ct_double_text(check->limit);
         int size = (int)strlen(limit.text);
+
+        /* A limit of 5.0 is shown as "5". */
         size -= ct_string_ends_with(ct_str(limit.text), ct_str(".0")) ? 2 : 0;
         fail_gate(check, "the %s%s%s grew by %s%%, which is more than %.*s%%", figure, of, group,
                   ct_fixed_text(growth * 100 / ct_sum_to_double(before), 2).text, size, limit.text);
@@ -268,8 +300,9 @@ static void check_figures(gate *check, ct_comparison *both)
     }
 }
 
-/* Whether a selection, in the words of its options, may leave gaps in which other calls ran. The
- * elapsed time of the selected calls then says little. */
+/* `words` are the options of a selection, such as "--name read", or NULL. Returns whether they
+ * may drop calls between the ones that they keep. The time from the first kept call to the last
+ * then says little about the kept calls. */
 static bool leaves_gaps(const char *words)
 {
     static const char *const options[] = {"--name ", "--category ", "--where ", "--exclude",
@@ -281,7 +314,8 @@ static bool leaves_gaps(const char *words)
     return has_one;
 }
 
-/* A stored selection has its words among the reasons why the tree is not the whole run. */
+/* Whether a selection may have left gaps in the job: either this command's, or one that was
+ * applied before the file was saved. Such a file lists that selection's options as a lack. */
 static bool has_gaps(const ct_partials *run)
 {
     bool has_any = leaves_gaps(run->selection);
@@ -292,6 +326,7 @@ static bool has_gaps(const ct_partials *run)
     return has_any;
 }
 
+/* Fails the gate if a job is unfit to be judged: it is badly incomplete, or has no calls. */
 static void check_run(gate *check, const char *name, bool has_calls, const ct_lack *lack)
 {
     if (lack->level >= CT_LACK_SALVAGED) {

@@ -3,7 +3,17 @@
  *     Total before  Total after     Change       %  Self change  Calls  Path
  *         70.00 us    100.00 us  +30.00 us  +42.9%    +30.00 us      0  main > read
  *
- * comparison.c has matched the jobs' call paths, and gives each row's sums before and after. */
+ * comparison.c has matched the jobs' call paths, and gives each row's sums before and after.
+ *
+ * Terms:
+ *
+ *   - A *job* is all the input files of one command, taken as one tree.
+ *   - An *aggregator* holds calls that have been added up, with one *row* for each call path, or
+ *     for each name in a *flat* report. A diff's aggregator has the rows of both jobs.
+ *   - A *figure* is a row's total time, self time or count of calls.
+ *   - An *amount* is the sum of a numeric arg of the calls, as for `--sum size`.
+ *   - A *weight* is a duration, or whatever else the tree measures, such as samples or bytes.
+ *   - Output "for programs" is JSON or CSV. */
 #include "report/answers.h"
 #include "report/comparison.h"
 #include "report/views.h"
@@ -11,7 +21,8 @@
 #include <math.h>
 
 enum {
-    /* People get only a path's last few frames, or a long chain would print its square. */
+    /* People see only this many names from the end of a call path. With whole paths, a chain of
+     * n calls would print n * n / 2 names. */
     FRAMES_SHOWN = 4
 };
 
@@ -28,11 +39,17 @@ typedef struct pair {
 } pair;
 
 typedef struct differ {
+    /* This comes first, so that the fill_ functions can cast their table to its differ. */
     ct_table table;
+
     ct_comparison both;
     const ct_diff_options *options;
     ct_report_order order;
-    figure leading; /* TOTAL or SELF: the one that people get in full */
+
+    /* TOTAL or SELF: the figure for which people see the values before and after. For the other
+     * they see only the change. */
+    figure leading;
+
     ct_diff_totals *totals;
     ct_row_list shown;
     ct_buffer path; /* the text of the latest row's last cell */
@@ -50,7 +67,7 @@ static pair pair_of(const differ *diff, uint32_t row, figure which)
     return which == TOTAL ? (pair){before.total, after.total} : (pair){before.self, after.self};
 }
 
-/* How much a figure changed, in either direction. A subtraction that would be negative gives 0. */
+/* The absolute change of a figure. ct_sum_subtract() stops at 0, so one of the two terms is 0. */
 static ct_sum distance(const differ *diff, uint32_t row, figure which)
 {
     pair values = pair_of(diff, row, which);
@@ -58,7 +75,8 @@ static ct_sum distance(const differ *diff, uint32_t row, figure which)
                       ct_sum_subtract(values.before, values.after));
 }
 
-/* A sampled profile counts no calls, which is not to say that there were none. */
+/* Whether counts of calls can be compared. A profile made by sampling has a count of 0, which
+ * means "not counted". */
 static bool compares_calls(const differ *diff)
 {
     return !diff->both.aggregator.measure.is_profile ||
@@ -66,10 +84,13 @@ static bool compares_calls(const differ *diff)
             !ct_sum_is_zero(diff->both.aggregator.notes.calls));
 }
 
-/* The amount after, plus the negation of the amount before. */
+/* How much the amount of the summed arg number `sum` changed: after minus before. */
 static ct_amount change_of_sum(const differ *diff, uint32_t row, size_t sum)
 {
     ct_amount before = ct_amount_before(&diff->both, row, sum);
+
+    /* An amount is `gained - lost + real`, so swapping the first two and negating the third
+     * gives minus `before`. */
     ct_amount change = {before.lost, before.gained, -before.real, before.has_real, before.has_any};
     ct_amount_join(&change, ct_aggregator_amount(&diff->both.aggregator, row, sum));
     return change;
@@ -88,6 +109,7 @@ static bool has_changed(const differ *diff, uint32_t row)
            (compares_calls(diff) && !ct_sum_is_zero(distance(diff, row, CALLS)));
 }
 
+/* For ct_order_rows(): a row is sorted by the size of its change, and left out if it has none. */
 static bool find_key(void *context, uint32_t row, ct_sum *key)
 {
     const differ *diff = context;
@@ -149,10 +171,14 @@ static ct_cell percent_cell(const differ *diff, uint32_t row)
     return cell;
 }
 
-/* Such as "rank 3, pid 812: ... > step > solve > apply > read". */
+/* The end of a row's call path, such as "rank 3, pid 812: ... > step > solve > apply > read".
+ * The text before the colon names the threads, if the diff keeps threads apart. */
 static ct_cell path_cell(differ *diff, uint32_t row)
 {
     ct_aggregator *aggregator = &diff->both.aggregator;
+
+    /* Climbs from the row towards its root. `row` ends at the first caller that is not shown, or
+     * at the row of depth 0 that stands above all roots. */
     uint32_t frames[FRAMES_SHOWN];
     size_t count = 0;
     for (; count < FRAMES_SHOWN && ct_aggregator_at(aggregator, row)->depth > 0; count++) {
@@ -165,14 +191,15 @@ static ct_cell path_cell(differ *diff, uint32_t row)
         ct_append_text(path, "", ct_describe_group(aggregator, row));
         ct_append_text(path, ": ", ct_str(""));
     }
-    for (const char *lead = ct_aggregator_at(aggregator, row)->depth > 0 ? "... > " : "";
-         count-- > 0; lead = " > ") {
+    bool has_more_callers = ct_aggregator_at(aggregator, row)->depth > 0;
+    for (const char *lead = has_more_callers ? "... > " : ""; count-- > 0; lead = " > ") {
         ct_append_text(path, lead, ct_shown_name(aggregator, frames[count]));
     }
     return ct_text_cell((ct_string){(const char *)path->data, path->size});
 }
 
-/* Each summed arg: before, after and the change. */
+/* Puts three cells for each summed arg: before, after and the change. Their titles are `prefix`,
+ * the arg's key and one of the `suffixes`. */
 static void put_amounts(differ *diff, uint32_t row, const char *prefix,
                         const char *const suffixes[3])
 {
@@ -184,7 +211,8 @@ static void put_amounts(differ *diff, uint32_t row, const char *prefix,
                                change_of_sum(diff, row, i)};
         for (size_t j = 0; j < CT_COUNT_OF(amounts); j++) {
             ct_cell cell = ct_amount_cell(table, aggregator, i, amounts[j]);
-            bool has_sign = j == 2 && ct_is_for_people(table);
+            bool is_change = j == 2;
+            bool has_sign = is_change && ct_is_for_people(table);
             cell.number = ct_with_sign(cell.number, has_sign ? ct_amount_real(&amounts[j]) : 0);
             ct_put_titled_cell(table, prefix, aggregator->options.calls.sums[i], suffixes[j], cell);
         }

@@ -10,7 +10,18 @@
  * base job, a frame's colour says how its total changed.
  *
  * flamegraph.js, which zooms and searches, reads all that it needs from the frames themselves. So a
- * user's text never stands in a script. */
+ * user's text never stands in a script.
+ *
+ * Terms:
+ *
+ *   - A *job* is all the input files of one command, taken as one tree.
+ *   - The *base* job is an earlier one to compare with.
+ *   - An *aggregator* holds calls that have been added up, with one *row* for each call path, or
+ *     for each name in a *flat* report.
+ *   - A *group* is a set of threads whose calls are added up together: all threads, or as --by
+ *     and --bins say. It has a row of depth 0, above the rows of its calls. If there are several
+ *     groups, each gets a frame at level 1, and its calls start at level 2.
+ *   - A *weight* is a duration, or whatever else the tree measures, such as samples or bytes. */
 #include "core/base/sort.h"
 #include "core/base/utf8.h"
 #include "core/base/value.h"
@@ -40,6 +51,7 @@ enum {
     LABEL_INSET = 3
 };
 
+/* In pixels. A thinner frame is not drawn. */
 static const double thinnest_width = 0.1;
 static const double character_width = 7.25; /* of the 12-pixel monospaced font in the style */
 
@@ -66,28 +78,38 @@ typedef struct frame {
 
 typedef struct painter {
     const ct_flamegraph_options *options;
+
+    /* The rows of the job, and of the base. `both.before` is NULL if there is no base. */
     ct_comparison both;
+
     CT_ARRAY(frame) frames; /* from level 1 up */
-    size_t omitted_count;   /* of the rows that weigh something */
+
+    /* How many rows have some weight and yet are not drawn. */
+    size_t omitted_count;
+
     uint32_t top_level;
     ct_writer *out;
 } painter;
 
 /* ---- Laying the frames out ------------------------------------------------------------------- */
 
-/* Gives each row its extent: its total, or its children's extents if those add up to more. Returns
- * the extent of all. */
+/* Sets each row's item of `extents`, which start at 0, to the weight that decides its width.
+ * That is its total, or the sum of its children's extents if that is more. Returns the extent of
+ * the whole graph. Children come after their parent, so going backwards meets them first. */
 static double measure_extents(const ct_aggregator *aggregator, double *extents)
 {
     double whole = 0;
     for (uint32_t i = ct_aggregator_size(aggregator); i-- > 0;) {
         const ct_aggregator_row *row = ct_aggregator_at(aggregator, i);
         extents[i] = fmax(extents[i], ct_sum_to_double(row->total));
-        *(row->depth > 0 ? &extents[row->parent] : &whole) += extents[i];
+        double *parent_extent = row->depth > 0 ? &extents[row->parent] : &whole;
+        *parent_extent += extents[i];
     }
     return whole;
 }
 
+/* Lists a frame for each row that is wide enough and low enough to draw. Level 0 is left out,
+ * since write_graph() draws the frame "all" there. */
 static void list_visible_frames(painter *paint, double *extents)
 {
     ct_aggregator *aggregator = &paint->both.aggregator;
@@ -105,8 +127,8 @@ static void list_visible_frames(painter *paint, double *extents)
     }
 }
 
-/* A caller is never thinner than its callee, and its row comes first. The sort is stable, so any
- * start of the sorted list holds the callers of all of its frames. */
+/* A caller is never thinner than its callee, and its row comes first. The sort is stable, so
+ * wherever the sorted list is cut, each frame that is kept also keeps its callers. */
 static int widest_first(const void *a, const void *b)
 {
     const frame *first = a;
@@ -114,7 +136,9 @@ static int widest_first(const void *a, const void *b)
     return (first->width < second->width) - (first->width > second->width);
 }
 
-/* The name stands in the frame's title, and as much as fits stands in its label too. */
+/* Estimates, on the high side, the bytes that a frame's name takes in the file. The whole name
+ * is in the frame's tooltip. The start that fits the frame, reckoned at 4 pixels a byte, is in
+ * its label too, and so counts twice. */
 static size_t size_of_name(const frame *own)
 {
     size_t total = 0;
@@ -131,6 +155,8 @@ static void keep_within_budget(painter *paint)
 {
     ct_aggregator *aggregator = &paint->both.aggregator;
     size_t unit_size = ct_size_min(aggregator->measure.unit.size, CT_LONGEST_SVG_UNIT);
+
+    /* A tooltip has up to three weights, each with its unit: total, self and the total before. */
     size_t frame_size = FRAME_SIZE + 3 * unit_size + (paint->both.before ? CHANGE_SIZE : 0);
     size_t kept = 0;
     for (size_t spent = 0; kept < paint->frames.count && spent < FILE_BUDGET; kept++) {
@@ -176,6 +202,9 @@ static void lay_out(painter *paint)
 {
     ct_aggregator *aggregator = &paint->both.aggregator;
     ct_heap *heap = &aggregator->scope.heap;
+
+    /* This array serves twice: first for the rows' extents, and then for where their children
+     * go. */
     double *for_each_row = ct_aggregator_array(aggregator, aggregator->rows.count, sizeof(double));
     if (for_each_row) {
         list_visible_frames(paint, for_each_row);
@@ -227,7 +256,8 @@ static uint32_t colour_of_name(ct_string name)
     return (235 + hash % 21) << 16 | (125 + (hash >> 8) % 95) << 8 | (60 + (hash >> 16) % 40);
 }
 
-/* Red for growth and blue for shrinking, the stronger the more of the total changed. */
+/* Red for growth and blue for shrinking, as 0xRRGGBB. No change gives a light grey, with 228 in
+ * each channel, and the colour is stronger the larger the fraction of the total that changed. */
 static uint32_t colour_of_change(ct_sum before, ct_sum after)
 {
     double change = ct_difference(after, before);
@@ -239,7 +269,7 @@ static uint32_t colour_of_change(ct_sum before, ct_sum after)
     return change > 0 ? strong << 16 | weak << 8 | weak : weak << 16 | between << 8 | strong;
 }
 
-/* The longest start of a text that is shown in so many columns. */
+/* The longest start of a text that fits in `columns` character cells once it is escaped. */
 static ct_string fit_text(ct_string text, size_t columns)
 {
     ct_string kept = {text.data, 0};
@@ -247,6 +277,8 @@ static ct_string fit_text(ct_string text, size_t columns)
         char shown[CT_SHOWN_CHARACTER_MAX];
         size_t size = ct_show_character(&rest, shown);
         size_t width = size >= 3 ? 2 : 1; /* most characters of three bytes or more are wide */
+
+        /* An escape sequence takes a column for each of its bytes. */
         width = shown[0] == '\\' ? size : width;
         if (width > columns) {
             break;
@@ -256,6 +288,8 @@ static ct_string fit_text(ct_string text, size_t columns)
     return kept;
 }
 
+/* Writes the name inside a frame whose top edge is at `top`. A name that does not fit is cut and
+ * ends in "..", or is left out if not even that fits. */
 static void write_label(ct_writer *out, const frame *own, unsigned top)
 {
     size_t columns = (size_t)(fmax(own->width - 2 * LABEL_INSET, 0) / character_width);

@@ -7,7 +7,21 @@
  *
  * A row for every name and interval could fill memory, and most would not be drawn. So the calls
  * are read twice. The first reading, which has no intervals, shows which lines to draw and how long
- * the run is. The second adds up only those lines, in intervals as wide as the map's columns. */
+ * the run is. The second adds up only those lines, in intervals as wide as the map's columns.
+ *
+ * Terms:
+ *
+ *   - An *interval* is one of the equal stretches of time into which --every cuts the run.
+ *   - An *aggregator* holds calls that have been added up, with one *row* for each call path, or
+ *     for each name in a *flat* report.
+ *   - A *group* is a set of threads whose calls are added up together: all threads, or as --by
+ *     and --bins say. It has a row of depth 0, above the rows of its calls.
+ *   - A *partial* is one thread's calls, added up and packed into bytes; *joining* adds the
+ *     partials of all threads together.
+ *   - An *amount* is the sum of a numeric arg of the calls, as for `--sum size`.
+ *
+ * After the second reading the rows form three levels: groups at depth 0, names at depth 1, and
+ * intervals at depth 2. An interval's row has the interval's number as its `tag`. */
 #include "query/aggregate/accumulator.h"
 #include "report/views.h"
 #include "text/escape.h"
@@ -27,8 +41,10 @@ enum {
     LEGEND_STEP_WIDTH = 10
 };
 
-/* In bytes. A label that is too long keeps its head and a tail, with ".." between them. */
+/* In bytes. A label that is too long keeps its start (HEAD) and a later stretch (TAIL), with ".."
+ * between them. */
 enum {
+    /* The limits are for a label beside the map and, last, for a text in a tooltip or heading. */
     LONGEST_LABEL = 32,
     LABEL_HEAD = 15,
     LABEL_TAIL = LONGEST_LABEL - LABEL_HEAD - 2,
@@ -37,8 +53,11 @@ enum {
 
 enum {
     MOST_LINES = 1024,
-    MOST_TALL_LINES = 80, /* if there are more, only every fourth has a label */
-    MOST_CELLS = 16000,   /* about 3 MB */
+
+    /* Up to this many lines are as tall as their text. If there are more, they are a quarter as
+     * tall, and only every fourth has a label. */
+    MOST_TALL_LINES = 80,
+    MOST_CELLS = 16000, /* about 3 MB */
     LEGEND_STEPS = 20,
     AXIS_STEPS = 8
 };
@@ -53,7 +72,10 @@ typedef struct cell {
 typedef struct painter {
     ct_aggregator *aggregator;
     const ct_partials *partials;
+
+    /* Whether colours show the rate of the first summed arg, and not self time. */
     bool has_amounts;
+
     ct_writer *out;
 
     size_t line_count;
@@ -69,6 +91,8 @@ typedef struct painter {
 
 /* ---- Working out the cells ------------------------------------------------------------------- */
 
+/* Decides which groups, or else which of the rows in `names`, get a line. For now `labels` gets
+ * the rows' bare names, which read_intervals() needs; fill_cells() puts in the final texts. */
 static bool choose_lines(painter *paint, const ct_row_list *names)
 {
     ct_aggregator *aggregator = paint->aggregator;
@@ -86,25 +110,34 @@ static bool choose_lines(painter *paint, const ct_row_list *names)
     return ct_scope_is_ok(&aggregator->scope);
 }
 
-/* Widens the aggregator's intervals until there is one for each column. */
+/* If there are more intervals than the map has room for, merges neighbours by multiplying the
+ * aggregator's interval width. From here on, an interval and a column are the same thing. */
 static void choose_columns(painter *paint)
 {
     ct_intervals *timeline = &paint->aggregator->options.timeline;
     uint64_t last_end = paint->partials->last_end;
-    uint64_t last_interval =
-        (last_end - ct_u64_min(last_end, timeline->first_start + 1)) / timeline->width;
+
+    /* An end is exclusive, so the last moment of the run is one before it. */
+    uint64_t last_moment = last_end - ct_u64_min(last_end, timeline->first_start + 1);
+    uint64_t last_interval = last_moment / timeline->width;
     size_t most = ct_size_min(MAP_WIDTH / 2, MOST_CELLS / ct_size_max(paint->line_count, 1));
     paint->intervals_per_column = last_interval / most + 1;
     paint->column_count = (size_t)(last_interval / paint->intervals_per_column) + 1;
     timeline->width *= paint->intervals_per_column;
 }
 
-/* The second reading joins the same aggregator, so its intervals hang beneath the lines' rows. The
- * user has heard its warnings already. */
+/* Reads the calls a second time, now with intervals. The result is joined in the same
+ * aggregator, so the intervals' rows appear beneath the rows of the names that are there
+ * already. */
 static bool read_intervals(const painter *paint)
 {
     ct_scope *scope = &paint->aggregator->scope;
     ct_aggregator_options *options = &paint->aggregator->options;
+
+    /* ct_hold_partials() adds up by these options. It now makes intervals, but only for the
+     * calls with one of the `drawn_names`. If the lines are groups, all calls get the empty
+     * name, which is also the name of every group's row. The warnings were given by the first
+     * reading. */
     options->defers_intervals = false;
     options->naming = ct_has_groups(paint->aggregator) ? CT_NAMED_ALIKE : options->naming;
     options->drawn_names = paint->labels;
@@ -277,7 +310,7 @@ static void write_cell(const painter *paint, size_t line, size_t column)
     ct_write_text(out, "</title></rect>\n");
 }
 
-/* How many of its first bytes a line's label has in common with any other line's. */
+/* The length of the longest prefix that a line's label shares with any other line's. */
 static size_t common_start(const painter *paint, size_t line)
 {
     ct_string own = paint->labels[line];
@@ -293,14 +326,16 @@ static size_t common_start(const painter *paint, size_t line)
     return most;
 }
 
+/* Writes a text of at most `most` bytes. A longer one is cut, and ends in "..". */
 static void write_cut(ct_writer *out, ct_string text, size_t most)
 {
     ct_write_xml_text(out, text.size > most ? ct_cut_text(text, most - 2) : text);
     ct_write_text(out, text.size > most ? ".." : "");
 }
 
-/* A long label keeps only its start if that tells it from the others, unless it is a file's path.
- * Otherwise it also keeps its end, or the stretch of its middle where it first differs. */
+/* Writes a line's label, shortened so that it still differs from the others. Usually its start
+ * is enough. If another label starts in the same way, or if it is a file's path, it is written
+ * as its start, "..", and a later stretch. */
 static void write_label(const painter *paint, size_t line)
 {
     ct_string label = paint->labels[line];
@@ -309,9 +344,14 @@ static void write_label(const painter *paint, size_t line)
         write_cut(paint->out, label, LONGEST_LABEL);
         return;
     }
+
+    /* The later stretch is the label's end, unless the first difference lies in the middle; it
+     * then begins a little before that difference. It must begin at a whole character. */
     size_t skipped = label.size - LABEL_TAIL;
     skipped = common >= LABEL_HEAD && common < skipped ? common - LABEL_HEAD / 2 : skipped;
     skipped = ct_cut_text(label, skipped).size;
+
+    /* The 2 is for the "..". The 3 is for the bytes gained by moving back to a whole character. */
     write_cut(paint->out, label, LABEL_HEAD + 2);
     write_cut(paint->out, (ct_string){label.data + skipped, label.size - skipped}, LABEL_TAIL + 3);
 }
@@ -337,6 +377,7 @@ static void write_axis(const painter *paint, size_t bottom)
 {
     size_t step = 1;
     for (size_t i = 0; step * AXIS_STEPS < paint->column_count; i++) {
+        /* This gives 2, 5, 10, 20, 50 and so on. */
         step = i % 3 == 1 ? step * 5 / 2 : step * 2;
     }
     for (size_t column = 0; column < paint->column_count; column += step) {

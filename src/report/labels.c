@@ -2,7 +2,26 @@
  * interval is called, the cells that several tables have, and the phrases of their headings.
  *
  * Names, units and reasons come from the user's files and may hold any bytes. They are escaped for
- * where they land: ct_write_shown() for a terminal, and ct_write_xml_text() for SVG. */
+ * where they land: ct_write_shown() for a terminal, and ct_write_xml_text() for SVG.
+ *
+ * Terms:
+ *
+ *   - A *job* is all the input files of one command, taken as one tree, and the *run* is the
+ *     execution of the profiled program that those files record.
+ *   - A *lack* is a reason why a job does not hold the whole run, such as a file that was cut
+ *     short or a missing process.
+ *   - An *aggregator* holds calls that have been added up, with one *row* for each call path, or
+ *     for each name in a *flat* report.
+ *   - A *group* is a set of threads whose calls are added up together: all threads, or as --by
+ *     and --bins say. It has a row of depth 0, above the rows of its calls.
+ *   - A *rank* is an MPI process together with the processes that it forked.
+ *   - A *member* is a thread together with its rank and its position in the job.
+ *   - A *bin* is a range of ranks, as made by --bins.
+ *   - An *interval* is one of the equal stretches of time into which --every cuts the run.
+ *   - A *weight* is a duration, or whatever else the tree measures, such as samples or bytes.
+ *   - An *amount* is the sum of a numeric arg of the calls, as for `--sum size`.
+ *
+ * views.h says how to call each public function here. */
 #include "report/views.h"
 
 #include "core/base/units.h"
@@ -40,6 +59,7 @@ static void append_number(ct_buffer *text, const char *lead, uint64_t number)
     ct_append_text(text, lead, ct_str(ct_decimal_text(ct_sum_of(number), 0).text));
 }
 
+/* Appends `lead` and the thread's metadata entry `key`, if the thread has that entry. */
 static void append_name(ct_buffer *text, const char *lead, const ct_thread *thread, const char *key)
 {
     ct_string name;
@@ -48,7 +68,9 @@ static void append_name(ct_buffer *text, const char *lead, const ct_thread *thre
     }
 }
 
-/* Finishes a text that so far names the member's rank or its bin, or is empty. */
+/* Finishes the description of a member or its group. So far `text` is "rank 3", "ranks 0:3" or
+ * empty. This adds the process, unless `by` merges all processes and the text says enough
+ * already, and under CT_BY_THREAD it adds the thread. The result ends in a NUL. */
 static ct_string describe(ct_buffer text, const ct_member *member, ct_grouping by)
 {
     const ct_thread *thread = member->thread;
@@ -88,6 +110,7 @@ ct_string ct_describe_group(ct_aggregator *aggregator, uint32_t row)
         append_number(&text, ":", group->last_rank);
         group->label = describe(text, group->members, by);
     } else if (!group->label.data) {
+        /* Under --bins, the processes that have no rank form one last group. */
         bool is_rest = by == CT_BY_ALL && group->rank_count == 0;
         group->label =
             is_rest ? ct_str("no rank") : ct_describe_member(aggregator, group->members, by);
@@ -100,6 +123,7 @@ void ct_name_ranks(ct_aggregator *aggregator)
     for (size_t i = 0; aggregator->options.splits_by_rank && i < aggregator->rows.count; i++) {
         ct_aggregator_row *row = &aggregator->rows.items[i];
         if (row->depth == 1) {
+            /* Until now the row's `tag` has been the index of its rank's first member. */
             const ct_member *leader = &aggregator->ranks.members[row->tag];
             ct_number_text number = ct_decimal_text(ct_sum_of(leader->rank), 0);
             ct_string name = leader->has_given_rank
@@ -120,7 +144,8 @@ bool ct_is_time(const ct_measure *measure)
     return ct_unit_exponent(measure->unit, &(int){0});
 }
 
-/* The decimal places of a second that a stored number counts; of the unit, if that is no time. */
+/* The n for which a stored 1 means 10^-n seconds; 9 for nanoseconds. If the tree does not
+ * measure time, it means 10^-n of the tree's unit. */
 static unsigned places_of(const ct_measure *measure)
 {
     int exponent = 0;
@@ -141,6 +166,8 @@ ct_number_text ct_interval_start_text(const ct_aggregator *aggregator, uint64_t 
     double start = ct_sum_to_double(ct_interval_start(aggregator, interval));
     unsigned places = places_of(&aggregator->measure);
     uint64_t length = timeline->covered.end - (timeline->first_start - timeline->skipped);
+
+    /* The largest of ns, us, ms and s that the run's length reaches, as a stored number. */
     double multiple = 1;
     for (unsigned i = 0; i + 3 <= places && 1000 * multiple <= (double)length; i += 3) {
         multiple *= 1000;
@@ -148,6 +175,8 @@ ct_number_text ct_interval_start_text(const ct_aggregator *aggregator, uint64_t 
     if ((double)timeline->width >= multiple / 100 || !ct_is_time(&aggregator->measure)) {
         return ct_quantity_text(start, &aggregator->measure);
     }
+
+    /* Keeps the decimal places down to the first digit of the interval's width. */
     unsigned digits = places;
     for (uint64_t rest = timeline->width; rest >= 10 && digits > 0; rest /= 10) {
         digits--;
@@ -219,6 +248,7 @@ static void put_group_cells(ct_table *table, const ct_aggregate_options *calls,
 
 void ct_put_position_cells(ct_table *table, const ct_aggregator *aggregator, uint32_t index)
 {
+    /* These stand in if there are no calls, since the table still asks row 0 for its columns. */
     static const ct_thread no_thread;
     static const ct_member no_member = {.thread = &no_thread};
     static const ct_group no_group = {.members = &no_member};
@@ -283,7 +313,8 @@ void ct_write_selection(const ct_table *table, const char *selection)
     }
 }
 
-/* Writes the number, and returns the unit unless the number has its own, as "12.40 ms" has. */
+/* Writes `lead` and a weight, and returns the unit that the caller must still escape and write.
+ * That is empty if the number's text includes its unit, as "12.40 ms" does. */
 static ct_string write_quantity(ct_writer *out, const char *lead, double weight,
                                 const ct_measure *measure)
 {
@@ -291,7 +322,8 @@ static ct_string write_quantity(ct_writer *out, const char *lead, double weight,
     bool has_unit = strchr(number.text, ' ') != NULL;
     ct_write_format(out, "%s%s%s", lead, number.text, has_unit ? "" : " ");
 
-    /* Other units are the sources' words, whose singulars we do not know. */
+    /* 1 and -1 take the singular, so the comparison skips a minus sign. Other units are words
+     * from the input files, whose singulars are unknown. */
     if (strcmp(number.text + (weight < 0), "1") == 0 && ct_string_is(measure->unit, "samples")) {
         return ct_str("sample");
     }

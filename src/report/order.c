@@ -2,7 +2,12 @@
  *
  * The caller gives each row a sort key, such as its total time. A report may have a million rows
  * and show fifty, so the top k are picked first, and only those are sorted. In a report of call
- * paths a row makes sense only beneath its callers, so these can be added to the list. */
+ * paths a row makes sense only beneath its callers, so these can be added to the list.
+ *
+ * The rows are those of an *aggregator*, which holds added-up calls: one row for each call path,
+ * or for each name in a *flat* report. A *group* is a set of threads whose calls are added up
+ * together: all threads, or as --by and --bins say. It has a row of depth 0, above the rows of
+ * its calls. */
 #include "report/views.h"
 
 #include "core/base/top_k.h"
@@ -20,7 +25,8 @@ ct_report_order ct_order_of(const ct_report_options *options)
     return options->order == CT_SORT_DEFAULT ? usual : options->order;
 }
 
-/* The bits of a positive double rise with it, and those of a negative one fall. */
+/* Read as an integer, the bits of a positive double rise with its value, and those of a negative
+ * one fall. Inverting the negative ones and setting the top bit of the others puts all in order. */
 ct_sum ct_sort_key_of(double real)
 {
     const uint64_t sign = UINT64_C(1) << 63;
@@ -59,13 +65,16 @@ static int compare_entries(const void *a, const void *b)
     return order != 0 ? order : (first->row > second->row) - (first->row < second->row);
 }
 
-/* The rows of --group rank have no names yet, and so stay in the order of their ranks. */
+/* The rows of `--group rank` get their names only after sorting. So ties among them fall through
+ * to the row's index, which is the order of the ranks. */
 static entry entry_of(const ct_aggregator *aggregator, uint32_t row, ct_sum key)
 {
     return (entry){key, ct_aggregator_name(aggregator, row),
                    ct_aggregator_at(aggregator, row)->depth, row};
 }
 
+/* Adds a row to the best so far, if it is wanted and good enough. The `bar` is the entry that it
+ * must beat, or NULL while any will do. The key is compared first, to save looking up the name. */
 static void consider(sorter *work, uint32_t row)
 {
     ct_sum key;
@@ -95,12 +104,15 @@ static void list_best(sorter *work)
     for (size_t i = 0; i < ct_top_k_count(&work->best); i++) {
         list_entry(work, best[i]);
     }
+
+    /* Empties the top-k list. Clearing `is_full` makes ct_top_k_bar() return NULL again. */
     ct_buffer_free(&work->best.items);
     work->best.is_full = false;
 }
 
-/* A row comes after its parent, so one pass from the end reaches all ancestors. Returns how many of
- * the added rows were wanted for their own sake. */
+/* Adds the ancestors of the listed rows. A row comes after its parent, so one pass from the end
+ * reaches them all. Returns how many of the added rows `find_key` accepts: those had been
+ * counted as cut by `top`, and are now shown after all. */
 static size_t list_callers(sorter *work)
 {
     size_t wanted_count = 0;

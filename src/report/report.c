@@ -9,7 +9,29 @@
  *     3 more rows are not shown; --top 0 shows all.                       the notes
  *
  * The job's partial sums are joined in an aggregator. Its rows are then sorted and cut to the top
- * few, listed so that callees stand beneath their callers, and handed to the table writer. */
+ * few, listed so that callees stand beneath their callers, and handed to the table writer.
+ *
+ * Terms:
+ *
+ *   - A *job* is all the input files of one command, taken as one tree. Its *partial sums* are
+ *     its threads, each added up on its own.
+ *   - An *aggregator* holds calls that have been added up, with one *row* for each call path, or
+ *     for each name in a *flat* report.
+ *   - A *group* is a set of threads whose calls are added up together: all threads, or as --by
+ *     and --bins say. It has a row of depth 0, above the rows of its calls.
+ *   - A *rank* is an MPI process together with the processes that it forked.
+ *   - A *weight* is a duration, or whatever else the tree measures, such as samples or bytes.
+ *   - An *amount* is the sum of a numeric arg of the calls, as for `--sum size`.
+ *   - A row's *moments* are the running sums that give the minimum, maximum, mean and variance
+ *     of its durations.
+ *   - An *async span* is a node for work that does not nest, such as a request; its length is an
+ *     arg.
+ *   - An *interval* is one of the equal stretches of time into which --every cuts the run.
+ *   - Output "for programs" is JSON or CSV.
+ *
+ * A row's `tag` tells it from siblings of the same name. It is CT_ASYNC_TAG for a row of async
+ * spans, and CT_NO_TAG for most others. A smaller tag is the number of an interval under
+ * --every, and otherwise that of a thread in a profile from the profiler timemory. */
 #include "core/base/sort.h"
 #include "core/format/keys.h"
 #include "query/aggregate/accumulator.h"
@@ -23,7 +45,8 @@
 #include <stdio.h>
 
 enum {
-    PARTS_OF_A_PERCENT = 1000000
+    /* A percentile such as 99.9 is handled as a whole number of millionths of a percent. */
+    MILLIONTHS_PER_PERCENT = 1000000
 };
 
 typedef struct percentile {
@@ -32,7 +55,9 @@ typedef struct percentile {
 } percentile;
 
 typedef struct reporter {
+    /* This comes first, so that the fill_ functions can cast their table to its reporter. */
     ct_table table;
+
     ct_aggregator *aggregator;
     const ct_partials *partials;
     const ct_report_options *options;
@@ -45,9 +70,9 @@ typedef struct reporter {
 
 /* ---- Percentiles ----------------------------------------------------------------------------- */
 
-static uint64_t parts_of(double percent)
+static uint64_t millionths_of(double percent)
 {
-    return (uint64_t)llround(percent * PARTS_OF_A_PERCENT);
+    return (uint64_t)llround(percent * MILLIONTHS_PER_PERCENT);
 }
 
 static int compare_buckets(const void *a, const void *b)
@@ -55,13 +80,17 @@ static int compare_buckets(const void *a, const void *b)
     return (int)((const ct_bucket_count *)a)->bucket - (int)((const ct_bucket_count *)b)->bucket;
 }
 
-/* The nearest-rank percentile: the shortest duration that so many percent of the calls do not pass.
- * A bucket gives its least duration, unless the exact extremes say more. */
+/* Returns the shortest duration that at least `percent` percent of a row's calls do not exceed.
+ * `sorted` is the row's histogram: counts of calls by ranges of duration (*buckets*), shortest
+ * first. A bucket stands for its least duration, except where the exact minimum or maximum is
+ * known. */
 static uint64_t find_percentile(const ct_moments *moments, const ct_bucket_count *sorted,
                                 double percent)
 {
-    const uint64_t whole = parts_of(100);
-    uint64_t above = ct_part_of(moments->count, 0, whole - parts_of(percent), whole);
+    const uint64_t whole = millionths_of(100);
+
+    /* How many calls may be longer than the result: count * (100 - percent) / 100, rounded down. */
+    uint64_t above = ct_part_of(moments->count, 0, whole - millionths_of(percent), whole);
     for (uint64_t met = sorted->count; met < moments->count - above; met += sorted->count) {
         sorted++;
     }
@@ -85,6 +114,8 @@ static bool find_percentiles(reporter *report)
         }
         ct_sort_items(buckets->items, buckets->count, sizeof(ct_bucket_count), compare_buckets,
                       &scope->heap);
+
+        /* The percentiles are known only if the histogram has every one of the row's calls. */
         for (size_t i = 0; moments && timed == moments->count && i < count; i++) {
             uint64_t duration =
                 find_percentile(moments, buckets->items, report->options->percentiles[i]);
@@ -109,7 +140,8 @@ static ct_sum sort_key_of(const reporter *report, uint32_t index)
     case CT_SORT_TOTAL:
         return row->total;
     case CT_SORT_SELF:
-        /* Async spans have no self time, so they follow all calls in order of length. */
+        /* Async spans have no self time, so they follow all calls, in order of length. The 1 added
+         * to `high` puts the key of every call above that of every span. */
         return row->tag == CT_ASYNC_TAG
                    ? ct_sum_of(row->total.high ? UINT64_MAX : row->total.low)
                    : (ct_sum){.high = row->self.high + 1, .low = row->self.low};
@@ -129,7 +161,8 @@ static ct_sum sort_key_of(const reporter *report, uint32_t index)
     }
 }
 
-/* Under --every, names are chosen by the whole run, and all of their intervals are shown. */
+/* For ct_order_rows(). Under --every only the rows of names (depth 1) compete, by their sums
+ * over the whole run. list_intervals() later shows all intervals of the chosen names. */
 static bool find_key(void *context, uint32_t row, ct_sum *key)
 {
     const reporter *report = context;
@@ -137,12 +170,16 @@ static bool find_key(void *context, uint32_t row, ct_sum *key)
     return !report->options->every || ct_aggregator_at(report->aggregator, row)->depth == 1;
 }
 
-/* Lists the chosen rows anew, group by group and in pre-order. For people, a group's own row comes
- * first as its heading. The groups of one job are rows 0, 1, 2 and so on. */
+/* Reorders the chosen rows so that each stands beneath its caller, group by group, while
+ * siblings keep their sorted order. For people, a group's own row comes first as its heading.
+ * The row of group number n is row n. */
 static bool list_in_tree_order(reporter *report)
 {
     ct_aggregator *aggregator = report->aggregator;
     ct_row_list *shown = &report->shown;
+
+    /* Rebuilds the aggregator's lists of children from the chosen rows alone. Linking puts a row
+     * at the front of its list, so the last row goes first. */
     ct_aggregator_unlink(aggregator);
     for (size_t i = shown->count; i-- > 0;) {
         ct_aggregator_link(aggregator, shown->rows[i]);
@@ -174,6 +211,9 @@ static void list_intervals(ct_aggregator *aggregator, ct_row_list *shown)
     }
     ct_sort_entry *entries =
         ct_aggregator_array(aggregator, aggregator->rows.count, sizeof *entries);
+
+    /* Each entry's sort key has the group in its upper half, and the interval in its lower half.
+     * A group's heading has 0 there and is listed first, so it stays on top. */
     size_t count = 0;
     for (size_t i = 0; entries && i < shown->count; i++) {
         const ct_aggregator_row *row = &rows[shown->rows[i]];
@@ -197,6 +237,7 @@ static void list_intervals(ct_aggregator *aggregator, ct_row_list *shown)
 
 static const ct_cell blank;
 
+/* Whether the column "Share" shows self time, and not total time. */
 static bool is_share_of_self(const reporter *report)
 {
     return report->aggregator->options.is_flat && report->order != CT_SORT_TOTAL;
@@ -238,7 +279,8 @@ static ct_cell name_cell(const reporter *report, uint32_t index)
     return cell;
 }
 
-/* People get no rank that the source did not name, but the file or the host, and the pid. */
+/* Names the slowest rank. If the input states no rank, its number is only a position that would
+ * mean nothing to people. They get the name of its file or host, and its pid. */
 static ct_cell slowest_cell(const ct_table *table, const ct_member *member)
 {
     if (member->has_given_rank || !ct_is_for_people(table)) {
@@ -256,7 +298,8 @@ static ct_cell slowest_cell(const ct_table *table, const ct_member *member)
     return cell;
 }
 
-/* How the row's total is spread over the ranks, if there are several. */
+/* If there are several ranks, puts the least, mean and greatest of the ranks' totals for this
+ * row, and the rank that has the greatest. The first three titles begin with `prefix`. */
 static void put_spread(reporter *report, uint32_t row, const char *prefix,
                        const char *slowest_title)
 {
@@ -285,7 +328,7 @@ static void put_percentiles(reporter *report, uint32_t row)
 {
     for (size_t i = 0; i < report->options->percentile_count; i++) {
         ct_number_text percent =
-            ct_decimal_text(ct_sum_of(parts_of(report->options->percentiles[i])), 6);
+            ct_decimal_text(ct_sum_of(millionths_of(report->options->percentiles[i])), 6);
         percentile found = percentile_of(report, row, i);
         ct_put_titled_cell(
             &report->table, "p", percent.text, "",
@@ -425,7 +468,8 @@ static void write_totals(const reporter *report)
         ct_write_shown(table->out, weight);
         ct_write_char(table->out, ')');
     }
-    /* A profile's only section may stand for any number of threads. */
+    /* `member_count` counts the threads that have calls. A profile with one thread may have
+     * merged any number of real ones, so that count is not shown. */
     if (is_trace || ranks->member_count > 1) {
         ct_write_count(table->out, " over ", ct_sum_of(ranks->member_count), "thread", "threads");
     }
@@ -492,7 +536,9 @@ static void write_heading(const reporter *report)
     }
 }
 
-/* `*lead` is the blank line that stands before the first note. */
+/* Writes a line such as "3 marks take no time and are left out.", unless `count` is 0. `*lead`
+ * starts as a newline and is cleared here, so that only the first note has a blank line above
+ * it. */
 static void write_note(ct_writer *out, const char **lead, ct_sum count, const char *one,
                        const char *many)
 {
@@ -503,6 +549,8 @@ static void write_note(ct_writer *out, const char **lead, ct_sum count, const ch
     }
 }
 
+/* A *summary* is a call that repeats time that is counted elsewhere. A *mark* is a node of no
+ * duration that is not a call, such as an instant event. */
 static void write_notes(const reporter *report)
 {
     ct_writer *out = report->table.out;

@@ -2,7 +2,11 @@
  *
  * Each function makes a plan from its options, adds its trees' threads up into partial sums, and
  * hands those to the ct_answer_ function in report.c, diff.c or flamegraph.c. A job of many files
- * takes the same first and last step, and differs only in how it makes the partial sums. */
+ * takes the same first and last step, and differs only in how it makes the partial sums.
+ *
+ * A *job* is all the input files of one command, taken as one tree. A *plan* is a
+ * ct_aggregator_options, which says how calls must be added up. *Partial sums*, or partials, are
+ * a tree's threads, each added up on its own by that plan. */
 #include "report/answers.h"
 
 #include "query/aggregate/accumulator.h"
@@ -12,6 +16,7 @@
 
 /* ---- Plans ----------------------------------------------------------------------------------- */
 
+/* Whether the report needs busy time: how long at least one of a row's calls was running. */
 static bool has_busy(const ct_report_options *options)
 {
     return options->busy || options->outside.count > 0;
@@ -33,6 +38,8 @@ static const char *find_fault(const ct_report_options *options)
 {
     const ct_aggregate_options *calls = &options->calls;
     bool is_flat = ct_is_flat(options);
+
+    /* Whether some option changes which rows or columns there are, or their order. */
     bool shapes_rows = is_flat || options->order != CT_SORT_DEFAULT || calls->sum_count > 0 ||
                        options->percentile_count > 0 || calls->callers;
     if ((unsigned)options->format > CT_REPORT_SVG ||
@@ -66,6 +73,8 @@ static const char *find_fault(const ct_report_options *options)
     return calls->callers && is_flat ? "--callers takes none of --flat, --group and --every" : NULL;
 }
 
+/* Which text of a call names its row. Under `--group rank` all calls get the same name, so that
+ * each rank has one row. */
 static ct_naming naming_of(const ct_report_options *options)
 {
     if (options->by_arg || options->by_category) {
@@ -77,6 +86,9 @@ static ct_naming naming_of(const ct_report_options *options)
 ct_status ct_plan_report(const ct_report_options *options, ct_aggregator_options *plan,
                          ct_error *error)
 {
+    /* JSON and CSV always have the *moments*: minimum, mean, maximum and deviation. People get
+     * them only with percentiles or when sorting by them, which is every order from CT_SORT_MAX
+     * on. aggregator.h explains each field of the plan. */
     bool is_exact = options->format == CT_REPORT_JSON || options->format == CT_REPORT_CSV;
     *plan = (ct_aggregator_options){
         .calls = options->calls,
@@ -117,6 +129,9 @@ ct_status ct_plan_diff(const ct_diff_options *options, ct_aggregator_options *pl
                        "a diff takes no --group rank; --by process compares each rank");
     }
     ct_status status = ct_plan_report(report, plan, error);
+
+    /* A diff shows no async spans, no minimum or mean, and no spread over the ranks, so they
+     * need not be collected. */
     plan->lists_spans = false;
     plan->has_moments = false;
     plan->has_spreads = false;
@@ -127,6 +142,8 @@ ct_status ct_plan_flamegraph(const ct_flamegraph_options *options, ct_aggregator
                              ct_error *error)
 {
     *plan = (ct_aggregator_options){.calls = options->calls};
+
+    /* A comparison with a base adds all threads up together. */
     if (options->base || options->base_name) {
         plan->calls.by = CT_BY_ALL;
         plan->calls.bins = 0;
@@ -148,7 +165,8 @@ ct_status ct_check_report_options(const ct_report_options *options, ct_error *er
 
 /* ---- Trees ----------------------------------------------------------------------------------- */
 
-/* The partial sums of one tree or two. Start zeroed, and end with release(). It must not move. */
+/* The partial sums of one tree or two. Start zeroed, and end with release(). The struct points
+ * into itself, so it must not be copied. */
 typedef struct summed_trees {
     ct_aggregator_options plan;
     ct_thread_source sources[2];
@@ -157,7 +175,8 @@ typedef struct summed_trees {
     ct_status status; /* of the plan, and then of adding up */
 } summed_trees;
 
-/* Returns NULL if there is no tree, and after any failure. */
+/* Adds up a tree's threads by `trees->plan`. `name` is for messages, and may be NULL. Returns
+ * NULL if `tree` is NULL, and after any failure, whose status is then in `trees->status`. */
 static const ct_partials *sum_tree(summed_trees *trees, const ct_tree *tree, const char *name,
                                    ct_error *error)
 {
@@ -172,6 +191,7 @@ static const ct_partials *sum_tree(summed_trees *trees, const ct_tree *tree, con
     return trees->status == CT_OK ? &trees->held[i].partials : NULL;
 }
 
+/* Frees the partial sums, and passes `status` through. */
 static ct_status release(summed_trees *trees, ct_status status)
 {
     ct_release_partials(&trees->held[0]);

@@ -3,11 +3,19 @@
  *     Duration    Start  Process  Thread  Name and args
  *     90.00 us  2.00 us      812     815  read  {"file": "x", "size": 3}
  *
- * query/aggregate/slowest.c finds the calls. */
+ * query/aggregate/slowest.c finds the calls.
+ *
+ * It does so from the *partials*, which list the longest calls of each thread. The aggregator
+ * gets no rows here, and only supplies the memory, the unit and the list of threads. A call's
+ * `member` is its thread, with that thread's MPI rank. Output "for people" is a text table, and
+ * output "for programs" is JSON or CSV. *Lacks* are the reasons why the input is incomplete,
+ * such as a cut file. */
 #include "report/views.h"
 
 typedef struct lister {
+    /* This comes first, so that the fill_ functions can cast their table to its lister. */
     ct_table table;
+
     const ct_aggregator *aggregator;
     const ct_partials *partials;
     const ct_slow_call *calls;
@@ -24,6 +32,7 @@ static const ct_slow_call *call_at(const lister *list, uint32_t row)
     return row < list->count ? &list->calls[row] : &no_call;
 }
 
+/* The call's start, counted from the first call of the whole input, and never below 0. */
 static ct_cell start_cell(const lister *list, const ct_slow_call *call)
 {
     uint64_t start = call->start - ct_u64_min(call->start, list->partials->first_start);

@@ -7,7 +7,12 @@
  *
  * No cells are stored, since a report may have a million rows. Instead the table's `fill_row` is
  * called in up to three passes: for one row to learn the columns, for all rows to measure them if
- * the format aligns its columns, and for all rows to write them. */
+ * the format aligns its columns, and for all rows to write them.
+ *
+ * timemory is a profiler, whose boxed table is imitated here. A *weight* is a
+ * duration, or whatever else the tree measures, such as samples or bytes. A *scope* owns memory,
+ * which is freed all at once, and remembers the first failure. table.h says how to call each
+ * public function. */
 #include "report/table.h"
 
 #include "core/base/units.h"
@@ -17,7 +22,8 @@
 #include <stdio.h>
 
 enum {
-    /* Deeper rows give their depth as a number, or a long chain would print its square. */
+    /* Deeper rows are indented no further, and state their depth as a number. Otherwise a chain
+     * of n calls would print about n * n spaces. */
     DEEPEST_INDENT = 40,
     GUTTER = 2 /* the spaces between two columns, or around a boxed cell's text */
 };
@@ -39,6 +45,8 @@ void ct_write_file(ct_scope *scope, const char *path, ct_writer **out, void (*wr
         *out = NULL;
         status = ct_writer_close(&writer, &error);
     }
+
+    /* `write` reports its failures through the scope. Closing with a failure keeps the old file. */
     status = status == CT_OK ? ct_scope_status(scope, &error) : status;
     status = ct_output_close(&file, status, false, &error);
     if (status != CT_OK) {
@@ -83,6 +91,7 @@ static size_t size_of(const ct_cell *cell)
 /* Columns are right-aligned, but for the last, which has the names and may be of any length. */
 static void write_plain_cell(const ct_table *table, size_t column, const ct_cell *cell)
 {
+    /* The terminal's codes for each ct_tone: plain, bold, faint, red and green. */
     static const char *const tones[] = {"", "\033[1m", "\033[2m", "\033[31m", "\033[32m"};
     ct_writer *out = table->out;
     bool is_last = column + 1 == table->columns.count;
@@ -161,6 +170,7 @@ static void write_cell(const ct_table *table, size_t column, const ct_cell *cell
 
 /* ---- The passes ------------------------------------------------------------------------------ */
 
+/* Makes a column wide enough for a text of `size` bytes. */
 static void widen(const ct_table *table, ct_column *column, size_t size)
 {
     size += table->options->format == CT_REPORT_TIMEMORY ? GUTTER : 0;
@@ -217,6 +227,8 @@ static void fill_rows(ct_table *table, ct_table_pass pass, const uint32_t *rows,
 void ct_measure_table(ct_table *table, const uint32_t *rows, size_t count)
 {
     bool is_aligned = ct_is_for_people(table) || table->options->format == CT_REPORT_TIMEMORY;
+
+    /* Row 0 gives the titles. JSON and CSV need no widths, so no rows are measured for them. */
     fill_rows(table, CT_LISTING_COLUMNS, NULL, 1);
     fill_rows(table, CT_MEASURING_COLUMNS, rows, is_aligned ? count : 0);
 }

@@ -11,7 +11,10 @@
  *
  * Each node takes one line for each of its metrics. If the profile was imported from timemory, its
  * metadata "table.*" gives the metrics' names and units, the precision and so on, so that the table
- * comes back as it was. All lengths are in bytes, as they are in timemory. */
+ * comes back as it was. All lengths are in bytes, as they are in timemory.
+ *
+ * A *profile* is a tree with one node for each call path, and each node is a *row*. A *metric*
+ * is one of the things that were measured for every row, such as time or memory. */
 #include "report/timemory_table.h"
 
 #include "core/base/units.h"
@@ -31,7 +34,7 @@ enum {
 
 /* ---- The values ------------------------------------------------------------------------------ */
 
-/* The metadata repeats `key`, once for each metric. */
+/* Copies the values of the metadata entries named `key`, of which there is one for each metric. */
 static void read_texts(const ct_tree *tree, const char *key, ct_string texts[CT_MOST_METRICS])
 {
     for (size_t i = 0, count = 0; i < tree->metadata.count && count < CT_MOST_METRICS; i++) {
@@ -42,6 +45,8 @@ static void read_texts(const ct_tree *tree, const char *key, ct_string texts[CT_
     }
 }
 
+/* Returns what a stored duration must be divided by to be in `shown_unit`. If the two units are
+ * not both times, the metadata may give the size of the shown unit. */
 static double find_divisor(const ct_tree *tree, ct_string shown_unit)
 {
     ct_measure measure = ct_tree_measure(tree);
@@ -140,7 +145,9 @@ static const char *const titles[COLUMN_COUNT] = {"LABEL", "COUNT", "DEPTH",  "ME
                                                  "MAX",   "VAR",   "STDDEV", "% SELF"};
 
 typedef struct printer {
+    /* This comes first, so that fill_line() can cast its table to the printer. */
     ct_table table;
+
     const ct_tree *tree;
     ct_rows *rows;
     ct_timemory_content content;
@@ -148,6 +155,8 @@ typedef struct printer {
 
     /* The current line. */
     ct_cell cells[COLUMN_COUNT];
+
+    /* The bytes of the cells that hold text, of which UNITS is the last. */
     char texts[UNITS + 1][LONGEST_CELL];
 } printer;
 
@@ -156,6 +165,8 @@ static void set_text(printer *work, column which, ct_string text)
 {
     char *escaped = work->texts[which];
     size_t size = 0;
+
+    /* The last boundary between characters that leaves room for "...". */
     size_t cut_at = 0;
     while (text.size > 0) {
         char shown[CT_SHOWN_CHARACTER_MAX];
@@ -178,8 +189,11 @@ static void set_real(printer *work, column which, double value)
         (ct_cell){.number = ct_fixed_text(value, which == SELF ? 1 : work->content.precision)};
 }
 
-/* The callees that a selection left out have no rows, but their time is not the row's own.
- * `uncovered` is the fraction of the node's duration that its children's rows do not cover. */
+/* The fraction of a node's duration that is self time. `uncovered` is the fraction that its
+ * children's rows do not cover, and is usually the answer. But if the profile was made by a
+ * selection such as --name, some callees have no rows, and their time is not self time. The node
+ * then states its self time or the time of those callees. A node flagged CT_ENCLOSING was kept
+ * only as the caller of selected calls, and has no self time. */
 static double self_fraction(const ct_node *node, double uncovered)
 {
     uint64_t time = 0;
@@ -215,7 +229,9 @@ static void set_metric(printer *work, const ct_node *node, size_t line, size_t m
     }
 }
 
-/* Only a row's first line has its label, count and depth. A row of no calls has no values. */
+/* Sets the cells of line number `line` of the table, which belongs to `row`. Only a row's first
+ * line has its label, count and depth. A value that is missing shows as "-", as do all values of
+ * a row whose count is 0. */
 static void set_cells(printer *work, const ct_row *row, size_t line)
 {
     size_t metric = line % work->content.value_count;
@@ -253,6 +269,8 @@ static void fill_line(ct_table *table, uint32_t line)
 
 /* ---- The table ------------------------------------------------------------------------------- */
 
+/* Leaves out the columns MIN to STDDEV if no row has such values, and any column that the
+ * metadata says to omit. */
 static void choose_columns(printer *work)
 {
     ct_metadata metadata = work->tree->metadata;

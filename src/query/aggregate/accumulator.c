@@ -3,7 +3,21 @@
  * scratch file. partials.h says how they are joined from there.
  *
  * Each worker of a job has an accumulator of its own. ct_hold_partials() does the same work for one
- * whole source, such as a tree in memory. */
+ * whole source, such as a tree in memory.
+ *
+ * Terms:
+ *
+ *   - A thread's *partial sums*, or its partial, are its calls added up and packed into bytes.
+ *   - A *batch* is a stretch of one thread's calls, callers first, each with its depth (1 for a
+ *     root).
+ *   - A *source* gives batches to a *sink*, and one such pass is a *reading*.
+ *   - A *head* is a tree without its calls: only the strings, the metadata and the list of
+ *     threads.
+ *   - A *job* is all the input files of one command, taken as one tree.
+ *   - A *measure* says what a tree's numbers mean: their unit, their decimal places and the
+ *     origin of its times.
+ *   - A *scratch file* is temporary storage, and an *extent* is an offset and a size in it.
+ *   - A *scope* owns memory, which is freed all at once, and remembers the first failure. */
 #include "query/aggregate/accumulator.h"
 
 #include "text/decimal.h"
@@ -34,6 +48,7 @@ bool ct_want_args(const ct_aggregator_options *options, ct_arena *arena,
 
 /* ---- The accumulator ------------------------------------------------------------------------- */
 
+/* The sink's function. The sink is the accumulator's first field, hence the cast. */
 static ct_status take_batch(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
 {
     static void (*const adders[])(ct_accumulator *, const ct_batch *) = {
@@ -45,9 +60,10 @@ static ct_status take_batch(ct_batch_sink *sink, const ct_batch *batch, ct_error
     ct_aggregator *aggregator = &accumulator->aggregator;
     const ct_tree *head = batch->thread->tree;
 
-    /* Finding the measure searches the metadata, so it is done only when the head changes. Pieces
-     * of one file share their strings, but weighing gives each a measure, and a seed, of its own.
-     */
+    /* Finding the measure searches the metadata, so it is done only when the head changes.
+     * `strings_id` alone cannot tell: a file that is read a few threads at a time gives heads
+     * with the same strings, and --weight may give each of them another measure. Their random
+     * `seed` differs. */
     if (head->seed != accumulator->head_seed || head->strings_id != accumulator->strings_id ||
         !aggregator->measure.unit.data) {
         aggregator->measure = ct_tree_measure(head);
@@ -75,6 +91,9 @@ void ct_accumulator_init(ct_accumulator *accumulator, const ct_aggregator_option
     *accumulator = (ct_accumulator){{take_batch}, scratch, .partial.heap = &scope->heap};
     ct_aggregator_open(aggregator, like, options);
     aggregator->options.has_spreads = false; /* a thread has only one rank */
+
+    /* add.c makes rows for intervals whenever `every` is set, and a heat map's first reading
+     * wants none. */
     aggregator->options.every = options->defers_intervals ? NULL : options->every;
     if (options->outside.count > 0) {
         ct_scope_check(scope, ct_compile_patterns(&accumulator->outside, options->outside.items,
@@ -91,8 +110,9 @@ void ct_accumulator_free(ct_accumulator *accumulator)
 
 /* ---- The partials of a whole source ---------------------------------------------------------- */
 
-/* Intervals count from the run's first start. Those that end before the selection's window, which
- * the caller has put in `covered.start`, are skipped. */
+/* Works out `options->timeline`, the equal intervals of --every. They count from the first start
+ * in the source. If there is a --since, the caller has put it in `timeline.covered.start`, and
+ * the intervals that end before it are skipped. */
 static ct_status set_intervals(ct_aggregator_options *options, const ct_thread_source *source,
                                ct_error *error)
 {
@@ -116,8 +136,9 @@ static ct_status set_intervals(ct_aggregator_options *options, const ct_thread_s
     return CT_OK;
 }
 
-/* Args cost more to decode than all else, and only the slowest calls need theirs. So `reading`,
- * which has none, has shown which threads have such a call, and only those are read again. */
+/* The second reading for --slowest. Args cost more to decode than all else, so the first reading
+ * left them out. This finds the threads that have one of the slowest calls, and reads only those
+ * again, with all args. Their new partials replace the old ones. */
 static ct_status read_slowest_args(ct_held_partials *held, ct_reading reading, ct_batch_sink *sink,
                                    ct_error *error)
 {
@@ -147,6 +168,8 @@ static ct_status read_source(ct_held_partials *held, ct_thread_source *source, c
     accumulator.extents = CT_EXTEND(&held->heap, &held->extents, reading.end);
     held->partials.extents = accumulator.extents;
     ct_want_args(&held->options, &accumulator.aggregator.arena, &reading.scan_options);
+
+    /* Even --slowest starts without its args; see read_slowest_args(). */
     reading.scan_options.limits_args = true;
     ct_status status = accumulator.extents ? ct_scope_status(&accumulator.aggregator.scope, error)
                                            : ct_heap_fail(&held->heap, error);
@@ -172,6 +195,9 @@ ct_status ct_hold_partials(ct_held_partials *held, ct_thread_source *source,
         .options = *options};
     ct_tree_scratch_heap(source->head, &held->heap);
     ct_scratch_open(&held->scratch, beside, &held->heap);
+
+    /* A scratch file keeps up to `most_held` bytes in memory before it turns to the disk. With
+     * no place for a file, it must keep them all. */
     held->scratch.most_held = beside ? held->scratch.most_held : SIZE_MAX;
     ct_status status = ct_check_aggregator_options(options, error);
     if (status == CT_OK && ct_needs_first_start(options)) {

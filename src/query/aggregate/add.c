@@ -18,7 +18,31 @@
  *     total is the time of those calls. An enclosing call is *pending* until one has come, and gets
  *     no row if none does.
  *
- * To follow an ordinary call, read add_calls(), enter_call() and count_call(), in that order. */
+ * To follow an ordinary call, read add_calls(), enter_call() and count_call(), in that order.
+ *
+ * Terms:
+ *
+ *   - An *aggregator* holds calls that have been added up, with one *row* for each call path, or
+ *     for each name in a *flat* report. Row 0 stands for the thread.
+ *   - A row's `tag` tells it from siblings of the same name.
+ *   - When the thread ends, its rows are packed into a *partial*, which is later *joined* with
+ *     those of the other threads.
+ *   - Calls come in *batches*, from a tree whose strings and metadata are called its *head*.
+ *   - A *selection* is the set of options, such as --name and --since, that say which calls to
+ *     keep.
+ *   - An *interval* is one of the equal stretches of time into which --every cuts the run.
+ *   - A *trace* has a node for each call, at its real time; a *profile* has a node for each call
+ *     path, and no timeline.
+ *   - A *mark* is a node of no duration that is not a call, such as an instant event.
+ *   - An *aggregated record* is a mark that stands for many short calls, with their count and
+ *     summed time.
+ *   - An *async span* is a mark for work that does not nest, such as a request; its length is an
+ *     arg.
+ *   - A *summary* is a call that repeats time that is counted elsewhere.
+ *   - A row's *busy time* is how long any of its calls was running, apart from the time of the
+ *     calls that match --outside.
+ *   - A row's *moments* are the running sums that give the minimum, maximum, mean and variance
+ *     of its durations. */
 #include "query/aggregate/partials.h"
 #include "query/filter/selection.h"
 
@@ -28,6 +52,8 @@
 
 enum {
     MOST_INTERVALS = 1000000,
+
+    /* How many calls ahead starts_repeats() looks for the same name. */
     LEAST_REPEATS = 6
 };
 
@@ -37,11 +63,23 @@ typedef struct frame {
     uint64_t self_left; /* the self time that callees can still take back */
     ct_period span;
     ct_period last_callee; /* of those that took any time */
-    uint32_t owner;        /* the depth that its callees belong to: its own, unless it is skipped */
+
+    /* The depth of the call that this frame's callees count under. That is its own depth, unless
+     * it is a mark or a summary, which hands its callees to its caller. So the caller of any
+     * frame `own` is `frames[own[-1].owner]`. */
+    uint32_t owner;
+
     uint32_t row;
-    uint32_t self_row;  /* the row that has its self time, or 0 if callees take none from a row */
-    uint32_t recursion; /* calls that have the same number here are recursive; 0 if none can be */
-    uint32_t name;      /* an id among the head's strings */
+
+    /* The row that has its self time. It is 0 if its callees must take nothing from a real row;
+     * they then take from row 0, whose self time is never used. */
+    uint32_t self_row;
+
+    /* Calls with the same number here count as recursive. It is the row in a flat report, the
+     * name plus one under --callers, and 0 for a frame that cannot recur. */
+    uint32_t recursion;
+
+    uint32_t name; /* an id among the head's strings */
     bool encloses;
     bool is_pending;
     bool is_watched;
@@ -50,15 +88,22 @@ typedef struct frame {
     uint32_t category;
     uint32_t tag;
 
-    /* Only if it is watched. */
+    /* The rest is set only if it is watched. */
     ct_sum excess;          /* the time of its callees beyond `self_left` */
     uint32_t outer_watched; /* the depth of the next watched call */
-    uint32_t slice_count;   /* its slices are the last ones when it opens and when it closes */
+
+    /* How many slices it has: one for each interval that it touches, or none if it lies in one.
+     * They are at the end of the adder's `slices` whenever no deeper call is watched. */
+    uint32_t slice_count;
+
     bool has_overlap;
-    bool has_aggregate; /* an aggregated record, whose caller is a guess and which may not fit */
+
+    /* One of its callees is an aggregated record. The caller of such a record is a guess, so
+     * there is no warning if it does not fit. */
+    bool has_aggregate;
 } frame;
 
-/* The piece of a call that lies in one interval. */
+/* The stretch of a call that lies in one interval. */
 typedef struct slice {
     uint32_t row;
     uint64_t length;
@@ -111,7 +156,11 @@ typedef struct adder {
 
     /* Of the current thread. */
     const ct_thread *thread;
+
+    /* Whether each node is one call, as in a trace. The nodes of a sampled profile count no
+     * calls. */
     bool has_single_calls;
+
     uint64_t slack; /* a microsecond, by which a tracer's rounding may make calls overlap */
     CT_ARRAY(frame) frames;
     uint32_t watched; /* the depth of the innermost watched call */
@@ -133,6 +182,7 @@ static CT_ALWAYS_INLINE ct_period period_of(uint64_t start, uint64_t duration)
 
 /* After a failure these give name 0 and row 0, so that the batch can run to its end unchecked. */
 
+/* Returns the aggregator's id for a text, and makes sure that the id has an item in `hints`. */
 static uint32_t intern(adder *work, ct_string text)
 {
     uint32_t name = ct_aggregator_intern(work->aggregator, text);
@@ -165,7 +215,8 @@ static uint32_t other_name_of(adder *work, const ct_call *call)
     return intern(work, ct_str(ct_scalar_text(&value).text));
 }
 
-/* Tries the row `*hint` first, and leaves the right one there. */
+/* Finds or adds the child of `parent` with this name and tag. It tries the row `*hint` first,
+ * and leaves the right one there. */
 static CT_ALWAYS_INLINE uint32_t find_row(const adder *work, uint32_t *hint, uint32_t parent,
                                           uint32_t name, uint32_t tag)
 {
@@ -197,7 +248,7 @@ static CT_ALWAYS_INLINE void add_times(const adder *work, uint32_t index, uint64
 
 /* ---- What a callee does to its caller -------------------------------------------------------- */
 
-/* No deeper call may be watched. */
+/* Pushes a call on the stack of watched calls, unless it is there. No deeper call may be on it. */
 static void watch(adder *work, frame *own)
 {
     if (!own->is_watched) {
@@ -211,10 +262,14 @@ static void watch(adder *work, frame *own)
     }
 }
 
+/* Takes a callee's time out of its caller's self time, in the frame and in the row. What the
+ * caller has no self time left for becomes its `excess`. */
 static CT_ALWAYS_INLINE void take_time(adder *work, frame *caller, uint64_t time)
 {
     uint64_t taken = ct_take_self_time(&caller->self_left, time);
     ct_sum *self = &ct_aggregator_at(work->aggregator, caller->self_row)->self;
+
+    /* A subtraction in 128 bits, with its borrow. */
     if (CT_UNLIKELY(self->low < taken)) {
         self->high--;
     }
@@ -251,6 +306,8 @@ static void check_overlap(adder *work, frame *caller, const frame *callee)
     }
 }
 
+/* Checks a callee against the one before it for overlap, and makes it the caller's
+ * `last_callee`. */
 static CT_ALWAYS_INLINE void note_callee(adder *work, frame *caller, const frame *callee,
                                          ct_period span)
 {
@@ -266,6 +323,8 @@ static CT_ALWAYS_INLINE void note_callee(adder *work, frame *caller, const frame
 static void confirm_pending(adder *work, uint32_t depth)
 {
     frame *frames = work->frames.items;
+
+    /* Climbs to just above the outermost pending call, and then confirms each on the way down. */
     uint32_t outer = depth;
     while (frames[frames[outer].owner].is_pending) {
         outer = frames[outer].owner - 1;
@@ -342,8 +401,8 @@ static void find_intervals(adder *work, frame *own, uint32_t name, bool adds_tot
     }
 }
 
-/* Returns the row of the interval in which a call starts. If the call has slices, which have its
- * total already, it is watched afterwards. */
+/* Returns the row of the interval in which a call starts. If the call reaches into further
+ * intervals, this also gives it slices, adds its total time to their rows, and watches it. */
 static CT_ALWAYS_INLINE uint32_t enter_intervals(adder *work, frame *own, uint32_t name,
                                                  bool adds_total)
 {
@@ -408,6 +467,8 @@ static void divide_amount(const adder *work, const frame *own, size_t sum, const
 
 /* ---- Counting a call ------------------------------------------------------------------------- */
 
+/* Adds a call's args of --sum, and its extra values from the profiler timemory, to `row`. At
+ * this point a call is watched only if it has slices, among which its sums are then divided. */
 static void add_args(adder *work, const frame *own, uint32_t row, const ct_call *call)
 {
     ct_aggregator *aggregator = work->aggregator;
@@ -433,7 +494,8 @@ static void add_args(adder *work, const frame *own, uint32_t row, const ct_call 
     }
 }
 
-/* A call that lies within the outermost call of its row keeps the row no busier. */
+/* Notes when a call ran, for busy.c. A recursive call that lies within the outermost call of its
+ * row adds no busy time, and is left out. */
 static void note_busy(adder *work, const frame *own)
 {
     const frame *outer =
@@ -479,6 +541,9 @@ static CT_ALWAYS_INLINE void add_extras(adder *work, const frame *own, uint32_t 
 static CT_ALWAYS_INLINE uint64_t outermost_mask(const adder *work, frame *own, uint32_t recursion,
                                                 uint32_t *outermost)
 {
+    /* With branches, this would read: `outer` is `*outermost` if that is above this call, and
+     * else 0. If the frame at `outer` has the same number, this call is recursive. If not, this
+     * call is the outermost, and `*outermost` becomes its depth. */
     uint32_t depth = own->owner;
     uint32_t outer = *outermost & (0 - (uint32_t)(*outermost < depth));
     uint64_t mask = (uint64_t)(work->frames.items[outer].recursion == recursion) - 1;
@@ -487,7 +552,8 @@ static CT_ALWAYS_INLINE uint64_t outermost_mask(const adder *work, frame *own, u
     return mask;
 }
 
-/* Returns a mask that says whether the call added to the total, as outermost_mask() does. */
+/* Finds the call's row, beneath the row `parent` unless the report is flat, and adds the call to
+ * it. Returns all ones if the call added to the total, and 0 if it is recursive and did not. */
 static CT_ALWAYS_INLINE uint64_t count_call(adder *work, frame *own, uint32_t parent,
                                             const ct_call *call, const node_sums *sums)
 {
@@ -524,13 +590,16 @@ static CT_ALWAYS_INLINE uint64_t count_call(adder *work, frame *own, uint32_t pa
     return mask;
 }
 
-/* Returns what count_call() does, or 0 for an enclosing call. */
+/* Sets up a call's frame, takes its time from its caller, and counts it. Returns the mask that
+ * count_call() gives, or 0 for an enclosing call, which is not counted. */
 static CT_ALWAYS_INLINE uint64_t enter_call(adder *work, const ct_call *call, const node_sums *sums,
                                             bool encloses)
 {
     frame *own = &work->frames.items[call->depth];
     frame *caller = &work->frames.items[own[-1].owner];
     ct_period span = {call->start, call->start + sums->duration};
+
+    /* The end has wrapped past 64 bits. It is capped, and `overrun` keeps the remainder. */
     if (CT_UNLIKELY(span.end < span.start)) {
         work->overrun = encloses ? work->overrun : ct_u64_max(work->overrun, span.end + 1);
         span.end = UINT64_MAX;
@@ -578,7 +647,8 @@ static CT_ALWAYS_INLINE uint64_t enter_call(adder *work, const ct_call *call, co
 
 /* ---- Nodes whose flags or args have a meaning ------------------------------------------------ */
 
-/* The sums of a node whose args have no meaning. A sampled profile does not count its calls. */
+/* The sums of a node that has none of the library's own args, such as a count. Its count of
+ * calls is 1 if `is_one_call`, and otherwise 0, as in a sampled profile. */
 static CT_ALWAYS_INLINE node_sums plain_sums(uint64_t duration, bool is_one_call)
 {
     return (node_sums){.calls = {is_one_call, duration, duration, .max = duration},
@@ -631,7 +701,8 @@ static node_sums read_aggregate(const ct_tree *head, const ct_call *call, uint64
     return sums;
 }
 
-/* The extremes and percentiles of a call that was clipped are those of the whole call. */
+/* If --clip cut a call at the edge of a window of time, the arg ct.whole has its original
+ * duration. Extremes and percentiles use that. */
 static void read_whole(const ct_tree *head, const ct_call *call, node_sums *sums)
 {
     ct_find_known_arg(head, call, CT_WHOLE_KEY, &sums->whole);
@@ -639,8 +710,9 @@ static void read_whole(const ct_tree *head, const ct_call *call, node_sums *sums
     sums->calls.max = sums->whole;
 }
 
-/* Returns whether a mark is an async span. A context switch has a length too, but is no work. A
- * Chrome span that took no time has no length, and is known by its phase. */
+/* Returns whether a mark is an async span, and sets `*length` if it states one. A context switch
+ * has a length too, but is no work. A span from a Chrome trace that took no time has no length,
+ * and is known by its event type, "b" or "S", both of which begin a span. */
 static bool find_span_length(const ct_tree *head, const ct_call *mark, uint64_t *length)
 {
     if (ct_find_known_arg(head, mark, CT_LENGTH_KEY, length)) {
@@ -653,8 +725,8 @@ static bool find_span_length(const ct_tree *head, const ct_call *mark, uint64_t 
             ct_string_is(head->strings[phase.bits], "S"));
 }
 
-/* An async span has a row of its own, and takes no time from any call. Its row's `outermost` stays
- * 0, whose frame has an empty span, so all of its time is busy time. */
+/* An async span has a row of its own, and takes no time from any call. That row's `outermost`
+ * stays 0, and frame 0 covers no time, so note_busy() counts all of the span as busy time. */
 static void count_span(adder *work, const ct_call *mark, uint64_t length)
 {
     node_sums sums = plain_sums(length, work->has_single_calls);
@@ -768,7 +840,9 @@ static void note_outside_calls(adder *work, const ct_batch *batch)
     }
 }
 
-/* The names that a heat map draws are interned first, so that their ids are the lowest. */
+/* Sets the adder up, on the first batch. A heat map wants intervals only for its `drawn_names`.
+ * Those are interned first, so that one comparison of a name's id with `last_drawn` tells them
+ * from the rest. */
 static void begin_work(adder *work, ct_accumulator *accumulator)
 {
     const ct_aggregator_options *options = &accumulator->aggregator.options;
@@ -811,6 +885,8 @@ static void begin_thread(adder *work, const ct_thread *thread)
         begin_strings(work, thread->tree);
     }
     const ct_measure *measure = &work->aggregator->measure;
+
+    /* Its `factor` is the number of the tree's units in a microsecond. */
     ct_scale microsecond = ct_scale_between(&(ct_measure){.unit = ct_str("us")}, measure);
     work->slack = measure->is_profile || microsecond.has_overflowed ? 0 : microsecond.factor;
     work->head = thread->tree;
@@ -845,8 +921,9 @@ static CT_ALWAYS_INLINE bool is_plain(const ct_call *call)
     return call->flags == 0 && !call->has_known_args;
 }
 
-/* A short loop would not repay the mispredicted branch, so this looks some calls ahead. Slices and
- * names from args need work for each call, which add_repeats() does not do. */
+/* Whether add_repeats() is worth trying after `call`. A short series would not repay the
+ * mispredicted branch, so both the next call and one further ahead must have the same name.
+ * Slices and names from args need work for each call, which add_repeats() does not do. */
 static CT_ALWAYS_INLINE bool starts_repeats(const adder *work, const ct_call *call,
                                             const ct_call *end)
 {
@@ -885,6 +962,8 @@ static CT_NEVER_INLINE const ct_call *add_repeats(adder *work, const ct_call *fi
             add_extras(work, own, own->self_row, call, &sums);
         }
     }
+
+    /* The frame now stands for the last repeat, whose callees may follow. */
     own->self_left = call[-1].duration;
     work->time.end = ct_u64_max(work->time.end, own->span.end);
     take_time(work, caller, time);
@@ -929,6 +1008,9 @@ void ct_add_to_rows(ct_accumulator *accumulator, const ct_batch *batch)
     /* Each call is at most one deeper than the one before it. A frame is set when a call
      * reaches it. */
     size_t needed = batch->count > 0 ? batch->calls->depth + batch->count : 1;
+
+    /* CT_RESERVE() takes the room beyond `count`. It is used because, unlike CT_EXTEND(), it
+     * does not spend time on zeroing. */
     work->frames.count = ct_size_min(work->frames.count, needed);
     if (!CT_RESERVE(work->heap, &work->frames, needed - work->frames.count)) {
         return;

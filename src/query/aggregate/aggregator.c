@@ -2,7 +2,16 @@
  * putting them in an order, and following how each row's total is spread over the ranks.
  *
  * Rows form a forest, with one row for each call path or name; aggregator.h has a drawing. add.c
- * fills an aggregator from one thread's calls, and join.c fills another from all threads' sums. */
+ * fills an aggregator from one thread's calls, and join.c fills another from all threads' sums.
+ *
+ * Terms:
+ *
+ *   - A *rank* is an MPI process together with the processes that it forked. It is identified by
+ *     its *leader*, the index of its first thread.
+ *   - A row's *spread* is the least, the greatest and the sum of the ranks' totals for that row.
+ *   - A row's `tag` tells it from siblings of the same name.
+ *   - A row of depth 0 stands for a *group* of threads.
+ *   - A *scope* owns memory, which is freed all at once, and remembers the first failure. */
 #include "query/aggregate/aggregator.h"
 
 enum {
@@ -14,10 +23,15 @@ enum {
 /* Most rows of a large aggregator have calls from only one rank, whose total is then the row's. So
  * a row starts with only this, and gets a ct_open_spread when a second rank adds to it. */
 typedef struct ct_row_ranks {
-    uint32_t latest; /* the latest rank's leader plus 2; 1 for CT_NO_RANK; 0 before any */
+    /* The leader of the rank that added last, plus 2. CT_NO_RANK is UINT32_MAX and so wraps to
+     * 1, and 0 means that nothing has been added yet. */
+    uint32_t latest;
+
     uint32_t spread; /* the position in the aggregator's `spreads` plus one, or 0 */
 } row_ranks;
 
+/* A spread that is still being made. Ranks add to a row one after another, and a rank's total is
+ * known only when the next rank begins. */
 typedef struct ct_open_spread {
     ct_spread earlier; /* of the ranks before the latest */
     ct_sum latest;     /* what the latest rank has added so far */
@@ -76,6 +90,7 @@ uint32_t ct_aggregator_intern(ct_aggregator *aggregator, ct_string text)
     return ct_scope_is_ok(scope) ? string->id : 0;
 }
 
+/* Makes room for one more row in each of the arrays beside the rows that the options need. */
 static bool add_statistics(ct_aggregator *aggregator)
 {
     const ct_aggregator_options *options = &aggregator->options;
@@ -154,7 +169,11 @@ void ct_aggregator_clear(ct_aggregator *aggregator)
 
     /* A map that one large thread has grown would be slow to clear for each of many small ones. */
     ct_map *map = &aggregator->row_by_key;
-    (map->count < map->slot_count / 16 ? ct_map_free : ct_map_clear)(map);
+    if (map->count < map->slot_count / 16) {
+        ct_map_free(map);
+    } else {
+        ct_map_clear(map);
+    }
 }
 
 void ct_fail_row_count(ct_aggregator *aggregator, uint32_t row)
@@ -206,7 +225,7 @@ uint32_t ct_aggregator_next(const ct_aggregator *aggregator, uint32_t row)
 
 /* ---- The spread over the ranks --------------------------------------------------------------- */
 
-/* A row's spread, if the latest rank adds no more to it. */
+/* Returns a row's spread as it would be if the latest rank added no more to it. */
 static ct_spread spread_so_far(const ct_aggregator *aggregator, uint32_t row)
 {
     row_ranks ranks = aggregator->row_ranks.items[row];
@@ -214,6 +233,8 @@ static ct_spread spread_so_far(const ct_aggregator *aggregator, uint32_t row)
                            ? aggregator->spreads.items[ranks.spread - 1]
                            : (open_spread){.latest = ct_aggregator_at(aggregator, row)->total};
     ct_spread spread = open.earlier;
+
+    /* Nothing was added, or it came from a process without a rank, which does not count. */
     if (ranks.latest < 2) {
         return spread;
     }
@@ -232,6 +253,8 @@ static ct_spread spread_so_far(const ct_aggregator *aggregator, uint32_t row)
 static void add_to_spread(ct_aggregator *aggregator, uint32_t row, uint32_t leader, ct_sum total)
 {
     row_ranks *ranks = &aggregator->row_ranks.items[row];
+
+    /* When another rank begins, the total of the one before it is final. */
     if (ranks->latest != 0 && ranks->latest != leader + 2) {
         open_spread next = {.earlier = spread_so_far(aggregator, row)};
         if (ranks->spread > 0) {

@@ -15,7 +15,28 @@
  * reports need, such as variances, is in arrays beside the rows. Sums have 128 bits.
  *
  * All memory and the first failure are in the aggregator's scope. A function that returns false,
- * NULL or CT_NO_ROW has left its reason there. */
+ * NULL or CT_NO_ROW has left its reason there.
+ *
+ * Terms:
+ *
+ *   - A *job* is all the input files of one command, taken as one tree. Each of its threads is
+ *     first added up in an aggregator of its own, and the results are then *joined* in one for
+ *     the job.
+ *   - A *rank* is an MPI process together with the processes that it forked.
+ *   - A *bin* is a range of ranks.
+ *   - A *member* is a thread together with its rank and its position in the job.
+ *   - A rank's *leader* is the index of its first member in `ranks.members`.
+ *   - A *head* is a tree without its calls: only the strings, the metadata and the list of
+ *     threads.
+ *   - A *measure* says what a tree's numbers mean: their unit, their decimal places and the
+ *     origin of its times.
+ *   - A *scope* owns memory, which is freed all at once, and remembers the first failure.
+ *   - A *mark* is a node of no duration that is not a call, such as an instant event.
+ *   - An *aggregated record* is a mark that stands for many short calls, with their count and
+ *     summed time.
+ *   - An *async span* is a mark for work that does not nest, such as a request; its length is an
+ *     arg.
+ *   - A *summary* is a call that repeats time that is counted elsewhere. */
 #ifndef CT_QUERY_AGGREGATE_AGGREGATOR_H
 #define CT_QUERY_AGGREGATE_AGGREGATOR_H
 
@@ -30,7 +51,7 @@
 
 /* ---- What to add up -------------------------------------------------------------------------- */
 
-/* What is kept of each thread. */
+/* What is kept of each thread until the threads are joined. */
 typedef enum ct_partial_kind {
     CT_PARTIAL_ROWS = 0,
     CT_PARTIAL_STATISTICS, /* the counts of a ct_statistics */
@@ -50,7 +71,8 @@ typedef struct ct_period {
     uint64_t end;
 } ct_period;
 
-/* The equal intervals of --every, in the job's unit. */
+/* The equal intervals into which --every cuts the timeline, in the job's unit. The *window* is
+ * the time from --since to --until, and the *run* is the time from the first call to the last. */
 typedef struct ct_intervals {
     uint64_t first_start; /* of interval 0, which is the first that the selection's window meets */
     uint64_t width;
@@ -59,34 +81,47 @@ typedef struct ct_intervals {
 } ct_intervals;
 
 typedef struct ct_aggregator_options {
+    /* The public options: how threads are grouped, which args are summed, and so on. */
     ct_aggregate_options calls;
-    ct_partial_kind kind;
-    bool has_moments; /* and categories */
-    bool has_histograms;
-    bool has_metrics;
-    bool has_spreads; /* joining clears this unless some group has several ranks */
-    size_t slowest;   /* how many calls CT_PARTIAL_SLOWEST keeps */
 
-    /* There is a row for each name, and not for each path. All later options need this one. */
+    ct_partial_kind kind;
+
+    /* Each row keeps the minimum, maximum, mean and variance of its durations, and its category. */
+    bool has_moments;
+
+    bool has_histograms; /* of each row's durations, for percentiles */
+    bool has_metrics;    /* the extra values in a table from the profiler timemory */
+
+    /* Each row keeps a ct_spread. Joining clears this unless some group has several ranks. */
+    bool has_spreads;
+
+    size_t slowest; /* how many calls CT_PARTIAL_SLOWEST keeps */
+
+    /* There is a row for each name, and not for each call path. All the options below apply only
+     * if this is set. */
     bool is_flat;
+
     ct_naming naming;
-    const char *naming_arg;
-    bool splits_by_rank; /* with CT_NAMED_ALIKE: each rank has a row */
-    bool lists_spans;    /* async spans have rows too */
-    bool has_busy;
-    ct_text_list outside; /* the patterns of the calls whose time is not busy time */
+    const char *naming_arg; /* the key, for CT_NAMED_BY_ARG */
+    bool splits_by_rank;    /* with CT_NAMED_ALIKE: each rank has a row */
+    bool lists_spans;       /* async spans have rows too */
+    bool has_busy;          /* each row keeps how long any of its calls was running */
+    ct_text_list outside;   /* the patterns of the calls whose time is not busy time */
 
     /* Beneath each name's row is a row for each interval of this length that its calls touch. */
     const char *every;
-    ct_intervals timeline; /* ct_hold_partials() works this out, unless it has a width */
 
-    /* A heat map first adds up without intervals, and then with them for the names that it draws.
-     */
+    /* ct_hold_partials() works this out from `every`, unless its `width` is set already. */
+    ct_intervals timeline;
+
+    /* These are for a heat map, which reads the calls twice. The first time, `defers_intervals`
+     * makes it ignore `every`. The second time, only the `drawn_names` get intervals. */
     bool defers_intervals;
     const ct_string *drawn_names; /* NULL for all */
     size_t drawn_count;
 } ct_aggregator_options;
 
+/* Whether the result shows times that count from the start of the job's first call. */
 static inline bool ct_needs_first_start(const ct_aggregator_options *options)
 {
     return options->every || options->kind == CT_PARTIAL_SLOWEST;
@@ -97,17 +132,19 @@ static inline bool ct_needs_first_start(const ct_aggregator_options *options)
 #define CT_NO_ROW UINT32_MAX
 #define CT_NO_CATEGORY UINT32_MAX
 
-/* A row's `tag` tells it from siblings of the same name. It is the row's interval under --every,
- * the `leader` of its rank under `splits_by_rank`, its nodes' CT_ARG_THREAD, or one of these. */
+/* A row's `tag` tells it from siblings of the same name. Under --every it is the number of the
+ * row's interval. Under `splits_by_rank` it is the leader of the row's rank. For a profile from
+ * timemory it may be a thread's number, from the arg CT_ARG_THREAD. Otherwise it is one of
+ * these. */
 #define CT_NO_TAG UINT32_MAX
 #define CT_ASYNC_TAG (UINT32_MAX - 1) /* the row has async spans, and not calls */
 
 typedef struct ct_aggregator_row {
     ct_sum total; /* a call inside another call of the same row adds nothing to this */
     ct_sum self;
-    uint64_t calls; /* 0 where the source did not count them */
-    uint64_t unfinished;
-    uint32_t name; /* an id in the aggregator's `names` */
+    uint64_t calls;      /* 0 where the source did not count them */
+    uint64_t unfinished; /* the calls that never returned */
+    uint32_t name;       /* an id in the aggregator's `names` */
     uint32_t tag;
     uint32_t parent;
     uint32_t depth;
@@ -120,7 +157,8 @@ typedef struct ct_aggregator_row {
     uint32_t next_sibling;
 } ct_aggregator_row;
 
-/* From a first start to a last end, which may pass 64 bits. It is empty if it ends first. */
+/* The time from a first start to a last end, which may pass 64 bits. If `end` is less than
+ * `start`, the range is empty. */
 typedef struct ct_time_range {
     ct_sum start;
     ct_sum end;
@@ -148,6 +186,7 @@ typedef enum ct_note_kind {
     CT_NOTE_KINDS
 } ct_note_kind;
 
+/* Totals and counts for the whole aggregator, as opposed to one row. */
 typedef struct ct_aggregator_notes {
     ct_sum summed;  /* the total of all roots */
     ct_sum elapsed; /* of a trace */
@@ -175,7 +214,7 @@ typedef struct ct_spread {
     bool is_tied;        /* another rank has as much as the slowest */
 } ct_spread;
 
-/* It must not move. */
+/* The struct points into itself, so it must not be copied. */
 typedef struct ct_aggregator {
     ct_heap heap; /* what the scope draws on */
     ct_scope scope;
@@ -190,7 +229,7 @@ typedef struct ct_aggregator {
     CT_ARRAY(ct_aggregator_row) rows;
     ct_map row_by_key; /* finds the children of a row beyond its first few */
 
-    /* Each of these is in step with the rows, if the options ask for it. */
+    /* These are indexed by row. Each is filled only if the options ask for it. */
     CT_ARRAY(ct_moments) moments;
     CT_ARRAY(ct_amount) amounts; /* for each row, one for each summed arg */
     CT_ARRAY(ct_metric) metrics; /* for each row, `metric_count` */
@@ -203,18 +242,21 @@ typedef struct ct_aggregator {
     size_t group_count;
     ct_map group_by_key;
 
-    /* A diff joins two jobs in one aggregator. These describe the latest. */
+    /* These two describe the job that was joined last, since a diff joins two in one aggregator. */
     ct_ranks ranks;
     ct_aggregator_notes notes;
 } ct_aggregator;
 
-/* These make an empty aggregator, with the allocator of `like` or the allocator and the measure of
- * `head`. A failure shows when it is used. One of the two functions that free it must follow; the
- * second also returns its first failure. */
+/* These two make an empty aggregator. The first takes the allocator and the memory limit from
+ * `like`. The second takes them from `head`, along with its measure. A failure is left in the
+ * scope. */
 void ct_aggregator_open(ct_aggregator *aggregator, const ct_heap *like,
                         const ct_aggregator_options *options);
 void ct_aggregator_init(ct_aggregator *aggregator, const ct_tree *head,
                         const ct_aggregator_options *options);
+
+/* One of these two must follow, to free the aggregator. The second also returns its first
+ * failure. */
 void ct_aggregator_free(ct_aggregator *aggregator);
 ct_status ct_aggregator_close(ct_aggregator *aggregator, ct_error *error);
 
@@ -242,6 +284,7 @@ static inline ct_string ct_aggregator_name(const ct_aggregator *aggregator, uint
     return ct_string_table_get(&aggregator->names, aggregator->rows.items[row].name);
 }
 
+/* A row's sum of an arg. `sum` is the arg's index in `options.calls.sums`. */
 static inline ct_amount *ct_aggregator_amount(const ct_aggregator *aggregator, uint32_t row,
                                               size_t sum)
 {
@@ -264,13 +307,17 @@ static inline bool ct_has_groups(const ct_aggregator *aggregator)
     return aggregator->group_count > 1 || aggregator->options.calls.by != CT_BY_ALL;
 }
 
-/* A row's moments, or NULL unless they cover all of its calls. */
+/* The statistics of a row's durations. NULL if they were not asked for, or if some of the row's
+ * calls came without durations of their own. */
 const ct_moments *ct_row_moments(const ct_aggregator *aggregator, uint32_t row);
 
+/* How a row's total is divided among the ranks of its group. Needs `has_spreads`. */
 ct_spread ct_row_spread(const ct_aggregator *aggregator, uint32_t row);
 
-/* To put rows in an order, unlink them all, and then link siblings from the last to the first: each
- * becomes its parent's first child. No row can be found or added after that. */
+/* These two put rows in an order for ct_aggregator_next(). The first empties every row's list of
+ * children. The second puts a row at the front of its parent's list, so link siblings from the
+ * last to the first. ct_aggregator_row_for() needs the original lists, and must not be called
+ * afterwards. */
 void ct_aggregator_unlink(const ct_aggregator *aggregator);
 void ct_aggregator_link(const ct_aggregator *aggregator, uint32_t row);
 
@@ -293,8 +340,8 @@ uint32_t ct_aggregator_add_row(ct_aggregator *aggregator, uint32_t parent, uint3
 /* Removes the rows and the notes, and keeps the names and the memory. */
 void ct_aggregator_clear(ct_aggregator *aggregator);
 
-/* Adds to a row's total and to its spread. `leader` stands for the rank, or is CT_NO_RANK. All that
- * one rank adds to a row must come before what the next adds. */
+/* Adds to a row's total and to its spread. `leader` says which rank the time belongs to, or is
+ * CT_NO_RANK. All that one rank adds to a row must come before what the next adds. */
 void ct_add_row_total(ct_aggregator *aggregator, uint32_t row, uint32_t leader, ct_sum total);
 
 /* Fails the scope, because a row's count of calls has passed 64 bits. */
@@ -311,6 +358,7 @@ static inline void ct_add_row_calls(ct_aggregator *aggregator, uint32_t index, u
     }
 }
 
+/* Notes the category of one of a row's calls. If two differ, the row gets id 0, the empty name. */
 static inline void ct_note_category(ct_aggregator_row *row, uint32_t category)
 {
     row->category = row->category == CT_NO_CATEGORY || row->category == category ? category : 0;

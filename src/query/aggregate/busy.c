@@ -12,7 +12,16 @@
  * Periods stand in *runs*, in each of which the starts never fall. A run begins with its size in
  * bytes, and a thread whose calls are in order needs only one. To join a rank, a worker fetches the
  * runs of its threads and sweeps through them all in order of time, like the merge of a merge sort.
- * So nothing is sorted, and a worker holds only one rank at a time. */
+ * So nothing is sorted, and a worker holds only one rank at a time.
+ *
+ * Terms:
+ *
+ *   - A *row* stands for the calls of one name.
+ *   - A *rank* is an MPI process together with the processes that it forked.
+ *   - A thread's *partial sums*, or its partial, are its calls added up and packed into bytes.
+ *     They wait in a temporary *scratch file*, where an *extent* is an offset and a size.
+ *   - The *plan* says where each rank's periods lie in that file. A ct_scale converts a
+ *     partial's times to the unit of the whole report. */
 #include "query/aggregate/partials.h"
 
 #include "core/base/workers.h"
@@ -30,6 +39,8 @@ void ct_add_period(ct_periods *periods, uint32_t row, ct_period period)
         !ct_buffer_reserve(bytes, sizeof(uint64_t) + 3 * (size_t)CT_VARINT_MOST_SIZE)) {
         return;
     }
+
+    /* Begins a new run, with eight bytes for its size, which is updated after every period. */
     if (CT_UNLIKELY(bytes->size == 0 || period.start < periods->latest_start)) {
         periods->run_offset = bytes->size;
         periods->latest_start = 0;
@@ -66,6 +77,8 @@ void ct_plan_periods(ct_busy_plan *plan, ct_partial_reader *reader, size_t row_c
     /* If the last end fits the job's unit, so do all times, and the sweep need not check them. */
     ct_scale_start(&reader->scale, ct_partial_take(reader));
     size_t size = ct_partial_take_text(reader).size;
+
+    /* The cursor now stands just past the runs, so they begin `size` bytes before it. */
     ct_extent extent = {reader->offset + ct_cursor_offset(&reader->body) - size, size};
     period_list list = {extent, reader->scale, plan->rows.count - row_count, row_count};
     if (size > 0) {
@@ -109,6 +122,8 @@ typedef struct sweeper {
     row_state *states;         /* for each of the aggregator's rows; zeroed between ranks */
 } sweeper;
 
+/* Notes when an *outside call*, one that matches --outside, ran. Periods come in order of their
+ * starts, so this one either extends the last stretch or begins a new one. */
 static bool add_outside(sweeper *sweep, ct_period period)
 {
     stretch *last = CT_LAST(&sweep->outside);
@@ -137,7 +152,8 @@ static CT_ALWAYS_INLINE uint64_t clock_at(const sweeper *sweep, uint64_t time)
     return time - found->earlier - (ct_u64_min(time, found->period.end) - found->period.start);
 }
 
-/* Every outside call that starts before the open period's end has been met by now. */
+/* Adds the row's open period to its busy time, less the time of outside calls, and opens `next`.
+ * Every outside call that starts before the open period's end has been met by now. */
 static CT_ALWAYS_INLINE void close_period(const sweeper *sweep, row_state *row, ct_period next)
 {
     row->busy += clock_at(sweep, row->open.end) - clock_at(sweep, row->open.start);
@@ -159,6 +175,9 @@ static CT_ALWAYS_INLINE turn next_turn(const sweeper *sweep, turn own)
     for (size_t at = sweep->runs.count + own.run; at > 1; at /= 2) {
         queue[at] = own;
         turn rival = queue[at ^ 1];
+
+        /* This is all ones if the rival starts earlier, and the next line then takes the rival's
+         * run. */
         size_t if_earlier = 0 - (size_t)(rival.start < own.start);
         own.run ^= (own.run ^ rival.run) & if_earlier;
         own.start = ct_u64_min(own.start, rival.start);
@@ -166,6 +185,7 @@ static CT_ALWAYS_INLINE turn next_turn(const sweeper *sweep, turn own)
     return own;
 }
 
+/* Reads the length and the row of the period whose turn it is, and adds it to that row. */
 static CT_ALWAYS_INLINE ct_status take_period(sweeper *sweep, turn next, ct_error *error)
 {
     run *own = &sweep->runs.items[next.run];
@@ -197,6 +217,9 @@ static ct_status merge_runs(sweeper *sweep, ct_error *error)
     }
     memset(sweep->queue.items, 0xff, 2 * count * sizeof(turn)); /* no run has a turn yet */
     turn next = {.start = UINT64_MAX};
+
+    /* Enters each run's first period. Its step counts from 0, which the conversion moves to
+     * `offset`. After the last run, `next` is the earliest of all. */
     for (size_t i = 0; i < count; i++) {
         next = next_turn(sweep, (turn){sweep->runs.items[i].scale.offset, i});
     }
@@ -209,18 +232,20 @@ static ct_status merge_runs(sweeper *sweep, ct_error *error)
 
 /* ---- All ranks, on several workers ----------------------------------------------------------- */
 
-typedef struct job {
+/* What the workers share. */
+typedef struct rank_work {
     ct_aggregator *aggregator;
     ct_scratch *scratch;
     const ct_busy_plan *plan;
     sweeper sweepers[MOST_SWEEPERS];
-} job;
+} rank_work;
 
 static size_t first_list(const ct_busy_plan *plan, size_t rank)
 {
     return rank > 0 ? plan->rank_ends.items[rank - 1] : 0;
 }
 
+/* Splits the fetched bytes of one list into its runs, and adds them to the sweeper's. */
 static ct_status find_runs(sweeper *sweep, const ct_busy_plan *plan, const period_list *list,
                            ct_cursor bytes, ct_error *error)
 {
@@ -243,7 +268,7 @@ static ct_status find_runs(sweeper *sweep, const ct_busy_plan *plan, const perio
  * the bytes. */
 static ct_status sweep_rank(void *context, size_t rank, unsigned worker, ct_error *error)
 {
-    job *work = context;
+    rank_work *work = context;
     sweeper *sweep = &work->sweepers[worker];
     const period_list *lists = work->plan->lists.items;
     size_t end = work->plan->rank_ends.items[rank];
@@ -262,11 +287,12 @@ static ct_status sweep_rank(void *context, size_t rank, unsigned worker, ct_erro
     return status == CT_OK ? merge_runs(sweep, error) : status;
 }
 
-/* Follows sweep_rank() on the same worker, for one rank at a time. */
+/* Moves a rank's busy times from the sweeper to the aggregator's rows. ct_run_tasks() calls this
+ * after sweep_rank() on the same worker, and never for two ranks at once. */
 static ct_status add_rank(void *context, size_t rank, unsigned worker, ct_error *error)
 {
     (void)error;
-    job *work = context;
+    rank_work *work = context;
     const ct_busy_plan *plan = work->plan;
     sweeper *sweep = &work->sweepers[worker];
     for (size_t i = first_list(plan, rank); i < plan->rank_ends.items[rank]; i++) {
@@ -285,7 +311,7 @@ static ct_status add_rank(void *context, size_t rank, unsigned worker, ct_error 
 bool ct_add_busy_times(ct_aggregator *aggregator, const ct_busy_plan *plan,
                        const ct_partials *partials)
 {
-    job work = {aggregator, partials->scratch, .plan = plan};
+    rank_work work = {aggregator, partials->scratch, .plan = plan};
     unsigned threads = (unsigned)ct_size_min(partials->threads, MOST_SWEEPERS);
     ct_tasks tasks = {plan->rank_ends.count, threads, sweep_rank, add_rank, &work};
     ct_scope sweeping; /* so that the workers' memory is freed before the report is made */

@@ -3,12 +3,23 @@
  * Each thread is counted on its own, perhaps by a different worker, and its partial sums are simply
  * the words of its ct_statistics. Joining converts them to the job's unit and adds them up. Until
  * the very end, the field `elapsed` holds the last end, and not yet the time since the first start.
- */
+ *
+ * Terms:
+ *
+ *   - A *job* is all the input files of one command, taken as one tree.
+ *   - A thread's *partial sums* are its result packed into bytes, and *joining* reads those of
+ *     all threads.
+ *   - Calls arrive in *batches*, callers first, each with its depth.
+ *   - A *level* is all the calls at one depth, and a *leaf* is a call with no callee.
+ *   - A *mark* is a node of no duration that is not a call, such as an instant event.
+ *   - A *summary* is a call that repeats time that is counted elsewhere. */
 #include "query/aggregate/partials.h"
 
 #include <calltree/record.h>
 
-/* Call this before the new calls are added to `calls`. */
+/* Widens the time from the first start to the last end, so that it includes `start` and `end`.
+ * Call this before adding to `totals->calls`, since a count of 0 means that there is no start
+ * yet. */
 static void widen(ct_statistics *totals, uint64_t start, ct_sum end)
 {
     totals->first_start = totals->calls == 0 ? start : ct_u64_min(totals->first_start, start);
@@ -24,7 +35,10 @@ static size_t level_count(const ct_statistics *totals)
 
 typedef struct counter {
     ct_statistics totals;
-    uint32_t leaf_depth; /* that of the latest call, until it ends or has a callee; then 0 */
+
+    /* The depth of the latest call, which is a leaf unless a callee follows. It is 0 once that
+     * call has been counted. */
+    uint32_t leaf_depth;
 } counter;
 
 static void count_call(ct_statistics *totals, const ct_call *call)
@@ -69,7 +83,7 @@ void ct_add_to_counts(ct_accumulator *accumulator, const ct_batch *batch)
 
 /* ---- The job --------------------------------------------------------------------------------- */
 
-/* Returns whether the thread has calls. */
+/* Adds the reader's open partial to `totals`. Returns whether its thread has calls. */
 static bool join_partial(ct_statistics *totals, ct_partial_reader *reader)
 {
     ct_scale *scale = &reader->scale;

@@ -8,7 +8,11 @@
  *     |03|0>>>   |_solve          depth 2
  *
  * A label, like the list of hashes from the root down, grows with the depth. So both are made on
- * demand, and the rows take memory in proportion to the nodes. */
+ * demand, and the rows take memory in proportion to the nodes.
+ *
+ * timemory is a profiler whose output this library can imitate. A *rank* is the number of an MPI
+ * process. A row's *rolling hash* is the sum of its own hash and those of its callers. A *mark*
+ * is a node of no duration that is not a call, such as an instant event. Marks get no rows. */
 #include "core/base/array.h"
 #include "core/base/error.h"
 #include "core/format/keys.h"
@@ -75,7 +79,9 @@ static uint64_t hash_name(ct_string name)
     return mix(mix(hash) * multiplier);
 }
 
-/* A node that came from timemory keeps the hash that it had there. */
+/* The hash by which timemory knows a row: that of its name, combined with its depth in the
+ * manner of Boost's hash_combine(). A node that came from timemory keeps the hash that it had
+ * there. */
 static uint64_t hash_node(const ct_node *node, uint64_t depth)
 {
     uint64_t hash = 0;
@@ -121,6 +127,9 @@ static ct_status list_thread(ct_rows *rows, const ct_thread *thread, thread_tags
     tags->has_number = ct_find_u64_entry(thread->metadata, CT_KEY_TABLE_THREAD, &tags->number);
     rows->tags = tags;
     ct_status status = ct_walk(thread, &(ct_visitor){enter_node, leave_node, rows}, error);
+
+    /* enter_node() can only stop the walk if memory runs out, so the heap is asked whether it
+     * did. */
     return atomic_load(&rows->heap.has_run_out) ? ct_heap_fail(&rows->heap, error) : status;
 }
 
@@ -194,6 +203,8 @@ size_t ct_row_hierarchy(const ct_rows *rows, size_t index, uint64_t *hashes, siz
 {
     const stored_row *row = stored_at(rows, index);
     size_t count = row ? (size_t)row->depth + 1 : 0;
+
+    /* If the hashes do not all fit, none is written, and the caller only learns the count. */
     for (; row && count <= capacity; row = stored_at(rows, row->parent)) {
         hashes[row->depth] = row->hash;
     }

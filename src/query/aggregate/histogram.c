@@ -10,7 +10,12 @@
  *
  * When the log is full it is compacted: each row's list is added up in one shared table of all
  * buckets, and written to a new log with one entry for each bucket that was used. So memory grows
- * with the number of different buckets, and not with the number of calls. */
+ * with the number of different buckets, and not with the number of calls.
+ *
+ * A *bucket* is the durations that share their first three digits and their length, such as
+ * 12300 to 12399. A row stands for the calls of one path or name. A link to an entry is its
+ * index plus one, so that 0 ends a list. A *scope* owns memory, which is freed all at once, and
+ * remembers the first failure. */
 #include "query/aggregate/histogram.h"
 
 #include "core/base/bytes.h"
@@ -20,6 +25,8 @@ enum {
     LEAST_FREE_ENTRIES = 8192 /* after compacting; so many still fit the cache */
 };
 
+/* The inverse of ct_bucket_of(). From 1000 on, a bucket is 900 for each dropped digit plus the
+ * three kept digits, which lie from 100 to 999. */
 uint64_t ct_bucket_duration(uint32_t bucket)
 {
     uint32_t dropped = bucket < 1000 ? 0 : (bucket - 100) / CT_BUCKETS_PER_DIGIT;
@@ -31,6 +38,9 @@ ct_bucket_counts *ct_gather_buckets(ct_scope *scope, ct_histograms *all, uint32_
     all->gathered.count = 0;
     all->totals =
         all->totals ? all->totals : ct_scope_allocate(scope, CT_BUCKET_COUNT, sizeof(uint64_t));
+
+    /* One more than can be found, since the loop writes a slot before it knows whether to keep
+     * it. */
     size_t most = ct_size_min(all->log.count, CT_BUCKET_COUNT) + 1;
     if (!all->totals || !CT_RESERVE(&scope->heap, &all->gathered, most)) {
         return &all->gathered;

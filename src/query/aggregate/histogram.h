@@ -2,7 +2,11 @@
  *
  * A duration's bucket is its first three digits and their position: 0 to 999 have a bucket each,
  * 1000 to 1009 share the next, and so on. That loses less than 1%, and a change of unit by a power
- * of ten moves whole buckets, so the histograms of different files join exactly. */
+ * of ten moves whole buckets, so the histograms of different files join exactly.
+ *
+ * A row of a report stands for the calls of one path or name. The histograms of all rows share
+ * one *log*: an array of counts, in which each entry links to the previous entry of the same
+ * row. A *scope* owns memory, which is freed all at once, and remembers the first failure. */
 #ifndef CT_QUERY_AGGREGATE_HISTOGRAM_H
 #define CT_QUERY_AGGREGATE_HISTOGRAM_H
 
@@ -33,7 +37,9 @@ typedef struct ct_histograms {
     uint64_t *totals;          /* for each bucket; all 0 outside of that function */
 } ct_histograms;
 
-/* Durations vary at random, so the last three divisions by ten are made without a branch. */
+/* Returns a duration's bucket: 900 for each digit that is dropped, plus the digits that are
+ * kept. So 12345 is in bucket 2 * 900 + 123. Durations vary at random, so the last three
+ * divisions by ten are made without a branch. */
 static inline uint32_t ct_bucket_of(uint64_t duration)
 {
     /* 2^32 / 10^n, rounded up, which divides any number under a million exactly. */
@@ -49,10 +55,11 @@ static inline uint32_t ct_bucket_of(uint64_t duration)
 /* The least duration in a bucket. */
 uint64_t ct_bucket_duration(uint32_t bucket);
 
-/* The slow half of ct_histogram_add(). */
+/* Makes room in a full log, by merging the entries that have the same row and bucket. Only
+ * ct_histogram_add() needs this. Returns false on failure. */
 bool ct_compact_histograms(ct_scope *scope, ct_histograms *all);
 
-/* `count` must not be 0. A failure is left in the scope. */
+/* Adds `count` calls, which must not be 0, to a bucket of a row. A failure is left in the scope. */
 static inline void ct_histogram_add(ct_scope *scope, ct_histograms *all, uint32_t row,
                                     uint32_t bucket, uint64_t count)
 {

@@ -10,7 +10,22 @@
  *
  * Bins are cut from all of the job's ranks, so a selection that empties a rank does not move the
  * others. A group is known by a key. When a diff joins its second job, a group with the key of an
- * earlier one takes over that group's rows. */
+ * earlier one takes over that group's rows.
+ *
+ * Terms:
+ *
+ *   - A *job* is all the input files of one command, taken as one tree.
+ *   - A thread's *partial sums* are its calls added up and packed into bytes.
+ *   - An *aggregator* holds calls that have been added up, with one *row* for each call path, or
+ *     for each name in a *flat* report.
+ *   - A *group* is a set of threads whose calls are added up together, beneath one row of depth
+ *     0.
+ *   - A *rank* is an MPI process together with the processes that it forked.
+ *   - A *bin* is a range of neighbouring ranks.
+ *   - A *member* is a thread together with its rank and its position in the job.
+ *   - The *notes* are the totals and counts of the whole job.
+ *   - A *head* is a tree without its calls: only the strings, the metadata and the list of
+ *     threads. */
 #include "query/aggregate/partials.h"
 
 #include "core/base/units.h"
@@ -25,8 +40,10 @@ typedef struct group_key {
     uint64_t within; /* the process and the thread in that rank */
 } group_key;
 
-/* How many neighbouring ranks form a bin, or 0 if there are no bins. timemory counts that in one
- * way where it merges the ranks, and in another where it only labels them. */
+/* How many neighbouring ranks form a bin, or 0 if there are no bins. This copies the profiler
+ * timemory, which has two rules. Where it merges the ranks, a bin has ranks / bins of them,
+ * rounded up. Where it only labels them, a bin has the count of ranks divided by that number: 8
+ * ranks and 2 bins give 8 / 4 = 2. */
 static size_t bin_size(const ct_aggregator *aggregator)
 {
     size_t count = aggregator->ranks.all_rank_count;
@@ -57,7 +74,8 @@ static group_key key_of(const ct_aggregator *aggregator, const ct_member *member
     return (group_key){.rank = is_rank ? member->rank_index / size : UINT64_MAX};
 }
 
-/* Starts the group whose first thread is `member`, or returns NULL. */
+/* Starts the group whose first thread is `member`. If an earlier job had a group with this key,
+ * that group and its row are used again. Returns NULL if memory runs out. */
 static ct_group *begin_group(ct_aggregator *aggregator, group_key key, const ct_member *member)
 {
     size_t position = ct_map_get(&aggregator->group_by_key, key.rank, key.within);
@@ -72,6 +90,8 @@ static ct_group *begin_group(ct_aggregator *aggregator, group_key key, const ct_
         aggregator->groups[aggregator->group_count++].row = row;
     }
     ct_group *group = &aggregator->groups[position];
+
+    /* The time starts as an empty range, which the threads' times later widen. */
     *group = (ct_group){group->row, member, .first_rank = member->rank, .last_rank = member->rank,
                         .time.start = {UINT64_MAX, UINT64_MAX}};
     size_t size = bin_size(aggregator);
@@ -86,8 +106,8 @@ static ct_group *begin_group(ct_aggregator *aggregator, group_key key, const ct_
     return group;
 }
 
-/* The members of a group follow one another. A diff keeps the first job's array of groups, so the
- * second job gets a copy. */
+/* Puts each member in a group. Members are sorted, so those of one group follow one another. The
+ * array of groups is allocated anew, because a diff still reads the one that its first job left. */
 static bool make_groups(ct_aggregator *aggregator)
 {
     const ct_ranks *ranks = &aggregator->ranks;
@@ -113,10 +133,15 @@ static bool make_groups(ct_aggregator *aggregator)
             return false;
         }
         member->group_row = group->row;
+
+        /* A member's `leader` is the index of the first member of its rank. */
         bool starts_rank = member == group->members || member->leader == i;
         group->rank_count += starts_rank && member->rank_index != CT_NO_RANK;
         has_several_ranks |= group->rank_count > 1;
     }
+
+    /* This makes the aggregator track, and the report show, how each row's total is divided
+     * among the ranks. That is pointless if no group has two. */
     aggregator->options.has_spreads &= has_several_ranks;
     return true;
 }
@@ -210,6 +235,10 @@ bool ct_aggregator_join(ct_aggregator *aggregator, const ct_partials *partials)
                              "busy time needs a trace, and a profile has no timeline");
     }
     aggregator->notes = (ct_aggregator_notes){0};
+
+    /* If calls were selected without their callees, now or before the file was saved, then under
+     * --callers row_partials.c divides their total time among their callers, and not their self
+     * time. */
     aggregator->splits_totals |=
         partials->is_of_matches || ct_metadata_find(partials->head->metadata, CT_KEY_MATCHES_ONLY);
     ct_adopt_arg_units(aggregator, partials->head);
@@ -223,7 +252,8 @@ bool ct_aggregator_join(ct_aggregator *aggregator, const ct_partials *partials)
         warn_of_options(aggregator);
     }
 
-    /* A warning fails a strict job, which must then not replace its output. */
+    /* A strict job treats a warning as a failure, and stores it in `damage`. Failing here keeps
+     * the report from replacing its output file. */
     return !partials->damage || partials->damage->status == CT_OK ||
            ct_scope_check(scope, ct_fail_like(ct_scope_error(scope), partials->damage));
 }

@@ -6,7 +6,20 @@
  *     whether the thread has calls | unit | scale | time origin
  *
  * since the files of a job may differ in those, and no worker knows the job's measure until the
- * last file has been read. The reader converts each partial's times as it joins them. */
+ * last file has been read. The reader converts each partial's times as it joins them.
+ *
+ * Terms:
+ *
+ *   - A *job* is all the input files of one command, taken as one tree.
+ *   - A *measure* says what a tree's numbers mean: their unit, their decimal places and the
+ *     origin of its times.
+ *   - A measure's *scale* is its count of decimal places, whereas a ct_scale is a conversion
+ *     between two measures.
+ *   - An *accumulator* makes partials, and to *join* them is to add them all to one
+ *     *aggregator*.
+ *   - A *scratch file* is temporary storage, and an *extent* is an offset and a size in it.
+ *   - A *scope* owns memory, which is freed all at once, and remembers the first failure.
+ *   - A *member* is a thread together with its rank and its position in the job. */
 #include "query/aggregate/partials.h"
 
 #include "core/base/units.h"
@@ -56,6 +69,9 @@ ct_scale ct_scale_between(const ct_measure *from, const ct_measure *to)
     int places = 0;
     scale.has_overflowed = !ct_places_between(from, to, &places) || places < 0 ||
                            !ct_power_of_ten((unsigned)places, &scale.factor);
+
+    /* Starts count from each measure's own origin, so they shift by the difference of the two. A
+     * profile has no timeline to shift. */
     scale.offset =
         to->is_profile ? 0 : (uint64_t)from->origin * scale.factor - (uint64_t)to->origin;
     return scale;
@@ -92,8 +108,8 @@ void ct_partial_take_words(ct_partial_reader *reader, void *words, size_t size)
     }
 }
 
-/* In a diff the aggregator's unit may be finer than the job's, but starts still count from the
- * job's own origin. */
+/* Chooses the measure that all partials are converted to. It has the aggregator's unit, which in
+ * a diff may be finer than the job's, and the job's own origin. */
 static void begin_reading(ct_partial_reader *reader)
 {
     ct_measure job = ct_tree_measure(reader->partials->head);
@@ -164,6 +180,8 @@ bool ct_rank_partials(ct_aggregator *aggregator, const ct_partials *partials)
     bool *has_calls = ct_scope_allocate(scope, partials->head->thread_count, sizeof(bool));
     for (size_t i = 0; i < partials->head->thread_count && ct_scope_is_ok(scope); i++) {
         ct_extent extent = partials->extents[i];
+
+        /* A partial's first byte says whether its thread has calls. */
         uint8_t first = 0;
         if (extent.size > 0) {
             ct_scope_check(scope, ct_scratch_read(partials->scratch, extent.offset, &first, 1,

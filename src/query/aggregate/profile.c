@@ -4,7 +4,20 @@
  * becomes one node. A node's duration is its row's total, and its args hold the rest: the count of
  * calls, the self time, the extremes and so on. A profile has no timeline, so siblings are laid
  * side by side from their parent's start. The metadata "table.*" lets the profile be shown as
- * timemory's table. */
+ * timemory's table.
+ *
+ * Terms:
+ *
+ *   - The *aggregator* holds the added-up calls, with one *row* for each call path.
+ *   - A *group* is a set of threads whose calls are added up together: all threads, or as --by
+ *     and --bins say. It has a row of depth 0, above the rows of its calls.
+ *   - A *partial* is one thread's calls, added up and packed into bytes; *joining* adds the
+ *     partials of all threads together.
+ *   - A *head* is a tree without its calls: only the strings, the metadata and the list of
+ *     threads.
+ *   - timemory is a profiler whose tables this library can write.
+ *   - A *rank* is an MPI process together with the processes that it forked.
+ *   - A *bin* is a range of ranks. */
 #include "query/aggregate/accumulator.h"
 
 #include "core/format/keys.h"
@@ -31,6 +44,8 @@ static const char *const arg_keys[NODE_ARG_COUNT] = {
 
 typedef struct profile_maker {
     ct_aggregator aggregator;
+
+    /* The builder and the recorder that make the new tree. */
     ct_rebuild rebuild;
 
     /* The new tree's strings. Each is 0 until it is needed, so that no unused one is stored. */
@@ -88,7 +103,7 @@ static void add_statistics(profile_maker *work, uint32_t index)
     }
 }
 
-/* False means that the sum of some arg passes 64 bits. */
+/* Gives the open node an arg for each arg of --sum. Returns false if such a sum passes 64 bits. */
 static bool add_amounts(const profile_maker *work, uint32_t row)
 {
     ct_recorder *recorder = work->rebuild.recorder;
@@ -105,6 +120,7 @@ static bool add_amounts(const profile_maker *work, uint32_t row)
     return true;
 }
 
+/* Begins the node of a row, and gives it its args. Returns false if a sum is too large to store. */
 static bool open_node(profile_maker *work, uint32_t index)
 {
     const ct_aggregator_row *row = ct_aggregator_at(&work->aggregator, index);
@@ -115,14 +131,14 @@ static bool open_node(profile_maker *work, uint32_t index)
     ct_name name = name_for(work, row->name);
     ct_open_call(work->rebuild.recorder, name, name_for(work, row->category), start);
     add_statistics(work, index);
-    return (row->total.high == 0 && row->self.high == 0 && add_amounts(work, index)) ||
-           ct_scope_fail(&work->aggregator.scope, CT_ERR_LIMIT, 0,
-                         "a sum for \"%s\" passes a profile's 64 bits",
-                         ct_aggregator_name(&work->aggregator, index).data);
+    bool fits = row->total.high == 0 && row->self.high == 0 && add_amounts(work, index);
+    return fits || ct_scope_fail(&work->aggregator.scope, CT_ERR_LIMIT, 0,
+                                 "a sum for \"%s\" passes a profile's 64 bits",
+                                 ct_aggregator_name(&work->aggregator, index).data);
 }
 
-/* Walks a group's rows in pre-order. Before each node opens, those that are not its callers close.
- */
+/* Records a group's rows in pre-order. `row` is the innermost node that is still open. Before
+ * the next node opens, all open nodes that are not its callers are closed. */
 static void record_nodes(profile_maker *work, uint32_t group_row)
 {
     const ct_aggregator_row *rows = work->aggregator.rows.items;
@@ -139,6 +155,8 @@ static void record_nodes(profile_maker *work, uint32_t group_row)
 
 /* ---- Threads and metadata -------------------------------------------------------------------- */
 
+/* These three say which metadata is copied to the profile: for a group that is one thread, for a
+ * group that is one process, and for the tree itself. */
 static bool is_kept_for_thread(ct_string key)
 {
     return !ct_string_is(key, CT_KEY_SINGLE_CALLS) &&
@@ -171,8 +189,9 @@ static void add_rank_label(const profile_maker *work, const ct_group *group)
                              ct_string_value(ct_str(label)));
 }
 
-/* A group of one process or thread keeps the key of its first thread, and the metadata that holds
- * for all of the group. */
+/* Begins the profile's thread for a group. A group of one process or thread keeps the key of its
+ * first thread, and the metadata that holds for all of the group. A group that merges processes
+ * has no metadata, and its pid is the position of its first process. */
 static void begin_thread(profile_maker *work, const ct_group *group)
 {
     ct_grouping by = work->aggregator.options.calls.by;
@@ -199,6 +218,9 @@ static void add_metadata(profile_maker *work, const ct_tree *head)
     const ct_measure *measure = &work->aggregator.measure;
     ct_builder_set_measure(builder, &(ct_measure){true, measure->unit, measure->scale, 0});
     ct_rebuild_copy_metadata(&work->rebuild, is_kept_for_tree);
+
+    /* This tells a report that the nodes can be shown as timemory's table without adding them up
+     * again. */
     ct_builder_add_metadata(builder, CT_KEY_TABLE_READY, ct_bool_value(true));
 
     uint64_t threads = 0;

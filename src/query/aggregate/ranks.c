@@ -15,7 +15,16 @@
  *
  * A selection must not move the processes that it keeps. So under a selection all threads are
  * numbered, and only then are those listed that still have calls. A stored selection no longer has
- * the other threads, so it states each process's old position as CT_KEY_PROCESS_INDEX. */
+ * the other threads, so it states each process's old position as CT_KEY_PROCESS_INDEX.
+ *
+ * Terms:
+ *
+ *   - A *rank* is the number of an MPI process.
+ *   - A *selection* is the set of options, such as --name and --since, that say which calls to
+ *     keep.
+ *   - A *stored* selection is a file that was saved after one was applied.
+ *   - A *member* is one thread with the numbers above, and `head` is a tree of which only the
+ *     threads' keys and the metadata are read. */
 #include "query/aggregate/ranks.h"
 
 #include "core/base/map.h"
@@ -23,8 +32,8 @@
 #include "core/format/keys.h"
 #include "text/number.h"
 
-/* Gives each thread the rank of its process. Until the threads are numbered, `process` is the
- * position of the process's first thread in the tree. */
+/* Makes a member in `all` for each thread, with the given rank of its process. For now, a
+ * member's `process` is the index in the tree of that process's first thread. */
 static bool find_processes(const ct_tree *head, const bool *is_listed, bool is_selection,
                            ct_heap *heap, ct_member *all)
 {
@@ -32,6 +41,8 @@ static bool find_processes(const ct_tree *head, const bool *is_listed, bool is_s
     bool is_ok = true;
     for (size_t i = 0; i < head->thread_count && is_ok; i++) {
         const ct_thread *thread = &head->threads[i];
+
+        /* An absent key gives SIZE_MAX, so a new process gets this thread as its first. */
         size_t first = ct_size_min(ct_map_get(&firsts, thread->key.host, thread->key.pid), i);
         all[i] = (ct_member){thread, .is_listed = !is_listed || is_listed[i],
                              .process = (uint32_t)first, .rank_index = CT_NO_RANK};
@@ -65,6 +76,8 @@ static int compare_members(const void *a, const void *b)
     return (first->process > second->process) - (first->process < second->process);
 }
 
+/* Numbers the first `count` members, which are sorted. Each is compared with the one before it,
+ * `own[-1]`. */
 static void number_all(ct_ranks *ranks, size_t count)
 {
     size_t process_count = 0;
@@ -75,6 +88,9 @@ static void number_all(ct_ranks *ranks, size_t count)
         own->number = starts_process ? 0 : own[-1].number + 1;
         own->rank = own->has_given_rank ? own->rank : process_count - 1;
         ranks->are_given |= own->has_given_rank;
+
+        /* Given ranks sort first, so `are_given` is final by the time a process without one
+         * comes. */
         bool is_rank = own->has_given_rank || !ranks->are_given;
         if (is_rank && (i == 0 || own->rank != own[-1].rank)) {
             ranks->all_ranks[ranks->all_rank_count++] = own->rank;
@@ -95,6 +111,7 @@ static void restore_positions(const ct_tree *head, size_t count, ct_ranks *ranks
                      old_count <= CT_NO_RANK;
     uint64_t position = 0;
     for (size_t i = 0; i < count && is_stated; i++) {
+        /* The first thread of a process must state a higher position than the process before it. */
         uint64_t least = i > 0 ? position + (ranks->all[i].number == 0) : 0;
         is_stated =
             ct_find_u64_entry(ranks->all[i].thread->metadata, CT_KEY_PROCESS_INDEX, &position) &&
@@ -130,7 +147,9 @@ bool ct_rank_threads(const ct_tree *head, const bool *is_listed, bool is_selecti
     size_t count = head->thread_count;
     *ranks = (ct_ranks){0};
     ranks->all = ct_arena_allocate(arena, ct_size_multiply(count, sizeof(ct_member)));
-    bool lists_all = !is_listed || !memchr(is_listed, false, count); /* then one array serves */
+
+    /* If every thread is listed, `members` can be the same array as `all`. */
+    bool lists_all = !is_listed || !memchr(is_listed, false, count);
     ranks->members = lists_all ? ranks->all : ct_arena_allocate(arena, count * sizeof(ct_member));
     ranks->all_ranks = ct_arena_allocate(arena, count * sizeof(uint64_t));
     if (!ranks->all || !ranks->members || !ranks->all_ranks ||
@@ -138,6 +157,8 @@ bool ct_rank_threads(const ct_tree *head, const bool *is_listed, bool is_selecti
         !ct_sort_items(ranks->all, count, sizeof(ct_member), compare_members, arena->heap)) {
         return false;
     }
+
+    /* The threads that are not to be numbered have been sorted to the end. */
     while (count > 0 && !ranks->all[count - 1].has_position) {
         count--;
     }

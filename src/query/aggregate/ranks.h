@@ -1,4 +1,13 @@
-/* Putting a tree's threads in order of rank, as in an MPI job. ranks.c has an example. */
+/* Puts a tree's threads in order of rank, and numbers them. ranks.c has an example.
+ *
+ * Terms:
+ *
+ *   - A *process* is the threads that share a pid and a host.
+ *   - A *rank* is an MPI process together with the processes that it forked.
+ *   - A rank is *given* if the threads' metadata states it. If no rank is given at all, each
+ *     process counts as a rank.
+ *   - The *listed* threads are those that the caller cares about, usually the ones that have
+ *     calls. All positions count from 0. */
 #ifndef CT_QUERY_AGGREGATE_RANKS_H
 #define CT_QUERY_AGGREGATE_RANKS_H
 
@@ -6,22 +15,28 @@
 
 #define CT_NO_RANK UINT32_MAX
 
-/* One thread, and its position in the job. */
+/* One thread, and where it stands among the ranks, processes and threads. */
 typedef struct ct_member {
     const ct_thread *thread;
-    const char *input;   /* the name of its file, if the job has several; or NULL */
-    uint64_t rank;       /* as its source gave it, or else the position of its process */
-    uint32_t rank_index; /* the position of its rank, or CT_NO_RANK */
+    const char *input; /* the name of its file, if the job has several; or NULL */
+
+    /* The given rank, or else the position of its process among all processes. */
+    uint64_t rank;
+
+    uint32_t rank_index; /* its rank's position; CT_NO_RANK if only others have ranks */
     uint32_t sibling;    /* the position of its process in its rank */
     uint32_t number;     /* its position in its process */
     bool has_given_rank;
-    bool has_position; /* it counts in the four numbers above */
+
+    /* Whether the thread was numbered. If not, the four numbers above mean nothing. */
+    bool has_position;
+
     bool is_listed;
 
-    /* These count the listed threads only. */
-    uint32_t process;   /* the position of its process */
-    uint32_t leader;    /* the position of the first member for which ct_shares_rank() holds */
-    uint32_t group_row; /* the aggregator's row for its group, once groups are made */
+    /* These are set only in ct_ranks' `members`, and count only the listed threads. */
+    uint32_t process;
+    uint32_t leader;    /* the index in `members` of the first thread of its rank */
+    uint32_t group_row; /* set by join.c: the row beneath which its calls are added up */
 } ct_member;
 
 typedef struct ct_ranks {
@@ -38,8 +53,10 @@ typedef struct ct_ranks {
     size_t most_threads; /* the highest `number`, plus one */
 } ct_ranks;
 
-/* Lists the threads for which `is_listed` holds, or all if it is NULL. If `is_selection`, the
- * other threads keep their positions too. False means that the arena's heap is out of memory. */
+/* Fills in `*ranks` for the threads of `head`, with memory from the arena. `is_listed` has an
+ * item for each thread, or is NULL to list them all. Threads that are not listed are normally
+ * skipped in the numbering. If `is_selection`, they are numbered too, so that selecting one
+ * process does not change its position. Returns false if memory runs out. */
 bool ct_rank_threads(const ct_tree *head, const bool *is_listed, bool is_selection, ct_arena *arena,
                      ct_ranks *ranks);
 
@@ -49,7 +66,8 @@ static inline bool ct_shares_rank(const ct_member *a, const ct_member *b)
     return a->rank_index == b->rank_index && a->rank == b->rank;
 }
 
-/* timemory pads the number of a rank or a thread to the digits of their count. */
+/* The decimal digits in a number. The profiler timemory pads the numbers of ranks and threads in
+ * its labels to the digits of their count. */
 int ct_digit_count(uint64_t number);
 
 #endif

@@ -1,19 +1,40 @@
 /* Writes one thread's rows as partial sums, and joins the partials of all threads in the rows of
  * the job's aggregator. After the header that partials.c writes, such a partial holds
  *
- *     the notes   counts of marks and so on, the first start and the last end, the summed args'
- * units the total   of the thread's roots the rows    their count, and then for each, parents
- * first: the distance back to its parent | name | calls | total | self the statistics that the
- * options ask for the periods for busy time, if that is asked for; see busy.c
+ *     the notes    counts for warnings, the first start and last end, the summed args' units
+ *     the total    of the thread's roots
+ *     the rows     their count, and then for each, parents first:
+ *                    the distance back to its parent | name | calls | total | self
+ *                    the statistics that the options ask for
+ *     the periods  when each call ran, if --busy is asked for; see busy.c
  *
  * A name is written as its position among the partial's names. The first time, its text follows.
- * Each put_ function here has a take_ function that reads the same fields in the same order. */
+ * Each put_ function here has a take_ function that reads the same fields in the same order.
+ *
+ * Terms:
+ *
+ *   - A *job* is all the input files of one command, taken as one tree.
+ *   - An *aggregator* holds calls that have been added up, with one *row* for each call path, or
+ *     for each name in a *flat* report.
+ *   - A *partial* is one thread's calls, added up and packed into bytes; *joining* adds the
+ *     partials of all threads together.
+ *   - A *group* is a set of threads whose calls are added up together: all threads, or as --by
+ *     and --bins say. It has a row of depth 0, above the rows of its calls.
+ *   - A *rank* is an MPI process together with the processes that it forked.
+ *   - A *member* is a thread together with its rank and its position in the job.
+ *   - A row's `tag` tells it from siblings of the same name, as the intervals of --every need.
+ *   - A row's *moments* are the running sums that give the minimum, maximum, mean and variance
+ *     of its durations.
+ *   - An *amount* is the sum of a numeric arg of the calls, as for `--sum size`.
+ *   - A *metric* is an extra value from the profiler timemory.
+ *   - A *scope* owns memory, which is freed all at once, and remembers the first failure. */
 #include "query/aggregate/partials.h"
 
 #include "core/base/units.h"
 
 enum {
-    /* Turned upside down, a chain of calls grows with the square of its length. */
+    /* --callers turns each path upside down, which takes a step for each name in it. A chain of
+     * n calls takes n * n / 2 steps, so their number is limited. */
     MOST_CALLER_FRAMES = 1 << 29
 };
 
@@ -25,6 +46,9 @@ typedef struct writer {
     ct_written_names *names;
 } writer;
 
+/* Names are numbered from 1 as they are first written, and the numbers run on across partials,
+ * so that nothing needs clearing between threads. A name whose number is at most `earlier_count`
+ * has not been in this partial yet. */
 static void put_name(const writer *work, uint32_t name)
 {
     ct_written_names *names = work->names;
@@ -48,6 +72,8 @@ static void put_notes(const writer *work, ct_time_range time)
         ct_partial_put_text(work->out, arg->unit);
         ct_partial_put(work->out, arg->values);
         ct_partial_put(work->out, arg->non_numbers);
+
+        /* Resets the counts for the next thread. */
         *arg = (ct_summed_arg){arg->key, .unit = arg->unit};
     }
 }
@@ -74,12 +100,12 @@ static void put_statistics(const writer *work, uint32_t row)
             ct_partial_put(work->out, buckets->items[i].count);
             ct_partial_put(work->out, buckets->items[i].bucket);
         }
-        ct_partial_put(work->out, 0);
+        ct_partial_put(work->out, 0); /* a count of 0 ends the list */
     }
 }
 
-/* Few rows have a tag, unfinished calls or sums past 64 bits, so one bit says whether those follow.
- */
+/* Few rows have a tag, unfinished calls or sums past 64 bits. So the lowest bit of the first
+ * number says whether those follow, and its other bits are the distance to the parent. */
 static void put_row(const writer *work, uint32_t index)
 {
     const ct_aggregator_row *row = ct_aggregator_at(work->aggregator, index);
@@ -107,6 +133,8 @@ void ct_write_row_partial(ct_accumulator *accumulator, ct_written_names *names, 
         return;
     }
     names->earlier_count = names->count;
+
+    /* Row 0 stands for the thread itself, and only its total is written. */
     uint32_t count = ct_aggregator_size(aggregator) - 1;
     writer work = {ct_begin_partial(accumulator, count > 0), aggregator, names};
     put_notes(&work, time);
@@ -152,6 +180,8 @@ typedef struct joiner {
     ct_bucket_counts buckets;
 } joiner;
 
+/* Adds to a row's total on behalf of the current thread's rank, which is identified by its
+ * `leader`, the index of its first member. */
 static void add_total(const joiner *join, uint32_t row, ct_sum total)
 {
     uint32_t leader = join->member->rank_index == CT_NO_RANK ? CT_NO_RANK : join->member->leader;
@@ -194,7 +224,7 @@ static CT_ALWAYS_INLINE uint32_t add_beneath(joiner *join, uint32_t parent, cons
     return index;
 }
 
-/* False for the row of a call that only encloses selected ones. */
+/* False if the current row is there only as the caller of calls that a selection kept. */
 static bool has_own_sums(const joiner *join)
 {
     bool has_any = join->sums.calls > 0 || !ct_sum_is_zero(join->sums.self) ||
@@ -205,9 +235,10 @@ static bool has_own_sums(const joiner *join)
     return has_any;
 }
 
-/* For --callers. The self time of the path main > load > read becomes the total of each of the rows
- * read, read > load and read > load > main. Where calls were picked without their callees, the
- * path's total time does. */
+/* For --callers. The self time of the path main > load > read becomes the total of each of the
+ * rows read, read > load and read > load > main. Only the first of those keeps it as self time.
+ * If calls were selected without their callees (`splits_totals`), the path's total time is used
+ * in place of its self time. */
 static void add_upside_down(joiner *join, const step *own)
 {
     uint32_t row = join->member->group_row;
@@ -228,6 +259,8 @@ static void add_upside_down(joiner *join, const step *own)
     }
 }
 
+/* Adds the row that has just been read to the aggregator. Under `--group rank` all rows have the
+ * same name, and the tag keeps each rank's row apart. */
 static void add_row(joiner *join, step *own)
 {
     const ct_aggregator_options *options = &join->aggregator->options;
@@ -245,6 +278,8 @@ static void add_row(joiner *join, step *own)
 
 /* ---- Reading --------------------------------------------------------------------------------- */
 
+/* Whether nothing has failed. Setting the cursor's `is_cut` is how this file reports bytes that
+ * make no sense; ct_close_partial() turns that into an error. */
 static bool is_going(const joiner *join)
 {
     return ct_scope_is_ok(join->scope) && !join->reader.body.is_cut;
@@ -342,6 +377,8 @@ static void take_row(joiner *join, uint32_t index)
 {
     ct_partial_reader *reader = &join->reader;
     ct_aggregator_row *sums = &join->sums;
+
+    /* Twice the distance back to the parent, plus one if the rare fields follow; see put_row(). */
     uint64_t lead = ct_partial_take(reader);
     reader->body.is_cut |= lead / 2 == 0 || lead / 2 > index;
     bool is_rare = lead % 2 == 1;
@@ -377,6 +414,8 @@ static void take_rows(joiner *join)
         return;
     }
     join->steps.items[0].row = join->member->group_row;
+
+    /* Otherwise add_upside_down() builds the group's total from the self times. */
     if (!join->aggregator->options.calls.callers || join->aggregator->splits_totals) {
         add_total(join, join->member->group_row, total);
     }
@@ -406,8 +445,9 @@ static void join_partial(joiner *join)
     ct_close_partial(&join->reader);
 }
 
-/* A thread with no calls is no member, but its marks and its outside calls still count. So all
- * threads are read, rank by rank. */
+/* Reads the partials of all threads, rank by rank. A thread with no calls is not among the
+ * `members`, but is read too: it may have instant events to count, or calls that match --outside
+ * and were not selected. */
 bool ct_join_row_partials(ct_aggregator *aggregator, const ct_partials *partials)
 {
     ct_scope *scope = &aggregator->scope;
@@ -425,6 +465,8 @@ bool ct_join_row_partials(ct_aggregator *aggregator, const ct_partials *partials
         if (ct_open_partial(&join.reader, ct_thread_position(own->thread))) {
             join_partial(&join);
         }
+
+        /* After a rank's last thread, notes for busy.c where that rank's lists of periods end. */
         if (aggregator->options.has_busy && (own + 1 == end || !ct_shares_rank(own, own + 1))) {
             (void)CT_APPEND(&scope->heap, &join.busy.rank_ends, join.busy.lists.count);
         }

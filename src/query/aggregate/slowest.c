@@ -4,7 +4,18 @@
  *
  *     duration | start | name | category | its args as JSON
  *
- * The job's top K are among those, so joining only has to pick them out. */
+ * The job's top K are among those, so joining only has to pick them out.
+ *
+ * Terms:
+ *
+ *   - A *job* is all the input files of one command, taken as one tree.
+ *   - A thread's *partial sums* are its result packed into bytes, and *joining* reads those of
+ *     all threads.
+ *   - Calls arrive in *batches*, a stretch of one thread at a time.
+ *   - A *head* is a tree without its calls: only the strings, the metadata and the list of
+ *     threads.
+ *   - A *member* is a thread with its MPI rank. The aggregator gets no rows here, and only
+ *     supplies the options and the memory. */
 #include "query/aggregate/partials.h"
 
 #include "core/base/top_k.h"
@@ -34,6 +45,7 @@ static ct_slow_call *calls_in(const ct_top_k *best)
     return (void *)best->items.data;
 }
 
+/* Whether a call beats the `bar`, the call that it would have to push off the list. */
 static bool is_slow_enough(const ct_top_k *best, const ct_slow_call *call)
 {
     const ct_slow_call *bar = ct_top_k_bar(best);
@@ -50,7 +62,8 @@ typedef struct finder {
     size_t args_limit; /* the size at which the copies that are no longer needed are dropped */
 } finder;
 
-/* Leaves out the args that only a selection added. */
+/* Writes a call's args as a JSON object. It leaves out the two that a selection adds for its own
+ * bookkeeping, ct.unselected and ct.whole. */
 static void write_args(ct_writer *out, const ct_tree *head, const uint8_t *encoded)
 {
     const char *lead = "";
@@ -108,7 +121,8 @@ static void compact_args(finder *work)
     work->args_limit = 2 * kept.size;
 }
 
-/* A call that was clipped competes with its whole duration. */
+/* Adds a call to the list if it is slow enough. If --clip cut the call at the edge of a window
+ * of time, it competes with its original duration, which is in the arg ct.whole. */
 static void consider(finder *work, const ct_tree *head, const ct_call *call, uint32_t skipped_flags)
 {
     ct_slow_call slow = {call->duration, call->start, .args_offset = work->args.size};
@@ -138,6 +152,9 @@ void ct_add_to_slowest(ct_accumulator *accumulator, const ct_batch *batch)
     if (work->args.size > work->args_limit) {
         compact_args(work);
     }
+
+    /* Not listed are the nodes that are no real calls, and the callers that a selection kept
+     * only to enclose its calls. */
     uint32_t skipped = ct_ignored_flags(aggregator->options.calls.counts_summaries) | CT_ENCLOSING;
     for (size_t i = 0; i < batch->count; i++) {
         consider(work, batch->thread->tree, &batch->calls[i], skipped);

@@ -2,7 +2,15 @@
  * variance), the amounts of summed args, and timemory's metrics.
  *
  * A report must not depend on how its calls were divided among workers, so sums stay integers for
- * as long as their inputs are integers. A ct_sum has 128 bits, and a ct_wide_sum 192. */
+ * as long as their inputs are integers. A ct_sum has 128 bits, and a ct_wide_sum 192.
+ *
+ * Terms:
+ *
+ *   - An *amount* is `gained - lost + real`: the positive integers, the negative ones and the
+ *     doubles are summed apart.
+ *   - A *metric* is one of the things that the profiler timemory measured for a call path.
+ *   - A *call group* is many calls that the input has already added up.
+ *   - To *join* is to add one statistic to another. */
 #include "query/aggregate/statistics.h"
 
 #include "core/base/units.h"
@@ -11,6 +19,7 @@
 #include <math.h>
 #include <stdio.h>
 
+/* ct_sum_subtract() stops at 0, so one of the two terms is 0. */
 double ct_difference(ct_sum a, ct_sum b)
 {
     return ct_sum_to_double(ct_sum_subtract(a, b)) - ct_sum_to_double(ct_sum_subtract(b, a));
@@ -37,8 +46,9 @@ static ct_wide_sum wide_product(ct_sum sum, uint64_t factor)
     return product;
 }
 
-/* Returns sum^2 / count, the sum of squares that `count` equal durations would have. The result is
- * a whole number, and `*rest` gets what is left over. */
+/* Works out sum^2 / count, the sum of squares that `count` equal durations would have. It
+ * returns an integer, and sets `*rest` to what must be added to that. With sum = mean * count +
+ * remainder, the integer is sum * mean + mean * remainder, and the rest is remainder^2 / count. */
 static ct_wide_sum even_squares(ct_sum sum, uint64_t count, double *rest)
 {
     uint64_t remainder = 0;
@@ -103,7 +113,8 @@ double ct_moments_variance(const ct_moments *moments)
     ct_wide_sum all = moments->squares;
     double deviations = ct_difference(ct_sum_of(all.high), ct_sum_of(even.high)) * 0x1p128 +
                         ct_difference(all.low, even.low);
-    /* A borrow from the top word must also be taken before the difference becomes a double. */
+    /* If the subtraction borrows from the top word, the two terms above nearly cancel as
+     * doubles. So that case is worked out again, with the borrow taken in integers. */
     if (all.high > even.high && ct_sum_compare(all.low, even.low) < 0) {
         ct_sum borrowed = ct_sum_add(all.low, ct_sum_negate(even.low));
         deviations = (double)(all.high - even.high - 1) * 0x1p128 + ct_sum_to_double(borrowed);
@@ -176,6 +187,8 @@ bool ct_amount_value(const ct_amount *amount, ct_value *value)
     if (deficit.high != 0 || deficit.low - 1 > INT64_MAX) {
         return false;
     }
+
+    /* This is minus the deficit, written so that INT64_MIN does not overflow. */
     *value = ct_i64_value(-(int64_t)(deficit.low - 1) - 1);
     return true;
 }

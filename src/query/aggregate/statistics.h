@@ -1,5 +1,8 @@
 /* The running statistics that a row of a report may have beside its total and self time. Each kind
- * starts zeroed, takes calls one at a time, and can be joined with another of its kind. */
+ * starts zeroed, takes calls one at a time, and can be joined with another of its kind.
+ *
+ * The rows of a report hold calls that have been added up. A ct_sum is an unsigned integer of
+ * 128 bits. To *join* two statistics is to add the second to the first. */
 #ifndef CT_QUERY_AGGREGATE_STATISTICS_H
 #define CT_QUERY_AGGREGATE_STATISTICS_H
 
@@ -17,8 +20,8 @@ typedef struct ct_wide_sum {
     uint64_t high;
 } ct_wide_sum;
 
-/* The moments of single calls are integers, so they come out the same in whatever order the calls
- * are added. Only a ct_call_group brings a fraction. */
+/* The sums of single calls are integers, so they come out the same in whatever order the calls
+ * are added. Only a ct_call_group, whose variance is a double, brings a fraction. */
 typedef struct ct_moments {
     uint64_t count;
     uint64_t min;
@@ -69,10 +72,10 @@ double ct_moments_variance(const ct_moments *moments);
 /* Its value is gained - lost + real. It is exact until a double joins it. */
 typedef struct ct_amount {
     ct_sum gained; /* the positive integers */
-    ct_sum lost;   /* the negative ones */
+    ct_sum lost;   /* the negative ones, without their sign */
     double real;
     bool has_real;
-    bool has_any;
+    bool has_any; /* false until a number has been added */
 } ct_amount;
 
 /* A value that is not a u64, an i64 or a double gives an empty amount. */
@@ -90,13 +93,15 @@ static inline void ct_amount_join(ct_amount *amount, const ct_amount *more)
 /* Multiplies by 10^places. */
 void ct_amount_scale(ct_amount *amount, int places);
 
-/* The fraction from `from` to `to` of `whole`. Neighbouring fractions of integers add up exactly.
- */
+/* Takes the amount as spread evenly from 0 to `whole`, and returns the share that lies between
+ * `from` and `to`. Neighbouring shares of an integer add up exactly: the thirds of 10 are 3, 3
+ * and 4. */
 ct_amount ct_amount_part(const ct_amount *amount, uint64_t from, uint64_t to, uint64_t whole);
 
 double ct_amount_real(const ct_amount *amount);
 
-/* False means that an exact sum passes 64 bits. */
+/* Turns the amount into a u64, an i64 or a double. Returns false if it is an integer that does
+ * not fit 64 bits. */
 bool ct_amount_value(const ct_amount *amount, ct_value *value);
 
 /* ---- Metrics: the several values that a row of timemory's table may have --------------------- */
@@ -105,8 +110,10 @@ enum {
     CT_MOST_METRICS = 64
 };
 
-/* A node stores metric K as the args ct.value.K.total, .min, .max and .variance. They are doubles
- * in the unit that the table shows, and may be negative, so ct_moments cannot hold them. */
+/* The profiler timemory can measure several things for each call path, such as time and memory,
+ * and each is a *metric*. A node stores metric K as the args ct.value.K.total, .min, .max and
+ * .variance. They are doubles in the unit that timemory's table shows, and may be negative, so
+ * ct_moments cannot hold them. */
 typedef struct ct_metric {
     double count;
     double total;
@@ -120,10 +127,11 @@ typedef struct ct_metric {
 /* How many metrics the tree's metadata names. */
 size_t ct_metric_count(const ct_tree *tree);
 
+/* Reads a node's metric number `index`. If the node has none, `is_present` is false. */
 ct_metric ct_read_metric(const ct_node *node, size_t index);
 void ct_join_metric(ct_metric *sum, const ct_metric *more);
 
-/* Gives the metric's args to the recorder's innermost open call. */
+/* Writes a metric as those args, on the call that the recorder began last and has not yet ended. */
 void ct_record_metric(ct_recorder *recorder, size_t index, const ct_metric *metric);
 
 #endif

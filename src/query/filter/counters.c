@@ -4,7 +4,15 @@
  * until its next sample. If --since 5s only dropped the earlier nodes, a counter that was last
  * sampled at 3 s would vanish from the window. So one reading finds the last sample of each counter
  * before the window. Later readings then get a copy of that sample at 5 s, as a root ahead of its
- * thread's calls. */
+ * thread's calls.
+ *
+ * Terms:
+ *
+ *   - A *mark* is a node of no duration that is not a call, such as an instant event.
+ *   - A *batch* is a stretch of one thread's calls, callers first, each with its depth (1 for a
+ *     root).
+ *   - A *source* gives batches to a *sink*, and one such pass is a *reading*.
+ *   - A thread's *position* is its index in its tree's list of threads. */
 #include "core/base/hash.h"
 #include "core/base/map.h"
 #include "core/base/sort.h"
@@ -19,7 +27,10 @@ typedef struct ct_counter_sample {
 /* ---- Finding the samples --------------------------------------------------------------------- */
 
 typedef struct finder {
+    /* This comes first, so that the sink's function can cast it to the finder. The same goes for
+     * the giver below. */
     ct_batch_sink sink;
+
     ct_heap *heap;
     uint64_t since;
     ct_counter_samples *samples;
@@ -57,6 +68,8 @@ static bool keep_sample(finder *work, const ct_thread *thread, const ct_call *ca
     if (call->start < latest->call.start) {
         return true;
     }
+
+    /* The buffer of the sample that is replaced is emptied and used again. */
     *latest = (sample){thread, *call, latest->args};
     latest->args.size = 0;
     return ct_buffer_append(&latest->args, call->args, ct_args_size(call->args));
@@ -89,6 +102,7 @@ static int compare_samples(const void *a, const void *b)
 bool ct_find_counters(ct_scope *scope, ct_thread_source *input, const bool *is_wanted,
                       uint64_t since, ct_counter_samples *samples)
 {
+    /* A tree that does not have the string "ct.counter" has no counters, and need not be read. */
     bool has_counters = false;
     for (size_t i = 0; i < input->head->string_count; i++) {
         has_counters |= ct_string_is(input->head->strings[i], CT_ARG_COUNTER);
@@ -113,6 +127,8 @@ typedef struct giver {
     const ct_thread *latest; /* the thread of the latest batch */
 } giver;
 
+/* Passes a batch on. A sample may now come before a thread's first batch, so `is_first` is
+ * worked out anew. */
 static ct_status give(giver *work, ct_batch batch, ct_error *error)
 {
     batch.is_first = batch.thread != work->latest;
@@ -120,8 +136,9 @@ static ct_status give(giver *work, ct_batch batch, ct_error *error)
     return work->next->take(work->next, &batch, error);
 }
 
-/* Gives the samples of the threads before the position `end`. The input has skipped those threads,
- * as lying outside the window, so their samples end them. Only the thread `current` goes on. */
+/* Gives the remaining samples of all threads whose position is less than `end`, each in a batch
+ * of its own. `current` is the thread whose calls come next, or NULL. The input has skipped any
+ * other such thread, as lying outside the window, so its last sample is also its last batch. */
 static ct_status give_samples(giver *work, size_t end, const ct_thread *current, ct_error *error)
 {
     const ct_reading *reading = work->reading;
@@ -135,7 +152,8 @@ static ct_status give_samples(giver *work, size_t end, const ct_thread *current,
         call.depth = 1;
         call.args = own->args.data;
 
-        /* A sample at the window's very start comes with the input, and needs no copy. */
+        /* A sample at the window's very start comes with the input anyway, so its batch here is
+         * empty. */
         ct_batch batch = {own->thread, &call, .count = own->call.start < reading->since};
         batch.is_last =
             own->thread != current && (work->passed == count || own[1].thread != own->thread);

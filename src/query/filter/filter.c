@@ -2,8 +2,8 @@
  * of each. A selection must never make up time, so a call that is not selected has one of two
  * fates:
  *
- *   - --exclude, --hide, --depth and --min-duration *fold* a call into its caller. The call does
- * not go on, so its time becomes the caller's self time.
+ *   - --exclude, --hide, --depth and --min-duration *fold* a call into its caller. The call
+ *     is not passed on, so its time becomes the caller's self time.
  *   - Any other call, such as one that --name does not match or that lies outside the window, goes
  *     on with the flag CT_ENCLOSING, so that its time is not taken for the caller's.
  *
@@ -16,7 +16,29 @@
  * Only later calls could show that `sleep` encloses nothing. The sums of a report cope with such
  * calls, and for everything else lookahead.c removes them.
  *
- * The filter also renames calls, and under --clip cuts them off at the edges of the window. */
+ * The filter also renames calls, and under --clip cuts them off at the edges of the window.
+ *
+ * Terms:
+ *
+ *   - A *selection* is the set of options, such as --name and --since, that say which calls to
+ *     keep.
+ *   - The *window* is the time from --since to --until.
+ *   - A *batch* is a stretch of one thread's calls, callers first, each with its depth (1 for a
+ *     root).
+ *   - A *source* gives batches to a *sink*, and one such pass is a *reading*.
+ *   - An *operator* is a sink that hands changed batches to the next sink.
+ *   - A *head* is a tree without its calls: only the strings, the metadata and the list of
+ *     threads.
+ *   - The *matcher* says which patterns match a string.
+ *   - A *trace* has a node for each call, at its real time; a *profile* has a node for each call
+ *     path, and no timeline.
+ *   - A *mark* is a node of no duration that is not a call, such as an instant event.
+ *   - An *aggregated record* is a mark that stands for many short calls, with their count and
+ *     summed time.
+ *   - An *async span* is a mark for work that does not nest, such as a request; its length is an
+ *     arg.
+ *   - The arg ct.unselected holds the time of a call's callees that an earlier selection
+ *     removed. */
 #include "core/base/sum.h"
 #include "query/filter/selection.h"
 
@@ -61,6 +83,8 @@ static void clip_amount(const ct_time_bounds *window, uint64_t start, uint64_t e
         return;
     }
     bool is_negative = amount->type == CT_I64 && amount->as.i64 < 0;
+
+    /* An integer is cut by its magnitude, and then gets its sign back. */
     uint64_t size = is_negative ? 0 - ct_value_bits(amount) : ct_value_bits(amount);
     uint64_t part = from == to ? 0 : ct_part_of(size, from - start, to - start, end - start);
     ct_value_set_bits(amount, amount->type, is_negative ? 0 - part : part);
@@ -78,9 +102,13 @@ static bool clip_call(ct_filter *filter, const ct_tree *head, ct_call *call, uin
     ct_raw_args args = ct_raw_args_at(call->args);
     bool adds_whole = !(call->flags & CT_ENCLOSING) &&
                       !ct_find_known_arg(head, call, CT_WHOLE_KEY, &(uint64_t){0});
+
+    /* The args can stay if nothing was cut off, or if there is none to change or add. */
     if (clipped(window, end) - call->start == end - start || (args.remaining == 0 && !adds_whole)) {
         return true;
     }
+
+    /* Encodes the args anew: their count, and then each arg, with room for ct.whole. */
     size_t size = ct_size_multiply((size_t)args.remaining + 1, CT_ARG_MOST_SIZE);
     uint8_t *at = ct_arena_allocate(&filter->args, ct_size_add(size, CT_COUNT_SIZE));
     if (!at) {
@@ -97,6 +125,7 @@ static bool clip_call(ct_filter *filter, const ct_tree *head, ct_call *call, uin
         }
     }
     if (adds_whole) {
+        /* The matcher has put the string "ct.whole" after the tree's own strings. */
         uint32_t key = filter->matcher->own_count + CT_ADDED_WHOLE_KEY;
         ct_put_arg(at, (ct_raw_arg){key, CT_U64, end - start});
         call->has_known_args = true;
@@ -106,7 +135,8 @@ static bool clip_call(ct_filter *filter, const ct_tree *head, ct_call *call, uin
 
 /* ---- Deciding -------------------------------------------------------------------------------- */
 
-/* A call's fate by its name, its category and its args. `name` is what ct_match_string() gave. */
+/* A call's fate by its name, its category and its args. `name` is what ct_match_string() gave
+ * for the call's name: a bit for each list of patterns that matches it. */
 static CT_ALWAYS_INLINE fate fate_by_matches(ct_filter *filter, const ct_tree *head,
                                              const ct_call *call, unsigned name)
 {
@@ -115,10 +145,12 @@ static CT_ALWAYS_INLINE fate fate_by_matches(ct_filter *filter, const ct_tree *h
     if ((name & 1U << CT_EXCLUDED_NAMES) | (category & 1U << CT_EXCLUDED_CATEGORIES)) {
         return DROPPED;
     }
-    bool is_wanted = (name >> CT_WANTED_NAMES & category >> CT_WANTED_CATEGORIES & 1) != 0;
+    bool is_wanted = ((name >> CT_WANTED_NAMES) & (category >> CT_WANTED_CATEGORIES) & 1) != 0;
     if (matcher->conditions.count > 0 && is_wanted) {
         is_wanted = ct_meets_conditions(matcher, head, call);
     }
+
+    /* Under --callees, everything beneath a wanted call is wanted too. */
     if (filter->selection->keeps_callees) {
         bool is_beneath = filter->matched_depth > 0 && call->depth > filter->matched_depth;
         uint32_t own = is_wanted ? call->depth : 0;
@@ -131,10 +163,10 @@ static CT_ALWAYS_INLINE fate fate_by_matches(ct_filter *filter, const ct_tree *h
     return is_wanted ? SELECTED : UNSELECTED;
 }
 
-/* A mark has no duration, but may have a length. Sets `*extent` to how long it runs, for the
- * window, and `*each` to what --min-duration looks at. An async span runs for its length. An
- * aggregated record's length is the sum of many calls, so it lies where it starts, and its mean
- * counts. */
+/* Finds two durations for a mark, which has none of its own. `*extent` is how long it runs, to
+ * be compared with the window, and `*each` is compared with --min-duration. For an async span
+ * both are its length. An aggregated record's length is the sum of many calls, so its extent
+ * stays 0, and `*each` is their mean. */
 static void measure_mark(const ct_tree *head, const ct_call *mark, uint64_t *extent, uint64_t *each)
 {
     uint64_t count = 0;
@@ -147,9 +179,11 @@ static void measure_mark(const ct_tree *head, const ct_call *mark, uint64_t *ext
     }
 }
 
-/* Turns a folded call into a bare marker, and returns whether its caller needs one. In a profile,
- * the marker says that the caller's stated self time no longer holds. And if the input is itself a
- * selection, the marker carries the call's ct.unselected, which must not become self time. */
+/* Turns a folded call into a *marker*, a nameless node that only tells later steps that a call
+ * was folded here. Returns whether the marker is needed, which it is in two cases. In a profile,
+ * it says that the self time that the caller states no longer holds. And if the call has
+ * ct.unselected, the marker carries that time as its duration, so that it does not become the
+ * caller's self time. */
 static bool make_marker(const ct_filter *filter, const ct_tree *head, ct_call *call, fate own)
 {
     uint64_t unselected = 0;
@@ -165,13 +199,16 @@ static bool make_marker(const ct_filter *filter, const ct_tree *head, ct_call *c
     return filter->is_profile || unselected > 0;
 }
 
-/* Puts one call or none at `out`. Returns the end of that, or NULL if the heap is out of memory. */
+/* Decides a call's fate, and writes the call, a marker or nothing at `out`. Returns where the
+ * next call goes, or NULL if memory runs out. */
 static CT_ALWAYS_INLINE ct_call *filter_call(ct_filter *filter, const ct_tree *head,
                                              const ct_call *call, ct_call *out)
 {
     const ct_time_bounds *window = &filter->window;
     unsigned name = ct_match_string(filter->matcher, call->name);
-    bool is_too_deep = call->depth - 1 > filter->selection->depth - 1; /* 0 wraps to no limit */
+
+    /* This is depth > limit, except that a limit of 0 wraps around and so means no limit. */
+    bool is_too_deep = call->depth - 1 > filter->selection->depth - 1;
     fate own = is_too_deep ? DROPPED : fate_by_matches(filter, head, call, name);
     uint64_t extent = call->duration;
     uint64_t each = call->duration;
@@ -190,6 +227,9 @@ static CT_ALWAYS_INLINE ct_call *filter_call(ct_filter *filter, const ct_tree *h
         own = SPLICED;
     }
     bool is_folded = own >= SPLICED;
+
+    /* The call's depth in the output is its caller's, `depths[-1]`, plus one. A folded call adds
+     * no level for its callees. */
     uint32_t *depths = filter->depths.items + call->depth;
     depths[0] = depths[-1] + !is_folded;
     if (is_folded) {
@@ -203,19 +243,25 @@ static CT_ALWAYS_INLINE ct_call *filter_call(ct_filter *filter, const ct_tree *h
     out->flags |= own == UNSELECTED ? CT_ENCLOSING : 0;
     filter->has_selected |= own == SELECTED;
     if (CT_UNLIKELY(name & 1U << CT_RENAMES)) {
+        /* The matcher keeps the new name of each string at a fixed distance from the old one. */
         out->name += filter->matcher->own_count + CT_FIRST_NEW_NAME;
         filter->has_new_paths = true;
     }
     if (filter->clips && !clip_call(filter, head, out, end)) {
         return NULL;
     }
-    return !is_folded || make_marker(filter, head, out, own) ? out + 1 : out;
+    if (is_folded && !make_marker(filter, head, out, own)) {
+        return out;
+    }
+    return out + 1;
 }
 
 ct_status ct_filter_batch(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
 {
     ct_filter *filter = (ct_filter *)sink;
     ct_heap *heap = filter->args.heap;
+
+    /* Each call is at most one deeper than the one before it. */
     size_t deepest = batch->count > 0 ? batch->calls->depth + batch->count : 1;
     if (!CT_RESERVE(heap, &filter->calls, batch->count + 1) ||
         (deepest > filter->depths.count &&
@@ -227,7 +273,10 @@ ct_status ct_filter_batch(ct_batch_sink *sink, const ct_batch *batch, ct_error *
         filter->matched_depth = 0;
     }
     ct_arena_reset(&filter->args);
-    ct_filter own = *filter; /* the compiler knows that the stores to `out` cannot change a copy */
+
+    /* The loop works on a local copy, whose fields can stay in registers: the compiler knows
+     * that the stores to `out` cannot change it. */
+    ct_filter own = *filter;
     ct_call *out = own.calls.items;
     for (const ct_call *call = batch->calls; out && call < batch->calls + batch->count; call++) {
         if (call->depth <= own.dropped_depth) {

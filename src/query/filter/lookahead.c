@@ -15,7 +15,24 @@
  * So the source is read once beforehand. That reading, the *survey*, has no next sink and makes
  * only the first sweep. It saves the outcomes of the spanning calls in the order in which they
  * began, and counts what stays of each thread. Every later reading cuts its batches at the same
- * calls, and takes those outcomes from the list. */
+ * calls, and takes those outcomes from the list.
+ *
+ * Terms:
+ *
+ *   - A *batch* is a stretch of one thread's calls, callers first, each with its depth (1 for a
+ *     root).
+ *   - A *source* gives batches to a *sink*, and one such pass is a *reading*.
+ *   - An *operator* is a sink that hands changed batches to the `next` sink, so `!ahead->next`
+ *     means "in the survey".
+ *   - A call is *open* from when it is met until its last callee has been.
+ *   - A *head* is a tree without its calls: only the strings, the metadata and the list of
+ *     threads.
+ *   - A *trace* has a node for each call, at its real time; a *profile* has a node for each call
+ *     path, and no timeline.
+ *   - A *mark* is a node of no duration that is not a call, such as an instant event.
+ *   - An *aggregated record* is a mark that stands for many short calls, with their count and
+ *     summed time.
+ *   - A *summary* is a call that repeats time that is counted elsewhere. */
 #include "core/base/units.h"
 #include "query/filter/selection.h"
 
@@ -51,7 +68,9 @@ static bool is_whole_at(double real, unsigned places)
     return round(real * factor) / factor == real;
 }
 
-/* Makes a weight into an integer, and notes how many decimal places it would need. */
+/* Makes a weight into an integer, by multiplying it by `factor`. `real` is `value` as a double.
+ * This also notes the sum of the weights and the decimal places that they need, from which
+ * selected.c chooses the factor after the survey. */
 static uint64_t stored_weight(ct_lookahead *ahead, const ct_value *value, double real)
 {
     ahead->weight_sum += real;
@@ -66,7 +85,8 @@ static uint64_t stored_weight(ct_lookahead *ahead, const ct_value *value, double
     return scaled >= 0x1p64 ? 0 : (uint64_t)scaled;
 }
 
-/* A call's outcome before any callee. A summary weighs nothing, as it repeats other calls. */
+/* Under --weight: a call's outcome before any callee has been added. The call stays if it has a
+ * number in the arg. Enclosing calls and summaries weigh nothing of their own. */
 static outcome weigh(ct_lookahead *ahead, const ct_thread *thread, const ct_call *call)
 {
     ct_value value;
@@ -116,6 +136,8 @@ static CT_ALWAYS_INLINE void count_call(ct_lookahead *ahead, const pending_call 
 {
     ct_thread_facts *facts = &ahead->thread->facts;
     uint64_t duration = ahead->weight.data ? call->own.time : call->duration;
+
+    /* If the starts will be laid out anew, as settle_call() does for a profile, they begin at 0. */
     bool keeps_start = !ahead->edits || !ahead->is_profile;
     ahead->thread->node_count++;
     ahead->has_enclosing |= (call->flags & CT_ENCLOSING) != 0;
@@ -124,8 +146,10 @@ static CT_ALWAYS_INLINE void count_call(ct_lookahead *ahead, const pending_call 
     facts->longest = ct_u64_max(facts->longest, duration);
 }
 
-/* What a report would have taken from the self time of a removed call's caller. A mark or a summary
- * takes the time of its callees instead of its own, and an aggregated record that of its calls. */
+/* The time that a removed node adds to its caller's ct.unselected. It must equal what a report
+ * would have taken from the caller's self time. For a call, that is its duration. A mark or a
+ * summary counts only the time of its callees. An aggregated record, known here by a `time` that
+ * differs from its duration, also counts that of the calls it stands for. */
 static uint64_t removed_time(const pending_call *call)
 {
     uint64_t time = call->own.time;
@@ -134,6 +158,9 @@ static uint64_t removed_time(const pending_call *call)
                : time;
 }
 
+/* Adds a call that has ended to its caller, which lies just before it on the stack, and saves
+ * its outcome. The survey saves only those of spanning calls, and a later reading only the
+ * others. */
 static CT_ALWAYS_INLINE void close_call(ct_lookahead *ahead, pending_call *call)
 {
     const outcome *own = &call->own;
@@ -162,6 +189,9 @@ static CT_ALWAYS_INLINE void close_call(ct_lookahead *ahead, pending_call *call)
 static ct_status note_spanning_calls(ct_lookahead *ahead, ct_error *error)
 {
     pending_call *open = ahead->open_calls.items;
+
+    /* The calls of earlier batches are lower on the stack, and are flagged already. Item 0
+     * stands for the thread. */
     size_t first = ahead->open_calls.count;
     while (first > 1 && !open[first - 1].spans_batches) {
         first--;
@@ -210,12 +240,15 @@ static ct_status find_outcomes(ct_lookahead *ahead, const ct_batch *batch, ct_er
 
 /* ---- The second sweep: giving the calls ------------------------------------------------------ */
 
-/* Writes the call's args anew, with its flags first and ct.unselected last, so that a stored
- * selection reports as the selection did. False means that the heap is out of memory. */
+/* Encodes the call's args anew, with its flags first and ct.unselected last, so that a file
+ * saved from the result gives the same report as the selection itself. If `has_new_self`, the
+ * arg that states the self time is updated. Returns false if memory runs out. */
 static bool rewrite_args(ct_lookahead *ahead, const ct_tree *head, ct_call *call, bool has_new_self,
                          uint64_t unselected)
 {
     ct_raw_args args = ct_raw_args_at(call->args);
+
+    /* The three extra slots are for the count, the flags and ct.unselected. */
     size_t size = ct_size_multiply((size_t)args.remaining + 3, CT_ARG_MOST_SIZE);
     uint8_t *first = ct_arena_allocate(&ahead->args, size);
     if (!first) {
@@ -231,6 +264,9 @@ static bool rewrite_args(ct_lookahead *ahead, const ct_tree *head, ct_call *call
         ct_key_kind kind = head->key_kinds[arg.key];
         bool is_replaced =
             (kind == CT_FLAGS_KEY || kind == CT_UNSELECTED_KEY) && arg.type == CT_U64;
+
+        /* The kinds from CT_LENGTH_KEY on, such as a minimum or a self time, count in the unit
+         * that weighing replaces. */
         bool is_in_old_unit = ahead->weight.data && kind >= CT_LENGTH_KEY;
         if (!is_replaced && !is_in_old_unit) {
             arg.bits =
@@ -268,6 +304,9 @@ static CT_ALWAYS_INLINE bool settle_call(ct_lookahead *ahead, const ct_tree *hea
     }
     call->id = ++ahead->latest_id;
     if (ahead->is_profile) { /* siblings lie side by side, from their caller's start on */
+
+        /* `starts[-1]` is where the caller's next callee goes, and `starts[0]` is where this
+         * call's first callee will. */
         uint64_t *starts = ahead->starts.items + call->depth;
         call->start = starts[-1];
         starts[-1] = ct_saturating_add(call->start, call->duration);
@@ -285,6 +324,8 @@ static CT_ALWAYS_INLINE bool settle_call(ct_lookahead *ahead, const ct_tree *hea
 static ct_status give_calls(ct_lookahead *ahead, const ct_batch *batch, ct_error *error)
 {
     ct_heap *heap = ahead->args.heap;
+
+    /* Each call is at most one deeper than the one before it. */
     size_t deepest = batch->count > 0 ? batch->calls->depth + batch->count : 1;
     if (!CT_RESERVE(heap, &ahead->calls, batch->count + 1) ||
         (deepest > ahead->starts.count &&
@@ -315,6 +356,8 @@ ct_status ct_look_ahead(ct_batch_sink *sink, const ct_batch *batch, ct_error *er
     if (batch->is_first) {
         ahead->thread = &ahead->threads[ct_thread_position(batch->thread)];
         if (!ahead->next) {
+            /* No calls are counted yet. The earliest start and the shortest duration begin at
+             * their maximum. */
             *ahead->thread =
                 (ct_thread_survey){0, ahead->spanning.count, {UINT64_MAX, UINT64_MAX, 0}};
         }

@@ -9,7 +9,13 @@
  *
  *     | the tree's N strings | ct.flags  ct.unselected  ct.whole | N new names, under --rename |
  *
- * The pieces of one file share their strings, so these tables are kept from piece to piece. */
+ * A large file is read a few threads at a time. Each portion comes with its own *head*, a tree
+ * without its calls, but all have the same strings and the same `strings_id`. So these tables are
+ * kept until that id changes.
+ *
+ * A *selection* is the set of options, such as --name and --since, that say which calls to keep.
+ * The three added strings are the keys of args that a selection may give a call. A *condition*
+ * is one --where, and its *bound* is the number or pattern after the sign. */
 #include "query/filter/selection.h"
 #include "text/slices.h"
 
@@ -82,6 +88,8 @@ static ct_status add_condition(ct_matcher *matcher, const char *text, ct_error *
     }
     ct_condition *condition = CT_LAST(&matcher->conditions);
     bool is_number = ct_make_number(&condition->bound);
+
+    /* Only "=", "==" and "!=" may be followed by a pattern. */
     bool takes_pattern = passing == EQUAL || (passing & UNORDERED);
     if (key.size == 0 || !(is_number || takes_pattern)) {
         return ct_fail(error, CT_ERR_ARGUMENT, 0,
@@ -135,8 +143,10 @@ static unsigned relation_of(const ct_condition *condition, ct_value value)
     return is_match ? EQUAL : UNORDERED;
 }
 
-/* An aggregated record stands for many calls, and a condition looks at their mean. False unless the
- * call is such a record and has the sum of `key`. CT_ARG_BYTES is a sum already. */
+/* An *aggregated record* is one node that stands for many calls, with their count and the sums
+ * of their args. A condition looks at the mean of such an arg. If `call` is such a record and
+ * has a sum for `key`, this sets `*mean` and returns true. The sum is under a key of its own,
+ * except for CT_ARG_BYTES. */
 static bool find_mean(const ct_tree *head, const ct_call *call, ct_string key, ct_raw_arg *mean)
 {
     uint64_t count = 0;
@@ -165,6 +175,8 @@ static bool holds_for(ct_condition *condition, const ct_tree *head, ct_raw_arg a
     if (arg.type != CT_STRING) {
         return relation_of(condition, value) & condition->passing;
     }
+
+    /* The `bits` of a string arg are the string's id. */
     uint8_t *answer = &condition->answers[arg.bits];
     if (*answer == UNTRIED) {
         *answer = relation_of(condition, value) & condition->passing ? HOLDS : FAILS;
@@ -172,8 +184,9 @@ static bool holds_for(ct_condition *condition, const ct_tree *head, ct_raw_arg a
     return *answer == HOLDS;
 }
 
-/* The first arg with a condition's key decides, and a call with no such arg fails. After one
- * condition has failed, the others only look for their keys until they have once found them. */
+/* The first arg with a condition's key decides, and a call with no such arg fails. Once one
+ * condition has failed, the rest cannot change the result. They still look for their keys if no
+ * call has had them yet, so that a later warning names only a key that no call has. */
 bool ct_meets_conditions(ct_matcher *matcher, const ct_tree *head, const ct_call *call)
 {
     bool meets_all = true;
@@ -261,6 +274,7 @@ static void make_tables(ct_matcher *matcher, const ct_tree *head, size_t count)
 
 ct_status ct_matcher_turn_to(ct_matcher *matcher, ct_tree *head, ct_error *error)
 {
+    /* The tree's strings, the three added keys, and under --rename a new name for each string. */
     uint64_t count = (uint64_t)head->string_count * (matcher->patterns[CT_RENAMES].count ? 2 : 1) +
                      CT_FIRST_NEW_NAME;
     if (count >= UINT32_MAX) {
@@ -283,6 +297,8 @@ static bool rename_string(ct_matcher *matcher, uint32_t id)
     ct_string old = matcher->strings[id];
     ct_buffer text = {.heap = &matcher->tables.heap};
     ct_string name = {0};
+
+    /* ct_rename() edits the text in place, with its NUL. */
     if (ct_buffer_append(&text, old.data, old.size + 1) &&
         ct_rename(&matcher->patterns[CT_RENAMES], &text)) {
         ct_string made = {(const char *)text.data, text.size - 1};
@@ -296,6 +312,9 @@ static bool rename_string(ct_matcher *matcher, uint32_t id)
 unsigned ct_match_new_string(ct_matcher *matcher, uint32_t id)
 {
     unsigned matches = 1U << CT_PATTERN_LIST_COUNT; /* so that the answer is never 0 */
+
+    /* The lists before CT_RENAMES are plain patterns. If the list of wanted names or categories
+     * is empty, every string is wanted; any other empty list matches nothing. */
     for (unsigned i = 0; i < CT_RENAMES; i++) {
         const ct_patterns *list = &matcher->patterns[i];
         bool is_match = list->count > 0 ? ct_any_matches(list, matcher->strings[id])

@@ -1,6 +1,18 @@
 /* What can be said of a query, which is a selection and an arg to weigh by, without reading a call:
  * what it will change, how the command's options would spell it, what to warn of when it is done,
- * and what metadata its result has. A "head" is a tree's strings, metadata and list of threads. */
+ * and what metadata its result has. A "head" is a tree's strings, metadata and list of threads.
+ *
+ * Terms:
+ *
+ *   - A *selection* is the set of options, such as --name and --since, that say which calls to
+ *     keep.
+ *   - To *weigh* is to replace each call's duration by a numeric arg, such as bytes.
+ *   - A *job* is all the input files of one command, taken as one tree.
+ *   - A *trace* has a node for each call, at its real time; a *profile* has a node for each call
+ *     path, and no timeline.
+ *   - A *rank* is the number of an MPI process.
+ *
+ * selection.h says how to call each public function here. */
 #include "core/base/units.h"
 #include "core/format/lacks.h"
 #include "query/aggregate/ranks.h"
@@ -115,6 +127,8 @@ static void write_option(ct_writer *out, const option *own, size_t index, ct_str
 
 bool ct_describe_selection(const ct_selection *selection, ct_string unit, ct_buffer *text)
 {
+    /* A list is a pointer and a count. An option that is given at most once has its condition as
+     * the count, so it is written once or not at all. */
     const char *const no_value[] = {""};
     bool picks = selects_threads(selection) || has_matches(selection);
     const option options[] = {
@@ -179,6 +193,7 @@ static void warn_of_nothing(const ct_listener *warnings, const ct_selection *sel
                             ct_key_search keys)
 {
     for (size_t i = 0; i < selection->conditions.count && i < 64; i++) {
+        /* Condition i was tried on some call, and no call had its key. */
         if ((keys.sought & ~keys.found) >> i & 1) {
             ct_string key = ct_condition_key(selection->conditions.items[i]);
             ct_warn(warnings, CT_ERR_ARGUMENT, 0,
@@ -220,7 +235,8 @@ static bool edit_metadata(ct_tree *head, ct_metadata *metadata, ct_metadata befo
     *metadata = (ct_metadata){entries, 0};
     for (size_t list = 0; entries && list < CT_COUNT_OF(lists); list++) {
         for (size_t i = 0; i < lists[list].count; i++) {
-            if (list != 1 || !is_dropped || !is_dropped(lists[list].entries[i].key)) {
+            bool is_own = list == 1;
+            if (!is_own || !is_dropped || !is_dropped(lists[list].entries[i].key)) {
                 entries[metadata->count++] = lists[list].entries[i];
             }
         }
@@ -249,6 +265,8 @@ ct_status ct_weigh_head(ct_tree *head, const char *weight, unsigned scale, ct_er
     ct_arg entries[4] = {{ct_str(CT_KEY_KIND), ct_string_value(ct_str("profile"))}};
     ct_metadata measure = {entries, 1};
     ct_string unit = ct_unit_of_arg(head, weight);
+
+    /* A tree that states no unit is in microseconds. */
     if (!ct_string_is(unit, "us")) {
         entries[measure.count++] = (ct_arg){ct_str(CT_KEY_UNIT), ct_string_value(unit)};
     }
@@ -261,6 +279,8 @@ ct_status ct_weigh_head(ct_tree *head, const char *weight, unsigned scale, ct_er
                : ct_heap_fail(&head->heap, error);
 }
 
+/* This key says that a tree's nodes can be shown as they are, as the rows of the profiler
+ * timemory's table. */
 static bool is_table_ready(ct_string key)
 {
     return ct_string_is(key, CT_KEY_TABLE_READY);
@@ -276,6 +296,10 @@ ct_status ct_note_selection(ct_tree *head, const ct_selection *selection, bool i
         reason = ct_arena_copy(&head->arena, ct_str((const char *)words.data));
     }
     ct_buffer_free(&words);
+
+    /* The first entry is a *lack*, a reason why the tree does not hold the whole run, which
+     * reports print. The second is added only if calls were picked without their callees;
+     * --callers reads it. */
     ct_arg entries[] = {ct_lack_entry(CT_LACKS_SELECTED, reason.data),
                         {ct_str(CT_KEY_MATCHES_ONLY), ct_bool_value(true)}};
     ct_metadata added = {entries, ct_keeps_only_matches(selection) ? 2 : 1};
@@ -303,6 +327,8 @@ ct_status ct_note_process_positions(ct_tree *head, const ct_tree *input, const b
     if (!ct_rank_threads(input, is_kept, true, &head->arena, &ranks)) {
         return ct_heap_fail(&head->heap, error);
     }
+
+    /* Nothing needs noting if processes are known by their ranks, or if none was left out. */
     if (ranks.are_given || ranks.rank_count == ranks.all_rank_count) {
         return CT_OK;
     }

@@ -8,7 +8,23 @@
  * An operator that the query does not need is left out. Opening the source makes its head (strings,
  * metadata and threads). The head must say how many calls each thread keeps, and the look-ahead
  * must know how long calls end before it gives them. So, unless the calls are only to be added up,
- * opening runs the chain once with no sink at its end. That reading is the *survey*. */
+ * opening runs the chain once with no sink at its end. That reading is the *survey*.
+ *
+ * Terms:
+ *
+ *   - A *selection* is the set of options, such as --name and --since, that say which calls to
+ *     keep.
+ *   - The *weight* is a numeric arg, such as bytes, that replaces the calls' durations.
+ *   - A *batch* is a stretch of one thread's calls, callers first, each with its depth (1 for a
+ *     root).
+ *   - A *source* gives batches to a *sink*, and one such pass is a *reading*.
+ *   - An *operator* is a sink that hands changed batches to the next.
+ *   - `counters` carries the values of counters into the *window*, the time from --since to
+ *     --until. The filter decides which calls are selected. The look-ahead removes the callers
+ *     that have no selected call beneath them, and works out self times and weights.
+ *   - A *trace* has a node for each call, at its real time; a *profile* has a node for each call
+ *     path, and no timeline.
+ *   - A *scope* owns memory, which is freed all at once, and remembers the first failure. */
 #include "core/base/units.h"
 #include "query/filter/selection.h"
 #include "query/sections.h"
@@ -18,13 +34,16 @@
 
 /* ---- Reading --------------------------------------------------------------------------------- */
 
+/* The sink that calls enter(). `sink` comes first, so that it can be cast to this struct. */
 typedef struct entrance {
     ct_batch_sink sink;
     ct_selected *self;
     ct_batch_sink *next;
 } entrance;
 
-/* Moves a batch from the input's head to ours, which has the strings that the matcher added. */
+/* Makes a batch refer to the thread in our head, which has the strings that the matcher added,
+ * and not in the input's. A thread that is read only for `reads_all` gets empty batches, whose
+ * calls are in `unfiltered`. */
 static ct_status enter(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
 {
     const entrance *work = (const entrance *)sink;
@@ -46,11 +65,15 @@ static ct_status read_input(ct_selected *self, ct_reading reading, ct_batch_sink
 {
     const ct_query *query = &self->query;
 
-    /* A look-ahead that edits nothing adds only self times, once its survey is done. */
+    /* Links the chain. A look-ahead that edits nothing only adds self times after its survey, so
+     * it is skipped if the sink does not need those. */
     bool passes_by = sink && query->omits_self && !self->ahead.edits;
     self->ahead.next = sink;
     self->filter.next = self->looks_ahead && !passes_by ? &self->ahead.sink : sink;
     entrance first = {{enter}, self, self->filters ? &self->filter.sink : self->filter.next};
+
+    /* With `has_window` the input may skip calls outside the window. `reads_all` needs those
+     * calls, unless --clip cuts every selected call down to the window. */
     reading.has_window = (query->selection.since || query->selection.until) &&
                          (query->selection.clips || !query->reads_all);
     reading.since = self->filter.window.since;
@@ -64,6 +87,8 @@ static ct_status read_input(ct_selected *self, ct_reading reading, ct_batch_sink
     return status;
 }
 
+/* The source's `read`. It turns a reading of our threads into one of the input's, whose indexes
+ * differ once empty threads have been dropped. */
 static ct_status read_selected(ct_thread_source *source, const ct_reading *reading,
                                ct_batch_sink *sink, ct_error *error)
 {
@@ -82,7 +107,8 @@ static ct_status read_selected(ct_thread_source *source, const ct_reading *readi
 
 /* ---- Opening --------------------------------------------------------------------------------- */
 
-/* Leaves `*stored` alone if `text` is NULL. */
+/* Turns a time such as "5ms" into a number in the tree's unit. Leaves `*stored` alone if `text`
+ * is NULL. Returns false on failure. */
 static bool read_time(ct_scope *scope, const char *text, const ct_measure *measure,
                       uint64_t *stored)
 {
@@ -102,8 +128,8 @@ static bool read_window(ct_selected *self)
     const ct_selection *asked = &self->query.selection;
     ct_measure measure = ct_tree_measure(self->input->head);
     ct_time_bounds *window = &self->filter.window;
-    if (!read_time(scope, asked->least_duration, &measure, &window->least_duration) ||
-        !(asked->since || asked->until)) {
+    bool is_ok = read_time(scope, asked->least_duration, &measure, &window->least_duration);
+    if (!is_ok || !(asked->since || asked->until)) {
         return ct_scope_is_ok(scope);
     }
     if (measure.is_profile) {
@@ -119,7 +145,8 @@ static bool read_window(ct_selected *self)
     }
     ct_scope_check(scope, ct_find_first_start(self->input, ct_scope_error(scope)));
 
-    /* An aggregated record may start before the first call, and belongs to the first window. */
+    /* The options count from the first call's start. But a `since` of 0 stays 0: a node that
+     * sums up many short calls may start before the first call, and belongs to the first window. */
     uint64_t first_start = self->input->start.time;
     window->since = window->since > 0 ? ct_saturating_add(first_start, window->since) : 0;
     window->until = ct_saturating_add(first_start, window->until);
@@ -154,13 +181,15 @@ static bool make_head(ct_selected *self)
                                  ? query->is_wanted[i]
                                  : ct_selects_thread(&query->selection, own->key, own->metadata);
     }
-    return !(self->filters || self->ahead.edits) ||
+    bool needs_added_strings = self->filters || self->ahead.edits;
+    return !needs_added_strings ||
            ct_scope_check(scope,
                           ct_matcher_turn_to(self->filter.matcher, head, ct_scope_error(scope)));
 }
 
-/* Weights that are fractions get as many decimal places as they need and their sum leaves room for.
- * Only a first survey can tell how many that is, so such weights take a second. */
+/* Runs the survey. Weights are stored as integers, so weights that are fractions are multiplied
+ * by a power of ten: as large as their decimal places need, but small enough for their sum to
+ * fit. Only a first survey can tell which power that is, so such weights take a second. */
 static bool survey(ct_selected *self)
 {
     ct_scope *scope = &self->scope;
@@ -179,6 +208,9 @@ static bool survey(ct_selected *self)
     if (scale == 0) {
         return true;
     }
+
+    /* The look-ahead multiplies each weight by `factor`. The results that it saved in `spanning`
+     * were made with a factor of 1, and are dropped. */
     ahead->factor = ct_ten_to_the(scale);
     ahead->spanning.count = 0;
     return ct_scope_check(scope, read_input(self, all, NULL, ct_scope_error(scope)));
@@ -213,7 +245,8 @@ static void finish_head(ct_selected *self)
         drop_empty_threads(self);
     }
     if (ct_selects_anything(&query->selection) && !query->is_for_sums) {
-        /* Nodes are no longer the rows of a table if two may have one path, or one has no time. */
+        /* The nodes of a profile can be shown as they are, as the rows of a table. That no
+         * longer holds if two may have the same path, or if one is kept only to enclose others. */
         bool is_table = !self->filter.has_new_paths && !self->ahead.has_enclosing;
         ct_scope_check(scope,
                        ct_note_selection(head, &query->selection, is_table, ct_scope_error(scope)));
@@ -240,7 +273,8 @@ ct_status ct_open_selected(ct_selected *selected, ct_thread_source *input, const
     bool is_profile = ct_tree_measure(input->head).is_profile;
     bool filters = ct_selects_calls(asked);
 
-    /* Sums of a trace can be corrected as callees arrive. Weights and stated self times cannot. */
+    /* A sink that only adds up a trace corrects its sums as callees arrive, and needs no
+     * look-ahead. That does not work for weights, or for the self times that a profile states. */
     bool looks_ahead = !query->is_for_sums || weighs || (filters && is_profile);
     *selected = (ct_selected){
         .source.read = read_selected,
@@ -268,15 +302,19 @@ ct_status ct_open_selected(ct_selected *selected, ct_thread_source *input, const
 
     /* Only a timeline shows counters, and sums and weights make none. */
     bool carries_counters = asked->since && !query->is_for_sums && !weighs;
-    if (read_window(selected) && make_head(selected) &&
-        (!carries_counters ||
-         ct_find_counters(scope, input, selected->is_wanted, selected->filter.window.since,
-                          &selected->counters)) &&
-        looks_ahead && survey(selected)) {
+    bool is_ok = read_window(selected) && make_head(selected);
+    if (is_ok && carries_counters) {
+        is_ok = ct_find_counters(scope, input, selected->is_wanted, selected->filter.window.since,
+                                 &selected->counters);
+    }
+    if (is_ok && looks_ahead && survey(selected)) {
         finish_head(selected);
     }
     selected->source.start = input->start;
-    selected->counts.weighing.found += query->weight && !weighs; /* the input has that weight */
+
+    /* An input that is weighed by this arg already counts as having it. Otherwise
+     * ct_conclude_query() could fail a job because no call of its other files has the arg. */
+    selected->counts.weighing.found += query->weight && !weighs;
     return ct_scope_status(scope, error);
 }
 
