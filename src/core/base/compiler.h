@@ -19,6 +19,12 @@
 #define CT_UNLIKELY(condition) (condition)
 #endif
 
+/* The amalgamation pastes the core's headers into one .c file. Clang would then warn of their
+ * inline functions that only the other libraries call. An ordinary build is not affected. */
+#if defined(__clang__) && __INCLUDE_LEVEL__ == 0
+#pragma clang diagnostic ignored "-Wunused-function"
+#endif
+
 #define CT_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* Starts to fetch the memory `distance` bytes from `base`, which need not exist. */

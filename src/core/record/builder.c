@@ -51,7 +51,8 @@ void ct_builder_open_gate(ct_builder *builder)
 
 /* ---- The first error, which needs no lock ---------------------------------------------------- */
 
-void ct_builder_keep_error(ct_builder *builder, const ct_error *cause)
+/* Where this is inlined, GCC mistakes a caller's `cause` for a dangling pointer. */
+CT_NEVER_INLINE void ct_builder_keep_error(ct_builder *builder, const ct_error *cause)
 {
     int state = NO_ERROR_KEPT;
     if (atomic_compare_exchange_strong(&builder->error_state, &state, ERROR_BEING_KEPT)) {
