@@ -167,7 +167,7 @@ static ct_status take_from_stream(const ct_scan *scan, ct_job_input *input, ct_s
 static ct_status take_from_part(const ct_scan *scan, ct_job_input *input, ct_scanned *scanned,
                                 ct_error *error)
 {
-    scanned->opens_part = !input->part || input->next_piece == ct_piece_count(input->part);
+    scanned->opens_part = !input->part || input->next_piece == input->part->ranges.count;
     if (scanned->opens_part) {
         if (input->next_part == input->reader->part_count) {
             return CT_OK;
@@ -180,12 +180,12 @@ static ct_status take_from_part(const ct_scan *scan, ct_job_input *input, ct_sca
         }
     }
     scanned->origin.part = input->next_part - 1;
-    input->size_taken += ct_piece_range_at(input->part, input->next_piece)->stored_size;
+    input->size_taken += input->part->ranges.items[input->next_piece].stored_size;
 
     /* A long piece can decode its blocks on several threads, but only if the workers are idle. */
     ct_piece_options options = scan->pieces;
     bool has_few_pieces =
-        input->reader->part_count == 1 && ct_piece_count(input->part) < options.threads;
+        input->reader->part_count == 1 && input->part->ranges.count < options.threads;
     options.threads = has_few_pieces ? input->import.load.threads : 1;
     return ct_open_piece(input->part, input->next_piece++, &options, &scanned->piece, error);
 }

@@ -148,6 +148,7 @@ ct_status ct_job_read(const ct_inputs *inputs, const ct_job_options *options,
 typedef struct verifier {
     const ct_listener *problems;
     const char *path; /* to put before a fault, if there are several inputs */
+    ct_heap *heap;
     ct_map seen_keys; /* of the current part's threads */
     ct_error first;
 } verifier;
@@ -184,7 +185,8 @@ static ct_status verify_piece(void *context, ct_scanned *scanned, ct_error *erro
     }
     if (status == CT_OK) {
         ct_listener faults = {hear_fault, work};
-        status = ct_verify_piece(loaded ? loaded : source->head, &work->seen_keys, &faults, error);
+        status = ct_verify_piece(loaded ? loaded : source->head, work->heap, &work->seen_keys,
+                                 &faults, error);
     }
     ct_tree_free(loaded);
     return status == CT_ERR_LINKS ? CT_OK : status;
@@ -200,7 +202,7 @@ ct_status ct_job_verify(const ct_inputs *inputs, const ct_job_options *options,
     bool is_open = open_job_alone(&job, options, inputs);
     job.refused_lack = job.options.import.strict ? CT_LACK_MINOR : CT_LACK_FAULT;
     job.options.import.strict = true;
-    verifier work = {.problems = problems, .seen_keys.heap = &job.budget};
+    verifier work = {.problems = problems, .heap = &job.budget};
     if (is_open && ct_stream_pass(&job.passes[0], verify_piece, &work)) {
         ct_job_check(&job, ct_fail_like(&job.scope.error, &work.first));
     }

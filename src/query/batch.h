@@ -233,13 +233,6 @@ static inline uint32_t ct_ignored_flags(bool counts_summaries)
     return counts_summaries ? CT_MARK : CT_MARK | CT_SUMMARY;
 }
 
-/* Empties a buffer and makes room for `count` items. NULL means that the heap is out of memory. */
-static inline void *ct_buffer_refill(ct_buffer *array, size_t count, size_t item_size)
-{
-    array->size = 0;
-    return ct_buffer_push(array, ct_size_multiply(count, item_size));
-}
-
 /* ---- Args as numbers: amount.c --------------------------------------------------------------- */
 
 /* Makes `*value` a u64, an i64 or a double. A text such as "4096" or "-1.5e3" becomes the first of

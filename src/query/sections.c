@@ -124,7 +124,8 @@ static void close_calls(copier *work, uint32_t depth)
         uint64_t duration = work->open.items[--work->open.count].duration;
 
         /* The ids of a long call's earlier children may be waiting in the spill's scratch file. */
-        if (ct_section_close(&work->section, duration) && work->section.depth < work->spill.depth) {
+        if (ct_section_close(&work->section, duration) &&
+            work->section.open.count < work->spill.depth) {
             ct_scope_check(scope, ct_spill_complete_record(&work->spill, &work->section, record,
                                                            ct_scope_error(scope)));
         }

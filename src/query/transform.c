@@ -22,7 +22,7 @@
 
 ct_status ct_rebuild_begin(ct_rebuild *rebuild, const ct_tree *source, ct_error *error)
 {
-    *rebuild = (ct_rebuild){.source = source, .hosts.taken.heap = &rebuild->scope.heap};
+    *rebuild = (ct_rebuild){.source = source, .hosts.heap = &rebuild->scope.heap};
     ct_tree_scratch_heap(source, &rebuild->heap);
     ct_scope_open(&rebuild->scope, &rebuild->heap);
     for (size_t i = 0; i < source->thread_count; i++) {

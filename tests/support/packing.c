@@ -227,7 +227,7 @@ static ct_status read_part(ct_reader *reader, size_t number, const ct_piece_opti
 {
     ct_part *part = NULL;
     ct_status status = ct_open_part(reader, number, &part, error);
-    for (size_t i = 0; status == CT_OK && i < ct_piece_count(part); i++) {
+    for (size_t i = 0; status == CT_OK && i < part->ranges.count; i++) {
         ct_piece *piece = NULL;
         status = ct_open_piece(part, i, options, &piece, error);
         status = status == CT_OK ? use_piece(piece, number, how, error) : status;

@@ -38,6 +38,15 @@ void *ct_array_extend(ct_heap *heap, void *array, size_t item_size, size_t count
     return memset(first, 0, count * item_size);
 }
 
+bool ct_array_append(ct_heap *heap, void *array, size_t item_size, const void *items, size_t count)
+{
+    if (count == 0) {
+        return true;
+    }
+    void *first = ct_array_extend(heap, array, item_size, count);
+    return first && memcpy(first, items, count * item_size);
+}
+
 void ct_array_free(void *array)
 {
     any_array any;

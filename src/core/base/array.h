@@ -38,6 +38,10 @@
 /* Adds `count` zeroed items and returns the first, or NULL if the heap is out of memory. */
 #define CT_EXTEND(heap, array, count) ct_array_extend(heap, array, sizeof *(array)->items, count)
 
+/* Adds the items of another array of the same type. False means that the heap is out of memory. */
+#define CT_APPEND_ALL(heap, array, other)                                                          \
+    ct_array_append(heap, array, sizeof *(array)->items, (other)->items, (other)->count)
+
 /* A pointer to the last item of an array that is not empty. */
 #define CT_LAST(array) (&(array)->items[(array)->count - 1])
 
@@ -56,5 +60,6 @@ void ct_array_free(void *array);
 /* For the macros. */
 bool ct_array_grow(ct_heap *heap, void *array, size_t item_size, size_t extra);
 void *ct_array_extend(ct_heap *heap, void *array, size_t item_size, size_t count);
+bool ct_array_append(ct_heap *heap, void *array, size_t item_size, const void *items, size_t count);
 
 #endif

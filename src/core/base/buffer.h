@@ -37,18 +37,6 @@ static inline void *ct_buffer_push(ct_buffer *buffer, size_t size)
     return first;
 }
 
-/* The data as an array. */
-static inline void *ct_buffer_items(const ct_buffer *buffer)
-{
-    return buffer->data;
-}
-
-/* The last item of an array that is not empty. */
-static inline void *ct_buffer_last(const ct_buffer *buffer, size_t item_size)
-{
-    return buffer->data + buffer->size - item_size;
-}
-
 bool ct_buffer_append(ct_buffer *buffer, const void *bytes, size_t size);
 bool ct_buffer_append_u32(ct_buffer *buffer, uint32_t value);
 

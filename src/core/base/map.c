@@ -29,13 +29,14 @@ static map_slot *probe_map(const ct_map *map, uint64_t first, uint64_t second)
     }
 }
 
-static bool grow_map(ct_map *map)
+static bool grow_map(ct_heap *heap, ct_map *map)
 {
     ct_map larger = *map;
+    larger.heap = map->slots ? map->heap : heap;
     larger.slot_count = ct_size_max(2 * map->slot_count, FIRST_MAP_SLOTS);
     larger.seed = map->slots ? map->seed : ct_hash_seed(map);
     size_t size = ct_size_multiply(larger.slot_count, sizeof(map_slot));
-    larger.slots = ct_heap_allocate(map->heap, size);
+    larger.slots = ct_heap_allocate(larger.heap, size);
     if (!larger.slots) {
         return false;
     }
@@ -56,9 +57,9 @@ size_t ct_map_get(const ct_map *map, uint64_t first, uint64_t second)
     return map->count == 0 ? CT_MAP_ABSENT : probe_map(map, first, second)->value;
 }
 
-bool ct_map_put(ct_map *map, uint64_t first, uint64_t second, size_t value)
+bool ct_map_set(ct_heap *heap, ct_map *map, uint64_t first, uint64_t second, size_t value)
 {
-    if (map->count >= map->slot_count / 2 && !grow_map(map)) {
+    if (map->count >= map->slot_count / 2 && !grow_map(heap, map)) {
         return false;
     }
     map_slot *found = probe_map(map, first, second);
@@ -67,12 +68,6 @@ bool ct_map_put(ct_map *map, uint64_t first, uint64_t second, size_t value)
     }
     *found = (map_slot){first, second, value};
     return true;
-}
-
-bool ct_map_set(ct_heap *heap, ct_map *map, uint64_t first, uint64_t second, size_t value)
-{
-    map->heap = map->slots ? map->heap : heap;
-    return ct_map_put(map, first, second, value);
 }
 
 void ct_map_clear(ct_map *map)
@@ -86,5 +81,5 @@ void ct_map_clear(ct_map *map)
 void ct_map_free(ct_map *map)
 {
     ct_heap_release(map->heap, map->slots, map->slot_count * sizeof(map_slot));
-    *map = (ct_map){.heap = map->heap};
+    *map = (ct_map){0};
 }

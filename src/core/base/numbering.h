@@ -9,8 +9,9 @@ enum {
     CT_FIRST_FRESH_PID = 1000000000
 };
 
-/* Start with {.taken.heap = heap, .next = first}, and end with ct_map_free() of `taken`. */
+/* Start with {.heap = heap, .next = first}, and end with ct_map_free() of `taken`. */
 typedef struct ct_numbering {
+    ct_heap *heap;
     ct_map taken;
     uint32_t next;
 } ct_numbering;
@@ -19,7 +20,7 @@ typedef struct ct_numbering {
  */
 static inline bool ct_reserve_number(ct_numbering *numbering, uint64_t number)
 {
-    return number < numbering->next || ct_map_put(&numbering->taken, number, 0, 0);
+    return number < numbering->next || ct_map_set(numbering->heap, &numbering->taken, number, 0, 0);
 }
 
 static inline uint32_t ct_fresh_number(ct_numbering *numbering)

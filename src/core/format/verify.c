@@ -170,25 +170,25 @@ static ct_status check_links(verifier *check, ct_error *error)
     return status;
 }
 
-static ct_status check_thread_key(verifier *check, ct_map *seen, ct_error *error)
+static ct_status check_thread_key(verifier *check, ct_heap *heap, ct_map *seen, ct_error *error)
 {
     ct_thread_key key = check->thread->key;
     uint64_t process = (uint64_t)key.host << 32 | key.pid;
     if (ct_map_get(seen, process, key.tid) != CT_MAP_ABSENT) {
         report_link_fault(check, check->thread->section.data, "repeated thread key");
     }
-    return ct_map_put(seen, process, key.tid, 0) ? CT_OK : ct_heap_fail(&check->heap, error);
+    return ct_map_set(heap, seen, process, key.tid, 0) ? CT_OK : ct_heap_fail(heap, error);
 }
 
-ct_status ct_verify_piece(const ct_tree *piece, ct_map *seen_keys, const ct_listener *problems,
-                          ct_error *error)
+ct_status ct_verify_piece(const ct_tree *piece, ct_heap *heap, ct_map *seen_keys,
+                          const ct_listener *problems, ct_error *error)
 {
     verifier check = {.listener = problems};
     ct_tree_scratch_heap(piece, &check.heap);
     ct_status status = CT_OK;
     for (size_t i = 0; i < piece->thread_count && status == CT_OK; i++) {
         check.thread = &piece->threads[i];
-        status = check_thread_key(&check, seen_keys, error);
+        status = check_thread_key(&check, heap, seen_keys, error);
         if (status == CT_OK && check.thread->section.data) {
             status = check_links(&check, error);
         }
@@ -204,8 +204,8 @@ ct_status ct_verify(const ct_tree *tree, const ct_listener *problems, ct_error *
     }
     ct_heap heap;
     ct_tree_scratch_heap(tree, &heap);
-    ct_map seen_keys = {.heap = &heap};
-    ct_status status = ct_verify_piece(tree, &seen_keys, problems, error);
+    ct_map seen_keys = {0};
+    ct_status status = ct_verify_piece(tree, &heap, &seen_keys, problems, error);
     ct_map_free(&seen_keys);
     return status;
 }

@@ -6,8 +6,8 @@
 #include "core/format/tree.h"
 
 /* As ct_verify(). `seen_keys` gathers the keys of the threads, from one piece of a tree to the
- * next. Of a head, only those are checked. */
-ct_status ct_verify_piece(const ct_tree *piece, ct_map *seen_keys, const ct_listener *problems,
-                          ct_error *error);
+ * next, and grows in `heap`. Of a head, only those keys are checked. */
+ct_status ct_verify_piece(const ct_tree *piece, ct_heap *heap, ct_map *seen_keys,
+                          const ct_listener *problems, ct_error *error);
 
 #endif

@@ -31,9 +31,8 @@ static bool is_journaled(const ct_recorder *recorder)
 
 static uint32_t depth_with_waiting(const ct_recorder *recorder)
 {
-    size_t count = ct_waiting_count(&recorder->waiting);
-    return count > 0 ? ct_waiting_at(&recorder->waiting, count - 1)->depth
-                     : ct_recorder_depth(recorder);
+    size_t count = recorder->waiting.stack.count;
+    return count > 0 ? recorder->waiting.stack.items[count - 1].depth : ct_recorder_depth(recorder);
 }
 
 static bool has_open_call(const ct_recorder *recorder)
@@ -161,8 +160,8 @@ static bool write_call_arg(ct_recorder *recorder, ct_raw_arg arg, ct_string text
 static bool put_on_wait(ct_recorder *recorder, ct_waiting_item item, ct_string text)
 {
     ct_waiting *waiting = &recorder->waiting;
-    size_t text_end = ct_waiting_text_start(waiting, ct_waiting_count(waiting)) + text.size;
-    bool may_grow = waiting->items.capacity - waiting->items.size < sizeof item ||
+    size_t text_end = ct_waiting_text_start(waiting, waiting->stack.count) + text.size;
+    bool may_grow = waiting->stack.count == waiting->stack.memory.capacity ||
                     waiting->texts.capacity < text_end;
     ct_signal_mask signals;
     ct_block_signals(&signals, may_grow && ct_builder_blocks_signals(recorder->builder));
@@ -175,7 +174,7 @@ static bool put_on_wait(ct_recorder *recorder, ct_waiting_item item, ct_string t
 static bool write_waiting_item(ct_recorder *recorder, size_t index)
 {
     const ct_waiting *waiting = &recorder->waiting;
-    const ct_waiting_item *item = ct_waiting_at(waiting, index);
+    const ct_waiting_item *item = &waiting->stack.items[index];
     uint32_t text_start = ct_waiting_text_start(waiting, index);
     ct_string text = {NULL, item->text_end - text_start};
     text.data = text.size > 0 ? (const char *)waiting->texts.data + text_start : NULL;
@@ -198,7 +197,7 @@ static bool write_waiting(ct_recorder *recorder, size_t count)
         ct_log_commit(&recorder->log);
     }
     recorder->waiting.shown_count = 0;
-    recorder->waiting.items.size = 0;
+    recorder->waiting.stack.count = 0;
     return is_written;
 }
 
@@ -209,8 +208,8 @@ bool ct_settle_waiting_calls(ct_recorder *recorder)
     const ct_waiting *waiting = &recorder->waiting;
     uint64_t too_young = ct_note_get(recorder->builder->notes, CT_NOTE_TOO_YOUNG);
     size_t count = 0;
-    for (; count < ct_waiting_count(waiting); count++) {
-        const ct_waiting_item *item = ct_waiting_at(waiting, count);
+    for (; count < waiting->stack.count; count++) {
+        const ct_waiting_item *item = &waiting->stack.items[count];
         if (item->kind < CT_WAITING_ARG && too_young != 0 && item->value >= too_young) {
             break;
         }
@@ -249,7 +248,7 @@ static void leave_call(ct_recorder *recorder, uint64_t time)
         return;
     }
     time = settle_time(recorder, time);
-    size_t waiting_count = ct_waiting_count(&recorder->waiting);
+    size_t waiting_count = recorder->waiting.stack.count;
     if (waiting_count > 0 &&
         (ct_forget_short_call(recorder, time) || !write_waiting(recorder, waiting_count))) {
         return;
@@ -278,7 +277,7 @@ static void store_arg(ct_recorder *recorder, ct_raw_arg arg, ct_string text)
         ct_spans_add_arg(recorder, arg);
     } else if (recorder->accepts == CT_RECORDING_STACKS) {
         ct_stacks_add_arg(recorder, arg);
-    } else if (ct_waiting_count(&recorder->waiting) == 0) {
+    } else if (recorder->waiting.stack.count == 0) {
         write_call_arg(recorder, arg, text);
     } else {
         ct_waiting_item item = {arg.key, CT_WAITING_ARG + arg.type, arg.bits,
@@ -330,7 +329,7 @@ void ct_close_call(ct_recorder *recorder, uint64_t duration)
 bool ct_close_unfinished(ct_recorder *recorder, uint64_t end_time)
 {
     end_time = ct_recorder_end_time(recorder, end_time);
-    for (; recorder->writer.depth > 0; ct_count_closed(recorder)) {
+    for (; recorder->writer.open.count > 0; ct_count_closed(recorder)) {
         if (!ct_section_cut_short(&recorder->writer, end_time)) {
             return false;
         }
@@ -347,9 +346,9 @@ bool ct_recorder_repair(ct_recorder *recorder, size_t *depth)
         recorder->builder->needs_replay = true;
         ct_recorder_set_depth(recorder, ct_log_repair(&recorder->log));
         ct_waiting *waiting = &recorder->waiting;
-        if (ct_waiting_count(waiting) > 0 &&
-            ct_waiting_at(waiting, 0)->depth <= ct_recorder_depth(recorder)) {
-            waiting->items.size = 0;
+        if (waiting->stack.count > 0 &&
+            waiting->stack.items[0].depth <= ct_recorder_depth(recorder)) {
+            waiting->stack.count = 0;
         }
         waiting->shown_count = 0;
         ct_recorder_commit(recorder);

@@ -60,11 +60,11 @@ static CT_ALWAYS_INLINE void ct_count_closed(ct_recorder *recorder)
 static CT_ALWAYS_INLINE bool ct_forget_short_call(ct_recorder *recorder, uint64_t time)
 {
     ct_waiting *waiting = &recorder->waiting;
-    for (size_t i = ct_waiting_count(waiting); i-- > 0;) {
-        const ct_waiting_item *item = ct_waiting_at(waiting, i);
+    for (size_t i = waiting->stack.count; i-- > 0;) {
+        const ct_waiting_item *item = &waiting->stack.items[i];
         if (item->kind < CT_WAITING_ARG) {
             bool is_short = time - item->value < recorder->least_duration;
-            ct_waiting_pop(waiting, &recorder->log, is_short ? i : ct_waiting_count(waiting));
+            ct_waiting_pop(waiting, &recorder->log, is_short ? i : waiting->stack.count);
             return is_short;
         }
     }
@@ -77,13 +77,12 @@ static CT_ALWAYS_INLINE bool ct_wait_fast(ct_recorder *recorder, uint32_t name, 
 {
     ct_waiting *waiting = &recorder->waiting;
     size_t count = waiting->shown_count;
-    size_t size = (count + 1) * sizeof(ct_waiting_item);
-    if (CT_UNLIKELY(size != waiting->items.size + sizeof(ct_waiting_item) ||
-                    size > waiting->items.capacity || !ct_can_show(&recorder->log, count + 1))) {
+    if (CT_UNLIKELY(count != waiting->stack.count || count == waiting->stack.memory.capacity ||
+                    !ct_can_show(&recorder->log, count + 1))) {
         return false;
     }
     uint32_t depth =
-        count > 0 ? ct_waiting_at(waiting, count - 1)->depth : ct_recorder_depth(recorder);
+        count > 0 ? waiting->stack.items[count - 1].depth : ct_recorder_depth(recorder);
     uint32_t text_end = ct_waiting_text_start(waiting, count);
     ct_waiting_put(waiting, count, (ct_waiting_item){name, category, time, depth + 1, text_end});
     ct_show_item(&recorder->log, count, ct_pair_word(name, category), time);
@@ -122,7 +121,7 @@ static CT_ALWAYS_INLINE bool ct_leave_fast(ct_recorder *recorder, uint64_t time)
     if (CT_UNLIKELY(!ct_recorder_gate_is_open(recorder) || time < recorder->latest_time)) {
         return false;
     }
-    if (recorder->waiting.items.size > 0) {
+    if (recorder->waiting.stack.count > 0) {
         recorder->latest_time = time;
         return !recorder->is_stopped && ct_forget_short_call(recorder, time);
     }

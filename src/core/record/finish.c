@@ -50,8 +50,8 @@ static uint64_t latest_recorded_time(const ct_finisher *work)
     uint64_t latest = ct_note_get(work->builder->notes, CT_NOTE_END);
     for (size_t i = 0; i < work->threads.count; i++) {
         ct_recorder *recorder = work->threads.items[i];
-        for (size_t span = 0; span < ct_span_count(&recorder->spans); span++) {
-            ct_recorder_advance(recorder, ct_span_list(&recorder->spans)[span].end);
+        for (size_t span = 0; span < recorder->spans.list.count; span++) {
+            ct_recorder_advance(recorder, recorder->spans.list.items[span].end);
         }
         latest = ct_u64_max(latest, recorder->latest_time);
     }
@@ -301,8 +301,8 @@ static ct_status parse_journal_threads(ct_finisher *work, ct_error *error)
 /* Spans and stacks are freed as soon as they are nested, so only one thread is ever held twice. */
 static bool nest_spans_or_stacks(ct_recorder *recorder)
 {
-    bool has_stacks = recorder->stacks.paths.size > 0;
-    if (!has_stacks && ct_span_count(&recorder->spans) == 0) {
+    bool has_stacks = recorder->stacks.paths.count > 0;
+    if (!has_stacks && recorder->spans.list.count == 0) {
         return true;
     }
     bool is_nested = has_stacks ? ct_stacks_nest(&recorder->stacks, &recorder->writer)

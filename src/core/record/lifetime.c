@@ -22,9 +22,9 @@ enum {
 void ct_recorder_free_spans_and_stacks(ct_recorder *recorder)
 {
     ct_recorder_stop(recorder);
-    ct_buffer_free(&recorder->spans.list);
+    ct_array_free(&recorder->spans.list);
     ct_buffer_free(&recorder->spans.args);
-    ct_buffer_free(&recorder->stacks.paths);
+    ct_array_free(&recorder->stacks.paths);
     ct_array_free(&recorder->stacks.args);
     ct_array_free(&recorder->stacks.latest);
     ct_map_free(&recorder->stacks.path_by_frame);
@@ -40,7 +40,7 @@ void ct_recorder_retire(ct_recorder *recorder)
     ct_string_set_free(&recorder->seen);
     ct_buffer_free(&recorder->sequence);
     ct_buffer_free(&recorder->metadata.entries);
-    ct_buffer_free(&recorder->waiting.items);
+    ct_array_free(&recorder->waiting.stack);
     ct_buffer_free(&recorder->waiting.texts);
 }
 
@@ -59,10 +59,9 @@ static ct_recorder *new_recorder(ct_builder *builder)
         .builder = builder,
         .is_spare = true,
         .older = atomic_load(&builder->newest),
-        .waiting = {.items.heap = heap, .texts.heap = heap},
+        .waiting.texts.heap = heap,
         .sequence.heap = heap,
-        .spans = {.list.heap = heap, .args.heap = heap},
-        .stacks.paths.heap = heap,
+        .spans.args.heap = heap,
         .seen.heap = heap,
         .metadata.entries.heap = heap,
     };
@@ -105,7 +104,7 @@ static void assign_recorder(ct_recorder *recorder, ct_thread_key key)
     recorder->is_spare = false;
     recorder->is_stopped = false;
     recorder->has_failed = false;
-    recorder->waiting.items.size = 0;
+    recorder->waiting.stack.count = 0;
     recorder->waiting.shown_count = 0;
     recorder->key = key;
     recorder->latest_time = 0;

@@ -41,16 +41,6 @@ static bool copy_metadata_group(ct_metadata_group *copy, const ct_metadata_group
     return copy_buffer(&copy->entries, &group->entries);
 }
 
-static bool copy_stacks(ct_heap *heap, ct_stacks *copy, const ct_stacks *stacks)
-{
-    for (size_t i = 0; i < stacks->args.count; i++) {
-        if (!CT_APPEND(heap, &copy->args, stacks->args.items[i])) {
-            return false;
-        }
-    }
-    return copy_buffer(&copy->paths, &stacks->paths);
-}
-
 /* Copies all that finishing needs of a paused recorder, except the records of its closed calls. */
 static bool copy_recorder_state(ct_recorder *copy, const ct_recorder *recorder)
 {
@@ -58,19 +48,20 @@ static bool copy_recorder_state(ct_recorder *copy, const ct_recorder *recorder)
     copy->has_failed = recorder->has_failed;
     copy->node_count = recorder->node_count;
     copy->latest_time = recorder->latest_time;
-    copy->writer.depth = recorder->writer.depth;
     copy->writer.node_count = recorder->writer.node_count;
     memcpy(copy->repair_counts, recorder->repair_counts, sizeof copy->repair_counts);
     ct_recorder_set_depth(copy, ct_recorder_depth(recorder));
+    ct_heap *heap = &copy->builder->heap;
     return copy_buffer(&copy->writer.ids, &recorder->writer.ids) &&
-           copy_buffer(&copy->writer.open, &recorder->writer.open) &&
+           CT_APPEND_ALL(heap, &copy->writer.open, &recorder->writer.open) &&
            copy_buffer(&copy->writer.args, &recorder->writer.args) &&
            copy_buffer(&copy->sequence, &recorder->sequence) &&
-           copy_buffer(&copy->spans.list, &recorder->spans.list) &&
+           CT_APPEND_ALL(heap, &copy->spans.list, &recorder->spans.list) &&
            copy_buffer(&copy->spans.args, &recorder->spans.args) &&
-           copy_buffer(&copy->waiting.items, &recorder->waiting.items) &&
+           CT_APPEND_ALL(heap, &copy->waiting.stack, &recorder->waiting.stack) &&
            copy_buffer(&copy->waiting.texts, &recorder->waiting.texts) &&
-           copy_stacks(&copy->builder->heap, &copy->stacks, &recorder->stacks) &&
+           CT_APPEND_ALL(heap, &copy->stacks.paths, &recorder->stacks.paths) &&
+           CT_APPEND_ALL(heap, &copy->stacks.args, &recorder->stacks.args) &&
            copy_metadata_group(&copy->metadata, &recorder->metadata);
 }
 
@@ -153,7 +144,7 @@ static void rename_paused_thread(ct_recorder *recorder, ct_string name)
     }
     bool had_block = recorder->log.block != NULL;
     ct_recorder_put_entry(recorder, &entry);
-    if (!had_block && ct_waiting_count(&recorder->waiting) == 0) {
+    if (!had_block && recorder->waiting.stack.count == 0) {
         ct_log_rest(&recorder->log);
     }
 }

@@ -33,11 +33,37 @@ typedef enum ct_recording {
     CT_RECORDING_STACKS
 } ct_recording;
 
+/* A span that waits to be nested. Until the builder finishes, an importer may change any field but
+ * `args_at` and `arg_count`, and any arg that keeps its size. */
+typedef struct ct_kept_span {
+    uint64_t start;
+    uint64_t end;
+    size_t args_at; /* its args end where those of the next span begin */
+    ct_name name;
+    ct_name category;
+    uint32_t flags;
+    uint32_t order; /* these two as in ct_span */
+    uint32_t end_order;
+    uint32_t arg_count;
+} ct_kept_span;
+
 /* What spans.c keeps until the builder finishes. */
 typedef struct ct_spans {
-    ct_buffer list; /* of ct_kept_span, in the order of adding */
-    ct_buffer args; /* encoded: those of each span in turn */
+    CT_ARRAY(ct_kept_span) list; /* in the order of adding */
+    ct_buffer args;              /* encoded: those of each span in turn */
 } ct_spans;
+
+/* One call path. Its links are positions among the paths and the args: see stacks.c. */
+typedef struct ct_stack_path {
+    uint64_t self_weight; /* of the stacks that end here */
+    ct_frame frame;       /* with the ids of its names */
+    uint32_t parent;
+    uint32_t first_child;
+    uint32_t last_child;
+    uint32_t next_sibling;
+    size_t first_arg;
+    size_t last_arg;
+} ct_stack_path;
 
 /* One arg of a call path, with the position of the path's next arg. */
 typedef struct ct_path_arg {
@@ -47,7 +73,7 @@ typedef struct ct_path_arg {
 
 /* What stacks.c keeps until the builder finishes. */
 typedef struct ct_stacks {
-    ct_buffer paths;
+    CT_ARRAY(ct_stack_path) paths;
     CT_ARRAY(ct_path_arg) args;
     CT_ARRAY(uint32_t) latest; /* the paths along the latest stack, from its root */
     ct_map path_by_frame;

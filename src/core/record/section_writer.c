@@ -8,8 +8,7 @@
 
 bool ct_section_init(ct_section_writer *writer, ct_heap *heap)
 {
-    *writer = (ct_section_writer){
-        .section.heap = heap, .ids.heap = heap, .open.heap = heap, .args.heap = heap};
+    *writer = (ct_section_writer){.section.heap = heap, .ids.heap = heap, .args.heap = heap};
     return ct_buffer_push(&writer->section, CT_SECTION_HEAD_SIZE) != NULL;
 }
 
@@ -17,9 +16,8 @@ void ct_section_free(ct_section_writer *writer)
 {
     ct_buffer_free(&writer->section);
     ct_buffer_free(&writer->ids);
-    ct_buffer_free(&writer->open);
+    ct_array_free(&writer->open);
     ct_buffer_free(&writer->args);
-    writer->depth = 0;
     writer->node_count = 0;
 }
 
@@ -27,9 +25,8 @@ void ct_section_clear(ct_section_writer *writer)
 {
     writer->section.size = CT_SECTION_HEAD_SIZE;
     writer->ids.size = 0;
-    writer->open.size = 0;
+    writer->open.count = 0;
     writer->args.size = 0;
-    writer->depth = 0;
     writer->node_count = 0;
 }
 
@@ -55,7 +52,7 @@ bool ct_section_add_encoded(ct_section_writer *writer, ct_encoded_args args)
 bool ct_section_make_room_to_open(ct_section_writer *writer)
 {
     return ct_buffer_reserve(&writer->ids, CT_ID_SIZE) &&
-           ct_buffer_reserve(&writer->open, sizeof(ct_open));
+           CT_RESERVE(writer->ids.heap, &writer->open, 1);
 }
 
 /* Moves the last `size` bytes of a buffer into a record. */

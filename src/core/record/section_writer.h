@@ -11,6 +11,7 @@
 #ifndef CT_CORE_RECORD_SECTION_WRITER_H
 #define CT_CORE_RECORD_SECTION_WRITER_H
 
+#include "core/base/array.h"
 #include "core/format/node.h"
 
 /* Every builder interns these first. */
@@ -45,12 +46,11 @@ typedef struct ct_open {
 } ct_open;
 
 typedef struct ct_section_writer {
-    ct_buffer section;   /* room for the section's head, then the finished records */
-    ct_buffer ids;       /* encoded: the roots, then the children of each open call in turn */
-    ct_buffer open;      /* of ct_open, outermost first */
-    ct_buffer args;      /* encoded: those of each open call in turn */
-    uint32_t depth;      /* the count of `open` */
-    uint32_t node_count; /* open calls included */
+    ct_buffer section;      /* room for the section's head, then the finished records */
+    ct_buffer ids;          /* encoded: the roots, then the children of each open call in turn */
+    CT_ARRAY(ct_open) open; /* outermost first */
+    ct_buffer args;         /* encoded: those of each open call in turn */
+    uint32_t node_count;    /* open calls included */
 } ct_section_writer;
 
 /* Whatever it returns, ct_section_free() is safe. */
@@ -86,7 +86,7 @@ static inline bool ct_append_arg(ct_buffer *args, ct_raw_arg arg)
 
 static inline ct_open *ct_section_innermost(const ct_section_writer *writer)
 {
-    return ct_buffer_last(&writer->open, sizeof(ct_open));
+    return CT_LAST(&writer->open);
 }
 
 /* Opening and closing each have a short form, for the usual case in which they call no function.
@@ -94,7 +94,7 @@ static inline ct_open *ct_section_innermost(const ct_section_writer *writer)
 static CT_ALWAYS_INLINE bool ct_section_can_open_shortly(const ct_section_writer *writer)
 {
     return writer->ids.size + CT_ID_SIZE <= writer->ids.capacity &&
-           writer->open.size + sizeof(ct_open) <= writer->open.capacity;
+           writer->open.count < writer->open.memory.capacity;
 }
 
 static CT_ALWAYS_INLINE void ct_section_open_shortly(ct_section_writer *writer, ct_name name,
@@ -104,8 +104,7 @@ static CT_ALWAYS_INLINE void ct_section_open_shortly(ct_section_writer *writer, 
     uint32_t id = ++writer->node_count;
     uint8_t *listed = writer->ids.data + writer->ids.size;
     writer->ids.size += CT_ID_SIZE;
-    writer->open.size += sizeof(ct_open);
-    writer->depth++;
+    writer->open.count++;
     *ct_section_innermost(writer) = (ct_open){
         .start = start,
         .flags = flags,
@@ -150,8 +149,7 @@ static CT_ALWAYS_INLINE uint8_t *ct_section_pop(ct_section_writer *writer, uint8
                                                 uint64_t duration, size_t children_size)
 {
     const ct_open *call = ct_section_innermost(writer);
-    writer->open.size -= sizeof *call;
-    uint32_t level = --writer->depth;
+    size_t level = --writer->open.count;
     ct_node_head head = {
         .id = call->id,
         .name = call->name,

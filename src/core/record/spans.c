@@ -26,7 +26,7 @@ enum {
 
 void ct_spans_add_arg(ct_recorder *recorder, ct_raw_arg arg)
 {
-    ct_kept_span *span = &ct_span_list(&recorder->spans)[ct_span_count(&recorder->spans) - 1];
+    ct_kept_span *span = CT_LAST(&recorder->spans.list);
     if (ct_is_flags_arg(arg)) {
         span->flags |= (uint32_t)arg.bits;
         span->end = span->flags & CT_MARK ? span->start : span->end;
@@ -45,12 +45,11 @@ static void list_span(ct_recorder *recorder, const ct_span *span)
         return;
     }
     ct_spans *spans = &recorder->spans;
-    ct_kept_span *kept = ct_buffer_push(&spans->list, sizeof *kept);
-    if (!kept) {
+    if (!CT_RESERVE(spans->args.heap, &spans->list, 1)) {
         ct_recorder_fail_memory(recorder);
         return;
     }
-    *kept = (ct_kept_span){
+    spans->list.items[spans->list.count++] = (ct_kept_span){
         .start = span->start,
         .end = is_mark ? span->start : span->start + span->duration,
         .args_at = spans->args.size,
@@ -164,7 +163,7 @@ static const ct_kept_span *sorted_span_at(const span_sweep *work, size_t positio
 static bool copy_span_args(const span_sweep *work, const ct_kept_span *span)
 {
     const ct_buffer *args = &work->spans->args;
-    size_t end = span + 1 < work->list + ct_span_count(work->spans) ? span[1].args_at : args->size;
+    size_t end = span + 1 < work->list + work->spans->list.count ? span[1].args_at : args->size;
     ct_encoded_args encoded = {args->data + span->args_at, end - span->args_at, span->arg_count};
     return ct_section_add_encoded(work->writer, encoded);
 }
@@ -222,7 +221,7 @@ static void discard_placed_spans(const span_sweep *work, size_t position)
         first_needed = ct_size_min(first_needed, work->sorted[i].item);
     }
     ct_discard_pages(work->spans->args.data, work->list[first_needed].args_at);
-    ct_discard_pages(work->spans->list.data, first_needed * sizeof(ct_kept_span));
+    ct_discard_pages((uint8_t *)work->spans->list.items, first_needed * sizeof(ct_kept_span));
 }
 
 static bool place_all_spans(span_sweep *work)
@@ -244,38 +243,40 @@ static bool place_all_spans(span_sweep *work)
     return close_spans_before(work, NULL);
 }
 
-bool ct_spans_sort_again(const ct_spans *spans, ct_buffer *sorted)
+bool ct_spans_sort_again(const ct_spans *spans, ct_span_order *sorted)
 {
-    const ct_kept_span *list = ct_span_list(spans);
-    ct_sort_entry *entries = ct_buffer_items(sorted);
-    size_t count = sorted->size / sizeof *entries;
-    for (size_t i = 0; i < count; i++) {
+    const ct_kept_span *list = spans->list.items;
+    ct_sort_entry *entries = sorted->items;
+    for (size_t i = 0; i < sorted->count; i++) {
         entries[i].key = list[entries[i].item].start;
     }
-    return ct_sort_entries(entries, count, span_comes_first, list, sorted->heap);
+    return ct_sort_entries(entries, sorted->count, span_comes_first, list, sorted->memory.heap);
 }
 
-bool ct_spans_sort(const ct_spans *spans, ct_buffer *sorted)
+bool ct_spans_sort(ct_heap *heap, const ct_spans *spans, ct_span_order *sorted)
 {
-    size_t count = ct_span_count(spans);
-    sorted->size = 0;
-    ct_sort_entry *entries = ct_buffer_push(sorted, count * sizeof *entries);
-    for (size_t i = 0; entries && i < count; i++) {
-        entries[i].item = i;
+    size_t count = spans->list.count;
+    sorted->count = 0;
+    if (!CT_RESERVE(heap, sorted, ct_size_max(count, 1))) {
+        return false;
     }
-    return entries && ct_spans_sort_again(spans, sorted);
+    for (size_t i = 0; i < count; i++) {
+        sorted->items[i].item = i;
+    }
+    sorted->count = count;
+    return ct_spans_sort_again(spans, sorted);
 }
 
-bool ct_spans_nest_sorted(const ct_spans *spans, const ct_buffer *sorted, ct_nesting_rules rules,
-                          ct_section_writer *writer)
+bool ct_spans_nest_sorted(const ct_spans *spans, const ct_span_order *sorted,
+                          ct_nesting_rules rules, ct_section_writer *writer)
 {
     span_sweep work = {
         .spans = spans,
-        .list = ct_span_list(spans),
-        .sorted = ct_buffer_items(sorted),
-        .count = sorted->size / sizeof(ct_sort_entry),
+        .list = spans->list.items,
+        .sorted = sorted->items,
+        .count = sorted->count,
         .rules = rules,
-        .heap = sorted->heap,
+        .heap = sorted->memory.heap,
         .writer = writer,
     };
     /* The section is reserved at once. Each id stands in one list of children or roots, and in the
@@ -290,9 +291,9 @@ bool ct_spans_nest_sorted(const ct_spans *spans, const ct_buffer *sorted, ct_nes
 
 bool ct_spans_nest(const ct_spans *spans, ct_section_writer *writer)
 {
-    ct_buffer sorted = {.heap = spans->list.heap};
-    bool is_done = ct_spans_sort(spans, &sorted) &&
+    ct_span_order sorted = {0};
+    bool is_done = ct_spans_sort(spans->args.heap, spans, &sorted) &&
                    ct_spans_nest_sorted(spans, &sorted, (ct_nesting_rules){0}, writer);
-    ct_buffer_free(&sorted);
+    ct_array_free(&sorted);
     return is_done;
 }

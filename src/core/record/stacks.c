@@ -11,22 +11,6 @@
 
 #include "core/base/value.h"
 
-typedef struct stack_path {
-    uint64_t self_weight; /* of the stacks that end here */
-    ct_frame frame;       /* with the ids of its names */
-    uint32_t parent;
-    uint32_t first_child;
-    uint32_t last_child;
-    uint32_t next_sibling;
-    size_t first_arg;
-    size_t last_arg;
-} stack_path;
-
-static stack_path *stack_path_at(const ct_stacks *stacks, size_t position)
-{
-    return (stack_path *)(void *)stacks->paths.data + position;
-}
-
 /* ---- Paths ----------------------------------------------------------------------------------- */
 
 /* Whether the recorder takes stacks. The first time, this adds path 0 and arg 0. */
@@ -35,9 +19,9 @@ static bool admits_stack(ct_recorder *recorder)
     ct_stacks *stacks = &recorder->stacks;
     return ct_recorder_admits_node(recorder, CT_RECORDING_STACKS) &&
            (stacks->args.count > 0 ||
-            ct_recorder_check_memory(
-                recorder, ct_buffer_append(&stacks->paths, &(stack_path){0}, sizeof(stack_path)) &&
-                              CT_EXTEND(&recorder->builder->heap, &stacks->args, 1)));
+            ct_recorder_check_memory(recorder,
+                                     CT_EXTEND(&recorder->builder->heap, &stacks->paths, 1) &&
+                                         CT_EXTEND(&recorder->builder->heap, &stacks->args, 1)));
 }
 
 uint32_t ct_child_path(ct_recorder *recorder, uint32_t parent, ct_frame frame, uint32_t variant)
@@ -54,18 +38,18 @@ uint32_t ct_child_path(ct_recorder *recorder, uint32_t parent, ct_frame frame, u
         return (uint32_t)found;
     }
     uint32_t added = recorder->node_count + 1;
-    stack_path path = {.frame = frame, .parent = parent};
+    ct_stack_path path = {.frame = frame, .parent = parent};
     if (!ct_map_set(&recorder->builder->heap, &stacks->path_by_frame, parent_key, frame_key,
                     added) ||
-        !ct_buffer_append(&stacks->paths, &path, sizeof path)) {
+        !CT_APPEND(&recorder->builder->heap, &stacks->paths, path)) {
         ct_recorder_fail_memory(recorder);
         return 0;
     }
-    stack_path *above = stack_path_at(stacks, parent);
+    ct_stack_path *above = &stacks->paths.items[parent];
     if (above->last_child == 0) {
         above->first_child = added;
     } else {
-        stack_path_at(stacks, above->last_child)->next_sibling = added;
+        stacks->paths.items[above->last_child].next_sibling = added;
     }
     above->last_child = added;
     recorder->node_count = added;
@@ -80,7 +64,7 @@ static size_t depth_shared_with_latest(const ct_recorder *recorder, const ct_fra
     const ct_stacks *stacks = &recorder->stacks;
     size_t most = ct_size_min(depth, stacks->latest.count);
     for (size_t i = 0; i < most; i++) {
-        ct_frame frame = stack_path_at(stacks, stacks->latest.items[i])->frame;
+        ct_frame frame = stacks->paths.items[stacks->latest.items[i]].frame;
         if (frame.name != ct_id_of_name(recorder, frames[i].name) ||
             frame.category != ct_id_of_name(recorder, frames[i].category)) {
             return i;
@@ -101,7 +85,7 @@ void ct_add_self_weight(ct_recorder *recorder, uint32_t owner, uint64_t weight)
 {
     if (owner != 0 && admits_weight(recorder, weight)) {
         recorder->stacks.total_weight += weight;
-        stack_path_at(&recorder->stacks, owner)->self_weight += weight;
+        recorder->stacks.paths.items[owner].self_weight += weight;
     }
 }
 
@@ -157,7 +141,7 @@ void ct_append_path_arg(ct_recorder *recorder, uint32_t owner, ct_raw_arg arg)
         ct_recorder_fail_memory(recorder);
         return;
     }
-    stack_path *path = stack_path_at(stacks, owner);
+    ct_stack_path *path = &stacks->paths.items[owner];
     if (path->last_arg == 0) {
         path->first_arg = added;
     } else {
@@ -223,14 +207,18 @@ void ct_add_metric(ct_recorder *recorder, ct_name key, ct_value value)
 
 /* ---- Laying out ------------------------------------------------------------------------------ */
 
-static bool open_stack_path(const ct_stacks *stacks, const stack_path *path, uint64_t start,
+static bool open_stack_path(const ct_stacks *stacks, const ct_stack_path *path, uint64_t start,
                             ct_section_writer *writer)
 {
-    bool has_memory = ct_section_open(writer, path->frame.name, path->frame.category, start, 0);
-    for (size_t at = path->first_arg; has_memory && at != 0; at = stacks->args.items[at].next) {
-        has_memory = ct_section_add_arg(writer, stacks->args.items[at].arg);
+    if (!ct_section_open(writer, path->frame.name, path->frame.category, start, 0)) {
+        return false;
     }
-    return has_memory;
+    for (size_t at = path->first_arg; at != 0; at = stacks->args.items[at].next) {
+        if (!ct_section_add_arg(writer, stacks->args.items[at].arg)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 /* Walks the paths depth first. `weight` is that of all the paths closed so far: a node starts
@@ -238,21 +226,24 @@ static bool open_stack_path(const ct_stacks *stacks, const stack_path *path, uin
 bool ct_stacks_nest(const ct_stacks *stacks, ct_section_writer *writer)
 {
     uint64_t weight = 0;
-    uint32_t next = stack_path_at(stacks, 0)->first_child;
+    uint32_t next = stacks->paths.items[0].first_child;
     uint32_t innermost = 0;
-    bool has_memory = true;
-    while (has_memory && (next != 0 || innermost != 0)) {
-        const stack_path *path = stack_path_at(stacks, next != 0 ? next : innermost);
+    while (next != 0 || innermost != 0) {
+        const ct_stack_path *path = &stacks->paths.items[next != 0 ? next : innermost];
         if (next != 0) {
-            has_memory = open_stack_path(stacks, path, weight, writer);
+            if (!open_stack_path(stacks, path, weight, writer)) {
+                return false;
+            }
             innermost = next;
             next = path->first_child;
         } else {
             weight += path->self_weight;
-            has_memory = ct_section_close(writer, weight - ct_section_innermost(writer)->start);
+            if (!ct_section_close(writer, weight - ct_section_innermost(writer)->start)) {
+                return false;
+            }
             innermost = path->parent;
             next = path->next_sibling;
         }
     }
-    return has_memory;
+    return true;
 }

@@ -343,7 +343,7 @@ static ct_status find_start(const ct_merged *merged, ct_part *part, ct_error *er
     ct_piece_options options = merged->options;
     options.scan_options = (ct_scan_options){.limits_args = true};
     ct_status status = CT_OK;
-    for (size_t i = 0; i < ct_piece_count(part) && status == CT_OK; i++) {
+    for (size_t i = 0; i < part->ranges.count && status == CT_OK; i++) {
         ct_piece *piece = NULL;
         status = ct_open_piece(part, i, &options, &piece, error);
         status = status == CT_OK ? ct_load_piece(piece, error) : status;
@@ -371,8 +371,8 @@ static ct_status open_part(void *context, size_t task, unsigned worker, ct_error
 /* Lists the origins in step with the plan's places, which threads without nodes do not have. */
 static bool list_pieces_and_threads(ct_merged *merged, const ct_part *part, size_t number)
 {
-    for (size_t i = 0; i < ct_piece_count(part); i++) {
-        const ct_piece_range *range = ct_piece_range_at(part, i);
+    for (size_t i = 0; i < part->ranges.count; i++) {
+        const ct_piece_range *range = &part->ranges.items[i];
         for (size_t k = range->first; k < range->end; k++) {
             const ct_thread *thread = &part->head->threads[k];
             ct_thread_origin origin = {(uint32_t)number, (uint32_t)k,

@@ -23,7 +23,7 @@ static ct_status read_held(ct_thread_source *source, const ct_reading *reading, 
                            ct_error *error)
 {
     const ct_piece *piece = (const ct_piece *)source;
-    const ct_call *calls = ct_buffer_items(&piece->calls);
+    const ct_call *calls = piece->calls.items;
     ct_status status = CT_OK;
     for (size_t i = 0; i < reading->end && status == CT_OK; i++) {
         const ct_thread *thread = &piece->tree->threads[i];
@@ -53,11 +53,10 @@ static ct_status decode_sections(ct_block *block, ct_buffer *sections, ct_error 
 static ct_status load_block(ct_piece *piece, ct_buffer *sections, ct_error *error)
 {
     const ct_packed_frame *frame = ct_frames_of_piece(piece).first;
-    ct_decoding decoding = {piece->tree, .args = &piece->args};
-    decoding.calls = ct_buffer_push(&piece->calls, ct_most_calls(frame) * sizeof(ct_call));
-    if (!decoding.calls) {
+    if (!CT_RESERVE(&piece->heap, &piece->calls, ct_size_max(ct_most_calls(frame), 1))) {
         return ct_heap_fail(&piece->heap, error);
     }
+    ct_decoding decoding = {piece->tree, .calls = piece->calls.items, .args = &piece->args};
     ct_block block;
     bool fits = false;
     ct_status status =
@@ -66,7 +65,7 @@ static ct_status load_block(ct_piece *piece, ct_buffer *sections, ct_error *erro
     if (status == CT_OK && fits) {
         piece->source.read = read_held;
     } else if (status == CT_OK) {
-        ct_buffer_free(&piece->calls);
+        ct_array_free(&piece->calls);
         ct_buffer_free(&piece->args);
         status = decode_sections(&block, sections, error);
     }
@@ -106,7 +105,7 @@ static bool list_pieces(const ct_packed_reader *self, ct_packed_frames frames, c
     for (const ct_packed_frame *frame = frames.first; frame != frames.end; frame++) {
         bool begins_threads = frame->kind == CT_FRAME_NODES && frame->thread_count > 0;
         if (frame->kind == CT_FRAME_THREADS || (begins_threads && range.end > range.first)) {
-            if (!ct_buffer_append(&part->ranges, &range, sizeof range)) {
+            if (!CT_APPEND(&part->reader->heap, &part->ranges, range)) {
                 return false;
             }
             range = (ct_piece_range){range.end, range.end, .least_time = UINT64_MAX};

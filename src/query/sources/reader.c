@@ -63,9 +63,8 @@ ct_status ct_open_tree_reader(ct_tree *tree, ct_reader **reader, ct_error *error
 
 ct_status ct_add_piece_range(ct_part *part, ct_piece_range range, ct_error *error)
 {
-    return ct_buffer_append(&part->ranges, &range, sizeof range)
-               ? CT_OK
-               : ct_heap_fail(part->ranges.heap, error);
+    ct_heap *heap = &part->reader->heap;
+    return CT_APPEND(heap, &part->ranges, range) ? CT_OK : ct_heap_fail(heap, error);
 }
 
 ct_status ct_open_part(ct_reader *reader, size_t number, ct_part **part, ct_error *error)
@@ -74,7 +73,7 @@ ct_status ct_open_part(ct_reader *reader, size_t number, ct_part **part, ct_erro
     if (!*part) {
         return ct_heap_fail(&reader->heap, error);
     }
-    **part = (ct_part){reader, reader->tree, .ranges.heap = &reader->heap, .users = 1};
+    **part = (ct_part){reader, reader->tree, .users = 1};
     ct_status status = CT_OK;
     if (reader->tree) {
         ct_piece_range all = {.end = reader->tree->thread_count, .most_time = UINT64_MAX};
@@ -93,7 +92,7 @@ void ct_release_part(ct_part *part)
 {
     if (part && atomic_fetch_sub(&part->users, 1) == 1) {
         ct_tree_free(part->owned);
-        ct_buffer_free(&part->ranges);
+        ct_array_free(&part->ranges);
         ct_heap_release(&part->reader->heap, part, sizeof *part);
     }
 }
@@ -129,7 +128,7 @@ static ct_status new_piece(const ct_tree *head, const ct_piece_options *options,
         return ct_heap_fail(&heap, error);
     }
     ct_piece *made = *piece;
-    *made = (ct_piece){.options = *options, .calls.heap = &made->heap, .args.heap = &made->heap};
+    *made = (ct_piece){.options = *options, .args.heap = &made->heap};
     ct_tree_scratch_heap(head, &made->heap);
     return CT_OK;
 }
@@ -167,7 +166,7 @@ ct_status ct_open_piece(ct_part *part, size_t number, const ct_piece_options *op
     ct_piece *made = *piece;
     atomic_fetch_add(&part->users, 1);
     made->part = part;
-    made->range = *ct_piece_range_at(part, number);
+    made->range = part->ranges.items[number];
     if (part->reader->tree) {
         use_nodes(made, part->head);
         return CT_OK;
@@ -223,7 +222,7 @@ ct_status ct_fill_piece(ct_piece *piece, ct_buffer *sections, ct_error *error)
 void ct_free_piece(ct_piece *piece)
 {
     if (piece) {
-        ct_buffer_free(&piece->calls);
+        ct_array_free(&piece->calls);
         ct_buffer_free(&piece->args);
         ct_tree_free(piece->tree);
         ct_release_part(piece->part);

@@ -9,6 +9,7 @@
 #ifndef CT_QUERY_SOURCES_READER_H
 #define CT_QUERY_SOURCES_READER_H
 
+#include "core/base/array.h"
 #include "core/io/input.h"
 #include "core/io/scratch.h"
 #include "query/batch.h"
@@ -39,9 +40,9 @@ typedef struct ct_piece_range {
 /* It lives until its opener has released it, and all of its pieces have been freed. */
 typedef struct ct_part {
     struct ct_reader *reader;
-    const ct_tree *head; /* with each thread's key and count of nodes */
-    ct_tree *owned;      /* the head, unless that is the reader's */
-    ct_buffer ranges;    /* of ct_piece_range; there is at least one */
+    const ct_tree *head;             /* with each thread's key and count of nodes */
+    ct_tree *owned;                  /* the head, unless that is the reader's */
+    CT_ARRAY(ct_piece_range) ranges; /* there is at least one */
     ct_first_start start;
     atomic_size_t users;
 } ct_part;
@@ -56,7 +57,7 @@ typedef struct ct_piece {
     ct_part *part; /* NULL for a piece of a stream */
     ct_piece_range range;
     ct_piece_options options;
-    ct_buffer calls; /* of ct_call: those of each thread in turn, if they are held so */
+    CT_ARRAY(ct_call) calls; /* of each thread in turn, if they are held so; `tree` counts them */
     ct_buffer args;
 } ct_piece;
 
@@ -102,16 +103,6 @@ ct_status ct_open_part(ct_reader *reader, size_t number, ct_part **part, ct_erro
 
 /* Accepts NULL. */
 void ct_release_part(ct_part *part);
-
-static inline size_t ct_piece_count(const ct_part *part)
-{
-    return part->ranges.size / sizeof(ct_piece_range);
-}
-
-static inline const ct_piece_range *ct_piece_range_at(const ct_part *part, size_t number)
-{
-    return (const ct_piece_range *)ct_buffer_items(&part->ranges) + number;
-}
 
 /* These make a piece that has only its head until ct_load_piece(). It keeps its part alive. The
  * second takes the tree over, even if it fails. Whatever they return, free `*piece`. */

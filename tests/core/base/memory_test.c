@@ -75,9 +75,9 @@ static ct_status fill_map(const ct_allocator *allocator, void *context)
     const size_t count = 500;
     ct_heap heap;
     ct_heap_init(&heap, allocator, 0);
-    ct_map map = {.heap = &heap};
+    ct_map map = {0};
     size_t added = 0;
-    while (added < count && ct_map_put(&map, added % 7, (uint64_t)added << 40, added)) {
+    while (added < count && ct_map_set(&heap, &map, added % 7, (uint64_t)added << 40, added)) {
         added++;
     }
     for (size_t i = 0; i <= count; i++) {

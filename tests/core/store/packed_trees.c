@@ -106,10 +106,11 @@ ct_packed_frame frame_at(ct_string packed, size_t index)
 {
     ct_buffer list = new_buffer();
     list_frames(packed, &list);
-    const ct_packed_frame *last = ct_buffer_last(&list, sizeof *last);
+    const ct_packed_frame *frames = (const void *)list.data;
+    const ct_packed_frame *last = &frames[list.size / sizeof *frames - 1];
     ct_packed_frame frame = {CT_FRAME_INDEX, .offset = last->offset + ct_frame_size(last)};
     if (index < last->number) {
-        frame = ((const ct_packed_frame *)ct_buffer_items(&list))[index];
+        frame = frames[index];
     }
     ct_buffer_free(&list);
     return frame;

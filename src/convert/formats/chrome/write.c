@@ -748,7 +748,7 @@ ct_status ct_chrome_write(ct_exporter *exporter)
     chrome_writer writer = {
         .exporter = exporter,
         .out = exporter->out,
-        .numbering = {.taken.heap = &writer.scope.heap, .next = CT_FIRST_FRESH_PID},
+        .numbering = {.heap = &writer.scope.heap, .next = CT_FIRST_FRESH_PID},
         .text.heap = &writer.scope.heap,
     };
     ct_status status = CT_OK;

@@ -196,7 +196,7 @@ static ct_event_label rank_by_name(const ct_trace *trace)
 
 bool ct_trace_settle(ct_trace *trace, const ct_wrapper_fields *wrapper)
 {
-    ct_numbering numbering = {.taken.heap = trace->heap, .next = CT_FIRST_FRESH_PID};
+    ct_numbering numbering = {.heap = trace->heap, .next = CT_FIRST_FRESH_PID};
     for (size_t i = 0; i < trace->threads.count; i++) {
         const ct_trace_thread *thread = &trace->threads.items[i];
         (void)ct_reserve_number(&numbering, thread->tid);
@@ -326,23 +326,23 @@ typedef struct nesting {
     const ct_trace *trace;
     ct_thread_reviser *revise;
     void *context;
-    ct_buffer entries[CT_MOST_WORKERS]; /* for ct_spans_sort(), one for each worker */
+    ct_span_order entries[CT_MOST_WORKERS]; /* for ct_spans_sort(), one for each worker */
 } nesting;
 
-static bool sort_spans(ct_sorted_spans *sorted, ct_buffer *entries)
+static bool sort_spans(ct_heap *heap, ct_sorted_spans *sorted, ct_span_order *entries)
 {
-    bool is_sorted = ct_spans_sort(&sorted->thread->recorder->spans, entries);
-    sorted->entries = (void *)entries->data;
+    bool is_sorted = ct_spans_sort(heap, &sorted->thread->recorder->spans, entries);
+    sorted->entries = entries->items;
     return is_sorted;
 }
 
-static bool nest_thread(const nesting *work, ct_trace_thread *thread, ct_buffer *entries)
+static bool nest_thread(const nesting *work, ct_trace_thread *thread, ct_span_order *entries)
 {
     ct_recorder *recorder = thread->recorder;
     ct_sorted_spans sorted = {thread, ct_spans_of(thread), thread->hints.items,
                               .count = thread->hints.count};
-    if (thread->traits & CT_SPAN_HAS_NO_END &&
-        !(sort_spans(&sorted, entries) && end_unfinished(work->trace, &sorted))) {
+    if (thread->traits & CT_SPAN_HAS_NO_END && !(sort_spans(work->trace->heap, &sorted, entries) &&
+                                                 end_unfinished(work->trace, &sorted))) {
         return false;
     }
     if (thread->order == CT_ORDER_OF_RETURN) {
@@ -350,10 +350,11 @@ static bool nest_thread(const nesting *work, ct_trace_thread *thread, ct_buffer 
     } else if (thread->order == CT_ORDER_OF_ENTRY) {
         order_by_entry(sorted.spans, sorted.hints, sorted.count);
     }
-    if (!sort_spans(&sorted, entries) || (work->revise && !work->revise(work->context, &sorted))) {
+    if (!sort_spans(work->trace->heap, &sorted, entries) ||
+        (work->revise && !work->revise(work->context, &sorted))) {
         return false;
     }
-    entries->size = sorted.count * sizeof *sorted.entries;
+    entries->count = sorted.count;
     ct_array_free(&thread->hints);
 
     /* A start and a duration that were each rounded can add up to a little past the caller's end.
@@ -370,7 +371,6 @@ static ct_status nest_task(void *context, size_t task, unsigned worker, ct_error
 {
     nesting *work = context;
     ct_trace_thread *thread = &work->trace->threads.items[task];
-    work->entries[worker].heap = work->trace->heap;
     bool is_nested = thread->hints.count == 0 || nest_thread(work, thread, &work->entries[worker]);
     return is_nested ? CT_OK : ct_heap_fail(work->trace->heap, error);
 }

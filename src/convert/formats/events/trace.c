@@ -215,7 +215,7 @@ static bool keep_span(ct_trace *trace, ct_trace_thread *thread, ct_kept_span kep
     ct_spans *spans = &thread->recorder->spans;
     if (!ct_recorder_admits_node(thread->recorder, CT_RECORDING_SPANS) ||
         !ct_buffer_reserve(&spans->args, ct_size_multiply(span->arg_count + 1, CT_ARG_MOST_SIZE)) ||
-        !ct_buffer_reserve(&spans->list, sizeof kept) ||
+        !CT_RESERVE(spans->args.heap, &spans->list, 1) ||
         !CT_APPEND(trace->heap, &thread->hints, span->hint)) {
         return false;
     }
@@ -235,7 +235,7 @@ static bool keep_span(ct_trace *trace, ct_trace_thread *thread, ct_kept_span kep
         kept.end = kept.start;
     }
     spans->args.size = (size_t)(at - spans->args.data);
-    *(ct_kept_span *)ct_buffer_push(&spans->list, sizeof kept) = kept;
+    spans->list.items[spans->list.count++] = kept;
     thread->traits |= span->hint.traits;
     thread->recorder->node_count++;
     return true;

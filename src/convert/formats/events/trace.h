@@ -154,7 +154,7 @@ void ct_trace_add(ct_trace *trace, ct_trace_thread *thread, const ct_trace_span 
 /* The spans that have been added to a thread. There are as many as it has hints. */
 static inline ct_kept_span *ct_spans_of(const ct_trace_thread *thread)
 {
-    return ct_span_list(&thread->recorder->spans);
+    return thread->recorder->spans.list.items;
 }
 
 /* Lets the calls without an end so far last until a time at which no span is kept. */

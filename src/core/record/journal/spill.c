@@ -278,8 +278,8 @@ ct_status ct_spill_drain(ct_spill *spill, ct_section_writer *source, ct_error *e
 {
     write_finished_records(spill, source, CT_SECTION_HEAD_SIZE);
     if (source->ids.size / CT_ID_SIZE > spill->ids.ids_a_chunk) {
-        ct_open *outermost = (ct_open *)(void *)source->open.data;
-        for (; spill->depth < source->depth; spill->depth++) {
+        ct_open *outermost = source->open.items;
+        for (; spill->depth < source->open.count; spill->depth++) {
             uint8_t start[sizeof(uint64_t)];
             ct_put_u64(start, ct_id_stack_count(&spill->ids) +
                                   outermost[spill->depth].children_at / CT_ID_SIZE);

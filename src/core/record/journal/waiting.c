@@ -6,16 +6,16 @@
 
 bool ct_waiting_push(ct_waiting *waiting, ct_waiting_item item, ct_string text)
 {
-    waiting->texts.size = ct_waiting_text_start(waiting, ct_waiting_count(waiting));
+    waiting->texts.size = ct_waiting_text_start(waiting, waiting->stack.count);
     if (text.size > UINT32_MAX - waiting->texts.size) {
         return false;
     }
     item.text_end = (uint32_t)(waiting->texts.size + text.size);
     if ((text.size > 0 && !ct_buffer_append(&waiting->texts, text.data, text.size)) ||
-        !ct_buffer_reserve(&waiting->items, sizeof item)) {
+        !CT_RESERVE(waiting->texts.heap, &waiting->stack, 1)) {
         return false;
     }
-    ct_waiting_put(waiting, ct_waiting_count(waiting), item);
+    ct_waiting_put(waiting, waiting->stack.count, item);
     return true;
 }
 
@@ -26,7 +26,7 @@ static uint32_t shown_id(uint64_t id, uint32_t known_ids)
 
 void ct_waiting_show(ct_waiting *waiting, ct_log *log, uint32_t known_ids)
 {
-    size_t count = ct_waiting_count(waiting);
+    size_t count = waiting->stack.count;
 
     /* Moves on to a block that can show them all, though a ring's blocks cannot grow. A failure
      * here is met again when a call is written. */
@@ -40,7 +40,7 @@ void ct_waiting_show(ct_waiting *waiting, ct_log *log, uint32_t known_ids)
         waiting->shown_count = 0;
     }
     for (size_t i = waiting->shown_count; i < count && ct_can_show(log, i + 1); i++) {
-        const ct_waiting_item *item = ct_waiting_at(waiting, i);
+        const ct_waiting_item *item = &waiting->stack.items[i];
         uint32_t kind = item->kind >= CT_WAITING_ARG ? item->kind : shown_id(item->kind, known_ids);
         bool is_string = item->kind == CT_WAITING_ARG + CT_STRING;
         ct_show_item(log, i, ct_pair_word(shown_id(item->name, known_ids), kind),

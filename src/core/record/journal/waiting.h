@@ -9,6 +9,7 @@
 #ifndef CT_CORE_RECORD_JOURNAL_WAITING_H
 #define CT_CORE_RECORD_JOURNAL_WAITING_H
 
+#include "core/base/array.h"
 #include "core/record/journal/log.h"
 
 /* An arg's `kind` is this plus its type. No category has so high an id. */
@@ -26,35 +27,25 @@ typedef struct ct_waiting_item {
     uint32_t text_end; /* its text follows that of the item before, up to here */
 } ct_waiting_item;
 
-/* The stack of one recorder. Start with the heaps. */
+/* The stack of one recorder. Start with the heap of `texts`. */
 typedef struct ct_waiting {
-    ct_buffer items; /* of ct_waiting_item: each call, and then its args */
+    CT_ARRAY(ct_waiting_item) stack; /* each call, and then its args */
     ct_buffer texts;
     size_t shown_count; /* the items that the block shows, while its check is `shown_after` */
     uint64_t shown_after;
 } ct_waiting;
 
-static CT_ALWAYS_INLINE size_t ct_waiting_count(const ct_waiting *waiting)
-{
-    return waiting->items.size / sizeof(ct_waiting_item);
-}
-
-static CT_ALWAYS_INLINE ct_waiting_item *ct_waiting_at(const ct_waiting *waiting, size_t index)
-{
-    return (ct_waiting_item *)(void *)waiting->items.data + index;
-}
-
 static CT_ALWAYS_INLINE uint32_t ct_waiting_text_start(const ct_waiting *waiting, size_t index)
 {
-    return index > 0 ? ct_waiting_at(waiting, index - 1)->text_end : 0;
+    return index > 0 ? waiting->stack.items[index - 1].text_end : 0;
 }
 
 /* Puts an item on top, in room that has been made. A jump out of this leaves it whole or absent. */
 static CT_ALWAYS_INLINE void ct_waiting_put(ct_waiting *waiting, size_t count, ct_waiting_item item)
 {
-    *ct_waiting_at(waiting, count) = item;
+    waiting->stack.items[count] = item;
     atomic_signal_fence(memory_order_seq_cst);
-    waiting->items.size = (count + 1) * sizeof item;
+    waiting->stack.count = count + 1;
 }
 
 /* Sets the item's `text_end`. False means that the heap is out of memory. */
@@ -105,7 +96,7 @@ static CT_ALWAYS_INLINE void ct_show_item(const ct_log *log, size_t index, uint6
  * same time would bring the items above it back. */
 static CT_ALWAYS_INLINE void ct_waiting_pop(ct_waiting *waiting, const ct_log *log, size_t count)
 {
-    waiting->items.size = count * sizeof(ct_waiting_item);
+    waiting->stack.count = count;
     while (waiting->shown_count > count) {
         ct_put_u64(ct_shown_at(log, waiting->shown_count--) - CT_WORD_SIZE, 0);
     }

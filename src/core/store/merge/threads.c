@@ -129,8 +129,8 @@ bool ct_plan_keys(ct_plan *plan)
         return ct_scope_fail(scope, CT_ERR_LIMIT, 0, "the threads pass the format's 32-bit count");
     }
     plan->order = ct_scope_allocate(scope, count, sizeof *plan->order);
-    key_giver giver = {plan, .hosts.taken.heap = &giver.scope.heap,
-                       .tids = {.taken.heap = &giver.scope.heap, .next = CT_FIRST_FRESH_PID}};
+    key_giver giver = {plan, .hosts.heap = &giver.scope.heap,
+                       .tids = {.heap = &giver.scope.heap, .next = CT_FIRST_FRESH_PID}};
     ct_scope_open(&giver.scope, &scope->heap); /* so that the maps are gone before the sort */
     for (size_t i = 0; i < count && ct_scope_is_ok(scope); i++) {
         ct_reserve_number(&giver.hosts, plan->threads[i].key.host);
