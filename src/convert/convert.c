@@ -59,7 +59,8 @@ static ct_status probe_formats(ct_importer *importer)
     if (input->damage.status != CT_OK) {
         return ct_fail_like(importer->error, &input->damage);
     }
-    return ct_importer_refuse(importer, ct_guess_content(input->stream.head, input->text_head));
+    return ct_importer_refuse(importer, ct_guess_content(input->stream.head, input->text_head),
+                              importer->error);
 }
 
 static ct_status find_format(ct_importing *import)

@@ -14,8 +14,9 @@ typedef struct ct_format_row {
 
     /* Looks at the importer's `head`: CT_OK takes the input, and CT_ERR_FORMAT passes it on. */
     ct_status (*probe)(struct ct_importer *importer);
-    /* Records the input in the importer's builder, which the caller then finishes. */
-    ct_status (*read)(struct ct_importer *importer);
+    /* Records the input in the importer's builder, which the caller then finishes. A failure goes
+     * to the importer's scope. */
+    void (*read)(struct ct_importer *importer);
     bool is_text;     /* `head` and `source` are UTF-8, whatever the input's encoding */
     bool is_stream;   /* cut or damaged gzip just ends the source, with a warning */
     bool reads_ahead; /* the reader puts the import's threads to work on `source` itself */

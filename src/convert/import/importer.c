@@ -20,14 +20,13 @@ ct_status ct_importer_read(ct_importer *importer)
     ct_scope_open(&scope, &importer->builder->heap);
     importer->scope = &scope;
     importer->heap = &scope.heap;
-    ct_status status = importer->row->read(importer);
-    if (status == CT_OK && importer->source) {
+    importer->row->read(importer);
+    if (ct_scope_is_ok(&scope) && importer->source) {
         ct_importer_next_file(importer); /* reports damage to the gzip data */
     }
     importer->scope = NULL;
     importer->heap = NULL;
-    ct_status first_failure = ct_scope_close(&scope, importer->error);
-    return first_failure != CT_OK ? first_failure : status;
+    return ct_scope_close(&scope, importer->error);
 }
 
 bool ct_importer_is_ok(const ct_importer *importer)
@@ -98,10 +97,10 @@ bool ct_importer_report_damage(const ct_importer *importer, ct_status status, ui
     return true;
 }
 
-ct_status ct_importer_refuse(const ct_importer *importer, const char *what)
+ct_status ct_importer_refuse(const ct_importer *importer, const char *what, ct_error *error)
 {
-    return ct_fail(importer->error, CT_ERR_FORMAT, 0, "the file seems to be %s; calltree reads %s",
-                   what, importer->readable_formats);
+    return ct_fail(error, CT_ERR_FORMAT, 0, "the file seems to be %s; calltree reads %s", what,
+                   importer->readable_formats);
 }
 
 /* ---- Options --------------------------------------------------------------------------------- */

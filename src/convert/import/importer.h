@@ -4,13 +4,12 @@
  * input from `source` and records it in `builder`. The reader runs inside a scope (see
  * core/base/scope.h), so it frees nothing, and its steps return false after a failure:
  *
- *     static ct_status read_my_format(ct_importer *importer)
+ *     static void read_my_format(ct_importer *importer)
  *     {
  *         my_reader reader = {.importer = importer};
  *         if (ct_read_lines(importer, read_line, &reader, NULL)) {
  *             ct_importer_report_incidents(importer, &reader.damaged, "skipped", "line", "lines");
  *         }
- *         return ct_importer_status(importer);
  *     }
  *
  * A reader's messages need not name the file, since the caller adds the path. */
@@ -59,12 +58,6 @@ typedef struct ct_importer {
  * that the reader returns. */
 ct_status ct_importer_read(ct_importer *importer);
 
-/* What a reader returns if all of its failures are in the scope. */
-static inline ct_status ct_importer_status(const ct_importer *importer)
-{
-    return ct_scope_status(importer->scope, importer->error);
-}
-
 /* False if the scope or the builder has failed. Recording functions return nothing, so a long loop
  * asks this now and then to end early. */
 bool ct_importer_is_ok(const ct_importer *importer);
@@ -102,7 +95,7 @@ bool ct_importer_report_damage(const ct_importer *importer, ct_status status, ui
                                const char *format, ...) CT_PRINTF(4, 5);
 
 /* CT_ERR_FORMAT: "the file seems to be `what`; calltree reads ...". A probe may call it too. */
-ct_status ct_importer_refuse(const ct_importer *importer, const char *what);
+ct_status ct_importer_refuse(const ct_importer *importer, const char *what, ct_error *error);
 
 /* ---- Options --------------------------------------------------------------------------------- */
 

@@ -469,7 +469,7 @@ static void record_profile(const ct_importer *importer, ct_cursor file, aspt_lay
                         "methods that their module does not list");
 }
 
-static ct_status read_aspt(ct_importer *importer)
+static void read_aspt(ct_importer *importer)
 {
     ct_string file;
     aspt_walk walk = {0};
@@ -478,7 +478,6 @@ static ct_status read_aspt(ct_importer *importer)
         record_profile(importer, ct_cursor_over(file.data, walk.size), walk.layout);
     }
     importer->may_be_empty = walk.end == CLEAN_END;
-    return ct_importer_status(importer);
 }
 
 static ct_status probe_aspt(ct_importer *importer)

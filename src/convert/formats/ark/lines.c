@@ -197,18 +197,18 @@ static bool read_line(void *context, const ct_line *line)
     return true;
 }
 
-static ct_status read_lines(ct_importer *importer)
+static void read_lines(ct_importer *importer)
 {
     if (!ct_looks_like_text(importer->head)) {
-        return ct_fail(importer->error, CT_ERR_FORMAT, 0,
-                       "the file is not text; the Ark sampler's binary format is called aspt");
+        ct_scope_fail(importer->scope, CT_ERR_FORMAT, 0,
+                      "the file is not text; the Ark sampler's binary format is called aspt");
+        return;
     }
     ct_ark_set_measure(importer);
     line_reader reader = {.importer = importer};
     ct_read_lines(importer, read_line, &reader, NULL);
     ct_importer_report_incidents(importer, &reader.skipped, "skipped", "damaged line",
                                  "damaged lines");
-    return ct_importer_status(importer);
 }
 
 /* ---- Writing: counting the stacks ------------------------------------------------------------ */

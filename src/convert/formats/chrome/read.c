@@ -306,7 +306,7 @@ static bool is_other_json(const chrome_reader *reader)
            events->json.window.error.status == CT_OK;
 }
 
-static ct_status read_chrome(ct_importer *importer)
+static void read_chrome(ct_importer *importer)
 {
     chrome_reader reader = {.pairs.trace = &reader.trace};
     ct_event_reader *events = &reader.events;
@@ -318,12 +318,15 @@ static ct_status read_chrome(ct_importer *importer)
     }
     ct_event_reader_close(events);
     if (is_other_json(&reader)) {
-        return ct_importer_refuse(importer, "JSON without trace events");
+        ct_scope_check(importer->scope, ct_importer_refuse(importer, "JSON without trace events",
+                                                           ct_scope_error(importer->scope)));
+        return;
     }
     importer->may_be_empty = events->is_closed && !reader.has_more_than_metadata &&
                              events->damaged.count + events->samples.count == 0;
-    return ct_event_reader_report(events) && make_calls(&reader) ? CT_OK
-                                                                 : ct_importer_status(importer);
+    if (ct_event_reader_report(events)) {
+        make_calls(&reader);
+    }
 }
 
 /* The events may follow any amount of other keys, so this takes all JSON that no other format has.

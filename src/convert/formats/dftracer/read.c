@@ -418,14 +418,14 @@ static void warn_of_repeats_and_aggregates(const dftracer_reader *reader, ct_imp
     }
 }
 
-static ct_status read_dftracer(ct_importer *importer)
+static void read_dftracer(ct_importer *importer)
 {
     dftracer_reader reader = {.meanings.trace = &reader.trace, .given_host = NO_HOST};
     ct_trace_open(&reader.trace, importer);
     bool has_bracket = ct_string_starts_with(importer->head, ct_str("["));
     while (importer->source) {
         if (!read_file(&reader, importer)) {
-            return ct_importer_status(importer);
+            return;
         }
     }
     if (has_bracket && was_killed(&reader)) {
@@ -436,7 +436,6 @@ static ct_status read_dftracer(ct_importer *importer)
     if (ct_scope_is_ok(importer->scope) && make_calls(&reader)) {
         warn_of_repeats_and_aggregates(&reader, importer);
     }
-    return ct_importer_status(importer);
 }
 
 static ct_status probe_dftracer(ct_importer *importer)

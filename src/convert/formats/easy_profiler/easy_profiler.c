@@ -654,7 +654,7 @@ static void record_threads(capture_reader *reader)
     }
 }
 
-static ct_status read_capture(ct_importer *importer)
+static void read_capture(ct_importer *importer)
 {
     ct_string bytes;
     bool is_read = ct_importer_read_all(importer, &bytes);
@@ -671,7 +671,6 @@ static ct_status read_capture(ct_importer *importer)
         record_threads(&reader);
     }
     importer->may_be_empty = reader.record_count == 0;
-    return ct_importer_status(importer);
 }
 
 static ct_status probe_capture(ct_importer *importer)

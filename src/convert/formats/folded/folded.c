@@ -447,12 +447,13 @@ static void record_weights(const folded_reader *reader)
     }
 }
 
-static ct_status read_folded(ct_importer *importer)
+static void read_folded(ct_importer *importer)
 {
     const char *columns = ct_importer_setting(importer, "folded-columns");
     if (columns && strcmp(columns, "1") != 0 && strcmp(columns, "2") != 0) {
-        return ct_fail(importer->error, CT_ERR_ARGUMENT, 0,
-                       "folded-columns must be 1 or 2, not '%s'", columns);
+        ct_scope_fail(importer->scope, CT_ERR_ARGUMENT, 0,
+                      "folded-columns must be 1 or 2, not '%s'", columns);
+        return;
     }
     folded_reader reader = {
         .importer = importer,
@@ -467,7 +468,6 @@ static ct_status read_folded(ct_importer *importer)
     /* A file of nothing but comments is a profile with no samples. */
     importer->may_be_empty =
         !reader.is_damaged && reader.skipped.count > 0 && reader.first_line == 0;
-    return ct_importer_status(importer);
 }
 
 /* ---- Writing --------------------------------------------------------------------------------- */

@@ -312,7 +312,7 @@ static void describe_profile(const flat_reader *reader)
     }
 }
 
-static ct_status read_flat(ct_importer *importer)
+static void read_flat(ct_importer *importer)
 {
     ct_string bytes;
     bool is_read = ct_importer_read_all(importer, &bytes);
@@ -325,7 +325,6 @@ static ct_status read_flat(ct_importer *importer)
     if (is_read && read_modules(&reader)) {
         describe_profile(&reader);
     }
-    return ct_importer_status(importer);
 }
 
 static ct_status probe_flat(ct_importer *importer)

@@ -399,7 +399,7 @@ static void report_losses(const perf_reader *reader)
     }
 }
 
-static ct_status read_perf(ct_importer *importer)
+static void read_perf(ct_importer *importer)
 {
     perf_reader reader = {
         .importer = importer,
@@ -413,7 +413,6 @@ static ct_status read_perf(ct_importer *importer)
         report_losses(&reader);
     }
     importer->may_be_empty = reader.damaged.count + reader.cut.count == 0;
-    return ct_importer_status(importer);
 }
 
 static ct_status probe_perf(ct_importer *importer)

@@ -448,7 +448,7 @@ static void record_sums(const pprof_reader *reader)
                         "label in another unit", "labels in other units");
 }
 
-static ct_status read_pprof(ct_importer *importer)
+static void read_pprof(ct_importer *importer)
 {
     pprof_reader reader = {{.importer = importer}, importer, .seed = ct_hash_seed(importer)};
     if (ct_importer_read_all(importer, &reader.profile.bytes) && ct_pprof_open(&reader.profile) &&
@@ -460,7 +460,6 @@ static ct_status read_pprof(ct_importer *importer)
     }
     ct_pprof_close(&reader.profile);
     importer->may_be_empty = reader.column_count > 0;
-    return ct_importer_status(importer);
 }
 
 /* ---- Probing --------------------------------------------------------------------------------- */

@@ -441,12 +441,13 @@ static bool has_flat_twin(const ct_importer *importer)
 }
 
 /* For a file that was found in a directory, CT_ERR_FORMAT means that it is skipped. */
-static ct_status read_timemory(ct_importer *importer)
+static void read_timemory(ct_importer *importer)
 {
     if (has_flat_twin(importer)) {
-        return ct_fail(
-            importer->error, CT_ERR_FORMAT, 0,
+        ct_scope_fail(
+            importer->scope, CT_ERR_FORMAT, 0,
             "the flat file beside this one has the same profile, and is read in its place");
+        return;
     }
     ct_scope *scope = importer->scope;
     timemory_reader reader = {.importer = importer};
@@ -460,7 +461,6 @@ static ct_status read_timemory(ct_importer *importer)
         /* A run's directory has a file for each component, and this one is not the wanted one's. */
         scope->status = scope->error.status = CT_ERR_FORMAT;
     }
-    return ct_importer_status(importer);
 }
 
 /* The outermost object has a member "timemory". */
