@@ -156,6 +156,13 @@ static void a_stored_selection_keeps_its_processes_in_their_positions(void **sta
     assert_string_equal(output_of("calltree report twice.ct %s", report), expected);
 }
 
+static void a_selection_of_processes_without_ranks_speaks_of_no_ranks(void **state)
+{
+    (void)state;
+    put_file(job_of(5, ranked), "job.ct");
+    assert_contains(output_of("calltree report job.ct --name launch"), "over 1 thread, in 1 call.");
+}
+
 static void a_process_with_only_marks_takes_no_position(void **state)
 {
     (void)state;
@@ -609,6 +616,7 @@ int main(void)
         cmocka_unit_test(a_rank_has_all_of_its_processes_and_a_process_without_one_is_no_rank),
         cmocka_unit_test(without_ranks_a_table_names_the_file_of_the_slowest_process),
         cmocka_unit_test(a_stored_selection_keeps_its_processes_in_their_positions),
+        cmocka_unit_test(a_selection_of_processes_without_ranks_speaks_of_no_ranks),
         cmocka_unit_test(a_process_with_only_marks_takes_no_position),
         cmocka_unit_test(a_selection_that_empties_a_rank_leaves_the_others_in_their_bins),
         cmocka_unit_test(percentiles_of_many_calls_keep_three_digits),

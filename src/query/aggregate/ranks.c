@@ -46,15 +46,24 @@ static bool find_processes(const ct_tree *head, const bool *is_listed, bool is_s
         size_t first = ct_size_min(ct_map_get(&firsts, thread->key.host, thread->key.pid), i);
         all[i] = (ct_member){thread, .is_listed = !is_listed || is_listed[i],
                              .process = (uint32_t)first, .rank_index = CT_NO_RANK};
-        all[i].has_position = is_selection || all[i].is_listed;
         all[first].has_given_rank =
             all[first].has_given_rank ||
             ct_find_u64_entry(thread->metadata, CT_KEY_RANK, &all[first].rank);
         is_ok = ct_map_set(heap, &firsts, thread->key.host, thread->key.pid, first);
     }
+    bool has_rank = false;
+    bool lists_rank = false;
     for (size_t i = 0; i < head->thread_count && is_ok; i++) {
         all[i].rank = all[all[i].process].rank;
         all[i].has_given_rank = all[all[i].process].has_given_rank;
+        has_rank |= all[i].has_given_rank;
+        lists_rank |= all[i].has_given_rank && all[i].is_listed;
+    }
+
+    /* A selection of only the processes that have no rank is shown like a job without ranks. */
+    bool keeps_positions = is_selection && has_rank == lists_rank;
+    for (size_t i = 0; i < head->thread_count && is_ok; i++) {
+        all[i].has_position = keeps_positions || all[i].is_listed;
     }
     ct_map_free(&firsts);
     return is_ok;

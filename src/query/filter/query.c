@@ -329,7 +329,7 @@ ct_status ct_note_process_positions(ct_tree *head, const ct_tree *input, const b
     }
 
     /* Nothing needs noting if processes are known by their ranks, or if none was left out. */
-    if (ranks.are_given || ranks.rank_count == ranks.all_rank_count) {
+    if (ranks.are_given || ranks.rank_count == 0 || ranks.rank_count == ranks.all_rank_count) {
         return CT_OK;
     }
     bool is_noted =
