@@ -229,7 +229,8 @@ bool ct_decimal_scale(ct_decimal number, unsigned places, uint64_t *scaled)
     return number.whole <= (UINT64_MAX - rounded) / factor;
 }
 
-uint64_t ct_decimal_ceiling(ct_decimal number, int places)
+/* The magnitude times 10^places, rounded up, or UINT64_MAX if that is less. */
+static uint64_t decimal_ceiling(ct_decimal number, int places)
 {
     ct_sum exact = ct_sum_add(ct_sum_product(number.whole, ONE), ct_sum_of(number.fraction));
     for (; places < CT_DECIMAL_PLACES; places++) {
@@ -317,7 +318,7 @@ bool ct_stored_quantity(const char *text, const ct_measure *measure, uint64_t *s
         return false;
     }
     int places = (number.has_unit ? number.exponent - tree_exponent : 0) + (int)measure->scale;
-    *stored = ct_decimal_ceiling(number.amount, places);
+    *stored = decimal_ceiling(number.amount, places);
     return true;
 }
 

@@ -38,9 +38,6 @@ unsigned ct_decimal_places(ct_decimal number);
 /* The magnitude times 10^places, to the nearest whole number. False if that passes 64 bits. */
 bool ct_decimal_scale(ct_decimal number, unsigned places, uint64_t *scaled);
 
-/* The magnitude times 10^places, rounded up, or UINT64_MAX if that is less. */
-uint64_t ct_decimal_ceiling(ct_decimal number, int places);
-
 /* False, with `*sum` unchanged, if the whole part would pass 64 bits. */
 bool ct_decimal_add(ct_decimal *sum, ct_decimal number);
 

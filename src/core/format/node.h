@@ -174,12 +174,6 @@ static inline size_t ct_args_size(const uint8_t *count)
     return (size_t)(args.next - count);
 }
 
-static inline const uint8_t *ct_record_end(const uint8_t *record)
-{
-    const uint8_t *args = ct_record_args(record);
-    return args + ct_args_size(args);
-}
-
 /* The record behind a node's view, for code that works with string ids. */
 static inline const uint8_t *ct_node_record(const ct_node *node)
 {
