@@ -2,7 +2,11 @@
  *
  * A subcommand describes its options in tables. Each row names the variable that takes the value,
  * which is mostly a field of one of the library's own option structs. A process runs one
- * subcommand, once, so those variables are static. Parsing and --help both work from the rows. */
+ * subcommand, once, so those variables are static. Parsing and --help both work from the rows.
+ *
+ * A *job* is one call of the library on all of the input files (calltree/job.h). Under
+ * calltree-mpi, the ranks that share a job are its *crew*. Rank 0 is the *leader*, and the others
+ * are *followers*. */
 #ifndef CT_CLI_CLI_H
 #define CT_CLI_CLI_H
 
@@ -53,8 +57,11 @@ typedef struct cli_option cli_option;
  * that complete the message "--option needs ...". */
 typedef const char *cli_reader(const cli_option *option, const char *value);
 
-/* A row with only `help` is a heading. --help merely names the options under a heading, and
- * --help-all explains them. So a subcommand declares its own options first, under none. */
+/* One row of a table of options. A row that has only `help` is a heading for the rows after it.
+ *
+ * --help explains the options that come before the first heading, but only lists the names of
+ * those under a heading; --help-all explains them all. So a subcommand declares its own options
+ * first, before any heading. */
 struct cli_option {
     const char *name;       /* without its dashes */
     const char *value_name; /* NULL for a flag */
@@ -119,26 +126,33 @@ void cli_declare_format_options(cli_format *chosen, bool is_for_export);
 const char *cli_format_names(bool is_for_export);
 
 typedef struct cli_job {
-    ct_text_list files;     /* or directories; "-" is standard input */
-    const char *other_file; /* a second input to compare with, or NULL */
-    ct_inputs *inputs;      /* these two are the same, as calltree/job.h takes them */
-    ct_inputs *other_inputs;
+    ct_text_list files;      /* or directories; "-" is standard input */
+    const char *other_file;  /* a second input to compare with, or NULL */
+    ct_inputs *inputs;       /* `files`, as a list for the library; cli_try_job() sets it */
+    ct_inputs *other_inputs; /* such a list for `other_file`, or NULL */
     ct_error error;
 } cli_job;
 
 typedef ct_status cli_work(cli_job *job);
 
-/* Lists the inputs of a job whose files are set, calls `work`, and frees the lists. */
+/* The caller sets `files` and `other_file`. This makes the two lists of inputs, calls `work`, and
+ * frees the lists. A failure is left in `job->error`, and is not printed. */
 ct_status cli_try_job(cli_job *job, cli_work *work);
 
-/* Tries a job, and prints any error. An MPI follower has no result, and gets CLI_FAILURE. */
+/* Calls cli_try_job(), and prints any error.
+ *
+ * On an MPI follower it prints nothing and always returns CLI_FAILURE, even if the job succeeded.
+ * That only keeps the subcommand from going on to print a result. It is not the exit status, since
+ * every rank exits with the leader's. */
 cli_exit cli_run_job(ct_text_list files, const char *other_file, cli_work *work);
 
 /* ---- convert.c: what `record` uses to write its output --------------------------------------- */
 
-/* False for a name without an extension, such as a device's, which gets the plain format. */
+/* Whether the path has an extension that belongs to no format. It is false for a name with no
+ * extension, such as /dev/stdout, which is written as an uncompressed .ct file. */
 bool cli_has_unknown_extension(const char *path);
 
+/* Writes all selected calls of the job's inputs to `path`, with progress and warnings. */
 ct_status cli_export(cli_job *job, const char *path, ct_export_options options);
 
 /* ---- supervise.c: running the program that `record` profiles --------------------------------- */
@@ -193,8 +207,9 @@ uint64_t cli_now(void);
 /* The default allocator, with no limit. */
 ct_heap *cli_heap(void);
 
-/* These give memory that lasts as long as the process, and exit if there is none. The last returns
- * a copy of an array of `count` items, with one more at its end. */
+/* These give memory that lasts as long as the process, and exit if there is none. cli_text()
+ * formats as printf() does. cli_appended() returns a copy of an array of `count` items, with
+ * `item` added at its end. */
 void *cli_allocate(size_t size);
 char *cli_text(const char *format, ...) CT_PRINTF(1, 2);
 void *cli_appended(const void *items, size_t count, const void *item, size_t item_size);

@@ -1,4 +1,7 @@
-/* `calltree convert`: reads files of any format as one job, and writes the job in one format. */
+/* `calltree convert`: reads files of any format as one job, and writes the job in one format.
+ *
+ * A *job* is one call of the library on all of the input files. A read_ function stores an
+ * option's value and returns NULL, or else returns the words that complete "--option needs ...". */
 #include "cli/cli.h"
 
 #include "core/base/units.h"
@@ -41,6 +44,8 @@ bool cli_has_unknown_extension(const char *path)
 {
     size_t name_at = ct_path_directory_size(path);
     size_t end = ct_path_without_gz(path).size;
+
+    /* The search skips the name's first character, since a leading dot begins no extension. */
     return end > name_at && memchr(path + name_at + 1, '.', end - name_at - 1) &&
            !ct_format_of_path(path);
 }

@@ -1,5 +1,10 @@
 /* `calltree info`: counts a job's threads, calls and levels, and prints the counts with the
- * metadata, either for people or as JSON. */
+ * metadata, either for people or as JSON.
+ *
+ * A *job* is all of the input files, taken as one tree. A *trace* has a node for each call, at its
+ * real time, and a *profile* has one for each call path. A *mark* is a node that is no call, such
+ * as an instant or the value of a counter. A *summary* is a call that only repeats time which is
+ * counted elsewhere. */
 #include "cli/cli.h"
 
 #include "core/base/units.h"
@@ -125,6 +130,9 @@ static void write_text(ct_writer *out, const char *kind)
     ct_write_shown(out, measure.unit);
     ct_write_char(out, '\n');
     write_figures();
+
+    /* A *lack* is the tree's own statement that something is missing from it, such as dropped
+     * calls. */
     ct_lack lack;
     for (size_t i = 0; ct_tree_lack(outline, i, &lack); i++) {
         ct_write_text(out, "Not the whole run: ");
@@ -192,6 +200,7 @@ static void declare_options(void)
 
 static ct_status count_calls(cli_job *job)
 {
+    /* The library stores the name of the inputs' format here. */
     cli_job_options.import.found = &format_name;
     return ct_job_statistics(job->inputs, &cli_job_options, &statistics, &outline, &job->error);
 }

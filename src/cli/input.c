@@ -1,5 +1,9 @@
 /* What every subcommand that reads files has in common: the options for reading and for selecting
- * calls, which fill in `cli_job_options`, and running the library on the files as one job. */
+ * calls, which fill in `cli_job_options`, and running the library on the files as one job.
+ *
+ * A *job* is one call of the library on all of the input files. A read_ function stores an
+ * option's value and returns NULL, or else returns the words that complete "--option needs ...".
+ * Under calltree-mpi, `cli_mpi.crew` stands for the ranks that share the job. */
 #include "cli/cli.h"
 
 #include "core/base/machine.h"
@@ -12,7 +16,8 @@ ct_job_options cli_job_options;
 
 /* ---- Formats --------------------------------------------------------------------------------- */
 
-/* The help of --from and --to lists the formats that each takes. */
+/* Reads --from or --to. Their help text is "one of chrome, csv, ...", so it also serves as the
+ * message for a bad value. */
 static const char *read_format(const cli_option *option, const char *value)
 {
     const ct_format *format = ct_format_named(value);
@@ -56,7 +61,9 @@ void cli_declare_format_options(cli_format *chosen, bool is_for_export)
         for (size_t j = 0; j < format->setting_count; j++) {
             const ct_setting_info *info = &format->settings[j];
             cli_option row = {info->name, info->value_name, read_setting, chosen, info->help};
-            cli_declare(&row, info->is_for_export == is_for_export ? 1 : 0);
+            if (info->is_for_export == is_for_export) {
+                cli_declare(&row, 1);
+            }
         }
     }
 }
@@ -222,6 +229,9 @@ cli_exit cli_run_job(ct_text_list files, const char *other_file, cli_work *work)
 {
     cli_job job = {.files = files, .other_file = other_file};
     ct_status status = cli_try_job(&job, work);
+
+    /* Only rank 0 has a result to print, and this stops the other ranks' subcommands from
+     * trying. All ranks exit with rank 0's status (mpi/main.c). */
     if (cli_mpi.is_follower) {
         return CLI_FAILURE;
     }

@@ -1,6 +1,10 @@
 /* Reads the command line. cli_run_program() finds the subcommand, has it declare its options, gives
  * each option's value to that option's reader, and runs the subcommand on the files that are left.
- * The help is written from the same declarations. */
+ * The help is written from the same declarations.
+ *
+ * An option's *reader* is one of the cli_read_ functions. It stores the value in the option's
+ * target and returns NULL, or else returns the words that complete "--option needs ...". A row of
+ * options that has no name is a heading in the help. */
 #include "cli/cli.h"
 
 #include "core/base/error.h"
@@ -187,6 +191,8 @@ static cli_exit show_command_help(void)
     for (const cli_option *option = options; option < options + option_count; option++) {
         if (!option->name) {
             ct_write_format(&cli_out, "\n%s:\n", option->help);
+
+            /* The options under the heading "Help" are always explained. */
             explains = wants_all_help || option->help == help_options[0].help;
             if (!explains) {
                 name_options(option + 1);
@@ -231,7 +237,8 @@ static const cli_option *find_option(const char *argument, const char **joined)
     return NULL;
 }
 
-/* Reads the option at `**next`, and steps on to its value if that is a separate argument. */
+/* `*next` points to the current word of the command line. This reads the option there, and moves
+ * `*next` on by one if the option's value is a separate word. */
 static cli_exit read_option(char ***next)
 {
     const char *value = NULL;

@@ -109,6 +109,7 @@ static ct_status print_batch(ct_batch_sink *sink, const ct_batch *batch, ct_erro
 
 static ct_status print_calls(cli_job *job)
 {
+    /* With `limits_args`, the readers of the inputs skip the args that nothing has asked for. */
     ct_scan_options scan = {.limits_args = !shows_args};
     ct_batch_sink sink = {.take = print_batch};
     return ct_job_read(job->inputs, &cli_job_options, scan, &sink, &job->error);

@@ -5,7 +5,8 @@
  *   2. It runs the program. Each process writes its calls to a journal of its own in the folder.
  *   3. When all have ended, it converts the journals to the output, and removes the folder.
  *
- * A journal's *notes* are a few numbers in its header, which say when the process ended and whether
+ * A *journal* is a file that a process appends its calls to as they happen, so that they survive a
+ * crash. Its *notes* are a few numbers in its header, which say when the process ended and whether
  * its recording lost anything. */
 #include "cli/cli.h"
 
@@ -151,7 +152,9 @@ static cli_exit add_run_journal(void)
 
 /* ---- Gathering the journals ------------------------------------------------------------------ */
 
-/* A process that was killed could not note when it ended, but this command may have seen it die. */
+/* A process that was killed could not note when it ended, but this command may have seen it die.
+ * If so, this writes that time into the notes. A journal's name begins with its process's host and
+ * pid. */
 static void note_ending(const char *journal_name, ct_notes *notes)
 {
     for (size_t i = outcome.endings.count; i-- > 0 && ct_note_get(notes, CT_NOTE_END) == 0;) {
@@ -162,8 +165,9 @@ static void note_ending(const char *journal_name, ct_notes *notes)
     }
 }
 
-/* A program that links the profiler of 1.1.0 saves its journal x.ctj as x.ctz itself. If it is
- * killed meanwhile, it leaves a temporary file, or both of those, and only x.ctz must count. */
+/* Whether a file of the folder belongs in the output. That is any journal (.ctj), with one
+ * exception. A program that links the profiler of 1.1.0 saves its journal x.ctj as x.ctz itself.
+ * If it is killed meanwhile, both files may be left, and then only x.ctz counts. */
 static bool is_recording(const char *path)
 {
     const char *saved = cli_text("%.*sz", (int)strlen(path) - 1, path);
@@ -186,6 +190,9 @@ static ct_status examine_file(void *context, const char *parent, const char *nam
         note_ending(name, notes);
     }
     ct_notes_unmap(notes);
+
+    /* The journal of add_run_journal() has no calls. It stays only if it notes a loss, so that
+     * the output says so too. */
     bool is_run_journal = strcmp(name, CT_RUN_JOURNAL) == 0;
     if (is_run_journal ? !has_loss : !is_recording(path)) {
         return remove_file(context, parent, name, error);
@@ -200,7 +207,9 @@ static ct_status write_output(cli_job *job)
     return cli_export(job, output, (ct_export_options){.save.sync = true});
 }
 
-/* Salvage holds each journal whole, so it is tried only if one turns out to be damaged. */
+/* Converts the journals to the output. If one is damaged, it tries again with `salvage`, which
+ * makes the library keep what it can of such a file. That is not the first try, since it holds
+ * each journal in memory whole. */
 static cli_exit convert_folder(void)
 {
     ct_text_list files = {(const char *const *)&folder, 1};

@@ -1,5 +1,9 @@
 /* `calltree report`, `diff` and `flamegraph`. All three add calls up, so they share most of their
- * options. The library does the adding and the writing. */
+ * options. The library does the adding and the writing.
+ *
+ * A read_ function stores an option's value and returns NULL, or else returns the words that
+ * complete "--option needs ...". A cli_choice gets the `position` of the chosen word among its
+ * `words`, from 1, or keeps 0 if the option was not given. */
 #include "cli/cli.h"
 
 #include "text/decimal.h"
@@ -192,10 +196,13 @@ static void complete_aggregate_options(void)
 /* Without --format, the output's extension may name a format. */
 static ct_report_format chosen_format(void)
 {
+    /* By position in REPORT_FORMATS. The first entry is the default. */
     static const ct_report_format formats[] = {CT_REPORT_TABLE, CT_REPORT_TABLE,    CT_REPORT_JSON,
                                                CT_REPORT_CSV,   CT_REPORT_TIMEMORY, CT_REPORT_SVG};
     const char *dot = output ? strrchr(output, '.') : NULL;
     if (format.position == 0 && dot) {
+        /* This sets `format.position` as if the extension had been given to --format, if it is
+         * one of the words. */
         cli_read_choice(&(cli_option){.target = &format}, dot + 1);
     }
     return formats[format.position];
@@ -234,6 +241,7 @@ static cli_exit run_table(ct_text_list files, const char *other_file, cli_work *
     report.by_category = group && strcmp(group, "category") == 0;
     report.by_rank = group && strcmp(group, "rank") == 0;
     if (group && !report.by_category && !report.by_rank) {
+        /* "arg:rank" means the arg called rank, and not the threads' ranks. */
         report.by_arg = group + (strncmp(group, "arg:", 4) == 0 ? 4 : 0);
     }
     if (!has_top && report.format == CT_REPORT_TABLE) {

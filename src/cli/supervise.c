@@ -106,9 +106,10 @@ static bool reap(supervisor *work)
     return ended == 0;
 }
 
-/* Sends a signal on to the program, unless the program has had it as a member of the group, or sent
- * it to its parent itself. Of the kernel's own signals, only a hang-up comes to one process alone.
- */
+/* Sends a signal on to the program, unless the program has had it as a member of the process
+ * group, or is itself the sender. A signal that the kernel raised, and no process sent, is passed
+ * on only if it is SIGHUP: the kernel sends the others, such as that of Ctrl-C, to the whole
+ * group. */
 static void pass_on(const supervisor *work, const siginfo_t *signal)
 {
     if (work->child == 0) {
@@ -181,8 +182,8 @@ int cli_supervise(ct_text_list program, cli_outcome *outcome)
     return failure;
 }
 
-/* A shell's loop, for one, stops only if Ctrl-C killed its command. The program has dumped its own
- * core, if any. */
+/* Dying of the same signal matters to the caller: a shell's loop, for one, stops only if Ctrl-C
+ * killed its command. The program has dumped its own core, if any, so this process dumps none. */
 int cli_exit_like(int wait_status)
 {
     if (!WIFSIGNALED(wait_status)) {

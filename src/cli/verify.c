@@ -1,5 +1,7 @@
 /* `calltree verify`: checks each file on its own, and lists the faults in the links between its
- * nodes. Any other damage ends the check of that file with an error. */
+ * nodes. Any other damage ends the check of that file with an error.
+ *
+ * The *links* are the ids by which the nodes of a file name their parents and children. */
 #include "cli/cli.h"
 
 #include "core/base/error.h"

@@ -8,7 +8,14 @@
  * APART from it, or whether that is UNSURE. Then, with the least valuable input first:
  *
  *   1. An input is dropped if each of its threads lies within a thread of an input that is left.
- *   2. If a thread of an input that is left may still repeat another, the directory is refused. */
+ *   2. If a thread of an input that is left may still repeat another, the directory is refused.
+ *
+ * A *fingerprint* (job.h) holds hashes of a thread's ids and calls. Its `depth` says how much was
+ * read for it: only the file's *head* (its metadata and list of threads), the calls too, or their
+ * args too. A *trace* has a node for each call, at its real time, and a *profile* has one for each
+ * call path. A *selection* is the calls that options such as --name keep. A *snapshot* is a trace
+ * that was saved while its process went on. A thread's *twin* is a thread of another input that
+ * has, or may have, its calls. */
 #include "core/base/sort.h"
 #include "job/job.h"
 
@@ -80,6 +87,11 @@ bool ct_find_doubts(ct_pass *pass, bool *is_in_doubt)
     for (size_t i = 0, first_of_ids = 0; i < all->count; i++) {
         ct_fingerprint *thread = &all->items[i];
         first_of_ids = thread->ids == all->items[first_of_ids].ids ? first_of_ids : i;
+
+        /* A thread may repeat another although their `calls` differ: if its calls were not read,
+         * if it may be a selection or a snapshot, or if it may be a profile that was made of a
+         * trace. Traces sort before profiles, so the first thread with these ids is a trace if
+         * any is. */
         thread->may_be_partial = thread->depth == CT_READ_HEAD || thread->selection != 0 ||
                                  thread->unfinished > 0 || thread->is_own_format ||
                                  thread->is_profile != all->items[first_of_ids].is_profile;
@@ -124,7 +136,8 @@ typedef struct comparison {
     size_t *matched_by; /* for each fingerprint: the latest input that has matched it, plus one */
 } comparison;
 
-/* As "rank0/cpu.folded" and "rank12/cpu.folded" do. */
+/* Whether two paths differ, but only in their numbers, as "rank0/cpu.folded" and
+ * "rank12/cpu.folded" do. */
 static bool differ_only_in_numbers(const char *a, const char *b)
 {
     const bool differ = strcmp(a, b) != 0;
@@ -167,6 +180,7 @@ static relation relate_equals(const comparison *work, const ct_fingerprint *a,
     return WITHIN;
 }
 
+/* Two traces are apart if their times do not overlap. A profile has no times to tell by. */
 static relation relate_by_overlap(const ct_fingerprint *a, const ct_fingerprint *b)
 {
     return a->is_profile || b->is_profile || (a->first < b->last && b->first < a->last) ? UNSURE
@@ -178,7 +192,10 @@ static bool lies_inside(const ct_fingerprint *a, const ct_fingerprint *b)
     return b->first <= a->first && a->last <= b->last;
 }
 
-/* `a` says that it is a selection, and `b` is not the same selection of something else. */
+/* The file of `a` says that it is a selection, and that of `b` is none or a different one. `a`
+ * counts as selected from `b` if `b` is whole and could be its source. For a trace, `b` must be a
+ * trace whose time covers it. For a profile, `b` must be a trace, or the two must share real ids.
+ */
 static relation relate_selection(const ct_fingerprint *a, const ct_fingerprint *b)
 {
     bool may_be_source =
@@ -198,6 +215,10 @@ static relation relate_traces(const ct_fingerprint *a, const ct_fingerprint *b)
         return is_earlier && (a->unfinished > 0 || a->first > SECOND) ? WITHIN
                                                                       : relate_by_overlap(a, b);
     }
+
+    /* Without identities, these signs can only raise a doubt. The second is of a copy in a
+     * coarser unit, whose first and last times were rounded down by less than one step of its
+     * clock. */
     bool may_be_snapshot = is_earlier && a->unfinished > 0 && a->first != 0;
     bool may_be_rounded = a->step > b->step && a->count == b->count &&
                           (uint64_t)b->first - (uint64_t)a->first < a->step &&
@@ -210,6 +231,8 @@ static relation relate_traces(const ct_fingerprint *a, const ct_fingerprint *b)
     return may_be_snapshot || may_be_rounded || may_be_old_selection ? UNSURE : APART;
 }
 
+/* Says how the calls of `a` stand to those of `b`. An input that has been dropped no longer counts
+ * as `b`. */
 static relation relate(const comparison *work, const ct_fingerprint *a, const ct_fingerprint *b)
 {
     if (work->is_duplicate[b->input] || !may_be_one_thread(a, b)) {
@@ -232,9 +255,10 @@ static relation relate(const comparison *work, const ct_fingerprint *a, const ct
 
 /* ---- The inputs ------------------------------------------------------------------------------ */
 
-/* The least valuable input is the one that the output will replace; then a selection; then the one
- * with more threads, as a merge has; and then one in calltree's own format. So sources stay, and
- * what was made of them goes, unless it holds more than they do. */
+/* A key by which the inputs are sorted, so that of two that repeat each other the less valuable is
+ * dropped. From the highest bit down, an input is worth less if the output will replace it, if it
+ * is a selection, if it has more threads (as a merge has), and if it is in calltree's own format.
+ * So sources stay, and what was made of them goes, unless it holds more than they do. */
 static uint64_t value_of(const compared_input *input)
 {
     uint64_t value = !input->is_output;
@@ -264,8 +288,11 @@ static bool order_inputs(comparison *work, const ct_pass *pass)
            ct_sort_entries(work->order.items, work->order.count, NULL, NULL, heap);
 }
 
-/* Finds a thread that has the calls of the one at `index` or, unless it `must_be_sure`, that may
- * have some. Each of a file's equal profiles needs a twin of its own. */
+/* Finds a thread that has all the calls of the one at `index`. Without `must_be_sure`, a thread
+ * that may have some of them will do.
+ *
+ * Several threads of one profile may be equal, as idle ones are. With `must_be_sure`, each of them
+ * needs a twin of its own, so `matched_by` notes which twins this input has used. */
 static const ct_fingerprint *find_twin(comparison *work, size_t index, bool must_be_sure)
 {
     const ct_fingerprints *all = work->all;
@@ -307,8 +334,9 @@ static bool refuse(comparison *work, const compared_input *a, const compared_inp
         a->path, b->path, reason);
 }
 
-/* Two profiles of another tool may well have an idle thread in common, so those are refused only if
- * every thread has a twin. */
+/* Fails if an input that is left may still repeat calls of another. Two profiles in one format of
+ * another tool may well have an idle thread in common, so such a pair is refused only if every
+ * thread has a twin. */
 static bool check_overlaps(comparison *work)
 {
     for (size_t i = 0; i < work->order.count; i++) {
@@ -324,8 +352,9 @@ static bool check_overlaps(comparison *work)
     return true;
 }
 
-/* Folded stacks have no ids and say nothing of their origin. But if one file is the sum of all the
- * others, its hash is half of the sum of all hashes. */
+/* Fails if one profile seems to be the sum of all the others. Folded stacks have no ids and say
+ * nothing of their origin. But the `paths` hashes add up as the profiles do, so such a file's hash
+ * is half of the sum of all hashes. Threads without ids are the first in the sorted list. */
 static bool check_sum(comparison *work)
 {
     const ct_fingerprint *all = work->all->items;
@@ -348,7 +377,9 @@ static bool check_sum(comparison *work)
     return true;
 }
 
-/* timemory writes a file for each thing that it measures, and wall and CPU time share a unit. */
+/* Fails if the inputs name different *weights*, the quantities that their durations stand for.
+ * timemory writes a file for each thing that it measures, and wall and CPU time share a unit, so
+ * the unit would not show it. */
 static bool check_weights(comparison *work)
 {
     const compared_input *first = NULL;

@@ -1,9 +1,16 @@
-/* The work on many inputs (a *job*) whose result is all of the selected calls: as a file in any
- * format, or as one tree. Both merge the inputs into one source and read that. Two outputs have a
- * shorter way. A packed file of several inputs gets a part for each, with no merging of calls, and
- * a crew of MPI ranks writes a plain file from where the calls are.
+/* Turns many input files into one output that has all of their selected calls: a file in any
+ * format, or a tree in memory. The checks of an output path are here too, and reports use them as
+ * well.
  *
- * The checks of an output are here too, which reports use as well. */
+ * A *job* is the work of one public call on a list of input files. A *pass* is one reading of that
+ * list. The *spool* is where a pass keeps what it has read, in memory and in a scratch file, until
+ * the last input is in. ct_merge_pass() runs a pass, and leaves the merged inputs in
+ * `pass->source`, from which the output is made.
+ *
+ * Two outputs have a shorter way. A packed file (.ctz) can hold several trees, its *parts*, so
+ * each input is stored as it is, with no merging of calls. And when several MPI processes (a
+ * *crew*) share the job, each writes its own calls straight into a plain (uncompressed .ct) file.
+ */
 #include "convert/export/deliver.h"
 #include "core/io/output.h"
 #include "core/record/builder.h"
@@ -12,8 +19,20 @@
 
 /* ---- Checking the output --------------------------------------------------------------------- */
 
-/* The output is this input. Only calltree's own formats can keep all of a file. A file of a
- * directory may still be replaced if the other files have its calls, which shows only later. */
+/* The output path names the input at `index`, as in `convert a.ct -o a.ct`. Returns true if the
+ * file may be overwritten, and else fails the job. It may be overwritten in three cases:
+ *
+ * 1. The job would skip the file, because it is empty or holds no profile. It is then no real
+ * input, and is replaced like any other old output, such as an earlier report in the input
+ * directory.
+ *
+ * 2. The output has the same format, that format is calltree's own, and no option drops anything.
+ *
+ * 3. The output has the same format, and the user named only the file's directory (`is_unasked`).
+ * That happens when `convert dir -o dir/all.json` is run a second time. Overwriting is safe if the
+ * other files hold the same calls, which is known only after all have been read. So this sets
+ * `replaces_input`, and duplicates.c fails the job later unless the file proves to be a duplicate.
+ */
 static bool check_replaced_input(ct_pass *pass, size_t index, const ct_format_row *format,
                                  bool keeps_everything)
 {
@@ -29,7 +48,8 @@ static bool check_replaced_input(ct_pass *pass, size_t index, const ct_format_ro
         return false;
     }
     bool keeps_format = found == format && input->path_count == 1;
-    if (!found || (keeps_format && keeps_everything && ct_is_own_format(found))) {
+    bool is_skipped = found == NULL;
+    if (is_skipped || (keeps_format && keeps_everything && ct_is_own_format(found))) {
         return true;
     }
     pass->replaces_input = keeps_format && input->is_unasked;
@@ -50,7 +70,9 @@ bool ct_check_output(ct_pass *pass, const ct_format_row *format, bool keeps_ever
         }
     }
 
-    /* A named pipe is not tried, since closing it would end its reader's input. */
+    /* Open the output on trial and discard it, so that a bad path fails before the work. A named
+     * pipe is not tried, since closing it would end its reader's input. In a crew, only the
+     * leader tries. */
     if (ct_path_is_stream(job->output) || (job->options.crew && !job->options.crew->leads)) {
         return true;
     }
@@ -62,6 +84,8 @@ bool ct_check_output(ct_pass *pass, const ct_format_row *format, bool keeps_ever
 
 /* ---- Exporting ------------------------------------------------------------------------------- */
 
+/* Writes a packed file with the parts of all inputs, one after another. `save` is `options->save`
+ * with its encoding decided. */
 static bool export_parts(ct_pass *pass, const ct_export_options *options, ct_save_options save)
 {
     ct_job *job = pass->job;
@@ -76,6 +100,8 @@ static bool export_parts(ct_pass *pass, const ct_export_options *options, ct_sav
     return ct_job_check(job, ct_save_content(&saving, &job->scope.error));
 }
 
+/* Whether a file would be saved without compression. For CT_ENCODING_AUTO, the path's extension
+ * decides. */
 static bool is_plain(ct_encoding asked, const char *path)
 {
     ct_chosen_encoding encoding = ct_choose_encoding(asked, path);
@@ -87,6 +113,10 @@ static bool export_job(ct_job *job, const ct_export_options *options)
     ct_pass *pass = &job->passes[0];
     const char *path = job->output;
     const ct_format_row *row = NULL;
+
+    /* A *section* is the stored bytes of one thread's calls. They can be copied as they are
+     * unless an option drops args, selects calls, or replaces durations by another number (the
+     * `weight`). */
     bool keeps_sections =
         !options->omit_args && !pass->query.weight && !ct_selects_anything(&pass->query.selection);
     bool keeps_everything =
@@ -95,6 +125,8 @@ static bool export_job(ct_job *job, const ct_export_options *options)
         !ct_check_output(pass, row, keeps_everything)) {
         return false;
     }
+
+    /* This tells the readers of the inputs to skip the args that nothing has asked for. */
     pass->pieces.scan_options.limits_args = options->omit_args;
     ct_save_options save = ct_save_options_for(row, options->save, path);
 
@@ -103,6 +135,11 @@ static bool export_job(ct_job *job, const ct_export_options *options)
         keeps_sections && !job->options.unit && pass->inputs->listed.count > 1) {
         return export_parts(pass, options, save);
     }
+
+    /* Only a crew reads `plain_output` (mpi/crew.c). If it is set, the ranks may write the file
+     * together inside ct_merge_pass(), which then returns false without a failure. is_plain() is
+     * asked first about the encoding and then about the name alone, because that way of writing
+     * refuses a name such as x.ct.gz even if the caller asked for no compression. */
     if (&row->about == ct_format_named("dftcgrp2") && keeps_sections &&
         is_plain(save.encoding, path) && is_plain(CT_ENCODING_AUTO, path) &&
         !ct_path_is_stream(path)) {
@@ -139,7 +176,11 @@ static ct_status make_empty_tree(const ct_allocator *allocator, ct_tree **tree, 
     return status;
 }
 
-/* Unless it `weighs`, the options' weight only picks the column of a format that has several. */
+/* Merges `count` inputs from `first` on into one tree in memory.
+ *
+ * `options.import.weight` has two effects. In a format with several columns of values, such as
+ * pprof, it always picks the column to import. With `weighs`, it may also name an arg, whose value
+ * then replaces each call's duration. */
 static ct_status load_inputs(const ct_inputs *inputs, size_t first, size_t count,
                              ct_job_options options, bool weighs, ct_tree **tree, ct_error *error)
 {
@@ -152,12 +193,17 @@ static ct_status load_inputs(const ct_inputs *inputs, size_t first, size_t count
     pass->count = count;
     pass->query.weight = weighs ? pass->query.weight : NULL;
 
-    /* The tree must fit in memory, so the pieces wait there too. The limit then applies to each
-     * input, to all the pieces and to the tree, and not to the sum of those. */
+    /* The tree must fit in memory, so the inputs wait there too. The caller's limit then applies
+     * three times over: to each input, to all that waits, and to the tree. So the job's own
+     * limit on the sum of those is lifted. */
     const ct_allocator *allocator = options.import.load.allocator;
     size_t limit = job.budget.limit;
     job.budget.limit = SIZE_MAX;
     job.options.import.load.max_memory = limit;
+
+    /* The spool's scratch file (core/io/scratch.c) keeps its first `most_held` bytes in the
+     * buffer `held`, and only the rest on disk. These settings keep all of it in memory, under a
+     * limit of its own. */
     ct_heap for_pieces;
     ct_heap_init(&for_pieces, allocator, limit);
     pass->spool.scratch.held.heap = &for_pieces;

@@ -8,7 +8,14 @@
  *
  * The hash of `paths` is the sum of each call path's hash times its self time. It is therefore the
  * same for a trace and for a profile that was made of it, and the hash of two profiles that are
- * added up is the sum of their hashes. */
+ * added up is the sum of their hashes.
+ *
+ * A *trace* has a node for each call, at its real time, and a *profile* has one for each call
+ * path. *Self time* is a call's duration less that of its callees. A *piece* is a few traced
+ * threads of one input, which are read together. A tree's *head* is its strings, its metadata and
+ * its list of threads, without the calls. A *mark* is a node that is no call, such as an instant
+ * or the value of a counter. A *summary* is a call that only repeats time which is counted
+ * elsewhere. The fields of a fingerprint are explained in job.h. */
 #include "core/base/hash.h"
 #include "core/base/units.h"
 #include "core/format/lacks.h"
@@ -30,6 +37,7 @@ static uint64_t hash_of_value(const ct_value *value)
                                     : ct_hash_pair(ct_value_bits(value), 0, SEED);
 }
 
+/* 0 stands for a missing entry, so the hash of a present one has its lowest bit set. */
 static uint64_t hash_of_entry(ct_metadata metadata, const char *key)
 {
     const ct_value *value = ct_metadata_find(metadata, key);
@@ -50,6 +58,8 @@ static ct_fingerprint fingerprint_of_input(const ct_scanned *scanned)
         .is_profile = ct_tree_measure(head).is_profile,
         .is_own_format = ct_is_own_format(row),
     };
+
+    /* A file that holds only selected calls says so in metadata entries with this key. */
     ct_string key = ct_lack_entry(CT_LACKS_SELECTED, "").key;
     for (size_t i = 0; i < head->metadata.count; i++) {
         const ct_arg *entry = &head->metadata.entries[i];
@@ -73,7 +83,8 @@ static void identify_thread(const ct_thread *thread, ct_fingerprint *made)
 
 /* ---- Its calls ------------------------------------------------------------------------------- */
 
-/* The caller that a call at the next depth has. A summary is no caller: its callees get its own. */
+/* A call that encloses the one being read. The callees of a summary count as those of the
+ * summary's own caller, which is what `real_depth` leads to. */
 typedef struct open_call {
     uint64_t path;
     uint64_t self;     /* the time that its callees have not taken yet */
@@ -101,6 +112,8 @@ static uint64_t factor_of(const ct_measure *measure)
     return ct_ten_to_the(places > 0 ? (unsigned)places : 0);
 }
 
+/* Turns a stored time into nanoseconds from the clock's zero. `step` is 0 for a unit finer than a
+ * nanosecond. */
 static int64_t in_nanoseconds(const hasher *work, uint64_t time)
 {
     uint64_t step = work->made.step;
@@ -177,6 +190,9 @@ static ct_status add_calls(ct_batch_sink *sink, const ct_batch *batch, ct_error 
         uint64_t name = ct_hash_string(head->strings[call->name], SEED);
         uint64_t path = add_path(work, head, call, name);
         uint64_t times = add_times(work, head, call, name);
+
+        /* The product ties the args to their call. The factor is made odd so that it loses no
+         * bits of their hash. */
         work->made.args += hash_of_args(head, call) * ((work->made.is_profile ? path : times) | 1);
     }
     return CT_OK;

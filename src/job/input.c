@@ -6,7 +6,16 @@
  *   - A packed file or a journal lists its pieces, which the workers then load in parallel.
  *
  * An input may *stay open* after the scan. Its calls then need no copy in the scratch file, and the
- * job still reads the old file if the path is replaced meanwhile. */
+ * job still reads the old file if the path is replaced meanwhile.
+ *
+ * A *job* is the work of one public call on a list of input files. A *plain* file is an
+ * uncompressed .ct file. A *packed* file is a compressed .ctz file, which may hold several trees,
+ * its *parts*. A *journal* is the file to which a running program writes its calls as they happen,
+ * so that they survive a crash. An input is *unasked* if the user did not name it, but only a
+ * directory that holds it.
+ *
+ * A reader's fields tell its kind: `tree` is set for an imported file, and `next_tree` for a
+ * stream. */
 #include "core/format/lacks.h"
 #include "job/job.h"
 
@@ -40,7 +49,8 @@ static bool may_skip(const ct_inputs *inputs, const ct_importing *import, ct_sta
     return status == CT_ERR_FORMAT && importer->is_unasked;
 }
 
-/* For the limit of memory that a refusal suggests. */
+/* Notes how far into the rest of the file the reading has got. If memory has run out, scan.c works
+ * out from this what limit to suggest. */
 static void note_fraction_read(ct_job_input *input)
 {
     double size = (double)input->size;
@@ -60,7 +70,9 @@ static ct_status open_reader(ct_job_input *input, size_t piece_size, ct_error *e
         return status == CT_OK ? ct_open_tree_reader(tree, &input->reader, error) : status;
     }
 
-    /* A reader may use the descriptor directly, so from here on progress counts its pieces. */
+    /* The stream reports progress through its callback `count`. But a reader may bypass the
+     * stream and use the descriptor. So the callback is removed, and ct_take_piece() reports
+     * each piece's size instead. */
     ct_input *stream = &import->input.stream;
     if (stream->descriptor >= 0) {
         stream->count = NULL;
@@ -70,8 +82,9 @@ static ct_status open_reader(ct_job_input *input, size_t piece_size, ct_error *e
     return ct_error_name_path(error, status, import->importer.path);
 }
 
-/* A regular file may stay open while the job has files to spare. What a reader holds in memory or
- * in a copy of its own stays only for a lone input. */
+/* The only input of a job always stays open, unless it is a stream. Any other input stays open
+ * only if it is read straight from a regular file, and the job's allowance of open files is not
+ * used up. */
 static bool may_stay_open(const ct_scan *scan, const ct_job_input *input)
 {
     const ct_reader *reader = input->reader;
@@ -102,6 +115,9 @@ ct_status ct_open_input(const ct_scan *scan, size_t index, const ct_import_optio
     made->import.observer = scan->observer;
     ct_status status = ct_import_open(&made->import, error);
     status = status == CT_OK ? open_reader(made, scan->pieces.piece_size, error) : status;
+
+    /* pass.c reads this after it has opened a file a second time, to see whether it is still the
+     * same. */
     scan->pass->has_changed[index] |= scan->pass->versions[index] != made->import.input.version;
     scan->pass->versions[index] = made->import.input.version;
     if (status == CT_OK) {
@@ -201,9 +217,12 @@ ct_status ct_take_piece(const ct_scan *scan, ct_job_input *input, ct_scanned *sc
                                                 : take_from_part(scan, input, scanned, error);
     const ct_job *job = scan->pass->job;
     if (status == CT_OK && scanned->piece && job->options.import.strict) {
+        /* A *lack* is a file's own statement that it is not the whole run. */
         status = ct_refuse_lacks(scanned->piece->source.head, job->refused_lack, error);
         ct_error_name_path(error, status, input->reader->path);
     }
+
+    /* Report progress, unless the stream does so itself (`size_counted` is then 0). */
     uint64_t counted = input->size_counted;
     if (status != CT_OK || counted == 0 || input->size_taken <= counted) {
         return status;

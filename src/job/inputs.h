@@ -9,13 +9,13 @@
 
 #include <calltree/convert.h>
 
-/* It has no pointers, so MPI can send it as bytes. */
+/* One input of a list. It has no pointers, so MPI can send it as bytes. */
 typedef struct ct_listed_input {
     size_t first_path; /* in the list's `paths` */
     size_t path_count;
     uint64_t size;
     bool is_rereadable; /* not a pipe, nor an inherited descriptor, which keeps its position */
-    bool is_unasked;    /* it was found in a directory */
+    bool is_unasked;    /* the user named only a directory that holds it */
 } ct_listed_input;
 
 struct ct_inputs {
@@ -23,7 +23,7 @@ struct ct_inputs {
     ct_arena texts;
     CT_ARRAY(const char *) paths;
     CT_ARRAY(ct_listed_input) listed;
-    struct ct_neighbours *neighbours; /* what a DFTracer file may ask of the others; or NULL */
+    struct ct_neighbours *neighbours; /* see ct_introduce_neighbours(); or NULL */
 };
 
 /* ---- Listing: listing.c ---------------------------------------------------------------------- */
@@ -31,8 +31,8 @@ struct ct_inputs {
 /* An empty list, which the caller owns. */
 ct_status ct_inputs_new(const ct_allocator *allocator, ct_inputs **inputs, ct_error *error);
 
-/* The last step in making a list: sets its `neighbours`. False means that its heap is out of
- * memory. */
+/* The last step in making a list. It sets `neighbours`, through which the importer of one DFTracer
+ * file can consult the list's other files. False means that the list's heap is out of memory. */
 bool ct_introduce_neighbours(ct_inputs *inputs, const ct_import_options *options);
 
 /* The bytes of `count` inputs from `first` on. */

@@ -3,7 +3,18 @@
  * A *job* is the work of one public call, on any number of inputs and within one budget of memory.
  * It makes a *pass* over its list of inputs, or over each of two lists for a diff. In a pass, a
  * *scan* opens each input and hands its *pieces*, some threads at a time, to workers. The pass
- * either streams the pieces to its caller, or keeps them in a *spool* and then merges them. */
+ * either streams the pieces to its caller, or keeps them in a *spool* and then merges them.
+ *
+ * A piece's threads are those of the traced program; a *worker* is one of our own threads. A
+ * *part* is one tree of an input; only a packed file (.ctz) can hold several. A tree's *head* is
+ * its strings, its metadata and its list of threads, without the calls. A *section* is the stored
+ * bytes of one thread's calls. A *plain* file is an uncompressed .ct file. A *journal* is the file
+ * to which a running program writes its calls as they happen, so that they survive a crash. A
+ * *selection* is the calls that options such as --name keep. A *weight* is a number that stands in
+ * for a call's duration, such as a count of samples or the arg that --weight names. A *scope*
+ * (ct_scope) owns the memory of some work and keeps its first failure. A thread's *sums* are its
+ * calls added up, which is all that most reports need. A *crew* is several MPI processes that
+ * share a job. */
 #ifndef CT_JOB_JOB_H
 #define CT_JOB_JOB_H
 
@@ -87,8 +98,9 @@ typedef struct ct_scan {
  * twice. A failure goes to the job's scope. */
 bool ct_run_scan(const ct_scan *scan);
 
-/* As ct_fail_room(), and suggests a limit. That is a guess from the `fraction` of its work, from 0
- * to 1, that `needer` had done. */
+/* Fails because the memory limit is too low, as ct_fail_room() does, and suggests a higher one.
+ * `needer` names what needed the memory, such as "the answer". The suggestion is worked out from
+ * `fraction`, which is how much of that work had been done, from 0 to 1. */
 ct_status ct_refuse_job(const ct_heap *budget, const char *needer, double fraction,
                         ct_error *error);
 
@@ -97,13 +109,14 @@ ct_status ct_refuse_job(const ct_heap *budget, const char *needer, double fracti
 ct_status ct_open_input(const ct_scan *scan, size_t index, const ct_import_options *options,
                         ct_listener warnings, ct_job_input **input, ct_error *error);
 
-/* Sets the `piece`, which is NULL at the end, and its `part` and `opens_part`. The caller frees the
- * piece, also after a failure, and before the input ends. */
+/* Takes the input's next piece, and sets `piece`, `origin.part` and `opens_part` in `scanned`. At
+ * the end of the input, `piece` stays NULL. The caller frees the piece, also after a failure, and
+ * before it ends the input. */
 ct_status ct_take_piece(const ct_scan *scan, ct_job_input *input, ct_scanned *scanned,
                         ct_error *error);
 
-/* The first closes an input, unless it stays open: it then returns the input, for the second to
- * close later. Both accept NULL. */
+/* ct_end_input() closes an input and returns NULL. But if the input `stays_open`, it returns the
+ * input, which ct_close_input() must close later. Both accept NULL. */
 ct_job_input *ct_end_input(ct_job_input *input);
 void ct_close_input(ct_job_input *input);
 
@@ -159,10 +172,14 @@ typedef CT_ARRAY(ct_fingerprint) ct_fingerprints;
  * the piece and reads every thread. */
 ct_status ct_take_fingerprints(const ct_scanned *scanned, bool reads_all, ct_error *error);
 
-/* Both need the fingerprints of all inputs in the pass's spool. The first marks the inputs that
- * must be read with all their args to tell whether they repeat another, and returns whether there
- * are any. When there are none, the second marks the inputs to leave out, and warns of each. It
- * fails, and names two files, if something might still count twice. */
+/* Both functions need the fingerprints of all inputs in the pass's spool, and set a flag for each
+ * input.
+ *
+ * ct_find_doubts() flags the inputs that must be read again, with all their args, to tell whether
+ * they repeat another input. It returns whether there are any.
+ *
+ * Once there are none, ct_find_duplicates() flags the inputs to leave out, and warns of each. If
+ * some calls might still count twice, it fails and names two files. */
 bool ct_find_doubts(ct_pass *pass, bool *is_in_doubt);
 bool ct_find_duplicates(ct_pass *pass, bool *is_duplicate, const ct_listener *warnings);
 
@@ -185,7 +202,8 @@ typedef struct ct_spooled_thread {
     uint32_t node_count;
 } ct_spooled_thread;
 
-/* What is known of one piece; keep.c draws the three forms. Until the parts are opened it has no
+/* Where one piece lies in the spool. It has `packed`, or `threads`, or neither if its input is
+ * still open; keep.c has a table of these three forms. Until the parts are opened it has no
  * pointers, so MPI can send it as bytes. */
 typedef struct ct_spooled {
     ct_origin origin;
@@ -211,20 +229,22 @@ typedef struct ct_spool {
     CT_ARRAY(ct_part_ref) parts;
 } ct_spool;
 
-/* Adds a piece to the pass's spool, as the pass's `keeping` says. The second is the scan's
- * `end_worker` for that. */
+/* ct_keep_piece() adds a piece to the pass's spool, in the form that the pass's `keeping` asks
+ * for. A scan that calls it must have ct_end_keeping_worker() as its `end_worker`. */
 ct_status ct_keep_piece(ct_scanned *scanned, ct_error *error);
 void ct_end_keeping_worker(ct_scanned *scanned);
 
-/* Drop what the spool has of the marked inputs: everything, or only the fingerprints. Without
- * marks, the first drops all inputs. No other thread may be adding. */
+/* `is_dropped` has a flag for each input, and NULL stands for all inputs. ct_drop_inputs() removes
+ * all that the spool has of the flagged inputs, and ct_drop_fingerprints() only their
+ * fingerprints. No other thread may be adding to the spool. */
 void ct_drop_inputs(ct_pass *pass, const bool *is_dropped);
 void ct_drop_fingerprints(ct_pass *pass, const bool *is_dropped);
 
 /* Once all pieces are in: puts them in order, gives them readers, and lists the spool's `parts`. */
 bool ct_open_spooled_parts(ct_pass *pass);
 
-/* After that, a ct_content that writes the parts as those of one packed file. */
+/* After ct_open_spooled_parts(), ct_write_spooled_parts() writes all parts to the sink as one
+ * packed file. It is a ct_content callback, and its `writing` points to this struct. */
 typedef struct ct_parts_writing {
     ct_pass *pass;
     ct_save_options options;
@@ -274,9 +294,9 @@ struct ct_job {
     const ct_save_options *plain_output;
 
     ct_heap budget;        /* has the limit for all of the work together */
-    ct_thrift thrift;      /* the state of the budget's allocator, under a tight limit */
-    _Atomic(void *) spare; /* and under a roomy one */
-    ct_heap heap; /* draws on the budget; for workers, since what they run out of is tried again */
+    ct_thrift thrift;      /* under a tight limit: the state of the budget's allocator */
+    _Atomic(void *) spare; /* under a roomy limit: a freed block, kept for the next piece */
+    ct_heap heap; /* for workers; draws on the budget, but running out does not fail the scope */
     atomic_long files_left; /* how many more inputs may stay open */
 
     /* The memory and the first failure of the caller's own thread. A step that returns false
@@ -285,10 +305,17 @@ struct ct_job {
     ct_arena arena;
 
     ct_observer observer;
-    ct_listener warnings; /* the caller's, but under `strict` the first about damage is kept back */
-    ct_error damage;      /* ... here, to fail with once the inputs have been read */
-    ct_lack_level refused_lack; /* the least that fails an input under `strict` */
-    bool is_answering;          /* all inputs have been read */
+
+    /* `warnings` passes each warning on to the caller. But under the option `strict`, the first
+     * warning about a damaged input is kept in `damage`, and fails the job once the inputs have
+     * been read. */
+    ct_listener warnings;
+    ct_error damage;
+
+    /* A *lack* is a file's own statement that it is not the whole run, as when calls were
+     * dropped. Under `strict`, a lack of this level or a worse one fails the input. */
+    ct_lack_level refused_lack;
+    bool is_answering; /* all inputs have been read */
 
     ct_pass passes[2];
     size_t pass_count;
@@ -309,15 +336,17 @@ static inline bool ct_job_check(ct_job *job, ct_status status)
     return ct_scope_check(&job->scope, status);
 }
 
-/* The two ways to run a pass. The first gives `deliver` each piece, loaded and in order. The second
- * keeps the pieces, drops duplicate files, and sets the pass's `source`. */
+/* The two ways to run a pass. ct_stream_pass() gives `deliver` each piece, loaded and in order.
+ * ct_merge_pass() keeps the pieces, drops duplicate files, and sets the pass's `source`. In a
+ * crew, it returns false without a failure on each process that has no more to do. */
 bool ct_stream_pass(ct_pass *pass, ct_piece_handler *deliver, void *context);
 bool ct_merge_pass(ct_pass *pass, ct_keeping keeping);
 
 /* ---- The output: export.c -------------------------------------------------------------------- */
 
 /* Fails before any work if the job's output cannot be made, or if it is one of the pass's inputs
- * and would lose some of that. `format` is NULL for a report. */
+ * and overwriting that file would lose data. `format` is that of the output, or NULL for a report.
+ * `keeps_everything` means that no option drops or changes anything on the way. */
 bool ct_check_output(ct_pass *pass, const ct_format_row *format, bool keeps_everything);
 
 static inline bool ct_fail_lost_input(ct_job *job, const char *input)

@@ -13,7 +13,14 @@
  *
  * A *part* is one tree of an input; only a packed file has several. A report mostly needs just the
  * *sums*, which are each thread's calls added up. A plain file that stays open has form 3 too, but
- * its list points into the file itself. spool.c reads all of these back. */
+ * its list points into the file itself. spool.c reads all of these back.
+ *
+ * A *job* is the work of one public call on a list of input files. A *pass* is one reading of that
+ * list. A tree's *head* is its strings, its metadata and its list of threads, without the calls. A
+ * *section* is the stored bytes of one thread's calls. A *plain* file is an uncompressed .ct file.
+ * A *packed* file is a compressed .ctz file. A *journal* is the file to which a running program
+ * writes its calls as they happen, so that they survive a crash. An *extent* is an offset and a
+ * size. */
 #include "core/store/packed/packed.h"
 #include "core/store/packed/reading.h"
 #include "job/job.h"
@@ -25,7 +32,8 @@ enum {
 
 /* ---- As threads ------------------------------------------------------------------------------ */
 
-/* The lock keeps these bytes out of a long stretch that another worker is writing. */
+/* Appends bytes to the scratch file. Another worker may be writing several blocks that must lie
+ * together, and the lock keeps these bytes from landing between them. */
 static ct_status put_aside(ct_spool *spool, const void *bytes, size_t size, ct_extent *extent,
                            ct_error *error)
 {
@@ -42,7 +50,8 @@ static bool wants_thread(const ct_pass *pass, const ct_thread *thread)
            ct_selects_thread(&pass->query.selection, thread->key, thread->metadata);
 }
 
-/* Sets the threads' `extents` to their sections. */
+/* Sets `extents` to where each thread's section lies: in the input if that stays open, and else in
+ * the scratch file, to which this copies the sections of the wanted threads. */
 static ct_status keep_sections(ct_pass *pass, const ct_scanned *scanned, ct_extent *extents,
                                ct_spooled *kept, ct_error *error)
 {
@@ -113,6 +122,9 @@ static ct_status keep_sums(ct_pass *pass, ct_scanned *scanned, ct_extent *extent
     }
     if (status == CT_OK) {
         ct_reading reading = ct_reading_of_all(source, pass->pieces.scan_options);
+
+        /* The accumulator writes each thread's sums to the scratch file, and notes here where
+         * they lie. */
         worker->accumulator.extents = extents;
         status = source->read(source, &reading, &worker->accumulator.sink, error);
     }
@@ -121,7 +133,9 @@ static ct_status keep_sums(ct_pass *pass, ct_scanned *scanned, ct_extent *extent
     return status;
 }
 
-/* Sums have their own strings, so for them the head is only an outline: the metadata alone. */
+/* Puts the head of the piece's part in the scratch file. A piece may borrow that head from another
+ * tree, its `lender`. Sums carry their own strings, so for them an *outline* is enough, which is a
+ * head with only the metadata. */
 static ct_status keep_head(ct_pass *pass, const ct_tree *piece, ct_extent *extent, ct_error *error)
 {
     const ct_tree *whole = piece->lender ? piece->lender : piece;
@@ -136,6 +150,7 @@ static ct_status keep_head(ct_pass *pass, const ct_tree *piece, ct_extent *exten
     return status;
 }
 
+/* Keeps a piece in form 3 of the table at the top. */
 static ct_status keep_threads(ct_pass *pass, ct_scanned *scanned, ct_spooled *kept, ct_error *error)
 {
     const ct_tree *head = scanned->piece->source.head;
@@ -232,7 +247,8 @@ static ct_status pack_and_keep(ct_pass *pass, const ct_scanned *scanned, ct_exte
     return status;
 }
 
-/* What has been packed for this purpose is only copied. */
+/* An input that pack_and_keep() has packed has the right level already, so its compressed blocks
+ * (*frames*) are only copied. Any other part is packed now. */
 ct_status ct_write_spooled_parts(void *writing, ct_sink *sink, ct_error *error)
 {
     ct_parts_writing *work = writing;
@@ -266,6 +282,9 @@ ct_status ct_keep_piece(ct_scanned *scanned, ct_error *error)
     bool stays_open = scanned->input->stays_open;
     ct_spooled kept = {.origin = scanned->origin};
     ct_status status = CT_OK;
+
+    /* The branches are form 3, and then forms 1 and 2, of the table at the top. A reader has
+     * `next_tree` if it reads a plain file, and `tree` if it holds an imported tree. */
     if (pass->keeping.sums || reader->next_tree ||
         (reader->tree && !stays_open && !pass->keeping.packs)) {
         status = keep_threads(pass, scanned, &kept, error);

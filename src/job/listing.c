@@ -1,6 +1,10 @@
 /* Makes the list of inputs that some paths stand for. A file stands for itself, and a directory for
  * all the files beneath it that are not hidden, in order of path. Nothing is read here, so a file
- * that holds no profile is skipped only when the job opens it. */
+ * that holds no profile is skipped only when the job opens it.
+ *
+ * An input is one file, or all the files of one DFTracer trace (traces.c). A file that was found
+ * in a directory is flagged `is_unasked`. A *scope* (ct_scope) owns the memory of some work and
+ * keeps its first failure. */
 #include "convert/formats/dftracer/dftracer.h"
 #include "convert/formats/formats.h"
 #include "core/base/map.h"
@@ -165,7 +169,8 @@ static bool see_directory(search *work, const char *path, bool if_unknown)
            ct_map_set(&work->scope.heap, &work->seen, entry.st_dev, entry.st_ino, 0);
 }
 
-/* The subdirectories are sorted, so that the same name always wins for one that has two. */
+/* Adds a directory's files and subdirectories to the lists. Through a link, one subdirectory may
+ * have two names. They are sorted so that the same name is always the one that is read. */
 static bool read_directory(search *work, const char *path)
 {
     size_t first = work->directories.count;
@@ -178,7 +183,9 @@ static bool add_directory(search *work, const char *path)
     ct_map_free(&work->seen);
     work->directories.count = 0;
 
-    /* All directories above count as seen: a link to one would bring in all that lies beside. */
+    /* Note path, path/.., path/../.. and so on as seen, up to the root, which is its own parent.
+     * A link to any of them is then skipped, and does not bring in files from outside the
+     * directory. */
     char above[CT_PATH_MAX];
     size_t size = (size_t)snprintf(above, sizeof above, "%s", path);
     for (; size + sizeof "/.." <= sizeof above && see_directory(work, above, false);
@@ -187,6 +194,8 @@ static bool add_directory(search *work, const char *path)
     }
     size_t first = work->files.count;
     read_directory(work, path);
+
+    /* The list grows during this loop, as each directory adds its own subdirectories. */
     for (size_t i = 0; i < work->directories.count && ct_scope_is_ok(&work->scope); i++) {
         const char *beneath = work->directories.items[i].path;
         if (see_directory(work, beneath, true)) {

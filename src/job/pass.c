@@ -9,7 +9,14 @@
  *   3. The rest is merged into one source, which the selection and the unit are applied to.
  *
  * With a *crew*, several processes each do step 1 for a run of the inputs. They take step 2
- * together, and their leader then takes step 3 for all. */
+ * together, and their leader then takes step 3 for all.
+ *
+ * The *budget* is the one heap that all of a job's memory is counted against. A *selection* is the
+ * calls that options such as --name keep. A *weight* is a number that stands in for a call's
+ * duration, such as a count of samples or the arg that --weight names. A *part* is one tree of an
+ * input; only a packed file (.ctz) can hold several. A *scope* (ct_scope) owns the memory of some
+ * work and keeps its first failure. A *fingerprint* is a few hashes of a thread, by which step 2
+ * compares files. */
 #include "core/base/machine.h"
 #include "job/job.h"
 
@@ -25,6 +32,8 @@ enum {
 
 /* ---- The job --------------------------------------------------------------------------------- */
 
+/* Passes a warning on to the caller. Under `strict`, the first one about a damaged input is kept
+ * instead, and becomes the job's failure. */
 static void hear_warning(void *context, const ct_error *problem)
 {
     ct_job *job = context;
@@ -57,7 +66,9 @@ static void *resize_with_spare(void *context, void *block, size_t old_size, size
     return spare;
 }
 
-/* Moves the caller's allocator and limit to the budget, and fits the threads and pieces to that. */
+/* Makes the budget from the caller's allocator and limit, and fits the number of workers and the
+ * size of pieces to it. The options then get an allocator that draws on the budget, and no limit
+ * of their own, so that whatever is loaded with them counts against the one limit. */
 static void set_budget(ct_job *job)
 {
     ct_load_options *load = &job->options.import.load;
@@ -185,6 +196,7 @@ static bool scan_inputs(ct_pass *pass, ct_scan *scan)
     scan->pieces = pass->pieces;
     scan->observer = &job->observer;
 
+    /* Progress is counted in bytes of input, over both passes if the job has two. */
     const ct_pass *last = &job->passes[job->pass_count - 1];
     uint64_t later_size = pass == last ? 0 : ct_size_of_inputs(last->inputs, 0, last->count);
     ct_observer *observer = &job->observer;
@@ -202,13 +214,15 @@ static bool scan_inputs(ct_pass *pass, ct_scan *scan)
            has_no_damage(job);
 }
 
+/* In a crew, replaces the items of a CT_ARRAY by those of all processes. Otherwise does nothing. */
 static bool share(ct_job *job, void *array, size_t item_size)
 {
     return !job->options.crew || job->options.crew->share(job, array, item_size);
 }
 
-/* Tells the caller the format of the inputs. If all were skipped, a pass over only some of the list
- * stops without a failure. */
+/* Tells the caller the name of the inputs' format, or "mixed". If every input was skipped, it
+ * returns false. That is a failure of the job, unless the caller asked for only a stretch of the
+ * list. */
 static bool note_formats(ct_pass *pass)
 {
     ct_job *job = pass->job;
@@ -255,8 +269,9 @@ bool ct_stream_pass(ct_pass *pass, ct_piece_handler *deliver, void *context)
 
 /* ---- Spooling -------------------------------------------------------------------------------- */
 
-/* The context says whether the fingerprints get all calls and args. Files that the user has named
- * always count, so only those of a directory need any. */
+/* Fingerprints a piece if need be, and puts it in the spool. `reads_all` points to a bool that
+ * says whether the fingerprints cover all calls and args. A file that the user has named always
+ * counts, so only files that were found in a directory (`is_unasked`) need fingerprints. */
 static ct_status spool_piece(void *reads_all, ct_scanned *scanned, ct_error *error)
 {
     bool may_repeat =
@@ -272,56 +287,62 @@ static ct_status fingerprint_again(void *context, ct_scanned *scanned, ct_error 
     return ct_take_fingerprints(scanned, true, error);
 }
 
-/* Takes the fingerprints of the marked inputs anew, with all calls and args. That opens them again,
- * which is right only if they are still the files that the spool has. One that has been changed or
- * replaced is therefore begun again, and then gives its pieces and its fingerprints in one reading.
- * `first_scan` is the one that filled the spool. */
-static void look_closer(ct_scan first_scan, bool *marks)
+/* Opens the chosen inputs again, and fingerprints them with all their calls and args. `first_scan`
+ * is the scan that filled the spool.
+ *
+ * A file may have been changed or replaced since that scan, and its new fingerprints would then
+ * not describe what the spool holds. So a further scan drops each such file from the spool, and
+ * takes its pieces and its fingerprints in one reading. `is_chosen` is overwritten. */
+static void look_closer(ct_scan first_scan, bool *is_chosen)
 {
     ct_pass *pass = first_scan.pass;
     ct_scan again = {pass, .pieces = first_scan.pieces, .handle = fingerprint_again,
                      .forget = ct_drop_fingerprints};
-    again.is_pending = marks;
+    again.is_pending = is_chosen;
     again.pieces.scan_options = (ct_scan_options){0};
     memset(pass->has_changed, 0, pass->inputs->listed.count * sizeof(bool));
     if (!ct_run_scan(&again)) {
         return;
     }
-    memcpy(marks, pass->has_changed, pass->inputs->listed.count * sizeof(bool));
+    memcpy(is_chosen, pass->has_changed, pass->inputs->listed.count * sizeof(bool));
     ct_observer warnings_only = ct_observer_of(pass->job->warnings, (ct_progress){0});
     ct_scan anew = first_scan;
-    anew.is_pending = marks;
+    anew.is_pending = is_chosen;
     anew.pieces = again.pieces;
     anew.observer = &warnings_only;
-    anew.context = &(bool){true};
+    anew.context = &(bool){true}; /* spool_piece()'s `reads_all` */
     ct_run_scan(&anew);
 }
 
-/* A file that has changed may clash with other files than before, so this goes on until no doubt is
- * left. No input is in doubt twice. */
+/* Removes from the spool the inputs that repeat others. An input is *in doubt* if its fingerprints
+ * are too rough to tell, and is then read more closely. If it has changed meanwhile, it may now
+ * resemble other files than before, so the loop goes on until no doubt is left. It ends, since no
+ * input is in doubt twice. */
 static bool drop_duplicates(ct_scan first_scan)
 {
     ct_pass *pass = first_scan.pass;
     ct_job *job = pass->job;
     size_t count = pass->inputs->listed.count;
     bool *is_foreign = ct_scope_allocate(&job->scope, count, sizeof(bool));
-    bool *marks = ct_scope_allocate(&job->scope, count, sizeof(bool));
+    bool *is_chosen = ct_scope_allocate(&job->scope, count, sizeof(bool));
     while (ct_scope_is_ok(&job->scope) &&
            share(job, &pass->spool.fingerprints, sizeof(ct_fingerprint)) &&
-           ct_find_doubts(pass, marks)) {
+           ct_find_doubts(pass, is_chosen)) {
         for (size_t i = 0; i < count; i++) { /* another process of the crew sees to its own */
             is_foreign[i] = i < pass->first || i >= pass->first + pass->count;
-            marks[i] &= !is_foreign[i];
+            is_chosen[i] &= !is_foreign[i];
         }
+
+        /* The next share() brings the other processes' fingerprints again. */
         ct_drop_fingerprints(pass, is_foreign);
-        look_closer(first_scan, marks);
+        look_closer(first_scan, is_chosen);
     }
     bool warns = !job->options.crew || job->options.crew->leads;
     if (!ct_scope_is_ok(&job->scope) ||
-        !ct_find_duplicates(pass, marks, warns ? &job->warnings : NULL)) {
+        !ct_find_duplicates(pass, is_chosen, warns ? &job->warnings : NULL)) {
         return false;
     }
-    ct_drop_inputs(pass, marks);
+    ct_drop_inputs(pass, is_chosen);
     ct_array_free(&pass->spool.fingerprints);
     return has_no_damage(job);
 }
@@ -343,6 +364,8 @@ static bool spool_inputs(ct_pass *pass)
 
 /* ---- Merging --------------------------------------------------------------------------------- */
 
+/* Warns if the selection has left nothing, and fails if no call had the weight that was asked for.
+ */
 static bool judge_query(ct_pass *pass, const ct_query_counts *counts)
 {
     ct_job *job = pass->job;
@@ -372,8 +395,10 @@ static bool merge_parts(ct_pass *pass)
     return true;
 }
 
-/* The selection means the keys that threads have in their inputs, and not those of the merge. The
- * merge is weighed as a whole, so either all inputs must need that or none. */
+/* Prepares the query for a merge of several parts, in two ways. The merge may renumber threads,
+ * but --pid and --tid mean the numbers in the inputs, so the wanted threads are worked out here
+ * from the merge's plan. And a weight is applied to the whole merge, so this fails if some inputs
+ * have that weight already and others do not. */
 static bool fit_query_to_merge(ct_pass *pass)
 {
     const ct_plan *plan = &pass->merged.plan;
@@ -397,7 +422,9 @@ static bool fit_query_to_merge(ct_pass *pass)
     return is_wanted != NULL;
 }
 
-/* A query for sums has its counts only after the reading, so the caller judges that one. */
+/* Puts the selection and the weight on top of the pass's source, if they change anything. A query
+ * that `is_for_sums` has its counts only once the source has been read, so queries.c judges that
+ * one. */
 static bool apply_query(ct_pass *pass)
 {
     ct_job *job = pass->job;

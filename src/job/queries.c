@@ -6,7 +6,16 @@
  *   - Mostly, the workers add each piece up as they read it, and only the sums are kept. The merge
  *     of the inputs' heads then just puts the threads in order.
  *   - Some queries need to know the whole job first, as --since does, which counts from its first
- *     call. The calls are then kept, and the merge is read and added up afterwards. */
+ *     call. The calls are then kept, and the merge is read and added up afterwards.
+ *
+ * A *job* is the work of one public call on a list of input files. A *pass* is one reading of that
+ * list. A *piece* is a few traced threads of one input, which are read together. The *spool* is
+ * where a pass keeps what it has read, in memory and in a scratch file, until the last input is
+ * in. A tree's *head* is its strings, its metadata and its list of threads, without the calls. A
+ * *section* is the stored bytes of one thread's calls. A *selection* is the calls that options
+ * such as --name keep. A *weight* is a number that stands in for a call's duration, such as a
+ * count of samples or the arg that --weight names. When several MPI processes share the job (a
+ * *crew*), only the first makes the answer. */
 #include "job/job.h"
 #include "query/sections.h"
 #include "report/answers.h"
@@ -19,7 +28,7 @@ typedef struct summed {
     ct_held_partials held; /* owns them, if they were made after the merge */
 } summed;
 
-/* It must not move. */
+/* A job and its sums. It must not move, since the job points into itself. */
 typedef struct job_query {
     ct_job job;
     ct_aggregator_options counting;
@@ -28,7 +37,8 @@ typedef struct job_query {
 
 /* ---- Adding up one list ---------------------------------------------------------------------- */
 
-/* The spool's threads have the extents of their sums in place of their sections. */
+/* The first way: the sums are in the spool's scratch file already. Each merged thread's offset and
+ * size, which would otherwise be those of its section, say where. */
 static bool find_spooled_sums(ct_pass *pass, ct_partials *partials)
 {
     const ct_tree *head = pass->source->head;
@@ -42,11 +52,14 @@ static bool find_spooled_sums(ct_pass *pass, ct_partials *partials)
     return extents != NULL;
 }
 
+/* The second way: reads the merged calls, and adds them up. */
 static bool sum_source(ct_pass *pass, ct_aggregator_options counting, summed *sums)
 {
     ct_job *job = pass->job;
     ct_error *error = &job->scope.error;
     ct_selected *selected = &pass->selected;
+
+    /* `covered` is the time over which --every works out its rates. */
     counting.timeline.covered.start = selected->filter.window.since;
     ct_status status = ct_hold_partials(&sums->held, pass->source, &counting, job->output, error);
     sums->partials = sums->held.partials;
@@ -88,7 +101,8 @@ static bool describe_sums(ct_pass *pass, summed *sums)
     return ct_scope_is_ok(&job->scope);
 }
 
-/* With `needs_calls`, the pass's source can be read afterwards. */
+/* Runs pass number `which`, and sets its sums. With `needs_calls`, the calls are kept too, so that
+ * the pass's source can be read afterwards. */
 static bool sum_inputs(job_query *work, size_t which, bool needs_calls)
 {
     const ct_aggregator_options *counting = &work->counting;
@@ -97,17 +111,23 @@ static bool sum_inputs(job_query *work, size_t which, bool needs_calls)
     ct_query *query = &pass->query;
     ct_selection *selection = &query->selection;
 
-    /* Statistics are of the nodes that a selection would store. */
+    /* Statistics count the nodes that `convert` would store with the same options, so a
+     * selection or a weight must really be applied to the calls. */
     needs_calls |= counting->kind == CT_PARTIAL_STATISTICS &&
                    (ct_selects_anything(selection) || query->weight);
+
+    /* The code that selects calls reads these fields (query/filter/selection.h). `is_for_sums`
+     * lets it read the calls only once. `reads_all` makes it pass on unselected calls too, for
+     * --outside. */
     query->is_for_sums = !needs_calls;
     query->reads_all = counting->outside.count > 0;
     if (counting->calls.sum_count > 0) {
         selection->amounts = (ct_text_list){counting->calls.sums, counting->calls.sum_count};
     }
 
-    /* Intervals outside the window would need the blocks that it skips. The slowest calls are
-     * listed whole, with their own starts and args. */
+    /* `clips` cuts calls off at --since and --until. --every needs that, since calls outside
+     * that window are not all read, and intervals there would be wrong. --slowest must not have
+     * it, since it lists calls whole. */
     selection->clips |= counting->every && (selection->since || selection->until);
     selection->clips &= counting->kind != CT_PARTIAL_SLOWEST;
 
@@ -142,7 +162,9 @@ static ct_status close_query(job_query *work, ct_error *error)
     return ct_close_job(&work->job, error);
 }
 
-/* In a crew, the processes that have no answer to make must still help with the second list. */
+/* Adds up the one or two lists. In a crew, sum_inputs() returns false without a failure on all
+ * processes but the first. They must still help with the second list, so only a real failure stops
+ * them. */
 static bool sum_all_inputs(job_query *work)
 {
     bool has_sums = sum_inputs(work, 0, false);
@@ -153,7 +175,8 @@ static bool sum_all_inputs(job_query *work)
         return false;
     }
 
-    /* A bare number counts in each list's own unit. Where those differ, the heading gives both. */
+    /* The heading describes the selection. A number without a unit, as in --since 5, counts in
+     * each list's own unit, so the two descriptions may differ. The heading then gives both. */
     ct_partials *first = &work->sums[0].partials;
     ct_partials *second = &work->sums[1].partials;
     if (first->selection && strcmp(first->selection, second->selection) != 0) {

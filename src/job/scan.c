@@ -10,7 +10,12 @@
  *
  * Nobody knows beforehand how much memory a piece takes. If the workers together pass the budget,
  * the *round* ends, and the next begins the unfinished inputs again with half as many workers. Only
- * a lone worker fails for memory. */
+ * a lone worker fails for memory.
+ *
+ * A *job* is the work of one public call on a list of input files. Its *budget* is the heap that
+ * has its limit on memory; a failure "for room" means that this limit was reached. A piece is
+ * first *handled*, in parallel with others, and then, if the caller wants, *delivered*, one at a
+ * time and in order. */
 #include "core/base/workers.h"
 #include "job/job.h"
 
@@ -63,6 +68,7 @@ typedef struct turn {
 
 /* ---- With the lock held ---------------------------------------------------------------------- */
 
+/* False if the round is ending, or if this piece or an earlier one has failed. */
 static bool is_still_wanted(const scheduler *shared, ct_origin origin)
 {
     return !shared->is_crowded && ct_comes_before(origin, shared->failed_at);
@@ -98,8 +104,9 @@ static bool begin_turn(turn *work)
     }
 }
 
-/* Lets the next worker at the input. Returns whether there is a piece to handle, which there is not
- * if an earlier round has delivered it. */
+/* Lets the next worker take from the input. Returns whether this worker has a piece to handle. It
+ * has none at the end of the input, after a failure, or if an earlier round has delivered the
+ * piece. */
 static bool end_taking(turn *work, ct_status status)
 {
     slot *state = work->slot;
@@ -109,6 +116,8 @@ static bool end_taking(turn *work, ct_status status)
     if (state->is_drained) {
         return false;
     }
+
+    /* Sets the bit of this input's format, from which pass.c names the format of the whole job. */
     for (size_t i = 0; ct_format_row_at(i); i++) {
         work->scanned.pass->formats |=
             (uint64_t)(ct_format_row_at(i) == state->input->import.importer.row) << i;
@@ -116,7 +125,8 @@ static bool end_taking(turn *work, ct_status status)
     return state->taken++ >= state->delivered;
 }
 
-/* Returns false if the piece's time will never come. */
+/* Waits until all earlier pieces have been delivered. Returns false if this piece is no longer
+ * wanted. */
 static bool wait_to_deliver(turn *work)
 {
     scheduler *shared = work->shared;
@@ -136,7 +146,8 @@ static void give_warnings(const scheduler *shared, slot *state)
     ct_array_free(&state->warnings);
 }
 
-static void pass_finished_inputs(scheduler *shared)
+/* Moves `oldest` past the inputs that are done, and gives out their warnings in order. */
+static void advance_oldest(scheduler *shared)
 {
     while (shared->oldest < shared->slot_count && !shared->scan->is_pending[shared->oldest]) {
         give_warnings(shared, &shared->slots[shared->oldest++]);
@@ -178,7 +189,7 @@ static void end_turn(turn *work, ct_status status)
         bool is_done = is_still_wanted(shared, next_origin(shared, index));
         shared->scan->is_pending[index] = !is_done;
         shared->pending_count -= is_done;
-        pass_finished_inputs(shared);
+        advance_oldest(shared);
     }
     pthread_cond_broadcast(&shared->changed);
 }
@@ -285,7 +296,8 @@ static void run_round(scheduler *shared)
     }
 }
 
-/* Growing and finishing what has been read takes up to three times its size. */
+/* The suggested limit is the present one, scaled up to the whole of the work and then tripled:
+ * growing and finishing what has been read takes up to three times its size. */
 ct_status ct_refuse_job(const ct_heap *budget, const char *needer, double fraction, ct_error *error)
 {
     ct_error plain;
@@ -296,7 +308,9 @@ ct_status ct_refuse_job(const ct_heap *budget, const char *needer, double fracti
                    (uint64_t)megabytes + LEAST_SUGGESTION);
 }
 
-/* All pieces are gone by now, so what still fills the budget is what was kept of them. */
+/* Words a failure for memory. All pieces have been freed by now. If the budget is still more than
+ * half full, the cause is what was kept of them for the answer. Otherwise one piece was too large.
+ */
 static void explain_lack_of_room(scheduler *shared, size_t input_count)
 {
     ct_error *failure = &shared->failure;
@@ -333,7 +347,9 @@ bool ct_run_scan(const ct_scan *scan)
         shared.pending_count += scan->is_pending[i];
     }
     size_t input_count = shared.pending_count;
-    pass_finished_inputs(&shared);
+    advance_oldest(&shared);
+
+    /* A round that ran out of memory is followed by another, with half the workers. */
     for (bool is_due = input_count > 0; is_due; shared.workers /= 2) {
         run_round(&shared);
         is_due = shared.is_crowded;

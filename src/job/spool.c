@@ -5,7 +5,13 @@
  *
  * An input that stayed open still has its reader. One that was kept as a packed file gets the usual
  * reader for those. Any other was kept as a head and lists of threads, and gets the reader below.
- */
+ *
+ * A *job* is the work of one public call on a list of input files. A *pass* is one reading of that
+ * list. A tree's *head* is its strings, its metadata and its list of threads, without the calls. A
+ * *section* is the stored bytes of one thread's calls. A *plain* file is an uncompressed .ct file.
+ * Where a report needs only each thread's *sums*, which are its calls added up, those stand in
+ * place of its section. A *weight* is a number that stands in for a call's duration, such as a
+ * count of samples or the arg that --weight names. */
 #include "core/base/sort.h"
 #include "job/job.h"
 
@@ -56,7 +62,9 @@ typedef struct spool_reader {
     int descriptor; /* of the plain file that has the sections, or -1 for the scratch file */
 } spool_reader;
 
-/* Gives the head's threads their keys and sizes, and as `file_offset` where their bytes lie. */
+/* Gives the head's threads their keys and sizes, and sets each one's `file_offset` to where its
+ * bytes lie. `list` is only room to read into. A piece's `base` is 0 unless the piece came from
+ * another MPI rank, whose scratch file was appended to this one at that offset. */
 static ct_status describe_threads(const spool_reader *self, ct_tree *head, ct_buffer *list,
                                   ct_error *error)
 {
@@ -80,8 +88,9 @@ static ct_status describe_threads(const spool_reader *self, ct_tree *head, ct_bu
     return CT_OK;
 }
 
-/* A piece to be read is threads whose bytes lie in a row. Threads that were not wanted have no
- * bytes, and get pieces of their own, which nobody loads. */
+/* Divides a part anew into the pieces in which it will be read back. Each is a run of threads
+ * whose bytes lie next to each other, so that one read loads it. Threads that the selection did
+ * not want have no bytes, and get pieces of their own, which nobody loads. */
 static ct_status divide_into_pieces(ct_part *part, ct_error *error)
 {
     const ct_thread *threads = part->head->threads;
@@ -161,6 +170,7 @@ static ct_status open_reader(ct_pass *pass, ct_spooled *first, const ct_spooled 
 {
     ct_job_input *input = pass->spool.open_inputs[first->origin.input];
     if (input && input->reader) {
+        /* The input stayed open, and the spool takes over its reader. */
         first->reader = input->reader;
         input->reader = NULL;
         return CT_OK;
@@ -198,6 +208,9 @@ bool ct_open_spooled_parts(ct_pass *pass)
     ct_spooled *pieces = pass->spool.pieces.items;
     size_t count = pass->spool.pieces.count;
     ct_sort_items(pieces, count, sizeof *pieces, compare_pieces, &scope->heap);
+
+    /* Each turn takes the pieces of one part, from `first` to before `end`. An input that was
+     * kept whole has one piece, whose reader may have several parts. */
     for (size_t first = 0, end = 0; first < count && ct_scope_is_ok(scope); first = end) {
         ct_origin origin = pieces[first].origin;
         while (end < count && pieces[end].origin.input == origin.input &&

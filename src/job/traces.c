@@ -9,7 +9,11 @@
  *
  * The files of separate ranks are numbered too, so names alone prove nothing. A file joins a trace
  * only if its first events fit: their host, their pid, and whether they begin with the "start" call
- * with which DFTracer opens a process. Each file gets a *leader*, the first file of its trace. */
+ * with which DFTracer opens a process. Each file gets a *leader*, the first file of its trace.
+ *
+ * DFTracer is a tracer of I/O, and its files end in .pfw. Below, a *spill* file is one of the
+ * second kind, and a file's *survey* is what its first events say. A *position* is an index into
+ * the list of files. */
 #include "convert/formats/events/events.h"
 #include "core/base/hash.h"
 #include "core/base/sort.h"
@@ -71,13 +75,15 @@ static bool name_contains(const trace_file *file, const char *text)
     return strstr(file->path + ct_path_directory_size(file->path), text) != NULL;
 }
 
-/* A fork's file counts as one, since it begins with what its parent had not yet written. */
+/* A fork's file counts as a spill file too, since it begins with what its parent had not yet
+ * written. */
 static bool is_spill(const trace_file *file)
 {
     return name_contains(file, "-spill.") || name_contains(file, "-fork.");
 }
 
-/* A hash of a file's host and directory. The traces of different runs lie in different ones. */
+/* A file's *site* is a hash of its host and its directory. Files are joined by pid only within one
+ * site, since the traces of different runs lie in different directories. */
 static uint64_t site_of(joiner *work, size_t position)
 {
     const char *path = work->files[position].path;
@@ -154,7 +160,8 @@ static void join_numbered(joiner *work, const ct_map *by_path, size_t position)
     if (base != CT_MAP_ABSENT && continues(work, base, position, true)) {
         file->leader = base;
     } else if (position > 0 && differ_in_number(file[-1].path, file->path)) {
-        /* A series of files in another format costs one look, and not one for each file. */
+        /* If the file before is not DFTracer's, this one is taken not to be either, and keeps an
+         * empty survey. So a series in another format costs one look, and not one for each file. */
         if (!survey_of(work, position - 1)->is_dftracer && file[-1].listed.size > 0) {
             file->is_surveyed = true;
         } else if (continues(work, file[-1].leader, position, false)) {
@@ -186,9 +193,12 @@ static void join_workers(joiner *work)
     }
 }
 
-/* `traces` has the leaders by site and first pid, and the first of each site under CT_NO_LABEL. A
- * fork's file joins the trace of its first pid. A spill file that does not open its process joins
- * the trace that does, or else its host's. A file that opens a process can itself be joined. */
+/* Finds the leader of one spill file. `traces` maps a site and a first pid to a leader, and a site
+ * and CT_NO_LABEL to the first leader of that site.
+ *
+ * A "-fork." file joins the trace of its first pid. A "-spill." file that begins with the "start"
+ * call is a trace of its own. Any other joins the trace of its first pid, or else its site's first
+ * trace. A file that begins with "start" is added to `traces`, so that later files can join it. */
 static void join_spill(joiner *work, ct_map *traces, size_t position)
 {
     trace_file *file = &work->files[position];
@@ -224,7 +234,8 @@ static void join_spills(joiner *work)
     }
 }
 
-/* While there may be copies, workers are left alone: a copy of a later part would pass for one. */
+/* Gives every file its leader. With `may_have_copies`, workers' files are not joined: a copy of a
+ * trace's later part also begins without a "start" call, and would be taken for a worker's file. */
 static void find_leaders(joiner *work, bool may_have_copies)
 {
     ct_map by_path = {0};
@@ -309,6 +320,9 @@ static bool list_by_leader(joiner *work, ct_inputs *inputs)
     ct_sort_entry *order = ct_scope_allocate(scope, work->count, sizeof *order);
     for (size_t i = 0; order && i < work->count; i++) {
         const trace_file *file = &work->files[i];
+
+        /* The key is the leader's position, and below it two bits for the order within the
+         * trace. */
         order[i] =
             (ct_sort_entry){4 * (uint64_t)file->leader + (file->leader != i) + is_spill(file), i};
     }
@@ -337,6 +351,8 @@ bool ct_list_traces(ct_inputs *inputs, const ct_found_file *files, size_t count,
         work.files[i] = (trace_file){files[i].path, files[i].listed, .leader = i};
     }
     if (work.files && joins) {
+        /* Copies can be found only among files that have been joined, and dropping them changes
+         * the positions. So the leaders are found twice. */
         find_leaders(&work, true);
         drop_copies(&work);
         find_leaders(&work, false);

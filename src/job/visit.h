@@ -1,4 +1,5 @@
-/* Handing a job's calls to a sink. */
+/* Hands the calls of a list of input files to a *sink*, which is a callback that takes them a
+ * batch at a time. */
 #ifndef CT_JOB_VISIT_H
 #define CT_JOB_VISIT_H
 

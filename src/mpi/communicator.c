@@ -100,6 +100,8 @@ void ct_comm_broadcast_bytes(ct_communicator *comm, int from, void *bytes, size_
     }
 }
 
+/* A rank that gives false enters the number of ranks, which is above every rank, so the minimum is
+ * the lowest rank that gives true. */
 int ct_comm_first(ct_communicator *comm, bool truth)
 {
     int own = truth ? comm->rank : comm->size;
@@ -225,6 +227,8 @@ ct_status ct_comm_conclude(ct_communicator *comm, ct_error *error)
     ct_comm_agree(comm);
     if (comm->has_given_up) { /* a rank that returns may abort the job, so all clean up first */
         comm->has_given_up = false;
+
+        /* This is only a barrier, and its result means nothing. */
         ct_comm_first(comm, false);
     }
     ct_status status = ct_fail_like(error, &comm->error);

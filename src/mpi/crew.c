@@ -4,7 +4,14 @@
  *   1. Rank 0 lists the inputs, and gives all ranks the list.
  *   2. Each rank reads a run of the inputs into its *spool*, a scratch file of calls or of sums.
  *   3. The ranks send their spools to rank 0, which makes the result as if it had read everything.
- *      Only a plain file is written by all ranks together, so that no call leaves its rank. */
+ *      Only a plain file is written by all ranks together, so that no call leaves its rank.
+ *
+ * A *job* is the work of one public call on a list of input files. A *pass* is one reading of that
+ * list. A *piece* is a few traced threads of one input, which are read together. A *part* is one
+ * tree of an input; only a packed file (.ctz) can hold several. A *plain* file is an uncompressed
+ * .ct file. A thread's *sums* are its calls added up. A failure stays with one rank until the
+ * ranks *agree* on it, and ranks.h says how that works and how offer and accept differ from send
+ * and receive. */
 #include "mpi/ranks.h"
 
 enum {
@@ -19,6 +26,7 @@ typedef struct mpi_crew {
     const ct_mpi_save_options *saving;
 } mpi_crew;
 
+/* The communicator of the job's crew, set to allocate from the job's heap. */
 static ct_communicator *comm_of(ct_job *job)
 {
     ct_communicator *comm = &((mpi_crew *)job->options.crew)->comm;
@@ -81,8 +89,8 @@ static ct_status list(ct_crew *crew, const char *const *paths, size_t path_count
     return status;
 }
 
-/* A rank's run if each rank in turn takes all that `budget` allows. An input costs one more than
- * its size, so that empty files are shared out like any others. */
+/* The run of inputs that `rank` gets if each rank in turn takes as many as fit in `budget` bytes.
+ * An input costs one more than its size, so that empty files are shared out like any others. */
 static ct_input_run take_greedily(const ct_inputs *inputs, int rank, uint64_t budget)
 {
     size_t first = 0;
@@ -189,10 +197,12 @@ static void receive_spool(ct_communicator *comm, int rank, ct_spool *spool)
     }
 }
 
-/* Collective. Whether the ranks have more than one part in all. A lone part keeps every byte, which
- * a merge would not. */
+/* Collective. Whether the ranks have more than one part in all. A lone part is left to rank 0,
+ * which copies it byte for byte, as a merge would not. */
 static bool have_several_parts(ct_communicator *comm, const ct_spool *spool)
 {
+    /* There are several if this rank has pieces and so has a lower rank, or if this rank's own
+     * pieces come from more than one part. */
     bool has_several =
         ct_comm_first(comm, spool->pieces.count > 0) != comm->rank && spool->pieces.count > 0;
     for (size_t i = 0; i < spool->pieces.count; i++) {
@@ -202,6 +212,7 @@ static bool have_several_parts(ct_communicator *comm, const ct_spool *spool)
     return ct_comm_first(comm, has_several) < comm->size;
 }
 
+/* Collective. All ranks write their own parts into the one output file. */
 static void save_spools(ct_communicator *comm, ct_pass *pass, const ct_mpi_save_options *saving)
 {
     ct_job *job = pass->job;
@@ -213,6 +224,8 @@ static void save_spools(ct_communicator *comm, ct_pass *pass, const ct_mpi_save_
                   job->output, saving ? *saving : options);
 }
 
+/* Collective. Step 3 at the top. job/export.c sets `plain_output` if the ranks may write the file
+ * together. Returns true only on rank 0, and only if the result has still to be made. */
 static bool gather(ct_pass *pass)
 {
     ct_job *job = pass->job;

@@ -3,7 +3,10 @@
  * ranges through MPI-IO. If all have succeeded, rank 0 renames the file.
  *
  * Each rank opens the file for itself. Collective writes would hand its nodes to other ranks, and a
- * collective open that fails on only some ranks need not return. */
+ * collective open that fails on only some ranks need not return.
+ *
+ * A failure goes to the communicator, and becomes that of all ranks when they next *agree*
+ * (ranks.h). */
 #include "core/store/store.h"
 #include "mpi/ranks.h"
 

@@ -1,5 +1,8 @@
 /* What the files of this folder share. A function that is *collective* must be called by every
- * rank, in the same order. */
+ * rank, in the same order.
+ *
+ * A *job* is the work of one call of <calltree/job.h>, and a *crew* is the ranks that share it. A
+ * *plain* file is an uncompressed .ct file. */
 #ifndef CT_MPI_RANKS_H
 #define CT_MPI_RANKS_H
 
@@ -27,7 +30,8 @@ typedef struct ct_communicator {
 /* Collective. After success, ct_comm_close() must follow. */
 ct_status ct_comm_open(ct_communicator *comm, MPI_Comm ranks, ct_heap *heap, ct_error *error);
 
-/* Collective. Both agree and give the outcome. The first leaves `comm` ready for another call. */
+/* Collective. Both call ct_comm_agree(), and give all ranks the same outcome. ct_comm_conclude()
+ * leaves `comm` ready for another call, and ct_comm_close() frees it. */
 ct_status ct_comm_conclude(ct_communicator *comm, ct_error *error);
 ct_status ct_comm_close(ct_communicator *comm, ct_error *error);
 
@@ -46,24 +50,28 @@ bool ct_comm_check_mpi(ct_communicator *comm, int code, const char *action, cons
 /* Collective. True if no rank has failed; else all take the failure of the lowest that has. */
 bool ct_comm_agree(ct_communicator *comm);
 
-/* Collective. The lowest rank that gives true, or else the number of ranks. */
+/* Collective. The lowest rank whose `truth` is true, or `comm->size` if there is none. So a result
+ * below `comm->size` means "true on some rank". */
 int ct_comm_first(ct_communicator *comm, bool truth);
 
-/* A message whose size both ranks know, which needs no memory. */
+/* Send and receive are for a message whose size both ranks know. They allocate nothing, and work
+ * on a rank that has failed too. */
 void ct_comm_send(ct_communicator *comm, int to, const void *bytes, size_t size);
 void ct_comm_receive(ct_communicator *comm, int from, void *bytes, size_t size);
 
 /* Collective. The same from one rank to all others. */
 void ct_comm_broadcast_bytes(ct_communicator *comm, int from, void *bytes, size_t size);
 
-/* A message of any number of items, which are appended to a CT_ARRAY. Nothing passes if either rank
- * has failed. Returns how many items did. */
+/* Offer and accept are for a message whose size only the sender knows. ct_comm_accept() appends
+ * the items to a CT_ARRAY, and returns how many came. None come if either rank has failed, or if
+ * there is no memory for them. */
 void ct_comm_offer(ct_communicator *comm, int to, const void *items, size_t count,
                    size_t item_size);
 size_t ct_comm_accept(ct_communicator *comm, int from, void *array, size_t item_size);
 
-/* Collective. Each gives every rank's CT_ARRAY the same items: those of rank 0, or those of all
- * ranks in order. False if any rank has failed. */
+/* Collective. `array` points to a CT_ARRAY. ct_comm_broadcast() replaces its items by those of
+ * rank 0, and ct_comm_share() by those of all ranks, in the order of ranks. False if any rank has
+ * failed. */
 bool ct_comm_broadcast(ct_communicator *comm, void *array, size_t item_size);
 bool ct_comm_share(ct_communicator *comm, void *array, size_t item_size);
 
@@ -89,13 +97,16 @@ void ct_shared_file_write(ct_shared_file *file, uint64_t offset, const void *byt
  * it. Only rank 0 knows how that went, until the next agreement. */
 void ct_shared_file_close(ct_shared_file *file, bool is_wanted);
 
-/* Collective. Better to hear that the file cannot be written before the work than after it. */
+/* Collective. Opens the file and discards it, so that a path that cannot be written fails before
+ * the work. The failure goes to `comm`. */
 void ct_try_shared_file(ct_communicator *comm, const char *path);
 
 /* ---- Saving: save.c -------------------------------------------------------------------------- */
 
 /* Collective, also for a rank that has failed. Writes the merge of all ranks' parts as a plain
- * file. At least one rank has a part. */
+ * file. At least one rank has a part.
+ *
+ * A *part* is one tree of an input, and `pieces` says how many of its threads to load at a time. */
 void ct_save_parts(ct_communicator *comm, const ct_part_ref *parts, size_t count,
                    const ct_piece_options *pieces, const char *path, ct_mpi_save_options options);
 

@@ -10,7 +10,17 @@
  *          4 <- 6     Down: only the strings' final ids and the threads' places travel.
  *
  * So no rank but 0 sees more strings than its own subtree has. Each rank then patches its own
- * sections, and writes them to their places in the shared file. */
+ * sections, and writes them to their places in the shared file.
+ *
+ * A *plain* file is an uncompressed .ct file. A tree's *head* is its strings, its metadata and its
+ * list of threads, without the calls. A *section* is the stored bytes of one thread's calls. A
+ * *place* says where one thread goes in the output, and *patching* a section rewrites its string
+ * ids and times for the merged file. A *part* is one tree of an input; only a packed file (.ctz)
+ * can hold several.
+ *
+ * Two pairs of functions carry messages (ranks.h). ct_comm_send() and ct_comm_receive() are for a
+ * size that both ranks know. ct_comm_offer() and ct_comm_accept() are for an array whose length
+ * only the sender knows. */
 #include "mpi/ranks.h"
 
 #include <stdio.h>
@@ -51,6 +61,8 @@ static bool check_plan(const reduction *work)
            ct_scope_status(&work->plan->scope, &work->comm->error) == CT_OK;
 }
 
+/* On the way up: appends a child's plan to this rank's. The four messages are those of
+ * tell_parent(). */
 static void hear_child(reduction *work, int rank)
 {
     ct_communicator *comm = work->comm;
@@ -92,6 +104,8 @@ static void tell_parent(reduction *work)
     ct_buffer_free(&plan->descriptions);
 }
 
+/* On the way down: receives the final id of each string that this rank sent up, and the decided
+ * places. */
 static void hear_parent(reduction *work)
 {
     ct_communicator *comm = work->comm;
@@ -102,6 +116,9 @@ static void hear_parent(reduction *work)
     for (size_t i = 0; ct_comm_is_ok(comm) && i < plan->string_ids.count; i++) {
         plan->string_ids.items[i] = work->final_ids[plan->string_ids.items[i]];
     }
+
+    /* `keeps_ids` lets the patching skip the table of string ids. It was worked out for one
+     * rank's own plan, and the ids may have changed since, so the table must be used. */
     for (size_t i = 0; i < plan->places.count; i++) {
         plan->places.items[i].keeps_ids = false;
     }
@@ -132,6 +149,8 @@ static bool plan_together(ct_communicator *comm, ct_plan *plan, ct_buffer *head)
 {
     reduction work = {.comm = comm, .plan = plan};
     int64_t rank = comm->rank;
+
+    /* The children are this rank plus each power of two below its lowest set bit. */
     for (int64_t step = 1; (rank & step) == 0 && rank + step < comm->size; step *= 2) {
         hear_child(&work, (int)(rank + step));
     }
@@ -199,7 +218,9 @@ static ct_status write_sections(ct_sink *sink, const void *bytes, size_t size, c
     return ct_comm_is_ok(comm) ? CT_OK : ct_fail_like(error, &comm->error);
 }
 
-/* A thread without nodes has no place, so it is passed over. */
+/* Patches and writes the threads of one part. A thread without nodes has no place, so the threads
+ * go out in runs, from `first` to before `end`. Each run stops at an empty thread, and `++end`
+ * steps over that thread to where the next run begins. */
 static ct_status write_part(place_writer *out, const ct_part_ref *part,
                             const ct_piece_options *pieces, ct_error *error)
 {
@@ -223,6 +244,9 @@ void ct_save_parts(ct_communicator *comm, const ct_part_ref *parts, size_t count
     ct_heap *callers_heap = comm->heap;
     ct_plan plan;
     ct_plan_init(&plan, callers_heap);
+
+    /* ct_plan_decide() reads these. The output gets this unit, even if the times of a trace must
+     * be rounded to it. */
     plan.unit = options.unit;
     plan.rounds_traces = true;
     comm->heap = &plan.scope.heap; /* so whatever arrives goes with the plan */
@@ -245,6 +269,9 @@ void ct_save_parts(ct_communicator *comm, const ct_part_ref *parts, size_t count
             }
         }
         flush(&out);
+
+        /* True if any rank has rounded a time: ct_comm_first() gives `comm->size` only if none
+         * has. */
         bool has_rounded = ct_comm_first(comm, out.patching.has_rounded) < comm->size;
         ct_shared_file_close(&out.file, true);
         if (comm->rank == 0 && ct_comm_is_ok(comm)) {
@@ -267,7 +294,7 @@ ct_status ct_mpi_save(MPI_Comm ranks, const ct_tree *tree, const char *path,
     }
     char name[sizeof "the tree of rank -2147483648"];
     snprintf(name, sizeof name, "the tree of rank %d", comm.rank);
-    ct_reader reader;
+    ct_reader reader = {0}; /* a rank that has failed takes part without reading it */
     if (tree && path) {
         ct_borrow_tree(&reader, tree, name);
     } else {

@@ -53,6 +53,8 @@ bool ct_has_steady_ticks(void)
         unsigned unused = 0;
         unsigned power_features = 0;
         __get_cpuid(0x80000007, &unused, &unused, &unused, &power_features);
+
+        /* The lowest bit is set so that 0 always means "not asked yet". */
         atomic_store(&features, power_features | 1);
     }
     return atomic_load_explicit(&features, memory_order_relaxed) & 1 << 8; /* "invariant TSC" */
@@ -71,6 +73,8 @@ uint64_t ct_clock_set(ct_clock *clock)
     uint64_t reading = ct_ticks() - before;
     clock->span = 0;
     if (reading <= SLOWEST_READING) {
+        /* The system's time is taken to belong to the middle of the reading. `ticks` and
+         * `passed` are the ticks and the nanoseconds since the last setting. */
         uint64_t ticks = before + reading / 2 - clock->ticks;
         uint64_t passed = time - clock->time;
 

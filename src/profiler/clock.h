@@ -7,7 +7,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* One for each thread. Start from zero. */
+/* One for each thread. Start from zero. To *set* a clock is to ask the system for the time, and to
+ * note it in `time` with the counter's value in `ticks`. */
 typedef struct ct_clock {
     uint64_t ticks; /* when it was last set */
     uint64_t time;
@@ -34,13 +35,15 @@ static inline uint64_t ct_ticks(void)
 #endif
 }
 
+/* Returns `time`, or the latest time given if that is later, so that the clock never goes back. */
 static inline uint64_t ct_clock_advance(ct_clock *clock, uint64_t time)
 {
     clock->latest = time > clock->latest ? time : clock->latest;
     return clock->latest;
 }
 
-/* False means that the clock must be set. */
+/* Works out the time from the counter alone. False means that the last setting is too old for
+ * that, and the caller must call ct_clock_set(). */
 static inline bool ct_clock_read(ct_clock *clock, uint64_t *time)
 {
     uint64_t passed = clock->span > 0 ? ct_ticks() - clock->ticks : 0;

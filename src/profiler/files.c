@@ -7,7 +7,11 @@
  *     run.exec-1.ctz                   the tree of the program that this process ran before an exec
  *
  * A process keeps its journal locked, which tells one that is in use from one that was left behind.
- * Under `calltree record` there are only journals, in that command's folder. */
+ * Under `calltree record` there are only journals, in that command's folder.
+ *
+ * A *journal* is the file to which a running program writes its calls as they happen, so that they
+ * survive a crash. Its *notes* are a few numbers in its header, such as when the process ended.
+ * The *request* holds the names that the user asked for, and the *builder* collects the calls. */
 #include "profiler/profiler.h"
 
 #include "core/base/error.h"
@@ -61,8 +65,9 @@ static void name_journal(ct_file_name *name, const ct_request *request, bool has
 
 /* ---- Journals -------------------------------------------------------------------------------- */
 
-/* The lock lasts as long as the mapping, so it ends with a kill or an exec, and needs no descriptor
- * that the program might close or a child inherit. */
+/* Locks a journal, and returns a mapping of it that holds the lock, or NULL. A lock from flock()
+ * lasts while any descriptor or mapping refers to the open file. So this one ends with a kill or
+ * an exec, and needs no descriptor that the program might close or a child inherit. */
 static void *lock_journal(const ct_file_name *journal)
 {
     int descriptor = ct_file_open(journal->text, O_RDWR, 0);
@@ -121,6 +126,8 @@ ct_status ct_files_open(ct_files *files, const ct_request *request, ct_builder *
                    ? ct_fail(error, CT_ERR_ARGUMENT, 0, "keep_last needs a journal")
                    : CT_OK;
     }
+
+    /* Try the names in turn until one is free. */
     for (unsigned number = 0;;) {
         name_journal(&files->journal, request, has_pid, number);
         ct_status status = open_journal(files, request, builder, error);
@@ -128,7 +135,8 @@ ct_status ct_files_open(ct_files *files, const ct_request *request, ct_builder *
             return status;
         }
         if (!request->is_under_record && !has_pid && is_in_use(&files->journal)) {
-            /* Another process is recording for the same output, which is therefore its own. */
+            /* Another process is recording for the same output. It keeps the plain names, and
+             * this process starts again with its pid in them. */
             has_pid = true;
             tag_name(&files->output, &request->output, has_pid, "", 0);
             number = 0;

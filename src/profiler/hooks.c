@@ -24,7 +24,8 @@ void __cyg_profile_func_enter(void *function, void *return_address)
     ct_function_begin(function, return_address, CT_CALLERS_CODE, CT_CALLERS_STACK);
 }
 
-/* A compiler may jump here as the function's last act. The hook then returns to its caller. */
+/* A compiler may jump here as the function's last act, instead of calling. The hook's own return
+ * address is then the function's, which tells zones.c that the function's frame is gone already. */
 void __cyg_profile_func_exit(void *function, void *return_address)
 {
     ct_function_end(function, CT_CALLERS_STACK, CT_CALLERS_CODE == (uintptr_t)return_address);

@@ -1,7 +1,11 @@
 /* What the profiler needs to live inside another program, where a zone may begin in a signal
  * handler or in that program's own malloc(): critical sections, and memory that does not come from
  * malloc().
- */
+ *
+ * A *zone* is a stretch of the program that is timed as one call: a block with a CT_ZONE, or a
+ * call of a function that was built with -finstrument-functions. A *critical section* blocks
+ * signals and cancellation on the thread, so that it can hold a lock safely. The *host* is the
+ * program that is being profiled. */
 #include "profiler/profiler.h"
 
 #include <pthread.h>

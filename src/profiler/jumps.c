@@ -86,6 +86,9 @@ WRAPPER_LINKAGE switcher WRAPPER(setcontext);
 static _Noreturn void jump(any_function *real, jmp_buf target, int value)
 {
 #if defined(__x86_64__) && defined(__LP64__) && defined(__GLIBC__)
+
+    /* Slot 6 of a jmp_buf is the stack pointer. glibc XORs it with the guard at %fs:0x30, and
+     * then rotates it left by 17 bits. */
     uintptr_t guard = 0;
     __asm__("mov %%fs:0x30, %0" : "=r"(guard));
     uintptr_t saved = (uintptr_t)target->__jmpbuf[6];
@@ -159,7 +162,9 @@ __attribute__((used)) any_function *ct_prepare_vfork(void)
     return WRAPPED(vfork);
 }
 
-/* vfork() returns twice on one stack, so its wrapper must leave no frame there. */
+/* vfork() returns twice on one stack, so its wrapper must leave no frame there. It calls
+ * ct_prepare_vfork(), and jumps to the real function, which that returns. The push and the pop only
+ * align the stack for the call. */
 __attribute__((naked, no_stack_protector, no_profile_instrument_function)) pid_t
 WRAPPER(vfork)(void)
 {

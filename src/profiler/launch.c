@@ -1,6 +1,8 @@
 /* Finds the rank that a launcher such as mpiexec or srun gave this process, from its environment,
  * and makes the tags that keep the files of ranks and processes apart. The profiler and `calltree
- * record` are both built with this file, so that they agree on the names. */
+ * record` are both built with this file, so that they agree on the names.
+ *
+ * A *tag* is a bit of a file's name, such as ".rank-3". A job's *size* is its number of ranks. */
 #include "profiler/launch.h"
 
 #include "core/base/compiler.h"
@@ -35,8 +37,10 @@ static bool read_number(const char *variable, uint64_t *number)
     return true;
 }
 
-/* If no size is given, the job is taken to have several ranks, since a file for each is sure to
- * lose nothing. A later row's size may be that of an outer job, so a rank above 0 overrules it. */
+/* Whether the job has more than one rank. The size comes from the launcher's own row of the table,
+ * or else from a later row. A later row's size may be that of an outer job, so a rank above 0
+ * overrules it. If no size is given, the job is taken to have several ranks, since a file for each
+ * is sure to lose nothing. */
 static bool is_one_of_several(size_t launcher, uint64_t rank)
 {
     uint64_t size = 0;

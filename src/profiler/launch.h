@@ -1,5 +1,8 @@
 /* How the processes of a run tell their files apart. The profiler and `calltree record` share it.
- */
+ *
+ * A *journal* is the file to which a running program writes its calls as they happen, so that they
+ * survive a crash. Its *notes* are a few numbers in its header, such as when the process ended. A
+ * *tag* is a bit of a file's name. */
 #ifndef CT_PROFILER_LAUNCH_H
 #define CT_PROFILER_LAUNCH_H
 

@@ -66,13 +66,15 @@ static const char *read_class(const char *at, uint8_t c, bool *has_it)
     return NULL;
 }
 
-/* Such as \d, which must not pass for a plain letter. */
+/* Whether this is a backslash and a letter, such as \d, which must not pass for a plain letter.
+ * ORing with a space makes a letter lower case. */
 static bool is_escaped_letter(const char *at)
 {
     return at[0] == '\\' && (at[1] | ' ') >= 'a' && (at[1] | ' ') <= 'z';
 }
 
-/* Also says whether the brackets take `c`. */
+/* Reads a bracket expression such as [^a-z], and sets `*takes_it` to whether it matches `c`. A ']'
+ * that comes first stands for itself. */
 static const char *read_brackets(const char *at, uint8_t c, bool *takes_it)
 {
     bool is_negated = at[1] == '^';
@@ -99,6 +101,7 @@ static bool is_repeat(char c)
     return c == '*' || c == '+' || c == '?' || c == '{';
 }
 
+/* Leaves `*count` as it is if there are no digits, as on either side of the comma in {,}. */
 static const char *read_count(const char *at, size_t *count)
 {
     size_t size = strspn(at, "0123456789");
@@ -109,6 +112,7 @@ static const char *read_count(const char *at, size_t *count)
     return at + size;
 }
 
+/* Reads *, +, ? or {m,n}, as the least and the most times that it allows. */
 static const char *read_repeat(const char *at, repeat *times)
 {
     *times = (repeat){*at == '+', *at == '?' ? 1 : SIZE_MAX};
@@ -147,6 +151,7 @@ static const char *read_atom(const char *at, unsigned nesting)
     return is_repeat(*at) ? NULL : at + 1;
 }
 
+/* Each repeat, as in a*+?, counts as a level of nesting, since apply_piece() recurses for each. */
 static const char *read_piece(const char *at, unsigned nesting)
 {
     repeat unused;
@@ -211,6 +216,7 @@ static bool takes(const char *atom, uint8_t c)
     return is_taken;
 }
 
+/* Copies a set to the spare room. The caller frees the copy by setting `spare` back to it. */
 static uint8_t *push_copy(matcher *work, const uint8_t *set)
 {
     work->spare += work->set_size;
@@ -236,8 +242,8 @@ static void apply_atom(matcher *work, const char *atom, const char *end, uint8_t
     }
 }
 
-/* Adds `found` to `set`, and leaves in it only the positions that were new. Says whether any was.
- */
+/* Adds the positions of `found` to `set`, and leaves in `found` only those that `set` did not
+ * have. Returns whether there were any. */
 static bool add_positions(const matcher *work, uint8_t *set, uint8_t *found)
 {
     bool has_new = false;
@@ -249,7 +255,9 @@ static bool add_positions(const matcher *work, uint8_t *set, uint8_t *found)
     return has_new;
 }
 
-/* The last of a piece's repeats applies to all that comes before it. */
+/* Applies the piece from `at` to `end`. Its last repeat applies to all that comes before it: a+?
+ * is (a+)?. So this finds that repeat, at `last`, and applies the rest the least number of times.
+ * It then goes on from the newly reached positions, until there are none or the most is reached. */
 static void apply_piece(matcher *work, const char *at, const char *end, uint8_t *set)
 {
     repeat times = {0};

@@ -3,7 +3,15 @@
  * The profiler lives inside someone else's program. A zone may begin in that program's malloc(), or
  * in a signal handler that has interrupted anything at all, the profiler included. So nothing that
  * a zone can reach calls malloc() or uses stdio's streams, and whatever takes a lock does so in a
- * critical section, where no handler can run. */
+ * critical section, where no handler can run.
+ *
+ * A *zone* is a stretch of the program that is timed as one call: a block with a CT_ZONE, or a
+ * call of a function that was built with -finstrument-functions. A *builder* collects the calls of
+ * all threads, each of which adds its own through a *recorder*. A *journal* is the file to which a
+ * running program writes its calls as they happen, so that they survive a crash. Its *notes* are a
+ * few numbers in its header, such as when the process ended. A *mark* is a node that is no call,
+ * such as an instant or the value of a counter. `keep_last` limits a journal to that many bytes,
+ * by dropping its oldest calls. */
 #ifndef CT_PROFILER_PROFILER_H
 #define CT_PROFILER_PROFILER_H
 
@@ -20,7 +28,8 @@
 #define CT_CALLERS_CODE ((uintptr_t)__builtin_return_address(0))
 #define CT_CALLERS_STACK ((uintptr_t)__builtin_dwarf_cfa())
 
-/* Any other model may call malloc() when a thread first uses the variable. */
+/* A thread-local variable. With any other TLS model, a thread's first use of it may call malloc().
+ */
 #define CT_PER_THREAD _Thread_local __attribute__((tls_model("initial-exec")))
 
 /* ---- host.c: critical sections and memory ---------------------------------------------------- */
@@ -131,8 +140,10 @@ ct_status ct_files_open(ct_files *files, const ct_request *request, ct_builder *
                         ct_error *error);
 void ct_files_close(ct_files *files);
 
-/* These deal with the journals that this process left when it called exec. The first saves them.
- * Under `calltree record`, the second notes in each that its program has ended now. */
+/* A process that calls exec leaves the journal of its earlier program behind.
+ * ct_save_earlier_programs() saves each such journal as an output of its own. Under `calltree
+ * record`, which saves them itself, ct_end_earlier_programs() notes in each that its program has
+ * ended now. */
 void ct_save_earlier_programs(const ct_request *request);
 void ct_end_earlier_programs(const ct_request *request);
 
@@ -192,7 +203,9 @@ void ct_session_advance_epoch(void);
 /* Whether this process runs in the memory of another, as the child of vfork() does. */
 bool ct_session_is_borrowed(void);
 
-/* The running session, which the caller must release, or NULL. Call it in a critical section. */
+/* The running session, which the caller must release, or NULL. It begins a session if one is due.
+ * `is_for_function` means that an instrumented function is asking, which may start the profiler
+ * (see ct_profiler_awaits_function). Call it in a critical section. */
 ct_session *ct_session_join(bool is_for_function);
 void ct_session_release(ct_session *session);
 

@@ -1,7 +1,11 @@
 /* What the profiler has been asked to record: the names of the output and the journal, and the
  * filter that leaves calls out. A request comes from the options of ct_profiler_start(), or from
  * the CALLTREE_ variables of the environment. The options win, unless the profiler started by
- * itself and has read the environment already. */
+ * itself and has read the environment already.
+ *
+ * A *journal* is the file to which a running program writes its calls as they happen, so that they
+ * survive a crash. `keep_last` limits it to that many bytes. A *mark* is a node that is no call,
+ * such as an instant or the value of a counter. */
 #include "profiler/profiler.h"
 
 #include "core/base/error.h"
@@ -33,8 +37,9 @@ static void append(char *text, size_t capacity, const char *first, const char *s
     strncat(text, second, capacity - strlen(text) - 1);
 }
 
-/* Both run.ct and run.ctz have run.ctj: beside them, or in the directory that `journal_path` names.
- * If that path is not a directory, it is the journal itself. */
+/* Sets the absolute paths of the output and the journal. The journal of run.ct or run.ctz is
+ * run.ctj. It lies beside the output if `journal_path` is NULL, and in `journal_path` if that is a
+ * directory. Any other `journal_path` is the journal's own path. */
 static void name_files(ct_request *request, const char *output, const char *journal_path)
 {
     ct_file_name *journal = &request->journal;
@@ -57,11 +62,13 @@ static void name_files(ct_request *request, const char *output, const char *jour
 
 /* ---- The filter ------------------------------------------------------------------------------ */
 
+/* Whether the text is NULL, or a valid pattern that fits in a ct_filter. */
 static bool is_pattern(const char *text)
 {
     return !text || (strlen(text) < sizeof((ct_filter *)NULL)->hide && ct_is_matchable(text));
 }
 
+/* Copies `other` to `pattern` if that is still empty. */
 static void default_pattern(char *pattern, const char *other)
 {
     if (pattern[0] == '\0' && other) {
@@ -106,7 +113,10 @@ static bool admits_mark(void *filter, ct_string name)
     return ct_fate_of(filter, name) == CT_RECORDED;
 }
 
-/* The metadata spells the filter as options of the command: "recorded with --depth 3". */
+/* The builder (core/record) reads the three fields that are set here. It drops calls shorter than
+ * `least_duration`, and calls `admits_mark` with `context` to ask whether to keep a mark. The
+ * tree's metadata gets a *lack*, an entry which says that it is not the whole run, such as
+ * "recorded with --depth 3". */
 void ct_apply_filter(ct_filter *filter, ct_builder *builder)
 {
     builder->least_duration = filter->min_duration;

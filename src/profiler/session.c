@@ -7,7 +7,14 @@
  * Threads do not look here for each zone. Each remembers its session and the *epoch*, a number that
  * changes at every start, stop and fork, and comes back to ct_session_join() when it has changed.
  *
- * A child of fork() leaves its parent's session alone, and begins its own with its first zone. */
+ * A child of fork() leaves its parent's session alone, and begins its own with its first zone.
+ *
+ * A *zone* is a stretch of the program that is timed as one call: a block with a CT_ZONE, or a
+ * call of a function that was built with -finstrument-functions. A *builder* collects the calls of
+ * all threads, each of which adds its own through a *recorder*. A *journal* is the file to which a
+ * running program writes its calls as they happen, so that they survive a crash. Its *notes* are a
+ * few numbers in its header, such as when the process ended. A *critical section* is a stretch in
+ * which no signal handler can run on the thread (host.c). */
 #include "profiler/profiler.h"
 
 #include "core/base/error.h"
@@ -73,7 +80,8 @@ static void advance_epoch(void)
     atomic_store(ct_profiler_epoch, atomic_fetch_add(&latest_epoch, 1) + 1);
 }
 
-/* The parent's other threads may have been anywhere, and are gone. */
+/* Makes the profiler a new child's own. The parent's other threads do not exist in the child, and
+ * may have held any lock, so the locks are made anew. */
 static void restart_in_child(void)
 {
     ct_profiler_restart_memory();
@@ -90,7 +98,9 @@ static void restart_in_child(void)
     advance_epoch();
 }
 
-/* clone() and _Fork() run no handlers of pthread_atfork(), but their children find the epoch 0. */
+/* clone() and _Fork() run no handlers of pthread_atfork(). But the kernel wipes the epoch's page
+ * in their children, so an epoch of 0 means a new child. The first thread to see that restarts the
+ * profiler, and any others wait for it. */
 unsigned ct_session_epoch(void)
 {
     ct_critical section;
@@ -110,14 +120,14 @@ void ct_session_advance_epoch(void)
 {
     ct_critical section;
     ct_enter_critical(&section);
-    ct_session_epoch();
+    ct_session_epoch(); /* restarts the profiler if this is a new child */
     advance_epoch();
     ct_leave_critical(&section);
 }
 
 bool ct_session_is_borrowed(void)
 {
-    ct_session_epoch();
+    ct_session_epoch(); /* a new child with memory of its own becomes the owner here */
     return profiler.owner != getpid();
 }
 
@@ -240,6 +250,8 @@ ct_session *ct_session_join(bool is_for_function)
     return session;
 }
 
+/* What ct_profiler_start() does in the automatic mode: it notes the path, to which stop() will
+ * write a snapshot. */
 static ct_status ask_for_copy(const char *path, const ct_profiler_options *options, ct_error *error)
 {
     ct_status status = ct_request_add_limits(&profiler.request, options, error);
@@ -326,8 +338,9 @@ static ct_status snapshot(const char *path, ct_error *error)
     return status;
 }
 
-/* Starting a thread calls malloc(), which a handler that exits may have interrupted. A thread that
- * had no signal blocked is in no handler. */
+/* How many threads may compress the output. Starting one calls malloc(), which is unsafe if exit()
+ * was called from a signal handler. A handler runs with its signal blocked, so more than one
+ * thread is used only if no signal was blocked when the critical section began. */
 static unsigned threads_to_save_with(const ct_critical *section)
 {
     cpu_set_t cores;
@@ -339,8 +352,9 @@ static unsigned threads_to_save_with(const ct_critical *section)
                                                    : MOST_SAVING_THREADS;
 }
 
-/* Notes that the recording ends now, and returns the time. An open call that has not yet lasted for
- * the least duration is left out. */
+/* Notes that the recording ends now, and returns the time. Under a least duration, it also notes a
+ * cut-off. Whoever reads the recording leaves out the open calls that began then or later, since
+ * they have not lasted long enough. */
 static uint64_t note_end(ct_builder *builder)
 {
     uint64_t time = ct_system_time();
@@ -352,8 +366,9 @@ static uint64_t note_end(ct_builder *builder)
     return time;
 }
 
-/* The child of vfork() has its parent's session, which goes on. Whoever holds the lock is starting
- * or saving, and may be the thread that a handler has interrupted. */
+/* The lock is only tried, since its holder may be the very thread that a signal handler has
+ * interrupted. The pid is compared because a child of vfork() sees its parent's session, which
+ * goes on. */
 void ct_session_note_exit(void)
 {
     if (pthread_mutex_trylock(&profiler.lock) == 0) {
@@ -372,7 +387,9 @@ static ct_status save(ct_session *session, const ct_critical *section, ct_error 
     ct_save_options options = {.threads = threads_to_save_with(section)};
     ct_status status = ct_builder_save(builder, note_end(builder), path, &options, error);
 
-    /* An error from recording is reported once. The second try saves what came before it. */
+    /* If an error happened during the recording, the first save only reports it. A second save
+     * then writes the calls from before the error. If that fails too and there is no journal, this
+     * process's calls are lost. */
     if (status != CT_OK &&
         ct_builder_save(builder, note_end(builder), path, &options, NULL) != CT_OK &&
         !builder->log.journal) {
@@ -436,7 +453,7 @@ static void leave_journal_to_record(void)
 static void begin_long_work(ct_critical *section)
 {
     ct_enter_critical(section);
-    ct_session_epoch();
+    ct_session_epoch(); /* restarts the profiler if this is a new child */
     pthread_mutex_lock(&profiler.saving);
 }
 
@@ -450,13 +467,13 @@ static ct_status end_long_work(const ct_critical *section, ct_status status)
 ct_status ct_session_start(const char *path, const ct_profiler_options *options, ct_error *error)
 {
     ct_critical section;
-    ct_error unasked;
+    ct_error own_error;
     begin_long_work(&section);
     lock();
-    ct_status status = start(path, options, error ? error : &unasked);
+    ct_status status = start(path, options, error ? error : &own_error);
     unlock();
     if (status != CT_OK && !error) {
-        ct_profiler_complain(unasked.message);
+        ct_profiler_complain(own_error.message);
     }
     return end_long_work(&section, status);
 }
@@ -471,9 +488,9 @@ ct_status ct_session_snapshot(const char *path, ct_error *error)
 ct_status ct_session_stop(ct_error *error)
 {
     ct_critical section;
-    ct_error unasked;
+    ct_error own_error;
     begin_long_work(&section);
-    return end_long_work(&section, stop(&section, error ? error : &unasked));
+    return end_long_work(&section, stop(&section, error ? error : &own_error));
 }
 
 /* Whether this code stays until the process ends, unlike a library that dlclose() may unload. */
@@ -484,6 +501,8 @@ static bool is_permanent(void)
 #else
     /* NOLINTNEXTLINE(bugprone-reserved-identifier): the linker's name for this file's header */
     extern const ElfW(Ehdr) __ehdr_start __attribute__((visibility("hidden")));
+
+    /* True if the program headers of this code's ELF file are those of the main program. */
     return (uintptr_t)&__ehdr_start + __ehdr_start.e_phoff == getauxval(AT_PHDR);
 #endif
 }

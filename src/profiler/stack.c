@@ -4,7 +4,12 @@
  * Each open zone has a *frame*: the address on the stack at which its function's return address
  * lies. Stacks grow down, so a zone that begins in a higher frame than an open zone's shows that
  * the open zone's function is gone. Zones that share a frame, as inlined functions do, are told
- * apart by the instruction that began them, their *site*. stack.h has an example. */
+ * apart by the instruction that began them, their *site*. stack.h has an example.
+ *
+ * A *zone* is a stretch of the program that is timed as one call: a block with a CT_ZONE, or a
+ * call of a function that was built with -finstrument-functions. A zone's *level* is how many
+ * zones are open around it in the same frame. Open zones are numbered from 1, the outermost first,
+ * and zones[0] stands for the top of the stack. */
 #include "profiler/stack.h"
 
 #include <signal.h>
@@ -85,13 +90,17 @@ static stack_t signal_stack(void)
     return own;
 }
 
-/* The lowest address does not count. If the signal stack is a local array, that address is also the
- * stack pointer of the function that declares it. */
+/* Whether an address lies on the signal stack. The subtraction wraps around for one below it. The
+ * stack's lowest address does not count: if the signal stack is a local array, that address is
+ * also the stack pointer of the function that declares it. */
 static bool is_on(const stack_t *own, uintptr_t address)
 {
     return address - (uintptr_t)own->ss_sp - 1 < own->ss_size;
 }
 
+/* Whether the function whose stack pointer was `earlier` is gone, now that the pointer is `later`.
+ * On one stack, it is gone unless `later` is lower. Across the two stacks, it is gone if it was on
+ * the signal stack. */
 static bool is_unwound(const stack_t *own, uintptr_t earlier, uintptr_t later)
 {
     return is_on(own, earlier) == is_on(own, later) ? earlier <= later : is_on(own, earlier);
@@ -124,9 +133,13 @@ static bool holds_code(const ct_sites *sites, const ct_open_zone *zone, uintptr_
     return site && code - zone->id < site->own_size;
 }
 
-/* If the caller is an open function, its call put the return address just below its stack pointer.
- * Else the stack is searched, which may first find a stale copy. That lies in the same frame, so it
- * can hide a jump but never feign one. Where a call pushes nothing, the stack pointer stands in. */
+/* Finds the frame of a zone that begins, by searching the stack upwards for its return address.
+ * The search may stop early, at a stale copy of that address among the function's own variables. A
+ * frame that is too low can hide a jump, but never feigns one.
+ *
+ * The second loop corrects that where it can. If the caller is an open function, its call put the
+ * return address just below its own stack pointer. On a processor whose calls push nothing, the
+ * stack pointer stands in for the frame. */
 static uintptr_t find_frame(const ct_zone_stack *stack, const ct_sites *sites,
                             const ct_zone_location *location)
 {
@@ -145,9 +158,15 @@ static uintptr_t find_frame(const ct_zone_stack *stack, const ct_sites *sites,
     return frame;
 }
 
-/* Whether an open zone, whose frame is no higher than that of the zone that begins `next`, is gone.
- * It stays only if the two can share a frame. A function that begins in its own code was not
- * inlined in any other, and so replaces the function that had the frame. */
+/* Whether an open zone is gone, now that the zone `next` begins in the same frame or a higher one.
+ * The open zone stays only if the two can share a frame, so it is gone in each of these cases:
+ *
+ * 1. It has another return address, or its frame lies below the new stack pointer.
+ *
+ * 2. The same zone begins again at the same instruction.
+ *
+ * 3. It is the function that owned the frame (level 0), and `next` is another function that was
+ * not inlined (`own_size` is above 0), and so owns the frame now. */
 static bool is_left(const ct_open_zone *zone, const ct_zone_location *next, const ct_site *site)
 {
     bool is_replaced = site->own_size > 0 && zone->is_function && zone->level == 0;
@@ -183,7 +202,9 @@ size_t ct_locate_zone(const ct_zone_stack *stack, const ct_sites *sites,
     return count;
 }
 
-/* A function that calls setjmp() is never inlined, so those inlined in it are all left. */
+/* Zones with a lower stack pointer than the jump's are left. Those with the same one belong to the
+ * function that called setjmp(), and stay, unless they are functions that were inlined in it. A
+ * function that calls setjmp() is never inlined, so the jump cannot land in one of those. */
 size_t ct_count_after_jump(const ct_zone_stack *stack, uintptr_t stack_pointer)
 {
     stack_t own = signal_stack();
@@ -198,8 +219,10 @@ size_t ct_count_after_jump(const ct_zone_stack *stack, uintptr_t stack_pointer)
     return count;
 }
 
-/* A function that recurses has several open zones. Those in frames below the stack pointer were
- * jumped out of, unless the function has just returned from the highest of them. */
+/* A function that recurses has several open zones with one id. The one that ends is normally the
+ * innermost whose frame is not below the stack pointer, and any in lower frames were jumped out
+ * of. But if the function `has_returned`, its own frame is below the stack pointer too, and it is
+ * the outermost of those lower zones, which is `lower`. */
 size_t ct_find_ending(const ct_zone_stack *stack, uintptr_t id, uintptr_t stack_pointer,
                       bool has_returned)
 {

@@ -15,7 +15,11 @@
  * returns, which keeps the depth bounded.
  *
  * Finding a frame takes a search of the stack. So each *site*, an instruction in the program that
- * begins zones, remembers where its frame lay the last time, and that is tried first. */
+ * begins zones, remembers where its frame lay the last time, and that is tried first.
+ *
+ * A *zone* is a stretch of the program that is timed as one call: a block with a CT_ZONE, or a
+ * call of a function that was built with -finstrument-functions. Its *fate* says whether a filter
+ * leaves it out, or it goes to the thread's *recorder*, which stores the calls. */
 #ifndef CT_PROFILER_STACK_H
 #define CT_PROFILER_STACK_H
 
@@ -34,7 +38,7 @@
 typedef struct ct_site {
     uintptr_t code;    /* the instruction after the call of the profiler; 0 in an empty slot */
     uintptr_t subject; /* the function or the literal that gives the name */
-    uint32_t name;     /* these two as ct_id_of_name() gives them */
+    uint32_t name;     /* the recorder's ids of the name and the category */
     uint32_t category;
     uint32_t frame_size; /* from the stack pointer there to the return address, when last seen */
     uint32_t own_size; /* of the function's code; 0 if `code` lies in one that it was inlined in */
@@ -114,16 +118,21 @@ __attribute__((no_sanitize("address"))) static inline uintptr_t ct_stack_word(ui
     return *(const uintptr_t *)address; /* NOLINT(performance-no-int-to-ptr): it was a pointer */
 }
 
-/* The frame of a zone that begins just as the last one at its site did, inside the innermost zone.
- * Else 0. The site's `frame_size` may be too large, after an alloca(). So the stack is read only as
- * far as it is known to go: to the innermost frame, or with none open to that of the latest root.
- */
+/* The quick way to a new zone's frame. It guesses that the frame is as far above the stack pointer
+ * as it was the last time at this site. It returns that frame if the return address is there and
+ * no open zone has been left, and else 0.
+ *
+ * After an alloca(), the guess may lie beyond the top of the stack. So it is read only up to
+ * `known_top`, which is the innermost zone's frame. With no zone open, zones[1] still has the
+ * frame of the latest outermost zone, and that is used. */
 static CT_ALWAYS_INLINE uintptr_t ct_usual_frame(const ct_zone_stack *stack, const ct_site *site,
                                                  const ct_zone_location *location)
 {
     const ct_open_zone *innermost = &stack->zones[stack->count];
     uintptr_t known_top = innermost[stack->count == 0].frame;
     uintptr_t frame = location->stack_pointer + site->frame_size;
+
+    /* One more than the innermost zone's level if the two share a frame, and else 0. */
     unsigned level = (frame == innermost->frame) * (innermost->level + 1U);
     bool is_usual = frame <= known_top && level == site->level &&
                     (!CT_CALLS_PUSH || ct_stack_word(frame) == location->return_address);

@@ -7,7 +7,10 @@
  * A module is read whole when its first function is called. Demangling needs malloc(), which is
  * safe then, and would not be on the first call of a signal handler. Nothing here waits for a lock:
  * a thread inside dlopen() holds the loader's, and may be waiting for this thread. That is why
- * modules are found through /proc, and not by asking the loader. */
+ * modules are found through /proc, and not by asking the loader.
+ *
+ * A *mapping* is one line of /proc/self/maps. An ELF file that is mapped for reading is held as a
+ * ct_string of all its bytes. */
 #include "profiler/profiler.h"
 
 #include "core/base/value.h"
@@ -242,6 +245,8 @@ static bool take_mapping(char **lines, mapping *found)
         return false;
     }
     char *end = strchrnul(at, '\n');
+
+    /* The line is cut off in place, before any " (deleted)", so that its path ends in a NUL. */
     *lines = end + (*end != '\0');
     found->is_deleted = ct_string_ends_with((ct_string){at, (size_t)(end - at)}, ct_str(deleted));
     *(found->is_deleted ? end - strlen(deleted) : end) = '\0';
@@ -254,8 +259,9 @@ static bool take_mapping(char **lines, mapping *found)
     return true;
 }
 
-/* A file that has lost its name is still open to the kernel. Any process may open its own program
- * that way, but only a privileged one a library. */
+/* Opens the file that a mapping was loaded from. If the file has been deleted or replaced, the
+ * kernel still has it, and /proc leads there. Any process may open its own program that way, but
+ * only a privileged one may open a library. */
 static ct_string open_mapped(const mapping *code)
 {
     if (!code->is_deleted) {
@@ -322,9 +328,10 @@ static bool is_only_thread(void)
     return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3; /* with . and .. */
 }
 
-/* The linker leaves the C++ library out of a program that needs none of it. Opening it takes the
- * loader's lock, which is safe if no other thread could hold that. Naming dlopen() would make the
- * linker warn of every static program. */
+/* Finds the function that turns C++ symbols into readable names, or gives NULL. The linker leaves
+ * the C++ library out of a program that needs none of it, so it may have to be opened here. That
+ * takes the loader's lock, which is safe only if no other thread could hold it. dlopen() is looked
+ * up by name, since calling it directly would make the linker warn about every static program. */
 static demangler *find_demangler(void)
 {
     if (__cxa_demangle) {
@@ -416,6 +423,8 @@ static module *add_module(const mapping *code, struct timespec changed, uintptr_
     added->base = base_of(file, code, function);
     read_functions(added, file, code->path);
     close_elf(file);
+
+    /* Push the module on the list without a lock. A failed exchange reloads `older`. */
     added->older = atomic_load(&newest);
     while (!atomic_compare_exchange_weak(&newest, &added->older, added)) {
     }
@@ -480,6 +489,8 @@ void ct_find_symbol(uintptr_t function, ct_symbol *symbol)
         snprintf(symbol->unnamed, sizeof symbol->unnamed, "%s+0x%" PRIxPTR, symbol->module,
                  address);
     } else {
+        /* `symbol->module` is the start of the module's `names`, and `at` is an offset into
+         * those. */
         memcpy(&symbol->size, symbol->module + at, sizeof symbol->size);
         symbol->name = symbol->module + at + sizeof symbol->size;
     }

@@ -8,7 +8,16 @@
  *   - The new zone lies lower. A signal handler has interrupted the profiler, which will go on when
  *     the handler returns. The zone is dropped, and counted.
  *   - The new zone lies no lower. A handler has jumped out of the profiler, which will never go on.
- *     The state is repaired, and the zone is recorded. */
+ *     The state is repaired, and the zone is recorded.
+ *
+ * A *zone* is a stretch of the program that is timed as one call: a block with a CT_ZONE, or a
+ * call of a function that was built with -finstrument-functions. A *session* is one recording of
+ * the process, from its start until it is saved. A *builder* collects the calls of all threads,
+ * each of which adds its own through a *recorder*. The *epoch* is a number that changes at each
+ * start, stop, fork or dlclose(), and so tells a thread that what it remembers is out of date. A
+ * *critical section* is a stretch in which no signal handler can run on the thread (host.c). The
+ * other values of `ct_thread_activity` are in profiler.h, and `ct_self` is the running thread's
+ * state (thread.h). */
 #include "profiler/thread.h"
 
 #include "core/record/calls.h"
@@ -49,7 +58,8 @@ static void note_name(void)
     }
 }
 
-/* Looking at the name now and then gets it into the journal of a program that is killed. */
+/* Sets the thread's clock from the system's, and returns the time. Now and then it also looks at
+ * the thread's name, so that the name is in the recording even if the program is killed. */
 static uint64_t set_clock(void)
 {
     if (ct_self.recorder && ct_self.clock.latest >= ct_self.next_naming) {
@@ -208,7 +218,8 @@ static void repair(void)
     ct_leave_critical(&section);
 }
 
-/* The slow half of acquiring, for any activity but CT_IN_PROGRAM. */
+/* The slow half of acquiring, for any activity but CT_IN_PROGRAM. Returns false if the profiler is
+ * still at work on this thread, and true after a vfork() or a jump out of the profiler. */
 static bool acquire_again(uintptr_t stack_pointer)
 {
     uintptr_t activity = ct_thread_activity;
@@ -232,7 +243,8 @@ void ct_thread_release(void)
     ct_thread_set_activity(ct_self.idle);
 }
 
-/* The program calls its recorder itself to make a mark, and a handler may interrupt that. */
+/* Whether the program is inside the thread's recorder. It calls the recorder itself to record an
+ * instant or a counter, and a signal handler may interrupt that. */
 static bool is_in_recorder(void)
 {
     return ct_self.recorder &&
@@ -252,7 +264,9 @@ bool ct_thread_acquire(uintptr_t stack_pointer)
     return true;
 }
 
-/* A zone in a function that the profiler itself calls, such as a wrapped pwrite(), is no loss. */
+/* Counts a lost zone in the recording. A zone in a function that the profiler itself calls, such
+ * as a wrapped pwrite(), is no loss. That is the case in a critical section, and while the
+ * recorder is moving on to a new block (`is_turning_over`). */
 void ct_thread_count_dropped(void)
 {
     if (ct_thread_activity != CT_IN_CRITICAL && ct_self.recorder &&
@@ -268,7 +282,7 @@ void ct_thread_count_dropped(void)
 void ct_before_longjmp(uintptr_t target_stack_pointer)
 {
     if (ct_self.recorder && ct_thread_acquire(target_stack_pointer)) {
-        ct_thread_activity = CT_CALLERS_STACK;
+        ct_thread_activity = CT_CALLERS_STACK; /* from here on, the real stack pointer counts */
         ct_thread_unwind(ct_count_after_jump(&ct_self.stack, target_stack_pointer),
                          ct_thread_now());
         ct_thread_release();
@@ -282,7 +296,7 @@ void ct_before_switch(bool may_come_back)
     if (ct_thread_acquire(CT_CALLERS_STACK)) {
         ct_thread_unwind(0, ct_self.stack.count > 0 ? ct_thread_now() : 0);
         ct_thread_release();
-    } else if (may_come_back && ct_thread_activity > CT_SUSPENDED) {
+    } else if (may_come_back && ct_thread_activity > CT_SUSPENDED) { /* a stack pointer */
         ct_thread_activity = CT_SUSPENDED;
     }
 }

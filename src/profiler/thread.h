@@ -1,5 +1,13 @@
 /* A thread's part in the recording: its recorder, its clock and its open zones. Whatever uses them
- * first *acquires* the thread, which keeps a signal handler from using them too. */
+ * first *acquires* the thread, which keeps a signal handler from using them too.
+ *
+ * A *zone* is a stretch of the program that is timed as one call: a block with a CT_ZONE, or a
+ * call of a function that was built with -finstrument-functions. A *session* is one recording of
+ * the process, from its start until it is saved. A *builder* collects the calls of all threads,
+ * each of which adds its own through a *recorder*. The *epoch* is a number that changes at each
+ * start, stop, fork or dlclose(), and so tells a thread that what it remembers is out of date. A
+ * *site* is an instruction that begins zones (stack.h), and the thread's *activity* says whether
+ * it is in the program or in the profiler (profiler.h). */
 #ifndef CT_PROFILER_THREAD_H
 #define CT_PROFILER_THREAD_H
 
@@ -22,8 +30,10 @@ typedef struct ct_thread_state {
 
 extern CT_PER_THREAD ct_thread_state ct_self;
 
-/* False for a signal handler or a wrapped function that has interrupted the profiler. Repairs the
- * thread if a handler has jumped out of the profiler since it was last acquired. */
+/* Acquires the running thread, given the program's stack pointer. After true, ct_thread_release()
+ * must follow. It returns false in a signal handler or a wrapped function that has interrupted the
+ * profiler. If a handler has jumped out of the profiler since the thread was last acquired, it
+ * repairs the thread's state. */
 bool ct_thread_acquire(uintptr_t stack_pointer);
 void ct_thread_release(void);
 

@@ -7,7 +7,16 @@
  * Beginning and ending each have a fast path, which is inline and calls no function. It serves when
  * the site is known, the program's stack looks as it did the last time, and the clock and the
  * recorder need no attention. If not, it changes nothing, and the slow path does all of the work.
- */
+ *
+ * `ct_self` is the running thread's state, and its *recorder* stores the thread's calls. The
+ * thread is *acquired* while that state is in use, which keeps signal handlers out (thread.c). A
+ * zone's *frame* is the address on the stack of its function's return address, and its *level*
+ * counts the open zones that share that frame (stack.h). The *epoch* is a number that changes at
+ * each start, stop, fork or dlclose(), and so tells a thread that what it remembers is out of
+ * date. A *critical section* is a stretch in which no signal handler can run on the thread
+ * (host.c). A *mark* is a node that is no call, such as an instant or the value of a counter.
+ *
+ * `!CT_UNLIKELY(!x)` is x, with a hint to the compiler that it is usually true. */
 #include "core/record/calls.h"
 #include "profiler/thread.h"
 
@@ -26,6 +35,8 @@ typedef enum naming {
     BY_TEXT /* a string that may be another each time, so the site cannot remember it */
 } naming;
 
+/* Works out the name and the fate for a new site, and adds it to the thread's table. NULL means
+ * that memory ran out. */
 static ct_site *learn_site(uintptr_t code, const void *subject, naming way)
 {
     ct_critical section;
@@ -49,8 +60,10 @@ static ct_site *learn_site(uintptr_t code, const void *subject, naming way)
     return added;
 }
 
-/* Matching is slow, so the fate of a text is kept in the table of sites, under its ct_name. But a
- * flight recorder's memory must not grow, so there each text is matched whenever it comes. */
+/* The fate of a zone whose name is not a literal. Matching the patterns is slow, so the result is
+ * kept in the table of sites, as a made-up site with the code TEXT_SITE and the text's id as its
+ * subject. But under `keep_last`, where the recording is a ring of fixed size, memory must not
+ * grow, so there each text is matched whenever it comes. */
 static ct_fate fate_of_text(const char *text)
 {
     const ct_filter *filter = &ct_self.session->filter;
@@ -173,8 +186,9 @@ static CT_NEVER_INLINE void begin_slowly(uintptr_t id, uintptr_t stack_pointer,
     ct_thread_release();
 }
 
-/* Returns whether the zone has been dealt with. While the profiler is off the stack has no room, so
- * one test serves for both. */
+/* Returns whether the zone has been dealt with; if not, the slow path must run. While the profiler
+ * is off, the stack of zones has no capacity, so the test for a full stack catches that case too.
+ * There is then nothing to do, unless this function is the one that starts the profiler. */
 static CT_ALWAYS_INLINE bool begin_fast(const ct_zone_location *location, const void *subject)
 {
     if (CT_UNLIKELY(!ct_is_epoch(ct_self.epoch))) {
@@ -268,9 +282,11 @@ static CT_NEVER_INLINE void end_slowly(uintptr_t id, uintptr_t stack_pointer,
     ct_thread_release();
 }
 
-/* A function may recurse, so its zone must also have a frame of at least `lowest_frame`, or the one
- * just below if it has returned. A CT_ZONE gives 0, since no two that are open have one variable.
- * The test has no branch, as `has_returned` would often be mispredicted. */
+/* Whether the zone that ends is the innermost open one. A function may recurse, so its id is not
+ * enough: the zone's frame must also be at least `lowest_frame`, or exactly one word below that if
+ * the function `has_returned`. A CT_ZONE gives 0 for `lowest_frame`, since its id is the address
+ * of a variable and so is unique. The test has no branch, as `has_returned` would often be
+ * mispredicted. */
 static CT_ALWAYS_INLINE bool is_innermost(uintptr_t id, uintptr_t lowest_frame, bool has_returned)
 {
     const ct_open_zone *zone = &ct_self.stack.zones[ct_self.stack.count];
@@ -278,8 +294,9 @@ static CT_ALWAYS_INLINE bool is_innermost(uintptr_t id, uintptr_t lowest_frame, 
     return (zone->id == id) & (zone->frame >= own) & ((zone->frame == own) | !has_returned);
 }
 
-/* A handler that comes before the thread is acquired may empty the stack, by joining another
- * session. */
+/* Returns whether the zone has been dealt with. The stack of zones may be empty: the profiler may
+ * be off, or a signal handler may have joined another session just before the thread was acquired.
+ */
 static CT_ALWAYS_INLINE bool end_fast(uintptr_t id, uintptr_t lowest_frame, bool has_returned)
 {
     size_t count = ct_self.stack.count;

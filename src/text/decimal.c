@@ -19,6 +19,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+/* 1, as a ct_decimal's fraction counts: 10^18. */
 #define ONE UINT64_C(1000000000000000000)
 
 enum {
@@ -150,6 +151,7 @@ bool ct_parse_u64(ct_string text, uint64_t *number)
     return text.size > 0;
 }
 
+/* Compares without regard to case. ORing with a space makes a letter lower case. */
 static bool is_word(ct_string text, const char *lower_case)
 {
     size_t size = 0;
@@ -170,7 +172,8 @@ static bool parse_non_finite(ct_string text, double *number)
     return is_word(text, "nan");
 }
 
-/* Where the digits and the power of ten are both exact doubles, one division rounds correctly. */
+/* The quick way to a double. Where the digits and the power of ten are both exact doubles, one
+ * division rounds correctly. Returns false if they are not, and `*number` is then of no use. */
 static bool divide_exactly(const spelling *parts, double *number)
 {
     size_t count = digit_count(parts);
@@ -232,6 +235,8 @@ bool ct_decimal_scale(ct_decimal number, unsigned places, uint64_t *scaled)
 /* The magnitude times 10^places, rounded up, or UINT64_MAX if that is less. */
 static uint64_t decimal_ceiling(ct_decimal number, int places)
 {
+    /* `exact` is the number times 10^18, in 128 bits. The loops move that power to `places`, and
+     * the first rounds up at each step. */
     ct_sum exact = ct_sum_add(ct_sum_product(number.whole, ONE), ct_sum_of(number.fraction));
     for (; places < CT_DECIMAL_PLACES; places++) {
         bool has_rest = ct_sum_divide(&exact, 10) != 0;

@@ -50,8 +50,10 @@ int ct_decimal_compare(ct_decimal a, ct_decimal b);
 
 bool ct_is_quantity(const char *text);
 
-/* The least stored number that reaches a checked quantity, or UINT64_MAX if none does. A bare
- * number is in the tree's unit. False if the quantity is a time and the tree's unit is not. */
+/* Converts a text that ct_is_quantity() accepts to the whole numbers that a tree stores, rounding
+ * up. For a tree in microseconds, "1.5ms" gives 1500. A number with no unit is in the tree's unit,
+ * and a result that is too large becomes UINT64_MAX. False if the text is a time and the tree's
+ * unit is not. */
 bool ct_stored_quantity(const char *text, const ct_measure *measure, uint64_t *stored);
 
 /* A size in bytes above 0, with K, M, G or T for a power of 1024. False if it is none. */

@@ -38,6 +38,8 @@ static void write_escaped(ct_writer *writer, ct_string text, speller *spell)
     }
 }
 
+/* "Shown" is the spelling for a terminal, in which control characters and bytes that are not UTF-8
+ * become escapes. */
 static void spell_shown(ct_writer *writer, ct_string *text)
 {
     char shown[CT_SHOWN_CHARACTER_MAX];
@@ -113,7 +115,10 @@ void ct_write_shown(ct_writer *writer, ct_string text)
     write_escaped(writer, text, spell_shown);
 }
 
-/* The top bit of a byte is set if it, or a lower one, is not printable ASCII or needs an escape. */
+/* Tests eight bytes at once, and gives 0 only if all are printable ASCII that JSON takes as it is.
+ * Each term sets the top bit of a byte of one kind: one above 0x7f, 0x7f itself, one below a
+ * space, a quote, or a backslash. A carry or a borrow may also set the bit of a higher byte, which
+ * does no harm. */
 static uint64_t json_specials(uint64_t word)
 {
     const uint64_t ones = UINT64_C(0x0101010101010101);
@@ -121,7 +126,9 @@ static uint64_t json_specials(uint64_t word)
     return (outside | ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones)) & ones << 7;
 }
 
-/* Copies in words, of which the last may overlap, and returns whether JSON takes all as it is. */
+/* Copies the text, and returns whether it needs no escapes in JSON. It goes eight or four bytes at
+ * a time, and the last step may overlap the one before. A text of under four bytes is padded with
+ * spaces for the test. */
 static CT_ALWAYS_INLINE bool copy_for_json(uint8_t *to, ct_string text)
 {
     const uint8_t *from = (const uint8_t *)text.data;

@@ -1,7 +1,9 @@
 /* Says what a file seems to be when no importer accepts it, so that the error can read "it seems
  * to be a V8 .cpuprofile" or "a log". The guess only words a message. Importers of loose text
  * formats also ask here whether a line looks like a log or a table, so as not to take it for a
- * stack. */
+ * stack.
+ *
+ * `head` is a file's first bytes as they are, and `text_head` is the same as UTF-8. */
 #include "text/guess.h"
 
 #include "core/base/compiler.h"
@@ -21,7 +23,7 @@ static const struct {
     const char *first;
     const char *second;
     const char *meaning;
-} marks[] = {
+} telltales[] = {
     {"\"callFrame\"", "\"selfSize\"", "a V8 .heapprofile"},
     {"\"functionName\"", "\"lineNumber\"", "a V8 .cpuprofile"},
     {"\"callFrame\"", "\"nodes\"", "a V8 .cpuprofile"},
@@ -58,9 +60,9 @@ const char *ct_foreign_content(ct_string head, ct_string text_head)
     if (contains(text_head, "\"ph\"") || contains(text_head, "\"traceEvents\"")) {
         return NULL;
     }
-    for (size_t i = 0; i < CT_COUNT_OF(marks); i++) {
-        if (contains(text_head, marks[i].first) && contains(text_head, marks[i].second)) {
-            return marks[i].meaning;
+    for (size_t i = 0; i < CT_COUNT_OF(telltales); i++) {
+        if (contains(text_head, telltales[i].first) && contains(text_head, telltales[i].second)) {
+            return telltales[i].meaning;
         }
     }
     return NULL;
@@ -91,10 +93,12 @@ bool ct_looks_like_log_line(ct_string line)
     return false;
 }
 
+/* Counts the fields that are numbers, and the gaps between fields that are more than a single
+ * space, such as a tab or a '|'. */
 bool ct_looks_like_table_row(ct_string line)
 {
     size_t numbers = 0;
-    size_t rules = 0;
+    size_t wide_gaps = 0;
     while (line.size > 0) {
         size_t size = 0;
         while (size < line.size && !ct_is_blank(line.data[size]) && line.data[size] != '|') {
@@ -105,10 +109,10 @@ bool ct_looks_like_table_row(ct_string line)
         while (end < line.size && (ct_is_blank(line.data[end]) || line.data[end] == '|')) {
             end++;
         }
-        rules += end > size + 1 || (end > size && line.data[size] != ' ');
+        wide_gaps += end > size + 1 || (end > size && line.data[size] != ' ');
         line = ct_after(line, end);
     }
-    return numbers >= 3 || (numbers >= 1 && rules >= 2);
+    return numbers >= 3 || (numbers >= 1 && wide_gaps >= 2);
 }
 
 bool ct_looks_like_text(ct_string head)
@@ -130,6 +134,8 @@ static size_t count_separators(ct_string line)
     return count;
 }
 
+/* Goes by what more than half of the lines look like. A line counts as a table's row if it has
+ * columns of numbers, or as many commas and semicolons as the first line. */
 static const char *guess_lines(ct_string text)
 {
     size_t lines = 0;

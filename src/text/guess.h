@@ -4,7 +4,8 @@
 
 #include <calltree/calltree.h>
 
-/* A phrase such as "a zip archive", from the first bytes as they are and as UTF-8. */
+/* A phrase such as "a zip archive". `head` is the file's first bytes as they are, and `text_head`
+ * is the same converted to UTF-8. */
 const char *ct_guess_content(ct_string head, ct_string text_head);
 
 /* As ct_guess_content(), but NULL unless the file is surely of a kind that calltree does not read.

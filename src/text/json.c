@@ -4,7 +4,10 @@
  *
  * Most strings have no escapes and lie wholly in the window, and their tokens point into it. Any
  * other string is copied to `json->string`. The first fault sticks, and makes all later calls fail.
- */
+ *
+ * A *window* (text/window.h) is the stretch of the input that is in memory. NULs follow its end,
+ * so the code may look a few bytes ahead without a check. A *member* is an item of an array, or a
+ * key and its value in an object. */
 #include "text/json.h"
 
 #include "core/base/error.h"
@@ -98,7 +101,7 @@ static int skip_white_space(ct_json *json)
 
 int ct_json_peek(ct_json *json)
 {
-    json->window.next += *json->window.next == ' ';
+    json->window.next += *json->window.next == ' '; /* one space is the usual white space */
     int next = (unsigned char)*json->window.next;
     return next > ' ' ? next : skip_white_space(json);
 }
@@ -159,6 +162,8 @@ static bool read_escape(ct_json *json)
     }
     window->next += UNICODE_ESCAPE_SIZE;
     uint32_t low = code_of_escape(window->next);
+
+    /* A high and a low surrogate, each with ten bits of its own, together spell one character. */
     if (code >> 10 == HIGH_SURROGATES >> 10 && low >> 10 == LOW_SURROGATES >> 10) {
         code = 0x10000 + ((code - HIGH_SURROGATES) << 10 | (low - LOW_SURROGATES));
         window->next += UNICODE_ESCAPE_SIZE;
@@ -279,6 +284,8 @@ static void read_word(ct_json *json, ct_json_token *token)
     while (ct_window_has(window, size + 1) && is_in_word(window->next[size])) {
         size++;
     }
+
+    /* The input ends in this word with a bracket still open, so the word may have lost its end. */
     if (size == ct_window_left(window) && json->depth > 0) {
         window->next += size;
         set_fault(json, CT_JSON_CUT);
@@ -401,6 +408,8 @@ bool ct_json_key(ct_json *json, ct_string *key)
 
 /* ---- Whole values ---------------------------------------------------------------------------- */
 
+/* Writes a token to `out`, unless that is NULL. If the token opens a container, its bracket is
+ * pushed on `json->brackets`. */
 static void copy_token(ct_json *json, const ct_json_token *token, ct_writer *out)
 {
     char bracket = token->type == CT_JSON_OBJECT ? '{' : '[';

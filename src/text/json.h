@@ -60,6 +60,8 @@ enum {
     CT_JSON_END = -1
 };
 
+/* `max_line` is the most bytes that one string or number may have, and `max_depth` the most
+ * brackets that may be open at once. */
 void ct_json_open(ct_json *json, ct_source *source, ct_heap *heap, size_t max_line,
                   size_t max_depth);
 void ct_json_close(ct_json *json);
@@ -134,7 +136,10 @@ static CT_ALWAYS_INLINE const char *ct_json_scan_string(const char *at)
 {
     for (;; at += 8) {
         uint64_t word = ct_get_u64((const uint8_t *)at);
-        /* Flipping bit 1 puts the quote just above the control characters, and keeps those. */
+
+        /* Subtracting sets the top bit of a byte that was less than what is subtracted. XOR with
+         * 2 turns the quote (0x22) into 0x20 and keeps control characters below that, so one
+         * subtraction finds both. `~word` rules out bytes above 0x7f. */
         uint64_t low = (word ^ CT_EVERY_BYTE(2)) - CT_EVERY_BYTE(' ' + 1);
         uint64_t backslashes = (word ^ CT_EVERY_BYTE('\\')) - CT_EVERY_BYTE(1);
         uint64_t found = (low | backslashes) & ~word & CT_EVERY_BYTE(0x80);
@@ -144,7 +149,10 @@ static CT_ALWAYS_INLINE const char *ct_json_scan_string(const char *at)
     }
 }
 
-/* The number whose eight digits are the bytes of `digits`, each from 0 to 9, first digit lowest. */
+/* The number whose eight digits are the bytes of `digits`, each from 0 to 9, first digit lowest.
+ *
+ * Each step joins neighbours: into four numbers of two digits, then two of four, then one of
+ * eight. */
 static CT_ALWAYS_INLINE uint64_t ct_join_digits(uint64_t digits)
 {
     digits = (digits * (1 + (10 << 8)) >> 8) & 0x00ff00ff00ff00ff;
@@ -158,7 +166,11 @@ static CT_ALWAYS_INLINE uint64_t ct_mark_non_digits(uint64_t digits)
     return ((digits + CT_EVERY_BYTE(0x80 - 10)) | digits) & CT_EVERY_BYTE(0x80);
 }
 
-/* Reads digits and returns their end. Past 19 of them, the number may have wrapped. */
+/* Reads digits and returns their end. Past 19 of them, the number may have wrapped.
+ *
+ * XOR with '0' turns each digit into its value. Shifting left by 64 - 8 * count drops the bytes
+ * after the digits, and brings in leading zeros. That is done in two shifts, since one of 64 bits
+ * is undefined. */
 static CT_ALWAYS_INLINE const char *ct_json_scan_digits(const char *at, uint64_t *number)
 {
     static const uint32_t powers[] = {1, 10, 100, 1000, 10000, 100000, 1000000, 10000000};
@@ -197,6 +209,8 @@ static CT_ALWAYS_INLINE bool ct_json_ends_value(char c)
 static CT_ALWAYS_INLINE const char *ct_json_scan_unsigned(const char *at, uint64_t *number)
 {
     const char *end = ct_json_scan_digits(at, number);
+
+    /* With no digits, the subtraction wraps around and so fails the test too. */
     return ct_json_ends_value(*end) && (size_t)(end - at) - 1 < 19 ? end : NULL;
 }
 

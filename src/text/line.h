@@ -19,6 +19,7 @@ static inline ct_string ct_without_final_blanks(ct_string text)
     return text;
 }
 
+/* The text without any UTF-8 byte-order mark at its start. */
 static inline ct_string ct_without_mark(ct_string text)
 {
     (void)ct_take_prefix(&text, CT_BYTE_ORDER_MARK);
@@ -41,7 +42,8 @@ static inline char ct_line_ending(ct_string head)
     return !memchr(head.data, '\n', head.size) && memchr(head.data, '\r', head.size) ? '\r' : '\n';
 }
 
-/* Takes the text up to the first `separator`, and that too. With none, takes all and is false. */
+/* Sets `*taken` to the text before the first `separator`, and moves `*text` past that separator.
+ * If there is none, it takes all of the text and returns false. */
 static inline bool ct_take_until(ct_string *text, char separator, ct_string *taken)
 {
     const char *found = memchr(text->data, separator, text->size);

@@ -4,7 +4,9 @@
  *
  * The fast path for integers works out up to eight digits at once, one in each byte of a uint64_t,
  * and stores them with one write. It divides by multiplying: for the small numbers here, x * 10486
- * >> 20 is x / 100, and x * 103 >> 10 is x / 10. */
+ * >> 20 is x / 100, and x * 103 >> 10 is x / 10.
+ *
+ * A ct_sum is an unsigned integer of 128 bits. */
 #include "text/number.h"
 
 #include "core/base/units.h"
@@ -27,7 +29,8 @@ static unsigned take_last_digit(ct_sum *value)
     return digit;
 }
 
-/* Writes backwards from `end`, and returns the first character. */
+/* Writes value / 10^places backwards from `end`, and returns the first character. `at == end`
+ * means that nothing has been written yet, so zeros at the end of the fraction are dropped. */
 static char *spell_decimal(char *end, ct_sum value, unsigned places)
 {
     char *at = end;
@@ -75,7 +78,8 @@ static uint64_t eight_digits(uint64_t number)
     return tens | (twos - tens * 10) << 8;
 }
 
-/* Both may write eight bytes, and return the end of the digits among them. */
+/* These two write a number below 10^8, and return the end of its digits. put_eight() writes
+ * leading zeros. Both may overwrite eight bytes, however few the digits are. */
 static uint8_t *put_eight(uint8_t *at, uint64_t number)
 {
     return ct_put_u64(at, eight_digits(number) | ZEROS);
@@ -88,6 +92,9 @@ static uint8_t *put_without_leading_zeros(uint8_t *at, uint64_t number)
         return at + 1;
     }
     if (number < 10000) { /* ids, sizes and durations mostly are */
+
+        /* As eight_digits(), for four. The shift then drops the leading zeros, which are the
+         * lowest bytes. */
         uint32_t twos = (uint32_t)number / 100 | (uint32_t)number % 100 << 16;
         uint32_t tens = (twos * 103 >> 10) & 0x000f000f;
         uint32_t digits = tens | (twos - tens * 10) << 8;
@@ -119,6 +126,9 @@ void ct_write_decimal(ct_writer *writer, ct_sum value, unsigned places)
     if (places == 0 && value.high == 0) {
         ct_write_u64(writer, value.low);
     } else if (places == 3 && value.high == 0) { /* nanoseconds, as Chrome's microseconds */
+
+        /* The shift keeps the last three of the eight digits. They are written after a point,
+         * without the zeros at their end, which are the highest bytes of `digits`. */
         uint64_t digits = eight_digits(value.low % 1000) >> 40;
         uint8_t fraction[8];
         ct_put_u64(fraction, (digits | ZEROS) << 8 | '.');

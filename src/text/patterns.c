@@ -100,8 +100,8 @@ static bool is_worth_anchoring(const char *regex)
 }
 
 /* The C library tries an expression at each place in a text, and with ".*" each try runs to the
- * end. As "^.*(REGEX)" it takes one pass instead. Returns regcomp()'s code, and then `*made` is
- * freed unless that is 0. */
+ * end. As "^.*(REGEX)" it takes one pass instead, so this compiles `*made` again in that form.
+ * Returns regcomp()'s code. Unless that is 0, `*made` has been freed. */
 static int anchor_regex(pattern *made, const char *regex, ct_heap *heap)
 {
     free_pattern(made);
@@ -205,7 +205,9 @@ static bool append_replacement(ct_buffer *out, const char *replacement, const ch
     return true;
 }
 
-/* As in sed, an empty match that touches the match before it does not count. */
+/* Appends the text to `out` with every match replaced. After an empty match, one character is
+ * copied so that the search moves on. As in sed, an empty match that touches the match before it
+ * does not count. */
 static bool replace_all(const pattern *rename, ct_string text, ct_buffer *out)
 {
     const char *at = text.data;

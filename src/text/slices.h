@@ -5,6 +5,7 @@
 #include "core/base/buffer.h"
 #include "core/base/value.h"
 
+/* The text without its first `size` bytes. */
 static inline ct_string ct_after(ct_string text, size_t size)
 {
     return (ct_string){text.data + size, text.size - size};
@@ -28,7 +29,8 @@ static inline ct_string ct_text_in(const ct_buffer *buffer)
     return (ct_string){(const char *)buffer->data, buffer->size};
 }
 
-/* Replaces what `text` holds, and gives that. Its `data` is NULL if the heap is out of memory. */
+/* Replaces what `text` holds by `first`, `middle` and `last`, and returns the result. No NUL is
+ * added. The result's `data` is NULL if the heap is out of memory. */
 static inline ct_string ct_join_texts(ct_buffer *text, ct_string first, const char *middle,
                                       ct_string last)
 {

@@ -23,6 +23,7 @@ typedef struct ct_window {
     ct_error error;  /* a failure to read, to allocate or to keep to the limit; it sticks */
 } ct_window;
 
+/* `limit` is the most bytes that a scanner may need in view at once, such as one line. */
 void ct_window_open(ct_window *window, ct_source *source, ct_heap *heap, size_t limit);
 void ct_window_close(ct_window *window);
 

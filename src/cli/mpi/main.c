@@ -26,6 +26,8 @@ static int broadcast(int number)
     return number;
 }
 
+/* input.c calls this when the command line has proved good and the work begins. On rank 0, it
+ * wakes the other ranks, which are waiting in follow(). */
 static void join_job(void)
 {
     if (!cli_mpi.is_follower) {
@@ -43,6 +45,8 @@ static cli_exit lead(char **arguments)
     return result;
 }
 
+/* All ranks but 0 run this. The argument of broadcast() is ignored on them, and its result is
+ * whether rank 0 has begun a job. */
 static void follow(char **arguments)
 {
     if (broadcast(false)) {
