@@ -1,9 +1,21 @@
-/* The work that shows many inputs to someone, a *piece* of a few threads at a time: to the caller's
- * visitor as trees, to a sink as batches of calls, or to the check of their links. None of them can
- * use a crew.
+/* Three ways to go through the inputs of a job without holding them all. ct_job_visit() shows them
+ * to the caller's visitor as small trees. ct_job_read() gives their calls to a sink, in arrays.
+ * ct_job_verify() checks that their parent and child ids agree.
  *
- * Where the pieces are wanted as each input has them, they are streamed straight from the scan.
- * Otherwise the inputs are merged first, and the merge is cut into pieces again. */
+ * Where the pieces are wanted as each input has them, they are handed on as they are read.
+ * Otherwise the inputs are merged first, and the merge is cut into pieces again.
+ *
+ * Terms:
+ *   - A *part* is one whole tree in a file. Only a packed file can have several.
+ *   - A tree's *head* is all but its nodes: the strings, the metadata and the list of threads.
+ *   - A *section* is the bytes of one thread in a plain (DFTCGRP2) file: its key, its records,
+ *     and two lists of ids.
+ *   - A *job* is all the inputs of one command, taken as one tree. A *pass* is one trip through
+ *     them.
+ *   - A *piece* is a few threads of an input. A ct_scanned is a piece that a pass has just read.
+ *   - A *crew* is several processes, such as MPI ranks, that share a job.
+ *   - A *lack* is a note in a tree's metadata that something is missing from it, as after
+ *     salvage. */
 #include "job/visit.h"
 
 #include "core/format/verify.h"
@@ -11,6 +23,8 @@
 #include "query/sections.h"
 #include "query/sources/section_stream.h"
 
+/* Opens a job that this process does by itself, since the caller's callbacks must see every piece.
+ * A pass shares its work only if `options.crew` is set. */
 static bool open_job_alone(ct_job *job, const ct_job_options *options, const ct_inputs *inputs)
 {
     bool is_open = ct_open_job(job, options, inputs, NULL);
@@ -33,6 +47,8 @@ static ct_status hand_over(const ct_piece_visitor *visitor, const ct_tree *piece
     return error->status;
 }
 
+/* Shows the visitor one piece as its input has it. The visitor needs a tree, so one is made if the
+ * query changes the piece, or if the piece does not hold its nodes as a tree. */
 static ct_status visit_as_read(void *context, ct_scanned *scanned, ct_error *error)
 {
     visit *work = context;
@@ -60,7 +76,8 @@ static ct_status visit_as_read(void *context, ct_scanned *scanned, ct_error *err
     return status;
 }
 
-/* The input of a thread of the pass's source if the visitor asks for that, and else NULL. */
+/* The path of the input that a thread comes from, or NULL unless the visitor has set `is_unmerged`.
+ * A selection may have dropped threads, so the thread is found in the merge by its key. */
 static const char *path_of(const ct_pass *pass, const ct_piece_visitor *visitor,
                            const ct_thread *thread)
 {
@@ -116,6 +133,8 @@ ct_status ct_job_visit(const ct_inputs *inputs, const ct_job_options *options,
     ct_job job;
     ct_pass *pass = &job.passes[0];
     bool is_open = open_job_alone(&job, options, inputs);
+    /* The merge converts times to `options.unit`. Unmerged pieces keep the units of their
+     * inputs. */
     job.options.unit = visitor->is_unmerged ? NULL : job.options.unit;
     bool streams = visitor->is_unmerged && !ct_needs_whole_job(&pass->query.selection);
     visit work = {.visitor = visitor};
@@ -134,6 +153,8 @@ ct_status ct_job_read(const ct_inputs *inputs, const ct_job_options *options,
     ct_job job;
     ct_pass *pass = &job.passes[0];
     bool is_open = open_job_alone(&job, options, inputs);
+    /* The pass loads its pieces with these options, and may skip the args that they do not ask
+     * for. */
     pass->pieces.scan_options = scan_options;
     if (is_open && ct_merge_pass(pass, (ct_keeping){0})) {
         ct_reading reading = ct_reading_of_all(pass->source, scan_options);
@@ -166,8 +187,9 @@ static void hear_fault(void *context, const ct_error *fault)
     }
 }
 
-/* A long thread is checked as it streams by. It is loaded only if that finds a fault, to name it.
- */
+/* Checks one piece. A long thread, which is not held in memory, gets a quick check as its bytes
+ * pass. It is loaded only if that check cannot prove it valid, so that the full check can name the
+ * fault. */
 static ct_status verify_piece(void *context, ct_scanned *scanned, ct_error *error)
 {
     verifier *work = context;
@@ -177,6 +199,7 @@ static ct_status verify_piece(void *context, ct_scanned *scanned, ct_error *erro
     work->path = scanned->pass->inputs->listed.count > 1 ? scanned->input->reader->path : NULL;
     ct_thread_source *source = &scanned->piece->source;
     bool needs_no_load = scanned->piece->has_nodes || scanned->piece->has_valid_links;
+    /* The quick check sets `needs_no_load` if it finds the links valid. */
     ct_status status =
         needs_no_load ? CT_OK : ct_check_ordered_links(source, &needs_no_load, error);
     ct_tree *loaded = NULL;
@@ -189,6 +212,8 @@ static ct_status verify_piece(void *context, ct_scanned *scanned, ct_error *erro
                                  &faults, error);
     }
     ct_tree_free(loaded);
+    /* hear_fault() has noted any bad links. Go on, so that those of later pieces are reported
+     * too. */
     return status == CT_ERR_LINKS ? CT_OK : status;
 }
 
@@ -200,6 +225,9 @@ ct_status ct_job_verify(const ct_inputs *inputs, const ct_job_options *options,
     }
     ct_job job;
     bool is_open = open_job_alone(&job, options, inputs);
+    /* job/input.c reads these two. Under `strict`, it fails an input that has a lack of the level
+     * `refused_lack` or worse. Verifying always refuses a lack that is a fault, and refuses a minor
+     * one only if the caller asked for `strict`. */
     job.refused_lack = job.options.import.strict ? CT_LACK_MINOR : CT_LACK_FAULT;
     job.options.import.strict = true;
     verifier work = {.problems = problems, .heap = &job.budget};

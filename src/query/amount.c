@@ -10,7 +10,11 @@
  *     read  ct.count=10  size_sum=700  size_min=50  size_max=90  block=512  ct.bytes=700
  *
  * Here the amount of `size` is 700, and that of `block` is 10 * 512. The keys with those three
- * endings, and calltree's own keys such as ct.bytes, already speak of all ten calls. */
+ * endings, and calltree's own keys such as ct.bytes, already speak of all ten calls.
+ *
+ * Terms:
+ *   - An *arg* is a key with a typed value, on a call.
+ *   - `head` is the tree whose string table has the keys and the string values. */
 #include "query/batch.h"
 #include "text/decimal.h"
 
@@ -60,6 +64,7 @@ static void multiply(ct_value *number, uint64_t count)
     if (number->type == CT_DOUBLE || real >= 0x1p62 || real <= -0x1p62) {
         *number = ct_double_value(real);
     } else {
+        /* In two's complement, this product is right for a negative i64 too. */
         ct_value_set_bits(number, number->type, ct_value_bits(number) * count);
     }
 }
@@ -70,6 +75,8 @@ bool ct_find_call_amount(const ct_thread *thread, const ct_call *call, ct_string
     const ct_tree *head = thread->tree;
     uint64_t count = 1;
     ct_raw_arg arg;
+    /* An aggregated record's plain KEY is the value of each of its calls, and must be multiplied by
+     * their count. If it has KEY_sum, that is the amount as it stands. */
     bool is_of_each_call = ct_call_is_aggregate(head, call, &count) && !speaks_of_all_calls(key);
     if (is_of_each_call && ct_find_sum_arg(head, call, key, &arg)) {
         is_of_each_call = false;

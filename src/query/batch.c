@@ -1,7 +1,16 @@
 /* Reports, selections and exports take a thread's calls in batches: arrays of ct_call, callers
  * before callees, which a thread source gives to a sink (see batch.h). This file has the simplest
  * source, which walks a tree in memory; a small sink, which finds when a run began and ended; and
- * the scan options, by which a sink says what args it needs. */
+ * the scan options, by which a sink says what args it needs.
+ *
+ * Terms:
+ *   - A tree's *head* is all but its nodes: the strings, the metadata and the list of threads.
+ *   - A *mark* is a node that is no call, such as an instant. A *summary* is a call that repeats
+ *     time that is counted elsewhere.
+ *   - An *aggregated record* is a mark that stands for many short calls.
+ *   - A *reading* is one request to a source: which threads, which args, and which window of
+ *     time.
+ *   - A *known* arg is one of calltree's own whose key has a ct_key_kind, such as ct.count. */
 #include "query/batch.h"
 
 #include "core/base/error.h"
@@ -99,6 +108,8 @@ static ct_status note_times(ct_batch_sink *sink, const ct_batch *batch, ct_error
             finder->end = ct_u64_max(finder->end, ct_saturating_add(call->start, call->duration));
         }
     }
+    /* Failing is the only way to stop a reading. ct_find_last_end() takes this failure for
+     * success. */
     return finder->end <= finder->bound ? CT_OK : ct_fail(error, CT_ERR_CANCELLED, 0, "far enough");
 }
 
@@ -118,6 +129,7 @@ ct_status ct_find_last_end(ct_thread_source *source, const bool *is_wanted, uint
                            uint64_t *end, ct_error *error)
 {
     time_finder finder = {{note_times}, .end = *end, .bound = bound};
+    /* Only calls that end after `*end` matter, so the window lets the source skip the rest. */
     ct_reading later = {.end = source->head->thread_count,
                         .is_wanted = is_wanted,
                         .scan_options.limits_args = true,
@@ -149,7 +161,8 @@ bool ct_add_scan_arg(ct_scan_options *options, ct_string key, bool is_amount, ct
     return true;
 }
 
-/* calltree's own args change how a call counts, so every sink gets them. CT_ARG_BYTES does not. */
+/* calltree's own args (ct.*) change how a call counts, so every sink gets them. The exception is
+ * CT_ARG_BYTES, which changes nothing and is given only on request. */
 bool ct_scans_arg(const ct_scan_options *options, ct_string key)
 {
     bool is_wanted = !options->limits_args || (ct_string_starts_with(key, ct_str(CT_ARG_PREFIX)) &&

@@ -11,7 +11,17 @@
  *       write         depth 2 or less arrives, or when the last batch is over.
  *
  * An *operator*, such as the filter, is a sink that hands changed batches to the next sink. Each
- * sink keeps a stack of the open calls from one batch to the next, so none needs a whole thread. */
+ * sink keeps a stack of the open calls from one batch to the next, so none needs a whole thread.
+ *
+ * Terms:
+ *   - A *node* is a call, or a mark such as an instant. A *record* is a node as a plain file
+ *     stores it.
+ *   - A *section* is the bytes of one thread in a plain (DFTCGRP2) file: its key, its records,
+ *     and two lists of ids.
+ *   - A *mark* is a node that is no call, such as an instant. A *summary* is a call that repeats
+ *     time that is counted elsewhere.
+ *   - A call's *self time* is its duration less that of its callees.
+ *   - A *selection* is the calls that options such as --name and --since keep. */
 #ifndef CT_QUERY_BATCH_H
 #define CT_QUERY_BATCH_H
 
@@ -141,6 +151,7 @@ static inline size_t ct_thread_position(const ct_thread *thread)
 
 /* Sets the source's `start`, by reading the whole source unless the start is known. */
 ct_status ct_find_first_start(ct_thread_source *source, ct_error *error);
+/* Replaces `*all` with `more` if that is of a higher kind, or of the same kind and earlier. */
 void ct_join_first_start(ct_first_start *all, ct_first_start more);
 
 /* Raises `*end` to the last end of a call in the wanted threads, but not beyond `bound`. */
@@ -150,10 +161,12 @@ ct_status ct_find_last_end(ct_thread_source *source, const bool *is_wanted, uint
 /* Adds a key to a copy of `options->args` in the arena. With `is_amount`, it also adds the key
  * under which an aggregated record has the sum. False means that the arena is out of memory. */
 bool ct_add_scan_arg(ct_scan_options *options, ct_string key, bool is_amount, ct_arena *arena);
+/* Whether the options ask for the arg with this key. */
 bool ct_scans_arg(const ct_scan_options *options, ct_string key);
 
 /* ---- One call -------------------------------------------------------------------------------- */
 
+/* Fills `*call` from a record of a tree with this head. The call's args point into the record. */
 static CT_ALWAYS_INLINE void ct_call_of_record(const ct_tree *head, const uint8_t *record,
                                                uint32_t depth, ct_call *call)
 {
@@ -198,7 +211,8 @@ static inline bool ct_find_call_arg(const ct_tree *head, const ct_call *call, ct
     return false;
 }
 
-/* Leaves `*value` alone, and gives false, unless the first arg of that kind is a u64. */
+/* Finds the call's first arg whose key is of this kind, such as CT_COUNT_KEY for ct.count, and sets
+ * `*value`. If there is none, or it is no u64, returns false and leaves `*value` alone. */
 bool ct_find_known_arg(const ct_tree *head, const ct_call *call, ct_key_kind kind, uint64_t *value);
 
 /* Whether the call is an *aggregated record*: a mark that stands for `*count` short calls, which
@@ -227,7 +241,8 @@ static inline uint64_t ct_take_self_time(uint64_t *self, uint64_t time)
     return taken;
 }
 
-/* The flags of the nodes whose children take their place when calls are added up. */
+/* When calls are added up, a node with one of these flags is left out, and its children count as
+ * children of its parent. */
 static inline uint32_t ct_ignored_flags(bool counts_summaries)
 {
     return counts_summaries ? CT_MARK : CT_MARK | CT_SUMMARY;

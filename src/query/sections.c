@@ -7,8 +7,23 @@
  *
  *   1. ct_open_copied() numbers the strings that are used, measures each section, and makes a head.
  *   2. Writing passes the calls through a ct_section_writer, as a builder does. The finished
- * records leave after each batch through a ct_spill, so memory does not grow with a thread's
- * length. */
+ *      records leave after each batch through a ct_spill, so memory does not grow with a thread's
+ *      length.
+ *
+ * Terms:
+ *   - A *batch* is an array of one thread's calls, callers before callees. A *source* gives
+ *     batches to a *sink*.
+ *   - A tree's *head* is all but its nodes: the strings, the metadata and the list of threads.
+ *   - A *node* is a call, or a mark such as an instant. A *record* is a node as a plain file
+ *     stores it.
+ *   - A *builder* is the object that records a new tree. It has one *recorder* for each thread.
+ *   - A *scope* holds the memory and the first failure of some work. Closing it frees that
+ *     memory.
+ *   - A *selection* is the calls that options such as --name keep. A *mark* is a node that is no
+ *     call, such as an instant.
+ *   - A ct_spill writes out finished records. It keeps the ids that open calls must still list
+ *     as their children, in a temporary file if they are many.
+ *   - `is_for_utils` asks for the variant of the format that the dftracer-utils program reads. */
 #include "query/sections.h"
 
 #include "core/base/sum.h"
@@ -102,7 +117,8 @@ static ct_status read_input(copier *work, size_t first, size_t end, ct_error *er
     ct_scope_open(&work->scope, &self->heap);
     work->args.heap = &work->scope.heap;
 
-    /* `keeps_arg` keeps none but calltree's own args, so the input may skip the others. */
+    /* A `keeps_arg` function keeps none but calltree's own args (ct.*), so the input may then skip
+     * the others. CT_ARG_BYTES is the one own arg that must be asked for by name. */
     ct_reading reading = {
         first, end,
         .scan_options = {self->options.keeps_arg != NULL, (const char *[]){CT_ARG_BYTES}, 1}};
@@ -160,6 +176,8 @@ static void begin_section(copier *work, const ct_thread *thread, const section_p
         *ct_section_innermost(&work->section) = (ct_open){0};
         work->section.ids.size = 0;
     }
+    /* The section writer gives each call the id `node_count` + 1, so this sets the thread's first
+     * id. */
     work->section.node_count = plan->earlier_id;
 }
 
@@ -176,6 +194,7 @@ static ct_status write_batch(ct_batch_sink *sink, const ct_batch *batch, ct_erro
     for (size_t i = 0; i < batch->count && ct_scope_is_ok(&work->scope); i++) {
         write_call(work, batch->thread, &batch->calls[i]);
     }
+    /* The last batch closes every call. After any other, the next batch may bring more callees. */
     close_calls(work, batch->is_last ? 1 : UINT32_MAX);
     if (!ct_scope_is_ok(&work->scope)) {
         return ct_scope_status(&work->scope, error);
@@ -183,7 +202,9 @@ static ct_status write_batch(ct_batch_sink *sink, const ct_batch *batch, ct_erro
     if (!batch->is_last) {
         return ct_spill_drain(&work->spill, &work->section, error);
     }
-    work->spill.depth = 0; /* forgets the call with the id 0 */
+    /* These two fields are the spill's note of the open calls. For dftracer-utils, the call with
+     * the id 0 is still among them, and must not carry over to the next thread. */
+    work->spill.depth = 0;
     work->spill.starts.size = 0;
     return ct_spill_end_section(&work->spill, &work->section, plan->earlier_id, error);
 }
@@ -203,6 +224,7 @@ static ct_status write_copied(ct_thread_source *source, size_t first, size_t end
     ct_writer_open(&writer, sink, &self->heap);
     ct_spill_open(&work.spill, self->options.beside, ct_heap_room(&self->heap), &writer,
                   &self->heap);
+    /* make_head() has put each thread's position in the input into its `file_offset`. */
     const ct_thread *threads = self->head->threads;
     ct_status status = read_input(&work, (size_t)threads[first].file_offset,
                                   (size_t)threads[end - 1].file_offset + 1, error);
@@ -219,7 +241,8 @@ static ct_status measure_batch(ct_batch_sink *sink, const ct_batch *batch, ct_er
     ct_copied *self = work->self;
     section_plan *plan = &self->plans[ct_thread_position(batch->thread)];
 
-    /* These two kinds of copy have ids that are unique across threads, while 32 bits last. */
+    /* Ids usually start at 1 in each thread. In a copy for dftracer-utils, and in one that drops
+     * args, they run on from thread to thread, as long as they fit 32 bits. */
     if (batch->is_first && (self->options.is_for_utils || self->options.keeps_arg) &&
         batch->thread->node_count <= UINT32_MAX - work->last_id) {
         plan->earlier_id = work->last_id;
@@ -229,6 +252,8 @@ static ct_status measure_batch(ct_batch_sink *sink, const ct_batch *batch, ct_er
             self->marks_dropped++;
             continue;
         }
+        /* These calls only number the strings. Each node adds its record, and its id in two
+         * lists. */
         new_id(work, call->name);
         new_id(work, call->category);
         plan->nodes_size +=

@@ -1,6 +1,16 @@
 /* The way back from batches of calls to the bytes of a file, or to a tree. A *section* is one
  * thread as DFTCGRP2 stores it. A source that reads a file can write its sections as they are, but
- * a selection has only calls, and a ct_copied then makes sections of those. */
+ * a selection has only calls, and a ct_copied then makes sections of those.
+ *
+ * Terms:
+ *   - A *plain file* is the uncompressed format, DFTCGRP2: a head, and then a section for each
+ *     thread.
+ *   - A tree's *head* is all but its nodes: the strings, the metadata and the list of threads.
+ *   - A *batch* is an array of one thread's calls, callers before callees. A *source* gives
+ *     batches to a *sink*.
+ *   - A *builder* is the object that records a new tree. It has one *recorder* for each thread.
+ *   - A *selection* is the calls that options such as --name keep. A *mark* is a node that is no
+ *     call, such as an instant. */
 #ifndef CT_QUERY_SECTIONS_H
 #define CT_QUERY_SECTIONS_H
 
@@ -10,7 +20,8 @@
 #include "query/sources/merged.h"
 
 typedef struct ct_copy_options {
-    /* NULL keeps every arg. */
+    /* Says whether to keep an arg. It may keep only calltree's own args (ct.*), since the others
+     * need not be read at all. NULL keeps every arg. */
     bool (*keeps_arg)(const void *context, const ct_node *node, ct_string key);
     const void *context;
 

@@ -11,7 +11,18 @@
  * A node's args are copied when the walk leaves it, since only then is a profile's self time known.
  *
  * The new tree is made by a builder. The first functions here set that up and copy metadata into
- * it, for ct_aggregate() too. */
+ * it, for ct_aggregate() too.
+ *
+ * Terms:
+ *   - A *builder* is the object that records a new tree. It has one *recorder* for each thread.
+ *   - A *trace* has a node for each call, at its real time. A *profile* has a node for each call
+ *     path, and its durations are weights, such as counts of samples.
+ *   - A call's *self time* is its duration less that of its callees.
+ *   - A *scope* holds the memory and the first failure of some work. Closing it frees that
+ *     memory.
+ *   - The *editor* is the caller's set of callbacks. Its *verdict* on a node is to keep it, to
+ *     keep it only if a descendant is kept, to drop it with its subtree, or to *splice* it: to
+ *     drop it alone, so that its children move up. */
 #include "query/transform.h"
 #include "core/base/array.h"
 #include "core/base/sum.h"
@@ -108,6 +119,7 @@ typedef struct transformer {
     bool has_new_paths; /* two siblings may now have one name */
 } transformer;
 
+/* The id in the new tree of one of the old tree's strings, which is added there on first use. */
 static ct_name new_name(transformer *work, uint32_t old_id)
 {
     if (CT_UNLIKELY(work->names[old_id] == 0)) {
@@ -146,7 +158,8 @@ static ct_name edited_text(transformer *work, ct_string old, ct_string text)
     return ct_intern(work->rebuild.recorder, text);
 }
 
-/* Puts a node on the path, as the editor has left it. A profile's siblings lie side by side. */
+/* Puts a node on the path, as the editor has left it. In a profile, starts are no times: a node
+ * starts where its previous sibling ends, or where its parent starts. */
 static bool push_node(transformer *work, const ct_node *node, size_t depth, size_t added_at)
 {
     const ct_edit *edit = &work->edit;
@@ -236,6 +249,8 @@ static void leave_node(void *context, const ct_node *node, size_t depth)
     if (own->depth != depth) {
         return; /* the node was dropped or spliced, and so is not on the path */
     }
+    /* `own` stays valid after the pop, and own[-1] is its parent. If it was never opened, it was
+     * waiting in vain, and is dropped. */
     work->path.count--;
     if (work->open_count > work->path.count) {
         work->open_count--;
@@ -291,7 +306,8 @@ static bool edit_thread(transformer *work, const ct_thread *thread)
     return ct_scope_is_ok(scope);
 }
 
-/* This key says that each node is one row of a table, with a path of names that no other has. */
+/* The metadata entry CT_KEY_TABLE_READY promises that no two nodes have the same path of names.
+ * Renaming or splicing may break that promise, so this test leaves the entry out. */
 static bool is_not_table_ready(ct_string key)
 {
     return !ct_string_is(key, CT_KEY_TABLE_READY);

@@ -1,6 +1,12 @@
 /* Making a new tree from an old one through a builder, as ct_transform() and ct_aggregate() do.
  * The caller begins, starts each thread and records its calls with core/record/calls.h, and ends.
- * A failure sticks in the builder or in the scope, so only ct_rebuild_end() needs checking. */
+ * A failure sticks in the builder or in the scope, so only ct_rebuild_end() needs checking.
+ *
+ * Terms:
+ *   - A *builder* is the object that records a new tree. It has one *recorder* for each thread.
+ *   - A *scope* holds the memory and the first failure of some work. Closing it frees that
+ *     memory.
+ *   - A thread's *key* is its pid, its tid and its host number. */
 #ifndef CT_QUERY_TRANSFORM_H
 #define CT_QUERY_TRANSFORM_H
 
@@ -32,7 +38,8 @@ ct_status ct_rebuild_end(ct_rebuild *rebuild, ct_status status, ct_tree **tree, 
 /* Copies the metadata of the old tree itself. */
 void ct_rebuild_copy_metadata(ct_rebuild *rebuild, ct_key_test *is_kept);
 
-/* Starts a thread. A key that was given before gets a fresh host, so threads never fuse. */
+/* Starts a thread with the entries of `metadata` that `is_kept` accepts, and sets `recorder` to it.
+ * A key that was given before gets an unused host number, so two threads never become one. */
 void ct_rebuild_thread(ct_rebuild *rebuild, ct_thread_key key, ct_metadata metadata,
                        ct_key_test *is_kept);
 

@@ -4,7 +4,14 @@
  * ISA-L is five to twenty times as fast as zlib, so it does all of the inflating. It compresses
  * long columns of numbers nearly as well as zlib's default level does, but anything else only as
  * well as zlib's lowest levels. So it compresses the streams on which it can match the level that
- * was asked for, and zlib compresses the others in every build. */
+ * was asked for, and zlib compresses the others in every build.
+ *
+ * Terms:
+ *   - A *heap* (ct_heap) is an allocator that counts its bytes against a limit. Its *room* is
+ *     what is left.
+ *   - ISA-L is Intel's Intelligent Storage Acceleration Library.
+ *   - *Columns* are the runs of like numbers that a packed file (.ctz) consists of.
+ *   - *Hasty* compression gives up a little size for much speed. It is used only on columns. */
 #include "core/io/deflate.h"
 
 #include "core/base/bytes.h"

@@ -1,7 +1,13 @@
 /* The seam to the deflate libraries: raw deflate streams (RFC 1951) and the CRC-32 of gzip.
  *
  * zlib can do all of it. Where the build has found ISA-L (CT_ISAL), that library inflates, computes
- * the CRC, and compresses at the fast levels. Either library reads what the other writes. */
+ * the CRC, and compresses at the fast levels. Either library reads what the other writes.
+ *
+ * Terms:
+ *   - A *heap* (ct_heap) is an allocator that counts its bytes against a limit. Its *room* is
+ *     what is left.
+ *   - ISA-L is Intel's Intelligent Storage Acceleration Library.
+ *   - A *raw* stream has no gzip or zlib header and no checksum. */
 #ifndef CT_CORE_IO_DEFLATE_H
 #define CT_CORE_IO_DEFLATE_H
 
@@ -62,6 +68,7 @@ typedef enum ct_deflate_content {
     CT_DEFLATE_COLUMNS /* mostly numbers, and enough of them for the time to matter */
 } ct_deflate_content;
 
+/* What the bytes of one call of ct_deflate() are. Each stream ends with one CT_DEFLATE_LAST. */
 typedef enum ct_deflate_part {
     CT_DEFLATE_NUMBERS,     /* they share their Huffman codes with what follows */
     CT_DEFLATE_NUMBERS_END, /* what follows gets Huffman codes of its own */

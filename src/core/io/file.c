@@ -97,7 +97,9 @@ ct_status ct_path_follow_links(const char *path, char followed[CT_PATH_MAX], ct_
     return ct_fail_system(error, ELOOP, "follow the link");
 }
 
-/* Without their leading zeros, the longer of two numbers is the larger. */
+/* Compares a character at a time, or a whole number where both paths have digits. Without their
+ * leading zeros, the longer of two numbers is the larger. Paths that tie, such as "a01" and "a1",
+ * are ordered by strcmp(). */
 int ct_compare_paths(const char *a, const char *b)
 {
     const char *left = a;
@@ -161,6 +163,7 @@ int ct_file_open(const char *path, int flags, mode_t mode)
 static bool spell_temporary_name(const char *beside, uint64_t seed, char name[CT_PATH_MAX])
 {
     uint64_t tag = ct_hash_pair((uint64_t)ct_os_process(), ct_hash_string(ct_str(beside), 1), seed);
+    /* This is the cause if the name does not fit. It means nothing otherwise. */
     errno = ENAMETOOLONG;
     return snprintf(name, CT_PATH_MAX, "%.*s.calltree-%016" PRIx64 ".tmp",
                     (int)ct_path_directory_size(beside), beside, tag) < CT_PATH_MAX;
@@ -173,6 +176,8 @@ bool ct_file_first_temporary_name(const char *beside, char name[CT_PATH_MAX])
     return spell_temporary_name(beside, (uintptr_t)&landmark, name);
 }
 
+/* Tries names until one is free. With a file that is `unnamed` it links that file to the name, and
+ * without one it creates the file. */
 int ct_file_name_temporary(const char *beside, int unnamed, mode_t mode, char name[CT_PATH_MAX])
 {
     bool has_name = ct_file_first_temporary_name(beside, name);

@@ -46,8 +46,9 @@ int ct_compare_paths(const char *a, const char *b);
 
 int ct_file_open(const char *path, int flags, mode_t mode);
 
-/* Gives the file `unnamed` a hidden name in the directory of the path `beside`. If `unnamed` is -1,
- * it creates a file of that name for reading and writing. `name` is empty after a failure. */
+/* Picks an unused hidden name in the directory of the path `beside`, and puts it in `name`. If
+ * `unnamed` is the descriptor of a file with no name, that file gets the name. If it is -1, a new
+ * file is created with `mode`, for reading and writing. `name` is empty after a failure. */
 int ct_file_name_temporary(const char *beside, int unnamed, mode_t mode, char name[CT_PATH_MAX]);
 
 /* Creates a file in the directory of the path `beside`. Where the system allows, the file has no

@@ -4,7 +4,14 @@
  *
  * The headers and trailers are handled here, and only the deflate streams by zlib or ISA-L, so that
  * both libraries accept the same files. The headers that we write carry a *label*: an extra field
- * with the member's sizes, and a byte that says whether another member follows. */
+ * with the member's sizes, and a byte that says whether another member follows.
+ *
+ * Terms:
+ *   - A *source* gives bytes and a *sink* takes them (core/io/stream.h).
+ *   - A *scope* holds the memory and the first failure of some work. Closing it frees that
+ *     memory.
+ *   - *Plain* bytes are the uncompressed ones.
+ *   - A *batch* is the plain bytes of several members, which are compressed in parallel. */
 #include "core/io/gzip.h"
 
 #include "core/base/scope.h"
@@ -32,7 +39,7 @@ static const uint8_t member_opening[] = {
     0,    0,    0, 0, /* no time */
     0,    255,        /* no hint of the level, an unknown system */
     13,   0,          /* the size of the extra field */
-    'C',  'T',  9, 0,
+    'C',  'T',  9, 0, /* the label's id, and the size of its values */
 };
 
 bool ct_is_gzip(ct_string head)
@@ -117,6 +124,8 @@ static bool have_gzip_bytes(gzip_source *gzip, size_t size)
     return unread_gzip_size(gzip) >= size;
 }
 
+/* Fails because the input has ended too soon. An earlier failure to read, or a hole, is the better
+ * explanation and is reported instead. */
 static bool fail_gzip_cut(gzip_source *gzip)
 {
     ct_scope *scope = &gzip->scope;
@@ -176,6 +185,8 @@ static bool check_gzip_header_crc(gzip_source *gzip)
 
 static bool read_gzip_header(gzip_source *gzip)
 {
+    /* The bytes before the flags are the same in every gzip header, so ours serves to check
+     * them. */
     size_t compared = ct_size_min(unread_gzip_size(gzip), GZIP_FLAGS_AT);
     if (memcmp(unread_gzip(gzip), member_opening, compared) != 0) {
         return fail_gzip_damaged(gzip, "a member does not begin with a gzip header");
@@ -207,6 +218,8 @@ static size_t inflate_gzip_member(gzip_source *gzip, uint8_t *out, size_t room)
     gzip->crc = ct_crc32(gzip->crc, out, made);
     gzip->plain_size += (uint32_t)made;
     if (result == CT_INFLATE_ENDED) {
+        /* The trailer is the CRC and then the size, which read together as one little-endian
+         * u64. */
         uint64_t expected = (uint64_t)gzip->plain_size << 32 | gzip->crc;
         const uint8_t *trailer = take_gzip_bytes(gzip, CT_MEMBER_TRAILER_SIZE);
         if (trailer && ct_get_u64(trailer) != expected) {
@@ -430,6 +443,8 @@ ct_status ct_gzip_sink_close(ct_sink *plain, ct_status status, ct_error *error)
         return status;
     }
     gzip->is_last_batch = true;
+    /* If nothing was written, the batch has no memory yet. Reserving 0 bytes keeps its pointer from
+     * being NULL. */
     if (status == CT_OK && (gzip->batch.data || ct_buffer_reserve(&gzip->batch, 0))) {
         write_gzip_batch(gzip);
     }

@@ -7,7 +7,11 @@
  *     'C', 'T', u16 9, u32 size of the whole member, u32 size inflated, u8 1 if more members follow
  *
  * The sizes let a reader find the members without inflating them. The last byte shows a cut that
- * falls between two members, which gzip alone cannot. */
+ * falls between two members, which gzip alone cannot.
+ *
+ * Terms:
+ *   - A *source* gives bytes and a *sink* takes them (core/io/stream.h).
+ *   - *Plain* bytes are the uncompressed ones. */
 #ifndef CT_CORE_IO_GZIP_H
 #define CT_CORE_IO_GZIP_H
 

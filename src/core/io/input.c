@@ -6,7 +6,14 @@
  *                       counts    2 bytes show                       the head shows
  *                       the bytes whether it is gzip                 the format
  *
- * A reader that can do better than a stream, as with a plain file, uses `descriptor` or `bytes`. */
+ * A reader that can do better than a stream, as with a plain file, uses `descriptor` or `bytes`.
+ *
+ * Terms:
+ *   - A *source* gives bytes and a *sink* takes them (core/io/stream.h).
+ *   - The *stored* bytes are those of the file, and the *content* is those bytes after any
+ *     inflating. The *head* is the start of the content.
+ *   - A *peeked* source gives again the bytes that were looked at, and then the rest. A
+ *     *forgiving* source turns damage into a quiet end, and notes the error. */
 #include "core/io/input.h"
 
 #include "core/base/error.h"
@@ -29,6 +36,7 @@ static ct_status read_file_source(ct_source *source, void *bytes, size_t size, s
 {
     const ct_file_source *file = (const ct_file_source *)source;
     if (file->has_size && size >= FILLING_READ_LEAST && size <= FILLING_READ_MOST) {
+        /* This has the system map all the pages at once, which is cheaper than a fault for each. */
         ct_os_expect_pages(bytes, size);
     }
     *got = 0;
@@ -123,6 +131,7 @@ ct_forgiving_source ct_forgive(ct_source *strict, bool forgives_faults, ct_error
 static ct_status read_stored_bytes(ct_source *source, void *bytes, size_t size, size_t *got,
                                    ct_error *error)
 {
+    /* `stored` is the first member of the input. */
     ct_input *input = (ct_input *)source;
     ct_source *raw = input->has_file ? &input->file.source : &input->memory.source;
     ct_status status = raw->read(raw, bytes, size, got, error);

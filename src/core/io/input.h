@@ -1,5 +1,8 @@
 /* An input as readers want it: a file, a pipe or memory, inflated if it is gzipped, and with its
- * first bytes at hand. Messages do not name the path; ct_error_name_path() adds it. */
+ * first bytes at hand. Messages do not name the path; ct_error_name_path() adds it.
+ *
+ * Terms:
+ *   - A *source* gives bytes and a *sink* takes them (core/io/stream.h). */
 #ifndef CT_CORE_IO_INPUT_H
 #define CT_CORE_IO_INPUT_H
 
@@ -27,7 +30,8 @@ typedef struct ct_peeked_source {
     ct_source *rest; /* NULL if the head is all that there is */
 } ct_peeked_source;
 
-/* Start with `heap` and, if wanted, `count`. Once open, an input must not move. */
+/* Zero it, set `heap` and, to hear of progress, `count` and `context`. Then call ct_input_open().
+ * Once open, an input must not move. */
 typedef struct ct_input {
     ct_source stored; /* the bytes before any inflating */
     ct_heap *heap;
@@ -53,8 +57,10 @@ typedef struct ct_input {
     ct_peeked_source content;
 } ct_input;
 
-/* Opens `path` or, if that is NULL, `bytes`, and reads the head into `storage`. Damage within the
- * head is left for `source` to meet again. Whatever it returns, ct_input_close() must follow. */
+/* Opens `path` or, if that is NULL, `bytes`. It reads up to `head_size` bytes of the content into
+ * `storage`, which must outlive the input, and points `head` at them. Damaged gzip data within
+ * those bytes is no failure here: reading `source` meets it again. Whatever it returns,
+ * ct_input_close() must follow. */
 ct_status ct_input_open(ct_input *input, const char *path, ct_string bytes, void *storage,
                         size_t head_size, ct_error *error);
 void ct_input_close(ct_input *input);

@@ -1,7 +1,12 @@
 /* The library's system calls, each in a function of its own. Most do nothing more, and exist so
  * that the tests can wrap them at link time and make them fail. The others protect the program that
  * links the library: no descriptor takes the number of a standard stream or survives an exec, and
- * no write raises a signal. What only Linux can do comes last, with a portable stand-in. */
+ * no write raises a signal. What only Linux can do comes last, with a portable stand-in.
+ *
+ * Terms:
+ *   - The ct_host_ functions serve recording. Their *host* is the program that links the
+ *     library.
+ *   - An *ACL* is a file's access control list. */
 #include "core/base/linux.h"
 
 #ifndef _DEFAULT_SOURCE
@@ -115,7 +120,8 @@ void ct_os_close_if_same(int descriptor, dev_t device, ino_t inode)
     }
 }
 
-/* An inherited descriptor may have been made non-blocking by whoever shares it. */
+/* An inherited descriptor may have been made non-blocking by whoever shares it. This waits until it
+ * is ready, and sets EINTR so that the caller tries again. */
 static ssize_t wait_if_not_ready(ssize_t count, int descriptor, short events)
 {
     if (count < 0 && errno == EAGAIN) {
@@ -199,6 +205,8 @@ void *ct_os_map_shared(int descriptor, size_t size, uint64_t offset)
     return bytes == MAP_FAILED ? NULL : bytes;
 }
 
+/* munmap() and madvise() take a pointer that is not const. A union drops the const without the
+ * warning that a cast would give. */
 static void *without_const(const uint8_t *bytes)
 {
     union {
@@ -431,7 +439,8 @@ bool ct_host_prepare_fence(void)
     return syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0;
 }
 
-/* A sandbox may have come to refuse it. No store stays in a processor's buffer for 10 ms. */
+/* A sandbox may begin to refuse the system call after it was prepared. Sleeping then has the same
+ * effect, since no store stays in a processor's buffer for 10 ms. */
 void ct_host_fence(void)
 {
     if (syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0) {

@@ -19,6 +19,7 @@ int ct_os_fstat(int descriptor, struct stat *status);
 int ct_os_fchmod(int descriptor, mode_t mode);
 int ct_os_fchown(int descriptor, uid_t owner, gid_t group);
 int ct_os_fsync(int descriptor);
+/* These two test and set the descriptor's position in its file. */
 bool ct_os_is_at(int descriptor, uint64_t position);
 void ct_os_move_to(int descriptor, uint64_t position);
 
@@ -57,6 +58,7 @@ typedef enum ct_acl_copy {
     CT_ACL_LOST
 } ct_acl_copy;
 
+/* Copies the access control list of the file at the path `from` to the open file `to`. */
 ct_acl_copy ct_os_copy_acl(const char *from, int to);
 
 /* ---- Paths ----------------------------------------------------------------------------------- */
@@ -70,7 +72,7 @@ int ct_os_unlink(const char *path);
 /* Unlinks a file of our own making, where nothing could be done about a failure. */
 void ct_os_discard(const char *path);
 
-/* Sets errno if not. */
+/* Whether the process may write to the path. If not, errno says why. */
 bool ct_os_may_write(const char *path);
 
 /* Shows `visit` each name in a directory, in no order, until it fails. */
@@ -85,7 +87,7 @@ pid_t ct_os_process(void);
 /* UINT64_MAX where `ulimit -f` sets none. */
 uint64_t ct_os_file_size_limit(void);
 
-/* For less than a second. */
+/* Sleeps. The time must be less than a second. */
 void ct_os_nap(long nanoseconds);
 
 /* ---- For recording --------------------------------------------------------------------------- */

@@ -26,8 +26,9 @@ ct_status ct_write_all(int descriptor, const void *bytes, size_t size, ct_error 
     return ct_file_write(descriptor, bytes, size) ? CT_OK : ct_fail_system(error, errno, "write");
 }
 
-/* Room is not reserved for a replacement: ext4 starts to write one out before the rename only if it
- * has no blocks yet, and that often saves the content when the power fails. */
+/* Reserving disk blocks speeds up a large write, but is done only for a file that replaces none.
+ * When a file is renamed over another, ext4 starts to write it out first, which often saves the
+ * content if the power fails. It does so only if the file has no blocks yet. */
 static ct_status write_output_sink(ct_sink *sink, const void *bytes, size_t size, ct_error *error)
 {
     ct_output *output = (ct_output *)sink;

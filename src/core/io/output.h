@@ -17,7 +17,8 @@ typedef struct ct_output {
     char temporary[CT_PATH_MAX]; /* empty while it has no name */
 } ct_output;
 
-/* Whatever it returns, ct_output_close() must follow. */
+/* After this, write the content to `output->sink`. Whatever it returns, ct_output_close() must
+ * follow. */
 ct_status ct_output_open(ct_output *output, const char *path, ct_error *error);
 
 /* Gives the file its `temporary` name now, so that other processes can write to it. */

@@ -10,7 +10,12 @@
  * order, and works as a helper while its next chunk is not ready.
  *
  * Chunks have memory of their own, unless the options name a *home*: a buffer that is to hold the
- * whole source. Each chunk is then read straight to where it belongs in the home. */
+ * whole source. Each chunk is then read straight to where it belongs in the home.
+ *
+ * Terms:
+ *   - A *source* gives bytes and a *sink* takes them (core/io/stream.h).
+ *   - To *examine* a chunk is to run the caller's function on it, which may leave *notes* beside
+ *     the chunk. */
 #include "core/io/read_ahead.h"
 
 #include "core/base/error.h"
@@ -147,6 +152,7 @@ static ct_status read_from_chunks(ct_source *source, void *bytes, size_t size, s
         }
         const uint8_t *from = ahead->current->bytes + ahead->used;
         size_t count = ct_size_min(size - *got, ahead->current->size - ahead->used);
+        /* With a home, the caller may ask for the bytes at the very address where they lie. */
         if ((uint8_t *)bytes + *got != from) {
             memcpy((uint8_t *)bytes + *got, from, count);
         }

@@ -1,6 +1,10 @@
 /* Reading a source in advance on other threads, so that reading or inflating overlaps the use of
  * its bytes. The source is read in chunks, one at a time and in order. The thread that has read a
- * chunk may go on to examine it, while other threads read and examine the next ones. */
+ * chunk may go on to examine it, while other threads read and examine the next ones.
+ *
+ * Terms:
+ *   - A *source* gives bytes and a *sink* takes them (core/io/stream.h).
+ *   - A *home* is an optional buffer of the caller's that is to hold the whole source. */
 #ifndef CT_CORE_IO_READ_AHEAD_H
 #define CT_CORE_IO_READ_AHEAD_H
 

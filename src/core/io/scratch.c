@@ -63,6 +63,7 @@ static ct_status find_scratch_room(ct_scratch *scratch, const void *bytes, size_
     }
     char name[CT_PATH_MAX] = "";
     scratch->descriptor = ct_file_create_temporary(scratch->folder, S_IRUSR | S_IWUSR, name);
+    /* Where the system could not make a file with no name, the name is removed at once. */
     if (name[0] != '\0') {
         ct_os_discard(name);
     }
@@ -79,6 +80,7 @@ ct_status ct_scratch_append(ct_scratch *scratch, const void *bytes, size_t size,
     scratch->size += status == CT_OK ? size : 0;
     pthread_mutex_unlock(&scratch->lock);
 
+    /* With no file, find_scratch_room() has stored the bytes already, or has failed. */
     if (descriptor >= 0 &&
         !ct_file_write_at(descriptor, bytes, size, *offset - scratch->held.size)) {
         return fail_scratch(scratch, "write a scratch file", error);

@@ -1,5 +1,8 @@
 /* The simplest streams: a source that reads memory, a sink that fills a buffer, and the slow paths
- * of the writer, which collects small writes into large ones for a sink. */
+ * of the writer, which collects small writes into large ones for a sink.
+ *
+ * Terms:
+ *   - A *source* gives bytes and a *sink* takes them (core/io/stream.h). */
 #include "core/io/stream.h"
 
 #include "core/base/error.h"

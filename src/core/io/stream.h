@@ -77,8 +77,8 @@ static inline void ct_write(ct_writer *writer, const void *bytes, size_t size)
     pending->size += size;
 }
 
-/* If so many bytes fit without a flush, a caller may fill some from ct_writer_next() on, and say
- * how far with ct_writer_advance(). */
+/* For writing straight into the buffer. If this returns true, the caller may put up to `size` bytes
+ * at ct_writer_next(), and then passes their end to ct_writer_advance(). */
 static inline bool ct_writer_has_room(const ct_writer *writer, size_t size)
 {
     return size < writer->pending.capacity - writer->pending.size;

@@ -1,7 +1,17 @@
 /* The appender writes a packed file a tree at a time, so that the file may hold more than memory
  * can. Each tree becomes one part, and the file loads as the merge of its parts. So a tree is
  * refused if it could not be merged with those before it. Any other failure sticks, and the file
- * then never appears. */
+ * then never appears.
+ *
+ * Terms:
+ *   - A *packed file* (.ctz) is the compressed format. It is a series of *frames*, each with a
+ *     header of its own. Most frames are *blocks*, which each unpack to a stretch of a plain
+ *     file.
+ *   - A *part* is one whole tree in a file. Only a packed file can have several.
+ *   - A *measure* says what a tree's numbers mean: a unit, a power-of-ten scale, and the origin
+ *     from which starts count.
+ *   - A *scope* holds the memory and the first failure of some work. Closing it frees that
+ *     memory. */
 #include "core/base/scope.h"
 #include "core/base/units.h"
 #include "core/io/output.h"
@@ -100,6 +110,8 @@ ct_status ct_append(ct_appender *appender, const ct_tree *tree, ct_error *error)
     }
     ct_measure measure = ct_tree_measure(tree);
     if (has_nodes && !appender->measure.unit.data) {
+        /* The first tree with nodes sets the measure. A later one must be convertible to it, which
+         * is what ct_places_between() returns. */
         appender->measure = measure;
         appender->measure.unit = ct_arena_copy(&appender->texts, measure.unit);
     } else if (has_nodes && !ct_places_between(&appender->measure, &measure, &(int){0})) {
@@ -118,6 +130,7 @@ ct_status ct_appender_close(ct_appender *appender, bool keeps, ct_error *error)
 {
     ct_error_clear(error);
     if (appender && !keeps) {
+        /* A failure in the scope makes end_appending() discard the file. */
         ct_scope_check(&appender->scope, CT_ERR_CANCELLED);
         end_appending(appender, NULL);
     }

@@ -1,6 +1,14 @@
 /* ct_load() and ct_load_memory(). They open the input, which inflates it if it is gzipped. Its
  * first bytes then show its *container*: a plain DFTCGRP2 file, a packed file or a journal. Each
- * container has a loader of its own, and this file holds what is the same for all of them. */
+ * container has a loader of its own, and this file holds what is the same for all of them.
+ *
+ * Terms:
+ *   - To *salvage* a file that is cut short is to load what comes before the cut, with a
+ *     warning.
+ *   - A *plain* file is uncompressed, a *packed* one (.ctz) is compressed, and a *journal* is
+ *     the log of events that a program writes while it records.
+ *   - An input's *head* is its first few bytes.
+ *   - A *lack* is a note in a tree's metadata that something is missing from the tree. */
 #include "core/base/error.h"
 #include "core/format/head.h"
 #include "core/format/lacks.h"
@@ -63,6 +71,9 @@ static ct_status load_container(ct_input *input, const ct_load_options *options,
     if (input->head.size < CT_HEADER_SIZE && cut->status != CT_OK && !is_forgiven) {
         return ct_fail_like(error, cut);
     }
+    /* The loader reads `input->source`. Under salvage, that is for now a wrapper that turns a cut
+     * into a quiet end, and notes the cut in `input->damage`. `forgiving.strict` is the original
+     * source. */
     ct_forgiving_source forgiving = ct_forgive(input->source, false, &input->damage);
     input->source = options->salvage ? &forgiving.source : forgiving.strict;
     const stored_container *found = find_container(input->head);

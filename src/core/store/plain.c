@@ -4,7 +4,16 @@
  *   - Borrowed memory and a mapped file are checked where they lie.
  *   - A file of known size is read into a block of that size, and each stretch is checked as it
  *     arrives, while it is still in the cache.
- *   - A pipe or gzip data is read into a growing block, and checked at the end. */
+ *   - A pipe or gzip data is read into a growing block, and checked at the end.
+ *
+ * Terms:
+ *   - To *salvage* a file that is cut short is to load what comes before the cut, with a
+ *     warning.
+ *   - A *heap* (ct_heap) is an allocator that counts its bytes against a limit. Its *room* is
+ *     what is left.
+ *   - DFTCGRP2 is calltree's uncompressed file format.
+ *   - A *survey* walks an image without making a tree, to find how much of it is valid and how
+ *     large the whole file must be. */
 #include "core/base/error.h"
 #include "core/format/head.h"
 #include "core/format/parse.h"
@@ -67,6 +76,8 @@ static ct_status parse_as_read(ct_tree *tree, ct_source *source, const ct_buffer
     ct_source *ahead = NULL;
     ct_status status = CT_OK;
     if (threads > 1 && image->capacity >= LEAST_READ_AHEAD_SIZE) {
+        /* A second thread reads ahead of the parser. With `home`, it reads straight into the
+         * image. */
         ct_read_ahead_options options = {.threads = 2, .home = image};
         status = ct_read_ahead_open(&ahead, source, &options, &tree->heap, error);
     }
@@ -114,8 +125,9 @@ static ct_status check_stream_start(ct_buffer *image, bool salvages, ct_error *e
                        survey.valid_size);
     }
 
-    /* The file's counts may be wrong, so no memory is taken for them. Asking for it where it cannot
-     * be had just gives the heap's own error. */
+    /* The file's counts may be wrong, so memory is not reserved on their word. But if they need
+     * more than the limit allows, the file is refused now. The allocation is then tried only so
+     * that it fails with the heap's own message. */
     bool is_too_large =
         !salvages && survey.least_size > ct_size_add(image->capacity, ct_heap_room(image->heap));
     if (is_too_large && !ct_buffer_set_capacity(image, ct_size_from_u64(survey.least_size))) {
@@ -154,6 +166,7 @@ const uint8_t *ct_bytes_in_place(ct_tree *tree, const ct_input *input,
     size_t size = ct_size_from_u64(input->size);
     const uint8_t *mapped = ct_os_map_for_reading(input->descriptor, size);
     if (mapped) {
+        /* ct_tree_free() calls `release_foreign` on the range `foreign`. */
         tree->foreign = (ct_range){mapped, size};
         tree->release_foreign = unmap_image;
     }

@@ -10,7 +10,18 @@
  *
  * The new head counts only the threads that are left. The whole sections are used where they lie.
  * The new section has the *survivors*, which are the whole nodes before the cut, without their
- * links to lost nodes, and new lists. */
+ * links to lost nodes, and new lists.
+ *
+ * Terms:
+ *   - A *node* is a call, or a mark such as an instant. A *record* is a node as a plain file
+ *     stores it.
+ *   - A node's *links* are its id, its level (0 for a root), and the ids of its parent and
+ *     children.
+ *   - A *scope* holds the memory and the first failure of some work. Closing it frees that
+ *     memory.
+ *   - The *image* is the file's bytes, in one block of memory.
+ *   - An *orphan* is a survivor whose parent is lost. It becomes a root.
+ *   - A file keeps its metadata, if it has any, encoded in its last string. */
 #include "core/base/scope.h"
 #include "core/base/sort.h"
 #include "core/format/head.h"
@@ -72,6 +83,7 @@ static ct_node_fault survey_node(ct_image_survey *survey, ct_cursor *cursor)
 {
     const uint8_t *record = cursor->next;
     bool has_metadata = survey->metadata.size > 0;
+    /* First check the node as if the table ended before the metadata's string. */
     ct_node_fault fault = ct_check_node(cursor, survey->string_count - has_metadata);
     if (fault == CT_NODE_BAD_STRING && has_metadata) {
         cursor->next = record;
@@ -97,6 +109,7 @@ static ct_image_state survey_section(ct_range image, ct_image_survey *survey)
             /* The node's counts of children and of args still tell how large the file must be. */
             cursor = cursor_in_image(image, section->nodes_end + CT_NODE_CHILD_COUNT_AT);
             survey_id_list(survey, &cursor);
+            /* The smallest arg has a value of one byte. */
             survey_count(survey, &cursor, CT_ARG_PAYLOAD_AT + 1);
             survey->valid_size = section->nodes_end;
             return fault == CT_NODE_CUT ? CT_IMAGE_CUT : CT_IMAGE_DAMAGED;
@@ -194,6 +207,7 @@ static bool index_survivors(salvager *work, ct_arena *arena, uint64_t seed)
     ct_cursor cursor = cursor_in_image(work->image, section->at + CT_SECTION_HEAD_SIZE);
     for (uint32_t i = 0; i < section->whole_nodes; i++) {
         ct_id_indexer_add(&indexer, i, cursor.next);
+        /* The survey has checked the node already. This only steps over it. */
         ct_check_node(&cursor, work->survey.string_count);
     }
     return ct_id_indexer_finish(&indexer, seed, &work->survivors);
@@ -312,6 +326,7 @@ static ct_status parse_salvaged(ct_tree *tree, const salvager *work, ct_buffer *
         sections.items[i] =
             (ct_range){whole.data + again.last.at, again.valid_size - again.last.at};
     }
+    /* The new section comes last. If there are no survivors, the new head does not count it. */
     *CT_LAST(&sections) = (ct_range){work->section.data, work->section.size};
     ct_range head = {work->head.data, work->head.size};
     ct_status status = ct_tree_parse_sections(tree, head, sections.items, error);

@@ -3,7 +3,19 @@
  *
  *     content -> packer, for .ctz -> gzip, for .gz -> a file that is replaced atomically, or memory
  *
- * The content of a tree is the bytes that it already holds, so saving encodes nothing. */
+ * The content of a tree is the bytes that it already holds, so saving encodes nothing.
+ *
+ * Terms:
+ *   - A *builder* is the object that records a new tree. It has one *recorder* for each thread.
+ *   - A *finisher* (core/record/finish.h) turns recorded events into a tree or into the bytes of
+ *     a file.
+ *   - A *journal* is the log of events that a program writes while it records. To *replay* it is
+ *     to turn those events into calls.
+ *   - A tree's *head* is all but its nodes: the strings, the metadata and the list of threads.
+ *   - A *section* is the bytes of one thread in a plain (DFTCGRP2) file: its key, its records,
+ *     and two lists of ids.
+ *   - A *piece* is a tree of a few threads, which borrows the strings of another tree, its
+ *     `lender`. */
 #include "core/base/error.h"
 #include "core/base/value.h"
 #include "core/io/gzip.h"
@@ -35,8 +47,8 @@ ct_status ct_check_save_options(const ct_save_options *options, ct_error *error)
     return ct_check_level(options->level, error);
 }
 
-/* This repeats extensions from the table of formats, which a program that only saves must not link.
- */
+/* The table of formats has these extensions too. They are repeated here so that a program that only
+ * saves need not link every importer and exporter. */
 ct_status ct_check_own_extension(const char *path, ct_error *error)
 {
     static const char *const foreign[] = {".json", ".pfw", ".folded", ".collapsed",
@@ -86,6 +98,8 @@ static ct_status save_content_to_path(const ct_saving *saving, ct_error *error)
 static ct_status save_content_to_memory(const ct_saving *saving, ct_error *error)
 {
     ct_buffer block = {.heap = saving->heap};
+    /* The two lowest encodings, automatic and plain, leave the content as it is when there is no
+     * path. */
     bool is_size_known = saving->content_size > 0 && saving->options.encoding <= CT_ENCODING_PLAIN;
     if (is_size_known && !ct_buffer_set_capacity(&block, saving->content_size)) {
         return ct_heap_fail(block.heap, error);

@@ -1,4 +1,16 @@
-/* Loading and saving, for the layers that open an input or make a file's content themselves. */
+/* Loading and saving, for the layers that open an input or make a file's content themselves.
+ *
+ * Terms:
+ *   - A *plain file* is the uncompressed format, DFTCGRP2: a head, and then a section for each
+ *     thread.
+ *   - A tree's *head* is all but its nodes: the strings, the metadata and the list of threads.
+ *   - A *section* is the bytes of one thread in a plain (DFTCGRP2) file: its key, its records,
+ *     and two lists of ids.
+ *   - To *salvage* a file that is cut short is to load what comes before the cut, with a
+ *     warning.
+ *   - A *container* is one of calltree's three kinds of file: plain, *packed* (.ctz,
+ *     compressed), or a *journal* (the log of a recording program).
+ *   - An input's `head` is something else than a tree's: the first few bytes of the file. */
 #ifndef CT_CORE_STORE_STORE_H
 #define CT_CORE_STORE_STORE_H
 
@@ -87,7 +99,8 @@ typedef struct ct_image_survey {
     } last; /* the section in which the survey ended */
 } ct_image_survey;
 
-/* These take no memory. The image's header has been checked. The first stops after the head. */
+/* These walk an image, whose first CT_HEADER_SIZE bytes have been checked, and allocate nothing.
+ * The first stops after the head. The second goes on to the end of the tree, a cut or a fault. */
 ct_image_survey ct_survey_head(ct_range image);
 ct_image_state ct_survey_image(ct_range image, ct_image_survey *survey);
 

@@ -15,7 +15,23 @@
  *
  * A batch needs the calls in the order in which they began. But that is the order of their ids, so
  * each call goes straight to calls[id - 1]. This must predict links exactly as the packer does, in
- * core/store/packed. Every value is untrusted, so an id is checked before it becomes an index. */
+ * core/store/packed. Every value is untrusted, so an id is checked before it becomes an index.
+ *
+ * Terms:
+ *   - A *packed file* (.ctz) is the compressed format. It is a series of *frames*, each with a
+ *     header of its own. Most frames are *blocks*, which each unpack to a stretch of a plain
+ *     file.
+ *   - A *node* is a call, or a mark such as an instant. A *record* is a node as a plain file
+ *     stores it.
+ *   - A node's *links* are its id, its level (0 for a root), and the ids of its parent and
+ *     children.
+ *   - In the *builder's order*, ids count up from 1 as calls begin, and records are stored as
+ *     calls end. Every tree that calltree records or imports is in that order.
+ *   - A tree's *head* is all but its nodes: the strings, the metadata and the list of threads.
+ *   - A *batch* is an array of one thread's calls, callers before callees. A *source* gives
+ *     batches to a *sink*.
+ *   - A *long thread* fills several blocks. Its *open calls* span the end of a block, and
+ *     long_thread.c takes those from a list. */
 #include "query/sources/packed_piece.h"
 
 /* Calls with one parent that have ended, while the parent has not. */
@@ -75,6 +91,8 @@ static bool skip_values(const decoder *work, ct_fixed_column column, uint64_t co
 /* Puts the latest record among its siblings. `parent_id` counts only if it has none yet. */
 static CT_ALWAYS_INLINE void join_siblings(decoder *work, uint64_t parent_id)
 {
+    /* Always write a new entry above the top, but push it only if the top is of another level. That
+     * spares a branch. */
     work->top[1] = (siblings){parent_id, work->start, work->level};
     work->top += work->top->level != work->level;
 }
@@ -92,6 +110,7 @@ static CT_NEVER_INLINE uint64_t read_stored_links(decoder *work, const ct_shape 
         is_near ? id - next_fixed(work, CT_COLUMN_NEAR_PARENT) : next_fixed(work, CT_COLUMN_IDS);
     work->end = work->start + ct_next_time(shape->columns[CT_SHAPE_END]);
     skip_values(work, is_near ? CT_COLUMN_NEAR_CHILDREN : CT_COLUMN_IDS, child_count);
+    /* If the top entry is this record's children, pop it. The bottom entry is never popped. */
     work->top -= work->top > work->bottom && work->top->parent_id == id;
     join_siblings(work, parent_id);
     return id;
@@ -108,8 +127,11 @@ static CT_ALWAYS_INLINE uint64_t predict_links(decoder *work, const ct_shape *sh
     uint64_t id = is_caller ? work->top->parent_id : work->highest_id + step - CT_STEP_CALLER;
     work->start = is_caller ? work->top->first_start - lead : work->end + lead;
     work->end = (is_caller ? work->end : work->start) + length;
+    /* A caller's step is CT_STEP_LEAF - 1, so this wraps round and takes 1 from the level. A caller
+     * also pops the entry of its children. */
     work->level += step - CT_STEP_LEAF;
     work->top -= is_caller & (work->top > work->bottom);
+    /* A first child began just after its parent, whose id is therefore one less. */
     join_siblings(work, work->level > 0 ? id - 1 : 0);
     return id;
 }
@@ -158,11 +180,13 @@ static CT_ALWAYS_INLINE bool decode_record(decoder *work, uint64_t shape_number)
         id = predict_links(work, shape, step);
     }
     work->highest_id = id > work->highest_id ? id : work->highest_id;
+    /* A call has a higher id than each of its `level` callers. Ids and steps fit 32 bits. */
     if (CT_UNLIKELY(work->level >= id || (id | step) > UINT32_MAX)) {
         return false;
     }
     /* When a call began, `level` calls were open and all other lower ids had ended. That tells
-     * whether it began in an earlier block, whose batch then has it already. */
+     * whether it began in an earlier block, whose batch has it already. Such a call is still
+     * decoded, to move the columns on, but into `earlier`, which is thrown away. */
     ct_call earlier;
     bool is_new = id - work->level > work->ended;
     if (CT_UNLIKELY(is_new && id - work->ended > work->capacity)) {
@@ -181,8 +205,9 @@ static CT_ALWAYS_INLINE bool decode_record(decoder *work, uint64_t shape_number)
     return shape->arg_count == 0 || read_args(work, shape, call);
 }
 
-/* Decodes at most `*most` records, and counts them off. Sets `*item` to the one that follows them,
- * or to UINT64_MAX at the end of the block. */
+/* Decodes records until an item comes that is no record, and sets `*item` to that, or to UINT64_MAX
+ * at the end of the block. It takes their number from `*most`. False means that a record did not
+ * fit, or that there were more than `*most`. */
 static bool decode_records(decoder *work, uint64_t *most, uint64_t *item)
 {
     decoder own = *work; /* copies, which the compiler can keep in registers */
@@ -224,7 +249,8 @@ static bool has_valid_shapes(const decoder *work, size_t *largest_args)
     return is_valid;
 }
 
-/* Reads the head of a section, and returns whether it is that of `thread`. */
+/* Reads a thread's key, count of nodes and first start. Returns whether the key and the count are
+ * those of `thread`. */
 static bool begin_thread(decoder *work, const ct_thread *thread)
 {
     bool is_listed = (uint32_t)next_fixed(work, CT_COLUMN_PID) == thread->key.pid &&
@@ -235,7 +261,8 @@ static bool begin_thread(decoder *work, const ct_thread *thread)
     return is_listed;
 }
 
-/* For a block that holds all threads of the head, each with the two lists that a builder makes. */
+/* For a block that holds all threads of the head. Each must be a thread item, its records, and the
+ * two items that stand for its list of roots and its list of all nodes. */
 static bool decode_whole_threads(decoder *work, uint64_t node_count)
 {
     for (size_t i = 0; i < work->head->thread_count; i++) {
@@ -259,8 +286,9 @@ static bool decode_whole_threads(decoder *work, uint64_t node_count)
     return node_count == 0;
 }
 
-/* For one block of a long thread. Its items of bytes and ids are skipped: they are slices of a
- * list, or of a call with very many children, which the thread's list of open calls has too. */
+/* For one block of a long thread. Items of raw bytes and ids are skipped. They are slices of one of
+ * the thread's lists of ids, which a batch does not need, or of a call with too many children for
+ * one block, which the list of open calls has too. */
 static bool decode_stretch(decoder *work, uint64_t node_count, ct_cursor *text)
 {
     bool fits = true;
@@ -315,7 +343,8 @@ ct_status ct_decode_calls(ct_block *block, const ct_decoding *asked, bool *fits,
     return CT_OK;
 }
 
-/* A key past the table is wanted, so that decoding meets the damage. */
+/* A key whose id is past the string table counts as wanted, so that decoding meets the damage and
+ * reports it. */
 static bool is_key_wanted(const void *context, uint32_t key)
 {
     const ct_piece *piece = context;

@@ -11,7 +11,24 @@
  *     outlines:   main, a+b, loop, c+d      |  e+f, g
  *
  * A segment's batch is the calls that begin and end in it, which a replay gives, and the calls of
- * its outline. A segment outside the window of time is not replayed: its outline is its batch. */
+ * its outline. A segment outside the window of time is not replayed: its outline is its batch.
+ *
+ * Terms:
+ *   - A *journal* is the log of events that a program writes while it records. To *replay* it is
+ *     to turn those events into calls.
+ *   - A *batch* is an array of one thread's calls, callers before callees. A *source* gives
+ *     batches to a *sink*.
+ *   - A *reading* is one request to a source: which threads, which args, and which window of
+ *     time.
+ *   - A *piece* is some threads of one tree, which are read together.
+ *   - A tree's *head* is all but its nodes: the strings, the metadata and the list of threads.
+ *   - A *mark* is a node that is no call, such as an instant. A *summary* is a call that repeats
+ *     time that is counted elsewhere.
+ *   - An *aggregated record* is a mark that stands for many short calls.
+ *   - A *scope* holds the memory and the first failure of some work. Closing it frees that
+ *     memory.
+ *   - A journal's *block* is a run of one thread's events.
+ *   - Skipped time keeps the callees that are not read from counting as their caller's own time. */
 #include "core/store/journal.h"
 
 #include "core/base/sum.h"
@@ -66,7 +83,8 @@ typedef struct outliner {
     bool is_start_unknown;
 } outliner;
 
-/* Adds the skipped time of the callees that a call at this depth has had in the current segment. */
+/* Adds an entry for the time of the callees that `caller` has had in the current segment. Depth 0
+ * stands for the thread itself, whose roots need no such entry. */
 static void add_skipped_time(outliner *work, const ct_replayed_call *caller, size_t depth)
 {
     outlined_call sum = {ct_u64_max(caller->start, work->begin.latest_time), caller->callee_time,
@@ -76,9 +94,10 @@ static void add_skipped_time(outliner *work, const ct_replayed_call *caller, siz
     }
 }
 
-/* A mark may lie before its segment, or have a length that reaches past it. And a summary, an
- * aggregated record or a mark with callees takes other time from its caller than its duration, so
- * skipped time cannot replace it: its segment claims all times. */
+/* Widens the segment's times for a mark or a summary. A mark may start before its segment, or have
+ * a length that reaches past it. Some nodes also take a time from their caller that is not their
+ * duration: a summary, an aggregated record, and a mark with callees. Skipped time cannot stand for
+ * those, so their segment claims all times and is never skipped. */
 static void cover_flagged_call(outliner *work, const ct_replay *replay, const ct_closed_call *call,
                                uint64_t flags)
 {
@@ -96,9 +115,13 @@ static void cover_flagged_call(outliner *work, const ct_replay *replay, const ct
     current->least_time = claims_all ? 0 : ct_u64_min(current->least_time, call->start);
     current->most_time = ct_u64_max(
         current->most_time, claims_all ? UINT64_MAX : ct_saturating_add(call->start, length));
+    /* The thread's first node is no real call, so its start cannot be taken for that of the
+     * recording. */
     work->is_start_unknown |= call->id == replay->first_call.id;
 }
 
+/* The scan calls this for each call that ends. If the call began in an earlier segment, its entry
+ * in that segment's outline now gets its times and its args. */
 static ct_status outline_call(ct_scan_observer *observer, ct_replay *replay,
                               const ct_replayed_call *ended, const ct_closed_call *call,
                               ct_error *error)
@@ -139,10 +162,14 @@ static void outline_open_calls(outliner *work, ct_replay *replay)
             (void)CT_APPEND(&self->scope.heap, &work->spanning, self->outlines.count - 1);
         }
         add_skipped_time(work, call, depth);
+        /* The replay adds each callee's duration to this field. Clearing it makes it count only the
+         * next segment's callees. */
         call->callee_time = 0;
     }
 }
 
+/* The scan calls this after each block. It ends the segment if that has enough calls, or if the
+ * thread has ended. */
 static ct_status end_segment(ct_scan_observer *observer, ct_replay *replay, ct_error *error)
 {
     outliner *work = (outliner *)observer;
@@ -192,6 +219,8 @@ static ct_status place_calls(ct_call_sink *sink, const ct_closed_call *calls, si
     batch_maker *work = (batch_maker *)sink;
     for (const ct_closed_call *closed = calls; closed < calls + count; closed++) {
         uint64_t place = closed->id - work->earlier_id - 1;
+        /* For a call that began in an earlier segment the subtraction wraps round, so it is left
+         * out. */
         if (place >= work->batch.count) {
             continue;
         }
@@ -229,8 +258,9 @@ static ct_call call_of_outline(const ct_tree *head, const outlined_call *kept, u
     return call;
 }
 
-/* Fills the batch of one segment. If that is replayed, the outline supplies only the calls that the
- * replay cannot, since they end in later segments. */
+/* Fills the batch of the segment `own`; own[-1] is the segment before it. A skipped segment's batch
+ * is its outline. Otherwise the segment is replayed, and the outline supplies only the calls that
+ * end in later segments. */
 static bool make_batch(batch_maker *work, ct_recorder *thread, const segment *own, bool is_skipped)
 {
     const journal_reader *self = work->reader;
@@ -309,6 +339,7 @@ static ct_status write_threads(ct_thread_source *source, size_t first, size_t en
     return ct_finisher_write_threads(&self->journal.work, asked, sink, error);
 }
 
+/* Loading reads nothing, since each reading replays the events anew. */
 static ct_status load(ct_piece *piece, ct_error *error)
 {
     (void)error;

@@ -13,7 +13,22 @@
  * Blocks that lie outside a reading's window of time are not read at all. The batch for such a run
  * of blocks comes from the list alone. It has the open calls that begin there, and the list's nodes
  * of *skipped time*. Each of those adds up the callees that one open call has in one block, so that
- * the time of the calls that were not read does not become the open call's self time. */
+ * the time of the calls that were not read does not become the open call's self time.
+ *
+ * Terms:
+ *   - A *packed file* (.ctz) is the compressed format. It is a series of *frames*, each with a
+ *     header of its own. Most frames are *blocks*, which each unpack to a stretch of a plain
+ *     file.
+ *   - A *piece* is some threads of one tree, which are read together.
+ *   - A *batch* is an array of one thread's calls, callers before callees. A *source* gives
+ *     batches to a *sink*.
+ *   - A *reading* is one request to a source: which threads, which args, and which window of
+ *     time.
+ *   - A *section* is the bytes of one thread in a plain (DFTCGRP2) file: its key, its records,
+ *     and two lists of ids.
+ *   - A call's *self time* is its duration less that of its callees.
+ *   - A *scope* holds the memory and the first failure of some work. Closing it frees that
+ *     memory. */
 #include "core/base/scope.h"
 #include "core/base/sort.h"
 #include "core/base/workers.h"
@@ -105,8 +120,9 @@ static bool read_open_calls(thread_reader *work, const ct_packed_frame *frame)
                                                   sizeof(ct_call), compare_ids, &scope->heap);
 }
 
-/* Moves `next` past the thread's block `number`. A call with the id N at depth D began when N - D
- * calls had ended, which tells the block in which it began. */
+/* Moves `next` past the thread's block `number`, and past the open calls and skipped times that
+ * belong to that block. A call with the id N at depth D began when N - D calls had ended, which
+ * tells the block in which it began. */
 static void pass_block(const thread_reader *work, stretch *next, const ct_packed_frame *block,
                        uint64_t number)
 {
@@ -133,6 +149,7 @@ static bool plan_stretches(thread_reader *work, ct_packed_frames blocks, const c
         bool is_read =
             block->node_count > 0 && ct_reads_times(reading, block->least_time, block->most_time);
         next.block = is_read ? block : NULL;
+        /* A block that is not read joins the stretch before it, if that is not read either. */
         if (is_read || block == blocks.first || CT_LAST(&work->stretches)->block) {
             work->stretches.items[work->stretches.count++] = next;
         }
@@ -146,7 +163,9 @@ static bool plan_stretches(thread_reader *work, ct_packed_frames blocks, const c
 
 /* ---- Making batches -------------------------------------------------------------------------- */
 
-/* Merges the stretch's open calls and skipped times, so that each time follows its parent. */
+/* Makes the batch of a stretch that is not read. It merges the stretch's open calls and skipped
+ * times, so that each time follows its parent. own[1] is the next stretch, which shows where this
+ * one ends. */
 static void skip_stretch(const thread_reader *work, const stretch *own, worker *self, size_t count)
 {
     size_t open = own->first_open;
@@ -162,7 +181,8 @@ static void skip_stretch(const thread_reader *work, const stretch *own, worker *
 }
 
 /* Decodes a block into the worker's calls, by id, and adds the open calls that begin in the block.
- * The ids at either end of that range may belong to other batches. They keep the depth 0. */
+ * `end` is the number of slots. Slots at either end may be for ids of other batches. Those keep the
+ * depth 0, and are trimmed off. */
 static ct_status decode_stretch(const thread_reader *work, const stretch *own, worker *self,
                                 size_t end, ct_error *error)
 {
@@ -223,6 +243,7 @@ static ct_status make_batch(void *context, size_t task, unsigned number, ct_erro
     const ct_call *calls = self->batch.calls;
     bool nests = true;
     for (size_t i = 1; status == CT_OK && i < self->batch.count; i++) {
+        /* A slot that nothing filled has the depth 0, which wraps round and fails too. */
         nests &= calls[i].depth - 1 <= calls[i - 1].depth;
     }
     return nests ? status : fail_nesting(work, error);
@@ -241,7 +262,7 @@ static ct_status give_batch(void *context, size_t task, unsigned number, ct_erro
     }
     batch->thread = work->piece->tree->threads;
     batch->is_first = task == 0;
-    batch->is_last = task + 2 == work->stretches.count;
+    batch->is_last = task + 2 == work->stretches.count; /* the last entry only marks the end */
     return work->sink->take(work->sink, batch, error);
 }
 
@@ -264,8 +285,8 @@ ct_status ct_read_long_thread(ct_thread_source *source, const ct_reading *readin
 
 /* ---- Writing the thread's section ------------------------------------------------------------ */
 
-/* The blocks unpack in parallel to the section's plain bytes. Whoever gets those takes them for
- * checked, so each block first passes through a ct_section_stream. */
+/* The blocks unpack in parallel to the section's plain bytes. The output sink trusts those bytes to
+ * be valid, so each block first passes through `checker`, which parses it. */
 typedef struct thread_writer {
     ct_piece *piece;
     ct_sink *out;
@@ -295,6 +316,7 @@ static ct_status unpack_block(void *context, size_t task, unsigned number, ct_er
     thread_writer *work = context;
     const ct_packed_frame *frame = ct_frames_of_piece(work->piece).first + task;
     ct_buffer *block = &work->blocks[number];
+    /* Empty the worker's buffer but keep its memory. It has no heap before its first use. */
     *block = (ct_buffer){block->data, 0, block->capacity, &work->piece->heap};
     uint8_t *at = ct_buffer_push(block, frame->plain_size);
     ct_status status = at ? ct_unpack_frame(ct_contents_of_piece(work->piece), frame,
@@ -323,6 +345,7 @@ ct_status ct_write_long_thread(ct_thread_source *source, size_t first, size_t en
                                       .context = &work,
                                       .string_count = piece->tree->string_count}};
     ct_open_section_stream(&work.checker, &piece->heap);
+    /* The piece has one thread, so the caller asks for all of its frames or for none. */
     size_t count = first < end ? piece->range.end_frame - piece->range.first_frame : 0;
     ct_tasks tasks = {count, piece->options.threads, unpack_block, write_block, &work};
     ct_status status = ct_run_tasks(&tasks, error);

@@ -13,7 +13,25 @@
  *
  * A task begins at each run that needs a new piece. Workers load their tasks' pieces in parallel,
  * and then take turns to pass the runs on, patched to fit the plan. A piece stays loaded until its
- * last run, unless memory is short. */
+ * last run, unless memory is short.
+ *
+ * Terms:
+ *   - A tree's *head* is all but its nodes: the strings, the metadata and the list of threads.
+ *   - A *section* is the bytes of one thread in a plain (DFTCGRP2) file: its key, its records,
+ *     and two lists of ids.
+ *   - A *batch* is an array of one thread's calls, callers before callees. A *source* gives
+ *     batches to a *sink*.
+ *   - A *reading* is one request to a source: which threads, which args, and which window of
+ *     time.
+ *   - The *plan* of a merge gives each thread that has nodes a *place* (ct_place): its key, its
+ *     offset and its conversion in the result. Places are numbered in the order of the inputs.
+ *   - A *position* numbers a thread within one tree. The result is sorted by key, so a thread's
+ *     position there differs from the number of its place.
+ *   - To *patch* a thread is to rewrite its key, its string ids and its times for the merged
+ *     file.
+ *   - A *lone* part is the only input. It needs no plan, and is passed on as it is.
+ *   - A *conversion*, at the end of the file, is a merge of one source. It sorts the threads,
+ *     and may change the unit. */
 #include "query/sources/merged.h"
 
 #include "core/base/sum.h"
@@ -33,6 +51,8 @@ typedef struct ct_merged_piece {
 
 /* ---- Patching bytes -------------------------------------------------------------------------- */
 
+/* Is called for each field of the sections that pass. The first field of a section moves on to the
+ * next place. */
 static ct_status patch_field(void *context, ct_section_field field, uint8_t *bytes, uint32_t count,
                              ct_error *error)
 {
@@ -148,7 +168,8 @@ static ct_status patch_batch(ct_batch_sink *sink, const ct_batch *batch, ct_erro
                                 : work->calls_out->take(work->calls_out, &patched, error);
 }
 
-/* The reading, with its window in the times that a thread of the merge has in its own part. */
+/* The reading that was asked for, with its window converted back to the times of the part that
+ * `thread` comes from. If the merge rounds times, the window is dropped and everything is read. */
 static ct_reading reading_in_part(const merge_reading *work, size_t thread)
 {
     const ct_plan *plan = &work->merged->plan;
@@ -183,6 +204,9 @@ static ct_status pass_run(merge_reading *work, run threads, ct_thread_source *so
     return ct_write_patched(&merged->patching, source, first, end, work->bytes_out, error);
 }
 
+/* Adds a thread of the merge to the last run if it follows that run both in the merge and in its
+ * piece. Otherwise it begins a run, and a task too if no earlier run uses its piece. origin[-1] is
+ * the origin of the thread before. */
 static bool add_to_runs(merge_reading *work, size_t thread)
 {
     const ct_thread_origin *origin = &work->merged->origins.items[thread];
@@ -269,9 +293,12 @@ static ct_status pass_runs_of_task(void *context, size_t task, unsigned worker, 
     for (size_t i = work->tasks.items[task]; i < work->tasks.items[task + 1] && status == CT_OK;
          i++) {
         ct_thread_origin origin = merged->origins.items[work->runs.items[i].first];
+        /* end_run() may have closed the piece to save memory. It is then loaded again. */
         status = work->pieces[origin.piece].item ? CT_OK : load_piece(work, origin, error);
         if (status == CT_OK) {
             ct_piece *piece = work->pieces[origin.piece].item;
+            /* A conversion's part is only a stand-in that gives the head. Its calls come from
+             * `input`. */
             ct_thread_source *source = merged->input ? merged->input : &piece->source;
             size_t first = origin.thread - merged->pieces.items[origin.piece].first;
             status = pass_run(work, work->runs.items[i], source, first, error);
@@ -294,6 +321,8 @@ static ct_status read_or_write(ct_merged *merged, ct_reading asked, ct_batch_sin
                           .args.heap = &work.scope.heap};
     ct_scope *scope = &work.scope;
     ct_scope_open(scope, &merged->heap);
+    /* A piece reads these when it is loaded: which args to unpack, and whether to make the bytes of
+     * sections or only calls. Each worker holds a piece, so little memory means few workers. */
     work.options.scan_options = asked.scan_options;
     work.options.needs_records = bytes_out != NULL;
     work.options.threads =
@@ -338,6 +367,7 @@ typedef struct planner {
     CT_ARRAY(ct_first_start) starts; /* of each part, in its own unit */
 } planner;
 
+/* Sets `part->start`, the time at which its first call began, by reading all of its pieces. */
 static ct_status find_start(const ct_merged *merged, ct_part *part, ct_error *error)
 {
     ct_piece_options options = merged->options;
@@ -368,7 +398,9 @@ static ct_status open_part(void *context, size_t task, unsigned worker, ct_error
                                                     : status;
 }
 
-/* Lists the origins in step with the plan's places, which threads without nodes do not have. */
+/* Notes the pieces of a part, and the origin of each of its threads. The plan has no place for a
+ * thread without nodes, so such a thread is left out here too, and origin N belongs to place N. A
+ * lone part keeps all its threads. */
 static bool list_pieces_and_threads(ct_merged *merged, const ct_part *part, size_t number)
 {
     for (size_t i = 0; i < part->ranges.count; i++) {
@@ -438,6 +470,7 @@ static ct_status make_head(ct_merged *merged, ct_error *error)
     return status;
 }
 
+/* Converts each part's first start to the unit of the merge, and keeps the earliest. */
 static ct_status join_starts(ct_merged *merged, const ct_first_start *starts, ct_error *error)
 {
     for (size_t i = 0; i < merged->part_count; i++) {
@@ -451,7 +484,8 @@ static ct_status join_starts(ct_merged *merged, const ct_first_start *starts, ct
     return CT_OK;
 }
 
-/* The heap and the plan have been set up. */
+/* Opens every part, decides the plan and makes the source ready. The caller has initialised the
+ * heap and the plan. */
 static ct_status plan_merge(ct_merged *merged, ct_error *error)
 {
     merged->source.read = read_merged;
@@ -499,6 +533,8 @@ ct_status ct_open_converted(ct_converted *converted, ct_thread_source *input, co
     ct_borrow_tree(&converted->input_reader, input->head, name);
     ct_tree_scratch_heap(input->head, &converted->heap);
     ct_plan_init(&converted->plan, &converted->heap);
+    /* ct_plan_decide() reads these three: the unit of the result, and whether to round to whole
+     * numbers of it rather than keep decimal places. */
     converted->plan.unit = unit;
     converted->plan.rounds_traces = true;
     converted->plan.rounds_profiles = rounds_profiles;

@@ -1,5 +1,20 @@
 /* The merge of any number of parts (see reader.h), as one source of calls. The merge is planned
- * from the parts' heads before any call is read, and no more than a few pieces are ever held. */
+ * from the parts' heads before any call is read, and no more than a few pieces are ever held.
+ *
+ * Terms:
+ *   - A *part* is one whole tree in a file. Only a packed file can have several.
+ *   - A *piece* is some threads of one tree, which are read together.
+ *   - A tree's *head* is all but its nodes: the strings, the metadata and the list of threads.
+ *   - A *section* is the bytes of one thread in a plain (DFTCGRP2) file: its key, its records,
+ *     and two lists of ids.
+ *   - A *batch* is an array of one thread's calls, callers before callees. A *source* gives
+ *     batches to a *sink*.
+ *   - The *plan* of a merge gives each thread that has nodes a *place* (ct_place): its key, its
+ *     offset and its conversion in the result. Places are numbered in the order of the inputs.
+ *   - To *patch* a thread is to rewrite its key, its string ids and its times for the merged
+ *     file.
+ *   - A *trace* has a node for each call, at its real time. A *profile* has a node for each call
+ *     path, and its durations are weights, such as counts of samples. */
 #ifndef CT_QUERY_SOURCES_MERGED_H
 #define CT_QUERY_SOURCES_MERGED_H
 
@@ -33,10 +48,13 @@ typedef struct ct_patching {
     ct_patcher patcher;
 } ct_patching;
 
+/* Writes the sections of the source's threads from `first` to before `end`, patched, to `sink`. The
+ * first goes to the place `patching->next_place`, and each later one to the next. */
 ct_status ct_write_patched(ct_patching *patching, ct_thread_source *source, size_t first,
                            size_t end, ct_sink *sink, ct_error *error);
 
-/* Start with `parts`, `part_count`, `options` and `needs_start`. It must not move. */
+/* To use one, zero it, set `parts`, `part_count`, `options` and `needs_start`, and call
+ * ct_open_merged(). Then read `source`. It must not move. */
 typedef struct ct_merged {
     ct_thread_source source;
     const ct_part_ref *parts; /* one or more, which must outlive it */

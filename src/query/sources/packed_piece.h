@@ -1,5 +1,16 @@
 /* What the three files that read a packed file in pieces share. packed.c lists the pieces and loads
- * them, long_thread.c reads a thread that fills several blocks, and columns.c decodes one block. */
+ * them, long_thread.c reads a thread that fills several blocks, and columns.c decodes one block.
+ *
+ * Terms:
+ *   - A *packed file* (.ctz) is the compressed format. It is a series of *frames*, each with a
+ *     header of its own. Most frames are *blocks*, which each unpack to a stretch of a plain
+ *     file.
+ *   - A *part* is one whole tree in a file. Only a packed file can have several.
+ *   - A *piece* is some threads of one tree, which are read together.
+ *   - A tree's *head* is all but its nodes: the strings, the metadata and the list of threads.
+ *   - In the *builder's order*, ids count up from 1 as calls begin, and records are stored as
+ *     calls end. Every tree that calltree records or imports is in that order.
+ *   - A *long thread* is one that fills several blocks. */
 #ifndef CT_QUERY_SOURCES_PACKED_PIECE_H
 #define CT_QUERY_SOURCES_PACKED_PIECE_H
 
@@ -26,10 +37,11 @@ static inline ct_packed_frames ct_frames_of_piece(const ct_piece *piece)
 
 /* ---- columns.c ------------------------------------------------------------------------------- */
 
-/* The args that a piece's blocks are to be opened for. */
+/* Tells ct_open_block() which args to unpack: those that the piece's scan options ask for. */
 ct_wanted_keys ct_keys_of_piece(const ct_piece *piece);
 
-/* A block's count of nodes, unless its size proves that the count is a lie. */
+/* How many calls to make room for. That is the block's count of nodes, but no more than its size
+ * could hold, since a damaged count must not cost memory. */
 static inline size_t ct_most_calls(const ct_packed_frame *block)
 {
     return (size_t)ct_u64_min(block->node_count, block->plain_size / CT_NODE_LEAST_SIZE + 1);
@@ -50,7 +62,8 @@ typedef struct ct_decoding {
     size_t capacity;
 } ct_decoding;
 
-/* `*fits` is false, with no error, if the block is damaged or not in the builder's order. */
+/* Decodes an open block into `asked->calls`. `*fits` is false, with no error, if the block is
+ * damaged or not in the builder's order. */
 ct_status ct_decode_calls(ct_block *block, const ct_decoding *asked, bool *fits, ct_error *error);
 
 /* ---- long_thread.c --------------------------------------------------------------------------- */

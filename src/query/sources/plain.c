@@ -6,8 +6,23 @@
  * and checked as it arrives. Where the guess was too small, the block grows and the checking starts
  * again. What was read past the piece's last section is copied, and begins the next block.
  *
- * Unlike ct_load(), this refuses a node that refers to the metadata's string, since earlier pieces
- * have gone out with that metadata. */
+ * A file keeps its metadata in its last string. If a node refers to that string, ct_load() takes
+ * it for an ordinary string after all. This reader refuses such a node, since earlier pieces have
+ * gone out with that metadata.
+ *
+ * Terms:
+ *   - A *piece* is some threads of one tree, which are read together.
+ *   - A tree's *head* is all but its nodes: the strings, the metadata and the list of threads.
+ *   - A *section* is the bytes of one thread in a plain (DFTCGRP2) file: its key, its records,
+ *     and two lists of ids.
+ *   - To *salvage* a file that is cut short is to load what comes before the cut, with a
+ *     warning.
+ *   - A *heap* (ct_heap) is an allocator that counts its bytes against a limit. Its *room* is
+ *     what is left.
+ *   - A *plain file* is the uncompressed format, DFTCGRP2. The other two kinds are the
+ *     compressed *packed* file, and the *journal* that a running program writes.
+ *   - A *block* here is one allocation. The *unused* bytes have been read but belong to no piece
+ *     yet. */
 #include "query/sources/reader.h"
 
 #include "core/base/error.h"
@@ -60,6 +75,7 @@ static uint64_t next_node_count(ct_cursor cursor)
     return ct_cursor_u32(&cursor);
 }
 
+/* Assumes that nodes are a quarter larger than in the latest section. */
 static uint64_t guess_section_size(const plain_reader *self, uint64_t node_count)
 {
     return CT_SECTION_LEAST_SIZE + node_count * (self->node_size + self->node_size / 4);
@@ -77,6 +93,8 @@ static ct_status add_sections(plain_reader *self, ct_tree *piece, ct_cursor *cur
         ct_status status = ct_piece_add(piece, self->head, position, &after, error);
         const ct_thread *added = &piece->threads[piece->thread_count - 1];
         if (status != CT_OK) {
+            /* ct_piece_add() counts a thread even if it fails, so take that back. A piece's
+             * `file_size` is the bytes of its sections. */
             piece->file_size = ct_cursor_offset(cursor);
             piece->thread_count--;
             bool is_of_the_bytes = status == CT_ERR_TRUNCATED || status == CT_ERR_CORRUPT;
@@ -123,6 +141,8 @@ static ct_status take_in_place(plain_reader *self, ct_tree **piece, ct_error *er
     ct_cursor cursor = ct_cursor_over(self->in_place + self->offset, (size_t)size_left(self));
     ct_status status = make_piece(self, &cursor, piece, error);
     if (status == CT_OK && self->head->release_foreign) {
+        /* ct_tree_free() calls `release_foreign` on the range `foreign`. The head has such a
+         * function only if the file is mapped. */
         (*piece)->foreign = (ct_range){cursor.start, ct_cursor_offset(&cursor)};
         (*piece)->release_foreign = forget_pages;
     }
@@ -152,6 +172,8 @@ static ct_status try_block(plain_reader *self, size_t size, ct_tree **piece, ct_
     }
     ct_supply supply;
     ct_cursor cursor = ct_cursor_supplied(&supply, self->source, block->data, size);
+    /* The cursor reads from the source into the block as parsing needs more. `filled` tells it that
+     * the unused bytes are there already. */
     supply.filled += ct_size_min(block->size, size);
     ct_status status = make_piece(self, &cursor, piece, error);
     block->size = (size_t)(supply.filled - block->data);
@@ -176,6 +198,7 @@ static ct_status take_from_source(plain_reader *self, ct_tree **piece, ct_error 
                        self->reader.piece_size);
     while (status == CT_OK && !*piece) {
         status = try_block(self, size, piece, error);
+        /* For the next try, double the size if memory allows, and else add at least an eighth. */
         size_t growth = ct_size_min(size, ct_heap_room(&self->reader.heap) / 2);
         size = ct_size_max(ct_size_add(size, ct_size_max(growth, size / 8)), least);
     }
@@ -242,8 +265,9 @@ static ct_status read_head(plain_reader *self, size_t *size, ct_error *error)
     return CT_OK;
 }
 
-/* Sets `*whole`, and leaves the reader useless, if the stream turns out to be small or to have no
- * whole head. Parsing it as a whole then says where it is cut. */
+/* Reads and parses the head. If the file turns out to be small, or to end inside its head, it is
+ * parsed whole into `*whole` instead, and the caller must close the reader. That parse also says
+ * where a cut file ends. */
 static ct_status start_from_source(plain_reader *self, const ct_load_options *options,
                                    ct_tree **whole, ct_error *error)
 {
@@ -331,6 +355,8 @@ ct_status ct_open_reader(ct_input *input, const ct_load_options *options, size_t
         ct_tree_free(whole);
         return ct_mention_salvage(error, status);
     }
+    /* There is no reader of pieces, so the file is loaded whole, unless that has happened
+     * already. */
     ct_close_reader(*reader);
     *reader = NULL;
     status = whole ? CT_OK : ct_load_input(input, options, &whole, error);

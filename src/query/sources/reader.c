@@ -3,19 +3,34 @@
  * and opening a piece only copies its threads' entries from that head, so both are cheap. Loading a
  * piece is the real work, which each kind of reader does in its own way and on any thread.
  *
- * A part counts its users, since workers may still hold its pieces when its opener has moved on. */
+ * A part counts its users, since workers may still hold its pieces when its opener has moved on.
+ *
+ * Terms:
+ *   - A tree's *head* is all but its nodes: the strings, the metadata and the list of threads.
+ *   - A *section* is the bytes of one thread in a plain (DFTCGRP2) file: its key, its records,
+ *     and two lists of ids.
+ *   - A *heap* (ct_heap) is an allocator that counts its bytes against a limit. Its *room* is
+ *     what is left.
+ *   - A piece's `source` is how its calls are read (query/batch.h). It gives them in arrays,
+ *     called *batches*.
+ *   - A ct_piece is this file's handle on a piece. Its `tree` is a ct_tree of just those
+ *     threads, which borrows the strings of the part's head. */
 #include "query/sources/reader.h"
 
 #include "core/base/error.h"
 #include "core/format/process.h"
 
 enum {
-    LEAST_NODE_SIZE = CT_NODE_LEAST_SIZE + 2 * CT_ID_SIZE /* in a section */
+    /* The fewest bytes that a node takes in a section: the node itself, its id among its parent's
+     * children or the roots, and its id in the list of all nodes. */
+    LEAST_NODE_SIZE = CT_NODE_LEAST_SIZE + 2 * CT_ID_SIZE
 };
 
 ct_status ct_new_reader(size_t size, const ct_load_options *options, ct_reader **reader,
                         ct_error *error)
 {
+    /* The reader's own heap lies inside the reader, so it cannot allocate the reader. A temporary
+     * heap does that. ct_close_reader() gives the memory straight back to the allocator. */
     ct_heap heap;
     ct_heap_init(&heap, options->allocator, options->max_memory);
     *reader = ct_heap_allocate_zeroed(&heap, size);
@@ -75,6 +90,7 @@ ct_status ct_open_part(ct_reader *reader, size_t number, ct_part **part, ct_erro
     }
     **part = (ct_part){reader, reader->tree, .users = 1};
     ct_status status = CT_OK;
+    /* A tree that is in memory already is one part, and all of it is one piece. */
     if (reader->tree) {
         ct_piece_range all = {.end = reader->tree->thread_count, .most_time = UINT64_MAX};
         status = ct_add_piece_range(*part, all, error);
@@ -103,12 +119,15 @@ ct_status ct_divide_part(ct_part *part, uint64_t stored_size, ct_error *error)
     ct_piece_range range = {.most_time = UINT64_MAX};
     ct_status status = CT_OK;
     do {
+        /* Each piece takes threads until it reaches `piece_size`. A head that does not know the
+         * size of a section has 0 there, so the count of nodes gives an estimate. */
         range.first = range.end;
         for (uint64_t size = 0;
              range.end < head->thread_count && size < part->reader->piece_size;) {
             const ct_thread *thread = &head->threads[range.end++];
             size += ct_size_max(thread->section.size, (size_t)thread->node_count * LEAST_NODE_SIZE);
         }
+        /* Progress needs only a rough size, so each thread gets an equal share of the file. */
         range.stored_size =
             stored_size / ct_size_max(head->thread_count, 1) * (range.end - range.first);
         status = ct_add_piece_range(part, range, error);
@@ -118,9 +137,11 @@ ct_status ct_divide_part(ct_part *part, uint64_t stored_size, ct_error *error)
 
 /* ---- Pieces ---------------------------------------------------------------------------------- */
 
-static ct_status new_piece(const ct_tree *head, const ct_piece_options *options, ct_piece **piece,
-                           ct_error *error)
+/* Makes an empty ct_piece, with no tree yet. It uses the allocator of `head`. */
+static ct_status allocate_handle(const ct_tree *head, const ct_piece_options *options,
+                                 ct_piece **piece, ct_error *error)
 {
+    /* As in ct_new_reader(), a temporary heap allocates the struct that holds the lasting heap. */
     ct_heap heap;
     ct_tree_scratch_heap(head, &heap);
     *piece = ct_heap_allocate(&heap, sizeof **piece);
@@ -133,9 +154,10 @@ static ct_status new_piece(const ct_tree *head, const ct_piece_options *options,
     return CT_OK;
 }
 
-/* Makes the piece a source of a tree that has its nodes. Small pieces mean that memory is short, so
- * they get small batches too. */
-static void use_nodes(ct_piece *piece, const ct_tree *tree)
+/* Has the piece give its calls by walking `tree`, which must be a full tree and not only a head.
+ * The piece then counts as loaded. A small `piece_size` means that memory is short, so it makes the
+ * batches small too. */
+static void read_from_tree(ct_piece *piece, const ct_tree *tree)
 {
     piece->source = ct_source_of_tree(tree);
     piece->source.batch_size =
@@ -146,20 +168,20 @@ static void use_nodes(ct_piece *piece, const ct_tree *tree)
 ct_status ct_piece_of_tree(ct_tree *tree, const ct_piece_options *options, ct_piece **piece,
                            ct_error *error)
 {
-    ct_status status = new_piece(tree, options, piece, error);
+    ct_status status = allocate_handle(tree, options, piece, error);
     if (!*piece) {
         ct_tree_free(tree);
         return status;
     }
     (*piece)->tree = tree;
-    use_nodes(*piece, tree);
+    read_from_tree(*piece, tree);
     return CT_OK;
 }
 
 ct_status ct_open_piece(ct_part *part, size_t number, const ct_piece_options *options,
                         ct_piece **piece, ct_error *error)
 {
-    ct_status status = new_piece(part->head, options, piece, error);
+    ct_status status = allocate_handle(part->head, options, piece, error);
     if (!*piece) {
         return status;
     }
@@ -168,9 +190,11 @@ ct_status ct_open_piece(ct_part *part, size_t number, const ct_piece_options *op
     made->part = part;
     made->range = part->ranges.items[number];
     if (part->reader->tree) {
-        use_nodes(made, part->head);
+        read_from_tree(made, part->head);
         return CT_OK;
     }
+    /* Make the piece's tree. Until the piece is loaded, its threads have keys and counts but no
+     * nodes. */
     size_t count = made->range.end - made->range.first;
     status = ct_piece_new(part->head, count, &made->tree, error);
     for (size_t i = 0; i < count && status == CT_OK; i++) {
@@ -194,12 +218,15 @@ ct_status ct_load_piece(ct_piece *piece, ct_error *error)
 ct_status ct_fill_piece(ct_piece *piece, ct_buffer *sections, ct_error *error)
 {
     ct_tree *tree = piece->tree;
+    /* Make room for the tree to own one block of memory, so that ct_tree_own() cannot fail. */
     if (!ct_tree_expect_blocks(tree, 1)) {
         ct_buffer_free(sections);
         return ct_heap_fail(&tree->heap, error);
     }
     ct_cursor cursor = ct_cursor_over(sections->data, sections->size);
     ct_tree_own(tree, sections);
+    /* ct_open_piece() filled the tree with threads that have no nodes. Drop those, since
+     * ct_piece_add() appends each thread again as it parses the thread's section. */
     tree->thread_count = 0;
     const ct_tree *head = piece->part->head;
     bool is_as_listed = true;
@@ -215,7 +242,7 @@ ct_status ct_fill_piece(ct_piece *piece, ct_buffer *sections, ct_error *error)
     if (!is_as_listed || ct_cursor_left(&cursor) > 0) {
         return ct_fail(error, CT_ERR_CORRUPT, 0, "the threads are not those that were listed");
     }
-    use_nodes(piece, tree);
+    read_from_tree(piece, tree);
     return CT_OK;
 }
 

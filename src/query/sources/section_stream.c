@@ -8,7 +8,18 @@
  *     root count, roots, sequence count, sequence
  *
  * A write may end anywhere. The stream visits each whole field, and as many whole items of a list
- * as have come, and keeps the rest for the next write. */
+ * as have come, and keeps the rest for the next write.
+ *
+ * Terms:
+ *   - A *node* is a call, or a mark such as an instant. A *record* is a node as a plain file
+ *     stores it.
+ *   - A node's *links* are its id, its level (0 for a root), and the ids of its parent and
+ *     children.
+ *   - A thread's two *lists* are the ids of its roots, and its *sequence*: the ids of all its
+ *     nodes.
+ *   - DFTCGRP2 is the plain, uncompressed file format.
+ *   - A section's *head* is its thread's key and count of nodes. A *node head* is the fields of
+ *     fixed size with which a record begins. */
 #include "query/sources/section_stream.h"
 
 #include "core/base/error.h"
@@ -84,6 +95,8 @@ static ct_status visit_whole_nodes(ct_section_stream *stream, ct_cursor *cursor,
                                     ct_check_node(&ahead, stream->string_count) == CT_NODE_VALID;
          stream->nodes_left--) {
         uint8_t *at = stream->pending.data + ct_cursor_offset(cursor);
+        /* The number of items in each of a node's four fields: head, children, arg count and
+         * args. */
         const uint32_t counts[] = {1, ct_get_u32(at + CT_NODE_CHILD_COUNT_AT), 1,
                                    ct_raw_args_of(at).remaining};
         for (unsigned i = 0; i < CT_COUNT_OF(counts) && status == CT_OK; i++) {
@@ -169,7 +182,7 @@ ct_status ct_close_section_stream(ct_section_stream *stream, ct_status status, c
  *     main (1)            records:  read (2), step (4), solve (3), main (1)
  *       read (2)
  *       solve (3)         So the ids of a call and of all calls beneath it run on without a gap,
- * and step (4)        its children are the latest records that still wait for a parent.
+ *         step (4)        and its children are the latest records that still wait for a parent.
  *
  * A stack with one entry for each parent still to come is therefore enough to check every link. An
  * entry keeps a hash of the children's ids, which the parent's own list must match. */
@@ -221,6 +234,8 @@ static bool end_node(link_checker *work)
     return true;
 }
 
+/* Hashes each list of ids as it passes. The count that follows a list shows that it has ended: the
+ * arg count ends a node's children, and the sequence count ends the roots. */
 static ct_status check_field(void *context, ct_section_field field, uint8_t *bytes, uint32_t count,
                              ct_error *error)
 {
@@ -234,6 +249,7 @@ static ct_status check_field(void *context, ct_section_field field, uint8_t *byt
         work->roots = pop_listed(work);
         work->is_valid &= work->stack.count == 0;
     }
+    /* Only the three lists of ids have items of this size. */
     for (size_t i = 0; i < count && fields[field].size == CT_ID_SIZE; i++) {
         uint64_t id = ct_get_u64(bytes + i * CT_ID_SIZE);
         work->hash = ct_hash_pair(work->hash, id, work->seed);

@@ -1,5 +1,14 @@
 /* Looking at DFTCGRP2 sections as their bytes go by, in writes of any size and in bounded memory. A
- * section is one thread. A stream calls a visitor for each field, and may pass the bytes on. */
+ * section is one thread. A stream calls a visitor for each field, and may pass the bytes on.
+ *
+ * Terms:
+ *   - In the *builder's order*, ids count up from 1 as calls begin, and records are stored as
+ *     calls end. Every tree that calltree records or imports is in that order.
+ *   - A thread's two *lists* are the ids of its roots, and its *sequence*: the ids of all its
+ *     nodes.
+ *   - DFTCGRP2 is the plain, uncompressed file format.
+ *   - A section's *head* is its thread's key and count of nodes. A *node head* is the fields of
+ *     fixed size with which a stored node begins. */
 #ifndef CT_QUERY_SOURCES_SECTION_STREAM_H
 #define CT_QUERY_SOURCES_SECTION_STREAM_H
 
@@ -38,7 +47,8 @@ typedef struct ct_section_stream {
     uint32_t items_left; /* of the next field; one that is no list has 1 */
 } ct_section_stream;
 
-/* Takes a stream whose `out`, `visit`, `context` and `string_count` are set. */
+/* Set `out`, `visit`, `context` and `string_count` first. After this, write the bytes to
+ * `stream->sink`, and then call ct_close_section_stream(). */
 void ct_open_section_stream(ct_section_stream *stream, ct_heap *heap);
 
 /* Returns `status`, or CT_ERR_CORRUPT if the bytes ended inside a section. */

@@ -1,9 +1,20 @@
-/* Carries out the plan of a merge. The plan gives each thread a *place*: its key and offset in the
- * merged file, the new ids of its strings, and the factors that bring its numbers to the common
- * unit. Only fields of fixed size change, so a *patcher* fits a copy of the thread's section to its
- * place where that copy lies.
+/* Carries out the plan of a merge (see plan.h). A merge changes only fields of fixed size in a
+ * thread's bytes: the thread's key, the ids of strings, and numbers that move to the common unit.
+ * So each thread is copied to the merged file as it is, and a *patcher* then rewrites those fields
+ * in the copy.
  *
- * ct_merge(), at the end, is the simplest use: all of the trees are in memory. */
+ * ct_merge(), at the end, is the simplest use: all of the trees are in memory.
+ *
+ * Terms:
+ *   - A *section* is the bytes of one thread in a plain (DFTCGRP2) file: its key, its records,
+ *     and two lists of ids.
+ *   - A *node* is a call, or a mark such as an instant. A *record* is a node as a plain file
+ *     stores it.
+ *   - The *plan* of a merge gives each thread that has nodes a *place* (ct_place): its key, its
+ *     offset and its conversion in the result. Places are numbered in the order of the inputs.
+ *   - A *position* numbers a thread within one tree. The result is sorted by key, so a thread's
+ *     position there differs from the number of its place.
+ *   - An arg's *rule* gives the factor and the divisor that bring its values to the common unit. */
 #include "core/base/sum.h"
 #include "core/base/value.h"
 #include "core/base/workers.h"
@@ -28,6 +39,7 @@ ct_patcher ct_patcher_for(const ct_plan *plan, size_t place)
     };
 }
 
+/* Multiplies, and notes in the patcher if the product passes 64 bits. */
 static uint64_t patch_product(ct_patcher *patcher, uint64_t value, uint64_t factor)
 {
     ct_sum product = factor == 1 ? ct_sum_of(value) : ct_sum_product(value, factor);
@@ -44,6 +56,8 @@ void ct_patch_times(ct_patcher *patcher, uint64_t *start, uint64_t *duration)
     patcher->is_too_large |= *start > UINT64_MAX - by->offset;
     *start += by->offset;
     if (by->divisor > 1) {
+        /* The new duration is the rounded end less the rounded start. Adding the remainders finds
+         * that without start + duration, which could overflow. */
         uint64_t rest = *start % by->divisor + *duration % by->divisor;
         patcher->has_rounded |= rest != 0;
         *start /= by->divisor;
@@ -62,16 +76,19 @@ static uint64_t convert_arg_number(ct_patcher *patcher, const ct_arg_rule *rule,
         return ct_value_bits(&value);
     }
     bool is_negative = arg.type == CT_I64 && value.as.i64 < 0;
-    uint64_t size = is_negative ? 0 - arg.bits : arg.bits;
-    for (uint32_t i = 0; i <= rule->is_squared; i++) {
-        size = patch_product(patcher, size, rule->factor);
-        patcher->has_rounded |= size % rule->divisor != 0;
-        size /= rule->divisor;
+    uint64_t magnitude = is_negative ? 0 - arg.bits : arg.bits;
+    unsigned power = rule->is_squared ? 2 : 1; /* a variance is in the square of the unit */
+    for (unsigned i = 0; i < power; i++) {
+        magnitude = patch_product(patcher, magnitude, rule->factor);
+        patcher->has_rounded |= magnitude % rule->divisor != 0;
+        magnitude /= rule->divisor;
     }
-    patcher->is_too_large |= arg.type == CT_I64 && size > INT64_MAX;
-    return is_negative ? 0 - size : size;
+    patcher->is_too_large |= arg.type == CT_I64 && magnitude > INT64_MAX;
+    return is_negative ? 0 - magnitude : magnitude;
 }
 
+/* `arg` has been read from `at`, where this writes the changes. Rules go by the new id of the
+ * key. */
 static void patch_arg(ct_patcher *patcher, uint8_t *at, ct_raw_arg arg)
 {
     if (patcher->string_ids) {
@@ -96,10 +113,17 @@ static void renumber_string(uint8_t *field, const uint32_t *ids)
     ct_put_u32(field, ids[ct_get_u32(field)]);
 }
 
+/* Moves `at` forward to `target`, which points into the same bytes. The functions that read args
+ * give const pointers, and this makes a writable one without a cast. */
+static uint8_t *advance_writable(uint8_t *at, const uint8_t *target)
+{
+    return at + (target - at);
+}
+
 uint8_t *ct_patch_args(ct_patcher *patcher, uint8_t *at, uint32_t count)
 {
     ct_raw_args args = {at, count};
-    for (ct_raw_arg arg; ct_next_raw_arg(&args, &arg); at += args.next - at) {
+    for (ct_raw_arg arg; ct_next_raw_arg(&args, &arg); at = advance_writable(at, args.next)) {
         patch_arg(patcher, at, arg);
     }
     return at;
@@ -125,7 +149,7 @@ void ct_patch_section(ct_patcher *patcher, uint8_t *copy)
     for (size_t i = 0; i < place->node_count && ct_patches_nodes(patcher); i++) {
         ct_patch_node_head(patcher, at);
         ct_raw_args args = ct_raw_args_of(at);
-        at = ct_patch_args(patcher, at + (args.next - at), args.remaining);
+        at = ct_patch_args(patcher, advance_writable(at, args.next), args.remaining);
     }
 }
 
@@ -138,15 +162,20 @@ typedef struct tree_merger {
     atomic_bool has_rounded;
 } tree_merger;
 
+/* One task, which may run beside others: copies and patches the thread that has this position in
+ * the result. */
 static ct_status copy_merged_thread(void *context, size_t position, unsigned worker,
                                     ct_error *error)
 {
     (void)worker;
     tree_merger *work = context;
-    ct_patcher patcher = ct_patcher_for(&work->plan, ct_place_in_file(&work->plan, position));
+    size_t place_number = ct_place_in_file(&work->plan, position);
+    ct_patcher patcher = ct_patcher_for(&work->plan, place_number);
     const ct_place *place = patcher.place;
     ct_range section = work->trees[place->input]->threads[place->thread].section;
-    ct_patch_section(&patcher, memcpy(work->file.data + place->offset, section.data, section.size));
+    uint8_t *copy = work->file.data + place->offset;
+    memcpy(copy, section.data, section.size);
+    ct_patch_section(&patcher, copy);
     if (patcher.has_rounded) {
         atomic_store(&work->has_rounded, true);
     }
@@ -157,6 +186,8 @@ static ct_status merge_into_tree(tree_merger *work, size_t count, const ct_merge
                                  ct_tree *tree, ct_error *error)
 {
     ct_plan *plan = &work->plan;
+    /* ct_plan_decide() reads these three: the unit of the result, and whether to round to whole
+     * numbers of it rather than keep decimal places. */
     plan->unit = options->unit;
     plan->rounds_traces = options->rounds;
     plan->rounds_profiles = options->rounds;
@@ -170,6 +201,8 @@ static ct_status merge_into_tree(tree_merger *work, size_t count, const ct_merge
     if (status != CT_OK) {
         return status;
     }
+    /* `file` now holds what comes before the threads. Grow it to its full size, and make room for
+     * the tree to own it. */
     size_t size = ct_size_from_u64(plan->file_size);
     if (!ct_buffer_set_capacity(&work->file, size) || !ct_tree_expect_blocks(tree, 1)) {
         return ct_heap_fail(&tree->heap, error);

@@ -7,7 +7,20 @@
  *   1. ct_plan_add() takes each input's strings, metadata and list of threads.
  *   2. ct_plan_decide() gives each thread a *place* in the merged file, and makes the file's head.
  *   3. A *patcher* fits a copy of each section to its place, in any order.
- *   4. ct_plan_warn() says what the result has lost. */
+ *   4. ct_plan_warn() says what the result has lost.
+ *
+ * Terms:
+ *   - A tree's *head* is all but its nodes: the strings, the metadata and the list of threads.
+ *   - A *section* is the bytes of one thread in a plain (DFTCGRP2) file: its key, its records,
+ *     and two lists of ids.
+ *   - A *position* numbers a thread within one tree. The result is sorted by key, so a thread's
+ *     position there differs from the number of its place.
+ *   - A *measure* says what a tree's numbers mean: a unit, a power-of-ten scale, and the origin
+ *     from which starts count.
+ *   - A *trace* has a node for each call, at its real time. A *profile* has a node for each call
+ *     path, and its durations are weights, such as counts of samples.
+ *   - A *scope* holds the memory and the first failure of some work. Closing it frees that
+ *     memory. */
 #ifndef CT_CORE_STORE_MERGE_PLAN_H
 #define CT_CORE_STORE_MERGE_PLAN_H
 
@@ -83,7 +96,8 @@ typedef struct ct_plan {
     bool rounds_profiles; /* the same for a profile */
 
     /* ct_plan_add() gathers these. Strings stand in order of first sight, and the rest in the order
-     * of the inputs, so the plans of neighbouring runs of inputs can be joined by appending. */
+     * of the inputs. So if one MPI rank plans inputs 0 to 9 and another 10 to 19, appending the
+     * second plan to the first gives the plan of all twenty. */
     ct_string_table strings;
     CT_ARRAY(uint32_t) string_ids; /* the id in `strings` of each string of each input */
     ct_buffer descriptions;        /* the inputs' names and metadata, as planner.c encodes them */
@@ -106,7 +120,7 @@ static inline ct_place *ct_place_at(const ct_plan *plan, size_t index)
     return &plan->places.items[index];
 }
 
-/* The index of the place of the result's thread at `position`. */
+/* Turns a thread's position in the result into the index of its place in `places`. */
 static inline size_t ct_place_in_file(const ct_plan *plan, size_t position)
 {
     return plan->order[position].item;
@@ -183,7 +197,9 @@ static inline bool ct_patches_nodes(const ct_patcher *patcher)
 /* Patches a copy of the place's whole section. */
 void ct_patch_section(ct_patcher *patcher, uint8_t *copy);
 
-/* The steps of that, for a section that is never whole. The last returns the end of the args. */
+/* The steps of ct_patch_section(), for a section that is never whole in memory. The first converts
+ * a call's times. The second patches the fixed fields at the start of a stored node. The third
+ * patches `count` args, and returns their end. */
 void ct_patch_times(ct_patcher *patcher, uint64_t *start, uint64_t *duration);
 void ct_patch_node_head(ct_patcher *patcher, uint8_t *record);
 uint8_t *ct_patch_args(ct_patcher *patcher, uint8_t *at, uint32_t count);

@@ -6,7 +6,16 @@
  *
  *     u32 size, name with a NUL, u32 count of places, the tree's metadata, each place's metadata
  *
- * Metadata is a u32 count and then entries, as in core/format/metadata.h. */
+ * Metadata is a u32 count and then entries, as in core/format/metadata.h.
+ *
+ * Terms:
+ *   - A tree's *head* is all but its nodes: the strings, the metadata and the list of threads.
+ *   - A *section* is the bytes of one thread in a plain (DFTCGRP2) file: its key, its records,
+ *     and two lists of ids.
+ *   - The *plan* of a merge gives each thread that has nodes a *place* (ct_place): its key, its
+ *     offset and its conversion in the result. Places are numbered in the order of the inputs.
+ *   - A *scope* holds the memory and the first failure of some work. Closing it frees that
+ *     memory. */
 #include "core/base/value.h"
 #include "core/format/head.h"
 #include "core/format/metadata.h"
@@ -39,6 +48,8 @@ bool ct_plan_add_string(ct_plan *plan, ct_string text)
     return ct_scope_check(scope, status) && CT_APPEND(&scope->heap, &plan->string_ids, string->id);
 }
 
+/* Gives each of the tree's strings its id in the result, and adds a place for each thread that has
+ * nodes. `place` is the template for those: only its fields of the thread change. */
 static bool add_strings_and_places(ct_plan *plan, const ct_tree *tree)
 {
     ct_place place = {
@@ -77,6 +88,8 @@ static void describe_metadata(ct_plan *plan, ct_metadata metadata, ct_metadata p
     ct_scope *scope = &plan->scope;
     bool is_same = metadata.count > 0 && is_same_metadata(metadata, previous);
     ct_buffer_append_u32(&plan->descriptions, is_same ? SAME_METADATA : (uint32_t)metadata.count);
+    /* A group is the encoder of metadata entries. It borrows the buffer of descriptions, appends to
+     * it, and gives it back below. */
     ct_metadata_group group = {.entries = plan->descriptions};
     for (size_t i = 0; i < metadata.count && !is_same && ct_scope_is_ok(scope); i++) {
         ct_scope_check(scope,
@@ -139,6 +152,7 @@ static bool read_descriptions(ct_plan *plan)
             return false;
         }
         input->measure = ct_measure_in(input->metadata);
+        /* `metadata` carries over from place to place, which is what SAME_METADATA asks for. */
         ct_metadata metadata = {0};
         for (; place < input->first_place + input->place_count &&
                read_described_metadata(&arena, &cursor, &metadata);

@@ -10,7 +10,22 @@
  *              pid 7, tid 8, host 0            pid 7, tid 8, host 1   (original host 0)
  *
  * The exception is files that one process wrote in turn, as its "process_identity" shows. They stay
- * one process, and a thread whose key is taken gets a tid of its own. */
+ * one process, and a thread whose key is taken gets a tid of its own.
+ *
+ * Terms:
+ *   - The *plan* of a merge gives each thread that has nodes a *place* (ct_place): its key, its
+ *     offset and its conversion in the result. Places are numbered in the order of the inputs.
+ *   - A *position* numbers a thread within one tree. The result is sorted by key, so a thread's
+ *     position there differs from the number of its place.
+ *   - A *measure* says what a tree's numbers mean: a unit, a power-of-ten scale, and the origin
+ *     from which starts count.
+ *   - A *trace* has a node for each call, at its real time. A *profile* has a node for each call
+ *     path, and its durations are weights, such as counts of samples.
+ *   - A *scope* holds the memory and the first failure of some work. Closing it frees that
+ *     memory.
+ *   - A metadata *group* is the encoded entries of one *owner*: the tree, or one thread.
+ *   - A ct_map leads from a pair of numbers to one number. Where one key is enough, the second
+ *     is 0. */
 #include "core/base/numbering.h"
 #include "core/base/value.h"
 #include "core/format/keys.h"
@@ -68,6 +83,7 @@ static bool is_on_other_host(const key_giver *giver, const ct_plan_thread *threa
     return its_host && own_host && !ct_value_equal(its_host, own_host);
 }
 
+/* Returns the key that the thread at `place` gets in the result. */
 static ct_thread_key choose_thread_key(key_giver *giver, size_t place)
 {
     const ct_place *places = giver->plan->places.items;
@@ -95,6 +111,8 @@ static ct_thread_key choose_thread_key(key_giver *giver, size_t place)
     return key;
 }
 
+/* Gives keys to the threads of one input. A process moves as a whole, so the first loop finds the
+ * processes that collide with an earlier input, before the second gives out any key. */
 static void give_thread_keys(key_giver *giver, const ct_plan_input *input)
 {
     ct_plan *plan = giver->plan;
@@ -108,6 +126,7 @@ static void give_thread_keys(key_giver *giver, const ct_plan_input *input)
     for (size_t i = input->first_place; i < end && ct_scope_is_ok(&giver->scope); i++) {
         ct_thread_key key = choose_thread_key(giver, i);
         plan->places.items[i].key = key;
+        /* The result is sorted by pid and tid, and then by has_lower_host(). */
         plan->order[i] = (ct_sort_entry){(uint64_t)key.pid << 32 | key.tid, i};
         note_first_place(giver, &giver->taken, host_and_pid_of(key), key.tid, i);
         note_first_place(giver, &giver->processes, host_and_pid_of(key), 0, i);
@@ -176,6 +195,8 @@ static uint32_t number_of_text(metadata_merger *work, ct_string text)
 
 static size_t extend_value_list(metadata_merger *work, size_t list, ct_value value)
 {
+    /* A map has two keys. So the list and the value's type, of which CT_BOOL is the highest, share
+     * one. */
     uint64_t step = (uint64_t)list * (CT_BOOL + 1) + value.type;
     uint64_t bits =
         value.type == CT_STRING ? number_of_text(work, value.as.string) : ct_value_bits(&value);
@@ -187,6 +208,8 @@ static size_t extend_value_list(metadata_merger *work, size_t list, ct_value val
     return longer;
 }
 
+/* The first loop finds the number of each key's list of values in this input. The second adds the
+ * entries of each key whose list no earlier input had. */
 static void add_entries_of_input(metadata_merger *work, size_t input)
 {
     ct_metadata metadata = work->plan->inputs[input].metadata;
@@ -201,7 +224,9 @@ static void add_entries_of_input(metadata_merger *work, size_t input)
         const ct_arg *entry = &metadata.entries[i];
         uint32_t key = number_of_text(work, entry->key);
         size_t list = ct_map_get(&work->lists, input, key);
-        bool is_new = ct_map_get(&work->first_inputs, key, list) >= input; /* or CT_MAP_ABSENT */
+        /* The list is new if this input was the first to have it, or if none has yet: CT_MAP_ABSENT
+         * is larger than any input. */
+        bool is_new = ct_map_get(&work->first_inputs, key, list) >= input;
         if (is_new && !ct_is_measure_key(entry->key)) {
             ct_map_set(&work->scope.heap, &work->first_inputs, key, list, input);
             add_merged_entry(work, true, entry->key, ct_merged_entry_value(work->plan, entry));
@@ -244,6 +269,7 @@ static void add_entries_of_thread(metadata_merger *work, size_t place)
     if (key.tid != thread->key.tid) {
         add_merged_entry(work, false, ct_str(CT_KEY_ORIGINAL_TID), ct_u64_value(thread->key.tid));
     }
+    /* A trace's thread in a merged profile is marked, since each of its nodes is still one call. */
     if (work->plan->measure.is_profile && !thread->input->measure.is_profile) {
         add_merged_entry(work, false, ct_str(CT_KEY_SINGLE_CALLS), ct_bool_value(true));
     }
@@ -263,6 +289,7 @@ bool ct_plan_metadata(ct_plan *plan, ct_buffer *encoded)
             add_entries_of_thread(&work, ct_place_in_file(plan, owner - 1));
         }
         ct_write_metadata_group(encoded, (uint32_t)owner, &work.group);
+        /* Empty the group for the next owner, but keep its memory. */
         work.group = (ct_metadata_group){.entries = work.group.entries};
         work.group.entries.size = 0;
     }

@@ -12,7 +12,18 @@
  * other.
  *
  * Some args count in the tree's unit, and follow it. Any other arg has the unit that the metadata
- * entry "unit.KEY" gives it. Where the inputs give it different units of time, the finest wins. */
+ * entry "unit.KEY" gives it. Where the inputs give it different units of time, the finest wins.
+ *
+ * Terms:
+ *   - A *trace* has a node for each call, at its real time. A *profile* has a node for each call
+ *     path, and its durations are weights, such as counts of samples.
+ *   - A *scope* holds the memory and the first failure of some work. Closing it frees that
+ *     memory.
+ *   - The *plan* (plan.h) holds what a merge has decided. An input's `place_count` is the number
+ *     of its threads that have nodes.
+ *   - Elsewhere in this file, *places* are decimal places: ns counts 3 places finer than us.
+ *   - A *scale* of 3 means that the numbers are thousandths of the unit.
+ *   - An arg's *rule* gives the factor and the divisor that bring its values to the merged unit. */
 #include "core/base/units.h"
 #include "core/format/keys.h"
 #include "core/format/metadata.h"
@@ -161,12 +172,13 @@ static bool plan_factors(ct_plan *plan, uint64_t divisor)
     return true;
 }
 
-/* Divides the earliest origin, rounding down. An input's offset is the remainder of that, plus how
- * much later the input's own origin lies. */
+/* Sets the result's origin to the earliest origin divided by `divisor`, rounded down. An input's
+ * offset is the remainder of that division, plus how much later the input's own origin lies. */
 static bool plan_offsets(ct_plan *plan, int64_t divisor)
 {
     int64_t earliest = plan->measure.origin;
     int64_t rest = earliest % divisor;
+    /* C divides towards zero, so a negative origin needs one step further down. */
     plan->measure.origin = earliest / divisor - (rest < 0);
     rest += rest < 0 ? divisor : 0;
     for (size_t i = 0; i < plan->input_count; i++) {
@@ -224,6 +236,7 @@ static bool note_arg_unit(ct_plan *plan, ct_string key, ct_string unit)
                         ct_string_table_intern(&plan->unit_keys, key, &interned, &scope->error))) {
         return false;
     }
+    /* Ids count up from 0, so this is the first unit that the arg has been given. */
     if (interned->id == plan->arg_units.count) {
         return CT_APPEND(&scope->heap, &plan->arg_units, (ct_arg_unit){.unit = unit});
     }

@@ -14,7 +14,35 @@
  *
  * A long thread in the builder's order is followed by its list of open calls, which lets a reader
  * take each block alone. The list has the calls that span the end of a block, and entries of
- * *skipped time*: leaves that each add up the other callees that one such call has in one block. */
+ * *skipped time*: leaves that each add up the other callees that one such call has in one block.
+ *
+ * Terms:
+ *   - A *plain file* is the uncompressed format, DFTCGRP2: a head, and then a section for each
+ *     thread.
+ *   - A *node* is a call, or a mark such as an instant. A *record* is a node as a plain file
+ *     stores it.
+ *   - A node's *links* are its id, its level (0 for a root), and the ids of its parent and
+ *     children.
+ *   - A thread's two *lists* are the ids of its roots, and its *sequence*: the ids of all its
+ *     nodes.
+ *   - In the *builder's order*, ids count up from 1 as calls begin, and records are stored as
+ *     calls end. Every tree that calltree records or imports is in that order.
+ *   - A *raw block* is a block that has been filled but not yet compressed.
+ *   - An *item* is one entry in a block's first column. It says what comes next in the plain
+ *     file: a record, the start of a thread, a list, or some bytes, strings or ids.
+ *   - A record's *step* says how it stands to the record before: as its caller, or as a leaf so
+ *     many levels deeper. The two lowest steps mean that its links are stored instead.
+ *   - A record *waits* from when it is met until its caller's record is, or until the block
+ *     ends.
+ *   - A *mark* is a node that is no call, such as an instant. A *summary* is a call that repeats
+ *     time that is counted elsewhere.
+ *   - An *aggregated record* is a mark that stands for many short calls.
+ *   - A *scope* holds the memory and the first failure of some work. Closing it frees that
+ *     memory.
+ *   - A *piece* here is any one of the things that the packer takes, such as a string or a call.
+ *   - A *frame* is a block or a table with its header. A *part* is all the frames of one tree.
+ *   - A block stores its numbers in *columns*. The *fixed* columns are those that every block
+ *     has. */
 #include "core/store/packed/writing.h"
 
 #include "core/base/sum.h"
@@ -94,7 +122,8 @@ static void count_in_frame(ct_packed_frame *frame, ct_node_span span)
     frame->node_count += span.count;
 }
 
-/* Counts a call that may be a mark or a summary, or have a length beside its duration. */
+/* Counts a call that may be a mark or a summary, or have an arg that gives it a length beside its
+ * duration. */
 static void count_flagged_call(ct_packer *packer, const ct_closed_call *call)
 {
     bool has_count = false;
@@ -108,8 +137,9 @@ static void count_flagged_call(ct_packer *packer, const ct_closed_call *call)
         length = kind == CT_LENGTH_KEY ? ct_u64_max(length, arg.bits) : length;
     }
 
-    /* Skipped time adds up durations. But a summary, an aggregate or a mark with callees takes some
-     * other time from its caller, so its block claims all times, and is never skipped. */
+    /* A reader that skips a block takes the skipped time, a sum of durations, from the callers
+     * instead. That would be wrong for a summary, and for a mark that is aggregated or has callees
+     * or a duration. So a block with such a node claims all times, and is never skipped. */
     bool is_odd_mark = (flags & CT_MARK) && call->level != 0 &&
                        (has_count || call->child_count > 0 || call->duration > 0);
     ct_packed_thread *thread = &packer->thread;
@@ -183,7 +213,7 @@ static void list_skipped_times(ct_packer *packer, size_t count)
 
 /* ---- Ending a block -------------------------------------------------------------------------- */
 
-/* A record *waits* from when it is packed until its caller is, or until the block ends. */
+/* The first entry of `waiting` is no record, and is not counted. */
 static size_t count_waiting_records(const ct_packer *packer)
 {
     return packer->nesting.waiting.count - 1;
@@ -209,6 +239,8 @@ static void remember_waiting_ids(ct_packer *packer)
     }
 }
 
+/* Hands the block to the queue, and takes an empty one. A block of the file's head is followed by
+ * another, until ct_pack_thread_head() changes the kind. */
 static void submit_raw_block(ct_packer *packer)
 {
     ct_frame_kind kind =
@@ -221,6 +253,8 @@ static void submit_raw_block(ct_packer *packer)
 static void end_raw_block(ct_packer *packer)
 {
     ct_packed_thread *thread = &packer->thread;
+    /* Each block adds to the allowance, and the calls that are open at its end use it up. A thread
+     * that overdraws it gets no list of open calls. */
     thread->depth_allowance += OPEN_CALLS_A_BLOCK;
     thread->lists_open_calls &= thread->depth <= thread->depth_allowance;
     thread->depth_allowance -= thread->depth;
@@ -233,7 +267,8 @@ static void end_raw_block(ct_packer *packer)
     ct_nesting_reset(&packer->scope->heap, &packer->nesting, 0);
 }
 
-/* Submits a frame that is no block, in place of the block, which must be empty. */
+/* Submits a frame that holds a table, such as the list of threads. The current block must be empty,
+ * and carries the frame: its `text` is swapped with `*table`, which is left empty. */
 static void submit_table_frame(ct_packer *packer, ct_packed_frame frame, ct_buffer *table)
 {
     ct_buffer empty = packer->block->text;
@@ -288,7 +323,8 @@ static size_t room_in_block(const ct_packer *packer)
     return packer->block_size - packer->block->frame.plain_size;
 }
 
-/* Whether `size` more plain bytes fit without cutting the current thread. */
+/* Whether `size` more plain bytes fit without cutting the current thread. If they do not fit and
+ * the thread shares its block, this first moves the thread to a new block. */
 static bool fits_in_block(ct_packer *packer, uint64_t size)
 {
     if (size > room_in_block(packer) && packer->block->frame.thread_count > 1) {
@@ -384,6 +420,8 @@ static bool pop_remembered_ids(ct_packer *packer, ct_id_stack *ids, uint64_t cou
 
 /* ---- Calls ----------------------------------------------------------------------------------- */
 
+/* For a call that was read from a record, where the ids of its children lie just before its
+ * args. */
 static ct_ids listed_children(const ct_closed_call *call)
 {
     return (ct_ids){call->child_count, call->args - (size_t)call->child_count * CT_ID_SIZE};
@@ -442,6 +480,8 @@ static inline void set_raw_call(ct_raw_call *raw, const ct_closed_call *call, co
                                 size_t child_count)
 {
     bool is_caller = child_count > 0;
+    /* The children are the latest `child_count` records, up to `last`. For a leaf this gives
+     * `last`, which is safe to read and is not used. */
     const ct_links *first_child = last + is_caller - child_count;
     uint64_t gap = call->start - (last->start + last->duration);
     raw->start = ct_choose_u64(is_caller, first_child->start - call->start, gap);
@@ -496,6 +536,8 @@ static bool add_call_to_block(ct_packer *packer, const ct_closed_call *call)
     }
     ct_raw_call *raw = &block->calls.items[block->calls.count++];
     set_raw_call(raw, call, CT_LAST(&nesting->waiting), waiting_count);
+    /* The links can be left out only if a reader would predict every one of them: the children, the
+     * level, the id and the parent. */
     bool is_predicted =
         waiting_count == call->child_count && raw->step >= CT_STEP_CALLER &&
         (raw->step == CT_STEP_CALLER) == (waiting_count > 0) &&
@@ -561,6 +603,7 @@ bool ct_pack_long_call_head(ct_packer *packer, const ct_closed_call *call)
 {
     uint8_t head[CT_NODE_HEAD_SIZE];
     ct_put_call_head(head, call, call->child_count);
+    /* No block has this much room, so this ends the current block unless it is empty. */
     make_room_in_block(packer, UINT64_MAX);
     packer->is_list_cut = true;
 
@@ -596,7 +639,8 @@ static bool pack_long_call(ct_packer *packer, const ct_closed_call *call)
 
 bool ct_pack_calls(ct_packer *packer, const ct_closed_call *calls, size_t count)
 {
-    /* Doubling would take the array of a full block past 2 MiB, and so into huge pages. */
+    /* Reserve room for as many calls as can still come in this block. Growing by doubling would
+     * take the array of a full block past 2 MiB, and so into huge pages. */
     ct_packed_thread *thread = &packer->thread;
     uint64_t done = thread->earlier_count + thread->calls.count + thread->others.count;
     size_t most =
@@ -610,6 +654,8 @@ bool ct_pack_calls(ct_packer *packer, const ct_closed_call *calls, size_t count)
         packer->nesting.waiting.items->start = calls->start;
     }
     for (size_t i = 0; is_ok && i < count; i++) {
+        /* The fast way takes as many calls as it can. `lists_open_calls` is true only while the
+         * thread is in the builder's order. The call at which that way stops is packed below. */
         if (thread->lists_open_calls && calls[i].level >= thread->predictable_level &&
             !calls[i].may_have_flags) {
             i += add_predictable_calls(packer, &calls[i], count - i);
@@ -654,6 +700,7 @@ bool ct_pack_thread_head(ct_packer *packer, ct_thread_key key, uint32_t node_cou
         .depth_allowance = node_count / OPEN_CALLS_SHARE,
     };
     packer->open_calls.size = 0;
+    /* The list of open calls is laid out like a thread. ct_pack_thread_end() fills in this head. */
     ct_buffer_push(&packer->open_calls, CT_SECTION_HEAD_SIZE);
 
     frame->thread_count++;
@@ -667,8 +714,9 @@ bool ct_pack_thread_head(ct_packer *packer, ct_thread_key key, uint32_t node_cou
     return ct_scope_is_ok(packer->scope);
 }
 
-/* Packs a list of `count` ids as one item, if it `is_predicted` and fits. Otherwise this packs only
- * the count, and returns true: the ids must follow. */
+/* Begins a list of `count` ids, and returns whether the caller must now pack the ids. It need not
+ * if the list `is_predicted` and fits in the block, since one item then stands for all of it. A
+ * failure also gives false. */
 static bool begin_id_list(ct_packer *packer, uint64_t item, uint32_t count, bool is_predicted)
 {
     packer->is_list_cut = !fits_in_block(packer, ct_id_list_size(count));
@@ -697,8 +745,8 @@ bool ct_pack_list(ct_packer *packer, uint64_t item, uint32_t count, ct_ids ids)
                                                             : ct_scope_is_ok(packer->scope);
 }
 
-/* In the builder's order, the roots are all the calls that no caller has listed, and the sequence
- * counts from 1. */
+/* Packs the two lists of a thread whose calls came without them. In the builder's order, the roots
+ * are all the calls that no caller has listed, and the sequence counts from 1. */
 static void pack_implied_lists(ct_packer *packer)
 {
     ct_id_stack *ids = packer->thread.ids;
@@ -726,6 +774,8 @@ bool ct_pack_thread_end(ct_packer *packer)
     uint64_t plain_end = packer->plain_offset + packer->block->frame.plain_size;
     ct_buffer_append_varint(&packer->threads, plain_end - thread->plain_offset);
     count_thread_in_block(packer);
+    /* If some thread begins in this block, the current thread lies wholly in it, and others may
+     * follow. */
     if (packer->block->frame.thread_count > 0) {
         return ct_scope_is_ok(packer->scope);
     }

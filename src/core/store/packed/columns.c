@@ -10,7 +10,19 @@
  *     the arg "offset" of calls named "read"    -> the arg "offset" -> all args
  *
  * A first pass over the calls finds their shapes, and so how many values each column will have. A
- * second pass puts the values in place. */
+ * second pass puts the values in place.
+ *
+ * Terms:
+ *   - A *raw block* is a block that has been filled but not yet compressed.
+ *   - An *item* is one entry in a block's first column. It says what comes next in the plain
+ *     file: a record, the start of a thread, a list, or some bytes, strings or ids.
+ *   - A record's *step* says how it stands to the record before: as its caller, or as a leaf so
+ *     many levels deeper. The two lowest steps mean that its links are stored instead.
+ *   - A frame has two deflated *streams*. Columns of args that are not calltree's own (ct.*) lie
+ *     *apart*, in the second, so that most reports need not inflate them. All else is in the
+ *     *core* stream.
+ *   - The *fixed* columns are those that every block has. A *slot* is one arg of a shape.
+ *   - *Our* args are calltree's own (ct.*), and all others are *foreign*. */
 #include "core/store/packed/writing.h"
 
 #include "core/format/varint.h"
@@ -79,7 +91,8 @@ typedef struct ct_call_shape {
 
 /* ---- Groups ---------------------------------------------------------------------------------- */
 
-/* After a failure, which is for memory, the result is not to be used. */
+/* Sets `*number` to the group of this name and key, and adds `new_group` as that group if there is
+ * none yet. False means that memory has run out. */
 static bool find_value_group(ct_block_encoder *encoder, uint64_t name, uint64_t key,
                              ct_value_group new_group, uint32_t *number)
 {
@@ -96,6 +109,8 @@ static bool find_arg_group(ct_block_encoder *encoder, uint32_t name, ct_arg_slot
     bool is_apart = encoder->key_kinds->data[slot->key] == CT_FOREIGN_KEY;
     ct_value_group group = {is_apart ? GROUP_OF_FOREIGN_ARGS : GROUP_OF_OUR_ARGS,
                             .is_apart = is_apart};
+    /* The first call finds the group of this key under any name, and stores its number in
+     * `group.wider`. The second thus makes that the wider group of this name's own. */
     return find_value_group(encoder, ANY_GROUP_KEY, key, group, &group.wider) &&
            find_value_group(encoder, name, key, group, &slot->group);
 }
@@ -106,8 +121,9 @@ static uint32_t cost_of_difference(uint64_t difference)
     return difference == 0 ? 0 : (uint32_t)ct_varint_size(ct_zigzag(difference));
 }
 
-/* A file offset follows the offsets of calls with other names more closely than it follows its own
- * past, and so is better off in their column. A size that depends on the name is not. */
+/* Adds up what each arg would cost in a column for this name alone, and in one that all names
+ * share. A file offset follows on from the call before, whatever its name, and so is cheaper in the
+ * shared column. A size that depends on the name is cheaper alone. */
 static void sample_call_args(ct_block_encoder *encoder, const ct_call_shape *shape,
                              ct_raw_args args)
 {
@@ -203,6 +219,7 @@ static bool find_call_shapes(ct_block_encoder *encoder, ct_raw_block *block)
         if (call->arg_count > 0 && i % ARG_SAMPLE_PERIOD < ARG_SAMPLE_SIZE) {
             sample_call_args(encoder, shape, args);
         }
+        /* Find this call's item, past any items that are no calls. */
         while (*item < CT_ITEM_FIRST_SHAPE) {
             item++;
         }
@@ -230,6 +247,7 @@ static size_t join_value_groups(ct_block_encoder *encoder)
         }
     }
     size_t value_count = 0;
+    /* Go backwards, so that a wider group is judged after the groups that may join it. */
     for (size_t i = encoder->groups.count; i-- > 0;) {
         ct_value_group *group = &groups[i];
         group->has_column |=
@@ -272,6 +290,8 @@ static bool add_block_columns(ct_block_encoder *encoder, ct_raw_block *block)
 static bool write_call_shape(ct_block_encoder *encoder, ct_call_shape *shape, uint32_t last_name)
 {
     ct_buffer *table = &encoder->shape_table;
+    /* The name, the category and the count of args; the columns; and a key, a type and a column for
+     * each arg. */
     size_t number_count = 3 + CT_SHAPE_COLUMN_COUNT + 3 * (size_t)shape->arg_count;
     if (!ct_buffer_reserve(table, number_count * CT_VARINT_MOST_SIZE)) {
         return false;
@@ -349,6 +369,7 @@ bool ct_make_columns(ct_block_encoder *encoder, ct_raw_block *block)
     encoder->groups.count = 0;
     ct_map_clear(&encoder->shape_by_hash);
     ct_map_clear(&encoder->group_by_key);
+    /* No shape has the number 0xffff, so every first guess misses. */
     memset(encoder->shape_guesses, 0xff, sizeof encoder->shape_guesses);
 
     ct_value_group *widest = CT_EXTEND(encoder->heap, &encoder->groups, GROUP_OF_FOREIGN_ARGS + 1);

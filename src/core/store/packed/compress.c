@@ -6,7 +6,18 @@
  *                        -> deflated, with Huffman codes of their own
  *
  * The core stream has the tables of columns and shapes, most columns, and the text. The other
- * stream has the columns of args that are not ours. False always means that memory has run out. */
+ * stream has the columns of args that are not ours. False always means that memory has run out.
+ *
+ * Terms:
+ *   - A *raw block* is a block that has been filled but not yet compressed.
+ *   - A block stores its numbers in *columns*. A *shape* is what many of its records share: a
+ *     name, a category, the keys and types of the args, and the columns that hold the rest.
+ *   - A frame has two deflated *streams*. Columns of args that are not calltree's own (ct.*) lie
+ *     *apart*, in the second, so that most reports need not inflate them. All else is in the
+ *     *core* stream.
+ *   - A *frame* is a block or a table, with its header. A block's *text* is its strings and raw
+ *     bytes.
+ *   - A *varint* stores 7 bits in each byte. *Zigzag* maps 0, -1, 1, -2 to 0, 1, 2, 3. */
 #include "core/store/packed/writing.h"
 
 #include "core/format/varint.h"
@@ -156,10 +167,13 @@ static float estimate_huffman_bits(const uint8_t *first, const uint8_t *end)
     uint8_t present[UINT8_MAX + 2] = {0};
     size_t present_count = 0;
     for (const uint8_t *byte = first; byte < end; byte++) {
+        /* Always store the byte, but keep it only if it is new. That spares a branch. */
         present[present_count] = *byte;
         present_count += frequencies[*byte]++ == 0;
     }
     float total = (float)(end - first);
+    /* This is the entropy, total * log2(total) less the sum of f * log2(f), plus the cost of the
+     * table. */
     float bits = total * log2f(total);
     for (size_t i = 0; i < present_count; i++) {
         float frequency = frequencies[present[i]];
@@ -206,6 +220,8 @@ static bool encode_column(ct_column_values *column, ct_buffer *data)
     if (count > 0) {
         uint8_t *first = data->data + data->size;
         column->coding = choose_coding(values, count, first);
+        /* The value before the first is 0. For the rest, the array shifted by one gives the values
+         * before. */
         uint8_t *end = put_column_values(first, values, &(uint64_t){0}, 1, column->coding);
         end = put_column_values(end, values + 1, values, count - 1, column->coding);
         column->size = (size_t)(end - first);
@@ -234,6 +250,8 @@ static bool encode_columns(ct_block_encoder *encoder)
 
 /* ---- Deflating ------------------------------------------------------------------------------- */
 
+/* Deflates the columns of one stream. The bytes from `done` to `end` are columns that wait until
+ * together they are large enough for Huffman codes of their own. */
 static bool deflate_columns(ct_block_encoder *encoder, bool are_apart, ct_buffer *stored)
 {
     const ct_buffer *data = &encoder->column_bytes[are_apart];

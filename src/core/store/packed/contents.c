@@ -6,7 +6,21 @@
  * keep the frames before a cut. Version 1 has no index, and is always listed in that way.
  *
  * After a crash, a file may have its full size but zeros for its last bytes. That counts as a cut
- * where the zeros begin, and not as damage. */
+ * where the zeros begin, and not as damage.
+ *
+ * Terms:
+ *   - A *packed file* (.ctz) is the compressed format. It is a series of *frames*, each with a
+ *     header of its own. Most frames are *blocks*, which each unpack to a stretch of a plain
+ *     file.
+ *   - A *part* is one whole tree in a file. Only a packed file can have several.
+ *   - To *salvage* a file that is cut short is to load what comes before the cut, with a
+ *     warning.
+ *   - A *scratch file* is a temporary file for bytes that are put aside.
+ *   - A *scope* holds the memory and the first failure of some work. Closing it frees that
+ *     memory.
+ *   - A part's frames are its *head* (strings and metadata), its blocks of nodes, a list of
+ *     *open calls* after a thread of many blocks, and last a list of its threads.
+ *   - A frame's content is two deflated *streams*. Its *plain size* is what it unpacks to. */
 #include "core/store/packed/reading.h"
 
 #include "core/io/deflate.h"
@@ -23,7 +37,8 @@ enum {
 
 /* ---- The bytes ------------------------------------------------------------------------------- */
 
-/* `where` is followed by `number`, unless that is 0. */
+/* The message ends with `where` and `number`, as in "block 3". The format %.0zu prints nothing for
+ * 0. */
 static ct_status fail_packed_cut(ct_error *error, uint64_t size, const char *where, size_t number)
 {
     return ct_fail(error, CT_ERR_TRUNCATED, size,
@@ -155,6 +170,9 @@ static bool fail_for_zeros(frame_lister *work)
                          work->zeros_at, work->next.number);
 }
 
+/* Moves `zeros_at` back from the end of the file to where its last run of zeros begins. `left` is
+ * what remains of a chunk before its zeros, so 0 means that the run may go on in the chunk
+ * before. */
 static bool find_final_zeros(frame_lister *work)
 {
     for (size_t left = 0; left == 0 && work->zeros_at > 0;) {
@@ -167,11 +185,13 @@ static bool find_final_zeros(frame_lister *work)
             work->zeros_at--;
         }
     }
-    work->zeros_at += work->zeros_at + 1 == work->contents->size; /* deflate often ends in one */
+    /* A single zero does not count, since a valid deflate stream often ends in one. */
+    work->zeros_at += work->zeros_at + 1 == work->contents->size;
     return true;
 }
 
-/* A valid frame may end in zeros too, so its checksums decide. */
+/* Fails if the zeros at the end of the file have overwritten some of the next frame. A valid frame
+ * may end in zeros too, so its checksums decide. */
 static bool is_spared_by_zeros(frame_lister *work)
 {
     uint64_t end = work->next.offset + work->next.header_size;
@@ -285,7 +305,9 @@ static bool list_up_to_fault(frame_lister *work)
     while (is_ok && work->next.kind != CT_FRAME_INDEX) {
         is_ok = list_next_frame(work) && fetch_next_header(work);
     }
-    /* The file ends with the offset of the index, whose high bytes are zeros anyway. */
+    /* The file ends with the *trailer*: the offset of the index as a little-endian u64. Its high
+     * bytes are zeros in any file. So zeros are a cut only if they reach its highest byte that
+     * should not be zero, which lies at `last_to_count`. */
     uint64_t trailer = work->next.offset + ct_frame_size(&work->next);
     uint64_t last_to_count = trailer;
     for (uint64_t rest = work->next.offset >> 8; rest > 0; rest >>= 8) {
@@ -326,6 +348,8 @@ static bool list_from_index(frame_lister *work)
     return is_ok && work->next.offset == index.offset && work->last_kind == CT_FRAME_THREADS;
 }
 
+/* Runs one of the three ways to list. A scope keeps its first failure, so the message about the
+ * index is used only if `list` gave none. */
 static ct_status list_frames_by(ct_contents *contents, bool (*list)(frame_lister *work),
                                 ct_error *error)
 {

@@ -6,7 +6,26 @@
  * The block may be forged. A column that has run out gives zeros, which is found at the end. Every
  * item writes at least one byte, and none may pass the block's plain size, so decoding always ends
  * and stays within its room. A function that returns false ends the block: with the decoder's
- * `fault` set, or without if memory has run out. */
+ * `fault` set, or without if memory has run out.
+ *
+ * Terms:
+ *   - A *packed file* (.ctz) is the compressed format. It is a series of *frames*, each with a
+ *     header of its own. Most frames are *blocks*, which each unpack to a stretch of a plain
+ *     file.
+ *   - A *node* is a call, or a mark such as an instant. A *record* is a node as a plain file
+ *     stores it.
+ *   - A node's *links* are its id, its level (0 for a root), and the ids of its parent and
+ *     children.
+ *   - A thread's two *lists* are the ids of its roots, and its *sequence*: the ids of all its
+ *     nodes.
+ *   - A block stores its numbers in *columns*. A *shape* is what many of its records share: a
+ *     name, a category, the keys and types of the args, and the columns that hold the rest.
+ *   - A record's *step* says how it stands to the record before: as its caller, or as a leaf so
+ *     many levels deeper. The two lowest steps mean that its links are stored instead.
+ *   - A record *waits* from when it is met until its caller's record is, or until the block
+ *     ends.
+ *   - A block's *text* is its strings and raw bytes. The *fixed* columns are those that every
+ *     block has. */
 #include "core/store/packed/reading.h"
 
 #include "core/format/process.h"
@@ -31,7 +50,8 @@ static bool fail_decoding(block_decoder *decoder, const char *fault)
     return false;
 }
 
-/* It is not in line, since records in the builder's order need only their item from here. */
+/* This is not marked inline, because it is seldom called: most records use no fixed column but
+ * `items`, which decode_block_item() reads itself. */
 static uint64_t next_fixed_value(const block_decoder *decoder, ct_fixed_column column)
 {
     return ct_next_value(&decoder->columns[column]);
@@ -129,6 +149,8 @@ static bool decode_plain_record(block_decoder *decoder, uint64_t shape_number)
     if (!at) {
         return false;
     }
+    /* Args that the caller does not want count against the block's plain size, but are not
+     * written. */
     decoder->next -= shape->omitted_size;
     at = ct_put_node_head(at, &(ct_node_head){links.id, shape->name, shape->category, links.start,
                                               links.duration, (int32_t)links.level, links.parent_id,
@@ -155,7 +177,8 @@ static bool decode_plain_record(block_decoder *decoder, uint64_t shape_number)
 
 /* ---- Other items ----------------------------------------------------------------------------- */
 
-/* Copies `size` bytes of the text, after a count of them if they are a string. */
+/* Copies `size` bytes of the text. A string ends with a NUL in the text, and in the plain file has
+ * its size before it instead. */
 static bool copy_block_text(block_decoder *decoder, uint64_t size, bool is_string)
 {
     const uint8_t *bytes = ct_cursor_take(&decoder->text, size + is_string);
@@ -169,6 +192,7 @@ static bool copy_block_text(block_decoder *decoder, uint64_t size, bool is_strin
     return at != NULL;
 }
 
+/* Decodes an item of raw bytes, of ids or of strings. The column of counts says how many. */
 static bool decode_counted_item(block_decoder *decoder, uint64_t item)
 {
     uint64_t count = next_fixed_value(decoder, CT_COLUMN_COUNTS);

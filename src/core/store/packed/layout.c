@@ -1,6 +1,16 @@
 /* Writes and reads the header of a packed file's frame. The header gives the frame's kind, counts
  * and times, and the sizes and checksums of its two streams, so a reader can judge and skip a frame
- * without inflating it. Its own CRC continues that of the part's previous frame header. */
+ * without inflating it. Its own CRC continues that of the part's previous frame header.
+ *
+ * Terms:
+ *   - A *packed file* (.ctz) is the compressed format. It is a series of *frames*, each with a
+ *     header of its own. Most frames are *blocks*, which each unpack to a stretch of a plain
+ *     file.
+ *   - A *part* is one whole tree in a file. Only a packed file can have several.
+ *   - A frame has two deflated *streams*. Columns of args that are not calltree's own (ct.*) lie
+ *     *apart*, in the second, so that most reports need not inflate them. All else is in the
+ *     *core* stream.
+ *   - A *varint* stores 7 bits in each byte. A frame's *plain size* is what it unpacks to. */
 #include "core/store/packed/layout.h"
 
 #include "core/base/error.h"
@@ -45,6 +55,8 @@ ct_status ct_write_frame(ct_sink *sink, uint32_t *check, const ct_packed_frame *
         stored_size += frame->streams[i].stored_size;
     }
     size_t size = (size_t)(at - header);
+    /* A header begins with the size of its varints, and the same inverted. So damage to the size
+     * shows before the size is used to find the CRC. */
     header[0] = (uint8_t)(size - CT_FRAME_HEADER_START_SIZE);
     header[1] = (uint8_t)~header[0];
     *check = ct_crc32(*check, header, size);
@@ -71,6 +83,7 @@ static bool has_allowed_sizes(const ct_packed_frame *frame)
 {
     const ct_packed_stream *core = &frame->streams[CT_CORE_STREAM];
     const ct_packed_stream *args = &frame->streams[CT_ARG_STREAM];
+    /* The higher kinds are tables, which unpack to no plain bytes and have only a core stream. */
     if (frame->kind > CT_FRAME_NODES) {
         return frame->plain_size == 0 && args->size == 0 && args->stored_size == 0 &&
                core->size <= (uint64_t)core->stored_size * MOST_INFLATION;
@@ -130,6 +143,7 @@ ct_status ct_read_frame_header(const uint8_t *header, uint32_t version, uint32_t
     if (is_too_wide || !has_allowed_sizes(frame)) {
         return ct_fail_frame(error, frame, "one of its sizes is outside the format's limits");
     }
+    /* The list of threads ends a part, and the next part's CRCs start afresh. */
     *check = frame->kind == CT_FRAME_THREADS ? 0 : frame->check;
     return CT_OK;
 }

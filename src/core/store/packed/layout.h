@@ -8,7 +8,23 @@
  * A block is a frame that unpacks to some bytes of the plain file, with no help from other blocks.
  * The checksum of a frame header continues that of the one before it in the part. So a frame that
  * is lost or moved is noticed, and yet a part may stand anywhere in a file. The index is a copy of
- * all the frame headers. */
+ * all the frame headers.
+ *
+ * Terms:
+ *   - A *plain file* is the uncompressed format, DFTCGRP2: a head, and then a section for each
+ *     thread.
+ *   - A tree's *head* is all but its nodes: the strings, the metadata and the list of threads.
+ *   - A *node* is a call, or a mark such as an instant. A *record* is a node as a plain file
+ *     stores it.
+ *   - A node's *links* are its id, its level (0 for a root), and the ids of its parent and
+ *     children.
+ *   - A thread's two *lists* are the ids of its roots, and its *sequence*: the ids of all its
+ *     nodes.
+ *   - A *long thread* fills several blocks. Its *open calls* are those that have begun but not
+ *     ended where one of its blocks ends. A frame after its last block may list them.
+ *   - A frame has two deflated *streams*. Columns of args that are not calltree's own (ct.*) lie
+ *     *apart*, in the second, so that most reports need not inflate them. All else is in the
+ *     *core* stream. */
 #ifndef CT_CORE_STORE_PACKED_LAYOUT_H
 #define CT_CORE_STORE_PACKED_LAYOUT_H
 

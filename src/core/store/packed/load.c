@@ -3,7 +3,23 @@
  * A file of one part unpacks to one plain file, whose blocks are decoded in parallel, each straight
  * to its place. A file of several parts stands for their merge. That is planned from the parts'
  * heads alone, which give each thread's key and size. Each part is then unpacked, and its threads
- * are copied to their places. So beside the result, each worker holds only one part. */
+ * are copied to their places. So beside the result, each worker holds only one part.
+ *
+ * Terms:
+ *   - A *packed file* (.ctz) is the compressed format. It is a series of *frames*, each with a
+ *     header of its own. Most frames are *blocks*, which each unpack to a stretch of a plain
+ *     file.
+ *   - A *part* is one whole tree in a file. Only a packed file can have several.
+ *   - A tree's *head* is all but its nodes: the strings, the metadata and the list of threads.
+ *   - A *section* is the bytes of one thread in a plain (DFTCGRP2) file: its key, its records,
+ *     and two lists of ids.
+ *   - The *plan* of a merge gives each thread that has nodes a *place* (ct_place): its key, its
+ *     offset and its conversion in the result. Places are numbered in the order of the inputs.
+ *   - To *patch* a thread is to rewrite its key, its string ids and its times for the merged
+ *     file.
+ *   - To *salvage* a file that is cut short is to load what comes before the cut, with a
+ *     warning.
+ *   - An *image* is the bytes of a plain file in one block of memory. */
 #include "core/store/packed/packed.h"
 
 #include "core/base/sum.h"
@@ -20,6 +36,7 @@ enum {
     MOST_UNPACKING_MEMORY = 32 << 20 /* for each worker, and any block that we have written */
 };
 
+/* The magic and version 2. The rest is zeros, which makes no strings and no threads. */
 const uint8_t ct_empty_file[CT_EMPTY_FILE_SIZE] = CT_MAGIC "\2";
 
 ct_status ct_blame_packed(ct_error *error, ct_status status)
@@ -49,6 +66,7 @@ static ct_status unpack_head_blocks(const ct_contents *contents, ct_packed_frame
                                     ct_tree *head, ct_error *error)
 {
     const ct_packed_frame *list = part.end - 1;
+    /* The head's blocks come first in a part, so counting them finds their end. */
     ct_packed_frames blocks = {part.first, part.first};
     uint64_t thread_count = 0;
     for (const ct_packed_frame *frame = part.first; frame != list; frame++) {
@@ -76,7 +94,9 @@ static ct_status unpack_head_blocks(const ct_contents *contents, ct_packed_frame
                                                                  : status;
 }
 
-/* False unless the list has just the head's threads, and the file then has `plain_size` bytes. */
+/* Gives the head's threads their keys, counts and sizes from the part's list, where each key is a
+ * difference from the one before. False unless the list has just those threads, and the sizes add
+ * up to `plain_size`. */
 static bool read_thread_list(ct_tree *head, ct_cursor list, uint64_t plain_size)
 {
     ct_thread_key key = {0};
@@ -154,7 +174,9 @@ static ct_status load_packed_part(packed_loader *work, ct_packed_frames part, un
     if (status != CT_OK) {
         return status;
     }
-    /* Version 1 leaves out the header of the plain file, and a file of no parts all of it. */
+    /* `implied` counts the first bytes of the image that no block holds, and that are taken from
+     * ct_empty_file. In version 1 that is the plain file's header. In a file of no parts it is
+     * everything. */
     size_t size = ct_size_from_u64(ct_plain_size_of(part));
     size_t implied = work->contents.version == 1 ? CT_HEADER_SIZE : 0;
     implied = size == 0 && work->contents.version > 1 ? sizeof ct_empty_file : implied;
@@ -200,7 +222,8 @@ static ct_status plan_packed_part(part_merger *merge, ct_packed_frames part, ct_
     ct_status status = is_cut ? load_packed_part(work, part, work->options->threads, &head, error)
                               : ct_unpack_head(&work->contents, part, &head, error);
 
-    /* A part that is cut before its threads may also have lost its unit. */
+    /* A part that is cut before its first thread is left out. It may have lost the metadata that
+     * gives its unit, and adds nothing. */
     if (status == CT_OK && (!is_cut || head->thread_count > 0)) {
         status =
             CT_APPEND(work->contents.heap, &merge->parts, (planned_part){part, head->string_count})
@@ -292,6 +315,7 @@ static ct_status load_merged_parts(packed_loader *work, ct_tree **tree, ct_error
     ct_plan_free(&merge.plan);
     ct_array_free(&merge.parts);
     ct_buffer_free(&merge.file);
+    /* The plan gives this status for units that cannot be merged. Here that is the file's fault. */
     return status == CT_ERR_ARGUMENT ? ct_blame_packed(error, status) : status;
 }
 

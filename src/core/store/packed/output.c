@@ -5,7 +5,18 @@
  * full, the packer's thread writes the oldest block if that is ready, and otherwise compresses one
  * itself. So no thread idles while there is work, and only the packer's thread uses the output.
  *
- * The second half, ct_packed_file, makes a file of the parts that were written in that way. */
+ * The second half, ct_packed_file, makes a file of the parts that were written in that way.
+ *
+ * Terms:
+ *   - A *packed file* (.ctz) is the compressed format. It is a series of *frames*, each with a
+ *     header of its own. Most frames are *blocks*, which each unpack to a stretch of a plain
+ *     file.
+ *   - A *part* is one whole tree in a file. Only a packed file can have several.
+ *   - A *raw block* is a block that has been filled but not yet compressed.
+ *   - A *scope* holds the memory and the first failure of some work. Closing it frees that
+ *     memory.
+ *   - The *packer* (blocks.c) is the code that fills the blocks.
+ *   - The *index*, at the end of the file, is a copy of all the frame headers. */
 #include "core/store/packed/writing.h"
 
 #include "core/io/deflate.h"
@@ -82,7 +93,8 @@ static ct_raw_block *take_empty_block(ct_block_queue *queue)
     return block;
 }
 
-/* After a failure a block may be half made, so no worker may have it. */
+/* After a failure a block may be half made, so it is not counted as submitted, and no worker takes
+ * it. */
 ct_raw_block *ct_submit_block(ct_block_queue *queue)
 {
     pthread_mutex_lock(&queue->lock);
@@ -96,6 +108,8 @@ ct_raw_block *ct_open_block_queue(ct_block_queue *queue, ct_scope *scope, const 
                                   const ct_buffer *key_kinds, ct_sink *out)
 {
     ct_heap *heap = &scope->heap;
+    /* Ask for as many tasks as there is memory for workers, and see how many workers that gives.
+     * Each worker then gets one task, which lasts until the queue is closed. */
     ct_tasks tasks = {ct_heap_room(heap) / PACKING_WORKER_MEMORY, packing->options->threads,
                       compress_until_closed, NULL, queue};
     size_t worker_count = ct_worker_count(&tasks);
@@ -168,6 +182,8 @@ static ct_status index_header_byte(ct_packed_file *file, uint8_t byte, ct_error 
     return status;
 }
 
+/* Passes the bytes on. On the way it steps over each frame's content, and takes each frame header a
+ * byte at a time, since a write may end anywhere. */
 static ct_status write_packed_parts(ct_sink *sink, const void *bytes, size_t size, ct_error *error)
 {
     ct_packed_file *file = (ct_packed_file *)sink;

@@ -15,7 +15,26 @@
  * the bytes or ids as they come, before it looks at what it expects next.
  *
  * Only a thread in the builder's order may have a list of open calls, so the reader also checks
- * whether the records are in that order. A thread that is not is packed all the same. */
+ * whether the records are in that order. A thread that is not is packed all the same.
+ *
+ * Terms:
+ *   - A *plain file* is the uncompressed format, DFTCGRP2: a head, and then a section for each
+ *     thread.
+ *   - A *node* is a call, or a mark such as an instant. A *record* is a node as a plain file
+ *     stores it.
+ *   - A thread's two *lists* are the ids of its roots, and its *sequence*: the ids of all its
+ *     nodes.
+ *   - In the *builder's order*, ids count up from 1 as calls begin, and records are stored as
+ *     calls end. Every tree that calltree records or imports is in that order.
+ *   - A *long thread* fills several blocks. Its *open calls* are those that have begun but not
+ *     ended where one of its blocks ends. A frame after its last block may list them.
+ *   - A *scope* holds the memory and the first failure of some work. Closing it frees that
+ *     memory.
+ *   - A *piece* here is one of the things that the reader expects, such as a string or a record.
+ *   - A *nested* thread is one that comes through the ct_call_sink, and not as bytes.
+ *   - The packer's `thread.lists_open_calls` starts true for each thread. This file clears it
+ *     when the thread leaves the builder's order. blocks.c then writes no list of open calls,
+ *     and checks every prediction. */
 #include "core/store/packed/writing.h"
 
 #include "core/base/hash.h"
@@ -125,6 +144,9 @@ static bool is_next_leaf(plain_reader *reader, const ct_closed_call *leaf)
     return true;
 }
 
+/* Whether the call is the innermost expected caller, at the right level and with the right
+ * children. If so, it is popped. `callers` then has the entry above the roots, `level` callers and
+ * the call itself, hence the 2. */
 static bool is_next_caller(plain_reader *reader, const ct_closed_call *call)
 {
     bool is_next = reader->callers.count == (uint64_t)call->level + 2 &&
@@ -312,13 +334,15 @@ static bool read_plain_records(plain_reader *reader)
             has_left_order = !keeps_builders_order(reader, call);
         }
     }
+    /* No record was whole. Either more bytes must come, or the record is too long for a block. */
     if (count == 0) {
         return begin_long_call(reader);
     }
     reader->nodes_left -= (uint32_t)count;
-    ct_pack_calls(packer, calls, count - has_left_order);
+    size_t unordered_count = has_left_order ? 1 : 0; /* it can only be the last call */
+    ct_pack_calls(packer, calls, count - unordered_count);
     packer->thread.lists_open_calls &= !has_left_order;
-    return ct_pack_calls(packer, &calls[count - 1], has_left_order);
+    return ct_pack_calls(packer, &calls[count - 1], unordered_count);
 }
 
 static bool read_plain_list(plain_reader *reader)
@@ -327,6 +351,7 @@ static bool read_plain_list(plain_reader *reader)
     if (!list) {
         return false;
     }
+    /* The states are numbered in order: the roots, the sequence, and the end of the thread. */
     bool is_roots = reader->expected++ == EXPECTS_ROOTS;
     ct_ids ids = {ct_get_u32(list) - reader->ids_left, list + CT_COUNT_SIZE};
     if (is_roots) {
@@ -356,6 +381,8 @@ static bool read_long_piece(plain_reader *reader)
     size_t count = ct_size_min(reader->ids_left, available / CT_ID_SIZE);
     ct_ids ids = {count, take_if_whole(reader, count * CT_ID_SIZE)};
     reader->ids_left -= (uint32_t)count;
+    /* `expected` has moved on already, so in that state these ids are the sequence, which is not
+     * checked. */
     if (reader->expected != EXPECTS_THREAD_END) {
         hash_listed_ids(reader, ids);
     }

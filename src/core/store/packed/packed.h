@@ -1,6 +1,15 @@
 /* Loading and writing packed files (.ctz). A packed file holds plain files, cut into blocks that
  * keep only what cannot be predicted, in compressed columns. Each plain file is one *part*.
- * docs/reference/packed.md specifies the format, and README.md has the way through the code. */
+ * docs/reference/packed.md specifies the format, and README.md has the way through the code.
+ *
+ * Terms:
+ *   - A *plain file* is the uncompressed format, DFTCGRP2: a head, and then a section for each
+ *     thread.
+ *   - A *node* is a call, or a mark such as an instant. A *record* is a node as a plain file
+ *     stores it.
+ *   - A *frame* is a block or a table, with its header. The *index* is a copy of all those
+ *     headers.
+ *   - A ct_content is a function that writes a file's bytes to a sink. */
 #ifndef CT_CORE_STORE_PACKED_PACKED_H
 #define CT_CORE_STORE_PACKED_PACKED_H
 
@@ -9,6 +18,8 @@
 #include "core/io/stream.h"
 #include "core/store/packed/layout.h"
 
+/* Makes one tree of a packed file, merging its parts. The caller frees `*tree`, also after a
+ * failure. */
 ct_status ct_load_packed(const ct_input *input, const ct_load_options *options, ct_tree **tree,
                          ct_error *error);
 

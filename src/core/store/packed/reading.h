@@ -5,7 +5,24 @@
  *     decode.c    rebuilds the plain bytes of a block from its columns
  *     load.c      makes one tree of all the blocks
  *
- * Reports do not need plain bytes, and decode the columns for themselves in query/sources. */
+ * Reports do not need plain bytes, and decode the columns for themselves in query/sources.
+ *
+ * Terms:
+ *   - A *packed file* (.ctz) is the compressed format. It is a series of *frames*, each with a
+ *     header of its own. Most frames are *blocks*, which each unpack to a stretch of a plain
+ *     file.
+ *   - A *part* is one whole tree in a file. Only a packed file can have several.
+ *   - A tree's *head* is all but its nodes: the strings, the metadata and the list of threads.
+ *   - A *node* is a call, or a mark such as an instant. A *record* is a node as a plain file
+ *     stores it.
+ *   - A block stores its numbers in *columns*. A *shape* is what many of its records share: a
+ *     name, a category, the keys and types of the args, and the columns that hold the rest.
+ *   - A frame has two deflated *streams*. Columns of args that are not calltree's own (ct.*) lie
+ *     *apart*, in the second, so that most reports need not inflate them. All else is in the
+ *     *core* stream.
+ *   - A *scratch file* is a temporary file for bytes that are put aside.
+ *   - A block's *body* is its tables of columns and shapes, and its *text*: strings and raw
+ *     bytes. */
 #ifndef CT_CORE_STORE_PACKED_READING_H
 #define CT_CORE_STORE_PACKED_READING_H
 
@@ -99,8 +116,8 @@ typedef struct ct_body {
     ct_cursor text;
 } ct_body;
 
-/* Which args to read. Without a function, all are. Shapes lose their args in the columns that hold
- * nothing that is wanted. */
+/* Which args to read. If `is_wanted` is NULL, all are. Otherwise an arg is left out unless its
+ * column also holds something that is wanted. */
 typedef struct ct_wanted_keys {
     bool (*is_wanted)(const void *context, uint32_t key);
     const void *context;
@@ -181,8 +198,9 @@ ct_status ct_unpack_frames(const ct_contents *contents, ct_packed_frames frames,
 ct_status ct_unpack_head(const ct_contents *contents, ct_packed_frames part, ct_tree **head,
                          ct_error *error);
 
-/* Returns `status`, the result of parsing unpacked bytes, as the packed file's own. The checksums
- * were right, so any fault was packed with the bytes: it is no cut, and has no offset here. */
+/* Takes `status`, the result of parsing unpacked bytes, and rewords a fault as damage of the packed
+ * file. The checksums were right, so the fault was there before packing. It is thus never reported
+ * as a cut, and its offset is dropped. Failures for memory or a limit pass unchanged. */
 ct_status ct_blame_packed(ct_error *error, ct_status status);
 
 /* CT_ERR_CORRUPT, for threads that differ from their part's list of them. */

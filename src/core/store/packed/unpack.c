@@ -5,7 +5,21 @@
  *     other stream:  the values of the columns that lie *apart*, which hold only args
  *
  * The other stream is not even read unless some wanted arg lies in it. A block's checksums may be
- * right and its tables still be forged, so every count and number in them is checked. */
+ * right and its tables still be forged, so every count and number in them is checked.
+ *
+ * Terms:
+ *   - A *packed file* (.ctz) is the compressed format. It is a series of *frames*, each with a
+ *     header of its own. Most frames are *blocks*, which each unpack to a stretch of a plain
+ *     file.
+ *   - A *node* is a call, or a mark such as an instant. A *record* is a node as a plain file
+ *     stores it.
+ *   - A block stores its numbers in *columns*. A *shape* is what many of its records share: a
+ *     name, a category, the keys and types of the args, and the columns that hold the rest.
+ *   - A *scope* holds the memory and the first failure of some work. Closing it frees that
+ *     memory.
+ *   - A block's *text* is its strings and raw bytes. The *fixed* columns are those that every
+ *     block has.
+ *   - The *index*, at the end of the file, is a copy of all the frame headers. */
 #include "core/store/packed/reading.h"
 
 #include "core/base/sum.h"
@@ -76,13 +90,17 @@ typedef struct block_table_reader {
     uint32_t plain_left;
 } block_table_reader;
 
-/* A cut cursor gives zeros, so a cut comes before any other fault that it may seem to cause. */
+/* Fails with `fault` unless `condition` holds. A cursor that has run past its end gives zeros,
+ * which may look like other faults, so that overrun is reported first. */
 static bool require_of_tables(block_table_reader *reader, bool condition, const char *fault)
 {
     return reader->cursor.is_cut ? fail_open_block(reader->block, "its tables overrun its body")
                                  : condition || fail_open_block(reader->block, fault);
 }
 
+/* Reads each column's coding and factor, and then each one's size. Those three take a byte or more
+ * each, which bounds the count before memory is taken for it. That check needs no message of its
+ * own: if it fails, the cursor is cut. */
 static bool read_column_table(block_table_reader *reader)
 {
     uint64_t count = ct_cursor_varint(&reader->cursor);
@@ -147,6 +165,7 @@ static bool read_shape_arg(block_table_reader *reader, ct_shape *shape, uint32_t
         return false;
     }
     ct_wanted_keys keys = reader->block->keys;
+    /* If `is_wanted` is NULL, every column is marked as used already, so it is not called. */
     arg.column->is_used = arg.column->is_used || keys.is_wanted(keys.context, *key);
     shape->arg_count++;
     return add_to_shape_size(reader, shape, plain_size_of_arg(arg.type)) &&
@@ -228,6 +247,7 @@ static bool find_values_apart(block_table_reader *reader)
     return true;
 }
 
+/* Reads the tables, which puts each column's cursor at its start. Opening a block does this too. */
 ct_status ct_rewind_block(ct_block *block, ct_error *error)
 {
     ct_body *body = &block->body;

@@ -7,7 +7,36 @@
  *     compress.c  (on the worker) turns the columns into varints, and deflates them
  *
  * All of their memory comes from one scope, so nothing is freed. A function that returns a bool
- * gives false after a failure, which the scope holds. */
+ * gives false after a failure, which the scope holds.
+ *
+ * Terms:
+ *   - A *packed file* (.ctz) is the compressed format. It is a series of *frames*, each with a
+ *     header of its own. Most frames are *blocks*, which each unpack to a stretch of a plain
+ *     file.
+ *   - A *plain file* is the uncompressed format, DFTCGRP2: a head, and then a section for each
+ *     thread.
+ *   - A *node* is a call, or a mark such as an instant. A *record* is a node as a plain file
+ *     stores it.
+ *   - A node's *links* are its id, its level (0 for a root), and the ids of its parent and
+ *     children.
+ *   - A thread's two *lists* are the ids of its roots, and its *sequence*: the ids of all its
+ *     nodes.
+ *   - In the *builder's order*, ids count up from 1 as calls begin, and records are stored as
+ *     calls end. Every tree that calltree records or imports is in that order.
+ *   - A *long thread* fills several blocks. Its *open calls* are those that have begun but not
+ *     ended where one of its blocks ends. A frame after its last block may list them.
+ *   - A *raw block* is a block that has been filled but not yet compressed.
+ *   - A block stores its numbers in *columns*. A *shape* is what many of its records share: a
+ *     name, a category, the keys and types of the args, and the columns that hold the rest.
+ *   - An *item* is one entry in a block's first column. It says what comes next in the plain
+ *     file: a record, the start of a thread, a list, or some bytes, strings or ids.
+ *   - A record's *step* says how it stands to the record before: as its caller, or as a leaf so
+ *     many levels deeper. The two lowest steps mean that its links are stored instead.
+ *   - A *mark* is a node that is no call, such as an instant. A *summary* is a call that repeats
+ *     time that is counted elsewhere.
+ *   - A *scope* holds the memory and the first failure of some work. Closing it frees that
+ *     memory.
+ *   - A *part* is all the frames of one tree. */
 #ifndef CT_CORE_STORE_PACKED_WRITING_H
 #define CT_CORE_STORE_PACKED_WRITING_H
 
