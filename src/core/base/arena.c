@@ -31,8 +31,11 @@ static void *add_chunk(ct_arena *arena, size_t size)
 
 void *ct_arena_allocate(ct_arena *arena, size_t size)
 {
+    /* Round up to the alignment. */
     size = ct_size_add(ct_size_max(size, 1), ARENA_ALIGNMENT - 1) & ~(size_t)(ARENA_ALIGNMENT - 1);
     if (size > arena->left) {
+        /* A chunk should hold four such blocks, but take at most a quarter of what the limit
+         * allows. */
         size_t chunk_size = ct_size_max(2 * arena->chunk_size, ct_size_multiply(size, 4));
         chunk_size = ct_size_min(chunk_size, LARGEST_CHUNK);
         chunk_size = ct_size_min(chunk_size, ct_heap_room(arena->heap) / 4);

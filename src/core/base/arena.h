@@ -1,4 +1,6 @@
-/* Many blocks that never move and are freed together. */
+/* Many blocks that never move and are freed together.
+ *
+ * A ct_heap is an allocator with a limit on the bytes that it hands out. */
 #ifndef CT_CORE_BASE_ARENA_H
 #define CT_CORE_BASE_ARENA_H
 

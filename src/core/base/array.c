@@ -11,6 +11,7 @@ bool ct_array_grow(ct_heap *heap, void *array, size_t item_size, size_t extra)
 {
     any_array any;
     memcpy(&any, array, sizeof any);
+    /* An array stays with the heap that it first grew in. */
     heap = any.items ? any.memory.heap : heap;
     ct_buffer bytes = {any.items, any.count * item_size, any.memory.size, heap};
     if (!ct_buffer_grow(&bytes, ct_size_multiply(extra, item_size))) {

@@ -20,6 +20,7 @@ bool ct_buffer_grow(ct_buffer *buffer, size_t extra);
 /* Makes room for `extra` more bytes. This may move the data, which is never NULL afterwards. */
 static inline bool ct_buffer_reserve(ct_buffer *buffer, size_t extra)
 {
+    /* With `>=`, an empty buffer gets memory even for 0 bytes, so that `data` is not NULL. */
     if (CT_UNLIKELY(extra >= buffer->capacity - buffer->size)) {
         return ct_buffer_grow(buffer, extra);
     }

@@ -7,7 +7,10 @@
  *     tree's heap --> job's heap --> allocator
  *
  * A request is charged to every heap on the way, and may fail at any of them. Each heap remembers
- * whether its own limit was the cause, so that ct_heap_fail() can name the limit to raise. */
+ * whether its own limit was the cause, so that ct_heap_fail() can name the limit to raise.
+ *
+ * A *job* is all the inputs of one command. A *scope* (scope.h) has a heap that frees all of its
+ * blocks at once; that heap leaves the limit to the heap that it draws on. */
 #include "core/base/heap.h"
 
 #include "core/base/bytes.h"
@@ -44,6 +47,8 @@ ct_allocator ct_heap_allocator(ct_heap *heap)
 void ct_heap_init(ct_heap *heap, const ct_allocator *allocator, size_t max_memory)
 {
     heap->allocator = allocator && allocator->resize ? *allocator : ct_default_allocator();
+    /* An allocator from ct_heap_allocator() is known by its function, and its context is the
+     * heap. */
     heap->outer = heap->allocator.resize == resize_within ? heap->allocator.context : NULL;
     heap->is_scope = false;
     heap->limit = max_memory;
@@ -168,6 +173,7 @@ ct_status ct_heap_fail(const ct_heap *heap, ct_error *error)
     uint64_t address_space = ct_os_address_space();
     const char *needer = "the tree";
     heap = past_scopes(heap);
+    /* Look outwards for the heap whose limit refused the request. */
     while (!atomic_load(&heap->hit_limit) && heap->outer) {
         heap = past_scopes(heap->outer);
         needer = "the work";

@@ -50,7 +50,8 @@ CT_COLD ct_status ct_heap_fail(const ct_heap *heap, ct_error *error);
 /* CT_ERR_LIMIT: `needer`, such as "the tree", needs more than this heap's limit. */
 ct_status ct_fail_room(const ct_heap *heap, const char *needer, ct_error *error);
 
-/* Whether a failure came from this heap's own limit. */
+/* Whether `status` is a failure for want of room under this heap's own limit, and not under an
+ * outer heap's or the system's. */
 static inline bool ct_is_for_room(const ct_heap *heap, ct_status status)
 {
     return status == CT_ERR_LIMIT && atomic_load(&heap->hit_limit);

@@ -66,6 +66,7 @@ void ct_os_read_text(const char *path, char *text, size_t size)
     }
 }
 
+/* Where one version of Linux's control groups keeps the memory limit. */
 typedef struct hierarchy {
     const char *label; /* what precedes the group in the process's list */
     const char *mount;
@@ -78,6 +79,8 @@ static uint64_t least_limit(const char *root, const hierarchy *groups, const cha
 {
     uint64_t least = UINT64_MAX;
     for (int size = (int)strcspn(group, "\n"); size >= 0; size--) {
+        /* Try each prefix of `group` that ends at a slash or at the line's end, longest first.
+         * strchr() also matches the NUL that ends the text. */
         bool ends_a_name = strchr("/\n", group[size]) && (size == 0 || group[size - 1] != '/');
         char path[LONGEST_TEXT];
         char number[32] = "";

@@ -40,6 +40,7 @@ static inline void *ct_find_or_add(ct_heap *heap, void *array, size_t item_size,
     size_t position = ct_map_get(map, first, second);
     if (position == CT_MAP_ABSENT) {
         void *added = ct_array_extend(heap, array, item_size, 1);
+        /* The map has one key for each earlier item, so its count is the new item's position. */
         return added && ct_map_set(heap, map, first, second, map->count) ? added : NULL;
     }
     char *items = NULL;

@@ -1,4 +1,7 @@
-/* Fresh numbers, for the hosts, processes and threads that cannot keep their own. */
+/* Hands out numbers that are not in use. When files are merged, two hosts, processes or threads
+ * may have the same number, and one must then get a fresh one. First reserve every number that is
+ * in use, and then ask for fresh ones: with `next` at 5, and 5 and 7 reserved, they are 6, 8, 9
+ * and so on. */
 #ifndef CT_CORE_BASE_NUMBERING_H
 #define CT_CORE_BASE_NUMBERING_H
 

@@ -49,6 +49,8 @@ static void *map_pages(size_t size, bool is_huge)
     return block == MAP_FAILED ? NULL : block;
 }
 
+/* Allocates, resizes or frees. The size alone tells where a block came from: malloc() below
+ * HUGE_PAGE, and otherwise mmap(). A block that crosses that size is copied. */
 static void *resize_block(bool is_huge, void *block, size_t old_size, size_t new_size)
 {
     if (old_size < HUGE_PAGE && new_size < HUGE_PAGE) {
@@ -76,6 +78,7 @@ static void *resize_block(bool is_huge, void *block, size_t old_size, size_t new
 
 void ct_discard_pages(uint8_t *bytes, size_t size)
 {
+    /* Only the whole, aligned huge pages within the bytes are given back. */
     size_t skipped = (HUGE_PAGE - (uintptr_t)bytes % HUGE_PAGE) % HUGE_PAGE;
     if (size >= skipped + HUGE_PAGE) {
         madvise(bytes + skipped, (size - skipped) / HUGE_PAGE * HUGE_PAGE, MADV_DONTNEED);

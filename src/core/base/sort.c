@@ -59,6 +59,7 @@ static void merge_runs(const sorter *sort, ct_sort_entry *first, ct_sort_entry *
     if (!entry_is_before(sort, right, right - 1)) {
         return;
     }
+    /* The left run's entries before `out` are in place already. The rest move to `spare`. */
     ct_sort_entry *out = first_entry_after(sort, right, first, right);
     const ct_sort_entry *left = sort->spare;
     const ct_sort_entry *left_end = left + (right - out);
@@ -85,6 +86,9 @@ bool ct_sort_entries(ct_sort_entry *entries, size_t count, ct_tie_breaker *prece
     for (size_t start = 0; start < count; start += SHORT_RUN) {
         size_t end = ct_size_min(start + SHORT_RUN, count);
         sort_short_run(&sort, entries + start, end - start);
+        /* The entries from `merged` to `end` are one sorted run. Before them lies one sorted run
+         * for each bit that is set in `merged`: for 24, a run of 16 and then one of 8. A run of
+         * equal width is merged in, and at the end of the input all are. */
         size_t merged = start;
         for (size_t width = SHORT_RUN; merged > 0; width *= 2) {
             if (merged & width) {
@@ -119,6 +123,7 @@ bool ct_sort_items(void *items, size_t count, size_t item_size, ct_comparer *com
         return false;
     }
     for (size_t i = 0; i < count; i++) {
+        /* All keys are 0, so the tie breaker, which calls `compare`, decides the whole order. */
         order[i] = (ct_sort_entry){.item = i};
     }
     uint8_t *unsorted = (uint8_t *)(order + count);

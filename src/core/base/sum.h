@@ -1,4 +1,5 @@
-/* Arithmetic on ct_sum, in portable C. */
+/* Arithmetic on ct_sum, an unsigned 128-bit integer in two halves, in portable C. Adding up many
+ * 64-bit durations can pass 64 bits. */
 #ifndef CT_CORE_BASE_SUM_H
 #define CT_CORE_BASE_SUM_H
 
@@ -56,7 +57,7 @@ ct_sum ct_sum_product(uint64_t a, uint64_t b);
 /* Divides `*sum` in place and returns the remainder. */
 uint32_t ct_sum_divide(ct_sum *sum, uint32_t divisor);
 
-/* For a quotient that fits 64 bits. */
+/* Returns sum / divisor, which must fit in 64 bits, and sets the remainder. */
 uint64_t ct_sum_quotient(ct_sum sum, uint64_t divisor, uint64_t *remainder);
 
 /* The part of `number` that falls between `from` and `to`, if it is spread evenly from 0 to

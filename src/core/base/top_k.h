@@ -1,5 +1,9 @@
-/* The first few of many items, in a stable order. Whenever there are twice as many as will be kept,
- * the worse half goes, so most items cost one comparison. */
+/* Keeps the first `wanted` of many items, in the order that `compare` gives; equal items keep the
+ * order of adding. Call ct_top_k_add() for each item and ct_top_k_cut() at the end, and then read
+ * `items`.
+ *
+ * Whenever there are twice as many items as are wanted, they are sorted and the worse half goes. A
+ * caller that first compares an item with ct_top_k_bar() can skip most items at once. */
 #ifndef CT_CORE_BASE_TOP_K_H
 #define CT_CORE_BASE_TOP_K_H
 

@@ -1,4 +1,7 @@
-/* Reconciling what two trees' numbers mean. Every conversion is by a power of ten. */
+/* Reconciling what two trees' numbers mean. Every conversion is by a power of ten.
+ *
+ * A tree stores whole numbers, and its ct_measure gives their unit and their *scale*, which is a
+ * count of decimal places. With the unit "ms" and the scale 2, a stored 150 means 1.5 ms. */
 #ifndef CT_CORE_BASE_UNITS_H
 #define CT_CORE_BASE_UNITS_H
 

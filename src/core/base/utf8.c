@@ -26,6 +26,7 @@ static bool is_character(uint32_t code)
 
 static int32_t decode(const uint8_t *bytes, size_t length)
 {
+    /* By length: the least code that needs so many bytes, and the lead byte's bits of the code. */
     static const int32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
     static const uint8_t lead_bits[] = {0, 0x7f, 0x1f, 0x0f, 0x07};
 
@@ -77,6 +78,7 @@ size_t ct_show_character(ct_string *text, char shown[CT_SHOWN_CHARACTER_MAX])
     if (code == '\n' || code == '\t') {
         return (size_t)snprintf(shown, CT_SHOWN_CHARACTER_MAX, "\\%c", code == '\n' ? 'n' : 't');
     }
+    /* This includes CT_NOT_UTF8, which is negative. */
     if (code < ' ' || code == 0x7f) {
         return (size_t)snprintf(shown, CT_SHOWN_CHARACTER_MAX, "\\x%02x", (uint8_t)*first);
     }

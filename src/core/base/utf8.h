@@ -1,4 +1,5 @@
-/* UTF-8, and text that may be anything but. It lies this low since errors are escaped with it. */
+/* Decoding and encoding UTF-8, and escaping text that may hold any bytes. This is in core/base
+ * because error messages are escaped with it. */
 #ifndef CT_CORE_BASE_UTF8_H
 #define CT_CORE_BASE_UTF8_H
 

@@ -66,7 +66,7 @@ static void take_and_run_tasks(ct_running_tasks *shared, unsigned number)
     }
 }
 
-/* The caller's thread is worker 0. */
+/* Each helper thread takes the next worker number, from 1 on. The caller's thread is worker 0. */
 static void *run_worker_thread(void *argument)
 {
     ct_running_tasks *shared = argument;

@@ -1,8 +1,9 @@
 /* The bounds-checked cursor. Every byte of untrusted binary input is reached through it.
  *
- * Running past the end sticks: later reads give zero or NULL, so a parser reads down the page and
- * looks at `is_cut` before it trusts what it read. All of it is inline and nothing keeps its
- * address, so a local cursor lives in registers. */
+ * A read that runs past the end *cuts* the cursor: it sets `is_cut`, and that read and all later
+ * ones give zero or NULL. So a parser may read several fields in a row, and look at `is_cut` once
+ * before it trusts them. The readers are inline and none keeps the cursor's address, so a local
+ * cursor lives in registers. */
 #ifndef CT_CORE_FORMAT_CURSOR_H
 #define CT_CORE_FORMAT_CURSOR_H
 
@@ -18,14 +19,16 @@ typedef struct ct_supply {
     ct_error error;
 } ct_supply;
 
-/* A position in a block of bytes. Without a supply, `ready` is `end`.
+/* A position in a block of bytes. If the whole block is in memory, `supply` is NULL and `ready`
+ * starts out equal to `end`. Once the cursor is cut, with or without a supply, `ready` is moved
+ * back to `next`, so that nothing more can be read.
  *
  *     start          next            ready              end
  *       | already read | can be read   | not yet arrived  | */
 typedef struct ct_cursor {
     const uint8_t *start;
     const uint8_t *next;
-    const uint8_t *ready; /* the bytes before this have arrived */
+    const uint8_t *ready; /* the bytes from `next` up to this can be read at once */
     const uint8_t *end;
     ct_supply *supply;
     uint64_t file_offset; /* of `start`, for messages */
@@ -38,6 +41,8 @@ const uint8_t *ct_supply_fill(ct_supply *supply, const uint8_t *wanted);
 /* A cursor over a block that `supply` has yet to fill. */
 ct_cursor ct_cursor_supplied(ct_supply *supply, ct_source *source, uint8_t *block, size_t size);
 
+/* A cursor over bytes that are all in memory. `bytes` may be NULL if `size` is 0; an empty string
+ * then stands in, since C allows no arithmetic on NULL. */
 static inline ct_cursor ct_cursor_over(const void *bytes, size_t size)
 {
     const uint8_t *start = size > 0 ? bytes : (const uint8_t *)"";
@@ -67,6 +72,9 @@ static CT_ALWAYS_INLINE bool ct_cursor_has(ct_cursor *cursor, uint64_t size)
             cursor->ready = ct_supply_fill(cursor->supply, cursor->next + size);
         }
         if (size > (size_t)(cursor->ready - cursor->next)) {
+            /* This makes the failure stick. With no bytes ready, every later read of a byte or more
+             * fails the first test above, so the usual path need not look at `is_cut`. Nor is the
+             * supply asked again, since ct_cursor_left() is then 0. */
             cursor->ready = cursor->next;
             cursor->is_cut = true;
             return false;
@@ -120,7 +128,8 @@ static inline ct_string ct_cursor_string(ct_cursor *cursor)
     return bytes ? (ct_string){(const char *)bytes, size} : ct_str("");
 }
 
-/* A count in a file is only a claim. Ask this before it sizes an allocation. */
+/* Whether the bytes that are left could hold `count` items of at least `least_size` bytes each. A
+ * count in a damaged file may be huge, so ask this before allocating for it. */
 static inline bool ct_cursor_could_hold(const ct_cursor *cursor, uint64_t count, size_t least_size)
 {
     return count <= ct_cursor_left(cursor) / least_size;

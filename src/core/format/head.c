@@ -18,7 +18,8 @@
 ct_status ct_write_head(ct_buffer *head, const ct_string_table *strings, ct_string metadata,
                         uint32_t thread_count, ct_error *error)
 {
-    /* A last string that only looks like metadata needs a true entry behind it. */
+    /* A reader takes the last string for metadata if it begins with the metadata's prefix. If a
+     * user's string happens to begin so, empty metadata is written after it to prevent that. */
     uint32_t count = ct_string_table_count(strings);
     if (metadata.size == 0 && count > 0 &&
         ct_looks_like_metadata(ct_string_table_get(strings, count - 1))) {
@@ -36,10 +37,12 @@ ct_status ct_write_head(ct_buffer *head, const ct_string_table *strings, ct_stri
     }
 
     at = ct_put_bytes(at, CT_MAGIC, CT_MAGIC_SIZE);
+    /* The *unit mark* is a bit in the version that is set unless the times are microseconds. It
+     * makes readers that know no other unit refuse the file. */
     at = ct_put_u32(at, ct_metadata_means_microseconds(metadata)
                             ? CT_FORMAT_VERSION
                             : CT_FORMAT_VERSION | CT_OTHER_UNIT_MARK);
-    at = ct_put_u32(at, 0);
+    at = ct_put_u32(at, 0); /* the flags */
     at = ct_put_u32(at, count + has_metadata);
     at = ct_string_table_encode(strings, at);
     if (has_metadata) {
@@ -57,6 +60,7 @@ static ct_status read_magic(ct_cursor *cursor, ct_error *error)
     if (size == 0 || !start.data) {
         return ct_fail(error, CT_ERR_TRUNCATED, 0, "the file is empty");
     }
+    /* A file that ends within the magic passes here, and the caller finds it cut short. */
     if (memcmp(start.data, CT_MAGIC, size) == 0) {
         return CT_OK;
     }
@@ -96,6 +100,7 @@ ct_status ct_read_header(ct_cursor *cursor, ct_error *error)
 static ct_status copy_string_table(ct_tree *tree, ct_cursor table, ct_error *error)
 {
     size_t count = tree->string_count;
+    /* Each string loses its u32 size and gains one byte, the NUL. */
     size_t text_size = ct_cursor_left(&table) - count * (CT_COUNT_SIZE - 1);
     size_t size = ct_size_add(ct_size_multiply(count, sizeof(ct_string) + 1), text_size);
     tree->strings = ct_arena_allocate(&tree->arena, size);

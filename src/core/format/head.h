@@ -19,17 +19,20 @@ enum {
     CT_HEADER_SIZE = 16 /* the magic, the version and the flags */
 };
 
-/* Fills an empty buffer. `metadata` is the entry that core/format/metadata.h makes, or is empty. */
+/* Writes a head into the empty buffer `head`. `metadata` is the encoded metadata (see metadata.h),
+ * which becomes the last string; its size is 0 if there is none. */
 ct_status ct_write_head(ct_buffer *head, const ct_string_table *strings, ct_string metadata,
                         uint32_t thread_count, ct_error *error);
 
-/* Checks the first CT_HEADER_SIZE bytes. If they are of another format, says what they seem. */
+/* Checks the *header*, which is the first CT_HEADER_SIZE bytes of the head. For a file of another
+ * format, the error says what it seems to be, such as JSON. */
 ct_status ct_read_header(ct_cursor *cursor, ct_error *error);
 
 /* Checks the head, and gives the tree its strings and its count of threads. */
 ct_status ct_read_head(ct_tree *tree, ct_cursor *cursor, ct_error *error);
 
-/* Once the metadata is read: refuses a tree that has the mark, but nothing to give its unit. */
+/* Call this once the metadata is read. It fails if the version has CT_OTHER_UNIT_MARK and the tree
+ * has threads, but there is no metadata to say what the unit is. */
 ct_status ct_check_unit_mark(const ct_tree *tree, ct_error *error);
 
 #endif

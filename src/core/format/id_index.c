@@ -3,7 +3,10 @@
  *
  * Ids that lie close together, as those from a counter do, index a plain table: the node with id N
  * is at slots[N - least_id]. Other ids are hashed to a slot, and the nodes that share a slot are
- * chained through `links`. In both, an entry is the node's position plus one, and 0 means none. */
+ * chained through `links`. In both, an entry is the node's position plus one, and 0 means none.
+ *
+ * A *record* is the bytes of one node (a call or an instant) in a DFTCGRP2 file. A node's
+ * *position* is its number in the order in which its thread stores them. */
 #include "core/format/id_index.h"
 
 enum {
@@ -27,6 +30,7 @@ static bool allocate_slots(ct_id_index *index, uint64_t count, ct_arena *arena)
 static uint32_t hashed_slot(const ct_id_index *index, uint64_t id)
 {
     uint64_t hash = (uint32_t)ct_hash_pair(id, 0, index->seed);
+    /* This scales a 32-bit hash to the range of the slots, which is cheaper than `%`. */
     return (uint32_t)(hash * index->slot_count >> 32);
 }
 
@@ -36,7 +40,9 @@ static bool build_chains(ct_id_index *index, uint32_t count, ct_arena *arena)
     if (!links || !allocate_slots(index, count, arena)) {
         return false;
     }
-    /* Both loops would miss the cache at every step; apart, each can fetch ahead. */
+    /* The first loop borrows `links[i]` to hold node i's slot. The second puts the node at the
+     * front of that slot's chain, and stores the true link. As one loop they would miss the cache
+     * twice at every step; apart, each can prefetch. */
     for (uint32_t i = 0; i < count; i++) {
         if (count - i > PREFETCH_RECORDS) {
             ct_prefetch(index->records[i + PREFETCH_RECORDS], 0);
@@ -80,6 +86,7 @@ bool ct_id_indexer_finish(const ct_id_indexer *indexer, uint64_t seed, ct_id_ind
         return false;
     }
     for (uint32_t i = 0; i < count; i++) {
+        /* The ids differ by less than 2^32, so their low 32 bits give the exact difference. */
         index->slots[indexer->low_halves[i] - (uint32_t)indexer->least] = i + 1;
     }
     return true;
@@ -97,5 +104,5 @@ size_t ct_id_index_search_chain(const ct_id_index *index, uint64_t id)
     while (link != 0 && ct_get_u64(index->records[link - 1] + CT_NODE_ID_AT) != id) {
         link = index->links[link - 1];
     }
-    return (size_t)link - 1;
+    return (size_t)link - 1; /* a link of 0 wraps to CT_NO_NODE */
 }

@@ -1,7 +1,10 @@
 /* Finds a thread's records by position and by id.
  *
  * Ids from a counter lie close together, and each gets a slot of its own. Any others hash into
- * chains. Neither way compares ids while it builds, so no pattern of them can slow a load. */
+ * chains. Neither way compares ids while it builds, so no pattern of them can slow a load.
+ *
+ * A *record* is the bytes of one node (a call or an instant) in a DFTCGRP2 file. Its *position* is
+ * its number in the order in which its thread stores them. */
 #ifndef CT_CORE_FORMAT_ID_INDEX_H
 #define CT_CORE_FORMAT_ID_INDEX_H
 
@@ -24,7 +27,7 @@ typedef struct ct_id_index {
 /* Builds an index from records as they pass through the cache, so that none is read twice. */
 typedef struct ct_id_indexer {
     const uint8_t **records;
-    uint32_t *low_halves; /* of the ids */
+    uint32_t *low_halves; /* the low 32 bits of each record's id */
     uint64_t least;
     uint64_t greatest;
     uint32_t count;
@@ -49,7 +52,8 @@ static inline void ct_id_indexer_add(ct_id_indexer *indexer, uint32_t position,
 
 size_t ct_id_index_search_chain(const ct_id_index *index, uint64_t id);
 
-/* The position of an id that has a slot of its own, else CT_NO_NODE. It reads no record. */
+/* A cheap look-up that reads no record. It gives the id's position, or CT_NO_NODE if the id is
+ * absent or the index uses chains. An empty slot holds 0, which less one is CT_NO_NODE. */
 static inline size_t ct_id_index_peek(const ct_id_index *index, uint64_t id)
 {
     uint64_t slot = id - index->least_id;

@@ -1,5 +1,8 @@
 /* Finding the args and the entries of metadata that have a meaning to calltree, such as the arg
- * "ct.count" or the entry "unit". docs/reference/keys.md lists them. */
+ * "ct.count" or the entry "unit". docs/reference/keys.md lists them.
+ *
+ * An *arg* is a key with a typed value on a node, and an *entry* is the same on a tree or a
+ * thread. */
 #include "core/format/keys.h"
 
 #include "core/format/tree.h"
@@ -55,6 +58,7 @@ bool ct_value_as_real(const ct_value *value, double *real)
 
 ct_string ct_unit_of_arg(const ct_tree *tree, const char *key)
 {
+    /* The unit of the arg "bytes" is the text of the entry "unit.bytes". */
     ct_string prefix = ct_str(CT_KEY_ARG_UNIT_PREFIX);
     ct_string name = ct_str(key);
     for (size_t i = 0; i < tree->metadata.count; i++) {
@@ -102,6 +106,7 @@ ct_key_kind ct_kind_of_key(ct_string key)
 bool ct_is_in_tree_unit(ct_string key)
 {
     ct_key_kind kind = ct_kind_of_key(key);
+    /* ct_key_kind lists the keys whose values are times or weights next to each other. */
     return kind >= CT_LENGTH_KEY && kind <= CT_UNSELECTED_KEY;
 }
 

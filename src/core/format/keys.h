@@ -1,5 +1,10 @@
 /* The args and metadata that have a meaning, beyond those in the public headers.
- * docs/reference/keys.md lists them all. */
+ * docs/reference/keys.md lists them all.
+ *
+ * A *mark* is a node of no duration that is not a call, such as an instant or a counter's value. A
+ * *selection* is the calls that options such as --name keep. A *flight recorder* keeps only the
+ * latest calls of a run. The keys that begin with "table." hold settings for printing a profile as
+ * a table. */
 #ifndef CT_CORE_FORMAT_KEYS_H
 #define CT_CORE_FORMAT_KEYS_H
 
@@ -74,10 +79,12 @@ bool ct_value_as_real(const ct_value *value, double *real);
 /* The unit that the tree's metadata gives an arg, or else the arg's key. */
 ct_string ct_unit_of_arg(const ct_tree *tree, const char *key);
 
-/* Whether a profile's thread has one call a node, as a trace has. */
+/* A profile usually has one node for each call path. This says whether the thread's metadata
+ * declares that each of its nodes is a single call instead, as in a trace. */
 bool ct_has_single_calls(const ct_thread *thread);
 
-/* Whether an arg counts in the tree's unit. */
+/* Whether the arg with this key holds a duration in the tree's unit, and so must be converted when
+ * the unit changes. */
 bool ct_is_in_tree_unit(ct_string key);
 
 /* Whether a metadata key is one of those that ct_tree_measure() reads. */

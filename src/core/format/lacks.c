@@ -1,11 +1,15 @@
-/* What a tree lacks of the run that it recorded. Whoever leaves calls out adds an entry to the
- * tree's metadata, such as
+/* A *lack* is a way in which a tree is not the whole run that was recorded: say the trace was cut
+ * short, or the user filtered it. Code that leaves calls out adds an entry to the tree's metadata,
+ * such as
  *
  *     lacks.selected = "selected with --depth 3"
  *
  * The key gives the kind of loss, and the text the reason. Reports show these entries in their
- * heading, and checks such as --strict fail on the worse kinds. Two kinds have another sign:
- * dropped calls are counted by each thread, and older flight recorders left only an arg. */
+ * heading, and checks such as --strict fail on the worse kinds.
+ *
+ * Two kinds are also found without such an entry. Dropped calls are counted in each thread's
+ * metadata. And a flight recorder, which keeps only the latest calls, may have left just the arg
+ * CT_ARG_EARLIER to show that it overwrote some. */
 #include "core/format/lacks.h"
 
 #include "core/base/error.h"
@@ -126,6 +130,7 @@ bool ct_tree_lack(const ct_tree *tree, size_t index, ct_lack *lack)
 {
     for (size_t kind = 0; kind < CT_LACK_KIND_COUNT; kind++) {
         ct_lack found;
+        /* `index` counts only the kinds that the tree has, so each of those counts it down. */
         if (find_lack(tree, kind, &found) && index-- == 0) {
             *lack = found;
             return true;
@@ -136,6 +141,7 @@ bool ct_tree_lack(const ct_tree *tree, size_t index, ct_lack *lack)
 
 ct_status ct_refuse_lacks(const ct_tree *tree, ct_lack_level least, ct_error *error)
 {
+    /* The kinds are listed worst first, so the loop ends at the first that is too mild. */
     for (size_t kind = 0; kind < CT_LACK_KIND_COUNT && lack_kinds[kind].level >= least; kind++) {
         ct_lack found;
         if (find_lack(tree, kind, &found)) {

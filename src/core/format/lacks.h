@@ -1,6 +1,10 @@
-/* What a tree lacks of its run. Whoever leaves something out adds an entry to the tree's metadata,
- * whose key gives the kind of loss and whose text gives the reason. Merging and storing then carry
- * it like any other entry, and ct_tree_lack() reads it. */
+/* A *lack* is a way in which a tree is not the whole run that was recorded: say the trace was cut
+ * short, or the user filtered it. Code that leaves something out adds an entry to the tree's
+ * metadata, such as lacks.selected = "selected with --depth 3". The key gives the kind of loss,
+ * and the text gives the reason. Merging and storing carry it like any other entry, and
+ * ct_tree_lack() reads it.
+ *
+ * A *flight recorder* is a recording of fixed size that overwrites its oldest calls. */
 #ifndef CT_CORE_FORMAT_LACKS_H
 #define CT_CORE_FORMAT_LACKS_H
 
@@ -25,23 +29,24 @@ typedef enum ct_lack_kind {
 /* The reason for CT_LACKS_OLDER. */
 #define CT_OVERWRITTEN "the flight recorder overwrote its older calls"
 
-/* Whether the tree has the string CT_ARG_EARLIER. The flight recorder of 1.1.0 wrote no entry, so
- * that arg is the only sign that it came round. */
+/* Whether the tree has the string CT_ARG_EARLIER. The flight recorder of version 1.1.0 wrote no
+ * entry, so in its trees that arg is the only sign that it overwrote calls. */
 bool ct_has_earlier_times(const ct_tree *tree);
 
 /* The entry to add to a builder or a ct_metadata_group. It borrows `reason`, which is a clause
  * that follows "Not the whole run: ", such as "selected with --depth 3". */
 ct_arg ct_lack_entry(ct_lack_kind kind, const char *reason);
 
-/* Whether an entry is such a one. Exports carry these, so that a selection is known again. */
+/* Whether a metadata entry describes a lack. Exports keep these entries, so that a filtered tree
+ * is still known as such when it is imported again. */
 bool ct_is_lack_entry(const ct_arg *entry);
 
 /* Adds that entry to a whole tree, which no other thread may be using yet. After a failure the
  * tree can only be freed. */
 ct_status ct_tree_add_lack(ct_tree *tree, ct_lack_kind kind, const char *reason, ct_error *error);
 
-/* Fails with CT_ERR_TRUNCATED, and the reason, if a tree or a piece of one has a lack that is as
- * bad as `least`. */
+/* Fails with CT_ERR_TRUNCATED, and gives the reason, if the tree has a lack of the level `least`
+ * or worse. The tree may also be one that holds only some of a file's threads. */
 ct_status ct_refuse_lacks(const ct_tree *tree, ct_lack_level least, ct_error *error);
 
 #endif

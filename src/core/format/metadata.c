@@ -8,7 +8,10 @@
  *
  * A key or a string value is a u32 size, the bytes and a NUL; any other value is a u64. A trace in
  * microseconds with nothing else to say has no such string, so its file is just what
- * dftracer-utils would write. */
+ * dftracer-utils would write.
+ *
+ * So an *entry* is one key with its value, and a *group* is all the entries of one *owner*, which
+ * is the tree or a thread. */
 #include "core/format/metadata.h"
 
 #include "core/base/error.h"
@@ -19,7 +22,7 @@
 enum {
     METADATA_VERSION = 1,
     PREFIX_SIZE = 12,
-    LEAST_TEXT_SIZE = 5,
+    LEAST_TEXT_SIZE = 5, /* a u32 size and a NUL */
     LEAST_ENTRY_SIZE = 2 * LEAST_TEXT_SIZE + 1
 };
 
@@ -152,11 +155,14 @@ ct_status ct_metadata_group_add(ct_metadata_group *group, bool is_for_tree, ct_a
         ct_put_u64(at, ct_value_bits(&entry.value));
     }
     group->count++;
+    /* ct_write_metadata_group() leaves out a group that does not matter, which is one that only
+     * repeats the tree's defaults, such as unit = "us". */
     group->matters = group->matters || !is_for_tree || !is_default(&entry);
     return CT_OK;
 }
 
-/* Gives the bytes of the entry, or none. */
+/* Finds the first entry with this key, and sets `*value`. Returns the entry's encoded bytes, or an
+ * empty range if there is none. */
 static ct_range find_entry(const ct_metadata_group *group, ct_string key, ct_value *value)
 {
     ct_cursor cursor = ct_cursor_over(group->entries.data, group->entries.size);
@@ -181,6 +187,8 @@ ct_status ct_metadata_group_set(ct_metadata_group *group, ct_arg entry, ct_error
     ct_value value;
     ct_buffer *entries = &group->entries;
     ct_range old = find_entry(group, entry.key, &value);
+    /* The new entry is added before the old is removed, so that a failure changes nothing. Adding
+     * may move the buffer, so the old entry is remembered by its offset. */
     size_t at = old.size > 0 ? (size_t)(old.data - entries->data) : 0;
     ct_status status = ct_metadata_group_add(group, false, entry, error);
     if (status == CT_OK && old.size > 0) {
@@ -272,7 +280,8 @@ static ct_status read_entries(metadata_reader *reader, uint32_t owner, uint32_t 
 {
     ct_tree *tree = reader->tree;
     const uint8_t *first = reader->cursor.next;
-    /* The threads of one process mostly have the same entries, and then share them. */
+    /* The threads of one process mostly have the same entries, and then share one decoded copy.
+     * This thread is threads[owner - 1], and the one before it is threads[owner - 2]. */
     if (owner > 1 && reader->latest.size > 0 && count == tree->threads[owner - 2].metadata.count &&
         reader->latest.size <= ct_cursor_left(&reader->cursor) &&
         memcmp(first, reader->latest.data, reader->latest.size) == 0) {
@@ -324,6 +333,7 @@ static ct_status read_groups(metadata_reader *reader)
 ct_status ct_read_metadata(ct_tree *tree, ct_error *error)
 {
     ct_string encoded = tree->strings[tree->string_count];
+    /* In the file, only the u32 count of threads follows the metadata before the head ends. */
     metadata_reader reader = {
         .tree = tree,
         .cursor = ct_cursor_over(encoded.data, encoded.size),
@@ -366,6 +376,7 @@ bool ct_metadata_means_microseconds(ct_string encoded)
 {
     ct_cursor cursor = ct_cursor_over(encoded.data, encoded.size);
     ct_cursor_skip(&cursor, sizeof metadata_opening);
+    /* Only the tree's group can give the unit, and if there is one it comes first. */
     uint32_t count = ct_cursor_u32(&cursor) == CT_TREE_OWNER ? ct_cursor_u32(&cursor) : 0;
     bool has_unit = false; /* of repeated keys, the first counts */
     bool has_scale = false;

@@ -1,4 +1,6 @@
-/* Metadata, which travels as the last entry of the string table.
+/* Metadata is a list of *entries*, each a key and a value, for the tree and for each thread. A
+ * *group* is all the entries of one such *owner*. DFTCGRP2 has no place for metadata, so all
+ * groups are encoded as one string, the *metadata string*, which is the last in the string table:
  *
  *     prefix, u32 version, groups to the end
  *     group: u32 owner (0 for the tree, else a thread's position plus one), u32 count, entries
@@ -21,7 +23,8 @@ typedef struct ct_metadata_group {
     bool matters; /* it says more than that the tree is a trace in microseconds */
 } ct_metadata_group;
 
-/* Refuses, with CT_ERR_ARGUMENT, a value that one of the tree's own keys cannot have. */
+/* Appends a copy of `entry`. It fails with CT_ERR_ARGUMENT for an invalid value. With
+ * `is_for_tree`, it also refuses an impossible kind, unit, scale or origin, such as scale = "x". */
 ct_status ct_metadata_group_add(ct_metadata_group *group, bool is_for_tree, ct_arg entry,
                                 ct_error *error);
 
@@ -31,34 +34,37 @@ bool ct_metadata_group_find(const ct_metadata_group *group, ct_string key, ct_va
 /* Adds an entry to a group, in place of an earlier one with its key. */
 ct_status ct_metadata_group_set(ct_metadata_group *group, ct_arg entry, ct_error *error);
 
-/* Appends a group to the string table's entry, which starts empty and stays so if no group
- * matters. Owners must rise. False means that the heap is out of memory. */
+/* Appends a group to the metadata string in `encoded`, unless the group's `matters` is false. The
+ * buffer starts empty, and gets its prefix with the first group. Call this in rising order of
+ * `owner`. False means that the heap is out of memory. */
 bool ct_write_metadata_group(ct_buffer *encoded, uint32_t owner, const ct_metadata_group *group);
 
-/* Fills an empty buffer with the string table's entry for a tree and its first `thread_count`
+/* Fills an empty buffer with the metadata string for a tree and its first `thread_count`
  * threads. `extra`, unless NULL, follows the tree's own entries. */
 ct_status ct_encode_metadata(ct_buffer *encoded, const ct_tree *tree, const ct_arg *extra,
                              uint32_t thread_count, ct_error *error);
 
-/* What a tree's own entries say of its numbers. */
+/* Reads the kind, unit, scale and origin from a tree's entries, with defaults for any absent. */
 ct_measure ct_measure_in(ct_metadata metadata);
 
 bool ct_looks_like_metadata(ct_string string);
 
-/* Whether an entry, which may be empty, leaves the unit and the scale at their defaults. */
+/* Whether a metadata string, which may be empty, leaves the unit and the scale at their defaults.
+ */
 bool ct_metadata_means_microseconds(ct_string encoded);
 
-/* An entry with no groups. */
+/* A metadata string with no groups. */
 ct_string ct_empty_metadata(void);
 
-/* The start of an entry, without the groups of threads past the first `thread_count`. A damaged
- * entry keeps its damage, for ct_read_metadata() to name. */
+/* Shortens a metadata string to the groups of the tree and of its first `thread_count` threads.
+ * Damage is left in, so that ct_read_metadata() can report it. */
 ct_string ct_metadata_of_first_threads(ct_string encoded, uint32_t thread_count);
 
 /* Reads one of a group's entries, whose texts stay in the cursor's bytes. False if malformed. */
 bool ct_read_metadata_entry(ct_cursor *cursor, ct_arg *entry);
 
-/* Decodes the string that follows the tree's `string_count` ordinary ones. */
+/* Decodes the metadata string, which is `tree->strings[tree->string_count]`, and gives the tree
+ * and its threads their entries. */
 ct_status ct_read_metadata(ct_tree *tree, ct_error *error);
 
 #endif

@@ -1,7 +1,11 @@
 /* The node serializer: the layout of a node's record, and how to write, check and read one.
  *
  *     head (48 bytes, ending in the child count), child ids, u32 arg count, args
- *     arg: u32 key, u8 type, payload */
+ *     arg: u32 key, u8 type, payload
+ *
+ * A *record* is the bytes of one node (a call or an instant) in a DFTCGRP2 file. Its *head* is the
+ * fields of fixed size, and an *arg* is a key with a typed value. Names, categories, keys and
+ * string values are stored as ids in the file's string table. */
 #ifndef CT_CORE_FORMAT_NODE_H
 #define CT_CORE_FORMAT_NODE_H
 
@@ -174,7 +178,8 @@ static inline size_t ct_args_size(const uint8_t *count)
     return (size_t)(args.next - count);
 }
 
-/* The record behind a node's view, for code that works with string ids. */
+/* The record that a ct_node was decoded from, for code that works with string ids. The node points
+ * at the record's list of children, which comes straight after the head. */
 static inline const uint8_t *ct_node_record(const ct_node *node)
 {
     return node->children.encoded - CT_NODE_HEAD_SIZE;
@@ -189,6 +194,7 @@ typedef enum ct_node_fault {
     CT_NODE_BAD_TYPE
 } ct_node_fault;
 
+/* Moves the cursor back to the bad field, so that the error can give its offset and its value. */
 static CT_ALWAYS_INLINE ct_node_fault ct_fault_at(ct_cursor *cursor, const uint8_t *field,
                                                   ct_node_fault fault)
 {
@@ -253,6 +259,7 @@ static CT_ALWAYS_INLINE ct_node_fault ct_check_node(ct_cursor *cursor, uint32_t 
     if (CT_UNLIKELY(head_fault != CT_NODE_VALID)) {
         return head_fault;
     }
+    /* The count of args is the last thing that ct_check_node_head() stepped over. */
     for (uint32_t args = ct_get_u32(cursor->next - CT_COUNT_SIZE); args > 0; args--) {
         ct_node_fault fault = ct_check_arg(cursor, string_count);
         if (CT_UNLIKELY(fault != CT_NODE_VALID)) {

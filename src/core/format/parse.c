@@ -4,7 +4,11 @@
  * meets an unchecked byte.
  *
  * The metadata comes last because it is the table's last string only if no node refers to that
- * string, and that is not known until every node has been checked. */
+ * string, and that is not known until every node has been checked.
+ *
+ * A file's *head* is all that comes before its threads: the header, the strings and the count of
+ * threads. A *section* is the bytes of one thread in a DFTCGRP2 file: its nodes, the list of its
+ * roots, and the list of its calls in order. */
 #include "core/format/parse.h"
 
 #include "core/base/error.h"
@@ -38,6 +42,8 @@ static ct_status parse_threads(ct_tree *tree, ct_cursor *cursor, const ct_range 
     if (!tree->threads) {
         return ct_heap_fail(&tree->heap, error);
     }
+    /* A last string that looks like metadata is left out of `string_count`. If a node refers to it
+     * after all, ct_read_section() counts it back in, and it is not read as metadata below. */
     uint32_t stored_strings = tree->string_count;
     if (stored_strings > 0 && ct_looks_like_metadata(tree->strings[stored_strings - 1])) {
         tree->string_count--;
@@ -56,6 +62,7 @@ static ct_status parse_threads(ct_tree *tree, ct_cursor *cursor, const ct_range 
     return status == CT_OK ? ct_check_unit_mark(tree, error) : status;
 }
 
+/* "%.0" prints no digits for 0, so an unknown `file_size` is left out of the message. */
 ct_status ct_fail_excess(ct_error *error, uint64_t tree_size, uint64_t file_size)
 {
     return ct_fail(error, CT_ERR_CORRUPT, tree_size,
@@ -83,6 +90,8 @@ static ct_status parse_file(ct_tree *tree, ct_cursor *cursor, ct_error *error)
 ct_status ct_tree_parse(ct_tree *tree, ct_cursor cursor, ct_error *error)
 {
     ct_status status = parse_file(tree, &cursor, error);
+    /* If reading the file failed, the parser saw only that its bytes ended. Report the true
+     * cause. */
     if (cursor.supply && cursor.supply->error.status != CT_OK) {
         return ct_fail_like(error, &cursor.supply->error);
     }
@@ -100,6 +109,8 @@ ct_status ct_tree_parse_sections(ct_tree *tree, ct_range head, const ct_range *s
 ct_status ct_tree_replace_metadata(ct_tree *tree, ct_string metadata, ct_error *error)
 {
     uint32_t count = tree->string_count;
+    /* The new head is the old one up to the end of its ordinary strings, which is `kept` bytes,
+     * then the new metadata with its size, and then the count of threads. */
     size_t kept = tree->head.size - CT_COUNT_SIZE;
     if (tree->stored_strings > count) {
         kept -= CT_COUNT_SIZE + tree->strings[count].size;
@@ -112,7 +123,7 @@ ct_status ct_tree_replace_metadata(ct_tree *tree, ct_string metadata, ct_error *
     }
     uint8_t *entry = ct_put_u32(ct_put_bytes(head, tree->head.data, kept), (uint32_t)metadata.size);
     ct_put_u32(ct_put_bytes(entry, metadata.data, metadata.size), tree->thread_count);
-    ct_put_u32(head + CT_HEADER_SIZE, count + 1);
+    ct_put_u32(head + CT_HEADER_SIZE, count + 1); /* the count of strings */
     ct_put_bytes((uint8_t *)strings, tree->strings, count * sizeof *strings);
     strings[count] = (ct_string){(const char *)entry, metadata.size};
 

@@ -1,7 +1,11 @@
 /* Holding a large file a few threads at a time. Its head (the strings, the metadata and the number
  * of threads) is parsed once, into a tree that has no nodes. Each *piece* is then a tree of a few
  * threads, which borrows the strings and metadata of that head. So every function that reads a
- * tree also reads a piece, and the file is never in memory as a whole. */
+ * tree also reads a piece, and the file is never in memory as a whole.
+ *
+ * A *section* is the bytes of one thread in a DFTCGRP2 file: its nodes, the list of its roots, and
+ * the list of its calls in order. A piece here is a ct_tree. The struct ct_piece of
+ * query/sources/reader.h is something else: a reader's unit of work, which may hold such a tree. */
 #include "core/format/piece.h"
 
 #include "core/format/head.h"
@@ -50,6 +54,7 @@ ct_status ct_adopt_head(ct_buffer *bytes, ct_tree **head, ct_error *error)
         return status;
     }
     ct_range range = {bytes->data, bytes->size};
+    /* The tree frees the block from now on, so the buffer's heap must stop counting it. */
     ct_heap_disown(bytes->heap, bytes->capacity);
     ct_tree_own(*head, bytes);
     (*head)->file_size = range.size;
@@ -96,6 +101,8 @@ ct_status ct_write_outline(ct_buffer *head, const ct_tree *tree, const ct_string
     ct_status status = ct_encode_metadata(&encoded, tree, NULL, thread_count, error);
     ct_string_table own;
     ct_string_table_init(&own, head->heap);
+    /* The mere presence of this string tells ct_tree_lack() that a flight recorder overwrote older
+     * calls, so even a head without the other strings keeps it. */
     if (status == CT_OK && !strings && ct_has_earlier_times(tree)) {
         const ct_interned *string = NULL;
         status = ct_string_table_intern(&own, ct_str(CT_ARG_EARLIER), &string, error);

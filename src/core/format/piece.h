@@ -1,8 +1,13 @@
-/* Holding a tree a few threads at a time.
+/* Holding a tree a few threads at a time. Both of these are a ct_tree:
  *
  * A *head* is a tree without its nodes: strings, metadata, and threads that have a key and
- * metadata. A *piece* is a tree of some of those threads. It borrows the head's strings and
- * metadata, and has no `head` bytes of its own. */
+ * metadata. It is parsed from the bytes that come before a file's threads. A *piece* is a tree of
+ * some of those threads, with their nodes. It borrows the head's strings and metadata, and its own
+ * `head` field is empty. A *section* is the bytes of one thread in the file.
+ *
+ * ct_piece_new() makes such a tree. It does not make the struct ct_piece of
+ * query/sources/reader.h, which is a reader's unit of work, and may hold one of these trees along
+ * with its memory and its options. */
 #ifndef CT_CORE_FORMAT_PIECE_H
 #define CT_CORE_FORMAT_PIECE_H
 
@@ -27,9 +32,10 @@ ct_status ct_piece_new(const ct_tree *head, size_t thread_count, ct_tree **piece
 ct_status ct_piece_add(ct_tree *piece, const ct_tree *head, size_t position, ct_cursor *cursor,
                        ct_error *error);
 
-/* Fills an empty buffer with a head that has the metadata of the tree and of its first
- * `thread_count` threads. It has `strings`, or if that is NULL only any that ct_tree_lack() looks
- * for. */
+/* Fills the empty buffer `head` with the bytes of a file's head, which has the metadata of `tree`
+ * and of its first `thread_count` threads. Its string table is `strings`. If that is NULL the
+ * table is empty, except that CT_ARG_EARLIER is kept if `tree` has it, since that string shows
+ * that older calls were overwritten. */
 ct_status ct_write_outline(ct_buffer *head, const ct_tree *tree, const ct_string_table *strings,
                            uint32_t thread_count, ct_error *error);
 

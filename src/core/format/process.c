@@ -3,7 +3,11 @@
  *     u32 pid, u32 tid, u32 host, u32 node count, nodes, list of roots, call sequence
  *
  * where both lists are a u32 count and u64 ids, and node.h gives the layout of a node. Reading a
- * section checks every byte of it once, and notes where each node begins. Nothing is copied. */
+ * section checks every byte of it once, and notes where each node begins. Nothing is copied.
+ *
+ * A *record* is the bytes of one node (a call or an instant) in a DFTCGRP2 file. A *piece* is a
+ * ct_tree that holds only a few of a file's threads. It borrows its strings from a *head tree*,
+ * which describes the whole file but has no nodes. */
 #include "core/format/process.h"
 
 #include "core/base/error.h"
@@ -20,9 +24,9 @@ enum {
 typedef struct section_parser {
     ct_tree *tree;
     ct_thread *thread;
-    uint32_t stored_strings;
-    const ct_tree *head; /* of the file, and the thread's position there, for messages */
-    size_t position;
+    uint32_t stored_strings; /* counts a last string that may be the metadata */
+    const ct_tree *head;     /* describes the whole file; only for messages */
+    size_t position;         /* of the thread in the whole file; only for messages */
     ct_cursor *cursor;
     ct_error *error;
 } section_parser;
@@ -134,7 +138,7 @@ static CT_NEVER_INLINE ct_node_fault scan_nodes(const section_parser *reader,
         ct_prefetch(record, NODE_PREFETCH_DISTANCE);
         fault = ct_check_node(&cursor, string_count);
         if (CT_UNLIKELY(fault != CT_NODE_VALID)) {
-            noted.records[at] = record;
+            noted.records[at] = record; /* so that index_nodes() can try this node again */
             break;
         }
         ct_id_indexer_add(&noted, at, record);
@@ -151,7 +155,9 @@ static ct_status index_nodes(const section_parser *reader, ct_id_indexer *indexe
     uint32_t position = 0;
     ct_node_fault fault = scan_nodes(reader, indexer, &position);
 
-    /* An entry that a node refers to is an ordinary string, however much it looks like metadata. */
+    /* The last string was left out of `string_count` because it looks like metadata. If a node
+     * refers to it, it is an ordinary string after all. So count it in, and go on from that
+     * node. */
     if (fault == CT_NODE_BAD_STRING && tree->string_count < reader->stored_strings) {
         tree->string_count = reader->stored_strings;
         reader->cursor->next = indexer->records[position];

@@ -1,7 +1,10 @@
-/* The process serializer: the section that holds one thread.
+/* The process serializer. What DFTCGRP2 calls a process is one thread, and a *section* is the
+ * bytes of one thread in the file:
  *
  *     head (pid, tid, host, node count), nodes, root list, sequence list
- *     list: u32 count, ids */
+ *     list: u32 count, ids
+ *
+ * The root list has the nodes with no parent, and the sequence list has the calls in order. */
 #ifndef CT_CORE_FORMAT_PROCESS_H
 #define CT_CORE_FORMAT_PROCESS_H
 
@@ -35,8 +38,9 @@ ct_ids ct_read_id_list(ct_cursor *cursor);
 ct_status ct_read_section(ct_tree *tree, uint32_t position, uint32_t stored_strings,
                           ct_cursor *cursor, ct_error *error);
 
-/* As ct_read_section(), but adds a thread to a piece. Messages speak of the head's thread
- * `position`. */
+/* As ct_read_section(), but appends the thread to `piece`, a tree that holds only a few of a
+ * file's threads (see piece.h). `head` describes the whole file, and `position` is the thread's
+ * number there. Both serve only for messages, such as "thread 7 of 90". */
 ct_status ct_read_section_of(const ct_tree *head, size_t position, ct_tree *piece,
                              ct_cursor *cursor, ct_error *error);
 

@@ -10,6 +10,7 @@
 #define TAR "a tar archive (unpack it first)"
 #define UTF32 "UTF-32 text (`iconv -f UTF-32 -t UTF-8` converts it)"
 
+/* A file is of this kind if it has these `size` bytes at the offset `at`. */
 typedef struct signature {
     size_t at;
     size_t size;

@@ -33,6 +33,7 @@ const ct_interned *ct_string_set_find(const ct_string_set *set, ct_string text, 
     if (set->count == 0) {
         return NULL;
     }
+    /* The set is at most half full, so an empty slot always ends the search. */
     for (size_t at = (size_t)hash;; at++) {
         const string_slot *candidate = &set->slots[at & (set->slot_count - 1)];
         if (!candidate->string || (candidate->hash == hash &&

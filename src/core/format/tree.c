@@ -6,6 +6,7 @@
 ct_status ct_tree_new(const ct_allocator *allocator, size_t max_memory, ct_tree **tree,
                       ct_error *error)
 {
+    /* The tree's heap is a field of the tree, so a temporary heap allocates the tree itself. */
     ct_heap heap;
     ct_heap_init(&heap, allocator, max_memory);
     ct_tree *made = ct_heap_allocate_zeroed(&heap, sizeof *made);
@@ -27,7 +28,7 @@ bool ct_tree_expect_blocks(ct_tree *tree, size_t count)
 
 void ct_tree_own(ct_tree *tree, ct_buffer *block)
 {
-    CT_APPEND(&tree->heap, &tree->owned, *block);
+    CT_APPEND(&tree->heap, &tree->owned, *block); /* ct_tree_expect_blocks() made the room */
     *block = (ct_buffer){.heap = block->heap};
 }
 
@@ -74,7 +75,8 @@ const ct_thread *ct_tree_thread(const ct_tree *tree, size_t index)
     return index < tree->thread_count ? &tree->threads[index] : NULL;
 }
 
-/* The first thread that could have this key. */
+/* The first thread that could have this key. That is found by binary search if the threads are
+ * sorted, and is otherwise 0, so that the caller looks at them all. */
 static size_t search_start(const ct_tree *tree, ct_thread_key key)
 {
     size_t low = 0;

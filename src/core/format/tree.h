@@ -1,5 +1,9 @@
 /* A tree is checked DFTCGRP2 bytes and a small index. The file is `head` and then each thread's
- * `section`; they need not lie together in memory. */
+ * `section`; they need not lie together in memory.
+ *
+ * A file's *head* is all that comes before its threads: the header, the strings and the count of
+ * threads. A *section* is the bytes of one thread in a DFTCGRP2 file: its nodes, the list of its
+ * roots, and the list of its calls in order. */
 #ifndef CT_CORE_FORMAT_TREE_H
 #define CT_CORE_FORMAT_TREE_H
 

@@ -58,6 +58,7 @@ static CT_ALWAYS_INLINE uint64_t ct_cursor_varint(ct_cursor *cursor)
 {
     /* Most numbers take one byte or two. */
     const uint8_t *at = cursor->next;
+    /* The AND has its top bit clear if either of the first two bytes ends the number. */
     if (cursor->ready - at >= 2 && (at[0] & at[1]) < CT_VARINT_MORE) {
         if (at[0] < CT_VARINT_MORE) {
             cursor->next += 1;
@@ -70,7 +71,7 @@ static CT_ALWAYS_INLINE uint64_t ct_cursor_varint(ct_cursor *cursor)
     for (unsigned shift = 0; ct_cursor_has(cursor, 1); shift += CT_VARINT_BITS) {
         uint64_t byte = *cursor->next;
         if (CT_UNLIKELY(shift == 63 && byte > 1)) {
-            (void)ct_cursor_has(cursor, UINT64_MAX);
+            (void)ct_cursor_has(cursor, UINT64_MAX); /* always fails, and so cuts the cursor */
             break;
         }
         cursor->next++;

@@ -2,8 +2,13 @@
  * are well formed, so a loaded thread may still repeat an id, list a child that does not exist, or
  * hold a cycle.
  *
- * Each thread is walked once, with a byte of marks for each node. Every fault goes to the listener
- * with the offset of the field at fault, and the first fault is the result. */
+ * Each thread is walked once, with a byte of flags for each node. Every fault goes to the listener
+ * with the offset of the field at fault, and the first fault is the result.
+ *
+ * A *piece* is a ct_tree that holds only a few of a file's threads. It borrows its strings from a
+ * *head tree*, which describes the whole file but has no nodes. A *section* is the bytes of one
+ * thread in a DFTCGRP2 file: its nodes, the list of its roots, and the list of its calls in order.
+ */
 #include "core/format/verify.h"
 
 #include "core/base/error.h"
@@ -24,7 +29,7 @@ typedef struct verifier {
     ct_error first;
     ct_heap heap;
     const ct_thread *thread;
-    uint8_t *marks;
+    uint8_t *flags;
 } verifier;
 
 /* `field` points into the section of the thread being checked. */
@@ -62,7 +67,7 @@ static void check_unique_ids(verifier *check)
     for (size_t i = 0; i < check->thread->node_count; i++) {
         uint64_t id = ct_get_node_head(index->records[i]).id;
         if (ct_id_index_find(index, id) != i) {
-            check->marks[i] |= IS_HIDDEN;
+            check->flags[i] |= IS_HIDDEN;
             report_link_fault(check, index->records[i], "repeated node id %" PRIu64, id);
         }
     }
@@ -77,10 +82,10 @@ static void check_roots(verifier *check)
         size_t root = ct_id_index_find(&check->thread->index, id);
         if (root == CT_NO_NODE) {
             report_link_fault(check, field, "dangling root: there is no node %" PRIu64, id);
-        } else if (check->marks[root] & IS_ROOT) {
+        } else if (check->flags[root] & IS_ROOT) {
             report_link_fault(check, field, "repeated root: node %" PRIu64 " is listed again", id);
         } else {
-            check->marks[root] |= IS_ROOT;
+            check->flags[root] |= IS_ROOT;
         }
     }
 }
@@ -106,12 +111,12 @@ static const char *link_fault(const verifier *check, uint64_t parent_id, size_t 
         *detail = "does not exist";
         return "dangling child";
     }
-    if (check->marks[child] & IS_OPEN) {
+    if (check->flags[child] & IS_OPEN) {
         *detail = "leads back to it";
         return "cycle";
     }
-    if (check->marks[child] & (IS_ROOT | IS_CHILD)) {
-        *detail = check->marks[child] & IS_ROOT ? "is also a root" : "is listed already";
+    if (check->flags[child] & (IS_ROOT | IS_CHILD)) {
+        *detail = check->flags[child] & IS_ROOT ? "is also a root" : "is listed already";
         return "repeated child";
     }
     if (ct_get_node_head(check->thread->index.records[child]).parent_id != parent_id) {
@@ -124,11 +129,12 @@ static const char *link_fault(const verifier *check, uint64_t parent_id, size_t 
 static ct_step check_children(void *context, const ct_node *node, size_t depth)
 {
     verifier *check = context;
-    if (depth == 1 && !(check->marks[node->index] & (IS_ROOT | IS_HIDDEN))) {
+    /* ct_walk() visits a node that no root leads to as if it were a root, at depth 1. */
+    if (depth == 1 && !(check->flags[node->index] & (IS_ROOT | IS_HIDDEN))) {
         report_link_fault(check, ct_node_record(node),
                           "unlinked node %" PRIu64 ": no root leads to it", node->id);
     }
-    check->marks[node->index] |= IS_OPEN;
+    check->flags[node->index] |= IS_OPEN;
 
     for (size_t i = 0; i < node->children.count; i++) {
         uint64_t id = ct_get_id(node->children, i);
@@ -141,7 +147,7 @@ static ct_step check_children(void *context, const ct_node *node, size_t depth)
                               node->id, id, detail);
         }
         if (child != CT_NO_NODE) {
-            check->marks[child] |= IS_CHILD;
+            check->flags[child] |= IS_CHILD;
         }
     }
     return CT_CONTINUE;
@@ -151,14 +157,14 @@ static void close_checked_node(void *context, const ct_node *node, size_t depth)
 {
     (void)depth;
     verifier *check = context;
-    check->marks[node->index] &= (uint8_t)~IS_OPEN;
+    check->flags[node->index] &= (uint8_t)~IS_OPEN;
 }
 
 static ct_status check_links(verifier *check, ct_error *error)
 {
     const ct_thread *thread = check->thread;
-    check->marks = ct_heap_allocate_zeroed(&check->heap, thread->node_count);
-    if (!check->marks) {
+    check->flags = ct_heap_allocate_zeroed(&check->heap, thread->node_count);
+    if (!check->flags) {
         return ct_heap_fail(&check->heap, error);
     }
     check_unique_ids(check);
@@ -166,7 +172,7 @@ static ct_status check_links(verifier *check, ct_error *error)
     check_sequence(check);
     ct_status status =
         ct_walk(thread, &(ct_visitor){check_children, close_checked_node, check}, error);
-    ct_heap_release(&check->heap, check->marks, thread->node_count);
+    ct_heap_release(&check->heap, check->flags, thread->node_count);
     return status;
 }
 
@@ -189,6 +195,7 @@ ct_status ct_verify_piece(const ct_tree *piece, ct_heap *heap, ct_map *seen_keys
     for (size_t i = 0; i < piece->thread_count && status == CT_OK; i++) {
         check.thread = &piece->threads[i];
         status = check_thread_key(&check, heap, seen_keys, error);
+        /* A thread of a head tree has no section, and so no links to check. */
         if (status == CT_OK && check.thread->section.data) {
             status = check_links(&check, error);
         }

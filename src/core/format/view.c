@@ -1,5 +1,8 @@
 /* The public functions that read nodes and args. A node stays in the file's encoding, so each of
- * these decodes a record into a ct_node or a ct_arg that points into the tree. */
+ * these decodes a record into a ct_node or a ct_arg that points into the tree.
+ *
+ * A *record* is the bytes of one node (a call or an instant) in a DFTCGRP2 file. An *arg* is a key
+ * with a typed value, on a node. */
 #include "core/format/view.h"
 
 #include "core/base/sum.h"

@@ -1,4 +1,6 @@
-/* Decoding a record into the public ct_node. Inline, for the loops that do it for every node. */
+/* Decoding a record into the public ct_node. Inline, for the loops that do it for every node.
+ *
+ * A *record* is the bytes of one node (a call or an instant) in a DFTCGRP2 file. */
 #ifndef CT_CORE_FORMAT_VIEW_H
 #define CT_CORE_FORMAT_VIEW_H
 
@@ -8,8 +10,10 @@
 
 #include <calltree/calltree.h>
 
-/* We write the flags first, but a tool that keeps args in a hash map may save them anywhere.
- * `*has_known_args` says whether any arg has a ct_key_kind. */
+/* Returns a node's flags, such as CT_UNFINISHED, which are stored in its arg "ct.flags". calltree
+ * writes that arg first, but other tools may reorder args, so all are searched. `encoded_args`
+ * points at the count of args. `*has_known_args` is set to whether any arg has a key with a
+ * meaning to calltree (see ct_key_kind). If the tree has no such key, no arg is read. */
 static inline uint32_t ct_flags_among(const ct_tree *tree, const uint8_t *encoded_args,
                                       bool *has_known_args)
 {
@@ -26,7 +30,8 @@ static inline uint32_t ct_flags_among(const ct_tree *tree, const uint8_t *encode
     return flags;
 }
 
-/* In place, since copying a value that has just been written stalls the processor. */
+/* Decodes an arg's value. It fills `*value` instead of returning a struct, since copying a struct
+ * that has just been written stalls the processor. */
 static inline void ct_view_value(const ct_string *strings, ct_raw_arg arg, ct_value *value)
 {
     if (arg.type == CT_STRING) {

@@ -6,7 +6,10 @@
  * visited as if they were roots, so every node is visited exactly once.
  *
  * ct_walker_next() follows the links, 128 nodes at a time. ct_walk(), at the end of this file,
- * turns those batches into calls of the user's `enter` and `leave`. */
+ * turns those batches into calls of the user's `enter` and `leave`.
+ *
+ * A *record* is the bytes of one node (a call or an instant) in a DFTCGRP2 file. A node is *open*
+ * while the walk is among its descendants. */
 #include "core/format/walk.h"
 
 #include "core/base/error.h"
@@ -62,12 +65,15 @@ static size_t find_stray(ct_walker *walker)
     if (count == 0 || walker->visited_count == count) {
         return CT_NO_NODE;
     }
+    /* Only the first search runs this loop, which flags the nodes that are some stray's child. */
     for (size_t i = 0; i < count && walker->strays_tried == 0; i++) {
         if (walker->states[i] != VISITED) {
             mark_listed_children(walker, i);
         }
     }
     for (;;) {
+        /* `strays_tried` runs on from one search to the next. It is below `count` in the first
+         * round. Some node is still unvisited, so the loop ends. */
         size_t tried = walker->strays_tried++;
         if (walker->states[tried % count] == (tried < count ? UNSEEN : LISTED)) {
             return tried % count;
@@ -75,8 +81,10 @@ static size_t find_stray(ct_walker *walker)
     }
 }
 
-/* Each step of a walk waits for a record that may lie anywhere. But ids mostly come from a counter,
- * and then the ids just above this one are next: fetching those hides the wait. */
+/* Each step of a walk waits for a record that may lie anywhere. But ids mostly come from a
+ * counter, and then the ids just above `id` are next. So this prefetches the records from
+ * `fetched_id` up to IDS_AHEAD past `id`, and returns the new `fetched_id`. After a jump in the
+ * ids it fetches nothing, and starts afresh from there. */
 static CT_ALWAYS_INLINE uint64_t fetch_ahead(const ct_id_index *ids, uint64_t fetched_id,
                                              uint64_t id)
 {
@@ -104,6 +112,7 @@ static size_t follow_links(ct_walker *walker)
     const ct_id_index ids = walker->thread->index;
     uint8_t *states = walker->states;
     uint64_t fetched_id = walker->fetched_id;
+    /* fetch_ahead() left `fetched_id` IDS_AHEAD past the latest id, so this is that id plus one. */
     uint64_t expected_id = fetched_id - IDS_AHEAD + 1;
     ct_siblings *first = walker->waiting.items;
     ct_siblings *end = first + walker->waiting.count;
@@ -113,7 +122,7 @@ static size_t follow_links(ct_walker *walker)
         uint64_t id = ct_get_u64(deepest->ids);
         uint32_t depth = deepest->depth;
         deepest->ids += CT_ID_SIZE;
-        end -= --deepest->count == 0;
+        end -= --deepest->count == 0; /* pops the list if that was its last id */
         /* The branch lets the processor go on with the expected node before the id has come. */
         size_t index = ct_id_index_peek(&ids, expected_id);
         if (CT_UNLIKELY(id != expected_id || index == CT_NO_NODE)) {
@@ -125,7 +134,7 @@ static size_t follow_links(ct_walker *walker)
         }
         ct_ids children = ct_record_children(ids.records[index]);
         *end = (ct_siblings){children.encoded, (uint32_t)children.count, depth + 1};
-        end += children.count > 0;
+        end += children.count > 0; /* pushes the list unless it is empty */
         states[index] = VISITED;
         walker->visits[count++] = (ct_visit){ids.records[index], (uint32_t)index, depth};
         fetched_id = fetch_ahead(&ids, fetched_id, expected_id++);
@@ -143,6 +152,7 @@ static size_t visit_stray(ct_walker *walker)
     }
     const uint8_t *record = walker->thread->index.records[index];
     ct_ids children = ct_record_children(record);
+    /* The stack is empty. The stray has the depth 1, like a root, so its children have 2. */
     walker->waiting.items[0] = (ct_siblings){children.encoded, (uint32_t)children.count, 2};
     walker->waiting.count = children.count > 0;
     walker->states[index] = VISITED;

@@ -1,5 +1,9 @@
 /* The depth-first walk in batches, for loops that cannot afford ct_walk()'s calls. Following links
- * is a chain of loads, which runs fastest with no other work in it. */
+ * is a chain of loads, which runs fastest with no other work in it.
+ *
+ * A *record* is the bytes of one node (a call or an instant) in a DFTCGRP2 file. A node is *open*
+ * while the walk is among its descendants. A *stray* is a node that no root leads to; strays are
+ * visited last, as if they were roots. */
 #ifndef CT_CORE_FORMAT_WALK_H
 #define CT_CORE_FORMAT_WALK_H
 
@@ -33,7 +37,7 @@ typedef struct ct_walker {
     CT_ARRAY(ct_siblings) waiting; /* the walk's stack, with the deepest last */
     size_t visited_count;
     uint64_t fetched_id; /* the records up to this id have been prefetched */
-    size_t strays_tried;
+    size_t strays_tried; /* how far the search for strays has come */
 } ct_walker;
 
 /* ct_walker_end() must follow. */

@@ -5,7 +5,12 @@
  * lock. Taking the lock then fails instead of waiting, and the inner call does nothing.
  *
  * If the builder has a journal, each string and each entry of metadata is also written to the
- * builder's own stream in that file, its `log`. */
+ * builder's own stream in that file, its `log`.
+ *
+ * A *builder* makes a tree from calls as they happen, and each thread gives it calls through a
+ * *recorder* of its own. A *journal* is a file that calls are recorded into instead of memory, so
+ * that they survive a kill. A *private* builder is one that the library makes for its own use on
+ * one thread, as when it imports a trace. */
 #include "core/record/builder.h"
 
 #include "core/base/error.h"
@@ -24,7 +29,8 @@ enum {
 
 /* ---- The gate -------------------------------------------------------------------------------- */
 
-/* A child of fork() finds the gate closed, so the system is asked for the pid only then. */
+/* Whether this process is a child of fork(), and the journal is its parent's. Such a child always
+ * finds the gate closed, so the costly getpid() is needed only then. */
 bool ct_builder_is_inherited(const ct_builder *builder)
 {
     return builder->log.journal && !atomic_load(builder->gate) &&
@@ -91,8 +97,10 @@ bool ct_builder_lock(ct_builder *builder)
     return true;
 }
 
-/* A ring, which is a journal of fixed size, gives half of its blocks to names. Any later name is
- * written beside each use instead. */
+/* Whether a new string goes into the journal's shared stream of strings. It always does, except in
+ * a *ring*, a journal of fixed size, which gives about half of its blocks to strings. Once one
+ * string is refused so are all later ones, which keeps the logged ids contiguous. A recorder
+ * writes the text of such a string beside each use instead. */
 static bool can_log_name(const ct_builder *builder, uint32_t id, ct_string text)
 {
     const ct_log *log = &builder->log;
@@ -122,6 +130,8 @@ static ct_status publish_names(ct_builder *builder, ct_error *error)
             ct_log_commit(log);
             ct_store_mapped(log->journal->header + CT_JOURNAL_STRING_COUNT_AT, id + UINT64_C(1));
         }
+        /* Recorders read both counts without the lock. They accept ids below `name_count`, and
+         * write an id without its text only if it is below `logged_count`. */
         if (is_logged) {
             atomic_store_explicit(&builder->logged_count, id + 1, memory_order_relaxed);
         }
@@ -202,7 +212,7 @@ void ct_builder_set_measure(ct_builder *builder, const ct_measure *measure)
         ct_builder_add_metadata(builder, CT_KEY_KIND, ct_string_value(ct_str("profile")));
     }
     if (ct_string_is(measure->unit, "us")) {
-        builder->is_in_microseconds = true;
+        builder->is_in_microseconds = true; /* or describe.c would give stacks the unit "samples" */
     } else {
         ct_builder_add_metadata(builder, CT_KEY_UNIT, ct_string_value(measure->unit));
     }

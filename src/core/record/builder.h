@@ -7,7 +7,16 @@
  *
  * The *gate* is one flag that every call on a recorder reads. While it is open, the call goes
  * straight on. A thread that wants to stop or pause the recorders closes it, and each call then
- * takes a slow path to find out why. recorder.h explains why that is safe. */
+ * takes a slow path to find out why. recorder.h explains why that is safe.
+ *
+ * Words used here:
+ *   - A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ *     a kill.
+ *   - A *ring*, or flight recorder, is a journal of fixed size that overwrites its oldest calls.
+ *   - A *mark* is a node of no duration that is not a call, such as an instant or a counter's
+ *     value.
+ *   - A *span* is a call that is given whole, after it has ended.
+ *   - A *stack* is a sampled call stack with a *weight*, such as a count of samples. */
 #ifndef CT_CORE_RECORD_BUILDER_H
 #define CT_CORE_RECORD_BUILDER_H
 
@@ -24,7 +33,7 @@ struct ct_builder {
     /* Every call reads these, without the lock. They stand beside fields that seldom change, so
      * that other threads do not take them from the cache. */
     atomic_uint_least32_t name_count;   /* string ids below this may be used */
-    atomic_uint_least32_t logged_count; /* the same, unless a ring has no room for more names */
+    atomic_uint_least32_t logged_count; /* equals `name_count` until a ring has no room for names */
     uint32_t name_base;                 /* added to a string's id, gives its ct_name */
 
     /* With a journal the gate lies in a page that fork() wipes, so a child finds it closed.
@@ -55,7 +64,7 @@ struct ct_builder {
 
     ct_heap heap;
     ct_recorder *_Atomic newest; /* heads the list of recorders, which any thread may walk */
-    ct_lock saving;              /* is held by whoever closes the gate */
+    ct_lock saving;              /* is held while saving, copying or pausing the recorders */
 
     ct_lock lock; /* guards all below */
     ct_string_table strings;

@@ -1,6 +1,6 @@
 /* Enter, leave, args and marks: all of them but the usual case, which is inline in calls.h.
  *
- * A call goes to one of two places. With no journal, the recorder's section writer (`nest`) encodes
+ * A call goes to one of two places. With no journal, the recorder's section writer encodes
  * it in memory as the file will hold it. With a journal, it is written as events to the thread's
  * stream in that file (`log`).
  *
@@ -12,7 +12,20 @@
  *                                 +-> waiting -> leave_call() -^              +-> journal
  *
  * A mark is an instant, a counter, an async span or a link. It is recorded as a call that is
- * entered with the flag CT_MARK and left at once, and its args say which kind it is. */
+ * entered with the flag CT_MARK and left at once, and its args say which kind it is.
+ *
+ * Words used here:
+ *   - A *builder* makes a tree from calls as they happen, and each thread gives it calls through
+ *     a *recorder* of its own.
+ *   - A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ *     a kill.
+ *   - A *ring*, or flight recorder, is a journal of fixed size that overwrites its oldest calls.
+ *   - A call is *open* from its enter until its leave.
+ *   - To *commit* events is to store their size and checksum in the block's head, which makes
+ *     them visible to readers.
+ *   - To *acquire* a recorder is to set its busy flag, which keeps out signal handlers and other
+ *     threads.
+ *   - A *label* is a string as an event names it: by its id, or in a ring perhaps by its text. */
 #include "core/record/calls.h"
 
 #include "core/format/keys.h"
@@ -29,6 +42,7 @@ static bool is_journaled(const ct_recorder *recorder)
     return recorder->log.journal != NULL;
 }
 
+/* The count of open calls, both those that have been written and those that still wait. */
 static uint32_t depth_with_waiting(const ct_recorder *recorder)
 {
     size_t count = recorder->waiting.stack.count;
@@ -49,7 +63,9 @@ static bool make_room_for_event(ct_recorder *recorder, uint64_t size)
         return ct_recorder_fail_like(recorder, &error);
     }
     if (ct_builder_has_ring(recorder->builder)) {
-        recorder->node_count = 0; /* a ring keeps too few nodes to pass the format's count */
+        /* The count would reach the format's 32-bit limit in a long run, and stop the recorder. A
+         * ring keeps far fewer calls, and they are counted afresh when it is saved. */
+        recorder->node_count = 0;
     }
     return true;
 }
@@ -74,7 +90,9 @@ static ct_logged_string label_of_text(ct_recorder *recorder, ct_string text)
     return (ct_logged_string){.id = ct_recorder_intern(recorder, text)};
 }
 
-/* Makes room for an event of `size` bytes, and writes any text of its two labels before it. */
+/* An event has two labels: a name and a category, or an arg's key and its value. This makes room
+ * for an event of `size` bytes. A label that has text is first written out, and gets one of the
+ * two temporary ids, CT_TEXT_ID and the next, for the event to use. */
 static bool log_labels(ct_recorder *recorder, ct_logged_string labels[2], uint64_t size)
 {
     for (size_t i = 0; i < 2; i++) {
@@ -170,7 +188,9 @@ static bool put_on_wait(ct_recorder *recorder, ct_waiting_item item, ct_string t
     return ct_recorder_check_memory(recorder, has_memory);
 }
 
-/* An item is a call, or an arg of the call before it. */
+/* Writes one item of the waiting stack. If its `kind` is below CT_WAITING_ARG, it is a call:
+ * `kind` is then the category, and `value` the start. Otherwise it is an arg of the call before
+ * it, with the type `kind - CT_WAITING_ARG`. */
 static bool write_waiting_item(ct_recorder *recorder, size_t index)
 {
     const ct_waiting *waiting = &recorder->waiting;
@@ -196,6 +216,8 @@ static bool write_waiting(ct_recorder *recorder, size_t count)
     if (recorder->log.block) {
         ct_log_commit(&recorder->log);
     }
+    /* The journal's block shows a copy of the waiting items after its events, in case of a kill.
+     * The events that were just written have made that copy void. */
     recorder->waiting.shown_count = 0;
     recorder->waiting.stack.count = 0;
     return is_written;
@@ -206,6 +228,7 @@ static bool write_waiting(ct_recorder *recorder, size_t count)
 bool ct_settle_waiting_calls(ct_recorder *recorder)
 {
     const ct_waiting *waiting = &recorder->waiting;
+    /* A call that began at this time or later is left out. 0 means that there is no such time. */
     uint64_t too_young = ct_note_get(recorder->builder->notes, CT_NOTE_TOO_YOUNG);
     size_t count = 0;
     for (; count < waiting->stack.count; count++) {
@@ -343,6 +366,8 @@ bool ct_close_unfinished(ct_recorder *recorder, uint64_t end_time)
 bool ct_recorder_repair(ct_recorder *recorder, size_t *depth)
 {
     if (atomic_load(&recorder->is_busy) && is_journaled(recorder) && !ct_has_stopped(recorder)) {
+        /* The recorder's count of calls may now be wrong. This makes finish.c count them in the
+         * journal instead. */
         recorder->builder->needs_replay = true;
         ct_recorder_set_depth(recorder, ct_log_repair(&recorder->log));
         ct_waiting *waiting = &recorder->waiting;
@@ -429,6 +454,7 @@ size_t ct_depth(const ct_recorder *recorder)
     return recorder ? ct_recorder_depth(recorder) : 0;
 }
 
+/* Ends the open calls, each flagged as unfinished, until only `depth` are left. */
 static void unwind_calls(ct_recorder *recorder, size_t depth, uint64_t time)
 {
     while (has_open_call(recorder) && depth_with_waiting(recorder) > depth) {

@@ -1,5 +1,18 @@
 /* Recording nested calls: what importers, profilers and finishing need beside the public
- * ct_enter() and ct_leave(), and the inline fast path of those two. */
+ * ct_enter() and ct_leave(), and the inline fast path of those two.
+ *
+ * Words used here:
+ *   - A *builder* makes a tree from calls as they happen, and each thread gives it calls through
+ *     a *recorder* of its own.
+ *   - A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ *     a kill.
+ *   - A call is *open* from its enter until its leave.
+ *   - To *acquire* a recorder is to set its busy flag, which keeps out signal handlers and other
+ *     threads.
+ *   - The *gate* is a flag of the builder's that every recording call reads; it is closed to
+ *     stop or pause the recorders.
+ *   - To *commit* events is to store their size and checksum in the block's head, which makes
+ *     them visible to readers. */
 #ifndef CT_CORE_RECORD_CALLS_H
 #define CT_CORE_RECORD_CALLS_H
 
@@ -56,7 +69,9 @@ static CT_ALWAYS_INLINE void ct_count_closed(ct_recorder *recorder)
     ct_recorder_set_depth(recorder, ct_recorder_depth(recorder) - 1);
 }
 
-/* Ends the innermost call if it is waiting and too short to keep, and says whether it did. */
+/* Ends the innermost call if it is waiting and too short to keep, and says whether it did. The
+ * stack holds each call followed by its args, so the search skips the args on top. For a call,
+ * `kind` is below CT_WAITING_ARG and `value` is its start. */
 static CT_ALWAYS_INLINE bool ct_forget_short_call(ct_recorder *recorder, uint64_t time)
 {
     ct_waiting *waiting = &recorder->waiting;
@@ -64,6 +79,7 @@ static CT_ALWAYS_INLINE bool ct_forget_short_call(ct_recorder *recorder, uint64_
         const ct_waiting_item *item = &waiting->stack.items[i];
         if (item->kind < CT_WAITING_ARG) {
             bool is_short = time - item->value < recorder->least_duration;
+            /* Popping down to the present count pops nothing, so a long call stays. */
             ct_waiting_pop(waiting, &recorder->log, is_short ? i : waiting->stack.count);
             return is_short;
         }
@@ -71,7 +87,9 @@ static CT_ALWAYS_INLINE bool ct_forget_short_call(ct_recorder *recorder, uint64_
     return false;
 }
 
-/* Pushes a waiting call, and shows it in the journal's block in case the program is killed. */
+/* Pushes a waiting call. It is also *shown*: copied to the free part of the journal's block, where
+ * a reader finds it if the program is killed. False, with nothing done, if earlier items are not
+ * shown yet, or if the stack or the block is full. */
 static CT_ALWAYS_INLINE bool ct_wait_fast(ct_recorder *recorder, uint32_t name, uint32_t category,
                                           uint64_t time)
 {

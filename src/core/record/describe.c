@@ -5,7 +5,17 @@
  *     whether it stopped early, and the rank of its process.
  *
  * A save that fails may be tried again. So an entry is set, or added only if absent, and the second
- * try gives the same tree as the first would have. */
+ * try gives the same tree as the first would have.
+ *
+ * Words used here:
+ *   - A *builder* makes a tree from calls as they happen, and each thread gives it calls through
+ *     a *recorder* of its own.
+ *   - A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ *     a kill.
+ *   - A *group* is the metadata of the tree or of one thread.
+ *   - A *lack* is an entry that says why the tree is not the whole run.
+ *   - A *profile* is a tree with one node for each call path, and a *rank* is a process's number
+ *     in a parallel job, as in MPI. */
 #include "core/record/recorder.h"
 
 #include "core/base/scope.h"
@@ -119,12 +129,13 @@ static bool describe_recorder(ct_scope *scope, ct_recorder *recorder, mistake_co
            (recorder->way != CT_RECORDING_STACKS || describe_as_profile(scope, recorder->builder));
 }
 
-/* A rank is the whole process's, but a program may be able to reach only one thread's recorder. A
- * job selects each thread on its own, so every thread gets a copy. */
+/* A rank belongs to the whole process, but a program may set it on only one thread's recorder.
+ * Options that select by rank look at each thread on its own, so every thread gets a copy. */
 static void copy_ranks_to_threads(ct_scope *scope, ct_recorder *const *used, size_t count)
 {
     ct_map givers = {0}; /* for each process, the position of its first thread that has a rank */
     ct_arg rank = {.key = ct_str(CT_KEY_RANK)};
+    /* Going backwards, the first thread with a rank is set last, and so wins. */
     for (size_t i = count; i-- > 0;) {
         if (ct_metadata_group_find(&used[i]->metadata, rank.key, &rank.value) &&
             rank.value.type == CT_U64) {

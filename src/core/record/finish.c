@@ -7,7 +7,31 @@
  *
  * From there on all three are alike: the recorders that have calls are sorted by key, the head of
  * the file is written, and then each thread's section is made. The caller's builder gives up its
- * recording only at the very end, so after any failure it can go on, or be saved again. */
+ * recording only at the very end, so after any failure it can go on, or be saved again.
+ *
+ * Words used here:
+ *   - A *builder* makes a tree from calls as they happen, and each thread gives it calls through
+ *     a *recorder* of its own.
+ *   - A *private* builder is one that the library makes for its own use on one thread, as when
+ *     it imports a trace.
+ *   - A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ *     a kill.
+ *   - A *ring*, or flight recorder, is a journal of fixed size that overwrites its oldest calls.
+ *   - A file's *head* is all that comes before its threads: the header, the strings and the
+ *     count of threads.
+ *   - A *section* is the bytes of one thread in a DFTCGRP2 file: its nodes, the list of its
+ *     roots, and the list of its calls in order.
+ *   - A call is *open* from its enter until its leave.
+ *   - If only calls of some least duration are kept, an open call *waits* on a stack, unwritten,
+ *     until it has lasted that long.
+ *   - The *gate* is a flag of the builder's that every recording call reads; it is closed to
+ *     stop or pause the recorders.
+ *   - The *packer* is the writer of calltree's compressed format, and a *plain* file is an
+ *     uncompressed DFTCGRP2 file.
+ *   - The *owner* is the caller's builder, and `work->builder` is the one that is turned into a
+ *     tree: either the owner or its private copy.
+ *   - To *play back* or *replay* a journal is to turn its events back into calls, and a *scan*
+ *     is a first pass that only checks and counts them. */
 #include "core/record/finish.h"
 
 #include "core/format/head.h"
@@ -78,8 +102,9 @@ static ct_status write_finished_head(ct_finisher *work, ct_error *error)
 /* The last step of every way to begin. An `end_time` of 0 means the latest time. */
 static ct_status prepare_to_finish(ct_finisher *work, uint64_t end_time, ct_error *error)
 {
-    /* A recording that stopped at the limit could otherwise never be saved. */
     ct_heap *heap = &work->builder->heap;
+    /* The memory limit is lifted while finishing, or a recording that stopped at the limit could
+     * never be saved. resume_owner() puts it back after a failure. */
     heap->limit = SIZE_MAX;
     work->head.heap = heap;
     if (!list_finished_threads(work)) {
@@ -100,6 +125,7 @@ static ct_status prepare_to_finish(ct_finisher *work, uint64_t end_time, ct_erro
  * hold open calls that are still waiting to prove long enough. */
 static ct_status settle_and_prepare(ct_finisher *work, uint64_t end_time, ct_error *error)
 {
+    /* Writing the waiting calls takes memory, so the limit is lifted here already. */
     work->builder->heap.limit = SIZE_MAX;
     for (ct_recorder *each = atomic_load(&work->builder->newest); each; each = each->older) {
         if (!each->is_left_out && !ct_settle_waiting_calls(each)) {
@@ -170,10 +196,13 @@ static ct_status stop_owner(ct_finisher *work, bool *is_at_rest, ct_error *error
     bool has_journal = builder->log.journal != NULL;
     unsigned patience = has_journal ? CT_PATIENCE / 20 : CT_PATIENCE;
     work->has_stopped_owner = true;
+    /* A recorder that finds the gate closed reads this flag, and stops for good. */
     builder->is_stopping = true;
     ct_builder_close_gate(builder);
     *is_at_rest = true;
     for (ct_recorder *each = atomic_load(&builder->newest); each; each = each->older) {
+        /* A recorder that stays busy fails the first attempt to finish, unless there is a journal.
+         * A second attempt does not wait for it again, and leaves its thread out. */
         bool was_left_out = each->is_left_out;
         each->is_left_out = !ct_recorder_await_idle(each, was_left_out ? 0 : patience);
         if (each->is_left_out && !was_left_out && !has_journal) {
@@ -182,7 +211,7 @@ static ct_status stop_owner(ct_finisher *work, bool *is_at_rest, ct_error *error
         }
         *is_at_rest &= !each->is_left_out;
     }
-    builder->is_finished = true;
+    builder->is_finished = true; /* from here on, ct_builder_lock() refuses */
     bool is_unlocked = ct_lock_await(&builder->lock, has_journal ? patience : UINT64_MAX);
     *is_at_rest &= is_unlocked;
     return is_unlocked || has_journal
@@ -251,7 +280,8 @@ ct_status ct_finisher_write_threads(ct_finisher *work, ct_journal_threads asked,
     ct_writer_open(&writer, sink, &scope.heap);
     ct_spill_open(&spill, asked.beside, asked.budget, &writer, asked.heap);
 
-    /* The packer takes calls as they are. For any other sink, the spill makes records of them. */
+    /* The packer takes calls as they are. For any other sink, the *spill* encodes them as records,
+     * and keeps the lists of children that outgrow memory in a scratch file. */
     ct_call_sink *calls = ct_as_call_sink(sink) ? ct_as_call_sink(sink) : &spill.calls;
     ct_replay replay = {&scope, &work->playback, .sink = calls};
     bool is_ok = true;
@@ -272,6 +302,7 @@ ct_status ct_finisher_write_threads(ct_finisher *work, ct_journal_threads asked,
 /* A journal may hold far more than memory can, so here the builder's limit counts. */
 static ct_status parse_journal_threads(ct_finisher *work, ct_error *error)
 {
+    /* The sections are appended to the head, so that this buffer becomes the whole file. */
     ct_buffer *file = &work->head;
     ct_heap *heap = file->heap;
     size_t least_size = 0;
@@ -284,6 +315,7 @@ static ct_status parse_journal_threads(ct_finisher *work, ct_error *error)
     ct_journal_threads all = {0, work->threads.count, NULL, SIZE_MAX, &unlimited};
     ct_buffer_sink sink = ct_sink_to_buffer(file);
     heap->limit = ct_size_max(work->memory_limit, atomic_load(&heap->used));
+    /* Reserving the least size first makes a journal that cannot fit fail before any replay. */
     ct_status status = ct_buffer_reserve(file, ct_size_add(least_size, 1))
                            ? ct_finisher_write_threads(work, all, &sink.sink, error)
                            : ct_heap_fail(heap, error);
@@ -376,6 +408,7 @@ ct_status ct_finisher_make_journal_tree(ct_finisher *work, ct_error *error)
 
 static ct_status make_builders_tree(ct_finisher *work, ct_error *error)
 {
+    /* The playback has a builder only if the calls are in a journal. */
     if (work->playback.builder) {
         return ct_finisher_make_journal_tree(work, error);
     }
@@ -408,7 +441,8 @@ ct_status ct_finisher_write(ct_finisher *work, ct_sink *sink, ct_error *error)
 
 /* ---- Ending ---------------------------------------------------------------------------------- */
 
-/* A recorder or a lock that was found busy may yet go on, and keeps what it uses. */
+/* Frees the recording of a builder that has finished. A recorder that was found busy, or a thread
+ * that holds the lock, may yet go on. So that recorder is not freed, and nor are the strings. */
 static void retire_owner(ct_builder *builder)
 {
     bool is_at_rest = !atomic_load(&builder->lock.holder);

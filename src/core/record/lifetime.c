@@ -4,7 +4,18 @@
  * may walk it without the lock, and a pointer to a recorder stays good until the builder is freed.
  *
  * A flight recorder must run for ever in bounded memory, while threads come and go. So the recorder
- * of a retired thread becomes a *spare*, and the next new thread gets it under its own key. */
+ * of a retired thread becomes a *spare*, and the next new thread gets it under its own key.
+ *
+ * Words used here:
+ *   - A *builder* makes a tree from calls as they happen, and each thread gives it calls through
+ *     a *recorder* of its own.
+ *   - A *private* builder is one that the library makes for its own use on one thread, as when
+ *     it imports a trace.
+ *   - A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ *     a kill.
+ *   - A *ring*, or flight recorder, is a journal of fixed size that overwrites its oldest calls.
+ *   - The *gate* is a flag of the builder's that every recording call reads; it is closed to
+ *     stop or pause the recorders. */
 #include "core/record/recorder.h"
 
 #include "core/base/error.h"
@@ -85,8 +96,8 @@ static bool map_recorder(ct_builder *builder, ct_thread_key key, const ct_record
                       (uintptr_t)recorder);
 }
 
-/* A map cannot forget one key, so it is filled anew once most of its threads have retired. It keeps
- * its memory, so this cannot fail. */
+/* A map cannot forget one key, so the keys of retired threads pile up in it. This fills it anew
+ * with only the threads that have a recorder. It keeps its memory, so this cannot fail. */
 static void prune_recorder_map(ct_builder *builder)
 {
     ct_map_clear(&builder->recorder_by_key);
@@ -242,6 +253,8 @@ ct_status ct_builder_new(const ct_builder_options *options, ct_builder **builder
     }
     ct_host_state host = ct_save_host_state();
     made->is_private = false;
+    /* A ct_name is a string's id plus this random base, so that a name from another builder is very
+     * likely to be noticed. */
     made->name_base =
         LEAST_NAME_BASE + (uint32_t)(ct_hash_seed(made) % (INT32_MAX - LEAST_NAME_BASE));
     made->process = ct_os_process();
@@ -272,15 +285,18 @@ ct_status ct_builder_add_journal(ct_builder *builder, const char *path, ct_journ
     if (status != CT_OK) {
         return status;
     }
+    /* ct_log_make_room() calls this when a block is full. It is set only here, so that a program
+     * that makes no journal does not link the code that writes one. */
     builder->log.journal->turn_over = ct_log_turn_over;
     builder->notes = ct_notes_in(builder->log.journal->header);
 
-    /* A child shares the journal's mapping, so every call must notice a fork. The gate moves to a
-     * page that a child finds zeroed. Without such a page, it stays closed. */
+    /* The builder may have been made before a fork. The journal is this process's. */
     if (builder->process != ct_os_process()) {
         builder->process = ct_os_process();
         builder->process_identity = ct_host_identity();
     }
+    /* A child shares the journal's mapping, so every call must notice a fork. The gate moves to a
+     * page that a child finds zeroed. Without such a page, it stays closed. */
     builder->wiped_page = ct_host_map_wiped_on_fork(sizeof *builder->gate);
     builder->gate = builder->wiped_page ? builder->wiped_page : builder->gate;
     builder->can_open_gate &= builder->wiped_page != NULL;
@@ -300,7 +316,8 @@ ct_status ct_builder_flight_recorder(ct_builder *builder, const char *path, size
     return ct_builder_add_journal(builder, path, options, error);
 }
 
-/* Another thread of the parent may have been changing anything, except these flags. */
+/* This runs in the child of a fork(). Another thread of the parent may have been in the middle of
+ * changing the builder, so nothing is freed. Flags are set that make every call do nothing. */
 void ct_builder_abandon(ct_builder *builder)
 {
     if (!builder) {

@@ -1,6 +1,9 @@
 /* A lock whose word is the identity of the thread that holds it, so that a signal handler on that
  * thread is refused instead of waiting for ever. Waiters spin for a while, and then sleep between
- * looks. Also here: keeping errno, cancellation and signals from interfering with recording. */
+ * looks. Also here: keeping errno, cancellation and signals from interfering with recording.
+ *
+ * A *builder* makes a tree from calls as they happen, and each thread gives it calls through a
+ * *recorder* of its own. The *host* is the program that is being recorded. */
 #include "core/record/lock.h"
 
 #include "core/io/os.h"

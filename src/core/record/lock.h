@@ -1,5 +1,9 @@
 /* Tools for code that runs inside someone else's program, perhaps in its signal handlers: a lock
- * that cannot deadlock its own thread, and ways to leave the calling thread as it was found. */
+ * that cannot deadlock its own thread, and ways to leave the calling thread as it was found.
+ *
+ * A *builder* makes a tree from calls as they happen, and each thread gives it calls through a
+ * *recorder* of its own. The *host* is the program that is being recorded, and a *nap* is one
+ * ct_nap(). */
 #ifndef CT_CORE_RECORD_LOCK_H
 #define CT_CORE_RECORD_LOCK_H
 

@@ -1,7 +1,12 @@
 /* ct_add_node() and ct_set_lists(): recording whole nodes, with every field as the caller gives it.
  * No link between nodes is checked. A thread's section in the file is its nodes' records, the list
  * of its roots, and the sequence of its calls. Those three are kept here already encoded, in the
- * recorder's `nest.section`, `nest.ids` and `sequence`. */
+ * recorder's `writer.section`, `writer.ids` and `sequence`.
+ *
+ * A *builder* makes a tree from calls as they happen, and each thread gives it calls through a
+ * *recorder* of its own. A *record* is the bytes of one node (a call or an instant) in a DFTCGRP2
+ * file. To *acquire* a recorder is to set its busy flag, which keeps out signal handlers and other
+ * threads. */
 #include "core/record/recorder.h"
 
 static bool reserve_given_node(ct_recorder *recorder, const ct_node_fields *node)

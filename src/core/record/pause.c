@@ -3,7 +3,12 @@
  *
  * The builder's gate is closed first, which sends every call on a recorder down a slow path. There
  * the call waits while the recorder's `pause` lock is held. So a thread that takes that lock, and
- * sees the recorder idle, has the recorder to itself. Only one recorder is paused at a time. */
+ * sees the recorder idle, has the recorder to itself. Only one recorder is paused at a time.
+ *
+ * A *builder* makes a tree from calls as they happen, and each thread gives it calls through a
+ * *recorder* of its own. A *record* is the bytes of one node (a call or an instant) in a DFTCGRP2
+ * file. A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ * a kill. A ct_scope holds the memory and the first failure of the work. */
 #include "core/record/recorder.h"
 
 #include "core/base/scope.h"
@@ -144,13 +149,14 @@ static void rename_paused_thread(ct_recorder *recorder, ct_string name)
     }
     bool had_block = recorder->log.block != NULL;
     ct_recorder_put_entry(recorder, &entry);
-    if (!had_block && recorder->waiting.stack.count == 0) {
+    if (!had_block && recorder->waiting.stack.count == 0) { /* waiting calls need the block */
         ct_log_rest(&recorder->log);
     }
 }
 
-/* A name is not worth a long wait. By the time of the pause, the recorder may serve a new thread.
- */
+/* This gives up if the recorder stays busy, since a name is not worth a long wait. The key is
+ * checked again during the pause, as a flight recorder may have given the recorder to a new
+ * thread. */
 void ct_builder_name_thread(ct_builder *builder, ct_thread_key key, ct_string name)
 {
     if (!builder || ct_builder_has_stopped(builder) || !ct_lock_take(&builder->saving)) {

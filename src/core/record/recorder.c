@@ -5,7 +5,25 @@
  * and ignores later calls, and the builder reports the failure when it finishes.
  *
  * A public function first *acquires* the recorder by setting its `is_busy` flag, which keeps out
- * signal handlers and tells other threads to wait. recorder.h has the protocol. */
+ * signal handlers and tells other threads to wait. recorder.h has the protocol.
+ *
+ * Words used here:
+ *   - A *builder* makes a tree from calls as they happen, and each thread gives it calls through
+ *     a *recorder* of its own.
+ *   - A *private* builder is one that the library makes for its own use on one thread, as when
+ *     it imports a trace.
+ *   - A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ *     a kill.
+ *   - The *gate* is a flag of the builder's that every recording call reads; it is closed to
+ *     stop or pause the recorders.
+ *   - To *commit* events is to store their size and checksum in the block's head, which makes
+ *     them visible to readers.
+ *   - If only calls of some least duration are kept, an open call *waits* on a stack, unwritten,
+ *     until it has lasted that long.
+ *   - The *notes* are a few numbers that say how a recording ended, such as the time of its end
+ *     and the count of dropped calls.
+ *   - The *ways* of recording are enter and leave, whole calls (spans), sampled stacks with
+ *     weights, and raw nodes; each recorder keeps to one. */
 #include "core/record/recorder.h"
 
 #include "core/base/error.h"

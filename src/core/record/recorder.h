@@ -15,7 +15,21 @@
  * Each writes its own flag before it reads the other's, so at least one of them sees the other.
  * The recording thread needs only the compiler to keep that order, since the other thread's fence
  * deals with the processor. Where the system has no such fence the gate stays closed, and the slow
- * path has a fence of its own. */
+ * path has a fence of its own.
+ *
+ * Words used here:
+ *   - A *builder* makes a tree from calls as they happen, and each thread gives it calls through
+ *     a *recorder* of its own.
+ *   - The *gate* is a flag of the builder's that every recording call reads; it is closed to
+ *     stop or pause the recorders.
+ *   - A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ *     a kill.
+ *   - A call is *open* from its enter until its leave.
+ *   - A *span* is a call that is given whole, after it has ended.
+ *   - A *stack* is a sampled call stack with a *weight*, such as a count of samples.
+ *   - If only calls of some least duration are kept, an open call *waits* on a stack, unwritten,
+ *     until it has lasted that long.
+ *   - A *frame* is one level of a stack, and a *path* is the frames from a root down to a call. */
 #ifndef CT_CORE_RECORD_RECORDER_H
 #define CT_CORE_RECORD_RECORDER_H
 
@@ -42,7 +56,7 @@ typedef struct ct_kept_span {
     ct_name name;
     ct_name category;
     uint32_t flags;
-    uint32_t order; /* these two as in ct_span */
+    uint32_t order; /* this and `end_order` break ties between equal times; see ct_span */
     uint32_t end_order;
     uint32_t arg_count;
 } ct_kept_span;
@@ -86,7 +100,7 @@ typedef struct ct_stacks {
 struct ct_recorder {
     atomic_bool is_busy;
     atomic_bool is_stopped;       /* it keeps what it has, and takes no more */
-    _Atomic ct_recording accepts; /* `way`, until it stops; so one test serves for both */
+    _Atomic ct_recording accepts; /* equals `way`, or CT_RECORDING_NOTHING once it has stopped */
     uint32_t node_count;          /* open calls included */
     atomic_uint_least32_t depth;  /* the count of open calls */
     uint32_t name_base; /* this, `gate` and `least_duration` are copies of the builder's */
@@ -153,6 +167,7 @@ bool ct_recorder_pass_gate(ct_recorder *recorder);
 
 static inline bool ct_recorder_acquire(ct_recorder *recorder)
 {
+    /* The double negation only tells the compiler that the gate is usually open. */
     return ct_recorder_set_busy(recorder) &&
            (!CT_UNLIKELY(!ct_recorder_gate_is_open(recorder)) || ct_recorder_pass_gate(recorder));
 }
@@ -244,7 +259,8 @@ bool ct_recorder_encode_arg(ct_recorder *recorder, uint32_t key, const ct_value 
 /* Adds to the thread's metadata, in memory and in any journal. */
 void ct_recorder_put_entry(ct_recorder *recorder, const ct_arg *entry);
 
-/* Adds in memory alone. With `renames`, a thread's, process's or host's name replaces the last. */
+/* Adds to the thread's metadata in memory, and not in the journal. With `renames`, an entry that
+ * names the thread, its process or its host replaces any earlier entry with that key. */
 ct_status ct_recorder_keep_entry(ct_recorder *recorder, const ct_arg *entry, bool renames,
                                  ct_error *error);
 

@@ -1,7 +1,12 @@
 /* The slow paths of the section writer, which turns nested calls into the records of a thread's
  * section. A call waits on a stack while it is open, with its args and the ids of its children, and
  * becomes a record when it closes. The usual cases, which need no more memory and have no args, are
- * in line in the header. */
+ * in line in the header.
+ *
+ * A *record* is the bytes of one node (a call or an instant) in a DFTCGRP2 file. A *section* is
+ * the bytes of one thread in a DFTCGRP2 file: its nodes, the list of its roots, and the list of
+ * its calls in order. A call is *open* from its enter until its leave. A *mark* is a node of no
+ * duration that is not a call, such as an instant or a counter's value. */
 #include "core/record/section_writer.h"
 
 #include "core/format/process.h"
@@ -76,6 +81,8 @@ bool ct_section_close_any(ct_section_writer *writer, uint64_t duration)
     if (!at) {
         return false;
     }
+    /* A record is its fixed fields, the children's ids, the count of args, and the args. Any flags
+     * become the first arg. Popping only lowers a count, so `call` stays readable. */
     ct_prefetch(at, CT_WRITE_AHEAD);
     at = ct_section_pop(writer, at, duration, children_size);
     at = move_buffer_tail(at, &writer->ids, children_size);

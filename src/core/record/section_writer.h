@@ -7,7 +7,16 @@
  *                                                   section:  the record of read (2)
  *
  * Enter and leave, spans and stacks all end here. The writer checks nothing but memory: false means
- * that the heap is out of memory, and that nothing has changed. */
+ * that the heap is out of memory, and that nothing has changed.
+ *
+ * Words used here:
+ *   - A *record* is the bytes of one node (a call or an instant) in a DFTCGRP2 file.
+ *   - A *section* is the bytes of one thread in a DFTCGRP2 file: its nodes, the list of its
+ *     roots, and the list of its calls in order.
+ *   - A call is *open* from its enter until its leave.
+ *   - A *mark* is a node of no duration that is not a call, such as an instant or a counter's
+ *     value.
+ *   - A record's *head* is its fields of fixed size. */
 #ifndef CT_CORE_RECORD_SECTION_WRITER_H
 #define CT_CORE_RECORD_SECTION_WRITER_H
 
@@ -114,7 +123,7 @@ static CT_ALWAYS_INLINE void ct_section_open_shortly(ct_section_writer *writer, 
         .name = name,
         .category = category,
     };
-    ct_put_u64(listed, id);
+    ct_put_u64(listed, id); /* lists the call among its caller's children, or among the roots */
 }
 
 static CT_ALWAYS_INLINE bool ct_section_open(ct_section_writer *writer, ct_name name,
@@ -180,7 +189,7 @@ static CT_ALWAYS_INLINE void ct_section_close_shortly(ct_section_writer *writer,
     writer->ids.size = children_at;
     ct_prefetch(at, CT_WRITE_AHEAD);
     at = ct_section_pop(writer, at, duration, children_size);
-    ct_put_u32(at + children_size, 0);
+    ct_put_u32(at + children_size, 0); /* the count of args, which follows the children */
 
     /* Most calls have so few children that calling memcpy() would cost more. */
     for (size_t left = children_size; left > 0; left -= CT_ID_SIZE) {

@@ -9,7 +9,16 @@
  *     e               [-----)
  *
  * Where times are equal, a span's `order` and `end_order` decide. They number its beginning and its
- * end among the events of its thread, and are 0 if unknown. calltree/record.h has the rules. */
+ * end among the events of its thread, and are 0 if unknown. calltree/record.h has the rules.
+ *
+ * Words used here:
+ *   - A *builder* makes a tree from calls as they happen, and each thread gives it calls through
+ *     a *recorder* of its own.
+ *   - A *mark* is a node of no duration that is not a call, such as an instant or a counter's
+ *     value.
+ *   - A span is *open* while the sweep is inside it.
+ *   - To *place* a span is to give it to the section writer, which encodes nested calls as the
+ *     file holds them. */
 #include "core/record/spans.h"
 
 #include "core/base/pages.h"
@@ -134,6 +143,7 @@ static bool span_holds(const span_sweep *work, const open_span *outer, const ct_
         return span->end == outer->limit && span->end_order != 0 &&
                span->end_order < outer->end_order;
     }
+    /* This wraps if the span ends before the limit, but it is then not used. */
     uint64_t overhang = span->end - outer->limit;
     return span->end <= outer->limit ||
            (overhang <= work->rules.slack && overhang <= (span->end - span->start - 1) / 100);
@@ -181,6 +191,7 @@ static bool place_span(span_sweep *work, size_t position)
         return false;
     }
     bool overhangs = work->open.count > 0 && CT_LAST(&work->open)->limit < span->end;
+    /* A mark gets an `end_order` of 0, so that span_holds() puts nothing inside it. */
     open_span opened = {span->end, overhangs ? CT_LAST(&work->open)->limit : span->end,
                         span->flags & CT_MARK ? 0 : span->end_order};
     return CT_APPEND(work->heap, &work->open, opened);
@@ -228,6 +239,8 @@ static bool place_all_spans(span_sweep *work)
 {
     bool discards = work->rules.consumes && work->count >= LEAST_DISCARDED_SPANS;
     size_t step = discards ? work->count / DISCARDING_STEPS : SIZE_MAX;
+    /* Each turn places the sorted spans from `first` up to `end`, which all have the same start.
+     * `discarded` is what `first` was when memory was last given back. */
     for (size_t first = 0, end = 0, discarded = 0; first < work->count; first = end) {
         if (first - discarded >= step) {
             discard_placed_spans(work, first);
@@ -280,7 +293,7 @@ bool ct_spans_nest_sorted(const ct_spans *spans, const ct_span_order *sorted,
         .writer = writer,
     };
     /* The section is reserved at once. Each id stands in one list of children or roots, and in the
-     * sequence of calls. */
+     * sequence of calls. A 64th more is spare room, as for the args that hold flags. */
     size_t size = work.count * (CT_NODE_LEAST_SIZE + 2 * CT_ID_SIZE) + spans->args.size;
     bool is_done =
         ct_buffer_set_capacity(&writer->section, writer->section.size + size + size / 64) &&

@@ -1,5 +1,8 @@
 /* Spans: calls that are given whole, with start and end, in any order. They are listed as they
- * come, and nested by time when the builder finishes. Importers of traces also work on the list. */
+ * come, and nested by time when the builder finishes. Importers of traces also work on the list.
+ *
+ * A *builder* makes a tree from calls as they happen, and each thread gives it calls through a
+ * *recorder* of its own. The *writer* encodes nested calls as the file holds them. */
 #ifndef CT_CORE_RECORD_SPANS_H
 #define CT_CORE_RECORD_SPANS_H
 
@@ -25,7 +28,7 @@ bool ct_spans_sort(ct_heap *heap, const ct_spans *spans, ct_span_order *sorted);
 bool ct_spans_nest_sorted(const ct_spans *spans, const ct_span_order *sorted,
                           ct_nesting_rules rules, ct_section_writer *writer);
 
-/* Sorts the entries that are left, after spans have moved. */
+/* Sorts the entries of `sorted` again, after an importer has changed the times of their spans. */
 bool ct_spans_sort_again(const ct_spans *spans, ct_span_order *sorted);
 
 #endif

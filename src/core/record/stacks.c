@@ -6,7 +6,16 @@
  *     main       1          [read)[draw       )
  *
  * Paths, and the args of paths, lie in two arrays and are linked by position. Path 0 is the empty
- * path above the roots, and arg 0 is unused, so a link of 0 leads nowhere. */
+ * path above the roots, and arg 0 is unused, so a link of 0 leads nowhere.
+ *
+ * Words used here:
+ *   - A *weight* is what a stack counts for, such as a number of samples; it becomes the node's
+ *     duration.
+ *   - A *frame* is one level of a stack, and a *path* is the frames from a root down to a call.
+ *   - A path's *self weight* is that of the stacks that end there.
+ *   - A *metric* is a numeric arg that is summed over those stacks.
+ *   - A *builder* makes a tree from calls as they happen, and each thread gives it calls through
+ *     a *recorder* of its own. */
 #include "core/record/stacks.h"
 
 #include "core/base/value.h"
@@ -37,6 +46,7 @@ uint32_t ct_child_path(ct_recorder *recorder, uint32_t parent, ct_frame frame, u
     if (found != CT_MAP_ABSENT) {
         return (uint32_t)found;
     }
+    /* Every path but path 0 is one node, so this is the new path's position. */
     uint32_t added = recorder->node_count + 1;
     ct_stack_path path = {.frame = frame, .parent = parent};
     if (!ct_map_set(&recorder->builder->heap, &stacks->path_by_frame, parent_key, frame_key,
@@ -180,12 +190,14 @@ void ct_stacks_add_arg(ct_recorder *recorder, ct_raw_arg arg)
     size_t position = ct_map_get(&stacks->arg_by_key, owner, key);
     if (position == CT_MAP_ABSENT && owner != 0) {
         position = stacks->args.count;
+        /* A number starts at 0, since the first value is added below like any other. */
         uint64_t first_bits = ct_is_number_type(arg.type) ? 0 : arg.bits;
         ct_heap *heap = &recorder->builder->heap;
         ct_recorder_check_memory(recorder,
                                  ct_map_set(heap, &stacks->arg_by_key, owner, key, position));
         ct_append_path_arg(recorder, owner, (ct_raw_arg){arg.key, arg.type, first_bits});
     }
+    /* The arg is absent if there is no latest stack, or if memory ran out. */
     if (position < stacks->args.count &&
         !add_to_path_arg(&stacks->args.items[position].arg, arg.bits)) {
         ct_recorder_fail(recorder, CT_ERR_LIMIT, "a metric adds up to more than 64 bits hold");
@@ -226,6 +238,8 @@ static bool open_stack_path(const ct_stacks *stacks, const ct_stack_path *path, 
 bool ct_stacks_nest(const ct_stacks *stacks, ct_section_writer *writer)
 {
     uint64_t weight = 0;
+    /* `innermost` is the path that was opened last and is not closed yet. `next` is its next child
+     * to open, or 0 if it has no more and must be closed. */
     uint32_t next = stacks->paths.items[0].first_child;
     uint32_t innermost = 0;
     while (next != 0 || innermost != 0) {

@@ -8,7 +8,12 @@
  * back longest ago, and so overwrites the oldest calls. That needs no lock either.
  *
  * All of this runs inside the recorded program, which may close our descriptor, change its
- * directory, fill the disk, or be killed at any moment. */
+ * directory, fill the disk, or be killed at any moment.
+ *
+ * A *journal* is a file that calls are recorded into instead of memory, so that they survive a
+ * kill. A journal is made of *blocks* of events, such as enter and leave. A *stream* is the blocks
+ * of one thread, or those of the shared strings and metadata. A slot's *turn* says when it was
+ * last given back, as a rising count; it is 0 if the slot was never used. */
 #include "core/record/journal/file.h"
 
 #include "core/base/error.h"
@@ -48,8 +53,10 @@ static bool is_journal_file(const ct_journal *journal, const struct stat *status
     return status->st_dev == journal->device && status->st_ino == journal->inode;
 }
 
-/* The journal is only ever read and written at given offsets, so its descriptor's own position is
- * free to mark it as ours. That is asked in place of fstat(), which flushes a file on NFS. */
+/* The journal is only ever read and written at given offsets, so its descriptor's file position is
+ * unused. We set it to this unlikely number: odd, between 1 and 2 GiB, and hashed from the inode.
+ * A descriptor at that position is still ours. Asking that is cheaper than fstat(), which flushes
+ * a file on NFS. */
 static uint64_t journal_position_mark(const ct_journal *journal)
 {
     return 1 << 30 | (ct_check_of(ct_check_step(1, journal->inode)) % (1 << 30)) | 1;
@@ -62,7 +69,7 @@ static bool leads_to_journal(const ct_journal *journal, int descriptor)
     if (ct_os_fstat(descriptor, &status) != 0) {
         return false;
     }
-    errno = EBADF;
+    errno = EBADF; /* the cause, if it turns out to be another file */
     return is_journal_file(journal, &status);
 }
 
@@ -134,6 +141,7 @@ static uint64_t count_in_journal_header(ct_journal *journal, size_t at)
 static void count_written_block(ct_journal *journal)
 {
     count_in_journal_header(journal, CT_JOURNAL_BLOCK_COUNT_AT);
+    /* The low bits of `end` count the writes under way, and the high bits the pages given out. */
     uint64_t end = atomic_fetch_sub(&journal->end, 1) - 1;
     if (end % (UINT64_C(1) << WRITE_COUNT_BITS) != 0) {
         return;
@@ -169,6 +177,7 @@ ct_status ct_journal_add_block(ct_journal *journal, ct_range start, size_t size,
         return status;
     }
     uint64_t pages = size / journal->page_size;
+    /* One addition both claims the pages and counts one more write as under way. */
     uint64_t end = atomic_fetch_add(&journal->end, pages << WRITE_COUNT_BITS | 1);
     uint64_t offset = (end >> WRITE_COUNT_BITS) * journal->page_size;
     status = write_journal_pages(journal, descriptor, start, size, offset, error);
@@ -226,6 +235,8 @@ static ct_status start_journal_file(ct_journal *journal, int descriptor, ct_erro
     uint8_t header[CT_JOURNAL_NOTES_AT] = CT_JOURNAL_MAGIC;
     ct_put_u32(header + CT_JOURNAL_VERSION_AT, CT_JOURNAL_VERSION);
     ct_put_u64(header + CT_JOURNAL_LENGTH_AT, first_journal_size(journal));
+    /* A file that grows starts with one block, which holds the notes on how the recording ended. A
+     * ring counts only the slots that have been used. */
     ct_put_u64(header + CT_JOURNAL_BLOCK_COUNT_AT, journal->slot_size == 0);
     ct_put_u64(header + CT_JOURNAL_SLOT_SIZE_AT, journal->slot_size);
     ct_put_notes_head(header + CT_JOURNAL_HEADER_SIZE);
@@ -272,7 +283,8 @@ static size_t slot_size_for(size_t budget, size_t page_size)
     return ct_size_max(size / page_size, 1) * page_size;
 }
 
-/* The least budget, from this ring's on, that would give a ring so many slots. */
+/* The least budget, no less than this ring's, that would give a ring `slot_count` slots. A larger
+ * budget may also mean larger slots, so the sum is repeated until it fits. */
 static uint64_t ring_budget_for(const ct_journal *journal, size_t slot_count)
 {
     size_t budget = journal->budget / journal->page_size * journal->page_size;
@@ -297,7 +309,7 @@ ct_status ct_journal_create(ct_journal **journal, const char *path,
                        LEAST_RING_PAGES * page_size);
     }
     size_t slot_size = slot_size_for(budget, page_size);
-    size_t slot_count = is_ring ? budget / slot_size - 1 : 0;
+    size_t slot_count = is_ring ? budget / slot_size - 1 : 0; /* the header takes one */
     ct_journal *made = ct_heap_allocate_zeroed(heap, journal_struct_size(slot_count));
     if (!made) {
         return ct_heap_fail(heap, error);
@@ -307,7 +319,7 @@ ct_status ct_journal_create(ct_journal **journal, const char *path,
     made->blocks_signals = options->blocks_signals;
     made->slot_size = is_ring ? slot_size : 0;
     made->slot_count = slot_count;
-    atomic_init(&made->end, UINT64_C(1) << WRITE_COUNT_BITS);
+    atomic_init(&made->end, UINT64_C(1) << WRITE_COUNT_BITS); /* one page: the header's */
     ct_status status = set_journal_path(made, path, error);
     if (status == CT_OK) {
         status = create_journal_file(
@@ -366,6 +378,8 @@ static uint64_t await_slot(ct_journal *journal, size_t *slot)
         if (turn != SLOT_IS_HELD) {
             return turn;
         }
+        /* Give up if no other stream is moving on and no slot was given back meanwhile. After a
+         * success, `moving` stays raised until ct_ring_settle(). */
         if (atomic_fetch_sub(&journal->moving, 1) == 1 &&
             atomic_load(&journal->last_turn) == given) {
             break;
@@ -395,6 +409,8 @@ ct_status ct_ring_take(ct_journal *journal, const uint8_t *head, uint8_t **block
     size_t slot = 0;
     uint64_t turn = await_slot(journal, &slot);
     if (turn == SLOT_IS_HELD) {
+        /* Note the size that would have served every refused stream, for the message to the
+         * user. */
         size_t wanted = journal->slot_count + atomic_fetch_add(&journal->refused, 1) + 1;
         ct_note_set(ct_notes_in(journal->header), CT_NOTE_RING_SIZE,
                     ring_budget_for(journal, wanted + SPARE_SLOTS));

@@ -1,5 +1,14 @@
 /* The file that a journal is written to: one that grows, or for a flight recorder a ring of slots.
- * Threads add blocks to either without a lock. Messages name the path. */
+ * Threads add blocks to either without a lock. Messages name the path.
+ *
+ * Words used here:
+ *   - A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ *     a kill.
+ *   - A *ring*, or flight recorder, is a journal of fixed size that overwrites its oldest calls.
+ *   - A journal is made of *blocks* of events, such as enter and leave.
+ *   - A *stream* is the blocks of one thread, or those of the shared strings and metadata.
+ *   - A *slot* is the room for one block in a ring.
+ *   - The *budget* is a ring's size, or else the memory that writing the journal may use. */
 #ifndef CT_CORE_RECORD_JOURNAL_FILE_H
 #define CT_CORE_RECORD_JOURNAL_FILE_H
 

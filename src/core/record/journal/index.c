@@ -8,7 +8,20 @@
  *   - A thread's *live* block, which it is writing to, fills, is copied to the end of the file, and
  *     is then emptied and used again. If a block seems invalid, we look for that copy.
  *   - A ring overwrites its oldest blocks. So a ring is copied to memory at once, and each thread
- *     keeps one unbroken run of its blocks. */
+ *     keeps one unbroken run of its blocks.
+ *
+ * Words used here:
+ *   - A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ *     a kill.
+ *   - A *ring*, or flight recorder, is a journal of fixed size that overwrites its oldest calls.
+ *   - If only calls of some least duration are kept, an open call *waits* on a stack, unwritten,
+ *     until it has lasted that long.
+ *   - A block *shows* such calls after its events.
+ *   - A block's *sequence* is its number in its stream, and its *check* is a checksum.
+ *   - Its first event, the *link*, repeats the check of the block before.
+ *   - In a ring, a *context* follows, which repeats the thread's open calls.
+ *   - A *slot* is the room for one block in a ring, and the slot's last word has a *serial*,
+ *     which counts the slots that were taken before it. */
 #include "core/record/journal/index.h"
 
 #include "core/base/sort.h"
@@ -175,9 +188,11 @@ static void add_found_block(ct_journal_index *index, journal_access *file, ct_fo
     (void)CT_APPEND(&file->scope->heap, &index->blocks, *block);
 }
 
-/* A live block may be found to have moved on. The copies of what it held then lie past the end that
- * the file had at first. So the file is measured again after each block that may be live and is not
- * followed by a promised one. */
+/* Lists the blocks of a journal that is no ring. While we read, a thread may copy its live block
+ * to the end of the file and reuse it, and the copy then lies past the size that we measured. So
+ * the file is measured again after each block that was there at first and reaches the length that
+ * the header promised. Later blocks cause no new measuring, so the search ends even if the file
+ * keeps growing. */
 static void find_journal_blocks(ct_journal_index *index, journal_access *file)
 {
     uint64_t offset = index->version > 1 ? CT_JOURNAL_HEADER_SIZE : CT_JOURNAL_FIRST_HEADER_SIZE;
@@ -186,6 +201,8 @@ static void find_journal_blocks(ct_journal_index *index, journal_access *file)
     for (ct_found_block block;
          find_next_block(file, &offset, &block, &index->damage.stray_bytes);) {
         block.is_new = index->version > 1 && block.offset >= index->length;
+        /* This starts as the header's count of blocks. Each block found takes one off, down to
+         * 0. */
         index->damage.absent_blocks -= index->damage.absent_blocks > 0;
         add_found_block(index, file, &block, offset);
         if (block.offset < first_size && offset >= index->length) {
@@ -225,6 +242,7 @@ static ct_range fetch_live_events(journal_access *file, ct_found_block *block)
         }
         block->used = found.used;
         block->check = found.check;
+        /* The waiting calls that were copied belong to the older state of the block. */
         block->waiting_size = 0;
         ct_range events = fetch_valid_events(file, block, block->offset);
         if (events.data) {
@@ -252,7 +270,8 @@ static ct_range fetch_block_events(journal_access *file, ct_found_block *block)
     if (!events.data && block->used > 0 && !file->index->place.bytes.data) {
         events = fetch_live_events(file, block);
     }
-    /* It may be half written, and valid by the next reading, which must find the same blocks. */
+    /* The block may be half written now, and valid by the next reading. Every reading must find the
+     * same blocks, so it is flagged as bad for good. */
     if (!events.data && ct_scope_is_ok(file->scope)) {
         block->is_whole = false;
     }
@@ -268,7 +287,8 @@ static bool links_to_check(const ct_journal_index *index, const uint8_t *events,
 
 /* ---- A ring ---------------------------------------------------------------------------------- */
 
-/* The slot's last word is read last, so it tells of any change that spoilt the rest. */
+/* Adds the block in the ring's slot at `offset` to the index, or counts it as lost. The slot's
+ * last word is read last, so it tells of any change that spoilt the rest. */
 static void copy_ring_slot(ct_journal_index *index, journal_access *file, uint64_t offset)
 {
     ct_found_block block;
@@ -291,12 +311,15 @@ static void copy_ring_slot(ct_journal_index *index, journal_access *file, uint64
     const uint8_t *trailer =
         end <= file->size ? fetch_journal_bytes(file, end - CT_WORD_SIZE, CT_WORD_SIZE) : NULL;
     uint64_t word = trailer ? ct_get_u64(trailer) : 0;
+    /* The low 16 bits check the serial. CT_SLOT_CHANGING gives the highest serial, so a slot that
+     * is being overwritten counts as new, and not as damage. */
     uint64_t serial = word >> 16;
     bool has_serial = word == CT_SLOT_CHANGING || word == ct_slot_trailer(serial);
     bool is_unused = !has_head && word == 0;
     bool is_empty = has_head && has_serial && block.used == 0 && block.check == 0;
     block.is_new = has_serial && serial >= index->serial;
     block.order = block.stream.kind == CT_STREAM_THREAD ? serial : block.sequence;
+    /* Each slot in use takes one off the header's count of blocks, down to 0. */
     index->damage.absent_blocks -= !is_unused && index->damage.absent_blocks > 0;
     if (events.data && has_serial) {
         add_found_block(index, file, &block, end);
@@ -305,7 +328,8 @@ static void copy_ring_slot(ct_journal_index *index, journal_access *file, uint64
     }
 }
 
-/* Our own ring overwrites no slot meanwhile. */
+/* Copies the ring's blocks to memory. If the ring is this process's own, holding `copying` makes
+ * its threads wait before they overwrite a slot. Slot 0 holds the header. */
 static void copy_ring_slots(ct_journal_index *index, journal_access *file)
 {
     ct_lock *copying = index->place.own ? &index->place.own->copying : NULL;
@@ -318,13 +342,15 @@ static void copy_ring_slots(ct_journal_index *index, journal_access *file)
         ct_lock_give(copying);
     }
     if (index->ring.data) {
+        /* From now on fetch_journal_bytes() reads the copy, and not the file. */
         index->place.bytes = (ct_range){index->ring.data, index->ring.size};
     }
 }
 
-/* Whether a block goes on from the one before it in the index. The first block of a thread links to
- * nothing, and follows any earlier thread with its key. But a new serial may have been read with
- * the block that it replaced. */
+/* Whether a block goes on from the one before it in the index: both are of one stream, and this
+ * one links to that one's check. A thread's first block links to 0, and is taken to go on from an
+ * earlier thread that had the same key. That does not hold for a new block, since its serial may
+ * have been read together with the older content of its slot. */
 static bool continues_ring_run(const ct_journal_index *index, const ct_found_block *block)
 {
     const uint8_t *events = index->place.bytes.data + block->kept_at + CT_JOURNAL_BLOCK_HEAD_SIZE;
@@ -340,6 +366,9 @@ static void keep_latest_ring_runs(ct_journal_index *index)
     ct_found_block *blocks = index->blocks.items;
     size_t kept_count = 0;
     size_t run_at = 0; /* where the latest run that was kept begins */
+    /* Each turn finds one run, from `first` up to `end`, and moves it down to follow the runs that
+     * are kept. A *rival* is a later run of the same thread as the last kept run. It replaces that
+     * run, unless the rival is new and the kept run is not. */
     for (size_t first = 0, end = 1; first < index->blocks.count; first = end++) {
         while (end < index->blocks.count && continues_ring_run(index, &blocks[end])) {
             end++;
@@ -368,6 +397,7 @@ static bool read_journal_header(ct_journal_index *index, ct_cursor header, ct_sc
     ct_cursor_skip(&header, CT_JOURNAL_VERSION_AT);
     index->version = ct_cursor_u32(&header);
     uint32_t flags = ct_cursor_u32(&header);
+    /* A version of 0 wraps, and so is refused too. */
     if (!header.is_cut && (index->version - 1 >= CT_JOURNAL_VERSION || flags != 0)) {
         return ct_scope_fail(scope, CT_ERR_VERSION,
                              flags == 0 ? CT_JOURNAL_VERSION_AT : CT_JOURNAL_FLAGS_AT,
@@ -377,7 +407,7 @@ static bool read_journal_header(ct_journal_index *index, ct_cursor header, ct_sc
     }
     index->length = ct_cursor_u64(&header);
     index->damage.absent_blocks = ct_cursor_u64(&header); /* each that is found counts off */
-    index->string_count = UINT64_MAX;
+    index->string_count = UINT64_MAX;                     /* version 1 does not say */
     if (index->version > 1) {
         index->string_count = ct_cursor_u64(&header);
         index->slot_size = ct_cursor_u64(&header);
@@ -397,6 +427,7 @@ static bool read_journal_header(ct_journal_index *index, ct_cursor header, ct_sc
     if (!ct_notes_read(&index->notes, header.start, size)) {
         index->damage.lost_blocks = (ct_journal_losses){1, CT_JOURNAL_HEADER_SIZE};
     }
+    /* A ring has overwritten a block if slots were taken more often than it has slots. */
     index->has_overwritten = ct_has_notes(header.start, size) && slot_size != 0 &&
                              index->serial >= index->length / slot_size;
     return true;
@@ -413,6 +444,7 @@ static int compare_found_blocks(const void *first, const void *second)
     if (a->order != b->order) {
         return a->order < b->order ? -1 : 1;
     }
+    /* Of two copies of one block, the fuller comes first. */
     return (a->used < b->used) - (a->used > b->used);
 }
 
@@ -478,7 +510,8 @@ static ct_found_block *take_found_block(const ct_journal_index *index, ct_stream
     return NULL;
 }
 
-/* A block's first event links it to the block before, and gives the size of any context. */
+/* Skips a block's link and, unless `needs_context`, the context after it, whose size in words the
+ * link gives. A block of version 1 has no link. */
 static ct_range events_after_link(ct_range events, bool needs_context)
 {
     ct_event link = ct_event_of(ct_get_u64(events.data));
@@ -496,6 +529,8 @@ bool ct_next_journal_block(const ct_journal_index *index, ct_stream_position *po
     bool expects_gaps = index->slot_size != 0 && position->stream.kind == CT_STREAM_THREAD;
     ct_journal_losses lost = {0};
     *block = (ct_journal_block){0};
+    /* Take blocks until one has valid events. `gap` is how many numbers were skipped before it, and
+     * `follows` says that it comes straight after the last block that was given. */
     for (ct_found_block *found;
          !block->events.data && (found = take_found_block(index, position));) {
         ct_range events = fetch_block_events(&file, found);
@@ -517,6 +552,8 @@ bool ct_next_journal_block(const ct_journal_index *index, ct_stream_position *po
             lost.count = ct_u64_max(lost.count, gap + !is_empty);
         }
     }
+    /* At the stream's end, the waiting calls that its last block shows are given once, as if they
+     * were one more block. */
     if (!block->events.data && lost.count == 0 && last && last->waiting_size > 0) {
         ct_range events = {index->waiting.data + last->waiting_at, last->waiting_size};
         *block = (ct_journal_block){events, .offset = last->offset};

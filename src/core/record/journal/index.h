@@ -2,7 +2,21 @@
  * valid blocks in order.
  *
  * The header is read first, and promises what was there by then. A block that it does not promise
- * is *new*. A new block is used if it is valid and follows on, and is otherwise no damage. */
+ * is *new*. A new block is used if it is valid and follows on, and is otherwise no damage.
+ *
+ * Words used here:
+ *   - A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ *     a kill.
+ *   - A journal is made of *blocks* of events, such as enter and leave.
+ *   - A *stream* is the blocks of one thread, or those of the shared strings and metadata.
+ *   - A *ring*, or flight recorder, is a journal of fixed size that overwrites its oldest calls.
+ *   - Each block of a thread in a ring begins with a *context*, which repeats the thread's
+ *     metadata and its open calls.
+ *   - If only calls of some least duration are kept, an open call *waits* on a stack, unwritten,
+ *     until it has lasted that long.
+ *   - A block *shows* those calls after its events.
+ *   - A *check* is a checksum, a block's *link* repeats the check of the block before, and a
+ *     ring's *serial* counts the blocks that it has begun. */
 #ifndef CT_CORE_RECORD_JOURNAL_INDEX_H
 #define CT_CORE_RECORD_JOURNAL_INDEX_H
 
@@ -29,7 +43,7 @@ typedef struct ct_found_block {
     uint64_t order;   /* its number; or for a ring's threads, whose numbers wrap, its serial */
     ct_stream_id stream;
     uint32_t sequence;
-    uint32_t used;
+    uint32_t used; /* the size of its events */
     uint32_t check;
     bool is_whole; /* its events lie within the block and the file, and are not known to be bad */
     bool is_new;
@@ -37,7 +51,8 @@ typedef struct ct_found_block {
     size_t waiting_size;
 } ct_found_block;
 
-/* Where a journal is: our own, or else in memory, or else in a file. */
+/* Where a journal is. Set one of these: `own` for a journal that this process is writing, `bytes`
+ * for one in memory, or else `descriptor` for an open file. */
 typedef struct ct_journal_place {
     ct_journal *own;
     ct_range bytes;

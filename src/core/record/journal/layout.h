@@ -6,7 +6,19 @@
  *     block:  head, events, any waiting calls of core/record/journal/waiting.h, zeros
  *     event:  one u64 (a tag, 28 bits and 32 bits), and for some tags more
  *
- * The blocks of one thread, or those of the strings and the tree's metadata, make a stream. */
+ * The blocks of one thread, or those of the strings and the tree's metadata, make a stream.
+ *
+ * Words used here:
+ *   - A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ *     a kill.
+ *   - A *ring*, or flight recorder, is a journal of fixed size that overwrites its oldest calls.
+ *   - Each block of a thread in a ring begins with a *context*, which repeats the thread's
+ *     metadata and its open calls.
+ *   - A call is *open* from its enter until its leave.
+ *   - A *mark* is a node of no duration that is not a call, such as an instant or a counter's
+ *     value.
+ *   - A *slot* is the room for one block in a ring, a *word* is a u64, and a *check* is a
+ *     checksum. */
 #ifndef CT_CORE_RECORD_JOURNAL_LAYOUT_H
 #define CT_CORE_RECORD_JOURNAL_LAYOUT_H
 
@@ -20,7 +32,9 @@
 /* The last word of a ring's slot is this while it is being taken, and then a ct_slot_trailer(). */
 #define CT_SLOT_CHANGING UINT64_MAX
 
-/* A thread's stream may define this id and the next, for the one enter or arg that follows. */
+/* A temporary string id. A ring has no room to keep every string for ever, so a thread may write a
+ * text just before the enter or arg that uses it. The text gets this id or the next, for that one
+ * event. */
 #define CT_TEXT_ID (UINT32_MAX - 1)
 
 enum {
@@ -57,7 +71,10 @@ typedef struct ct_stream_id {
     ct_thread_key key;
 } ct_stream_id;
 
-/* The time and the category start from 0 in each block, so that it can be read on its own. */
+/* The kinds of event. Each comment gives the meaning of the two numbers in the event's first word
+ * (`small`, then `wide`; "-" if unused), and after "then" any words that follow. So an enter has
+ * the time since the last event in `small`, and its name's id in `wide`. The time and the category
+ * start from 0 in each block, so that the block can be read on its own. */
 typedef enum ct_event_tag {
     CT_EVENT_ENTER = 1,    /* time since the last event, name */
     CT_EVENT_LEAVE = 2,    /* time since the last event */

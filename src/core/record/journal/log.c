@@ -6,7 +6,18 @@
  * In a file that grows, a full block is copied to the end and then used again, which saves the
  * cost of mapping fresh pages. In a ring it stays where it is, and older blocks are overwritten. So
  * there each of a thread's blocks begins with a *context*: the thread's metadata and its open
- * calls, with which the block can be read after all earlier ones have gone. */
+ * calls, with which the block can be read after all earlier ones have gone.
+ *
+ * Words used here:
+ *   - A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ *     a kill.
+ *   - A *ring*, or flight recorder, is a journal of fixed size that overwrites its oldest calls.
+ *   - A call is *open* from its enter until its leave.
+ *   - To *commit* events is to store their size and checksum in the block's head, which makes
+ *     them visible to readers.
+ *   - To *turn over* is to move on to another block.
+ *   - A block's first event, its *link*, repeats the checksum (*check*) of the block before, so
+ *     that a reader notices a gap. */
 #include "core/record/journal/log.h"
 
 #include "core/base/error.h"
@@ -20,8 +31,8 @@ enum {
     LARGEST_EVENT = 1 << 30,
     LIVE_BLOCK_OVERHEAD = CT_JOURNAL_BLOCK_HEAD_SIZE + CT_LOG_LAST_WORDS_SIZE,
 
-    /* A ring's block gives at most one part in so many to each of these. Beside two texts, that
-     * leaves room for any event. */
+    /* These divide a ring's block: the metadata may take an eighth, the context a half, and each
+     * text a fifth. A context and two texts then leave room for any event. */
     METADATA_SHARE = 8,
     CONTEXT_SHARE = 2, /* the metadata included */
     TEXT_SHARE = 5,
@@ -88,6 +99,7 @@ static ct_status replace_live_block(ct_log *log, const uint8_t *head, size_t siz
 static ct_status reuse_live_block(ct_log *log, const uint8_t *head, ct_error *error)
 {
     ct_range whole = {log->block, live_block_size(log)};
+    /* The free part may hold older events or waiting calls, which must not reach the copy. */
     memset(log->block + CT_JOURNAL_BLOCK_HEAD_SIZE + log->used, 0, log->room - log->used);
     ct_status status = ct_journal_add_block(log->journal, whole, whole.size, NULL, error);
     if (status == CT_OK) {
@@ -136,7 +148,7 @@ typedef struct context_writer {
         uint32_t time_at; /* where the time at which it began stands */
     } open[MOST_CONTEXT_DEPTH];
     uint32_t depth;
-    uint32_t unseen; /* open calls below those, for which there was no room */
+    uint32_t unseen; /* deeper open calls, for which the context had no room */
     uint32_t category;
     uint64_t time;
     uint64_t latest;
@@ -172,7 +184,8 @@ static void push_context_call(context_writer *state, ct_event event)
     state->size += size;
 }
 
-/* Args leave a third of the room to the calls below. */
+/* Args may fill only two thirds of the context, so that deeper calls still find room. An arg that
+ * does not fit is left out. */
 static void push_context_arg(context_writer *state, const uint8_t *arg)
 {
     size_t size = state->texts.size + 2 * CT_WORD_SIZE;
@@ -187,6 +200,7 @@ static void follow_logged_event(context_writer *state, const uint8_t *at, size_t
 {
     ct_event event = ct_event_of(ct_get_u64(at));
     bool has_kept_call = state->unseen == 0 && state->depth > 0;
+    /* The tags up to CT_EVENT_MARK are enter, leave and mark, which hold a step in time. */
     if (event.tag <= CT_EVENT_MARK || event.tag == CT_EVENT_TIME) {
         state->time =
             event.tag == CT_EVENT_TIME ? ct_get_u64(at + CT_WORD_SIZE) : state->time + event.small;
@@ -225,6 +239,7 @@ static void follow_logged_event(context_writer *state, const uint8_t *at, size_t
  * come after the time at which the events ended, and before an event that ends the context. */
 static size_t write_open_calls_context(ct_range events, uint8_t *context, size_t room)
 {
+    /* Two words are kept in front for the time event, and one at the end for CT_EVENT_RESUME. */
     context_writer state = {context, .size = 2 * CT_WORD_SIZE, .room = room - CT_WORD_SIZE};
     for (size_t at = 0, size = 0; at < events.size; at += size) {
         size = logged_event_size(events.data + at);
@@ -271,9 +286,11 @@ static ct_status turn_ring(ct_log *log, ct_error *error)
     if (status != CT_OK) {
         return status;
     }
+    /* The last word of a ring's block is kept for the serial number that file.c puts there. */
     log->room = journal->slot_size - LIVE_BLOCK_OVERHEAD - CT_WORD_SIZE;
     begin_live_block(log, head);
     if (log->stream.kind == CT_STREAM_THREAD) {
+        /* A first block has no earlier events. `head` then only stands in for NULL, with size 0. */
         const uint8_t *events = last.block ? last.block + CT_JOURNAL_BLOCK_HEAD_SIZE : head;
         add_block_context(log, (ct_range){events, last.used});
         ct_log_commit(log); /* before the last block may go */

@@ -1,6 +1,17 @@
 /* Writes one stream of a journal. Its live block is a shared mapping of the file, so an event is
  * the kernel's to keep as soon as it is committed, whatever then becomes of the process. A full
- * block is copied to the end of the file and used again, or in a ring is left where it is. */
+ * block is copied to the end of the file and used again, or in a ring is left where it is.
+ *
+ * Words used here:
+ *   - A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ *     a kill.
+ *   - A journal is made of *blocks* of events, such as enter and leave.
+ *   - A *stream* is the blocks of one thread, or those of the shared strings and metadata.
+ *   - A stream's *live* block is the one that it is writing to.
+ *   - To *commit* events is to store their size and checksum in the block's head, which makes
+ *     them visible to readers.
+ *   - A *ring*, or flight recorder, is a journal of fixed size that overwrites its oldest calls.
+ *   - A call is *open* from its enter until its leave. */
 #ifndef CT_CORE_RECORD_JOURNAL_LOG_H
 #define CT_CORE_RECORD_JOURNAL_LOG_H
 
@@ -29,6 +40,8 @@ typedef struct ct_log {
     const ct_metadata_group *metadata;  /* which a ring repeats in each block */
     const atomic_uint_least32_t *depth; /* the count of a thread's open calls */
     uint32_t first_depth;               /* what that was when the block began */
+    /* Set while ct_log_turn_over() runs. The profiler reads it, so that a call which our own
+     * writing caused, as in a wrapped pwrite(), is not counted as dropped. */
     bool is_turning_over;
 } ct_log;
 

@@ -1,7 +1,11 @@
 /* A journal's notes are a few numbers that say how its recording ended and what it lacks. They lie
  * in the mapped page of the header, and each is one word that changes in one atomic step. So a
  * signal handler or another process can make a note, even on a full disk. A word checks itself: its
- * lowest byte is the XOR of the other seven, which hold the number. */
+ * lowest byte is the XOR of the other seven, which hold the number.
+ *
+ * A *journal* is a file that calls are recorded into instead of memory, so that they survive a
+ * kill. A *ring*, or flight recorder, is a journal of fixed size that overwrites its oldest calls.
+ */
 #include "core/record/journal/notes.h"
 
 #include "core/base/error.h"

@@ -3,7 +3,16 @@
  * They lie in the header's page, which is mapped and has its place on the disk from the start. So a
  * note can be made where no event can be written: on a full disk, in a signal handler that has
  * interrupted the recorder, or by another process. A builder with no journal has them in memory.
- * Whoever saves or loads the recording turns them into metadata. */
+ * Whoever saves or loads the recording turns them into metadata.
+ *
+ * Words used here:
+ *   - A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ *     a kill.
+ *   - A *ring*, or flight recorder, is a journal of fixed size that overwrites its oldest calls.
+ *   - A *builder* makes a tree from calls as they happen, and each thread gives it calls through
+ *     a *recorder* of its own.
+ *   - If only calls of some least duration are kept, an open call *waits* on a stack, unwritten,
+ *     until it has lasted that long. */
 #ifndef CT_CORE_RECORD_JOURNAL_NOTES_H
 #define CT_CORE_RECORD_JOURNAL_NOTES_H
 
@@ -52,7 +61,8 @@ ct_notes *ct_notes_in(uint8_t *header);
 ct_notes *ct_notes_map(const char *path);
 void ct_notes_unmap(ct_notes *notes);
 
-/* If `note`, which is CT_NOTE_STOPPED or CT_NOTE_MISSING, counts any, says what happened. */
+/* `note` is CT_NOTE_STOPPED or CT_NOTE_MISSING. Returns whether its count is above 0, and puts a
+ * sentence in `reason`, such as "2 processes are missing: recording failed". */
 bool ct_notes_explain(const ct_notes *notes, ct_note note, ct_error *reason);
 
 #endif

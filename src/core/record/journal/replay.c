@@ -9,7 +9,23 @@
  * many threads at once.
  *
  * Where a block is lost or an event makes no sense, the open calls end there as unfinished, and
- * the replay goes on with the next block. */
+ * the replay goes on with the next block.
+ *
+ * Words used here:
+ *   - A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ *     a kill.
+ *   - A journal is made of *blocks* of events, such as enter and leave.
+ *   - A *stream* is the blocks of one thread, or those of the shared strings and metadata.
+ *   - A *ring*, or flight recorder, is a journal of fixed size that overwrites its oldest calls.
+ *   - Each block of a thread in a ring begins with a *context*, which repeats the thread's
+ *     metadata and its open calls.
+ *   - A *builder* makes a tree from calls as they happen, and each thread gives it calls through
+ *     a *recorder* of its own.
+ *   - A call is *open* from its enter until its leave.
+ *   - A *mark* is a node of no duration that is not a call, such as an instant or a counter's
+ *     value.
+ *   - A *bare* call has no args and no flags.
+ *   - The *sink* takes the calls that have ended. */
 #include "core/record/journal/replay.h"
 
 #include "core/format/keys.h"
@@ -47,7 +63,8 @@ static bool intern_replayed(ct_replay *replay, ct_string text, uint32_t *name)
     return string != NULL;
 }
 
-/* The journal's ids below this count are the builder's own, or else are in `dense_ids`. */
+/* The journal's string ids below this count need no search. In a builder's own journal they are
+ * the builder's ids already. Otherwise `dense_ids` translates them. */
 static size_t dense_name_count(const ct_playback *playback)
 {
     return playback->has_own_ids ? ct_string_table_count(&playback->builder->strings)
@@ -68,6 +85,8 @@ static bool find_replayed_name(ct_replay *replay, uint32_t id, uint32_t *name)
         *name = (uint32_t)found;
         return true;
     }
+    /* The journal's program is still running, and added this string after we read the header. Any
+     * other unknown string was in a block that is lost. */
     if (id >= playback->index.string_count) {
         replay->at.has_ended = true;
         return false;
@@ -78,7 +97,9 @@ static bool find_replayed_name(ct_replay *replay, uint32_t id, uint32_t *name)
     return intern_replayed(replay, ct_str("(lost)"), name);
 }
 
-/* A thread may define only the two ids for text that stands beside its use. */
+/* Notes which text a string id stands for. Only the shared stream, which has no recorder, may
+ * define ordinary ids. A thread may define just the two temporary ids from CT_TEXT_ID on, which a
+ * ring uses for a text that is written beside its use. */
 static bool define_replayed_string(ct_replay *replay, uint32_t id, ct_string text)
 {
     if (id >= CT_TEXT_ID) {
@@ -93,8 +114,9 @@ static bool define_replayed_string(ct_replay *replay, uint32_t id, ct_string tex
                 : ct_map_set(heap, &playback->scattered_ids, id, 0, name));
 }
 
-/* Only the tree's metadata can make no sense. So a later pass may skip a thread's, and still find
- * the same calls as the scan did. */
+/* A scan gives an entry of metadata to the thread or the tree, and later passes skip it. They
+ * still find the same calls as the scan, since only an entry of the tree can be refused as damage,
+ * and the tree's stream has no calls. */
 static bool keep_replayed_entry(ct_replay *replay, const ct_arg *entry)
 {
     if (!is_scanning(replay)) {
@@ -216,6 +238,7 @@ static bool close_replayed_call(ct_replay *replay, uint64_t time)
     if (call->flags != 0 || call->arg_count > 0) {
         move_closed_args(replay, call, closed);
     }
+    /* A scan has no sink, so it does not keep the call; only the observer sees it. */
     replay->closed.count += !is_scanning(replay);
     ct_scan_observer *observer = replay->observer;
     return !observer ||
@@ -229,6 +252,7 @@ static bool cut_open_calls_short(ct_replay *replay, uint64_t end_time)
     replay->at.unseen_count = 0;
     replay->at.unseen_depth = 0;
     bool is_ok = true;
+    /* `open.items[0]` is no call. It stands above the roots, so that every call has a caller. */
     while (is_ok && replay->open.count > 1) {
         ct_replayed_call *call = CT_LAST(&replay->open);
         call->flags |= call->flags & CT_MARK ? 0 : CT_UNFINISHED;
@@ -245,8 +269,9 @@ static uint64_t advance_replay_time(ct_replay *replay, ct_event event)
     return replay->at.latest_time;
 }
 
-/* The call that a leave or an arg belongs to. It is NULL if the enter was in a lost block, or was
- * left out of a ring's context. */
+/* The call that a leave or an arg belongs to. It is NULL if no call is open, as after a lost
+ * block. It is also NULL inside an *unseen* call, which is one that a ring's context had no room
+ * for. One test covers both, since `unseen_depth` is 0 when there are no unseen calls. */
 static ct_replayed_call *innermost_replayed_call(const ct_replay *replay)
 {
     return replay->open.count - 1 != replay->at.unseen_depth ? CT_LAST(&replay->open) : NULL;
@@ -317,6 +342,7 @@ static bool play_arg_event(ct_replay *replay, ct_event event, uint64_t bits)
 static bool play_began_event(ct_replay *replay, uint64_t start)
 {
     ct_replayed_call *call = innermost_replayed_call(replay);
+    /* An unseen call is ignored. A start later than the call's enter makes no sense. */
     if (!call || start >= call->start) {
         return !call || start == call->start;
     }
@@ -393,11 +419,12 @@ static CT_ALWAYS_INLINE size_t play_bare_events(ct_replay *replay, size_t count,
     const uint8_t *at = words;
     for (; at < words + count * CT_WORD_SIZE; at += CT_WORD_SIZE) {
         ct_event event = ct_event_of(ct_get_u64(at));
+        /* This is 0 for an enter, 1 for a leave, and more for any other event. */
         size_t is_leave = (size_t)event.tag - CT_EVENT_ENTER;
         if (CT_UNLIKELY(is_leave > 1 || event.wide >= name_count || depth < floor + is_leave)) {
             break;
         }
-        ptrdiff_t step = 1 - 2 * (ptrdiff_t)is_leave;
+        ptrdiff_t step = 1 - 2 * (ptrdiff_t)is_leave; /* +1 for an enter, -1 for a leave */
         ct_replayed_call *next_top = top + step;
         depth += (size_t)step;
         time += event.small;
@@ -437,6 +464,8 @@ static bool can_play_bare_events(const ct_replay *replay)
 static bool play_bare_calls(ct_replay *replay)
 {
     const ct_playback *playback = replay->playback;
+    /* The slow way must also take the thread's first call, which it notes, a time that has run
+     * backwards, and a category that needs a search. True only means that nothing failed. */
     if (ct_event_of(ct_get_u64(replay->events.next)).tag != CT_EVENT_ENTER ||
         replay->first_call.id == 0 || replay->time < replay->at.latest_time ||
         replay->category >= dense_name_count(playback)) {
@@ -446,6 +475,8 @@ static bool play_bare_calls(ct_replay *replay)
     uint32_t category =
         playback->has_own_ids ? replay->category : playback->dense_ids.items[replay->category];
     size_t floor = replay->open.count - 1;
+    /* Go on for as long as each run is played in full. `is_scan` is passed as a constant, so that
+     * the compiler makes a separate loop for each case. */
     for (size_t done = REPLAY_RUN_SIZE; done == REPLAY_RUN_SIZE && can_play_bare_events(replay);) {
         size_t count = ct_size_min(ct_cursor_left(&replay->events) / CT_WORD_SIZE, REPLAY_RUN_SIZE);
         if ((replay->closed.count >= REPLAY_RUN_SIZE / 2 && !flush_closed_calls(replay)) ||
@@ -456,6 +487,7 @@ static bool play_bare_calls(ct_replay *replay)
                                    : play_bare_events(replay, count, floor, category, false);
         replay->at.latest_time = done > 0 ? replay->time : replay->at.latest_time;
     }
+    /* play_bare_events() does not set these fields, so the calls that it left open get them now. */
     for (size_t depth = floor + 1; depth < replay->open.count; depth++) {
         replay->open.items[depth].flags = 0;
         replay->open.items[depth].args_at = replay->open_args.size;
@@ -654,9 +686,11 @@ ct_status ct_playback_scan(ct_playback *playback, ct_builder *builder, ct_journa
 {
     ct_scope *scope = &playback->scope;
     const ct_journal_index *index = &playback->index;
+    /* Every builder starts with the same two strings, so their ids are known beforehand. */
     bool is_ok = open_playback(playback, builder, place) &&
                  CT_APPEND(&scope->heap, &playback->dense_ids, CT_NAME_EMPTY) &&
                  CT_APPEND(&scope->heap, &playback->dense_ids, CT_NAME_FLAGS);
+    /* describe.c turns these two into metadata that says how the recording ended. */
     builder->notes = &playback->index.notes;
     builder->has_overwritten = index->has_overwritten;
 

@@ -4,7 +4,23 @@
  * but the calls: the strings, the metadata, and a recorder for each thread that knows its count of
  * calls. That is enough to write the head of a file. Then each thread is replayed whenever its
  * calls are wanted, and any number of threads at once. A builder that saves its own journal knows
- * all that a scan would tell, and only replays. */
+ * all that a scan would tell, and only replays.
+ *
+ * Words used here:
+ *   - A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ *     a kill.
+ *   - A journal is made of *blocks* of events, such as enter and leave.
+ *   - A *stream* is the blocks of one thread, or those of the shared strings and metadata.
+ *   - A *builder* makes a tree from calls as they happen, and each thread gives it calls through
+ *     a *recorder* of its own.
+ *   - A *ring*, or flight recorder, is a journal of fixed size that overwrites its oldest calls.
+ *   - Each block of a thread in a ring begins with a *context*, which repeats the thread's
+ *     metadata and its open calls.
+ *   - A call is *open* from its enter until its leave.
+ *   - A *mark* is a node of no duration that is not a call, such as an instant or a counter's
+ *     value.
+ *   - A ct_playback is the open journal, which all readers share, and a ct_replay is one
+ *     reader's state. */
 #ifndef CT_CORE_RECORD_JOURNAL_REPLAY_H
 #define CT_CORE_RECORD_JOURNAL_REPLAY_H
 
@@ -18,8 +34,8 @@ typedef struct ct_playback {
     ct_builder *builder;
     ct_journal_index index;
 
-    /* The builder's id for each of the journal's strings, unless it is the builder's own journal.
-     */
+    /* With `has_own_ids`, the journal is the builder's own, and its string ids need no translation.
+     * Otherwise `dense_ids` and `scattered_ids` give the builder's id for each of the journal's. */
     bool has_own_ids;
     CT_ARRAY(uint32_t) dense_ids; /* for the ids from 0 to the first that is missing */
     ct_map scattered_ids;

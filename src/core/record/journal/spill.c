@@ -1,7 +1,18 @@
 /* Writes a thread's section of a plain file in bounded memory. Each call's record leaves as soon as
  * the call ends. Only the ids of the roots, and of the children of calls that are still open, must
  * wait, since a later record lists them. They wait on a stack, whose older part is compressed and
- * put in a scratch file. The packer uses the same stack for the same reason. */
+ * put in a scratch file. The packer uses the same stack for the same reason.
+ *
+ * Words used here:
+ *   - A *section* is the bytes of one thread in a DFTCGRP2 file: its nodes, the list of its
+ *     roots, and the list of its calls in order.
+ *   - A *record* is the bytes of one node (a call or an instant) in a DFTCGRP2 file.
+ *   - A call is *open* from its enter until its leave.
+ *   - The *packer* is the writer of calltree's compressed format, and a *plain* file is an
+ *     uncompressed DFTCGRP2 file.
+ *   - To *spill* ids is to move them to the scratch file, a *chunk* of fixed count at a time.
+ *   - A *section writer* (section_writer.h) encodes calls in memory; the last functions here
+ *     empty one as it fills. */
 #include "core/record/journal/spill.h"
 
 #include "core/format/process.h"
@@ -29,6 +40,8 @@ static bool spill_id_chunk(ct_id_stack *stack, ct_ids ids)
         ct_buffer_append_varint(differences,
                                 ct_get_id(ids, i) - (i > 0 ? ct_get_id(ids, i - 1) : 0));
     }
+    /* The buffers draw on the scope, which notes if memory runs out. So one check covers them
+     * all. */
     stack->deflater = stack->deflater ? stack->deflater : ct_deflater_new(1, &scope->heap);
     if (!ct_scope_is_ok(scope) || !ct_deflate_begin(stack->deflater, CT_DEFLATE_COLUMNS) ||
         !ct_deflate(stack->deflater, differences->data, differences->size, CT_DEFLATE_LAST,
@@ -107,6 +120,7 @@ ct_status ct_id_stack_pop(ct_id_stack *stack, uint64_t count, ct_sink *sink, ct_
         is_ok = fetch_id_chunk(stack, i, &stack->fetched) &&
                 write_stacked_ids(stack, &stack->fetched, i * each, first, sink);
     }
+    /* If the pop reached into the chunks, the chunk in which it ended becomes the new `top`. */
     if (is_ok && write_stacked_ids(stack, &stack->top, stack->chunks.count * each, first, sink) &&
         (kept_chunks == stack->chunks.count || fetch_id_chunk(stack, kept_chunks, &stack->top))) {
         stack->chunks.count = kept_chunks;
@@ -137,6 +151,8 @@ ct_status ct_write_to_call_sink(ct_sink *sink, const void *bytes, size_t size, c
     return ((ct_call_sink *)sink)->take_bytes(sink, bytes, size, error);
 }
 
+/* A sink that takes calls has ct_write_to_call_sink() as its `write` function, so that function's
+ * address tells the type. */
 ct_call_sink *ct_as_call_sink(ct_sink *sink)
 {
     return sink->write == ct_write_to_call_sink ? (ct_call_sink *)sink : NULL;
@@ -278,6 +294,9 @@ ct_status ct_spill_drain(ct_spill *spill, ct_section_writer *source, ct_error *e
 {
     write_finished_records(spill, source, CT_SECTION_HEAD_SIZE);
     if (source->ids.size / CT_ID_SIZE > spill->ids.ids_a_chunk) {
+        /* All of the section writer's ids move to our stack. For each open call that has no entry
+         * in `starts` yet, note where its children begin on our stack. Its `children_at` becomes 0,
+         * so that the section writer lists only the children that come from now on. */
         ct_open *outermost = source->open.items;
         for (; spill->depth < source->open.count; spill->depth++) {
             uint8_t start[sizeof(uint64_t)];
@@ -293,7 +312,9 @@ ct_status ct_spill_drain(ct_spill *spill, ct_section_writer *source, ct_error *e
     return status == CT_OK ? spill_writer_status(spill, error) : status;
 }
 
-/* The record lists only the children that the section writer still had. The earlier go before. */
+/* The section writer has just closed a call whose earlier children were moved to our stack, so its
+ * record lists only the later ones. This writes the records up to that one's count of children,
+ * then the full count, the earlier children, and the rest. */
 ct_status ct_spill_complete_record(ct_spill *spill, ct_section_writer *source, size_t record,
                                    ct_error *error)
 {

@@ -7,7 +7,16 @@
  *     open:   main (id 1) > loop (id 3)
  *     stack:  2  4 5 6        when `loop` ends, its children 4, 5 and 6 make way for 3
  *
- * One call may have millions of children, so the older part of that stack *spills* to a file. */
+ * One call may have millions of children, so the older part of that stack *spills* to a file.
+ *
+ * Words used here:
+ *   - A *record* is the bytes of one node (a call or an instant) in a DFTCGRP2 file.
+ *   - A *section* is the bytes of one thread in a DFTCGRP2 file: its nodes, the list of its
+ *     roots, and the list of its calls in order.
+ *   - A call is *open* from its enter until its leave.
+ *   - The *packer* is the writer of calltree's compressed format, and a *plain* file is an
+ *     uncompressed DFTCGRP2 file.
+ *   - A *section writer* (section_writer.h) encodes calls in memory as a section. */
 #ifndef CT_CORE_RECORD_JOURNAL_SPILL_H
 #define CT_CORE_RECORD_JOURNAL_SPILL_H
 

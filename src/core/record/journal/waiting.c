@@ -1,7 +1,15 @@
 /* Waiting calls. Under a least duration, a call is not written when it begins, since it may prove
  * too short. It waits on a stack, with its args. So that a kill still leaves the open calls, the
  * stack is also *shown* in the free part of the thread's live block, just after the events. This
- * file pushes items, shows them, and turns what a block shows back into events for a reader. */
+ * file pushes items, shows them, and turns what a block shows back into events for a reader.
+ *
+ * Words used here:
+ *   - A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ *     a kill.
+ *   - A *ring*, or flight recorder, is a journal of fixed size that overwrites its oldest calls.
+ *   - A call is *open* from its enter until its leave.
+ *   - A stream's *live* block is the one that it is writing to.
+ *   - An *item* on the stack is a call, or an arg of the call before it. */
 #include "core/record/journal/waiting.h"
 
 bool ct_waiting_push(ct_waiting *waiting, ct_waiting_item item, ct_string text)
@@ -19,6 +27,7 @@ bool ct_waiting_push(ct_waiting *waiting, ct_waiting_item item, ct_string text)
     return true;
 }
 
+/* A string that the journal does not have is shown as id 0, the empty string. */
 static uint32_t shown_id(uint64_t id, uint32_t known_ids)
 {
     return id < known_ids ? (uint32_t)id : 0;
@@ -33,8 +42,11 @@ void ct_waiting_show(ct_waiting *waiting, ct_log *log, uint32_t known_ids)
     uint64_t size = (uint64_t)count * CT_SHOWN_SIZE;
     uint64_t slot_size = log->journal->slot_size;
     if (!ct_can_show(log, count) && (slot_size == 0 || size <= slot_size / 4)) {
+        /* A file that grows gets twice the room, so that a deepening stack seldom moves. */
         log->journal->turn_over(log, slot_size == 0 ? 2 * size : size, NULL);
     }
+    /* The items are shown after the events, and their checksums go on from the events' checksum. So
+     * if that has changed, all items must be shown again. */
     if (waiting->shown_after != log->check || !log->block) {
         waiting->shown_after = log->check;
         waiting->shown_count = 0;

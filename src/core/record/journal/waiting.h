@@ -5,7 +5,14 @@
  * A kill must still leave the open calls. So the stack is also shown in the free part of the
  * thread's live block, just after the events: three words an item, of which the last is a check
  * that goes on from the item before. A reader takes the items as far as their checks hold, which
- * gives it a true stack even while the thread is changing it. */
+ * gives it a true stack even while the thread is changing it.
+ *
+ * Words used here:
+ *   - A *journal* is a file that calls are recorded into instead of memory, so that they survive
+ *     a kill.
+ *   - A stream's *live* block is the one that it is writing to.
+ *   - A call is *open* from its enter until its leave.
+ *   - An *item* is a call or one of its args, and a *check* is a checksum. */
 #ifndef CT_CORE_RECORD_JOURNAL_WAITING_H
 #define CT_CORE_RECORD_JOURNAL_WAITING_H
 
@@ -55,10 +62,10 @@ bool ct_waiting_push(ct_waiting *waiting, ct_waiting_item item, ct_string text);
  * `known_ids` on are not in the journal, and are shown as the empty string. */
 void ct_waiting_show(ct_waiting *waiting, ct_log *log, uint32_t known_ids);
 
-/* Appends to `events` those that open the calls which `shown` holds, but for any that began at
- * `too_young` or later, unless that is 0. `*check` is that of the item before, and moves on.
- * Returns how many bytes of `shown` were taken. `events` must be in a scope, which then
- * knows if memory runs out. */
+/* Reads shown items from `shown`, and appends to `events` the enter and arg events that they stand
+ * for. It stops at a wrong check, or at a call that began at the time `too_young` or later (0 for
+ * no such time). `*check` starts as the check of the item before, and is updated. Returns how many
+ * bytes of `shown` were taken. `events` must draw on a ct_scope, which notes if memory runs out. */
 size_t ct_waiting_read(ct_cursor shown, uint64_t *check, uint64_t too_young, ct_buffer *events);
 
 /* The check before the first item, from the size and the check of the block's events. */
@@ -67,6 +74,7 @@ static CT_ALWAYS_INLINE uint64_t ct_first_shown_check(uint32_t used, uint32_t ev
     return ct_pair_word(used, events_check);
 }
 
+/* The lowest bit is set, so that a cleared word is never a valid check. */
 static CT_ALWAYS_INLINE uint64_t ct_next_shown_check(uint64_t check, uint64_t names, uint64_t value)
 {
     return ct_check_step(ct_check_step(check, names), value) | 1;
@@ -92,8 +100,9 @@ static CT_ALWAYS_INLINE void ct_show_item(const ct_log *log, size_t index, uint6
     ct_put_u64(ct_put_u64(ct_put_u64(at, names), value), ct_next_shown_check(check, names, value));
 }
 
-/* Pops down to `count` items. Every check that it leaves behind is cleared, or the same call at the
- * same time would bring the items above it back. */
+/* Pops down to `count` items, and clears the check of each shown item that goes. Otherwise, if an
+ * equal call were pushed with an equal time, the stale items above it would be valid again. An
+ * item's check is the word just before the next item. */
 static CT_ALWAYS_INLINE void ct_waiting_pop(ct_waiting *waiting, const ct_log *log, size_t count)
 {
     waiting->stack.count = count;
