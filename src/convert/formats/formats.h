@@ -1,5 +1,8 @@
-/* The formats of other tools, and what their readers and writers share. Each format has a folder
- * here and a page in docs/formats. README.md says how one is put together. */
+/* Declares the file formats of other tools, and includes what their readers and writers share.
+ *
+ * A format is described by a ct_format_row: its name, and its functions to recognize, read and
+ * write a file. It is called a row because convert/table.c lists them all in one table. Each
+ * format has a folder here and a page in docs/formats. README.md says how one is put together. */
 #ifndef CT_FORMATS_FORMATS_H
 #define CT_FORMATS_FORMATS_H
 
@@ -25,11 +28,17 @@ extern const ct_format_row ct_pprof_format;
 extern const ct_format_row ct_timemory_format;
 extern const ct_format_row ct_timemory_tree_format;
 
-/* The name of the frame under which samples with no stack are counted. */
+/* A profiler may take a sample without getting its call stack. A reader counts such samples in a
+ * root node of this name, so that the totals stay right. */
 #define CT_NO_STACK "(no stack)"
 
-/* ct_scope_check() for a writer. The exporter's functions describe a failure in the exporter's
- * `error`, and this copies it to the writer's scope. */
+/* Checks the result of one of the exporter's functions, on behalf of a format's writer:
+ *
+ *     if (!ct_export_step(scope, exporter, ct_exporter_walk_all(exporter, &visitor))) ...
+ *
+ * A writer keeps its memory and its first failure in a scope (core/base/scope.h), but the
+ * exporter's functions describe a failure in `exporter->error`. So this copies that error to the
+ * scope. Returns false if the scope has failed, now or earlier. */
 static inline bool ct_export_step(ct_scope *scope, const ct_exporter *exporter, ct_status status)
 {
     if (status != CT_OK) {

@@ -1,13 +1,19 @@
-/* Finds the .abc file of a module that an Ark profile names, and reads the names of its methods.
- *
- * A profile identifies a method by its offset in the module. The name is stored with the method,
- * but the class is not, and an offset may be stale. So indexing walks every class, and notes where
- * each of its methods begins:
+/* Finds the .abc file of a module that an Ark profile names, and reads the names of its methods. A
+ * module is a file of bytecode for ArkCompiler's virtual machine. It has these parts:
  *
  *     header   magic, checksum, version, size, the range of foreign items, the list of classes
- *     class    name, superclass, flags, two counts, tags, fields, methods
+ *     class    name, superclass, flags, count of fields, count of methods, tags, fields, methods
  *     member   (a field or a method) two u16 indexes, the offset of its name, flags, tags
- *     tags     each a byte and a payload, up to a zero byte */
+ *     tags     optional attributes, each a byte and a payload, up to a zero byte
+ *
+ * A foreign item is one that the module only declares, and that another module defines.
+ *
+ * A profile identifies a method by its offset in the module. The method's name can be found from
+ * there, but its class cannot, and the offset may be stale. So ct_abc_index() walks every class,
+ * and notes where each of its methods begins.
+ *
+ * Reading goes through a ct_cursor. Past the end of the file, a cursor gives zeros and sets its
+ * `is_cut`, so one check after several reads is enough. */
 #include "convert/formats/ark/ark.h"
 
 #include "core/format/varint.h"
@@ -18,18 +24,19 @@
 #include <zlib.h>
 
 enum {
-    CHECKSUM_AT = 8,
-    CHECKED_FROM = 12,
+    CHECKSUM_AT = 8,   /* a name with _AT is a byte offset, in the header unless noted */
+    CHECKED_FROM = 12, /* the checksum covers the file from here on */
     FILE_SIZE_AT = 16,
-    FOREIGN_AT = 20,
-    CLASS_COUNT_AT = 32,
+    FOREIGN_AT = 20,     /* a u32 start, and then a u32 size */
+    CLASS_COUNT_AT = 32, /* a u32 count, and then the u32 offset of the list of classes */
     HEADER_SIZE = 40,
-    MEMBER_NAME_AT = 4,
+    MEMBER_NAME_AT = 4, /* from the start of a field or method */
     LONGEST_STRING = 1 << 16
 };
 
-/* The payload of each tag from 1 on: a digit is so many bytes, v is a varint, and l a list of u16.
- */
+/* How to skip each tag's payload. The first character is for tag 1, the second for tag 2, and so
+ * on. A digit means so many bytes, "v" a varint, and "l" (a letter) a varint count and so many
+ * u16. */
 static const char class_tags[] = "l144444";
 static const char field_tags[] = "v44444";
 static const char method_tags[] = "4144444442";
@@ -47,7 +54,9 @@ static ct_cursor cursor_at(const ct_abc *abc, uint64_t offset)
     return cursor;
 }
 
-/* The stored length counts UTF-16 units, so only the NUL says where the bytes end. */
+/* A string is a varint length, the bytes and a NUL. The length counts UTF-16 units, so only the
+ * NUL says where the bytes end. If there is no NUL, this skips past the end, which sets `is_cut`.
+ */
 static ct_string take_string(ct_cursor *cursor)
 {
     ct_cursor_varint(cursor);
@@ -57,7 +66,8 @@ static ct_string take_string(ct_cursor *cursor)
     return (ct_string){(const char *)first, nul ? (size_t)(nul - first) : 0};
 }
 
-/* False for an unknown tag, or at the end of the file. */
+/* `payloads` is one of the three tables above. False for an unknown tag, or at the end of the
+ * file. */
 static bool skip_tags(ct_cursor *cursor, const char *payloads)
 {
     for (size_t tag = ct_cursor_u8(cursor); tag != 0; tag = ct_cursor_u8(cursor)) {
@@ -80,7 +90,7 @@ static bool skip_tags(ct_cursor *cursor, const char *payloads)
 
 static bool skip_member(ct_cursor *cursor, const char *payloads)
 {
-    ct_cursor_skip(cursor, MEMBER_NAME_AT + sizeof(uint32_t));
+    ct_cursor_skip(cursor, MEMBER_NAME_AT + sizeof(uint32_t)); /* the indexes and the name */
     ct_cursor_varint(cursor);
     return skip_tags(cursor, payloads);
 }
@@ -90,6 +100,7 @@ static ct_status fail_at(size_t offset, const char *fault, ct_error *error)
     return ct_fail(error, CT_ERR_CORRUPT, offset, "it is damaged at byte %zu: %s", offset, fault);
 }
 
+/* Reads past the class at the cursor, and adds its methods to `class_by_method`. */
 static ct_status index_class(ct_abc *abc, ct_cursor *cursor, ct_error *error)
 {
     size_t class_at = ct_cursor_offset(cursor);
@@ -125,7 +136,8 @@ ct_status ct_abc_index(ct_abc *abc, ct_error *error)
     uint32_t foreign_start = ct_get_u32(header + FOREIGN_AT);
     uint32_t foreign_size = ct_get_u32(header + FOREIGN_AT + 4);
     ct_cursor index = cursor_at(abc, ct_get_u32(header + CLASS_COUNT_AT + 4));
-    /* Classes lie apart. Were they allowed to overlap, the work could be quadratic. */
+    /* In a valid file no two classes overlap, so their sizes add up to no more than the file's.
+     * Checking that keeps a damaged file from costing quadratic time. */
     size_t unread = abc->bytes.size;
     for (uint32_t left = ct_get_u32(header + CLASS_COUNT_AT); left > 0; left--) {
         uint32_t offset = ct_cursor_u32(&index);
@@ -164,9 +176,9 @@ bool ct_abc_find_method(const ct_abc *abc, uint64_t offset, ct_string *owner, ct
     }
     ct_cursor cursor = cursor_at(abc, class_at);
     *owner = take_string(&cursor);
-    owner->size -= owner->size > 0 && owner->data[owner->size - 1] == ';';
-    cursor = cursor_at(abc, offset + MEMBER_NAME_AT);
-    cursor = cursor_at(abc, ct_cursor_u32(&cursor));
+    owner->size -= owner->size > 0 && owner->data[owner->size - 1] == ';'; /* drops a final ';' */
+    ct_cursor name_offset = cursor_at(abc, offset + MEMBER_NAME_AT);
+    cursor = cursor_at(abc, ct_cursor_u32(&name_offset));
     *name = take_string(&cursor);
     return !cursor.is_cut;
 }
@@ -183,13 +195,15 @@ void ct_abc_free(ct_abc *abc)
  * The first file with the right checksum is the module. */
 typedef struct module_search {
     const ct_importer *importer;
-    ct_string path;
+    ct_string path; /* this and the checksum are as the profile states them */
     uint32_t checksum;
     ct_abc abc;       /* has bytes once the module has been found */
     ct_error refusal; /* why the first file of that name would not do */
 } module_search;
 
-/* The path comes from the profile, so no more than a header is read of a file that differs. */
+/* Reads and indexes the file if it is the module that is sought. The path comes from the profile
+ * and could name any file, so only the header is read until the magic and the checksum have
+ * matched. */
 static ct_status load_module(module_search *search, ct_source *file, ct_error *error)
 {
     ct_buffer *bytes = &search->abc.bytes;
@@ -211,6 +225,7 @@ static ct_status load_module(module_search *search, ct_source *file, ct_error *e
     return status == CT_OK ? ct_abc_index(&search->abc, error) : status;
 }
 
+/* Loads the file as the module or, if it will not do, notes why. */
 static void try_file(module_search *search, const char *path)
 {
     ct_file_source file;
@@ -230,6 +245,7 @@ static void try_file(module_search *search, const char *path)
     }
 }
 
+/* Tries the file `name` in `directory`, unless the module has been found already. */
 static void try_path(module_search *search, ct_string directory, ct_string name)
 {
     char path[CT_PATH_MAX];
@@ -245,7 +261,8 @@ static void try_path(module_search *search, ct_string directory, ct_string name)
     }
 }
 
-/* Tries "c.abc", "b/c.abc" and "a/b/c.abc" for "/a/b/c.abc", but never leaves the directory. */
+/* For a module "/a/b/c.abc", tries "c.abc", "b/c.abc" and "a/b/c.abc" in the directory. It stops
+ * at a component "..", which could lead out of the directory. */
 static void try_under(module_search *search, ct_string directory)
 {
     ct_string path = search->path;
@@ -263,6 +280,8 @@ static void try_under(module_search *search, ct_string directory)
 ct_abc ct_ark_find_module(const ct_importer *importer, ct_string path, uint32_t checksum)
 {
     module_search search = {importer, path, checksum, .abc.bytes.heap = importer->heap};
+    /* First the path as the profile states it, and then the profile's own directory. A profile that
+     * is read from memory has no path, and gets only the directories that the user gave. */
     if (importer->path) {
         try_path(&search, ct_str(""), path);
         try_under(&search, (ct_string){importer->path, ct_path_directory_size(importer->path)});

@@ -1,13 +1,20 @@
-/* Reads the .aspt files of ArkCompiler's sampling profiler. A file is a run of records:
+/* Reads the .aspt files of ArkCompiler's sampling profiler. A file is a run of *records*, each of
+ * which is a module (an .abc file of bytecode) or a sample (a thread's call stack at one moment):
  *
  *     module   word 0xffffffff, word key, u32 checksum, word size, path
  *     sample   u32 thread, u32 status, word depth, frames (innermost first)
- *     frame    word offset of the method, word key of its module, and perhaps more
  *
- * There is no header, and a file does not say how large a word or a frame is. So it is first walked
- * in each known layout, and the layout in which the most samples make sense is taken. Then equal
- * stacks are counted. Names come last, since a module's record may follow the samples that use it.
- */
+ * A *frame* is one level of a stack: a word for the offset of the method in its module, a word for
+ * the key of that module, and perhaps more bytes, which are ignored. A word has 4 or 8 bytes.
+ *
+ * There is no header, and a file does not say how large a word or a frame is, which is its
+ * *layout*. So the file is first walked in each known layout, and the one in which the most
+ * samples make sense is taken. Then equal stacks are counted. Names come last, since a module's
+ * record may follow the samples that use it.
+ *
+ * The result is a tree with one node for each call path. A node's self weight is the number of
+ * samples that end at it. A recorder builds one thread of the tree, and knows a *path* by a
+ * number, of which 0 is above the roots. */
 #include "convert/formats/ark/ark.h"
 #include "core/base/hash.h"
 #include "core/format/cursor.h"
@@ -20,11 +27,11 @@
 
 enum {
     /* A module's key is an address, but two small keys have meanings of their own. */
-    BRIDGE_KEY = 1,   /* a frame between interpreted and native code */
-    EXTERNAL_KEY = 2, /* a frame of another virtual machine */
-    LOWEST_ADDRESS = 1 << 16,
-    MOST_FRAMES = 100,
-    /* So many likely records are no accident, whatever follows them. */
+    BRIDGE_KEY = 1,           /* a frame between interpreted and native code */
+    EXTERNAL_KEY = 2,         /* a frame of another virtual machine */
+    LOWEST_ADDRESS = 1 << 16, /* no real module has a lower key */
+    MOST_FRAMES = 100,        /* the sampler keeps no more */
+    /* A file that begins with so many plausible records is an .aspt file, whatever follows. */
     CONVINCING_RECORDS = 3
 };
 
@@ -33,7 +40,8 @@ enum {
 typedef struct aspt_layout {
     size_t frame_size;
     size_t word_size;
-    bool is_given; /* by the user, so records need only be readable, not likely */
+    /* The user named this layout, so the checks of whether a record is plausible are left out. */
+    bool is_given; /* by --ark-frame-size */
 } aspt_layout;
 
 static const aspt_layout layouts[] = {
@@ -41,7 +49,7 @@ static const aspt_layout layouts[] = {
 };
 
 typedef struct aspt_frame {
-    uint64_t method;
+    uint64_t method; /* its offset in the module */
     uint64_t key;
 } aspt_frame;
 
@@ -60,7 +68,8 @@ typedef struct aspt_record {
     const uint8_t *frames;
 } aspt_record;
 
-/* What reading a record met. The last three end the file, from the best ending to the worst. */
+/* What take_record() found. The last three end the file. They are in order from the best ending to
+ * the worst, and the code compares them with <. CUT means that the file ends inside a record. */
 typedef enum aspt_step {
     MODULE,
     SAMPLE,
@@ -84,7 +93,7 @@ static CT_ALWAYS_INLINE aspt_frame frame_at(const aspt_layout *layout, const uin
 
 static aspt_step take_module(ct_cursor *file, const aspt_layout *layout, aspt_record *record)
 {
-    take_word(file, layout);
+    take_word(file, layout); /* MODULE_MARKER */
     record->key = take_word(file, layout);
     if (!file->is_cut && record->key < LOWEST_ADDRESS && !layout->is_given) {
         return NONSENSE;
@@ -98,13 +107,15 @@ static aspt_step take_module(ct_cursor *file, const aspt_layout *layout, aspt_re
     return file->is_cut ? CUT : MODULE;
 }
 
-/* Of a sample that is cut, `depth` counts the frames that are there. */
+/* If the file ends inside the sample, `record->depth` counts only the frames that are there. */
 static aspt_step take_sample(ct_cursor *file, const aspt_layout *layout, aspt_record *record)
 {
     record->thread = ct_cursor_u32(file);
     uint32_t status = ct_cursor_u32(file);
     uint64_t depth = take_word(file, layout);
-    /* The zeros that a crash can leave at the end of a file are no samples. */
+    /* A depth of 0 is usually a sign of the wrong layout, or of the zeros that a crash can leave at
+     * the end of a file. It is believed only in the user's layout, and with a status. A cursor that
+     * has run out also gives 0, and that case is reported as CUT below. */
     bool may_be_empty = file->is_cut || (layout->is_given && status != CT_ARK_UNSET);
     if (status >= CT_ARK_STATUS_COUNT || depth > MOST_FRAMES || (depth == 0 && !may_be_empty)) {
         return NONSENSE;
@@ -133,7 +144,7 @@ static aspt_step take_record(ct_cursor *file, const aspt_layout *layout, aspt_re
 typedef struct aspt_walk {
     aspt_layout layout;
     aspt_step end;
-    size_t size; /* of the whole records */
+    size_t size; /* the bytes before the record that ended the walk */
     size_t modules;
     size_t samples;
     size_t rival_frame_size; /* of another layout that meets no nonsense, or 0 */
@@ -141,7 +152,8 @@ typedef struct aspt_walk {
 
 static bool has_likely_frames(const aspt_layout *layout, const aspt_record *record)
 {
-    /* This is the upper half of a 64-bit depth, taken for a method. */
+    /* If a 64-bit file is read with 32-bit words, the upper half of the depth, which is 0, appears
+     * as the first frame's method. */
     if (layout->word_size == 4 && record->depth > 0 && ct_get_u32(record->frames) == 0) {
         return false;
     }
@@ -172,6 +184,8 @@ static aspt_walk walk_as(ct_string file, aspt_layout layout)
     return walk;
 }
 
+/* Whether `a` is the likelier layout. Meeting no nonsense counts most, then the number of samples,
+ * and then the ending. */
 static bool is_better(const aspt_walk *a, const aspt_walk *b)
 {
     if ((a->end == NONSENSE) != (b->end == NONSENSE)) {
@@ -188,7 +202,8 @@ static aspt_walk best_walk(ct_string file)
         walks[i] = walk_as(file, layouts[i]);
         best = is_better(&walks[i], best) ? &walks[i] : best;
     }
-    /* Even a clean end can be a cut that falls where frames of another size would end. */
+    /* Notes the first other layout that also fits, for a warning. Even a clean end is no proof,
+     * since a file may have been cut just where frames of another size would end. */
     for (size_t i = CT_COUNT_OF(layouts); i-- > 0;) {
         if (&walks[i] != best && walks[i].end != NONSENSE) {
             best->rival_frame_size = layouts[i].frame_size;
@@ -218,7 +233,9 @@ static bool find_layout(const ct_importer *importer, ct_string file, aspt_walk *
                          given);
 }
 
-/* Damage might mean that the layout is wrong, so it is refused unless the user gave the layout. */
+/* Fails or warns if the walk did not end cleanly, and returns whether the import goes on. A record
+ * that makes no sense might mean that the guessed layout is wrong. So the samples before it are
+ * kept only if the user gave the layout. */
 static bool report_ending(const ct_importer *importer, const aspt_walk *walk, size_t file_size)
 {
     bool has_samples = walk->samples > 0;
@@ -275,14 +292,14 @@ typedef struct aspt_reader {
     ct_map stack_by_hash;
     CT_ARRAY(aspt_module) modules;
     ct_map module_by_key;
-    ct_map module_by_file; /* those that were found, by checksum and file name */
-    CT_ARRAY(ct_frame) methods;
-    ct_map method_by_frame;
-    ct_buffer text; /* for putting a name together */
-    ct_name module_key;
+    ct_map module_by_file;      /* those that were found, by checksum and file name */
+    CT_ARRAY(ct_frame) methods; /* the name and category of each */
+    ct_map method_by_frame;     /* by a module's key and a method's offset */
+    ct_buffer text;             /* for putting a name together */
+    ct_name module_key;         /* these two are the keys of a node's args */
     ct_name method_key;
-    ct_incidents unannounced;
-    ct_incidents unlisted;
+    ct_incidents unannounced; /* methods whose module has no record in the file */
+    ct_incidents unlisted;    /* methods that are not in their module's .abc file */
 } aspt_reader;
 
 static bool has_frames_of(const aspt_layout *layout, const counted_stack *stack,
@@ -297,8 +314,9 @@ static bool has_frames_of(const aspt_layout *layout, const counted_stack *stack,
     return is_same;
 }
 
-/* Most samples repeat an earlier stack, and then cost one search instead of two for each frame.
- * If another stack has the same hash, the next hash is tried. */
+/* Adds a sample to the count of its stack. Most samples repeat an earlier stack, and then cost one
+ * search of a map, where recording them directly would cost two for each frame. If a different
+ * stack has the same hash, the loop tries hash + 1, and so on. */
 static bool count_sample(aspt_reader *reader, const aspt_record *sample)
 {
     uint64_t hash = 0;
@@ -313,7 +331,7 @@ static bool count_sample(aspt_reader *reader, const aspt_record *sample)
         if (!stack) {
             return false;
         }
-        if (!stack->frames) {
+        if (!stack->frames) { /* CT_FIND_OR_ADD() has added it, as zeros */
             *stack = (counted_stack){
                 sample->frames, sample->offset, (uint32_t)sample->depth, sample->thread, {0}};
         }
@@ -322,7 +340,8 @@ static bool count_sample(aspt_reader *reader, const aspt_record *sample)
     return true;
 }
 
-/* Every record is listed in the metadata, but the first with a key defines that key. */
+/* Lists a module's record in the tree's metadata. If several records have one key, the frames with
+ * that key belong to the first. */
 static bool add_module(aspt_reader *reader, const aspt_record *record)
 {
     const ct_importer *importer = reader->importer;
@@ -334,6 +353,7 @@ static bool add_module(aspt_reader *reader, const aspt_record *record)
         CT_FIND_OR_ADD(importer->heap, &reader->modules, &reader->module_by_key, record->key, 0);
     if (module && !module->path.data) {
         ct_string file_name;
+        /* The loop leaves what follows the last slash in `file_name`. */
         for (ct_string rest = record->path; ct_take_until(&rest, '/', &file_name);) {
         }
         *module = (aspt_module){.path = record->path, .checksum = record->checksum};
@@ -344,8 +364,8 @@ static bool add_module(aspt_reader *reader, const aspt_record *record)
 
 /* ---- Naming and recording -------------------------------------------------------------------- */
 
-/* NULL if the file has no record of the module. One .abc file may come under many keys, and is
- * read once. */
+/* Gives the module with that key, or NULL if the profile has no record of it. The first call for a
+ * module loads its .abc file. One file may come under many keys, and is loaded only once. */
 static const aspt_module *module_with_key(aspt_reader *reader, uint64_t key)
 {
     size_t position = ct_map_get(&reader->module_by_key, key, 0);
@@ -365,7 +385,8 @@ static const aspt_module *module_with_key(aspt_reader *reader, uint64_t key)
     return module;
 }
 
-/* `offset` is that of the sample, for a warning. */
+/* Gives the name, such as "Class::method", and the category of a frame's node. `offset` is where
+ * the sample is in the file, for a warning. */
 static ct_frame name_method(aspt_reader *reader, aspt_frame raw, size_t offset)
 {
     ct_builder *builder = reader->importer->builder;
@@ -398,8 +419,9 @@ static ct_frame name_method(aspt_reader *reader, aspt_frame raw, size_t offset)
     return frame;
 }
 
-/* Returns the child of `parent` for a method, or 0 after a failure. Overloads share a name but stay
- * apart, since the method's position is the path's variant. */
+/* Returns the path that extends `parent` by a method, or 0 after a failure. ct_child_path() merges
+ * children of one name unless their `variant` differs. Overloads share a name and must stay apart,
+ * so the variant is the method's index in `methods`. */
 static uint32_t child_for(aspt_reader *reader, ct_recorder *recorder, uint32_t parent,
                           aspt_frame raw, size_t offset)
 {
@@ -414,6 +436,7 @@ static uint32_t child_for(aspt_reader *reader, ct_recorder *recorder, uint32_t p
     uint32_t known_paths = recorder->node_count;
     uint32_t variant = (uint32_t)(method - reader->methods.items);
     uint32_t path = ct_child_path(recorder, parent, *method, variant);
+    /* Paths are numbered as they are added, so this one is new and has no args yet. */
     if (path > known_paths) {
         ct_append_path_arg(recorder, path, (ct_raw_arg){reader->module_key, CT_U64, raw.key});
         ct_append_path_arg(recorder, path, (ct_raw_arg){reader->method_key, CT_U64, raw.method});
@@ -477,16 +500,20 @@ static void read_aspt(ct_importer *importer)
         report_ending(importer, &walk, file.size)) {
         record_profile(importer, ct_cursor_over(file.data, walk.size), walk.layout);
     }
+    /* The caller refuses a tree with no calls unless this is set. */
     importer->may_be_empty = walk.end == CLEAN_END;
 }
 
+/* Says whether the first bytes of an input, its `head`, are an .aspt file's. There is no magic
+ * number, so they must parse as records. Less evidence is enough if the file's name ends in
+ * ".aspt". */
 static ct_status probe_aspt(ct_importer *importer)
 {
     aspt_walk walk = best_walk(importer->head);
-    bool is_named = ct_string_ends_with(ct_str(importer->path), ct_str(".aspt"));
+    bool has_extension = ct_string_ends_with(ct_str(importer->path), ct_str(".aspt"));
     size_t records = walk.modules + walk.samples;
-    size_t needed = walk.end == NONSENSE && !is_named ? CONVINCING_RECORDS : 1;
-    return records >= needed || (is_named && walk.end == CUT) ? CT_OK : CT_ERR_FORMAT;
+    size_t needed = walk.end == NONSENSE && !has_extension ? CONVINCING_RECORDS : 1;
+    return records >= needed || (has_extension && walk.end == CUT) ? CT_OK : CT_ERR_FORMAT;
 }
 
 static const ct_setting_info settings[] = {
@@ -499,5 +526,5 @@ const ct_format_row ct_aspt_format = {
     .about = {"aspt", "an Ark sampler profile", "", true, false, settings, CT_COUNT_OF(settings)},
     .probe = probe_aspt,
     .read = read_aspt,
-    .is_stream = true,
+    .is_stream = true, /* damaged gzip data ends the input with a warning */
 };

@@ -1,10 +1,20 @@
-/* Reads and writes the lines that Ark's aspt_converter prints, and writes its list of modules. A
- * line is a stack from root to leaf and a count, joined by "; ". Two tags may come first:
+/* Reads and writes the lines that aspt_converter, a tool of ArkCompiler's sampling profiler,
+ * prints. A line is a call stack from root to leaf, and then the count of its samples, all joined
+ * by "; ". Each function in the stack is a *frame*. Two *tags* may come first, for the thread and
+ * its status:
  *
  *     thread_id = 7; status = active; main; draw; 8
  *
  * The converter calls its output .csv, so a file may have been through a spreadsheet. The reader
- * takes what that leaves: a header, quotes around a line, and empty cells after it. */
+ * accepts what that leaves: a header, quotes around a line, and empty cells after it.
+ *
+ * The writer takes any tree. It counts all the stacks first, and then writes them thread by
+ * thread, to one file or to a file for each thread. A stack's *weight* is the self time (or count
+ * of samples) of the calls that end it. A *system frame* is one between interpreted and native
+ * code.
+ *
+ * This file also writes the format "ark-modules", which is a line "CHECKSUM PATH" for each file of
+ * bytecode that a profile names. */
 #include "convert/export/deliver.h"
 #include "convert/formats/ark/ark.h"
 #include "core/base/hash.h"
@@ -31,7 +41,7 @@ typedef struct parsed_line {
     bool is_tagged;
     uint32_t thread;
     ct_ark_status status;
-    ct_string frames; /* each with its separator */
+    ct_string frames; /* such as "main; draw; ", with the last separator */
     uint64_t count;
 } parsed_line;
 
@@ -49,7 +59,9 @@ static bool take_field(ct_string *rest, ct_string *field)
     return false;
 }
 
-/* A spreadsheet may restyle the first line as a header, so "Thread Id = " is a tag too. */
+/* Whether `text` begins with `word`, in any case and with a space allowed for an underscore. A
+ * spreadsheet may restyle the first line as a header, so "Thread Id = " must match "thread_id = ".
+ */
 static bool starts_with_word(ct_string text, const char *word)
 {
     for (size_t i = 0; word[i] != '\0'; i++) {
@@ -62,7 +74,8 @@ static bool starts_with_word(ct_string text, const char *word)
     return true;
 }
 
-/* Takes the first field if it begins with the tag, and gives the rest of the field. */
+/* If the first field of `parsed->frames` begins with `tag`, removes that field, sets `*value` to
+ * what follows the tag, and returns true. */
 static bool take_tag(parsed_line *parsed, const char *tag, ct_string *value)
 {
     bool is_there = starts_with_word(parsed->frames, tag) && take_field(&parsed->frames, value);
@@ -72,8 +85,10 @@ static bool take_tag(parsed_line *parsed, const char *tag, ct_string *value)
     return is_there;
 }
 
+/* Takes a line apart. Returns false if it has no count or a bad tag. */
 static bool parse_line(ct_string line, parsed_line *parsed)
 {
+    /* Removes a spreadsheet's empty cells, and then its quotes around the line. */
     while (line.size > 0 && ct_is_one_of(line.data[line.size - 1], ",;")) {
         line.size--;
     }
@@ -107,8 +122,9 @@ static bool parse_line(ct_string line, parsed_line *parsed)
     return true;
 }
 
-/* For a line with no tag. Ordinary folded stacks may end in a Java descriptor's semicolon, but have
- * no spaces between frames. A table may have "; " between its columns, but some hold numbers. */
+/* Tells the frames of a line with no tag from other text that has semicolons. A semicolon with no
+ * space after it, as in "main;draw", belongs to flamegraph.pl's folded stacks. A field that is a
+ * number, as in "x; 3.5; ", belongs to a table. */
 static bool are_likely_frames(ct_string frames)
 {
     for (size_t i = 0; i + 1 < frames.size; i++) {
@@ -132,15 +148,18 @@ static size_t count_separators(ct_string line)
     return count;
 }
 
-/* Most lines must be stacks, not counting a header before them. But if the header has a title for
- * each field of every line, and no line has a tag, the file is some other table. */
+/* Says whether the first bytes of an input, its `head`, are in this format. Most lines must be
+ * stacks, not counting the first, which may be a header. But a table such as "name; count", "x;
+ * 3", "y; 4" is refused: it has a header, each later line has as many fields as the header, and
+ * none has a tag. */
 static ct_status probe_lines(ct_importer *importer)
 {
     ct_string rest = importer->head;
     char ending = ct_line_ending(rest);
     size_t stacks = 0;
     size_t others = 0;
-    size_t table_separators = 0; /* of the header, while the stacks have as many */
+    /* How many separators the header has. It becomes 0 once a line shows that this is no table. */
+    size_t table_separators = 0;
     while (rest.size > 0) {
         ct_string line;
         parsed_line parsed;
@@ -152,7 +171,7 @@ static ct_status probe_lines(ct_importer *importer)
             table_separators = fits_table ? table_separators : 0;
         } else if (line.size > 0 && line.data[0] != '#' && is_whole) {
             table_separators = stacks == 0 ? count_separators(line) : table_separators;
-            others += line.data != importer->head.data;
+            others += line.data != importer->head.data; /* the first line is not counted */
         }
     }
     bool is_likely = stacks > others && table_separators == 0;
@@ -174,7 +193,8 @@ static bool read_line(void *context, const ct_line *line)
         ct_note_incident(&reader->skipped, line->number, line->offset);
         return true;
     }
-    /* The converter ends every line, so a count with no ending may have lost digits. */
+    /* The converter ends every line with a newline, so a count without one may have lost digits.
+     * For any other line `unended` counts 0 incidents, and there is no warning. */
     ct_incidents unended = {!line->is_ended, line->number, line->offset};
     ct_importer_mention(importer, &unended, "kept", "last line that has no ending and may be cut",
                         "");
@@ -214,11 +234,13 @@ static void read_lines(ct_importer *importer)
 /* ---- Writing: counting the stacks ------------------------------------------------------------ */
 
 /* A stack, as its last frame and a link to the stack without that frame. Each thread id has an
- * empty stack, of depth 0. Like the converter, the writer counts by method and not by name, and
- * hides system frames only afterwards. So two lines may read alike. */
+ * empty stack, of depth 0, at which the links end.
+ *
+ * Like the converter, the writer keeps two methods of one name apart, and hides system frames only
+ * after counting. So two lines of the output may have the same frames. */
 typedef struct stack {
-    uint32_t text; /* of the last frame, in the writer's `texts` */
-    uint32_t parent;
+    uint32_t text;   /* of the last frame, in the writer's `texts` */
+    uint32_t parent; /* an index in the writer's `stacks` */
     uint32_t thread;
     uint32_t depth;
     ct_sum weight;         /* of the samples that end here */
@@ -236,17 +258,18 @@ typedef struct line_writer {
     CT_ARRAY(ct_string) texts; /* of the frames, with their separators; empty for a hidden frame */
     ct_map text_by_name;
     ct_arena text_bytes;
-    size_t altered_names;
+    size_t altered_names; /* how many replace_syntax() has changed, for a warning */
     CT_ARRAY(stack) stacks;
-    ct_map stack_by_frame;
-    uint32_t current; /* the stack of the call that was visited last */
+    ct_map stack_by_frame; /* see begin_thread() and count_call() for its keys */
+    uint32_t current;      /* the stack of the call that was visited last */
 
     CT_ARRAY(ct_sort_entry) order; /* the stacks, sorted by thread id */
     size_t next;                   /* the first in that order that is yet to be written */
     CT_ARRAY(ct_string) frames;    /* of the stack that is being written, innermost first */
 } line_writer;
 
-/* The format has no escapes, so what would read as its syntax is replaced. */
+/* The format has no escapes, so whatever in a name would be read as syntax is replaced. The "=" of
+ * a tag and the ";" of a separator become ":", a control character "?", and a leading space "_". */
 static void replace_syntax(char *text, size_t size)
 {
     ct_string name = {text, size};
@@ -265,7 +288,8 @@ static void replace_syntax(char *text, size_t size)
     }
 }
 
-/* Finds or makes the text that stands for a call in a line. */
+/* Finds or makes the text that stands for a call in a line, such as "draw; ". Sets `*position` to
+ * its index in `texts`. Returns false if memory runs out. */
 static bool find_text(line_writer *writer, const ct_call *call, ct_string name, uint32_t *position)
 {
     bool is_hidden = (!writer->shows_system_frames && ct_string_is(name, CT_ARK_SYSTEM_FRAME)) ||
@@ -292,7 +316,8 @@ static bool find_text(line_writer *writer, const ct_call *call, ct_string name, 
     return true;
 }
 
-/* Makes the stack with that key the current one. NULL after a failure. */
+/* Finds the stack whose key is the pair `first` and `second`, or adds it as zeros, and makes it
+ * the current one. Returns NULL if memory runs out. */
 static stack *enter_stack(line_writer *writer, uint64_t first, uint64_t second)
 {
     stack *found = CT_FIND_OR_ADD(&writer->scope.heap, &writer->stacks, &writer->stack_by_frame,
@@ -301,7 +326,8 @@ static stack *enter_stack(line_writer *writer, uint64_t first, uint64_t second)
     return found;
 }
 
-/* Threads that share an id are one here, since a line has no place for a process. */
+/* Enters a thread's empty stack, whose key is UINT64_MAX and the thread's id. Threads of different
+ * processes that share an id are merged, since a line has no place for a process. */
 static bool begin_thread(void *context, const ct_thread *thread)
 {
     line_writer *writer = context;
@@ -313,6 +339,9 @@ static bool begin_thread(void *context, const ct_thread *thread)
     return empty != NULL;
 }
 
+/* Adds a call's self weight to its stack. Calls come in pre-order, so the caller's stack is the
+ * current one or an ancestor of it. A stack's key is its parent, its last name, and a hash of the
+ * two args that identify an Ark method. Those are 0 in a tree from any other source. */
 static bool count_call(void *context, const ct_thread *thread, const ct_call *call)
 {
     line_writer *writer = context;
@@ -327,6 +356,7 @@ static bool count_call(void *context, const ct_thread *thread, const ct_call *ca
     ct_find_u64_arg(&node, CT_ARK_METHOD_OFFSET, &method);
     stack *found = enter_stack(writer, (uint64_t)parent << 32 | call->name,
                                ct_hash_pair(module, method, writer->seed));
+    /* A depth of 0 means that the stack has just been added, so it has no text yet. */
     if (!found || (found->depth == 0 && !find_text(writer, call, node.name, &found->text))) {
         return false;
     }
@@ -343,6 +373,7 @@ static bool count_call(void *context, const ct_thread *thread, const ct_call *ca
     return true;
 }
 
+/* Counts the stacks of the whole tree, and lists them by thread id in `order`. */
 static bool count_stacks(line_writer *writer)
 {
     ct_exporter *exporter = writer->exporter;
@@ -352,7 +383,7 @@ static bool count_stacks(line_writer *writer)
         return false;
     }
     ct_map_free(&writer->stack_by_frame);
-    uint64_t frames = 0;
+    uint64_t frames = 0; /* in all lines; ct_expect_paths() refuses an output with too many */
     for (size_t i = 0; i < writer->stacks.count; i++) {
         const stack *counted = &writer->stacks.items[i];
         frames += ct_sum_is_zero(counted->weight) ? 0 : counted->depth;
@@ -401,6 +432,8 @@ static ct_status write_thread(line_writer *writer)
     while (status == CT_OK && writer->next < writer->order.count &&
            order[writer->next].key == thread) {
         const stack *leaf = &writer->stacks.items[order[writer->next++].item];
+        /* The whole weight starts with no status. The active and the suspended samples are then
+         * moved out of it, but never more than is left. */
         ct_sum weights[CT_ARK_STATUS_COUNT] = {leaf->weight};
         ct_sum *unset = &weights[CT_ARK_UNSET];
         for (size_t i = CT_ARK_ACTIVE; i < CT_ARK_STATUS_COUNT; i++) {
@@ -416,7 +449,9 @@ static ct_status write_thread(line_writer *writer)
     return status == CT_OK ? ct_scope_status(&writer->scope, writer->exporter->error) : status;
 }
 
-/* The user did not spell this name, so it may be another file's, even an input's. */
+/* Fails if `path` exists and is not an earlier output of this writer, which begins with a thread's
+ * tag. The path was made up by save_thread() and not given by the user, so it could name some
+ * unrelated file, or even an input. */
 static ct_status check_replaceable(const ct_exporter *exporter, const char *path)
 {
     if (ct_path_file_size(path) == 0) {
@@ -467,7 +502,8 @@ static bool has_mode(const ct_exporter *exporter, const char *mode)
     return strcmp(given ? given : "tagged", mode) == 0;
 }
 
-/* Counts the stacks, and calls `put_thread` for each thread id. */
+/* Counts the stacks, and calls `put_thread` for each thread id. That is write_thread() or
+ * save_thread(), and either moves `next` past the thread's stacks. */
 static ct_status put_threads(ct_exporter *exporter, ct_status (*put_thread)(line_writer *))
 {
     line_writer writer = {
@@ -494,19 +530,26 @@ static ct_status put_threads(ct_exporter *exporter, ct_status (*put_thread)(line
     return ct_scope_close(&writer.scope, exporter->error);
 }
 
+/* The exporter calls this with an open output. If save_thread() has set `context`, the stacks have
+ * been counted already and the output is for one thread. Otherwise it is for all threads. */
 static ct_status write_lines(ct_exporter *exporter)
 {
     return exporter->context ? write_thread(exporter->context)
                              : put_threads(exporter, write_thread);
 }
 
+/* The exporter calls this for an export to a path. ct_exporter_save() opens a file and calls
+ * write_lines(). */
 static ct_status save_lines(ct_exporter *exporter)
 {
     return has_mode(exporter, "files") ? put_threads(exporter, save_thread)
                                        : ct_exporter_save(exporter, exporter->path);
 }
 
-/* A trace's calls are added up first, which also leaves out its marks and summaries. */
+/* Runs before writing, and checks the settings. A tree with a node for each single call is
+ * replaced by a profile, which has a node for each call path. That also leaves out marks (instants
+ * and counters) and summaries (calls that repeat time counted elsewhere). Last,
+ * ct_exporter_survey() works out the self weight of each call. */
 static ct_status prepare_lines(ct_exporter *exporter)
 {
     bool has_files = has_mode(exporter, "files");
@@ -519,15 +562,15 @@ static ct_status prepare_lines(ct_exporter *exporter)
         return ct_fail(exporter->error, CT_ERR_ARGUMENT, 0,
                        "a file for each thread needs a path to put the thread ids in");
     }
-    bool has_calls = !exporter->measure.is_profile;
+    bool has_single_calls = !exporter->measure.is_profile;
     for (size_t i = 0; i < ct_tree_thread_count(exporter->tree); i++) {
-        has_calls |= ct_has_single_calls(ct_tree_thread(exporter->tree, i));
+        has_single_calls |= ct_has_single_calls(ct_tree_thread(exporter->tree, i));
     }
     ct_aggregate_options options = {.by = CT_BY_THREAD, .warnings = exporter->options->warnings};
     ct_tree *profile = NULL;
-    ct_status status =
-        has_calls ? ct_aggregate_source(exporter->source, &options, &profile, exporter->error)
-                  : CT_OK;
+    ct_status status = has_single_calls ? ct_aggregate_source(exporter->source, &options, &profile,
+                                                              exporter->error)
+                                        : CT_OK;
     if (profile) {
         ct_exporter_hold(exporter, profile);
     }

@@ -1,15 +1,24 @@
 /* Reads the captures of easy_profiler, a C++ library that times blocks of code. A capture holds:
  *
  *     header       signature, version, process id, clock, counts
- *     descriptors  one for each instrumented line: its name, file and kind
+ *     descriptors  one for each instrumented line of source: its name, file and kind
  *     threads      each an id, a name, its context switches and its records
- *     trailer      from version 2.1 on: the signature again, and bookmarks
+ *     trailer      from version 2.1 on: the signature again, and bookmarks (notes on the timeline)
  *
- * Each descriptor, name, record and bookmark is an "item": a u16 size and that many bytes. A record
- * is two times, the position of its descriptor, and then a name or a value.
+ * Each descriptor, name, record and bookmark is an *item*: a u16 size and that many bytes. A
+ * *record* is one run of an instrumented line, and is a block (a timed stretch of code), an event
+ * (an instant) or a value that the program stored. A context switch is much like a record:
+ *
+ *     record   u64 begin, u64 end, u32 index of its descriptor, and then a name or a value
+ *     switch   u64 begin, u64 end, the id of the thread that ran next, the name of its process
  *
  * The whole file is parsed and checked first, since a thread may continue later in the file. Then
- * each thread's records are nested, by the rule of easy_profiler's own reader, and recorded. */
+ * each thread's records are nested, by the rule of easy_profiler's own reader, and given to a
+ * recorder, which builds one thread of calltree's tree. A block becomes a call. The others become
+ * *marks*, which are leaves of duration 0. Their details become *args*, the keys and values on a
+ * node.
+ *
+ * Reading goes through a ct_cursor. Past its end, a cursor gives zeros and sets its `is_cut`. */
 #include "convert/formats/formats.h"
 #include "convert/import/importer.h"
 #include "core/format/cursor.h"
@@ -22,10 +31,12 @@
 #define SIGNATURE UINT32_C(0x45617379)
 #define VERSION(major, minor) ((uint32_t)(major) << 24 | (uint32_t)(minor) << 16)
 
-/* Ids that 32 bits cannot hold get numbers from here on, far above those that systems give. */
+/* A tree's pids and tids have 32 bits, and a capture's may have 64. An id that does not fit is
+ * replaced by a number from here on, far above those that systems give. */
 #define FIRST_SPARE_ID UINT32_C(0x80000000)
 
-/* The first three are as a descriptor stores them. The names become the nodes' categories. */
+/* The kinds of record. The first three have the numbers that a descriptor stores. The names become
+ * the nodes' categories. */
 enum {
     EVENT,
     BLOCK,
@@ -37,7 +48,7 @@ enum {
 static const char *const kind_names[KIND_COUNT] = {"event", "block", "value", "switch"};
 
 typedef struct descriptor {
-    bool is_present;
+    bool is_present; /* false if the descriptor was removed */
     uint8_t kind;
     uint8_t status;
     int32_t line;
@@ -46,15 +57,18 @@ typedef struct descriptor {
     ct_name file;
 } descriptor;
 
-/* A block, an event, a value or a context switch. Links are positions in the thread's list. */
+/* A block, an event, a value or a context switch. Its links are indexes in the thread's list. */
 typedef struct record {
     uint64_t begin; /* in nanoseconds */
     uint64_t end;
     const uint8_t *rest; /* the checked bytes after the times, in the file */
     uint16_t rest_size;
-    uint32_t number;      /* among the kept records of the file */
-    uint32_t first_child; /* a leaf's is itself */
-    uint32_t outermost;   /* of a leaf: the highest record that has it as its first descendant */
+    uint32_t number;      /* its index among the file's records, without the skipped ones */
+    uint32_t first_child; /* link_records() sets these two; a leaf is its own first child */
+
+    /* Only for a leaf: the highest record from which a chain of first children leads to this leaf.
+     * That is the leaf itself if it is not a first child. */
+    uint32_t outermost;
 } record;
 
 typedef CT_ARRAY(record) record_list;
@@ -84,13 +98,13 @@ typedef struct capture_reader {
     CT_ARRAY(descriptor) descriptors;
     CT_ARRAY(capture_thread) threads;
     ct_map thread_by_id;
-    uint64_t records_met;
-    ct_incidents early;
-    ct_incidents backwards;
+    uint64_t records_met;   /* so far, including switches and skipped records */
+    ct_incidents early;     /* records that ended before the capture began, which are skipped */
+    ct_incidents backwards; /* records that end before they begin */
 
     /* For recording. */
     ct_recorder *recorder;
-    uint32_t spare_id;
+    uint32_t spare_id; /* the next to try; see FIRST_SPARE_ID */
     ct_name categories[KIND_COUNT];
     ct_name file_key;
     ct_name line_key;
@@ -107,7 +121,9 @@ static bool fail_cut(const capture_reader *reader, const char *where)
                          "the capture is cut short at byte %zu, in %s", size, where);
 }
 
-/* An item that is cut reads as an empty one, so a cut file is reported as such. */
+/* Fails with `fault`, unless the file ended early. take_item() gives an empty item in that case,
+ * so the fault is only a symptom, and the message says instead that the file is cut short in
+ * `where`. */
 static bool fail_damaged(const capture_reader *reader, const char *where, const char *fault)
 {
     return reader->file.is_cut
@@ -130,7 +146,8 @@ static uint64_t take_id(const capture_reader *reader, ct_cursor *cursor)
     return reader->version >= VERSION(1, 3) ? ct_cursor_u64(cursor) : ct_cursor_u32(cursor);
 }
 
-/* Whether the rest of an item holds a NUL. */
+/* Whether the rest of an item holds a NUL, and so can be read as a C string. The NUL is nearly
+ * always the last byte, so that is tested first. */
 static bool ends_in_text(const ct_cursor *item)
 {
     size_t size = ct_cursor_left(item);
@@ -144,7 +161,8 @@ static ct_string text_of(ct_cursor item)
     return (ct_string){text, strnlen(text, ct_cursor_left(&item))};
 }
 
-/* The steps are easy_profiler's own: exact arithmetic would round differently. */
+/* Converts a time from clock ticks, and returns false if it then passes 64 bits. This uses doubles
+ * as easy_profiler does, since exact arithmetic would round differently. */
 static bool convert_to_ns(const capture_reader *reader, uint64_t *time)
 {
     if (reader->ns_per_tick > 0) {
@@ -159,7 +177,7 @@ static bool convert_to_ns(const capture_reader *reader, uint64_t *time)
 
 /* ---- Values: the scalars, arrays and strings that a program stores beside its blocks --------- */
 
-/* By the number that a record stores. */
+/* A value's record stores its type as an index in this table. */
 static const struct value_type {
     const char *name;
     size_t size;
@@ -175,12 +193,12 @@ static const struct value_type {
 typedef struct stored_value {
     const struct value_type *type;
     bool is_array;
-    uint64_t series;
+    uint64_t series; /* easy_profiler's id for the variable whose values these are */
     const uint8_t *data;
     size_t size;
 } stored_value;
 
-/* Returns what is wrong with a value's record, or NULL. */
+/* Fills in `*value` from a value's record. Returns what is wrong with the record, or NULL. */
 static const char *parse_value(const record *holder, stored_value *value)
 {
     ct_cursor cursor = ct_cursor_over(holder->rest, holder->rest_size);
@@ -202,6 +220,7 @@ static const char *parse_value(const record *holder, stored_value *value)
     return fits ? NULL : "a value's size does not fit its type";
 }
 
+/* Decodes one little-endian element of an array. A scalar or a string is element 0. */
 static ct_value element_at(const stored_value *value, size_t position)
 {
     const struct value_type *type = value->type;
@@ -210,7 +229,7 @@ static ct_value element_at(const stored_value *value, size_t position)
     }
     const uint8_t *bytes = value->data + position * type->size;
     bool is_negative = type->stored_as == CT_I64 && bytes[type->size - 1] >= 0x80;
-    uint64_t bits = is_negative ? UINT64_MAX : 0;
+    uint64_t bits = is_negative ? UINT64_MAX : 0; /* extends the sign */
     for (size_t i = type->size; i-- > 0;) {
         bits = bits << 8 | bytes[i];
     }
@@ -264,8 +283,9 @@ static bool read_version(capture_reader *reader)
                          "the capture has version %s, and the oldest known is 0.1.0", text);
 }
 
-/* Each count has a total of bytes, which comes before both counts from version 2.0 on. The totals
- * only size easy_profiler's buffers, and may be too large. */
+/* The header counts the records and the descriptors, and also gives the u64 total of bytes for
+ * each. From version 2.0 on, the two totals come first. Before that, each follows its count. The
+ * totals are skipped, since they only size easy_profiler's buffers and may be too large. */
 static void read_counts(capture_reader *reader)
 {
     ct_cursor *file = &reader->file;
@@ -313,6 +333,8 @@ static bool read_descriptor(capture_reader *reader)
 {
     const ct_importer *importer = reader->importer;
     ct_cursor item = take_item(reader);
+    /* An item that the end of the file cut off is empty too. It counts as present, so that the
+     * check below fails. */
     descriptor added = {.is_present = ct_cursor_left(&item) > 0 || reader->file.is_cut};
     ct_cursor_skip(&item, 4); /* its id; records refer to its position */
     added.line = (int32_t)ct_cursor_u32(&item);
@@ -352,6 +374,8 @@ static const char *check_record(const capture_reader *reader, const record *chec
     return reader->descriptors.items[index].kind == VALUE ? parse_value(checked, &value) : NULL;
 }
 
+/* Reads a record or a context switch, and appends it to `list`. One that ended before the capture
+ * began is skipped, and one that was running then is shortened to begin with the capture. */
 static bool read_record(capture_reader *reader, bool is_switch, record_list *list)
 {
     ct_cursor item = take_item(reader);
@@ -389,7 +413,8 @@ static bool read_records(capture_reader *reader, bool are_switches, record_list 
     return is_ok;
 }
 
-/* An id that recurs continues its thread. */
+/* If the id has occurred before, the records are added to that thread, and an empty name leaves
+ * the earlier name as it is. */
 static bool read_thread(capture_reader *reader)
 {
     uint64_t id = take_id(reader, &reader->file);
@@ -462,6 +487,7 @@ static bool report_oddities(const capture_reader *reader)
                         "records from before the capture began");
     ct_importer_mention(importer, &reader->backwards, "gave no length to",
                         "record that ends before it begins", "records that end before they begin");
+    /* Each byte that is left over counts as one incident, so there is no report if none is left. */
     ct_incidents rest = {ct_cursor_left(&reader->file), 0, ct_cursor_offset(&reader->file)};
     return ct_importer_report_incidents(importer, &rest, "skipped", "byte after the trailer",
                                         "bytes after the trailer") &&
@@ -476,21 +502,24 @@ static bool report_oddities(const capture_reader *reader)
 
 /* A record that has no parent yet. */
 typedef struct orphan {
-    uint32_t position;
-    uint32_t first_leaf;
+    uint32_t position;   /* in the thread's list */
+    uint32_t first_leaf; /* the leaf that is reached by following its first children */
 } orphan;
 
-/* Records stand in the order in which they ended, so each one adopts from the top of a stack of
- * orphans: the latest if the two overlap at all, and then every other that began no earlier than
- * the adopter. For the records b, c, a, where a encloses b and c, the stack goes [b], [b c], [a].
- * As in easy_profiler, the latest child need not lie within its parent. */
+/* Works out how a thread's records nest, and sets their `first_child` and `outermost`.
+ *
+ * The records stand in the order in which they ended, so children come before their parent. Those
+ * with no parent yet wait on a stack. If a record begins before the top one ended, it adopts that
+ * one, and then each further one that began no earlier than itself. Then it goes on the stack. For
+ * the records b, c, a, where a encloses b and c, the stack goes [b], [b c], [a]. As in
+ * easy_profiler, the last child need only overlap its parent, and need not lie within it. */
 static bool link_records(record_list *list, ct_heap *heap)
 {
     record *records = list->items;
     CT_ARRAY(orphan) orphans = {0};
     for (uint32_t i = 0; i < list->count; i++) {
         uint64_t begin = records[i].begin;
-        orphan first = {i, i};
+        orphan first = {i, i}; /* its first child, or itself if it adopts none */
         if (orphans.count > 0 && begin < records[i - 1].end) {
             do {
                 first = orphans.items[--orphans.count];
@@ -511,10 +540,13 @@ static const descriptor *descriptor_of(const capture_reader *reader, const recor
     return &reader->descriptors.items[ct_get_u32(described->rest)];
 }
 
+/* Opens a record's node and adds its args. The node has its descriptor's name, unless the program
+ * gave this record a name of its own at run time. */
 static void open_record(const capture_reader *reader, const record *opened)
 {
     ct_recorder *recorder = reader->recorder;
     const descriptor *about = descriptor_of(reader, opened);
+    /* The record's own name follows the index of its descriptor. */
     const char *own_name = (const char *)opened->rest + sizeof(uint32_t);
     bool has_own_name = own_name[0] != '\0' && about->kind != VALUE;
     ct_name name = has_own_name ? ct_intern(recorder, ct_str(own_name)) : about->name;
@@ -533,7 +565,7 @@ static void open_record(const capture_reader *reader, const record *opened)
     }
 }
 
-/* A mark has no duration, so its length becomes an arg. */
+/* Closes the node that was opened last. A mark has no duration, so its length becomes an arg. */
 static void close_record(ct_recorder *recorder, const record *closed, bool is_mark)
 {
     uint64_t length = closed->end > closed->begin ? closed->end - closed->begin : 0;
@@ -558,9 +590,14 @@ static void record_switch(const capture_reader *reader, const record *switched)
     close_record(recorder, switched, true);
 }
 
-/* The records are in the order in which calls must be closed. Before a leaf is closed, the chain of
- * first children from its `outermost` down to the leaf is opened. Context switches belong to no
- * block, so they go between the roots, by time. */
+/* The recorder wants each node opened before its children and closed after them. The list is
+ * already in the order of closing, so only the openings must be found. They all come just before a
+ * leaf is closed: the chain of first children is opened, from the leaf's `outermost` down to the
+ * leaf. For the list b, c, a, where a encloses b and c:
+ *
+ *     at b: open a, open b, close b      at c: open c, close c      at a: close a
+ *
+ * Context switches belong to no block, so they go between the roots, by time. */
 static void record_nodes(const capture_reader *reader, const capture_thread *thread)
 {
     const record *records = thread->records.items;
@@ -574,6 +611,7 @@ static void record_nodes(const capture_reader *reader, const capture_thread *thr
                switches[next_switch].begin < records[opening].begin) {
             record_switch(reader, &switches[next_switch++]);
         }
+        /* A record that is no leaf is open already, since it was opened with its first leaf. */
         for (bool is_open = !is_leaf; !is_open; opening = records[opening].first_child) {
             open_record(reader, &records[opening]);
             is_open = opening == i;
@@ -589,6 +627,8 @@ static void record_nodes(const capture_reader *reader, const capture_thread *thr
     }
 }
 
+/* Makes `reader->recorder` the thread's. If its pid or tid needs more than 32 bits, it gets a
+ * spare one that no thread has, and the real id goes into its metadata. */
 static void open_thread(capture_reader *reader, const capture_thread *thread)
 {
     while (ct_map_get(&reader->thread_by_id, reader->spare_id, 0) != CT_MAP_ABSENT) {
@@ -611,7 +651,8 @@ static void open_thread(capture_reader *reader, const capture_thread *thread)
     reader->recorder = recorder;
 }
 
-/* These go into the metadata after the bookmarks, since `info` shows only the first entries. */
+/* Lists the descriptors in the tree's metadata, as "descriptor.3.name" and so on. They come after
+ * the bookmarks, since the command `calltree info` shows only the first entries. */
 static void keep_descriptors(const capture_reader *reader)
 {
     ct_builder *builder = reader->importer->builder;
@@ -642,7 +683,7 @@ static void record_threads(capture_reader *reader)
     for (size_t i = 0; i < reader->threads.count && ct_importer_is_ok(importer); i++) {
         capture_thread *thread = &reader->threads.items[i];
         if (thread->records.count == 0 && thread->switches.count == 0) {
-            /* A tree has no empty threads. */
+            /* A tree has no empty threads, so this one is only named in the metadata. */
             const ct_arg name = {ct_str("name"), ct_string_value(thread->name)};
             ct_add_item(importer->builder, "idle_thread", thread->id, &name, 1);
         } else if (link_records(&thread->records, importer->heap)) {
@@ -670,6 +711,7 @@ static void read_capture(ct_importer *importer)
         keep_descriptors(&reader);
         record_threads(&reader);
     }
+    /* The caller refuses a tree with no calls unless this is set. */
     importer->may_be_empty = reader.record_count == 0;
 }
 

@@ -1,12 +1,17 @@
-/* Folded stacks, the text that flamegraph.pl reads. A line holds the frames from root to leaf,
- * joined by semicolons, and then the stack's own weight. A differential file has two weights:
+/* Reads and writes folded stacks, the text that flamegraph.pl reads. A line holds a call stack and
+ * its *weight*, such as a count of samples. The stack is function names (*frames*) from root to
+ * leaf, joined by semicolons. A *differential* file compares two runs, and has two columns of
+ * weights:
  *
  *     main;load;read 30        one column
  *     main;load;read 30 45     two columns: before and after
  *     main;step 1 30           one column again, for a function that is called "step 1"
  *
  * The format has no header, no quoting and no signature. So most of this file decides what a text
- * is: whether it holds stacks at all, and whether a number is a weight or the end of a name. */
+ * is: whether it holds stacks at all, and whether a number is a weight or the end of a name.
+ *
+ * The tree that is read has one node for each call path. The recorder, which builds it, knows a
+ * *path* by a number, of which 0 is above the roots. */
 #include "convert/formats/formats.h"
 #include "convert/import/importer.h"
 #include "core/base/hash.h"
@@ -17,7 +22,7 @@
 
 #include <inttypes.h>
 
-/* Takes the last word off `text`, if it is a number. */
+/* If the last word of `text` is a number, moves that word to `*weight` and returns true. */
 static bool take_weight(ct_string *text, ct_string *weight)
 {
     size_t at = text->size;
@@ -108,8 +113,8 @@ static line_kind kind_of(ct_string line)
     return stack.size > 0 && !memchr(stack.data, ' ', stack.size) ? FLAT : WORDY;
 }
 
-/* The lines of the head vote. Deep stacks are strong evidence, and so is the file's extension. Flat
- * stacks alone convince only if they are the majority, and the user named the file. */
+/* Says whether the first bytes of an input, its `head`, are folded stacks. The lines are counted
+ * by kind, and any one of three kinds of evidence is enough. */
 static ct_status probe_folded(ct_importer *importer)
 {
     ct_string rest = importer->head;
@@ -120,15 +125,22 @@ static ct_status probe_folded(ct_importer *importer)
         bool is_cut = !ct_take_until(&rest, ending, &line) && !importer->is_head_whole;
         line = ct_trimmed_line(line);
         if (line.size > 0 && line.data[0] != '#') {
+            /* The head may end in the middle of a long stack, before its weight. */
             seen[is_cut && has_several_frames(line) ? DEEP : kind_of(line)]++;
         }
     }
     size_t stacks = seen[DEEP] + seen[FLAT];
     size_t doubts = seen[WORDY] + seen[TABLE_OR_LOG] + seen[NO_WEIGHT];
     bool has_extension = ct_extension_size(&importer->row->about, importer->path) > 0;
-    bool is_likely = (seen[DEEP] > 0 && stacks > seen[TABLE_OR_LOG] && 4 * stacks >= doubts) ||
-                     (has_extension && (stacks + doubts > seen[NO_WEIGHT] || doubts == 0)) ||
-                     (stacks >= doubts && stacks > doubts - seen[WORDY] && !importer->is_unasked);
+
+    /* Deep stacks are strong evidence, so a fifth of the lines being stacks is enough. */
+    bool by_depth = seen[DEEP] > 0 && stacks > seen[TABLE_OR_LOG] && 4 * stacks >= doubts;
+    /* With an extension such as ".folded", one line with a weight is enough, or no lines at all. */
+    bool by_extension = has_extension && (stacks + doubts > seen[NO_WEIGHT] || doubts == 0);
+    /* Otherwise at least half of the lines must be stacks, and the user must have named the file.
+     * An "unasked" file was only found in a directory. */
+    bool by_majority = stacks >= doubts && stacks > doubts - seen[WORDY] && !importer->is_unasked;
+    bool is_likely = by_depth || by_extension || by_majority;
     return is_likely && ct_looks_like_text(importer->head) ? CT_OK : CT_ERR_FORMAT;
 }
 
@@ -138,16 +150,17 @@ enum {
     BEFORE,
     AFTER, /* also the only column of a file that has one */
     COLUMN_COUNT,
-    /* After so many lines that end in two numbers, one that ends in one is more likely damaged. */
-    TWOS_FOR_A_ONE = 10
+    /* If there are so many lines that end in two numbers for each line that ends in one, the latter
+     * are taken for damaged lines of a differential file. */
+    TWOS_PER_DAMAGED_LINE = 10
 };
 
 /* A line whose callers have been recorded, and whose last number has been parsed. */
 typedef struct stack_line {
-    uint64_t number;
+    uint64_t number; /* of the line in the file; this and the byte offset are for messages */
     uint64_t offset;
     uint32_t parent; /* the recorder's path through the callers */
-    ct_string leaf;  /* may end in another number */
+    ct_string leaf;  /* the last frame, perhaps with the weight "before" still on its end */
     ct_decimal weight;
 } stack_line;
 
@@ -155,30 +168,33 @@ typedef struct path_weights {
     ct_decimal column[COLUMN_COUNT];
 } path_weights;
 
-/* While the lines end in two numbers, the count of columns is open and the lines wait. A line that
- * ends in one number usually settles it at 1; else the end of the file settles it. The weights are
- * summed here and recorded last, since their scale depends on all of them. */
+/* The line "main;step 1 30" cannot be recorded until it is known whether the file has one column
+ * of weights or two. So as long as the lines end in two numbers, they are put aside in `waiting`.
+ * A line that ends in one number usually shows that there is one column. Failing that,
+ * decide_columns() decides at the end of the file.
+ *
+ * The weights are summed here and recorded last, since their scale depends on all of them. */
 typedef struct folded_reader {
     ct_importer *importer;
     ct_recorder *recorder;
-    CT_ARRAY(path_weights) weights; /* by path */
+    CT_ARRAY(path_weights) weights; /* indexed by the number of the path */
 
-    unsigned columns; /* 1 or 2, or 0 while that is open */
+    unsigned columns; /* 1 or 2, or 0 while that is undecided */
     uint64_t ones;    /* how many lines end in one number */
     uint64_t twos;    /* in two or more */
     uint64_t threes;  /* in three or more */
     CT_ARRAY(stack_line) waiting;
-    ct_arena waiting_leaves;
+    ct_arena waiting_leaves; /* copies of their `leaf` texts */
     ct_map waiting_stacks;   /* a set of hashes, of stacks without their numbers */
     bool has_numbered_names; /* two of those were equal, as in "step 1 30" and "step 2 30" */
 
-    uint64_t first_line;       /* the number of the first that has a weight */
+    uint64_t first_line;       /* the number of the first line that has a weight */
     uint64_t first_frame_hash; /* of that line, or 0 if it has several frames */
-    title_likeness title;
-    ct_incidents skipped;
+    title_likeness title;      /* how much that line still seems to be a title */
+    ct_incidents skipped;      /* comments, and lines with no weight */
     ct_incidents negative;
-    ct_incidents short_lines; /* of a differential file */
-    bool is_damaged;          /* not all that was skipped were comments */
+    ct_incidents short_lines; /* lines of a differential file with only one weight */
+    bool is_damaged;          /* some skipped line was not a comment */
 } folded_reader;
 
 static uint32_t child_named(const folded_reader *reader, uint32_t parent, ct_string name)
@@ -207,6 +223,7 @@ static bool parse_weight(folded_reader *reader, const stack_line *line, ct_strin
     return true;
 }
 
+/* Adds a line's weights to the sums of its path. The number of columns must have been decided. */
 static bool add_stack(folded_reader *reader, const stack_line *line)
 {
     ct_string leaf = line->leaf;
@@ -225,6 +242,7 @@ static bool add_stack(folded_reader *reader, const stack_line *line)
     bool is_empty = line->parent == 0 && leaf.size == 0;
     size_t path = child_named(reader, line->parent, is_empty ? ct_str(CT_NO_STACK) : leaf);
     size_t known = reader->weights.count;
+    /* Path 0 means that the recorder has failed. A new path needs room in `weights`. */
     if (path == 0 ||
         (path >= known && !CT_EXTEND(reader->importer->heap, &reader->weights, path + 1 - known))) {
         return false;
@@ -234,7 +252,9 @@ static bool add_stack(folded_reader *reader, const stack_line *line)
            fail_for_size(reader, line);
 }
 
-/* A differential file lists each stack once, so a repeat shows that names end in numbers. */
+/* Puts a line aside until the number of columns is decided. A differential file lists each stack
+ * once. So if two lines are equal `without_numbers`, their first numbers must belong to the names.
+ */
 static bool add_waiting(folded_reader *reader, stack_line line, ct_string without_numbers)
 {
     ct_heap *heap = reader->importer->heap;
@@ -245,6 +265,7 @@ static bool add_waiting(folded_reader *reader, stack_line line, ct_string withou
            ct_map_set(heap, &reader->waiting_stacks, hash, 0, 0);
 }
 
+/* Fixes the number of columns, and adds the lines that were waiting for it. */
 static bool settle_columns(folded_reader *reader, unsigned columns)
 {
     reader->columns = columns;
@@ -259,18 +280,20 @@ static bool settle_columns(folded_reader *reader, unsigned columns)
     return true;
 }
 
-/* Whether the latest line, which ends in one number, could be a differential file's and cut. */
+/* Whether a line that ends in one number could be a line of a differential file that has lost its
+ * second weight. It could if such lines are rare, or if it is the last and has no newline. */
 static bool may_be_cut(const folded_reader *reader, const ct_line *line)
 {
-    return !reader->has_numbered_names &&
-           (reader->twos >= TWOS_FOR_A_ONE * reader->ones || (!line->is_ended && reader->twos > 1));
+    return !reader->has_numbered_names && (reader->twos >= TWOS_PER_DAMAGED_LINE * reader->ones ||
+                                           (!line->is_ended && reader->twos > 1));
 }
 
-/* The first line is suspected of being a title until another stack has the same root, or one that
- * looks as much like a title. A lone word is suspected too, if a blank line follows it. */
+/* Keeps `reader->title` up to date, and is called for each line that has a weight. The first such
+ * line may be a title, like "Profile of run 2024". It is cleared of that suspicion once a later
+ * stack has the same root frame, or a root that looks at least as much like a title. */
 static void watch_for_title(folded_reader *reader, ct_string stack, uint64_t line)
 {
-    uint64_t index = reader->ones + reader->twos;
+    uint64_t index = reader->ones + reader->twos; /* of this line, among those with a weight */
     if (index > 1 && reader->title == NO_TITLE) {
         return;
     }
@@ -283,6 +306,7 @@ static void watch_for_title(folded_reader *reader, ct_string stack, uint64_t lin
         reader->title = is_deep ? NO_TITLE : likeness_to_title(root);
         return;
     }
+    /* Even one word, as in "Run 3", may be a title if a gap separates it from the second stack. */
     if (reader->title == NO_TITLE && reader->first_frame_hash != 0 &&
         line > reader->first_line + 1) {
         reader->title = POSSIBLE_TITLE;
@@ -298,6 +322,7 @@ static bool read_line(void *context, const ct_line *text)
     ct_string stack = text->text;
     ct_string weight;
     bool is_comment = stack.data[0] == '#';
+    /* Damaged gzip data ended this line, so its weight may have lost digits. */
     if (text->is_cut) {
         return true;
     }
@@ -319,6 +344,7 @@ static bool read_line(void *context, const ct_line *text)
         !parse_weight(reader, &line, weight, &line.weight)) {
         return false;
     }
+    /* Records every frame but the last, which the loop leaves in `line.leaf`. */
     while (ct_take_until(&stack, ';', &line.leaf)) {
         line.parent = child_named(reader, line.parent, line.leaf);
     }
@@ -409,6 +435,7 @@ static bool choose_scale(const folded_reader *reader, size_t column, unsigned *s
     return true;
 }
 
+/* Makes an arg, which is a key and a value for a node. A ct_decimal's fraction has 18 places. */
 static ct_raw_arg arg_of(ct_name key, ct_decimal number)
 {
     ct_value value = ct_u64_value(number.whole);
@@ -465,7 +492,8 @@ static void read_folded(ct_importer *importer)
         report_skipped_lines(&reader)) {
         record_weights(&reader);
     }
-    /* A file of nothing but comments is a profile with no samples. */
+    /* The caller refuses a tree with no calls unless this is set. A file of nothing but comments is
+     * a valid profile with no samples. */
     importer->may_be_empty =
         !reader.is_damaged && reader.skipped.count > 0 && reader.first_line == 0;
 }
@@ -477,15 +505,16 @@ static void read_folded(ct_importer *importer)
 typedef struct folded_writer {
     ct_exporter *exporter;
     ct_scope scope;
-    ct_aggregator paths;
+    ct_aggregator paths;         /* the sums, with one "row" for each call path */
     ct_buffer stack;             /* the text of the current path */
     ct_writer to_stack;          /* appends to that text */
-    CT_ARRAY(size_t) stack_size; /* its size at each depth */
+    CT_ARRAY(size_t) stack_size; /* the size of that text at each depth, from depth 0 */
     bool has_lines;
 } folded_writer;
 
-/* Readers take a final number for a weight, a leading # for a comment and ; for a separator, so
- * these are replaced in the frame that starts at `from`. */
+/* Changes what readers would take for syntax, in the frame that starts at byte `from`. A final
+ * number would be a weight, so "step 1" becomes "step_1". A # that begins the line would make it a
+ * comment, and becomes "_". A semicolon becomes a colon. */
 static void replace_syntax(ct_buffer *stack, size_t from)
 {
     char *text = (char *)stack->data;
@@ -509,7 +538,7 @@ static bool append_frame(folded_writer *writer, ct_string name)
     while (name.size > 0 && name.data[name.size - 1] == ' ') {
         name.size--;
     }
-    size_t from = writer->stack.size + (writer->stack.size > 0);
+    size_t from = writer->stack.size + (writer->stack.size > 0); /* after the semicolon, if any */
     ct_write_text(&writer->to_stack, from > 0 ? ";" : "");
     ct_write_shown(&writer->to_stack, name.size > 0 ? name : ct_str("(unnamed)"));
     ct_writer_flush(&writer->to_stack);
@@ -532,13 +561,15 @@ static void write_line(const folded_writer *writer, ct_sum weight)
 static bool write_path(folded_writer *writer, uint32_t index)
 {
     const ct_aggregator_row *path = ct_aggregator_at(&writer->paths, index);
+    /* Cuts the text back to that of the path's parent. A root has depth 1. */
     writer->stack_size.count = path->depth;
     writer->stack.size = *CT_LAST(&writer->stack_size);
     if (!append_frame(writer, ct_aggregator_name(&writer->paths, index))) {
         return false;
     }
     if (!ct_sum_is_zero(path->self)) {
-        /* A first line would be refused as a title, unless another line has the same root. */
+        /* The reader above refuses a first line that looks like a title, unless another line has
+         * the same root. So the stack is written twice, first with a weight of 0. */
         if (!writer->has_lines && likeness_to_title(ct_text_in(&writer->stack)) == LIKELY_TITLE) {
             write_line(writer, ct_sum_of(0));
         }
@@ -548,7 +579,9 @@ static bool write_path(folded_writer *writer, uint32_t index)
     return ct_export_step(&writer->scope, writer->exporter, ct_path_written(writer->exporter));
 }
 
-/* A group is one thread if `shows_thread`, and else all of them. */
+/* Writes the paths of a group, which is the threads that were added up together (its `members`).
+ * If `shows_thread`, the group is one thread, and each stack begins with a frame such as
+ * "P12/T13". Otherwise the group is all threads. */
 static bool write_group(folded_writer *writer, const ct_group *group, bool shows_thread)
 {
     writer->stack.size = 0;

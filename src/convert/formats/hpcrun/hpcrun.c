@@ -9,8 +9,16 @@
  *     histogram  event's name, description, u64 period, u64 count, buckets
  *     bucket     u32 samples, u64 offset in the module
  *
- * In the tree, a module is a root. Each sampled address is a child of its module, with one arg for
- * each event that hit it. The dump is made from those args, so it works on a saved tree too. */
+ * An event's period is how often it occurs between two samples.
+ *
+ * In the tree, a module is a root. Each sampled address is a child of its module, with one *arg* (a
+ * key and a value) for each event that hit it, such as cycles = 5. One event's samples are also the
+ * node's duration, or *weight*. The dump is made from the args, so it works on a saved tree too:
+ *
+ *     { LM: /bin/app, loadAddr: 0x400000 }
+ *       { EventData: cycles, period: 1000, outofrange: 0, overflow: 0 }
+ *         { 0x4005b1: 5 }
+ */
 #include "convert/formats/formats.h"
 #include "convert/import/importer.h"
 #include "core/base/sort.h"
@@ -35,7 +43,7 @@
 enum {
     BUCKET_SIZE = 12,
     LONGEST_ADDRESS = sizeof "0xffffffffffffffff" - 1,
-    NAMES_AHEAD = 32
+    NAMES_AHEAD = 32 /* the size of a batch in name_addresses() */
 };
 
 /* ---- Reading --------------------------------------------------------------------------------- */
@@ -47,12 +55,14 @@ typedef struct event {
     uint64_t period;
     uint64_t buckets;
     uint64_t samples;
-    uint32_t latest_module; /* counting from 1 */
+    uint32_t latest_module; /* the last that had this event, from 1; 0 for a new entry */
 } event;
 
-/* Offsets should rise within a histogram. Each time that they do not, a new run begins. Sorting a
- * module's buckets by run and then by offset brings the events of one address together, without
- * reordering any histogram. */
+/* The samples of one event at one address.
+ *
+ * Offsets should rise within a histogram. Each time that they do not, a new *run* begins: the
+ * offsets 4, 8, 2, 6 are in the runs 0, 0, 1, 1. Sorting a module's buckets by run and then by
+ * offset brings the events of one address together, without reordering any histogram. */
 typedef struct bucket {
     uint64_t run;
     uint64_t offset;
@@ -71,7 +81,7 @@ typedef struct flat_reader {
     ct_map event_by_key;
     ct_name weight_key;       /* of the event that gives the durations */
     CT_ARRAY(bucket) buckets; /* of the current module */
-    uint64_t next_start;      /* nodes lie side by side */
+    uint64_t next_start; /* a profile has no times, so each node starts where the last one ended */
 } flat_reader;
 
 static bool check_not_cut(const flat_reader *reader)
@@ -84,8 +94,9 @@ static bool check_not_cut(const flat_reader *reader)
                          size, whole, ct_plural(whole));
 }
 
-/* The key of the arg that holds a histogram's samples. It is the event's name, unless that would
- * mean something else or the module has used it already: then it is "#N". */
+/* Chooses the key of the arg that holds a histogram's samples. That is normally the event's name.
+ * It is "#N", where N is the histogram's `number` in its module, if the name is empty, could be
+ * taken for another of the tree's keys, or has been used by an earlier histogram of this module. */
 static ct_name choose_key(const flat_reader *reader, ct_string name, uint32_t number)
 {
     if (name.size > 0 && name.data[0] != '#' &&
@@ -103,7 +114,9 @@ static ct_name choose_key(const flat_reader *reader, ct_string name, uint32_t nu
     return ct_intern(reader->recorder, ct_str(text));
 }
 
-/* Finds the event with that key, or adds `described` as it. NULL after a failure. */
+/* Finds the event with that key, or adds a copy of `described`. Returns NULL after a failure. A
+ * new event is made the one that gives the durations if the option `weight` names it or, without
+ * that option, if it is the first. */
 static event *event_with_key(flat_reader *reader, ct_name key, const event *described)
 {
     const ct_importer *importer = reader->importer;
@@ -120,6 +133,8 @@ static event *event_with_key(flat_reader *reader, ct_name key, const event *desc
     return CT_APPEND(importer->heap, &reader->event_keys, text) ? found : NULL;
 }
 
+/* Gives the module's node the args "event.N.name" and so on. list_headings() needs "key" to be
+ * last. */
 static void describe_histogram(const flat_reader *reader, uint32_t number, const event *described,
                                ct_name key)
 {
@@ -188,8 +203,11 @@ static ct_string spell_address(char text[LONGEST_ADDRESS], uint64_t address)
     return (ct_string){text + at, LONGEST_ADDRESS - at};
 }
 
-/* Every address is a new name, so the table of names outgrows the processor's cache. Announcing a
- * batch of names before interning them lets the memory be fetched meanwhile. */
+/* Names each bucket by its address, which is `base` plus its offset.
+ *
+ * Nearly every address is a new name, so the builder's hash table of names outgrows the
+ * processor's cache. ct_string_table_expect() prefetches a name's slot. Doing that for a batch of
+ * names, before any of them is added, lets the fetches overlap. */
 static void name_addresses(const flat_reader *reader, uint64_t base)
 {
     ct_builder *builder = reader->importer->builder;
@@ -281,12 +299,14 @@ static bool read_modules(flat_reader *reader)
     for (; is_ok && reader->module - 1 < count; reader->module++) {
         is_ok = read_module(reader);
     }
+    /* Each byte that is left over counts as one incident, so there is no report if none is left. */
     ct_incidents rest = {ct_cursor_left(&reader->file), 0, ct_cursor_offset(&reader->file)};
     return ct_importer_report_incidents(reader->importer, &rest, "skipped",
                                         "byte after the last module",
                                         "bytes after the last module");
 }
 
+/* Records the unit, the file's name and each event's totals as metadata. */
 static void describe_profile(const flat_reader *reader)
 {
     const ct_importer *importer = reader->importer;
@@ -297,6 +317,9 @@ static void describe_profile(const flat_reader *reader)
         ct_recorder_add_metadata(reader->recorder, FILE_NAME_KEY, ct_string_value(name));
     }
     const ct_string *keys = reader->event_keys.items;
+    /* event_with_key() has made the choice already, so the result is not needed. This call records
+     * the name of the chosen event, and fails the import if the user asked for one that is not
+     * there. */
     ct_importer_choose_weight(importer, keys, reader->event_keys.count, &(size_t){0});
     for (size_t i = 0; i < reader->events.count; i++) {
         const event *total = &reader->events.items[i];
@@ -334,13 +357,15 @@ static ct_status probe_flat(ct_importer *importer)
 
 /* ---- Writing the dump ------------------------------------------------------------------------ */
 
-/* The tree has a module's samples by address, and the dump lists them by event. So the lines of a
- * module are gathered, and then sorted by event. An event's heading was listed first, and the sort
- * is stable, so the heading stays before the event's buckets. */
+/* A line of the dump, which is an event's heading or one of its buckets.
+ *
+ * The tree has a module's samples by address, and the dump lists them by event. So the lines of a
+ * module are gathered, and then sorted by event. The headings are gathered first and the sort is
+ * stable, so each heading stays before its event's buckets. */
 typedef struct dump_line {
     const char *heading; /* the event's name, or NULL for a bucket */
     uint32_t heading_size;
-    uint32_t event;
+    uint32_t event; /* the index of the event's histogram in the module */
     uint64_t address;
     uint64_t number; /* the event's period, or the bucket's samples */
 } dump_line;
@@ -350,7 +375,10 @@ typedef struct dumper {
     ct_scope scope;
     CT_ARRAY(ct_node) modules;
     CT_ARRAY(dump_line) lines;
-    ct_map event_by_key; /* a tree holds each text once, so a key's address stands for the key */
+
+    /* From the key of an arg to its event's index. A tree holds each text only once, so the map is
+     * keyed by the pointer to the key's text. */
+    ct_map event_by_key;
 } dumper;
 
 static int compare_paths(const void *a, const void *b)
@@ -371,7 +399,8 @@ static bool is_event_field(const ct_arg *arg, const char *field, ct_type type)
            ct_string_ends_with(arg->key, ct_str(field));
 }
 
-/* An event's key is the last of its fields. */
+/* Adds a heading for each event of a module, from the args that describe_histogram() gave the
+ * module. `line` collects an event's fields, and is complete at "event.N.key", which comes last. */
 static void list_headings(dumper *dump, const ct_node *module)
 {
     ct_heap *heap = &dump->scope.heap;
@@ -390,6 +419,7 @@ static void list_headings(dumper *dump, const ct_node *module)
     }
 }
 
+/* Adds a line for each arg of an address's node that holds an event's samples. */
 static void list_buckets(dumper *dump, const ct_node *node, uint64_t address)
 {
     ct_arg arg;
@@ -504,6 +534,6 @@ const ct_format_row ct_hpcrun_flat_format = {
 
 const ct_format_row ct_hpcrun_dump_format = {
     .about = {"hpcrun-dump", "HPCToolkit's text dump of a flat profile", "", false, true, NULL, 0},
-    .prepare = ct_exporter_gather,
+    .prepare = ct_exporter_gather, /* loads the whole tree, for write_dump() to walk */
     .write = write_dump,
 };

@@ -1,14 +1,20 @@
-/* Reads the text of `perf script` into a profile. A sample is a header line, which names a thread,
- * an event and a period, and then a line for each frame:
+/* Reads the text of Linux's `perf script` into a profile, a tree with one node for each call path.
+ * A *sample* is a *header* line and then a line for each *frame* of the call stack, innermost
+ * first:
  *
  *     dd 29776 666709.771979:   10101010 cpu-clock:
  *               414b3b fsnotify+0x1b ([kernel.kallsyms])
  *               4005b1 main+0x20 (/bin/dd)
  *
- * Each stack goes to its thread's recorder with no weight, and its period is added to a sum for its
- * path and event. The sums are recorded at the end, when all events are known. One event gives the
- * weights. The others, and the count of its samples, become args that hold each node's own value.
- */
+ * The header names a thread, the *event* that perf counted (cpu-clock), and the *period*
+ * (10101010), which is how many such events the sample stands for. syntax.c parses the single
+ * lines.
+ *
+ * A file may mix several events. Each is a *column* of numbers, and so is the count of samples.
+ * The user picks one column to give the nodes' durations, or *weights*, and the others become
+ * *args* (keys and values on a node). The choice needs all events to be known. So each stack first
+ * goes with no weight to its thread's recorder, which builds the tree and numbers its *paths*. The
+ * periods are summed here by path and event, and recorded at the end. */
 #include "convert/formats/formats.h"
 #include "convert/formats/perf/perf.h"
 #include "convert/import/importer.h"
@@ -20,7 +26,7 @@
 #define SAMPLES "samples"
 
 enum {
-    MOST_REMEMBERED_BYTES = 1 << 20
+    MOST_REMEMBERED_BYTES = 1 << 20 /* `known_lines` is emptied when it grows beyond this */
 };
 
 typedef struct event {
@@ -48,15 +54,18 @@ typedef struct sample {
     ct_recorder *recorder; /* NULL between samples */
     uint32_t event;
     uint64_t period;
-    uint64_t last_line;
-    bool has_own_frame;     /* from its header; a stack replaces that frame */
-    ct_name first_new_name; /* names from this one on occur in no earlier sample */
+    uint64_t last_line; /* the number of the latest line that belongs to the sample */
+    bool has_own_frame; /* its only frame so far came from the header line */
+
+    /* Names are numbered in the order in which they are first seen. So a name with this number or
+     * a higher one occurs in no earlier sample. */
+    ct_name first_new_name;
 } sample;
 
 typedef struct perf_reader {
     ct_importer *importer;
-    bool has_full_headers; /* then a line that only ends in a number is no header */
-    bool has_blank_lines;  /* between the samples */
+    bool has_full_headers; /* headers have a time or an event, so "foo 12" is not one */
+    bool has_blank_lines;  /* a blank line has been seen between two samples */
     sample current;
     CT_ARRAY(ct_frame) frames; /* of that sample, innermost first */
     ct_buffer text;            /* for putting a name together */
@@ -73,9 +82,9 @@ typedef struct perf_reader {
     ct_string_table known_lines;
     CT_ARRAY(ct_frame) known_frames; /* by the line's id; with no name if the line is no frame */
 
-    ct_incidents damaged;
-    ct_incidents overruns;
-    ct_incidents cut;
+    ct_incidents damaged;  /* lines that could not be parsed */
+    ct_incidents overruns; /* places where perf says that it lost samples */
+    ct_incidents cut;      /* the sample in which the file ends early */
 } perf_reader;
 
 /* ---- Samples --------------------------------------------------------------------------------- */
@@ -149,7 +158,8 @@ static bool begin_sample(perf_reader *reader, const ct_perf_header *header, uint
            CT_APPEND(heap, &reader->frames, frame_of(reader, &frame));
 }
 
-/* Does nothing between samples. */
+/* Records the current sample's stack, and adds its period to the sum for that stack and event.
+ * Does nothing if no sample is being read. */
 static bool end_sample(perf_reader *reader)
 {
     sample ended = reader->current;
@@ -170,12 +180,14 @@ static bool end_sample(perf_reader *reader)
     uint32_t path = ct_latest_path(ended.recorder);
     stack_sum *sum = CT_FIND_OR_ADD(heap, &reader->sums, &reader->sum_by_path,
                                     (uintptr_t)ended.recorder, (uint64_t)ended.event << 32 | path);
+    /* The first time that a stack is seen, its root is noted for end_last_sample(). */
     if (!sum ||
         (sum->samples == 0 && depth > 0 && !ct_map_set(heap, &reader->roots, frames->name, 0, 0))) {
         return false;
     }
     *sum = (stack_sum){ended.recorder, path, ended.event, sum->periods + ended.period,
                        sum->samples + 1};
+    /* The sum is less than the period only if it has wrapped around. */
     return sum->periods >= ended.period ||
            ct_scope_fail(reader->importer->scope, CT_ERR_LIMIT, 0,
                          "the periods add up to more than 64 bits hold");
@@ -183,8 +195,8 @@ static bool end_sample(perf_reader *reader)
 
 /* ---- Lines ----------------------------------------------------------------------------------- */
 
-/* The frame that a line of a stack stands for. It has no name if the line is something else, or
- * after a failure. */
+/* Gives the frame for a line of a stack, from the cache `known_lines` if it is there. The frame
+ * has no name if the line is something else, or after a failure. */
 static ct_frame frame_of_line(perf_reader *reader, ct_string text)
 {
     ct_heap *heap = reader->importer->heap;
@@ -193,6 +205,8 @@ static ct_frame frame_of_line(perf_reader *reader, ct_string text)
         ct_string_table_init(&reader->known_lines, heap);
         reader->known_frames.count = 0;
     }
+    /* The table numbers its texts from 0, so a new line's id is the next index in
+     * `known_frames`. */
     const ct_interned *known = NULL;
     if (ct_string_table_intern(&reader->known_lines, text, &known, NULL) == CT_OK &&
         known->id < reader->known_frames.count) {
@@ -211,13 +225,15 @@ static bool read_frame(perf_reader *reader, const ct_line *line)
         ct_note_incident(&reader->damaged, line->number, line->offset);
         return ct_importer_is_ok(reader->importer);
     }
+    /* The sample has a stack after all, which replaces the frame from its header. */
     reader->frames.count = current->has_own_frame ? 0 : reader->frames.count;
     current->has_own_frame = false;
     current->last_line = line->number;
     return CT_APPEND(reader->importer->heap, &reader->frames, frame);
 }
 
-/* A header whose event begins with PERF_RECORD_ is no sample, but a note such as a new mapping. */
+/* Ends the current sample and begins the next. But a header whose event begins with PERF_RECORD_
+ * begins no sample: it reports something else, such as a library being mapped. */
 static bool read_header(perf_reader *reader, const ct_perf_header *header, const ct_line *line)
 {
     if (ct_string_starts_with(header->event, ct_str("PERF_RECORD_LOST"))) {
@@ -227,15 +243,19 @@ static bool read_header(perf_reader *reader, const ct_perf_header *header, const
                                   begin_sample(reader, header, line->number));
 }
 
-/* perf indents a frame by a tab, a source line by two spaces, and notes by one. A header may be
- * indented by spaces too, and an editor may have changed the tabs. */
+/* Decides what a line is, mostly by its indent. perf indents a frame by a tab, a frame's source
+ * location by two spaces, and notes (such as registers) by one. But a header may be indented by
+ * spaces too, and an editor may have changed the tabs. Blank lines never come here, and show only
+ * as a gap in the line numbers. */
 static bool read_line(void *context, const ct_line *line)
 {
     perf_reader *reader = context;
     sample *current = &reader->current;
-    bool is_adjacent = current->last_line + 1 == line->number;
+    bool is_adjacent = current->last_line + 1 == line->number; /* it directly follows the sample */
     if (line->is_cut || (!line->is_ended && line->text.data[line->text.size - 1] != ')')) {
-        /* Callers come last, so what is left of a cut stack would hang from the wrong root. */
+        /* The file ends inside this line. (A last line with no newline counts as whole if it ends
+         * in its module's parenthesis.) Callers come last, so what is left of a cut stack would
+         * hang from the wrong root. Setting the recorder to NULL drops that sample. */
         bool is_in_stack = line->indent.size > 0 || is_adjacent;
         current->recorder = is_in_stack && !current->has_own_frame ? NULL : current->recorder;
         ct_note_incident(&reader->cut, line->number, line->offset);
@@ -248,6 +268,8 @@ static bool read_line(void *context, const ct_line *line)
     }
     ct_perf_header header;
     ct_string whole = {line->indent.data, line->indent.size + line->text.size};
+    /* A header with no time and no event, such as "dd 29776", is believed only if the file has no
+     * fuller headers, and the line does not directly follow a sample. */
     if (whole.data[0] != '\t' && ct_perf_parse_header(whole, &header) &&
         (ct_perf_is_full(&header) ||
          (!reader->has_full_headers && !(current->recorder && is_adjacent)))) {
@@ -255,22 +277,27 @@ static bool read_line(void *context, const ct_line *line)
         return read_header(reader, &header, line);
     }
     ct_perf_frame frame;
+    /* A line with no indent passes for a frame only if it follows the sample and names a module. */
     if (line->indent.size == 0 &&
         !(is_adjacent && ct_perf_parse_frame(line->text, &frame) && frame.has_module)) {
         /* This may be a damaged header, so the frames that follow are not the current sample's. */
         ct_note_incident(&reader->damaged, line->number, line->offset);
         return end_sample(reader);
     }
-    if (current->recorder && ct_string_is(line->indent, "  ")) {
+    if (current->recorder && ct_string_is(line->indent, "  ")) { /* a source location */
         current->last_line = line->number;
         return true;
     }
     return read_frame(reader, line);
 }
 
-/* perf ends every stack with a blank line. If the last stack has none, either the file is cut or an
- * editor has trimmed it. Earlier stacks tell which: the stack is whole if its outermost frame is a
- * known root, and cut if that frame has always had a caller. A new frame leaves it open. */
+/* Ends the sample that is open at the end of the file, or drops it if its stack seems cut short.
+ *
+ * perf ends every stack with a blank line. If the last stack has none, either the file was cut or
+ * an editor has trimmed it. The stack's outermost frame tells which. If that was the root of an
+ * earlier stack, the stack is whole. If the name occurred earlier but never as a root, its callers
+ * have been cut off. If the name is new there is no telling, and the sample is kept with a
+ * warning. */
 static bool end_last_sample(perf_reader *reader, uint64_t line_count)
 {
     sample *last = &reader->current;
@@ -290,8 +317,9 @@ static bool end_last_sample(perf_reader *reader, uint64_t line_count)
 
 /* ---- The profile ----------------------------------------------------------------------------- */
 
-/* A column has its event's bare name, unless two events have that name, as "cycles:u" and "cycles"
- * do. The last of the columns is the count of samples. NULL after a failure. */
+/* Returns the names of the columns: one for each event, and last "samples". Also sets each event's
+ * `column`. An event loses its modifiers, so that "cycles:u" is called "cycles", unless two events
+ * would then have one name. Returns NULL after a failure. */
 static ct_string *name_columns(perf_reader *reader)
 {
     const ct_importer *importer = reader->importer;
@@ -328,7 +356,11 @@ static ct_string unit_of(const event *counted, ct_string column)
                                                                                : bare;
 }
 
-/* `chosen` is the column that weighs. If it is the count of samples, the first event's count. */
+/* Puts the sums into the tree. `chosen` is the index of the column that gives the weights.
+ *
+ * If that is an event, its periods become weights and its count of samples becomes an arg. If it
+ * is the last column, "samples", the first event's count of samples becomes the weight. Periods
+ * that do not become weights become an arg, named after their event. */
 static void record_sums(const perf_reader *reader, size_t chosen)
 {
     for (size_t i = 0; i < reader->sums.count; i++) {
@@ -412,9 +444,12 @@ static void read_perf(ct_importer *importer)
         end_last_sample(&reader, line_count) && record_profile(&reader)) {
         report_losses(&reader);
     }
+    /* The caller refuses a tree with no calls unless this is set. */
     importer->may_be_empty = reader.damaged.count + reader.cut.count == 0;
 }
 
+/* Says whether the first bytes of an input, its `head`, are perf's text. One line that only perf
+ * would print outweighs about four lines of other text. */
 static ct_status probe_perf(ct_importer *importer)
 {
     ct_perf_evidence seen = ct_perf_examine(importer->head);

@@ -8,17 +8,21 @@
  * out any of them, and a command may hold spaces, digits and colons. So a header is not read from
  * left to right. The parser first finds the time or else the event, which end in colons. It reads
  * backwards from there for the thread, and forwards for the rest. Where a number could be an id, a
- * period or an address, the width that perf padded it to decides. */
+ * period or an address, the width that perf padded it to decides.
+ *
+ * The *event* is what perf counted, and the *period* is how many such events the sample stands
+ * for. A *frame* is one function on the stack: an address, a symbol, and in parentheses the
+ * *module* (the program or library). perf.h describes the public functions. */
 #include "convert/formats/perf/perf.h"
 
 #include "text/decimal.h"
 #include "text/line.h"
 
 enum {
-    PERIOD_WIDTH = 10, /* an id is padded to less and an address to more, which tells them apart */
+    PERIOD_WIDTH = 10, /* perf pads a period to this, an id to less and an address to more */
     ADDRESS_WIDTH = 16,
-    TIME_PLACES = 6, /* or 9 */
-    MOST_WORDS = 16  /* before a header's time or event */
+    TIME_PLACES = 6, /* the decimal places of a time; with --ns there are 9 */
+    MOST_WORDS = 16  /* how many words are searched for a header's time or event */
 };
 
 static ct_string between(const char *first, const char *end)
@@ -78,12 +82,14 @@ static bool is_address(ct_string word)
     return digits == word.size && digits > 0 && digits <= ADDRESS_WIDTH;
 }
 
-/* The text from the last address that is padded as perf pads them, or "". An earlier address is
- * that of the data which the sample touched. */
+/* Finds where a frame begins in `text`, and returns the text from there on, or "". A frame begins
+ * with a hexadecimal word that, with the blanks before it, is wider than ADDRESS_WIDTH. If there
+ * are several, the last is taken, since an earlier one is the address of the data that the sample
+ * touched. But the very last word of the text is taken only if there is no other. */
 static ct_string from_padded_address(ct_string text)
 {
     ct_string found = ct_str("");
-    const char *field = text.data;
+    const char *field = text.data; /* where the blanks before the next word begin */
     for (ct_string rest = ct_trimmed_line(text); rest.size > 0;) {
         ct_string word = take_first(&rest);
         bool is_padded = between(field, end_of(word)).size > ADDRESS_WIDTH;
@@ -126,8 +132,9 @@ static bool parse_thread(ct_string word, ct_thread_key *key)
     return parse_id(first, &key->pid) && parse_id(has_both ? word : first, &key->tid);
 }
 
-/* Reads "COMMAND PID/TID [CPU] MODE" backwards, where MODE is letters such as K for the kernel.
- * Returns whether there is an id. */
+/* Sets the header's command and thread from its *task*, which is the part "COMMAND PID/TID [CPU]
+ * MODE". MODE is letters such as K for the kernel. Any of the four may be absent, and a command
+ * may hold spaces, so the words are taken from the right. Returns whether there is an id. */
 static bool parse_task(ct_string text, ct_perf_header *header)
 {
     text = ct_trimmed_line(text);
@@ -149,11 +156,14 @@ static bool parse_task(ct_string text, ct_perf_header *header)
     return true;
 }
 
-/* Without a time between them, the period follows the task directly. */
+/* For a header with no time, in which the period follows the task directly. The last word is the
+ * period if it is padded like one, and else part of the task. Returns whether an id or a period
+ * was found. */
 static bool parse_task_and_period(ct_string text, ct_perf_header *header)
 {
     ct_string task = text;
     ct_string word = take_last(&task);
+    /* The word with its padding, but without the one space that separates it from the task. */
     size_t width = between(end_of(task), end_of(word)).size - (task.size > 0);
     header->has_period = width >= PERIOD_WIDTH && ct_parse_u64(word, &header->period);
     return parse_task(header->has_period ? task : text, header) || header->has_period;
@@ -164,13 +174,16 @@ static bool ends_in_colon(ct_string word)
     return word.size > 1 && word.data[word.size - 1] == ':';
 }
 
-/* Reads "PERIOD EVENT:", either of which may be absent. `rest` starts at the first word. */
+/* Reads "PERIOD EVENT:", either of which may be absent. `time_end` points just past the time's
+ * colon, and `rest` is the same text without its leading blanks. */
 static void parse_after_time(const char *time_end, ct_string rest, ct_perf_header *header)
 {
     const char *end = end_of(rest);
     header->rest = between(time_end, end);
     ct_string word = take_first(&rest);
     ct_string next = rest;
+    /* An address may be all decimal digits too. It is padded wider than a period, and no event
+     * follows it. */
     bool may_be_address =
         between(time_end, end_of(word)).size > ADDRESS_WIDTH && !ends_in_colon(take_first(&next));
     header->has_period = !may_be_address && ct_parse_u64(word, &header->period);
@@ -184,8 +197,9 @@ static void parse_after_time(const char *time_end, ct_string rest, ct_perf_heade
     }
 }
 
-/* With neither an id nor a period before it, a word with a colon may be prose. It is an event only
- * if it is in lower case, and nothing or a frame follows. */
+/* Whether `word`, which had a colon after it, is an event although no id or period precedes it. It
+ * could as well be prose, such as "Warning: ...". So it must begin in lower case, and `rest` must
+ * be empty or begin with a frame's padded address. */
 static bool is_lone_event(ct_string word, ct_string rest)
 {
     return word.data[0] >= 'a' && word.data[0] <= 'z' &&
@@ -193,8 +207,9 @@ static bool is_lone_event(ct_string word, ct_string rest)
             from_padded_address(between(end_of(word) + 1, end_of(rest))).size == rest.size);
 }
 
-/* The line from the first word on that is a time as perf prints it, or else all of it. A thread's
- * name may hold words that end in colons too. */
+/* Looks for a time with at least six decimal places, such as "666709.771979:", and returns the
+ * line from that word on. Without one, it returns the whole line. This passes over a command that
+ * has words with colons of its own. */
 static ct_string from_exact_time(ct_string line)
 {
     ct_string rest = line;
@@ -209,8 +224,9 @@ static ct_string from_exact_time(ct_string line)
     return line;
 }
 
-/* The line is divided at its exact time or, if it has none, at the first word with a colon that can
- * be a time or an event. */
+/* Looks for the word that divides the header, which is a time or an event and ends in a colon. The
+ * search begins at the exact time, if there is one. A header with no such word can only be a task
+ * and perhaps a period. */
 bool ct_perf_parse_header(ct_string line, ct_perf_header *header)
 {
     ct_string rest = from_exact_time(ct_trimmed_line(line));
@@ -221,7 +237,7 @@ bool ct_perf_parse_header(ct_string line, ct_perf_header *header)
         }
         ct_string before = ct_without_final_blanks(between(line.data, word.data));
         *header = (ct_perf_header){.event = ct_str("")};
-        word.size--;
+        word.size--; /* drops the colon */
         if (memchr(word.data, '.', word.size) && ct_is_number(word)) {
             header->has_time = true;
             parse_task(before, header);
@@ -242,6 +258,8 @@ bool ct_perf_parse_own_frame(const ct_perf_header *header, ct_perf_frame *frame)
 {
     ct_string text = ct_perf_without_notes(ct_trimmed_line(header->rest));
     ct_string padded = from_padded_address(between(header->rest.data, end_of(text)));
+    /* A tracepoint's text may begin with a hexadecimal word too. So a frame must have a module, or
+     * else a padded address and a symbol. */
     return ct_perf_parse_frame(padded.size > 0 ? padded : text, frame) &&
            (frame->has_module || (padded.size > 0 && frame->symbol.size > 0));
 }
@@ -252,6 +270,7 @@ ct_string ct_perf_bare_event(ct_string event)
     while (at > 0 && event.data[at - 1] != ':') {
         at--;
     }
+    /* Each of these letters is one of perf's modifiers, such as u for user mode. */
     bool has_modifiers =
         at > 1 && is_all_of(between(event.data + at, end_of(event)), "ukhIGHpPSDWebR");
     return has_modifiers ? (ct_string){event.data, at - 1} : event;
@@ -261,10 +280,11 @@ bool ct_perf_is_comment(ct_string line)
 {
     ct_perf_header header;
     if (line.data[0] == '#' && (line.size == 1 || line.data[1] == ' ')) {
-        /* A command's name may begin as a comment does. */
+        /* A command's name may begin with "# " too, so a convincing header is no comment. */
         return !ct_perf_parse_header(line, &header) ||
                !(header.has_time || (header.has_period && header.event.size > 0));
     }
+    /* Source code is printed after its line number, as in "|12 return 0;". */
     return line.size > 1 && line.data[0] == '|' && ct_is_digit(line.data[1]);
 }
 
@@ -275,6 +295,7 @@ static ct_string if_known(ct_string name)
     return ct_string_is(name, "[unknown]") ? ct_str("") : name;
 }
 
+/* Gives "main" for "main+0x20". */
 static ct_string without_offset(ct_string symbol)
 {
     size_t at = symbol.size;
@@ -291,6 +312,7 @@ static void take_module(ct_string *text, ct_perf_frame *frame)
 {
     size_t at = text->size;
     size_t open = 0;
+    /* If the text ends in ")", this moves `at` back to the matching "(". */
     while (at > 0 && (open > 0 || (at == text->size && text->data[at - 1] == ')'))) {
         at--;
         open += text->data[at] == ')';
@@ -303,12 +325,16 @@ static void take_module(ct_string *text, ct_perf_frame *frame)
     ct_string symbol = ct_without_final_blanks((ct_string){text->data, at});
     bool is_inlined = ct_string_is(path, "inlined");
 
-    /* A module without a folder, such as a BPF program, must follow where the symbol has ended. */
+    /* The parentheses might instead be part of a C++ symbol. They hold a module if they hold a path
+     * or a name in brackets. A module with no folder, such as a BPF program, is believed only if
+     * the symbol has clearly ended before it: with an offset, as "[unknown]", or as the module's
+     * own name. "(inlined)" stands in a module's place, but names none. */
     bool has_ended = without_offset(symbol).size < symbol.size || ct_string_equal(symbol, path) ||
                      ct_string_is(symbol, "[unknown]");
     frame->has_module =
         is_inlined || has_ended || path.data[0] == '[' || memchr(path.data, '/', path.size);
     *text = frame->has_module ? symbol : *text;
+    /* The loop leaves what follows the last slash in `frame->module`. */
     while (frame->has_module && !is_inlined && path.size > 0) {
         ct_take_until(&path, '/', &frame->module);
     }
@@ -331,7 +357,9 @@ static bool is_sure_frame(const ct_perf_frame *frame)
     return frame->has_module || (frame->address.size > 4 && frame->symbol.size > 0);
 }
 
-/* A log's lines may have a time and a word with a colon too. */
+/* Whether a header is one that only perf would print. A log's lines may have a time and a word
+ * with a colon too. So the header must name a tracepoint, such as "sched:sched_switch", or end in
+ * a frame. */
 static bool is_sure_header(const ct_perf_header *header)
 {
     ct_perf_frame frame;
@@ -347,6 +375,7 @@ static bool is_sure_header(const ct_perf_header *header)
 ct_perf_evidence ct_perf_examine(ct_string head)
 {
     char ending = ct_line_ending(head);
+    /* The banner of `perf script --header` counts as one sure line. */
     ct_perf_evidence seen = {.sure_lines =
                                  ct_string_starts_with(head, ct_str("# ========\n# captured on"))};
     bool is_after_header = false;

@@ -1,12 +1,21 @@
-/* Records a pprof profile as a tree. tables.c has indexed everything but the samples.
+/* Reads a pprof profile into a tree with one node for each call path. tables.c indexes everything
+ * but the samples, and this file then goes through those. A sample is a protobuf message that
+ * holds:
  *
- * A sample has a stack, a value for each column (such as "samples" and "cpu") and labels. One
- * column gives the weights, and the others become args that hold each node's own value. Labels
- * become args too, so samples with one stack but different labels end at siblings of one name. The
- * labels pid, tid and host instead say which thread a sample belongs to.
+ *     locations   [3, 2, 1]       its call stack, innermost first
+ *     values      [1, 10000000]   one for each *column*, such as "samples" and "cpu"
+ *     labels      user = "ann"    keys with a text or a number
+ *
+ * A location is an address in the code. It has one *frame* (a function), or several if code was
+ * inlined there.
+ *
+ * One column gives the nodes' durations, or *weights*. The others become *args*, which are keys
+ * and values on a node. Labels become args too, so samples with one stack but different labels end
+ * at sibling nodes of one name. The labels pid, tid and host instead say which thread a sample
+ * belongs to. A recorder builds one thread, and knows each of its nodes by a number, its *path*.
  *
  * In a difference of two profiles, values may be negative and cancel each other. So the values are
- * summed here for each leaf, and recorded at the end. */
+ * summed here for each node, and recorded at the end. */
 #include "convert/formats/pprof/pprof.h"
 #include "core/base/hash.h"
 #include "core/format/keys.h"
@@ -28,7 +37,7 @@ typedef struct column {
     int64_t factor; /* turns its values into that unit */
 } column;
 
-/* A node at which samples end. */
+/* A node at which samples end. It may have children too, from other samples. */
 typedef struct leaf {
     ct_recorder *recorder;
     uint32_t path;
@@ -43,17 +52,17 @@ typedef struct pprof_reader {
     size_t column_count;
     size_t weight_column;
     ct_map column_by_name;
-    ct_map unit_by_label;
-    ct_incidents other_units;
+    ct_map unit_by_label;     /* the first unit that was seen for each label's key */
+    ct_incidents other_units; /* labels that had a different unit */
 
     CT_ARRAY(leaf) leaves;
     CT_ARRAY(int64_t) sums; /* for each leaf, one for each column */
     ct_map leaf_by_labels;  /* by a path and a hash of the labels */
-    ct_map paths_with_leaf; /* a set */
-    ct_map path_by_call;    /* by a path and a location of several frames that it calls */
+    ct_map paths_with_leaf; /* the set of paths that have a leaf for some labels */
+    ct_map path_by_call;    /* descend()'s results, by the caller's path and a location's id */
 
     /* The current sample. */
-    const char *sample;
+    const char *sample;        /* where it begins in the file */
     ct_wire_numbers locations; /* innermost first */
     ct_wire_numbers values;
     CT_ARRAY(ct_raw_arg) labels;
@@ -69,8 +78,9 @@ static bool is_column(const pprof_reader *reader, ct_name name)
     return ct_map_get(&reader->column_by_name, name, 0) != CT_MAP_ABSENT;
 }
 
-/* A second column of the type "cpu" is called "cpu.N". One whose type is empty, or could be taken
- * for one of calltree's own names, is called "column.N". */
+/* Gives a column a name that no other has. That is normally its type, such as "cpu". A second
+ * column of that type is called "cpu.N", where N is its position. One whose type is empty, or
+ * could be taken for one of calltree's own names, is called "column.N". */
 static ct_string name_column(pprof_reader *reader, ct_string type, size_t position)
 {
     ct_builder *builder = reader->importer->builder;
@@ -89,6 +99,8 @@ static ct_string name_column(pprof_reader *reader, ct_string type, size_t positi
     return ct_builder_text(builder, name);
 }
 
+/* Lists a column and its unit in the tree's metadata, and completes its entry in `columns`, whose
+ * `unit` is still in pprof's spelling. */
 static void describe_column(const pprof_reader *reader, size_t position, ct_string name)
 {
     const ct_importer *importer = reader->importer;
@@ -109,7 +121,8 @@ static void describe_column(const pprof_reader *reader, size_t position, ct_stri
     described->key = ct_shared_name(importer->builder, name);
 }
 
-/* The column that weighs is the one that pprof would show: the named default, or else the last. */
+/* Names the columns, and chooses the one that gives the weights. Unless the user picks one, it is
+ * the one that pprof would show: the default that the profile names, or else the last. */
 static bool read_columns(pprof_reader *reader)
 {
     const ct_pprof *profile = &reader->profile;
@@ -156,7 +169,9 @@ static void keep_metadata(const ct_pprof *profile)
         keep_text(profile, CT_PPROF_PERIOD_TYPE, type.of[CT_VALUE_TYPE_NAME]);
         keep_text(profile, CT_PPROF_PERIOD_UNIT, type.of[CT_VALUE_TYPE_UNIT]);
     }
-    /* calltree's own export says what a tree lacks in comments such as "lacks.cut: the reason". */
+    /* A "lack" is an entry of the metadata which says that part of the run is missing from a tree.
+     * calltree's export writes each as a comment, such as "lacks.cut: the reason", and this turns
+     * such comments back into entries. */
     for (size_t i = 0; i < profile->comments.count; i++) {
         ct_string rest = ct_pprof_text(profile, profile->comments.items[i]);
         ct_arg entry;
@@ -249,7 +264,8 @@ static void read_label(pprof_reader *reader, ct_string message)
     ct_pprof *profile = &reader->profile;
     ct_varints label = ct_pprof_varints(profile, message);
     ct_string name = ct_pprof_text(profile, label.of[CT_LABEL_KEY]);
-    /* A difference of profiles marks the samples of its base, which are to cancel the others. */
+    /* In a difference of two profiles, pprof gives the negated samples the label "pprof::base". It
+     * is ignored, so that those samples end at the same nodes as the others and cancel them. */
     if (take_as_thread(reader, name, &label) || ct_string_is(name, "pprof::base") ||
         !ct_scope_is_ok(reader->importer->scope)) {
         return;
@@ -276,6 +292,7 @@ static void read_label(pprof_reader *reader, ct_string message)
     (void)CT_APPEND(reader->importer->heap, &reader->labels, arg);
 }
 
+/* Decodes a sample into the reader's fields for the current sample. */
 static bool read_sample(pprof_reader *reader, ct_string message)
 {
     reader->sample = message.data;
@@ -288,7 +305,7 @@ static bool read_sample(pprof_reader *reader, ct_string message)
     for (ct_wire_field field; ct_next_field(&cursor, &field);) {
         if (field.number == CT_SAMPLE_LABEL) {
             read_label(reader, field.bytes);
-        } else if (field.number <= CT_SAMPLE_VALUE) {
+        } else if (field.number <= CT_SAMPLE_VALUE) { /* locations or values */
             ct_append_numbers(reader->importer->heap, &cursor, &field,
                               field.number == CT_SAMPLE_VALUE ? &reader->values
                                                               : &reader->locations);
@@ -312,8 +329,10 @@ static uint64_t key_of_path(const pprof_reader *reader, uint32_t path)
     return ct_hash_pair((uintptr_t)reader->recorder, path, reader->seed);
 }
 
-/* How many of the sample's innermost locations drop_frames removes. As in pprof, matches at the
- * root of the stack are spared, until a location comes that has none. */
+/* Returns how many of the sample's innermost locations are to be removed. A profile's pattern
+ * drop_frames names functions that are removed together with their callees, and tables.c has
+ * flagged the locations that match. The search goes from the root inwards. As in pprof, a match
+ * counts only below a location that has none, so a stack never loses its root. */
 static size_t count_dropped(pprof_reader *reader)
 {
     bool is_beneath_kept = false;
@@ -321,6 +340,8 @@ static size_t count_dropped(pprof_reader *reader)
         const ct_pprof_item *location =
             ct_pprof_location(&reader->profile, reader->locations.items[i]);
         if (location && location->drops_callees && is_beneath_kept) {
+            /* The i locations that it calls go, and so does this one if none of its frames is
+             * left. */
             return i + location->is_dropped;
         }
         is_beneath_kept |= location && !location->drops_callees;
@@ -328,8 +349,13 @@ static size_t count_dropped(pprof_reader *reader)
     return 0;
 }
 
-/* Follows `*frame` and then the frames of a location, except its innermost, which becomes the new
- * `*frame`. A location may hold any number of frames, so such steps are remembered. */
+/* Extends a stack by the location `id`. The innermost frame so far is always held back in
+ * `*frame`, and `path` leads to its caller. That is because the last frame of all is added by
+ * sums_of_leaf(), which picks its node by the labels.
+ *
+ * So this adds the held frame, if there is one, and then all the location's frames but the
+ * innermost, which it holds back in turn. It returns the new path. A location may have any number
+ * of frames, so the result for one with several is remembered. */
 static uint32_t descend(pprof_reader *reader, uint32_t path, ct_frame *frame, uint64_t id)
 {
     const ct_pprof_item *location = ct_pprof_location(&reader->profile, id);
@@ -356,28 +382,33 @@ static uint32_t descend(pprof_reader *reader, uint32_t path, ct_frame *frame, ui
     return path;
 }
 
-/* Gives the sums of the leaf for a frame and the sample's labels, or NULL after a failure. The
- * first set of labels takes the path's own node, and each further set gets a sibling. */
+/* Finds or adds the node for `frame` under `parent` that has the current sample's labels. Returns
+ * its sums, one for each column, or NULL after a failure.
+ *
+ * The first set of labels to end here gets the ordinary node, which deeper stacks also pass
+ * through. Each further set gets a sibling of the same name, which ct_child_path() makes for a new
+ * `variant`. */
 static int64_t *sums_of_leaf(pprof_reader *reader, uint32_t parent, ct_frame frame)
 {
     ct_heap *heap = reader->importer->heap;
-    uint64_t own = key_of_path(reader, ct_child_path(reader->recorder, parent, frame, 0));
-    leaf *found =
-        CT_FIND_OR_ADD(heap, &reader->leaves, &reader->leaf_by_labels, own, reader->label_hash);
+    uint64_t plain_path_key =
+        key_of_path(reader, ct_child_path(reader->recorder, parent, frame, 0));
+    leaf *found = CT_FIND_OR_ADD(heap, &reader->leaves, &reader->leaf_by_labels, plain_path_key,
+                                 reader->label_hash);
     if (!found || !ct_importer_is_ok(reader->importer)) {
         return NULL;
     }
-    if (found->recorder) {
+    if (found->recorder) { /* a new leaf is all zeros */
         return &reader->sums.items[(size_t)(found - reader->leaves.items) * reader->column_count];
     }
-    bool is_taken = ct_map_get(&reader->paths_with_leaf, own, 0) != CT_MAP_ABSENT;
+    bool is_taken = ct_map_get(&reader->paths_with_leaf, plain_path_key, 0) != CT_MAP_ABSENT;
     uint32_t variant = is_taken ? (uint32_t)reader->leaves.count : 0;
     *found = (leaf){reader->recorder, ct_child_path(reader->recorder, parent, frame, variant),
                     sample_offset(reader)};
     for (size_t i = 0; i < reader->labels.count; i++) {
         ct_append_path_arg(reader->recorder, found->path, reader->labels.items[i]);
     }
-    ct_map_set(heap, &reader->paths_with_leaf, own, 0, 0);
+    ct_map_set(heap, &reader->paths_with_leaf, plain_path_key, 0, 0);
     return CT_EXTEND(heap, &reader->sums, reader->column_count);
 }
 
@@ -413,7 +444,8 @@ static bool record_samples(pprof_reader *reader)
     return is_ok && ct_scope_is_ok(reader->importer->scope);
 }
 
-/* In a difference of profiles a stack may have shrunk, and a tree cannot hold a negative weight. */
+/* Puts the sums into the tree, as weights and args. In a difference of two profiles a weight may
+ * be negative, which a tree cannot hold. Such weights are left out and reported. */
 static void record_sums(const pprof_reader *reader)
 {
     const ct_importer *importer = reader->importer;
@@ -459,11 +491,15 @@ static void read_pprof(ct_importer *importer)
         }
     }
     ct_pprof_close(&reader.profile);
+    /* The caller refuses a tree with no calls unless this is set. */
     importer->may_be_empty = reader.column_count > 0;
 }
 
 /* ---- Probing --------------------------------------------------------------------------------- */
 
+/* Whether a field has the wire type that a profile's field of that number has. The fields before
+ * CT_PROFILE_STRING, and the period's type, must be well-formed messages. Comments may be packed
+ * or not, and unknown fields may be anything. */
 static bool fits_profile(const ct_wire_field *field)
 {
     if (field->number < CT_PROFILE_STRING || field->number == CT_PROFILE_PERIOD_TYPE) {
@@ -476,7 +512,10 @@ static bool fits_profile(const ct_wire_field *field)
            field->number == CT_PROFILE_COMMENT || field->number > CT_PROFILE_LAST_FIELD;
 }
 
-/* There is no magic number, so the first fields must have the right types. */
+/* Says whether the first bytes of an input, its `head`, are a pprof profile's. There is no magic
+ * number. So the first fields must have the right types, at least two must be entries of the
+ * profile's tables, and the bytes must not look like text, which can parse as protobuf by chance.
+ */
 static ct_status probe_pprof(ct_importer *importer)
 {
     ct_cursor cursor = ct_cursor_in(importer->head);

@@ -1,8 +1,16 @@
 /* The three small languages inside a pprof profile: the protobuf encoding of its messages, the
- * names of its units, and the regular expressions that say which frames to drop.
+ * names of its units, and the regular expressions that say which functions to drop from its call
+ * stacks. pprof.h describes the public functions.
  *
- * On the wire, a field is a varint that holds its number and its type, and then a value. The value
- * is a varint, or a size and that many bytes, which may be a string or another message. */
+ * A protobuf message is a run of fields. A field begins with a varint (a number in 7 bits a byte)
+ * that holds its number and, in the low three bits, its type. Then comes a varint, or a size and
+ * that many bytes, which may be a string or another message:
+ *
+ *     08 05          field 1, the number 5
+ *     12 02 68 69    field 2, the two bytes "hi"
+ *
+ * Reading goes through a ct_cursor, which sets its `is_cut` when it runs past the end. This file
+ * also sets that flag for malformed bytes, so that a caller has only one thing to check. */
 #include "convert/formats/pprof/pprof.h"
 
 const char *const ct_pprof_number_keys[CT_PROFILE_LAST_FIELD + 1] = {
@@ -54,7 +62,8 @@ bool ct_append_numbers(ct_heap *heap, ct_cursor *message, const ct_wire_field *f
 
 /* ---- Units ----------------------------------------------------------------------------------- */
 
-/* pprof's spellings, of which the first of each unit is the one that is written. */
+/* pprof's names for units, and calltree's. One of `theirs` is `factor` of `ours`. The writer uses
+ * the first entry for each of calltree's units. */
 static const struct {
     const char *theirs;
     const char *ours;
@@ -73,7 +82,8 @@ static const char *const byte_multiples[] = {
     "kbs",       "kbytes", "kilobytes", "mbs",       "mbytes", "megabytes", "gbs",      "gbytes",
     "gigabytes", "tbs",    "tbytes",    "terabytes", "pbs",    "pbytes",    "petabytes"};
 
-/* pprof ignores case, and the plural of all but the shortest names. */
+/* Whether `unit` is a way to write `name`. Like pprof, this ignores case, and lets a name of more
+ * than two letters lose its final s: "Second" spells "seconds", but "m" does not spell "ms". */
 static bool spells(ct_string unit, const char *name)
 {
     size_t size = strlen(name);
@@ -100,7 +110,7 @@ ct_string ct_unit_from_pprof(ct_string unit, int64_t *factor)
     }
     for (size_t i = 0; i < CT_COUNT_OF(byte_multiples); i++) {
         if (spells(unit, byte_multiples[i])) {
-            *factor = INT64_C(1024) << (i / 3 * 10);
+            *factor = INT64_C(1024) << (i / 3 * 10); /* i / 3 is 0 for kB, 1 for MB and so on */
             return ct_str("bytes");
         }
     }
@@ -123,26 +133,31 @@ ct_string ct_unit_to_pprof(ct_string unit)
 enum {
     LONGEST_PATTERN = 4096,
     LONGEST_NAME = 1024,
-    /* regcomp() copies a group for each repetition around it. */
+    /* These limit the cost of regcomp(), which copies a parenthesized group for each repetition (*,
+     * + or ?) around it. */
     DEEPEST_GROUP = 4,
     MOST_REPETITIONS = 64
 };
 
-/* Go's syntax, and POSIX's for it. Whether a repetition is lazy means nothing to a whole match. */
+/* pprof's patterns are in Go's syntax, and regcomp() takes POSIX's. Each pair is a piece of Go's
+ * and its replacement. A lazy repetition such as "*?" can be an ordinary one, since the only
+ * question is whether a whole name matches. */
 static const char *const translations[][2] = {
     {"(?:", "("},     {"*?", "*"},      {"+?", "+"},
     {"??", "?"},      {"\\d", "[0-9]"}, {"\\w", "[0-9A-Za-z_]"},
     {"\\s", "[ \t]"},
 };
 
-/* Takes a character, an escape or a class off `text`, and gives it in POSIX's syntax. The result is
- * empty for syntax that is not supported, such as a counted repetition. */
+/* Takes a character, an escape or a class such as "[a-z]" off `text`, and gives it in POSIX's
+ * syntax. The result is empty for syntax that is not supported, such as the counted repetition
+ * "{2}". */
 static ct_string take_token(ct_string *text)
 {
     ct_string token = {text->data, 1};
     if (text->data[0] == '\\') {
-        bool is_sign = text->size > 1 && ct_is_one_of(text->data[1], "\\.+*?()|[]{}^$:-/");
-        token.size = is_sign ? 2 : 0;
+        bool is_escaped_punctuation =
+            text->size > 1 && ct_is_one_of(text->data[1], "\\.+*?()|[]{}^$:-/");
+        token.size = is_escaped_punctuation ? 2 : 0;
     } else if (text->data[0] == '[') {
         const char *end = memchr(text->data, ']', text->size);
         token.size = end ? (size_t)(end - text->data) + 1 : 0;
@@ -161,6 +176,8 @@ static ct_string take_token(ct_string *text)
     return token;
 }
 
+/* Translates the pattern token by token, and wraps it in "^(" and ")$" so that it matches only
+ * whole names. */
 bool ct_pprof_compile(regex_t *pattern, ct_string text)
 {
     uint8_t posix[LONGEST_PATTERN + sizeof "^()$"];
@@ -174,6 +191,8 @@ bool ct_pprof_compile(regex_t *pattern, ct_string text)
         depth += token.data[0] == '(';
         depth -= token.data[0] == ')';
         repetitions += repeats;
+        /* A ")" with no "(" wraps `depth` around, so it is refused as too deep. The last test
+         * refuses a repetition of nothing, or of another repetition. */
         if (token.size == 0 || (size_t)(end - posix) + token.size > LONGEST_PATTERN ||
             depth > DEEPEST_GROUP || repetitions > MOST_REPETITIONS ||
             (repeats && ct_is_one_of(previous, "*+?(|^$"))) {
@@ -186,7 +205,8 @@ bool ct_pprof_compile(regex_t *pattern, ct_string text)
     return regcomp(pattern, (const char *)posix, REG_EXTENDED | REG_NOSUB) == 0;
 }
 
-/* The parameters begin at the first parenthesis that is no part of the name. */
+/* The name is cut at its parameters, so "f(int)" is matched as "f". They begin at the first "("
+ * that does not belong to "(anonymous namespace)" or "operator()". */
 bool ct_pprof_matches(const regex_t *pattern, ct_string name)
 {
     (void)ct_take_prefix(&name, "."); /* PowerPC's symbols begin with a dot */

@@ -1,12 +1,20 @@
-/* The tables of a pprof profile, and the names of its frames.
+/* Indexes the tables of a pprof profile, and names the *frames* (the functions) of its call
+ * stacks. A profile is a protobuf message, whose entries refer to each other:
  *
- * A sample lists ids of locations. A location lists ids of functions, and a function holds the
- * index of a string. The fields of a profile come in any order, and the strings usually last. So a
- * first pass over the file notes where each string, mapping, location and function lies. A message
- * is decoded only when a sample needs it, and a location then remembers the names of its frames.
+ *     sample -> ids of locations -> lines -> id of a function -> index of a string, its name
+ *                                -> id of a mapping (a loaded program or library)
  *
- * A profile may also carry two patterns. A function that matches drop_frames and not keep_frames is
- * removed from the stacks, together with its callees. Each location notes whether it has one. */
+ * A *location* is an address in the code. It has a line for each of its frames, innermost first,
+ * and has several if code was inlined there. A mapping, a location or a function is called an
+ * *item* here.
+ *
+ * The entries come in any order, and the strings usually last. So a first pass over the file notes
+ * where each string and item lies. An item is decoded only when a sample needs it, and a location
+ * then remembers the names of its frames. read.c reads the samples.
+ *
+ * A profile may also carry two patterns. A function that matches drop_frames and not keep_frames
+ * is *dropped*: it is removed from the stacks, together with its callees. Each location notes
+ * whether it has such a function. pprof.h describes the public functions. */
 #include "convert/formats/pprof/pprof.h"
 #include "core/io/file.h"
 
@@ -56,7 +64,7 @@ ct_string ct_pprof_text(const ct_pprof *profile, uint64_t index)
     return profile->strings.items[index].text;
 }
 
-/* Only the first use of a string costs its length. */
+/* The name is remembered, so a long string is hashed only at its first use. */
 ct_name ct_pprof_name(ct_pprof *profile, uint64_t index)
 {
     if (ct_pprof_text(profile, index).size == 0) {
@@ -71,6 +79,7 @@ ct_name ct_pprof_name(ct_pprof *profile, uint64_t index)
 
 /* ---- The first pass -------------------------------------------------------------------------- */
 
+/* Notes where an item lies. Its id must not be 0, nor that of another item of its kind. */
 static bool add_item(ct_pprof *profile, const ct_wire_field *field)
 {
     uint64_t id = ct_pprof_varints(profile, field->bytes).of[CT_PPROF_ID];
@@ -102,6 +111,8 @@ static bool add_field(ct_pprof *profile, ct_cursor *cursor, const ct_wire_field 
     case CT_PROFILE_COMMENT:
         return ct_append_numbers(heap, cursor, field, &profile->comments);
     default:
+        /* Two protobuf messages in a row parse as one. A second time of collection gives that
+         * away. */
         if (field->number == CT_PROFILE_TIME && profile->numbers.of[CT_PROFILE_TIME] != 0) {
             return ct_pprof_fail(profile, (const char *)cursor->next,
                                  "is two files joined together; give them one by one");
@@ -113,6 +124,7 @@ static bool add_field(ct_pprof *profile, ct_cursor *cursor, const ct_wire_field 
     }
 }
 
+/* If either pattern cannot be compiled, nothing is dropped. */
 static void compile_patterns(ct_pprof *profile)
 {
     ct_string drop = ct_pprof_text(profile, profile->numbers.of[CT_PROFILE_DROP_FRAMES]);
@@ -135,6 +147,8 @@ bool ct_pprof_open(ct_pprof *profile)
     ct_cursor cursor = ct_cursor_in(profile->bytes);
     size_t offset = 0;
     for (ct_wire_field field; ct_next_field(&cursor, &field); offset = ct_cursor_offset(&cursor)) {
+        /* The fields up to CT_PROFILE_STRING are the tables, whose entries are messages or
+         * strings. */
         if (field.number <= CT_PROFILE_STRING && field.type != CT_WIRE_BYTES) {
             return ct_pprof_fail(profile, profile->bytes.data + offset,
                                  "has a field of the wrong type at byte %zu", offset);
@@ -166,7 +180,9 @@ void ct_pprof_close(ct_pprof *profile)
 
 /* ---- Naming the frames ----------------------------------------------------------------------- */
 
-/* NULL if there is none such, which is a failure except for a mapping. */
+/* `kind` is the number of the table's field, such as CT_PROFILE_LOCATION. Returns NULL if there is
+ * no such item. That also fails the import, except for a mapping, which a location need not have.
+ */
 static ct_pprof_item *find_item(const ct_pprof *profile, unsigned kind, uint64_t id)
 {
     size_t position = ct_map_get(&profile->item_by_id, kind, id);
@@ -195,7 +211,7 @@ static ct_name name_of_address(const ct_pprof *profile, ct_string message)
     if (has_file && address >= mapping.of[CT_MAPPING_START]) {
         address = address - mapping.of[CT_MAPPING_START] + mapping.of[CT_MAPPING_OFFSET];
     }
-    size_t size = 0;
+    size_t size = 0; /* of the file's name, after the last slash */
     while (size < ct_size_min(file.size, CT_PATH_MAX) && file.data[file.size - size - 1] != '/') {
         size++;
     }
@@ -226,13 +242,18 @@ static bool is_dropped(ct_pprof *profile, ct_name name)
     return verdict != 0;
 }
 
-/* Where a dropped function was inlined into one that is kept, the location keeps only the outer
- * frames. A location that is dropped whole keeps all, since a stack's root is never dropped. */
+/* Appends the names of a location's frames to the profile's `frames`, and sets the location's
+ * range in that array.
+ *
+ * If a dropped function was inlined into one that is kept, the range has only the frames outside
+ * it: of [inner, dropped, outer], only outer. If the outermost frame is dropped, the range has all
+ * the frames. read.c then removes the whole location, except at the root of a stack, where it
+ * needs them. */
 static void name_frames(ct_pprof *profile, ct_pprof_item *location)
 {
     ct_heap *heap = profile->importer->heap;
     size_t first = profile->frames.count;
-    size_t first_kept = first;
+    size_t first_kept = first; /* moves past each dropped frame */
     ct_cursor cursor = ct_cursor_in(location->message);
     for (ct_wire_field field; ct_next_field(&cursor, &field);) {
         ct_name name =

@@ -1,11 +1,24 @@
-/* Writes a tree as a pprof profile. A tree that was imported from pprof lists its columns and
- * labels in its metadata, and gets them back, with a sample for each node. Any other tree is added
- * up by thread and call path, into a column of calls and a column of self weight.
+/* Writes a tree as a pprof profile, which is a protobuf message with these fields:
+ *
+ *     sample type  the name and unit of a *column*, one thing that was measured, such as "cpu"
+ *     sample       a call stack as ids of locations, a value for each column, and *labels* (keys
+ *                  with a text or a number)
+ *     location     an id, and the id of its function
+ *     function     an id and a name
+ *     string       all text; the other messages hold an index into the strings
+ *
+ * A node's *weight* is its duration, which may also be a count such as samples. Its self weight
+ * excludes its children's. A tree that was imported from pprof has its other columns and its
+ * labels as *args* (keys and values on a node), and lists them in its metadata. It gets them back,
+ * with a sample for each node. Any other tree is added up by thread and call path, into a column
+ * of calls and a column of self weight.
  *
  * A protobuf message is preceded by its size, so it is built in a buffer and then moved into the
- * message around it. The fields of the profile itself may come in any order. So each sample is
- * written at once, a function and its location when its name is first seen, and the strings last.
- * The functions that fill the buffers return nothing: the scope remembers if memory ran out. */
+ * message around it. The put_ functions fill such a buffer, and the write_ functions write to the
+ * output. The fields of the profile itself may come in any order. So each sample is written at
+ * once, a function and its location when its name is first seen, and the strings last. The
+ * functions that fill the buffers return nothing: the writer's scope, which owns the memory,
+ * remembers if it ran out. */
 #include "convert/formats/pprof/pprof.h"
 #include "core/base/units.h"
 #include "core/base/utf8.h"
@@ -21,11 +34,11 @@ typedef struct pprof_writer {
     ct_scope scope;
     ct_metadata metadata;
     CT_ARRAY(ct_string) columns; /* their names, if the tree came from pprof */
-    ct_string weight;            /* the name of the column that weighs */
-    bool names_default;          /* the profile says which column that is */
-    ct_string unit;
-    int exponent; /* a stored weight times 10^exponent is in that unit */
-    uint64_t clamped;
+    ct_string weight;            /* the name of the column that holds the weights */
+    bool names_default;          /* write that name as the profile's default column */
+    ct_string unit;              /* of that column */
+    int exponent;                /* a stored weight times 10^exponent is in that unit */
+    uint64_t clamped;            /* how many values were too large for 63 bits */
 
     ct_string_table strings;
     ct_map functions;      /* a set of the strings that have a function and a location */
@@ -69,6 +82,7 @@ static void write_message(pprof_writer *writer, unsigned field)
     writer->message.size = 0;
 }
 
+/* The index of a text in the profile's strings, to which it is added if it is new. */
 static uint64_t index_of(pprof_writer *writer, ct_string text)
 {
     const ct_interned *string = NULL;
@@ -77,7 +91,7 @@ static uint64_t index_of(pprof_writer *writer, ct_string text)
     return string ? string->id : 0;
 }
 
-/* `unit` is calltree's, not pprof's. */
+/* Writes the name and unit of a column or of the period. `unit` is in calltree's spelling. */
 static void write_type(pprof_writer *writer, unsigned field, ct_string name, ct_string unit)
 {
     put_number(&writer->message, CT_VALUE_TYPE_NAME, index_of(writer, name));
@@ -102,13 +116,13 @@ static void write_strings(pprof_writer *writer)
 
 /* ---- Samples --------------------------------------------------------------------------------- */
 
-/* Makes `name` the innermost frame of the current stack, at `depth`. A name has one function and
- * one location, whose ids come from the index of its string. The function has no system name: if
- * that equalled its name, pprof would shorten it. */
+/* Makes `name` the innermost function of the current stack, at `depth`, which is 1 for a root. A
+ * name has one function and one location, which are written at its first use. The function's field
+ * "system name" is left out, since pprof would shorten a name that equalled it. */
 static void enter_frame(pprof_writer *writer, size_t depth, ct_string name)
 {
     uint64_t index = index_of(writer, name);
-    uint64_t id = index + 1;
+    uint64_t id = index + 1; /* pprof allows no id of 0 */
     if (ct_map_get(&writer->functions, index, 0) == CT_MAP_ABSENT) {
         ct_map_set(&writer->scope.heap, &writer->functions, index, 0, 0);
         put_number(&writer->message, CT_PPROF_ID, id);
@@ -124,6 +138,7 @@ static void enter_frame(pprof_writer *writer, size_t depth, ct_string name)
     (void)CT_APPEND(&writer->scope.heap, &writer->stack, id);
 }
 
+/* Adds the next column's value to the current sample. A ct_sum has 128 bits, and pprof takes 63. */
 static void add_value(pprof_writer *writer, ct_sum value)
 {
     bool fits = value.high == 0 && value.low <= INT64_MAX;
@@ -131,6 +146,7 @@ static void add_value(pprof_writer *writer, ct_sum value)
     ct_buffer_append_varint(&writer->values, fits ? value.low : INT64_MAX);
 }
 
+/* Like add_value(), but first converts a weight to the column's unit. */
 static void add_weight(pprof_writer *writer, ct_sum weight)
 {
     weight = ct_sum_round(weight, writer->exponent < 0 ? (unsigned)-writer->exponent : 0);
@@ -162,7 +178,8 @@ static void add_label(pprof_writer *writer, ct_string key, ct_value value, ct_st
     put_message(&writer->message, CT_SAMPLE_LABEL, &writer->inner);
 }
 
-/* As text, since pprof loses a numeric label of 0. */
+/* Adds a pid, tid or host as a label. It is written as text, since pprof loses a numeric label of
+ * 0. */
 static void add_id_label(pprof_writer *writer, const char *key, uint32_t id)
 {
     ct_number_text digits = ct_decimal_text(ct_sum_of(id), 0);
@@ -183,11 +200,14 @@ static void end_sample(pprof_writer *writer, ct_thread_key thread)
 
 /* ---- Any tree: a sample for each call path --------------------------------------------------- */
 
+/* ct_aggregator_paths() adds up the calls. It gives a *group* for each thread, which is that
+ * group's only member, and a *row* for each call path in it. The rows are visited in pre-order. */
 static bool write_paths(pprof_writer *writer)
 {
     ct_exporter *exporter = writer->exporter;
     ct_aggregator paths;
     ct_status status = ct_aggregator_paths(exporter, CT_BY_THREAD, true, &paths);
+    /* A profile of samples does not know how many calls there were, and gets no such column. */
     bool has_calls = !exporter->measure.is_profile || !ct_sum_is_zero(paths.notes.calls);
     if (has_calls) {
         write_type(writer, CT_PROFILE_SAMPLE_TYPE, ct_str(CT_PPROF_CALLS), ct_str("count"));
@@ -232,22 +252,27 @@ static bool has_entry(const pprof_writer *writer, const char *key, ct_string tex
     return false;
 }
 
+/* The unit that the metadata gives an arg, or `otherwise`. Where there is none, ct_unit_of_arg()
+ * returns the key itself, which the comparison of pointers detects. */
 static ct_string unit_of_arg(const pprof_writer *writer, ct_string key, const char *otherwise)
 {
     ct_string unit = ct_unit_of_arg(writer->exporter->tree, key.data);
     return unit.data == key.data ? ct_str(otherwise) : unit;
 }
 
-/* Adds a node's value in a column that does not weigh, and returns whether it is other than 0. */
+/* Adds a node's value for a column other than the weights, which is in one of the node's args.
+ * Returns whether the value is other than 0. */
 static bool add_column(pprof_writer *writer, const ct_node *node, ct_string column)
 {
     ct_value value = ct_u64_value(0);
+    /* An enclosing node was kept by a filter only for its callees, so its own values do not
+     * count. */
     if (!(node->flags & CT_ENCLOSING)) {
         ct_node_find_arg(node, ct_string_is(column, CT_PPROF_CALLS) ? ct_str(CT_ARG_COUNT) : column,
                          &value);
     }
     uint64_t bits = value.type == CT_U64 || value.type == CT_I64 ? value.as.u64 : 0;
-    if (value.type == CT_I64) {
+    if (value.type == CT_I64) { /* may be negative, which add_value() cannot take */
         ct_buffer_append_varint(&writer->values, bits);
     } else {
         add_value(writer, ct_sum_of(bits));
@@ -255,11 +280,14 @@ static bool add_column(pprof_writer *writer, const ct_node *node, ct_string colu
     return bits != 0;
 }
 
-/* The reader put a prefix before a label's key if the key was taken, and this removes it. */
+/* Adds a label for each of the node's args that was a label when it was imported. If a label's key
+ * clashed with a column's or with calltree's own, the reader renamed it, as in "label.cpu". This
+ * gives it its old key back. */
 static void add_arg_labels(pprof_writer *writer, const ct_node *node)
 {
     ct_arg arg;
     for (ct_arg_iterator args = ct_node_args(node); ct_next_arg(&args, &arg);) {
+        /* The types up to CT_I64 are strings and integers, which are all that a label can hold. */
         if (arg.value.type <= CT_I64 && has_entry(writer, CT_PPROF_LABEL, arg.key)) {
             ct_string bare = arg.key;
             bool was_taken = ct_take_prefix(&bare, CT_PPROF_LABEL_PREFIX) &&
@@ -295,22 +323,26 @@ static bool write_node(void *context, const ct_thread *thread, const ct_call *ca
     return ct_scope_is_ok(&writer->scope);
 }
 
-/* The reader named a second column of the type "cpu" as "cpu.N", and this gives it its type back.
- * But a profile names its default column by type, or else means the last. So such a column that
- * weighs must be the last, or keep its own name. */
+/* Writes the name and unit of a column.
+ *
+ * If two columns had the type "cpu", the reader renamed the second to "cpu.N", where N is its
+ * position. This normally writes it as "cpu" again. But the column with the weights must stay the
+ * profile's default, and naming "cpu" as the default would pick the first. So if "cpu.N" has the
+ * weights and is the last column, no default is named, since pprof then takes the last. If it has
+ * the weights and is not the last, it keeps the name "cpu.N". */
 static void write_column_type(pprof_writer *writer, size_t position)
 {
     ct_string column = writer->columns.items[position];
-    bool weighs = ct_string_equal(column, writer->weight);
+    bool has_weights = ct_string_equal(column, writer->weight);
     char ending[32];
     size_t size = (size_t)snprintf(ending, sizeof ending, ".%zu", position);
     ct_string type = {column.data, column.size - size};
-    bool is_second = ct_string_ends_with(column, ct_str(ending)) &&
-                     has_entry(writer, CT_PPROF_COLUMN, type) &&
-                     (!weighs || position + 1 == writer->columns.count);
-    writer->names_default &= !(weighs && is_second);
-    write_type(writer, CT_PROFILE_SAMPLE_TYPE, is_second ? type : column,
-               weighs ? writer->unit : unit_of_arg(writer, column, "count"));
+    bool drops_number = ct_string_ends_with(column, ct_str(ending)) &&
+                        has_entry(writer, CT_PPROF_COLUMN, type) &&
+                        (!has_weights || position + 1 == writer->columns.count);
+    writer->names_default &= !(has_weights && drops_number);
+    write_type(writer, CT_PROFILE_SAMPLE_TYPE, drops_number ? type : column,
+               has_weights ? writer->unit : unit_of_arg(writer, column, "count"));
 }
 
 static bool write_nodes(pprof_writer *writer)
@@ -350,6 +382,8 @@ static void write_metadata(pprof_writer *writer)
     for (size_t i = 0; i < writer->metadata.count; i++) {
         const ct_arg *entry = &writer->metadata.entries[i];
         ct_string comment = entry->value.as.string;
+        /* A "lack" is an entry which says that part of the run is missing from the tree. It becomes
+         * a comment, such as "lacks.cut: the reason", which read.c turns back into an entry. */
         char lack[sizeof(ct_lack)];
         if (ct_is_lack_entry(entry)) {
             snprintf(lack, sizeof lack, "%s: %s", entry->key.data, comment.data);
@@ -365,7 +399,8 @@ static void write_metadata(pprof_writer *writer)
     }
 }
 
-/* Times become nanoseconds, and any other unit stays. */
+/* Chooses the name and the unit of the column of weights. Times become nanoseconds, and any other
+ * unit stays. The name is the one in the metadata, or else "wall" for a time, or else the unit. */
 static void choose_unit(pprof_writer *writer)
 {
     const ct_measure *measure = &writer->exporter->measure;

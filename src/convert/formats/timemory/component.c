@@ -5,7 +5,12 @@
  *                            "unit_repr": "sec", "process_count": 4, ...
  *
  * On the way in, the description becomes the tree's metadata. On the way out it is made from that
- * metadata again, with defaults for a tree that came from elsewhere. */
+ * metadata again, with defaults for a tree that came from elsewhere.
+ *
+ * *Metadata* is a list of keys and values, in which a key may repeat. A component may measure
+ * several *values* at once, such as bytes read and bytes written, and then has a name and a unit
+ * for each. A *member* is a key and its value in a JSON object. timemory.h describes the public
+ * functions. */
 #include "convert/formats/timemory/timemory.h"
 #include "core/base/units.h"
 #include "text/escape.h"
@@ -13,10 +18,12 @@
 #include <inttypes.h>
 
 enum {
-    PERCENT_PRECISION = 1,
-    PERCENT_WIDTH = 6
+    PERCENT_PRECISION = 1, /* the decimal places of a percentage in timemory's table */
+    PERCENT_WIDTH = 6      /* and its width in characters */
 };
 
+/* timemory's name for a unit, the unit in which a tree stores such values, and the factor between.
+ */
 static const ct_timemory_unit units[] = {
     {"psec", "ps", 1},        {"nsec", "ns", 1},        {"usec", "ns", 1e3},
     {"msec", "ns", 1e6},      {"csec", "ns", 1e7},      {"dsec", "ns", 1e8},
@@ -62,8 +69,10 @@ static void add_text(ct_builder *builder, const char *key, ct_string text)
     ct_builder_add_metadata(builder, key, ct_string_value(text));
 }
 
-/* The "table." keys let a report print timemory's own table. That table knows more of a component
- * than the JSON says: a peak has no sum, and a percentage has one decimal place. */
+/* The CT_KEY_TABLE_ entries are read by report/timemory_table.c, which prints a profile as
+ * timemory's own text table. They also carry two habits of that table which the JSON does not
+ * state: the component current_peak_rss has no SUM column, and a percentage has one decimal place.
+ */
 void ct_timemory_describe(ct_builder *builder, const ct_timemory_component *component)
 {
     ct_metadata parsed = ct_timemory_metadata(component);
@@ -85,10 +94,13 @@ void ct_timemory_describe(ct_builder *builder, const ct_timemory_component *comp
         ct_builder_add_metadata(builder, CT_KEY_TABLE_PRECISION, ct_u64_value(PERCENT_PRECISION));
         ct_builder_add_metadata(builder, CT_KEY_TABLE_WIDTH, ct_u64_value(PERCENT_WIDTH));
     }
+    /* The flat layout has the table's rows already. This entry tells the writers to keep those rows
+     * as they are, and not to add them up again. */
     if (component->is_flat) {
         ct_builder_add_metadata(builder, CT_KEY_TABLE_READY, ct_bool_value(true));
     }
     add_text(builder, CT_KEY_TIMEMORY_COMPONENT, key);
+    /* The rest of the description is copied. The names and units were added above. */
     for (size_t i = 0; i < parsed.count; i++) {
         ct_arg entry = parsed.entries[i];
         if (!ct_string_is(entry.key, CT_KEY_TABLE_METRIC) &&
@@ -113,7 +125,8 @@ void ct_timemory_write_between(ct_writer *out, size_t index, size_t count)
     }
 }
 
-/* Writes a member whose value is the metadata's `key`, if that has the type of `otherwise`. */
+/* Writes ,"member":VALUE. The value is the one that the import kept in the metadata under `key`.
+ * If there is none, or if its type differs from that of `otherwise`, `otherwise` is written. */
 static void write_kept(ct_writer *out, const char *member, ct_metadata metadata, const char *key,
                        ct_value otherwise)
 {
@@ -143,7 +156,8 @@ static void write_properties(ct_writer *out, ct_metadata metadata, ct_string nam
     ct_write_text(out, "]}");
 }
 
-/* Unlike numbers, the texts of a pair are an array. */
+/* Writes a member with one text for each value. One text stands alone, and several are an array.
+ * That holds for two as well, although two numbers would be an object. */
 static void write_texts(ct_writer *out, const char *member, const ct_string *texts, size_t count)
 {
     ct_write_format(out, ",\"%s\":%s", member, count > 1 ? "[" : "");
@@ -184,6 +198,8 @@ void ct_timemory_write_head(const ct_exporter *exporter, ct_metadata metadata,
 {
     ct_writer *out = exporter->out;
     const ct_measure *measure = &exporter->measure;
+    /* A trace of timed calls is what timemory calls the wall clock. ct_unit_exponent() serves only
+     * to ask whether the unit is a time. */
     bool is_timed = !measure->is_profile && ct_unit_exponent(measure->unit, &(int){0});
     ct_string name = is_timed ? ct_str("wall_clock") : content->metrics[0];
     ct_find_text_entry(metadata, CT_KEY_TIMEMORY_COMPONENT, &name);

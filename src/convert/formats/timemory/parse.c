@@ -1,12 +1,25 @@
-/* Parses timemory's JSON, in either layout, into a ct_timemory_file. timemory.h shows both layouts.
+/* Parses the JSON of the profiler timemory into a ct_timemory_file. A file has *components*
+ * (metrics, such as the wall clock). A component has a *list* of rows for each *rank* (an MPI
+ * process), and a *row* is one call path. In the flat layout the rows are an array, and in the
+ * tree layout they nest:
  *
- * The members of an object may come in any order, and what a row's tags or a unit mean depends on
- * all rows. So the whole file is parsed before read.c records any of it. The functions follow the
- * nesting of the file, from the innermost at the top to the outermost at the bottom:
+ *     {"timemory": {"wall": {..., "ranks": [{"rank": 0, "graph": [ROW, ROW]}]}}}
+ *     {"timemory": {"wall": {..., "graph": [[{"node": ROW, "children": [...]}]]}}}
  *
- *     file > component (a metric) > list (a rank) > row (a call path) > "entry" and "stats"
+ *     ROW: {"prefix": "main", "depth": 0, "entry": {"laps": 2, "repr_data": 1.5}, "stats": {...}}
  *
- * They return nothing. A failure also becomes the tokenizer's fault, which ends every loop. */
+ * "prefix" is the name, "laps" the count of calls, and "repr_data" the total. A row has one
+ * *value*, or several for a component such as bytes read and written. A value's *figures* are its
+ * total, minimum, maximum and so on. A *placeholder* is a row that stands for no call.
+ *
+ * The members (keys and values) of an object may come in any order, and how a row is to be
+ * understood depends on the other rows. So the whole file is parsed before read.c records any of
+ * it. The functions follow the nesting of the file, from the innermost at the top to the outermost
+ * at the bottom.
+ *
+ * Most of them return nothing. A failure is stored as the tokenizer's `fault`. From then on the
+ * tokenizer gives no more keys or items, so every loop ends, and ct_timemory_parse() reports the
+ * failure. */
 #include "convert/formats/timemory/timemory.h"
 #include "text/number.h"
 
@@ -19,15 +32,15 @@ typedef struct timemory_parser {
     ct_json json;
     ct_arena texts;
     ct_timemory_file *file;
-    ct_incidents miscounted_lists;
+    ct_incidents miscounted_lists; /* those whose "graph_size" is wrong */
 
     /* What is being read. */
     ct_timemory_component component;
     ct_timemory_list list;
     ct_timemory_figures values[CT_MOST_METRICS]; /* of the row */
     size_t values_begun;                         /* how many of those have been reset */
-    bool has_total;
-    bool has_accum;
+    bool has_total;                              /* the row has had its "repr_data" */
+    bool has_accum;                              /* the row has had its "accum" */
     ct_buffer ids; /* the latest list of thread or process ids, as "1,2,5" */
 } timemory_parser;
 
@@ -47,7 +60,9 @@ static bool check_memory(timemory_parser *parser, bool has_memory)
     return has_memory;
 }
 
-/* Fails with the place and the two halves of a message, unless the JSON has a fault already. */
+/* Fails with the message "the JSON at line L, column C: SUBJECT FAULT", unless there has been a
+ * failure already. The error is put where the tokenizer keeps its own, so the tokenizer stops, and
+ * ct_json_status() returns it. */
 static void refuse(timemory_parser *parser, ct_status status, const char *subject,
                    const char *fault)
 {
@@ -78,7 +93,8 @@ static bool open_value(timemory_parser *parser, ct_json_type type, const char *w
     return is_valid(parser);
 }
 
-/* Also takes 3.0 and "3", which a script that has been over the file may have written. */
+/* Converts a token to a whole number, or gives 0 and returns false. It also accepts 3.0 and "3",
+ * since a script that rewrites the file may produce those. */
 static bool as_count(const ct_json_token *token, uint64_t *count)
 {
     ct_decimal number = {.whole = token->number};
@@ -104,10 +120,10 @@ static uint64_t parse_count(timemory_parser *parser, const char *what)
 /* timemory writes several values as an array, or as an object such as {"first": 1, "second": 2}. A
  * lone scalar is its own only item. Start from {0}, and call next_item() until it is false. */
 typedef struct item_reader {
-    ct_json_type container;
-    size_t count; /* so far */
+    ct_json_type container; /* an array, an object, or the type of the lone scalar */
+    size_t count;           /* so far */
     ct_json_token item;
-    size_t position; /* of the item, which in a pair goes by its key */
+    size_t position; /* the item's index; "first" is 0 and "second" 1 in any order */
 } item_reader;
 
 static bool next_item(timemory_parser *parser, item_reader *items)
@@ -124,17 +140,20 @@ static bool next_item(timemory_parser *parser, item_reader *items)
         if (ct_string_is(key, "first") || ct_string_is(key, "second")) {
             items->position = ct_string_is(key, "first") ? 0 : 1;
         }
+        /* timemory's serializer, cereal, adds this member to some objects. It is not an item. */
         if (!ct_string_is(key, "cereal_class_version")) {
             return ct_json_value(json, &items->item) != CT_JSON_NONE;
         }
         ct_json_skip_value(json);
     }
+    /* An object has ended if it gets here. A lone scalar is an item only on the first call. */
     return items->position == 0 && items->container != CT_JSON_OBJECT && is_valid(parser);
 }
 
 /* ---- Rows ------------------------------------------------------------------------------------ */
 
-/* The figures of one of the row's values. NULL after a failure. */
+/* The figures of the row's value number `index`. They are reset to "missing" at their first use in
+ * a row. Returns NULL after a failure. */
 static ct_timemory_figures *figures_at(timemory_parser *parser, size_t index)
 {
     _Static_assert(CT_MOST_METRICS == 64, "the message gives the limit");
@@ -149,8 +168,9 @@ static ct_timemory_figures *figures_at(timemory_parser *parser, size_t index)
     return &parser->values[index];
 }
 
-/* Reads one figure of every value into the double at offset `field` of its figures, and returns how
- * many values there are. JSON has no NaN, so writers put null or a string in its place. */
+/* Reads a member such as "min", which has a number for each of the row's values. `field` is the
+ * offsetof() the double in ct_timemory_figures that receives it. Returns how many values there
+ * are. JSON has no NaN, so writers put null or a string in its place. */
 static size_t parse_reals(timemory_parser *parser, size_t field, const char *what)
 {
     size_t count = 0;
@@ -171,7 +191,8 @@ static size_t parse_reals(timemory_parser *parser, size_t field, const char *wha
     return count;
 }
 
-/* Raw values have whatever shape a component likes, and serve only where they are whole numbers. */
+/* Reads the raw totals, which are in the component's own unit, such as nanoseconds. A component
+ * may put anything here, so whatever is not a whole number is skipped. */
 static void parse_raw(timemory_parser *parser)
 {
     for (item_reader items = {0}; next_item(parser, &items);) {
@@ -182,7 +203,7 @@ static void parse_raw(timemory_parser *parser)
     }
 }
 
-/* "accum" is the raw total, and "value" stands in for it where a component keeps none. */
+/* The raw total is in "accum". Some components have none, and then "value" is used. */
 static void parse_entry(timemory_parser *parser, ct_timemory_row *row)
 {
     open_value(parser, CT_JSON_OBJECT, "\"entry\"");
@@ -225,8 +246,8 @@ static void parse_statistics(timemory_parser *parser, ct_timemory_row *row)
     }
 }
 
-/* Gives the first of a list of ids, and leaves the text of them all in the parser's `ids`. Returns
- * how many there are. */
+/* Reads a list of thread or process ids. Sets `*first` to the first, and leaves them all as text
+ * in `parser->ids`. Returns how many there are. */
 static size_t parse_ids(timemory_parser *parser, uint64_t *first)
 {
     size_t count = 0;
@@ -304,6 +325,7 @@ static void parse_row(timemory_parser *parser, ct_timemory_row *row)
             parse_row_member(parser, row, key);
         }
     }
+    /* The root that timemory puts above a tree is not flagged as a dummy, but has a hash of 0. */
     row->is_placeholder |= row->has_hash && row->hash == 0 && !row->has_rolling_hash;
     if (row->is_placeholder) {
         row->value_count = 0;
@@ -345,12 +367,14 @@ static void parse_flat_list(timemory_parser *parser)
             ct_json_skip_value(json);
         }
     }
+    /* Row 0 is the placeholder that parse_lists() added, and is not in the file. */
     if (has_size && stated_size != parser->list.rows.count - 1) {
         ct_note_incident(&parser->miscounted_lists, json->line, ct_window_offset(&json->window));
     }
 }
 
-/* Reads a tree's members up to its children or its end, and returns whether children follow. */
+/* A tree is {"node": ROW, "children": [trees]}. This reads its members until "children" opens, and
+ * then returns true, or until the tree ends. After the children it is called again for the rest. */
 static bool parse_until_children(timemory_parser *parser, ct_timemory_row *row)
 {
     for (ct_string key; ct_json_key(&parser->json, &key);) {
@@ -369,9 +393,13 @@ static bool parse_until_children(timemory_parser *parser, ct_timemory_row *row)
     return false;
 }
 
-/* A rank has one tree, or an array of them. The depth comes from the file, so this does not
- * recurse. A tree gets its row when it opens, which keeps the rows in pre-order even where
- * "children" comes before "node", and lets their parents serve as the stack. */
+/* Reads a rank in the tree layout, which is one tree or an array of them.
+ *
+ * A file may nest deeply enough to overflow the C stack, so this does not recurse. Each turn of
+ * the loop either opens the next child of the row `innermost` or, if there is none, goes back to
+ * finish that row. The rows' `parent` links serve as the stack, and row 0 is above the roots. A
+ * tree gets its row when it opens, which keeps the rows in pre-order even where "children" comes
+ * before "node". */
 static void parse_trees(timemory_parser *parser)
 {
     ct_json *json = &parser->json;
@@ -394,6 +422,9 @@ static void parse_trees(timemory_parser *parser)
     } while (innermost != 0 || is_array);
 }
 
+/* Reads a component's array of ranks. Each list begins with a placeholder, which is the parent of
+ * its roots. If the component has given rows already, these are the same ranks again and are
+ * skipped. */
 static void parse_lists(timemory_parser *parser, bool is_flat)
 {
     ct_timemory_component *component = &parser->component;
@@ -423,7 +454,7 @@ static void parse_lists(timemory_parser *parser, bool is_flat)
 typedef struct kept_member {
     const char *name;
     const char *key;
-    bool is_count;
+    bool is_count; /* store it as a u64, even if it is written as 3.0 or "3" */
 } kept_member;
 
 static const kept_member component_members[] = {
@@ -447,7 +478,8 @@ static const kept_member property_members[] = {
     {NULL, NULL, false},
 };
 
-/* If the member is in the table, each of its scalar items becomes an entry of the metadata. */
+/* Reads the value of the member `name`. If `table` lists the name, each scalar item of the value
+ * becomes an entry of the component's metadata. Otherwise the value is skipped. */
 static void parse_kept_member(timemory_parser *parser, const kept_member *table, ct_string name)
 {
     while (table->name && !ct_string_is(name, table->name)) {
@@ -472,8 +504,9 @@ static void parse_kept_member(timemory_parser *parser, const kept_member *table,
         } else if (entry.value.type == CT_STRING) {
             entry.value.as.string = keep_text(parser, entry.value.as.string);
         }
+        /* A pair may be written with "second" before "first", so item 0 is swapped to the front. */
         if (check_memory(parser, CT_APPEND(parser->importer->heap, &component->metadata, entry)) &&
-            items.position == 0) { /* "first" may have come second */
+            items.position == 0) {
             *CT_LAST(&component->metadata) = component->metadata.items[first];
             component->metadata.items[first] = entry;
         }
@@ -495,6 +528,7 @@ static void parse_component(timemory_parser *parser, ct_string name)
     }
     for (ct_string key; ct_json_key(json, &key);) {
         bool is_flat = ct_string_is(key, "ranks");
+        /* The tree layout has three names for its array of ranks. */
         if (is_flat || ct_string_is(key, "graph") || ct_string_is(key, "mpi") ||
             ct_string_is(key, "upcxx")) {
             parse_lists(parser, is_flat);

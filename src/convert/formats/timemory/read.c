@@ -1,10 +1,20 @@
-/* Records a timemory file, which parse.c has put in memory, as a profile. One component (a metric)
- * is chosen, and one of its values gives the durations. Each list of rows, which is one rank's,
- * becomes a thread of the tree, and each row a node.
+/* Makes a profile (a tree with one node for each call path) of a file of the profiler timemory,
+ * which parse.c has put in memory. timemory.h shows the JSON.
  *
- * The tree layout states each row's parent and threads. The flat layout states neither, so they are
- * worked out here: the parent from the depth and the hashes, and the thread from the row's prefix.
- * The prefix "|03|1>>>   |_solve" is rank 3, thread 1, the indent for depth 2, and the name. */
+ * A file has *components*, which are metrics such as the wall clock. A component has a *list* of
+ * rows for each *rank* (an MPI process). A *row* is a call path with its count of calls (*laps*)
+ * and one or more *values*, each with a total and statistics. A *placeholder* is a row that stands
+ * for no call.
+ *
+ * One component is chosen, and one of its values gives the nodes' durations, or *weights*. Each
+ * list becomes a thread of the tree, and each row a node. A row's other numbers become *args*,
+ * which are keys and values on the node.
+ *
+ * A file has one of two layouts. The tree layout states each row's parent and threads. The flat
+ * layout states neither, so they are worked out here: the parent from the depth and the hashes,
+ * and the thread from the row's *prefix*, which is its decorated name. The prefix "|03|1>>>
+ * |_solve" has the *tags* 03 for the rank and 1 for the thread, then the indent for depth 2, and
+ * then the name. */
 #include "convert/formats/timemory/timemory.h"
 #include "core/io/file.h"
 #include "core/record/calls.h"
@@ -21,33 +31,35 @@ typedef struct row_links {
     size_t shallower; /* the nearest earlier row that is less deep */
     size_t first_child;
     size_t next_sibling;
-    uint64_t next_start; /* of its children, which lie side by side */
+    uint64_t next_start; /* where its next child starts; children are laid end to end */
 } row_links;
 
 typedef struct timemory_reader {
     const ct_importer *importer;
     ct_timemory_file file;
     ct_timemory_component *component;
-    size_t weight;      /* the position of the value that gives the durations */
-    double factor;      /* how many stored numbers make one display unit */
-    bool needs_metrics; /* durations alone cannot hold the values, so args hold them too */
-    bool are_lists_ranks;
-    bool are_lone_tags_ranks;
-    ct_incidents orphans;
-    ct_incidents weightless;
-    ct_incidents undercounted;
+    size_t weight;             /* the position of the value that gives the durations */
+    double factor;             /* a value in the file times this is the number that is stored */
+    bool needs_metrics;        /* durations alone cannot hold the values, so args hold them too */
+    bool are_lists_ranks;      /* there are several lists, and each is one rank */
+    bool are_lone_tags_ranks;  /* a prefix's only tag is its rank, and not its thread */
+    ct_incidents orphans;      /* rows whose hashes fit no parent */
+    ct_incidents weightless;   /* rows whose total is negative or not finite */
+    ct_incidents undercounted; /* rows of several threads whose count of calls is too low */
 
     /* Of the current list. */
     ct_timemory_row *rows;
     CT_ARRAY(row_links) links;
-    ct_map row_by_hash; /* the latest with a depth and a rolling hash */
-    ct_string rank_tag; /* its `data` is NULL if the rows have none */
+    ct_map row_by_hash; /* the latest row, by depth and rolling hash */
+    ct_string rank_tag; /* such as "03"; its `data` is NULL if the rows have none */
     ct_recorder *recorder;
 } timemory_reader;
 
 /* ---- Choosing the component and the measure -------------------------------------------------- */
 
-/* The option `weight` may name a component, or one of a component's values. */
+/* Sets `reader->component` and `reader->weight`. The user's option `weight` may name a component,
+ * which means its first value, or one of a component's values. The default is the first component.
+ */
 static bool choose_component(timemory_reader *reader)
 {
     const ct_importer *importer = reader->importer;
@@ -59,7 +71,8 @@ static bool choose_component(timemory_reader *reader)
         for (size_t i = 0; i < each->value_count; i++) {
             ct_string name =
                 ct_timemory_text(ct_timemory_metadata(each), CT_KEY_TABLE_METRIC, i, each->key);
-            size_t padding = strspn(name.data, " "); /* the names of a pair have one length */
+            /* timemory pads the names of a pair to one length, with leading spaces. */
+            size_t padding = strspn(name.data, " ");
             (void)CT_APPEND(importer->heap, &names, ct_after(name, padding));
         }
     }
@@ -67,6 +80,8 @@ static bool choose_component(timemory_reader *reader)
     if (!ct_importer_choose_weight(importer, names.items, names.count, &chosen)) {
         return false;
     }
+    /* Each component has value_count + 1 entries in `names`. This steps over whole components,
+     * until `chosen` is 0 for a component's key or i + 1 for its value i. */
     for (reader->component = components; chosen > reader->component->value_count;) {
         chosen -= reader->component++->value_count + 1;
     }
@@ -80,7 +95,8 @@ static bool choose_component(timemory_reader *reader)
     return ct_scope_is_ok(importer->scope);
 }
 
-/* The figures of the value that weighs, or NULL if the row has too few values. */
+/* The total and statistics of the value that gives a row's duration. NULL if the row has too few
+ * values. */
 static const ct_timemory_figures *weight_of(const timemory_reader *reader,
                                             const ct_timemory_row *row)
 {
@@ -89,7 +105,7 @@ static const ct_timemory_figures *weight_of(const timemory_reader *reader,
                : NULL;
 }
 
-static bool can_weigh(double number)
+static bool is_valid_weight(double number)
 {
     return number >= 0 && isfinite(number);
 }
@@ -103,8 +119,8 @@ typedef struct number_range {
 
 static void widen(number_range *range, double number)
 {
-    range->has_weightless |= !can_weigh(number);
-    if (can_weigh(number)) {
+    range->has_weightless |= !is_valid_weight(number);
+    if (is_valid_weight(number)) {
         range->largest = fmax(range->largest, number);
         range->has_fraction |= number != floor(number);
     }
@@ -144,6 +160,8 @@ static bool set_measure(timemory_reader *reader)
         ct_builder_add_metadata(importer->builder, CT_KEY_TABLE_UNIT_SIZE,
                                 ct_double_value(unit->size));
     }
+    /* A tree stores whole numbers, times 10^scale. Decimal places are added for as long as the
+     * largest number stays within about the 15 digits of a double. */
     bool has_decimals = !unit && range.has_fraction;
     while (has_decimals && measure.scale < MOST_DECIMAL_PLACES &&
            range.largest * reader->factor < 1e15) {
@@ -159,14 +177,15 @@ static bool set_measure(timemory_reader *reader)
 
 /* ---- The flat layout: threads and parents ---------------------------------------------------- */
 
-/* A prefix, taken apart. A tag is without its bar. */
+/* A prefix, taken apart. "|03|1>>> |_solve" has the tags "03" and "1", and the name "solve". */
 typedef struct row_prefix {
     ct_string tags[2];
     size_t tag_count;
     ct_string name;
 } row_prefix;
 
-/* A prefix of any other form is all name. The text has a NUL after it. */
+/* If the prefix does not have ">>> " after its tags, all of it is the name. parse.c has put a NUL
+ * after the text, so strspn() is safe. */
 static row_prefix prefix_of(const ct_timemory_row *row)
 {
     row_prefix prefix = {.name = row->is_placeholder ? ct_str("") : row->name};
@@ -179,6 +198,8 @@ static row_prefix prefix_of(const ct_timemory_row *row)
     if (!ct_take_prefix(rest, ">>> ")) {
         return (row_prefix){.name = row->name};
     }
+    /* Below the roots, a name has "|_" before it, indented by two spaces for each level after the
+     * first. Text that does not fit the row's depth is part of the name. */
     size_t spaces = strspn(rest->data, " ");
     if (spaces % 2 == 0 && spaces / 2 + 1 == row->depth &&
         strncmp(rest->data + spaces, "|_", 2) == 0) {
@@ -204,6 +225,8 @@ static bool do_lone_tags_match_ranks(const ct_timemory_component *component)
     return true;
 }
 
+/* Replaces a row's prefix by its bare name, and takes its thread and the list's rank from the
+ * tags. A lone tag that is no number, such as the range "0:3", is a rank's tag too. */
 static void read_prefix(timemory_reader *reader, ct_timemory_row *row)
 {
     row_prefix prefix = prefix_of(row);
@@ -216,9 +239,13 @@ static void read_prefix(timemory_reader *reader, ct_timemory_row *row)
     }
 }
 
-/* A row's parent is usually the nearest shallower row before it. But collapsing threads or ranks
- * appends rows at the end of a list, so the hashes are trusted first: a row's rolling hash is its
- * parent's rolling hash plus its own hash. `previous` is the last row that is no placeholder. */
+/* Sets the parent of the flat row at `index`. `previous` is the last row before it that is no
+ * placeholder.
+ *
+ * The parent is usually the nearest earlier row that is less deep. But when timemory merges
+ * threads or ranks, it appends rows at the end of a list, so the hashes are trusted first. A row's
+ * `hash` is that of its name, and its `rolling_hash` is its parent's rolling hash plus its own
+ * hash. So subtracting the two gives the parent's rolling hash. */
 static void find_parent(timemory_reader *reader, size_t index, size_t previous)
 {
     ct_timemory_row *row = &reader->rows[index];
@@ -243,27 +270,30 @@ static void find_parent(timemory_reader *reader, size_t index, size_t previous)
 
 /* ---- Recording ------------------------------------------------------------------------------- */
 
-static uint64_t stored(const timemory_reader *reader, double shown)
+/* Converts a number from the file's unit, such as seconds, to the tree's whole numbers. */
+static uint64_t to_stored(const timemory_reader *reader, double shown)
 {
-    double number = can_weigh(shown) ? round(shown * reader->factor) : 0;
+    double number = is_valid_weight(shown) ? round(shown * reader->factor) : 0;
     return number < 0x1p64 ? (uint64_t)number : UINT64_MAX;
 }
 
-/* The raw total is exact, but some components count it in a unit of their own. So it serves only
- * where it agrees with the displayed total. */
+/* A row has its total twice: as a real in the display unit, and as a raw integer. The raw one is
+ * exact, but some components count it in a unit of their own. So it is used only if the two agree.
+ */
 static uint64_t duration_of(const timemory_reader *reader, const ct_timemory_row *row)
 {
     const ct_timemory_figures *figures = weight_of(reader, row);
     if (!figures) {
         return 0;
     }
-    uint64_t estimate = stored(reader, figures->total);
+    uint64_t estimate = to_stored(reader, figures->total);
     double raw = (double)figures->raw;
     return fabs(raw - (double)estimate) <= raw * 1e-6 ? figures->raw : estimate;
 }
 
-/* timemory cuts off reals after 16 places. That costs the sum of squares far more than the
- * deviation, so the variance comes from the squares only if there is no deviation. */
+/* Turns a value's figures into a total, extremes and a variance. The variance can be had from the
+ * standard deviation or from the sum of squares. timemory cuts off reals after 16 decimal places,
+ * which harms the tiny squares far more, so they are used only if there is no deviation. */
 static ct_metric metric_of(const ct_timemory_figures *figures, uint64_t sample_count)
 {
     double count = (double)sample_count;
@@ -280,19 +310,20 @@ static ct_metric metric_of(const ct_timemory_figures *figures, uint64_t sample_c
     return metric;
 }
 
+/* Gives the open node the statistics of its duration and, if `needs_metrics`, all its values. */
 static void add_values(timemory_reader *reader, const ct_timemory_row *row)
 {
     ct_recorder *recorder = reader->recorder;
     for (size_t i = 0; i < row->value_count; i++) {
         ct_metric metric =
             metric_of(&reader->file.values.items[row->first_value + i], row->sample_count);
-        if (i == reader->weight && !can_weigh(metric.total)) {
+        if (i == reader->weight && !is_valid_weight(metric.total)) {
             ct_note_incident(&reader->weightless, row->line, row->offset);
-        } else if (i == reader->weight && metric.has_statistics && can_weigh(metric.min) &&
-                   can_weigh(metric.max)) {
+        } else if (i == reader->weight && metric.has_statistics && is_valid_weight(metric.min) &&
+                   is_valid_weight(metric.max)) {
             double variance = metric.variance * reader->factor * reader->factor;
-            ct_add_named_arg(recorder, CT_ARG_MIN, ct_u64_value(stored(reader, metric.min)));
-            ct_add_named_arg(recorder, CT_ARG_MAX, ct_u64_value(stored(reader, metric.max)));
+            ct_add_named_arg(recorder, CT_ARG_MIN, ct_u64_value(to_stored(reader, metric.min)));
+            ct_add_named_arg(recorder, CT_ARG_MAX, ct_u64_value(to_stored(reader, metric.max)));
             ct_add_named_arg(recorder, CT_ARG_VARIANCE, ct_double_value(variance));
         }
         if (reader->needs_metrics) {
@@ -301,8 +332,8 @@ static void add_values(timemory_reader *reader, const ct_timemory_row *row)
     }
 }
 
-/* Where the tree layout merges threads, it adds up everything but their laps. The count of the
- * statistics is then the true count of calls. */
+/* Gives the open node its args. When timemory merges threads for the tree layout, it adds up
+ * everything but their laps. The count in the statistics is then the true count of calls. */
 static void add_args(timemory_reader *reader, const ct_timemory_row *row)
 {
     ct_recorder *recorder = reader->recorder;
@@ -342,6 +373,8 @@ static void link_rows(timemory_reader *reader)
             rows[i].parent = rows[rows[i].parent].parent;
         }
     }
+    /* Each row goes to the front of its parent's list, so going backwards keeps the file's
+     * order. */
     for (size_t i = reader->links.count; i-- > 1;) {
         if (!rows[i].is_placeholder) {
             links[i].next_sibling = links[rows[i].parent].first_child;
@@ -351,7 +384,8 @@ static void link_rows(timemory_reader *reader)
     ct_map_free(&reader->row_by_hash);
 }
 
-/* Walks the links depth first. */
+/* Opens and closes a node for each row, depth first and without recursion. `innermost` is the open
+ * row, and `next` is its child to open next, or 0 if it is time to close `innermost`. */
 static void record_rows(timemory_reader *reader)
 {
     row_links *links = reader->links.items;
@@ -375,7 +409,8 @@ static void record_rows(timemory_reader *reader)
     }
 }
 
-/* Ranks on different hosts may share a pid, so a list's position stands for the pid. */
+/* Records a list as a thread of the tree. Ranks on different hosts may share a pid, so the
+ * thread's pid is the list's position, and the real pid goes into its metadata. */
 static void record_list(timemory_reader *reader, const ct_timemory_list *list, uint32_t position)
 {
     reader->rows = list->rows.items;
@@ -426,8 +461,9 @@ static void record_component(timemory_reader *reader)
                         "only the flat file has the calls of all threads for", "node", "nodes");
 }
 
-/* A run writes its profile as both NAME.json and NAME.tree.json, and a directory that holds the two
- * would count everything twice. The flat one knows more. */
+/* Whether this is NAME.tree.json, was found in a directory and not named by the user
+ * (`is_unasked`), and has NAME.json beside it. A run writes its profile as both, so reading the
+ * two would count everything twice. The flat one is preferred, as it has more information. */
 static bool has_flat_twin(const ct_importer *importer)
 {
     const ct_string ending = ct_str(".tree.json");
@@ -452,18 +488,22 @@ static void read_timemory(ct_importer *importer)
     ct_scope *scope = importer->scope;
     timemory_reader reader = {.importer = importer};
     if (!ct_timemory_parse(importer, &reader.file) || reader.file.components.count == 0) {
+        /* The caller refuses a tree with no calls unless this is set. */
         importer->may_be_empty = reader.file.has_ranks;
         ct_builder_set_measure(importer->builder,
                                &(ct_measure){.is_profile = true, .unit = ct_str("ns")});
     } else if (choose_component(&reader)) {
         record_component(&reader);
     } else if (scope->status == CT_ERR_ARGUMENT && importer->is_unasked) {
-        /* A run's directory has a file for each component, and this one is not the wanted one's. */
+        /* The user's `weight` names nothing in this file. But a run's directory has a file for each
+         * component, so another file may have it. The failure is changed to CT_ERR_FORMAT, for
+         * which the caller skips this file and goes on. */
         scope->status = scope->error.status = CT_ERR_FORMAT;
     }
 }
 
-/* The outermost object has a member "timemory". */
+/* Says whether the first bytes of an input, its `head`, are timemory's JSON. They are if the
+ * outermost object has the key "timemory". */
 static ct_status probe_timemory(ct_importer *importer)
 {
     ct_memory_source head = ct_source_of_memory(importer->head.data, importer->head.size);

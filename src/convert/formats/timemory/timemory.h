@@ -15,7 +15,8 @@
  *         {"node": {"prefix": "main", "inclusive": {"entry": ..., "stats": ...}, "exclusive": ...},
  *          "children": [...]}]]}}}
  *
- * README.md lists the files of this folder. */
+ * A *rank* is one process of an MPI job. A value's *figures* are its total and its statistics. They
+ * are in the *display unit*, which "unit_repr" names. README.md lists the files of this folder. */
 #ifndef CT_FORMATS_TIMEMORY_TIMEMORY_H
 #define CT_FORMATS_TIMEMORY_TIMEMORY_H
 
@@ -24,8 +25,11 @@
 #include "core/format/keys.h"
 #include "report/timemory_table.h"
 
-/* The reader records these beside the keys of core/format/keys.h, and the writer gives them back.
- * Of the tree's metadata, where a list has one entry for each of its items: */
+/* The reader keeps what it does not otherwise use under the keys below, so that the writer can
+ * give it back.
+ *
+ * These are keys of the tree's metadata. A JSON array, such as "ids", has an entry for each item.
+ */
 #define CT_KEY_TIMEMORY_COMPONENT "timemory.component"
 #define CT_KEY_TIMEMORY_ENUM_VALUE "timemory.enum_value"
 #define CT_KEY_TIMEMORY_ENUM "timemory.enum"
@@ -60,17 +64,17 @@ typedef struct ct_timemory_figures {
 
 typedef struct ct_timemory_row {
     ct_string name;     /* the whole "prefix" */
-    size_t first_value; /* in the file's `values`, where a missing figure is NaN */
+    size_t first_value; /* an index in the file's `values`, where a missing figure is NaN */
     size_t value_count;
-    size_t parent; /* an earlier row of the list; the flat layout does not say, and has 0 */
-    uint64_t thread;
-    ct_string threads; /* as CT_ARG_TIMEMORY_THREADS */
-    uint64_t hash;
-    uint64_t rolling_hash;
+    size_t parent;         /* the index of an earlier row; parsing a flat row leaves it 0 */
+    uint64_t thread;       /* the first of its threads */
+    ct_string threads;     /* all of them, as "1,2,5", or empty unless there are several */
+    uint64_t hash;         /* timemory's hash of the name */
+    uint64_t rolling_hash; /* the sum of the hashes from the root down to this row */
     uint64_t depth;
     uint64_t laps;
-    uint64_t sample_count; /* of the statistics */
-    uint64_t line;
+    uint64_t sample_count; /* how many laps the statistics cover */
+    uint64_t line;         /* this and the byte offset say where it is in the file */
     uint64_t offset;
     bool has_thread;
     bool has_hash;
@@ -88,7 +92,7 @@ typedef struct ct_timemory_list {
 } ct_timemory_list;
 
 typedef struct ct_timemory_component {
-    ct_string key;
+    ct_string key;             /* its name in the JSON, such as "wall" */
     CT_ARRAY(ct_arg) metadata; /* its description, under the keys above */
     CT_ARRAY(ct_timemory_list) lists;
     size_t value_count; /* the most that a row has */
@@ -110,14 +114,15 @@ bool ct_timemory_parse(const ct_importer *importer, ct_timemory_file *file);
 typedef struct ct_timemory_unit {
     const char *name;
     const char *base; /* the unit of a tree that holds such values */
-    double size;      /* in the base */
+    double size;      /* how many of `base` make one of this unit: 1e9 for "sec" */
 } ct_timemory_unit;
 
 /* NULL for what is neither a time nor a size. */
 const ct_timemory_unit *ct_timemory_find_unit(ct_string name);
 
-/* The text at `index` among the entries with that key, or the last if there are fewer. It gives
- * `otherwise` if there is no entry, or if the entry is no text. */
+/* Looks up a text in a component's metadata, where a key has one entry for each of the component's
+ * values. Gives the entry number `index` of those with that key, or the last if there are fewer.
+ * Gives `otherwise` if there is no such key, or if the entry is not a string. */
 ct_string ct_timemory_text(ct_metadata metadata, const char *key, size_t index,
                            ct_string otherwise);
 
@@ -129,12 +134,15 @@ static inline ct_metadata ct_timemory_metadata(const ct_timemory_component *comp
 /* Adds a component's description to a tree's metadata. */
 void ct_timemory_describe(ct_builder *builder, const ct_timemory_component *component);
 
-/* Writes a file up to the member that holds the ranks, from the metadata of a profile. */
+/* Writes the start of a file: the component's name and description, up to but not including
+ * "ranks" or "graph". `metadata` is that of the profile that is being written, and `content` has
+ * the names and units of its values. */
 void ct_timemory_write_head(const ct_exporter *exporter, ct_metadata metadata,
                             const ct_timemory_content *content, uint64_t process_count);
 
-/* Writes what comes before the value at `index` of `count`, or after the last if the two are equal.
- */
+/* Writes the punctuation of a list of `count` values. Call it with each `index` before writing
+ * that value, and once more with `index` equal to `count`. One value comes out as 1, two as
+ * {"first":1,"second":2}, and more as [1,2,3]. */
 void ct_timemory_write_between(ct_writer *out, size_t index, size_t count);
 
 /* ---- write.c --------------------------------------------------------------------------------- */

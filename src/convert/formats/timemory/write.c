@@ -1,9 +1,24 @@
-/* Writes any tree as timemory's JSON. timemory.h shows the two layouts.
+/* Writes any tree as the JSON of the profiler timemory. A file has a list of *rows* for each
+ * *rank* (an MPI process), and a row is one call path. In the flat layout the rows are an array,
+ * and in the tree layout they nest:
  *
- * The tree is first added up by call path into a profile in nanoseconds. ct_flatten() lists that
- * profile's nodes as rows, in pre-order and rank by rank, with timemory's hashes and prefixes. The
- * flat layout writes those rows as they come. The tree layout nests them by their depths, and gives
- * each row two more things: its exclusive figures, and the threads that it came from. */
+ *     "ranks": [{"rank": 0, "graph": [{"prefix": ">>> main", "depth": 0, FIGURES}, ...]}]
+ *     "graph": [[{"node": {"prefix": "main", "tid": [0], "inclusive": {FIGURES},
+ *                          "exclusive": {FIGURES}}, "children": [...]}]]
+ *
+ *     FIGURES: "entry": {"laps": 2, "repr_data": 1.5, ...}, "stats": {"min": 0.5, ...}
+ *
+ * *Laps* are calls. A row has one *value*, or several for a metric such as bytes read and written.
+ * A value's *figures* are its total and its statistics, in the *display unit*, such as seconds.
+ * Inclusive figures count a row's children, and exclusive ones do not. A *prefix* is a row's name,
+ * which the flat layout indents and may begin with *tags* for the rank and the thread, as in
+ * "|03|1>>> main".
+ *
+ * The tree to write, the *source*, is first added up by call path into a *profile*, with times in
+ * nanoseconds. ct_flatten() lists that profile's nodes as rows, in pre-order and rank by rank,
+ * with timemory's hashes and prefixes. The flat layout writes those rows as they come. The tree
+ * layout nests them by their depths, and adds each row's exclusive figures and the threads that it
+ * came from. */
 #include "convert/formats/timemory/timemory.h"
 #include "core/base/hash.h"
 #include "core/base/sort.h"
@@ -23,7 +38,7 @@ enum {
 
 /* The rows of one process, or of several that were merged. A rank with no calls has none. */
 typedef struct rank_rows {
-    size_t first;
+    size_t first; /* a range of indexes in the writer's `rows` */
     size_t end;
     uint64_t pid; /* for the tree layout */
 } rank_rows;
@@ -44,22 +59,22 @@ typedef struct timemory_writer {
     ct_tree *owned; /* the profile, unless that is the exporter's tree */
     ct_rows *rows;
     ct_timemory_content content; /* the names and units of the values */
-    unsigned scale;
-    uint64_t indents; /* the sum of the depths, by which the flat layout indents its rows */
+    unsigned scale;              /* the profile's durations are stored times 10^scale */
+    uint64_t indents;            /* the sum of the flat rows' depths, to refuse a huge output */
     CT_ARRAY(rank_rows) ranks;
-    ct_map rank_by_process;
-    ct_ranks source_threads; /* those of the exporter's source that give rows */
+    ct_map rank_by_process;  /* from a host and a pid to an index in `ranks` */
+    ct_ranks source_threads; /* the source's threads that contribute to some row */
     ct_buffer text;          /* for putting a string together */
     bool has_written_figures;
 
     /* For finding the threads of each row, in the tree layout. */
     CT_ARRAY(row_thread) row_threads;
-    size_t next_row_thread;
-    ct_map seen_row_threads;
-    ct_map row_by_name; /* by its parent and a hash of its name */
+    size_t next_row_thread;  /* the first of those that is yet to be written */
+    ct_map seen_row_threads; /* the same pairs as a set */
+    ct_map row_by_name;      /* by its parent and a hash of its name */
     uint64_t seed;
     CT_ARRAY(size_t) open_rows; /* by depth, in the walk over a thread's calls */
-    uint64_t thread;
+    uint64_t thread;            /* that thread's number in its process */
 } timemory_writer;
 
 static bool check(timemory_writer *writer, ct_status status)
@@ -84,9 +99,12 @@ typedef enum figure {
 typedef struct row_figures {
     uint64_t laps;
     uint64_t sample_count; /* 0 if there are no statistics */
-    bool is_duration;      /* then the first value is exactly `gained` - `lost` */
-    ct_sum gained;
-    ct_sum lost;
+
+    /* If the first value is the node's duration, it is also kept as integers, so that the raw total
+     * is exact. That total is `duration` minus `subtracted`, and may be negative. */
+    bool is_duration;
+    ct_sum duration;
+    ct_sum subtracted; /* the children's durations, in exclusive figures */
     double values[CT_MOST_METRICS][FIGURE_COUNT]; /* only as many are set as the component has */
 } row_figures;
 
@@ -96,8 +114,8 @@ static void measure_node(const timemory_writer *writer, const ct_node *node, row
     row->laps = node ? 1 : 0;
     row->sample_count = 0;
     row->is_duration = !node || !ct_read_metric(node, 0).is_present;
-    row->gained = ct_sum_of(node ? node->duration : 0);
-    row->lost = ct_sum_of(0);
+    row->duration = ct_sum_of(node ? node->duration : 0);
+    row->subtracted = ct_sum_of(0);
     if (node) {
         ct_find_u64_arg(node, CT_ARG_COUNT, &row->laps);
     }
@@ -111,24 +129,26 @@ static void measure_node(const timemory_writer *writer, const ct_node *node, row
             value[SUM] = metric.total;
             value[MIN] = metric.min;
             value[MAX] = metric.max;
+            /* The sum of squares is worked back from the variance. */
             value[SQUARES] = metric.variance * (count - 1) + metric.total * metric.total / count;
             value[DEVIATION] = sqrt(fabs(metric.variance));
         }
     }
 }
 
-/* Takes a child's figures away as timemory does, on the way to exclusive ones. Totals may become
- * negative, and the extremes of the parent and the child are joined. */
+/* Subtracts a child's figures from `row`. Doing so for every child turns inclusive figures into
+ * exclusive ones. This copies timemory's arithmetic, odd as it is: a total may become negative,
+ * and the minimum and maximum are taken over both the parent and the child. */
 static void subtract_child(const timemory_writer *writer, row_figures *row,
                            const row_figures *child)
 {
     double count = (double)row->sample_count;
     row->is_duration = row->is_duration && child->is_duration;
-    row->lost = ct_sum_add(row->lost, child->gained);
+    row->subtracted = ct_sum_add(row->subtracted, child->duration);
     for (size_t i = 0; i < writer->content.value_count; i++) {
         double *value = row->values[i];
         value[TOTAL] = i == 0 && row->is_duration
-                           ? ct_difference(row->gained, row->lost) / writer->content.divisor
+                           ? ct_difference(row->duration, row->subtracted) / writer->content.divisor
                            : value[TOTAL] - child->values[i][TOTAL];
         if (row->sample_count > 0 && child->sample_count > 0) {
             value[MIN] = fmin(value[MIN], child->values[i][MIN]);
@@ -153,7 +173,7 @@ static void write_real(ct_writer *out, double real)
     ct_write_json_value(out, &value);
 }
 
-/* Writes one figure of each value. */
+/* Writes `opening`, which is a JSON key with its punctuation, and then one figure of each value. */
 static void write_reals(const timemory_writer *writer, const char *opening, const row_figures *row,
                         figure which)
 {
@@ -175,7 +195,8 @@ static void write_raw(const timemory_writer *writer, const char *opening, const 
     for (size_t i = 0; i < count; i++) {
         ct_timemory_write_between(out, i, count);
         if (i == 0 && row->is_duration) {
-            ct_write_text(out, ct_difference_text(row->gained, row->lost, writer->scale).text);
+            ct_write_text(out,
+                          ct_difference_text(row->duration, row->subtracted, writer->scale).text);
             continue;
         }
         const ct_timemory_unit *unit = ct_timemory_find_unit(writer->content.units[i]);
@@ -205,12 +226,12 @@ static void write_display(timemory_writer *writer, const row_figures *row)
     ct_write_json_string(writer->out, writer->text.data ? ct_text_in(&writer->text) : ct_str(""));
 }
 
-/* Writes the members "entry" and "stats". */
+/* Writes the JSON members "entry" and "stats". It first fills in the row's SUM and MEAN. */
 static void write_figures(timemory_writer *writer, row_figures *row)
 {
     for (size_t i = 0; i < writer->content.value_count; i++) {
-        /* Hatchet reads a tree's values from "sum" alone, so that is set even with no statistics.
-         */
+        /* The analysis tool Hatchet reads the tree layout's values from "sum" alone, so that is
+         * set even if there are no statistics. */
         double *value = row->values[i];
         value[SUM] = writer->is_tree && row->laps > 0 ? value[TOTAL] : value[SUM];
         value[MEAN] = row->sample_count > 0 ? value[SUM] / (double)row->sample_count : 0;
@@ -246,8 +267,8 @@ static void write_figures(timemory_writer *writer, row_figures *row)
 
 /* ---- The rows, and where they came from ------------------------------------------------------ */
 
-/* Adds the source up or, if `grouping` is NULL, takes it as it is. timemory's clocks count whole
- * nanoseconds, and merging one tree converts its unit. */
+/* Sets the writer's `profile`, `rows` and `content`. The source is added up as `grouping` says or,
+ * if that is NULL, taken as it is. */
 static bool make_profile(timemory_writer *writer, const ct_aggregate_options *grouping)
 {
     ct_exporter *exporter = writer->exporter;
@@ -256,6 +277,8 @@ static bool make_profile(timemory_writer *writer, const ct_aggregate_options *gr
                                         : ct_exporter_gather(exporter));
     writer->profile = grouping ? writer->owned : exporter->tree;
     int exponent = 0;
+    /* timemory's clocks count whole nanoseconds. ct_merge() can convert times to another unit, so
+     * any other time is converted by "merging" this one tree. */
     if (is_ok && ct_unit_exponent(exporter->measure.unit, &exponent) &&
         (exponent != -9 || exporter->measure.scale != 0)) {
         ct_merge_options options = {
@@ -285,6 +308,7 @@ static bool begin_rank(timemory_writer *writer, const ct_thread *thread, size_t 
                       writer->ranks.count - 1);
 }
 
+/* Divides the rows into `ranks`, with a new one wherever the process changes. */
 static bool list_ranks(timemory_writer *writer)
 {
     bool lacks_count = false;
@@ -308,20 +332,24 @@ static bool list_ranks(timemory_writer *writer)
     return true;
 }
 
-/* Whether adding up gives a call a row, or passes over the call to its children. */
+/* Whether a call of the source is counted in some row. Marks (such as instants) and summaries
+ * (which repeat time that is counted elsewhere) are not, except for a mark that stands for many
+ * short calls. */
 static bool has_row(const ct_thread *thread, const ct_call *call)
 {
     return !(call->flags & ct_ignored_flags(false)) ||
            ct_call_is_aggregate(thread->tree, call, &(uint64_t){0});
 }
 
+/* `context` is an array with a flag for each thread, which says that some call of it has a row. */
 static bool note_if_row(void *context, const ct_thread *thread, const ct_call *call)
 {
     ((bool *)context)[ct_thread_position(thread)] |= has_row(thread, call);
     return true;
 }
 
-/* Numbers the source's threads and processes, as adding up did. */
+/* Lists the source's threads that contribute to some row, as the `members` of `source_threads`.
+ * They get the same numbers as they had when the source was added up. */
 static bool list_source_threads(timemory_writer *writer)
 {
     ct_exporter *exporter = writer->exporter;
@@ -340,10 +368,13 @@ static void add_row_thread(timemory_writer *writer, size_t row, uint64_t thread)
     }
 }
 
-/* A call that came from a timemory file names its own thread, or several. */
+/* Finds a call's row, as the child of its caller's row that has its name, and notes that the
+ * current thread contributes to that row. A call that was imported from timemory has args that
+ * name its original thread or threads, and those are noted. */
 static bool find_row_of_call(void *context, const ct_thread *thread, const ct_call *call)
 {
     timemory_writer *writer = context;
+    /* A root has depth 1, so this leaves the caller's row last. */
     writer->open_rows.count = call->depth;
     size_t row = *CT_LAST(&writer->open_rows);
     if (has_row(thread, call)) {
@@ -374,8 +405,12 @@ static int compare_row_threads(const void *a, const void *b)
     return (first->thread > second->thread) - (first->thread < second->thread);
 }
 
-/* Adding up merges a rank's threads and forgets them. So each thread's calls are walked once more,
- * and followed down the rows by name. The parent of a rank's roots is numbered after all rows. */
+/* Fills `row_threads`, sorted by row, for the tree layout's "tid" lists. Adding up merges a rank's
+ * threads and forgets them. So each thread's calls are walked once more, and matched to rows by
+ * name.
+ *
+ * A row is looked up by its parent and its name. Roots have no parent, so the roots of rank R are
+ * given the made-up parent row_count + R, which no real row can have. */
 static bool list_row_threads(timemory_writer *writer)
 {
     ct_heap *heap = &writer->scope.heap;
@@ -449,8 +484,9 @@ static void write_flat_rank(timemory_writer *writer, const rank_rows *rank)
     ct_write_text(writer->out, "]}");
 }
 
-/* Writes a node of the tree layout from its "pid" on, and opens its children. With no `node`, it is
- * the placeholder above the roots of `thread`. */
+/* Finishes a node of the tree layout, and opens its array of children. The caller has written the
+ * node up to the last id in "tid". A NULL `node` means the dummy root that stands above the roots
+ * of `thread`. */
 static void write_rest_of_node(timemory_writer *writer, const rank_rows *rank,
                                const ct_thread *thread, const ct_node *node, size_t depth)
 {
@@ -486,6 +522,7 @@ static void open_node(timemory_writer *writer, const rank_rows *rank, size_t ind
     ct_write_text(out, ",\"prefix\":");
     ct_write_json_string(out, row->node.name);
     ct_write_text(out, ",\"tid\":[");
+    /* `row_threads` is sorted by row and the rows are written in order, so this row's come next. */
     const row_thread *threads = writer->row_threads.items;
     size_t *next = &writer->next_row_thread;
     for (size_t first = *next; *next < writer->row_threads.count && threads[*next].row == index;) {
@@ -502,7 +539,7 @@ static void close_nodes(ct_writer *out, size_t count)
     }
 }
 
-/* As in timemory, a rank's tree has a placeholder at its root. */
+/* Writes a rank in the tree layout. As in timemory, it has a dummy root with the hash 0. */
 static void write_tree_rank(timemory_writer *writer, const rank_rows *rank)
 {
     ct_writer *out = writer->out;
@@ -514,7 +551,7 @@ static void write_tree_rank(timemory_writer *writer, const rank_rows *rank)
     ct_write_text(out, rank->first == 0 ? "[{\"cereal_class_version\":0," : "[{");
     ct_write_text(out, "\"node\":{\"hash\":0,\"prefix\":\"unknown-hash=0\",\"tid\":[0");
     write_rest_of_node(writer, rank, row.node.thread, NULL, 0);
-    size_t open_count = 0;
+    size_t open_count = 0; /* the nodes whose children are open, not counting the dummy root */
     for (size_t i = rank->first; i < rank->end && ct_scope_is_ok(&writer->scope); i++) {
         ct_row_at(writer->rows, i, &row);
         close_nodes(out, open_count - row.depth);
@@ -527,8 +564,7 @@ static void write_tree_rank(timemory_writer *writer, const rank_rows *rank)
     ct_write_char(out, ']');
 }
 
-/* Merged lists stand for more processes than there are lists. But lists with rank tags must be as
- * many as the processes, or a reader takes the tags for threads. */
+/* Writes the file, once the profile and its rows have been made. */
 static void write_file(timemory_writer *writer)
 {
     ct_exporter *exporter = writer->exporter;
@@ -540,6 +576,8 @@ static void write_file(timemory_writer *writer)
         return;
     }
     size_t count = writer->ranks.count;
+    /* "process_count" may exceed the number of lists, if ranks were merged. But if the prefixes
+     * have rank tags it must equal that number, or a reader would take the tags for threads. */
     uint64_t processes = 0;
     ct_find_u64_entry(exporter->tree->metadata, CT_KEY_TIMEMORY_PROCESS_COUNT, &processes);
     processes = has_rank_tags ? 0 : ct_u64_max(processes, writer->source_threads.process_count);
@@ -582,9 +620,12 @@ ct_status ct_timemory_write_tree(ct_exporter *exporter)
     return write_layout(exporter, true, &grouping);
 }
 
-/* A profile that is marked as a table keeps its rows, unless a setting asks for others. */
+/* Reads the settings that say how threads and ranks are merged. A profile with CT_KEY_TABLE_READY
+ * in its metadata, such as one that was read from a flat file, has its final rows already. It is
+ * not added up again unless a setting asks for that. */
 ct_status ct_timemory_write_flat(ct_exporter *exporter)
 {
+    /* The setting names what is merged: "threads" leaves one list for each process. */
     static const char *const words[] = {
         [CT_BY_ALL] = "all", [CT_BY_PROCESS] = "threads", [CT_BY_THREAD] = "none"};
     ct_aggregate_options grouping = {.warnings = exporter->options->warnings};
