@@ -4,7 +4,10 @@
  * one recognises it. That format's reader then records the calls in a builder, which makes the
  * tree. calltree's own formats have no reader, since core/store loads them.
  *
- * An export finds its format by name or by the path's extension, and export/deliver.c runs it. */
+ * An export finds its format by name or by the path's extension, and export/deliver.c runs it.
+ *
+ * A *row* is a format's entry in the table of formats (row.h), and its *probe* is the function
+ * that says whether a head is in that format. */
 #include "convert/convert.h"
 
 #include "convert/export/deliver.h"
@@ -45,7 +48,8 @@ static ct_status probe_formats(ct_importer *importer)
 {
     const ct_import_input *input = importer->input;
 
-    /* The formats of text have no signature, and would find themselves inside an archive. */
+    /* A *foreign* file is of a known kind that we do not read, such as an archive. Text formats
+     * have no signature, so their probes could match text inside it, and are not asked. */
     bool is_foreign = ct_foreign_content(input->stream.head, input->text_head) != NULL;
     for (size_t i = 0; ct_format_row_at(i); i++) {
         const ct_format_row *row = ct_format_row_at(i);
@@ -63,6 +67,8 @@ static ct_status probe_formats(ct_importer *importer)
                               importer->error);
 }
 
+/* Takes the format that the options name, or else one of calltree's own by its first bytes, or
+ * else the first whose probe accepts the head. */
 static ct_status find_format(ct_importing *import)
 {
     ct_importer *importer = &import->importer;
@@ -82,8 +88,11 @@ static ct_status find_format(ct_importing *import)
     }
     ct_status status = probe_formats(importer);
 
-    /* It is cut before its format shows, or only its name says that it was meant to be a trace. */
     const ct_format *named = ct_format_of_path(importer->path);
+
+    /* Two failures count as an empty input, which a command with many inputs may skip. One is gzip
+     * data that breaks off before any format shows. The other is a file that was found in a
+     * directory (`is_unasked`), and has the extension of a format, but that no probe recognises. */
     import->is_empty =
         (status != CT_OK && status == damage->status) ||
         (status == CT_ERR_FORMAT && importer->is_unasked && named && named->can_import);
@@ -102,7 +111,8 @@ static void name_path_in_warning(void *context, const ct_error *problem)
     }
 }
 
-/* A probe or a reader may leave a message in the error even where it succeeds in the end. */
+/* Ends a step of the import: puts the path before the message of a failure. After a success it
+ * clears the error, since a probe or a reader may have left a message there on the way. */
 static ct_status name_path(const ct_importer *importer, ct_status status)
 {
     if (status == CT_OK) {

@@ -1,4 +1,6 @@
-/* Importing one input and exporting one source, for the layer that works on many inputs. */
+/* Importing one input and exporting one source of calls, for src/job, which works on many inputs.
+ * An import has two steps, so that a caller can learn the format before it reads the rest:
+ * ct_import_open(), and then ct_import_read(). A *row* describes a format (row.h). */
 #ifndef CT_CONVERT_CONVERT_H
 #define CT_CONVERT_CONVERT_H
 
@@ -9,19 +11,24 @@
 ct_status ct_settle_import_options(const ct_import_options *options, ct_import_options *settled,
                                    ct_error *error);
 
-/* The import of one input. Start with the importer's `options`, which are settled, and with its
- * `path` or else `bytes`. The other fields down to `observer`, and the importer's `later_paths`,
- * `is_unasked`, `wants` and `neighbours`, are optional. Once open, it must not move. */
+/* The import of one input. Zero it, and then set:
+ *
+ *     - `importer.options`, from ct_settle_import_options();
+ *     - `importer.path`, or else `bytes`;
+ *     - if wanted, `warnings` and `observer`, and the importer's `later_paths`, `is_unasked`,
+ *       `scan_options` and `neighbours`, which import/importer.h describes.
+ *
+ * Once open, it must not move. */
 typedef struct ct_importing {
     ct_importer importer;
     ct_string bytes;
-    ct_listener warnings;  /* hears them with the path in front */
+    ct_listener warnings;  /* gets each warning with the path in front */
     ct_observer *observer; /* hears how many bytes have been read */
 
     bool is_empty; /* the import has failed because there was nothing in the input to keep */
     ct_heap heap;
     ct_import_input input;
-    ct_format_list readable;
+    ct_format_list readable; /* the names of the formats that can be read, for messages */
     ct_load_options load; /* for reading one of calltree's own files; its warnings get the path */
 } ct_importing;
 
@@ -37,8 +44,8 @@ ct_status ct_import_read(ct_importing *import, ct_tree **tree, ct_error *error);
 ct_status ct_check_export(const char *path, const ct_export_options *options,
                           const ct_format_row **row, ct_error *error);
 
-/* As ct_export_memory() if there are `bytes`, and else as ct_export(). Memory comes from the
- * allocator of the source's head. */
+/* Exports the calls of `source`: into `bytes` as ct_export_memory() does or, if that is NULL, to
+ * `path` as ct_export() does. Memory comes from the allocator of the tree `source->head`. */
 ct_status ct_export_source(ct_thread_source *source, const char *path, ct_bytes *bytes,
                            const ct_export_options *options, ct_error *error);
 

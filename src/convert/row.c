@@ -71,7 +71,7 @@ ct_status ct_observer_advance(ct_observer *observer, uint64_t amount, ct_error *
     const ct_progress *progress = &observer->progress;
     pthread_mutex_lock(&observer->lock);
     observer->done += amount;
-    if (observer->total < observer->done) { /* a pipe, or a file that grows */
+    if (observer->total < observer->done) { /* a pipe or a growing file: the total is unknown */
         observer->total = 0;
     }
     bool is_cancelled = observer->is_cancelled ||

@@ -12,7 +12,8 @@ struct ct_exporter;
 typedef struct ct_format_row {
     ct_format about;
 
-    /* Looks at the importer's `head`: CT_OK takes the input, and CT_ERR_FORMAT passes it on. */
+    /* Looks at the importer's `head`, the first 64 KiB of the input. Returns CT_OK if the input is
+     * in this format, and CT_ERR_FORMAT to let the next format try. */
     ct_status (*probe)(struct ct_importer *importer);
     /* Records the input in the importer's builder, which the caller then finishes. A failure goes
      * to the importer's scope. */
@@ -30,7 +31,8 @@ typedef struct ct_format_row {
     ct_encoding encoding; /* unless the options give one */
 } ct_format_row;
 
-/* Whether core/store loads a format that can be imported. */
+/* Whether a format is one of calltree's own, which core/store loads and which so has no `read`.
+ * Ask this only of a format that can be imported. */
 static inline bool ct_is_own_format(const ct_format_row *row)
 {
     return !row->read;
@@ -59,8 +61,8 @@ typedef struct ct_observer {
 
 ct_observer ct_observer_of(ct_listener warnings, ct_progress progress);
 
-/* These accept a NULL observer. The second fails with CT_ERR_CANCELLED once the callback has asked
- * to stop. */
+/* Both accept a NULL observer. ct_observer_advance() adds `amount` to the work done and reports
+ * it. It fails with CT_ERR_CANCELLED once the callback has asked to stop. */
 void ct_observer_warn(ct_observer *observer, const ct_error *problem);
 ct_status ct_observer_advance(ct_observer *observer, uint64_t amount, ct_error *error);
 

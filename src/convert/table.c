@@ -24,7 +24,9 @@ static const ct_format_row journal = {
     .about = {"journal", "what a recorder leaves behind", "", true, false, NULL, 0},
 };
 
-/* Firm signatures come first, then structure, and last what almost any text can pass for. */
+/* An input's format is found by asking each row's `probe` in this order. So formats with a firm
+ * signature come first, then those known by their structure, and last those that almost any text
+ * can pass for. */
 static const ct_format_row *const rows[] = {
     &plain,
     &packed,
@@ -33,7 +35,7 @@ static const ct_format_row *const rows[] = {
     &ct_hpcrun_flat_format,
     &ct_aspt_format,
     &ct_pprof_format,
-    &ct_perf_format, /* a tracepoint may print JSON */
+    &ct_perf_format, /* before the JSON formats, since a tracepoint may print JSON */
     &ct_timemory_format,
     &ct_timemory_tree_format,
     &ct_dftracer_format,

@@ -8,6 +8,8 @@
 /* Rows are probed in this order. NULL past the end. */
 const ct_format_row *ct_format_row_at(size_t index);
 
+/* The *row*, or table entry, that a format's public description belongs to. The description is the
+ * row's first field, so a cast is enough. NULL gives NULL. */
 static inline const ct_format_row *ct_row_of(const ct_format *format)
 {
     return (const ct_format_row *)format;
@@ -20,7 +22,8 @@ typedef struct ct_format_list {
 /* The names of the formats that can be exported, or else imported, for a message. */
 ct_format_list ct_list_formats(bool for_export);
 
-/* CT_ERR_ARGUMENT, with the list, if no format of that name goes in that direction. */
+/* Finds the format of that name or extension, which must be writable if `for_export`, and else
+ * readable. Otherwise fails with CT_ERR_ARGUMENT, and a message that lists the formats that are. */
 ct_status ct_find_format(const char *name, bool for_export, const ct_format_row **row,
                          ct_error *error);
 

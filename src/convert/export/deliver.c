@@ -3,7 +3,11 @@
  * where the export is several files. What `write` gives is then gzipped, if that is asked for, and
  * replaces the path atomically.
  *
- * calltree's own formats have no `write`, since a source can give its threads' bytes itself. */
+ * calltree's own formats have no `write`, since a source can give its threads' bytes itself.
+ *
+ * Those formats are the *plain* file (DFTCGRP2) and the *packed* one, which the *packer*
+ * compresses from it. A *source* gives a tree's calls, and its *head* is the tree without its
+ * nodes: strings, metadata and the list of threads. A *mark* is a node that takes no time. */
 #include "convert/export/deliver.h"
 
 #include "core/base/value.h"
@@ -33,8 +37,10 @@ static ct_status copy_source(ct_exporter *exporter, bool is_for_utils)
     return status;
 }
 
-/* A piece of a file borrows its strings and has no head of its own. Converting it, to the unit that
- * it has already, gives it one. */
+/* Makes sure that the source can give the bytes of a plain file. If it has only calls, or args
+ * must go, the calls are encoded anew. A source of only some of a file's threads has their bytes,
+ * but no encoded head to put before them. ct_exporter_round() with no unit makes one, and changes
+ * no time. */
 ct_status ct_prepare_own_file(ct_exporter *exporter)
 {
     if (exporter->options->omit_args || !exporter->source->write) {
@@ -87,7 +93,9 @@ static ct_status write_plain(ct_exporter *exporter)
         exporter->observer.total += head->threads[i].section.size;
     }
 
-    /* A journal hands the packer its calls and makes no records, if nothing stands between them. */
+    /* If the output goes straight to the packer, the source gets the packer's own sink. A source
+     * that reads a recorder's journal can then hand over calls, and skip making plain bytes. We
+     * cannot count bytes in that case, so the packer reports progress by calling `advance`. */
     ct_call_sink *packer = ct_as_call_sink(exporter->out->sink);
     if (packer) {
         packer->advance = watch_packer;
@@ -100,7 +108,8 @@ static ct_status write_plain(ct_exporter *exporter)
 
 /* ---- Any file -------------------------------------------------------------------------------- */
 
-/* A ct_content, whose context is the exporter. */
+/* Writes all of the file's bytes to `sink`. ct_save_content() calls this, with the exporter as
+ * context. */
 static ct_status write_content(void *context, ct_sink *sink, ct_error *error)
 {
     ct_exporter *exporter = context;
@@ -137,7 +146,7 @@ ct_save_options ct_save_options_for(const ct_format_row *row, ct_save_options as
     return asked;
 }
 
-/* To `bytes` or, if that is NULL, to `path`. */
+/* Runs the export into `bytes` or, if that is NULL, into the file `path`. */
 static ct_status write_file(ct_exporter *exporter, const char *path, ct_bytes *bytes)
 {
     ct_save_options options =

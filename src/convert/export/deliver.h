@@ -1,4 +1,5 @@
-/* Running a format's writer into a file or memory. */
+/* Runs a format's writer into a file or memory. A format is given by its *row* in the table of
+ * formats (../row.h), and a *source* gives the calls of the tree (query/batch.h). */
 #ifndef CT_CONVERT_EXPORT_DELIVER_H
 #define CT_CONVERT_EXPORT_DELIVER_H
 
@@ -18,8 +19,9 @@ ct_save_options ct_save_options_for(const ct_format_row *row, ct_save_options as
 /* The `prepare` of calltree's own formats. Under `omit_args` it keeps only flags and counts. */
 ct_status ct_prepare_own_file(ct_exporter *exporter);
 
-/* DFTCGRP2 as dftracer-utils understands it: microseconds, no marks, no metadata, levels that count
- * from 1, and ids that are unique across threads. */
+/* calltree's plain file, DFTCGRP2, as the tools of dftracer-utils understand it: microseconds, no
+ * marks (nodes that take no time), no metadata, levels that count from 1, and ids that are unique
+ * across threads. */
 extern const ct_format_row ct_dftracer_utils_format;
 
 #endif

@@ -4,7 +4,11 @@
  *   - the ways to put another source before that one, to round times or to add self times;
  *   - the walk, which turns batches into calls of a writer's `begin`, `enter` and `leave`;
  *   - what several formats write alike: times, and the args that --no-args must keep;
- *   - adding the calls up by path, for the formats that hold stacks and no times. */
+ *   - adding the calls up by path, for the formats that hold stacks and no times.
+ *
+ * A source's *head* is a tree with the strings, metadata and threads, but no nodes. A *selection*
+ * is a source or tree that options such as --name have filtered. A *mark* is a node that takes no
+ * time, and an *aggregated record* is a mark that sums up many short calls. */
 #include "convert/export/exporter.h"
 
 #include "core/base/sort.h"
@@ -57,8 +61,10 @@ ct_status ct_exporter_round(ct_exporter *exporter, const char *unit)
     return status;
 }
 
-/* A query that selects nothing still runs the look-ahead, which finds the facts and the self times.
- * A source that has facts is a selection, and has been through that already. */
+/* Gives the source its `facts` (each thread's earliest start and extreme durations) and, unless
+ * `omits_self`, gives the calls their self times. The code for selections works both out, so we
+ * open a selection with an empty query, which keeps every call. A source that has facts is a
+ * selection already. */
 static ct_status survey(ct_exporter *exporter, bool omits_self)
 {
     if (exporter->source->facts) {
@@ -83,7 +89,7 @@ ct_status ct_prepare_events(ct_exporter *exporter)
 {
     int exponent = 0;
     bool is_finer = ct_unit_exponent(exporter->measure.unit, &exponent) &&
-                    exponent - (int)exporter->measure.scale < -9;
+                    exponent - (int)exporter->measure.scale < -9; /* than a nanosecond */
     ct_status status = is_finer ? ct_exporter_round(exporter, "ns") : CT_OK;
     return status == CT_OK ? survey(exporter, true) : status;
 }
@@ -204,9 +210,13 @@ bool ct_exporter_has_times(const ct_exporter *exporter)
     return false;
 }
 
-/* Flags and the args of a selection always stay, and so do the counts of an aggregated record,
- * which is a mark. Only calltree's own files read back the statistics of other nodes, such as
- * ct.count and ct.self. In another format those would just keep a viewer from adding calls up. */
+/* These args must stay even under --no-args:
+ *
+ *     - a node's flags, and the two args in which a selection notes the time that it cut away;
+ *     - all "ct." args of an aggregated record;
+ *     - in calltree's own files, all "ct." args of a profile or of a node that has a count.
+ *
+ * Other formats lose the last kind, since it would only keep a viewer from adding calls up. */
 bool ct_is_vital_arg(const ct_exporter *exporter, const ct_node *node, ct_string key)
 {
     if (!ct_string_starts_with(key, ct_str(CT_ARG_PREFIX))) {
@@ -260,6 +270,8 @@ static bool link_by_name(ct_aggregator *aggregator)
         return false;
     }
     ct_aggregator_unlink(aggregator);
+
+    /* Linking puts a row before its siblings, so we go from the last name to the first. */
     for (size_t i = count; i-- > 0;) {
         if (ct_aggregator_at(aggregator, (uint32_t)sorted[i].item)->depth > 0) {
             ct_aggregator_link(aggregator, (uint32_t)sorted[i].item);
@@ -277,16 +289,17 @@ ct_status ct_aggregator_paths(ct_exporter *exporter, ct_grouping by, bool spells
     if (status != CT_OK) {
         return status;
     }
-    uint64_t frames = 0;
+    uint64_t frames = 0; /* the names in all the stacks that will be written */
     for (uint32_t i = 0; i < ct_aggregator_size(aggregator); i++) {
         const ct_aggregator_row *row = ct_aggregator_at(aggregator, i);
         frames += spells_all || !ct_sum_is_zero(row->self) ? row->depth : 0;
     }
     status =
         ct_expect_paths(exporter, ct_aggregator_size(aggregator) - aggregator->group_count, frames);
-    return status != CT_OK || link_by_name(aggregator)
-               ? status
-               : ct_heap_fail(&aggregator->heap, exporter->error);
+    if (status != CT_OK) {
+        return status;
+    }
+    return link_by_name(aggregator) ? CT_OK : ct_heap_fail(&aggregator->heap, exporter->error);
 }
 
 ct_status ct_expect_paths(ct_exporter *exporter, uint64_t rows, uint64_t frames)

@@ -2,7 +2,12 @@
  * function of the format's row in the table of formats:
  *
  *   - `prepare` may put other sources before the caller's, to round times or work out self times.
- *   - `write` visits the calls with ct_exporter_walk_all(), and writes their text to `out`. */
+ *   - `write` visits the calls with ct_exporter_walk_all(), and writes their text to `out`.
+ *
+ * A *source* gives a tree's calls in batches, so that the tree need not be in memory
+ * (query/batch.h). Its *head* is a ct_tree with the strings, metadata and threads, but no nodes.
+ * One source can wrap another, and change the calls on their way. A call's *self time* is its
+ * duration less that of its callees. */
 #ifndef CT_CONVERT_EXPORT_EXPORTER_H
 #define CT_CONVERT_EXPORT_EXPORTER_H
 
@@ -16,7 +21,7 @@
 typedef struct ct_exporter {
     ct_thread_source *source;
     const ct_tree *tree; /* the source's head, which has no nodes unless it has been gathered */
-    ct_measure measure;
+    ct_measure measure;  /* the unit and origin of the source's times */
     const ct_export_options *options;
     const char *path; /* NULL for memory */
     ct_writer *out;   /* a failure to write sticks here, and the format need not check it */
@@ -27,12 +32,12 @@ typedef struct ct_exporter {
     const ct_format_row *row;
     ct_observer observer;
 
-    /* The sources that may stand before the caller's, or in its place. */
-    ct_converted rounded;
-    ct_matcher matcher;
-    ct_selected surveyed;
-    ct_copied copied;
-    ct_tree *held;
+    /* The sources that may wrap the caller's, or take its place. */
+    ct_converted rounded; /* from ct_exporter_round() */
+    ct_matcher matcher;   /* serves `surveyed` */
+    ct_selected surveyed; /* from ct_exporter_survey() or ct_prepare_events() */
+    ct_copied copied;     /* from deliver.c, for calltree's own formats */
+    ct_tree *held;        /* from ct_exporter_hold() */
     ct_thread_source held_source;
 } ct_exporter;
 
@@ -44,13 +49,15 @@ void ct_exporter_hold(ct_exporter *exporter, ct_tree *tree);
  * as large as the source anyway. */
 ct_status ct_exporter_gather(ct_exporter *exporter);
 
-/* Goes on in whole numbers of a unit of time. A NULL unit only sorts the threads and gives the
- * source a head of its own. */
+/* Wraps the source in one whose times are whole numbers of `unit`, such as "us". With a NULL unit
+ * the times stay as they are, but the threads are still sorted, and the source gets a head of its
+ * own. */
 ct_status ct_exporter_round(ct_exporter *exporter, const char *unit);
 
-/* Either can be a row's `prepare`, and each gives the source its `facts`. The first also gives
- * calls their `self`. The second, for Chrome and DFTracer, rounds times that are finer than
- * nanoseconds. */
+/* Either of these can be a format's `prepare`. Both read the source ahead to fill in its `facts`:
+ * each thread's earliest start, and its shortest and longest duration. ct_exporter_survey() also
+ * gives each call its `self` time. ct_prepare_events(), which is for Chrome and DFTracer, does
+ * not, but rounds times that are finer than nanoseconds. */
 ct_status ct_exporter_survey(ct_exporter *exporter);
 ct_status ct_prepare_events(ct_exporter *exporter);
 
@@ -95,14 +102,17 @@ void ct_write_time(ct_writer *out, uint64_t stored, int64_t origin, int exponent
 
 /* ---- Call paths ------------------------------------------------------------------------------ */
 
-/* Adds the calls up by path, for the formats that hold stacks and no times. Each row's children are
- * linked in order of name, and summaries are left out. `spells_all` says that the format writes the
- * rows that have no self time too. Whatever it returns, ct_aggregator_free() must follow. */
+/* Adds the calls up by path, for the formats that hold stacks and no times. `aggregator` gets a
+ * *row* for each path, with its children linked in order of name. Summaries, which are calls that
+ * repeat time counted elsewhere, are left out. This also calls ct_expect_paths(). For that,
+ * `spells_all` says whether the format writes a stack for every row, or only for those with self
+ * time. Whatever it returns, ct_aggregator_free() must follow. */
 ct_status ct_aggregator_paths(ct_exporter *exporter, ct_grouping by, bool spells_all,
                               ct_aggregator *aggregator);
 
-/* Begins the writing of so many rows, whose depths add up to `frames`. Where each row spells its
- * stack, a deep chain grows with its square, so more than 2^32 frames are CT_ERR_LIMIT. */
+/* Announces that `rows` paths will be written, and restarts the progress report with that total.
+ * `frames` is the number of names in all their stacks together. A chain of n nested calls can take
+ * n * n / 2 names, so more than 2^32 fail with CT_ERR_LIMIT. */
 ct_status ct_expect_paths(ct_exporter *exporter, uint64_t rows, uint64_t frames);
 
 /* To be called for each row written. */

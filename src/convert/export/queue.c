@@ -8,7 +8,10 @@
  * When the queue is full, each worker writes a run of calls into its own memory, and then sends
  * that text to the file when the runs before it have gone. Text that belongs to no call, such as a
  * thread's name, takes its turn as an item of the queue too. With one worker, nothing is queued at
- * all. */
+ * all.
+ *
+ * A *task* is one such run of 2,048 calls. A ct_writer gathers bytes in its buffer `pending`, and
+ * passes them to its *sink* when that buffer is full. */
 #include "convert/export/queue.h"
 
 #include "core/base/error.h"
@@ -17,8 +20,8 @@
 /* ---- Spellings ------------------------------------------------------------------------------- */
 
 enum {
-    LONGEST_STRING = 256, /* that gets a spelling */
-    MOST_SPELLED = 4 << 20
+    LONGEST_STRING = 256,  /* that gets a spelling */
+    MOST_SPELLED = 4 << 20 /* bytes of spellings; later strings are spelled at each use */
 };
 
 void ct_spell_strings(ct_spellings *spellings, const ct_tree *head, ct_speller *spell,
@@ -36,6 +39,8 @@ void ct_spell_strings(ct_spellings *spellings, const ct_tree *head, ct_speller *
         }
         starts[i + 1] = spellings->text.size + writer.pending.size;
     }
+
+    /* Padding, since ct_write_spelled() copies this many bytes even for a shorter spelling. */
     ct_write_repeated(&writer, ' ', CT_SPELLING_STEP);
     if (ct_writer_close(&writer, NULL) != CT_OK || !starts) {
         spellings->starts.count = 0;
@@ -55,9 +60,12 @@ enum {
     MOST_THREADS = 8, /* beyond this, the walk and the output set the pace */
     CALLS_A_TASK = 2048,
     MOST_QUEUED = 32 * CALLS_A_TASK,
-    MOST_COPIED = 4 << 20,
-    USUAL_TEXT = CALLS_A_TASK * 400, /* of one task; so much goes out without being copied */
-    MOST_WAITING = 1 << 20, /* beyond that; the rest of a task's text is made when its turn comes */
+    MOST_COPIED = 4 << 20, /* bytes of args and other text that may wait in the queue */
+
+    /* A worker's writer holds USUAL_TEXT bytes, and any more spill into its `overflow`. Once that
+     * has MOST_WAITING, the worker stops, and writes the rest straight to the file in its turn. */
+    USUAL_TEXT = CALLS_A_TASK * 400,
+    MOST_WAITING = 1 << 20,
     ROOM_A_WORKER = 16 << 20 /* so that most of a tight limit on memory is left for reading */
 };
 
@@ -75,7 +83,8 @@ static size_t end_of_task(const ct_text_queue *queue, size_t task)
     return ct_size_min((task + 1) * CALLS_A_TASK, queue->calls.count);
 }
 
-/* An item with no thread is other text: so many bytes as its first tag says, in place of args. */
+/* Writes one item of the queue. An item with no thread is not a call but text between calls:
+ * `call.args` then points to the text, and `tags[0]` is its size. */
 static void write_queued(const ct_text_queue *queue, ct_writer *out, size_t position)
 {
     const ct_queued_call *queued = &queue->calls.items[position];
@@ -86,6 +95,8 @@ static void write_queued(const ct_text_queue *queue, ct_writer *out, size_t posi
     }
 }
 
+/* The first step of a task, which workers run side by side: makes its text in the worker's memory.
+ */
 static ct_status make_text(void *context, size_t task, unsigned number, ct_error *error)
 {
     const ct_text_queue *queue = context;
@@ -98,6 +109,7 @@ static ct_status make_text(void *context, size_t task, unsigned number, ct_error
     return ct_writer_failed(&self->writer) ? ct_fail_like(error, &self->writer.error) : CT_OK;
 }
 
+/* The second step, which runs for one task at a time, in order: writes the text to the file. */
 static ct_status send_text(void *context, size_t task, unsigned number, ct_error *error)
 {
     const ct_text_queue *queue = context;
@@ -128,12 +140,15 @@ static void flush(ct_text_queue *queue)
     ct_arena_reset(&queue->copies);
 }
 
-/* NULL means that the scope has failed. */
+/* Copies bytes into memory that lasts until the next flush. NULL means that memory ran out. */
 static const void *copy_of(ct_text_queue *queue, const void *bytes, size_t size)
 {
     uint8_t *copy = ct_arena_allocate(&queue->copies, size);
     queue->copied_size += size;
-    return copy ? ct_put_bytes(copy, bytes, size) - size : NULL;
+    if (copy) {
+        ct_put_bytes(copy, bytes, size);
+    }
+    return copy;
 }
 
 static void add_item(ct_text_queue *queue, const ct_queued_call *item)
@@ -144,6 +159,7 @@ static void add_item(ct_text_queue *queue, const ct_queued_call *item)
     }
 }
 
+/* The sink of the writer `other_text`. The sink is the queue's first field, hence the cast. */
 static ct_status queue_other_text(ct_sink *sink, const void *bytes, size_t size, ct_error *error)
 {
     ct_text_queue *queue = (ct_text_queue *)sink;
@@ -155,6 +171,8 @@ void ct_queue_open(ct_text_queue *queue, ct_call_writer *write, const void *cont
                    unsigned threads)
 {
     ct_heap *heap = &queue->scope.heap;
+
+    /* `between` starts as `out` itself. It becomes `other_text` below, if there are workers. */
     *queue = (ct_text_queue){{queue_other_text}, write, context, out, out, .copies.heap = heap};
     ct_scope_open(&queue->scope, out->pending.heap);
     ct_writer_open(&queue->other_text, &queue->sink, heap);
@@ -188,6 +206,7 @@ void ct_queue_call(ct_text_queue *queue, const ct_call *call, uint64_t tag, uint
         return;
     }
     if (queue->other_text.pending.size > 0) {
+        /* Text that the format wrote since the last call must be queued ahead of this one. */
         ct_writer_flush(&queue->other_text);
     }
     if (!queue->kept) {
@@ -196,9 +215,9 @@ void ct_queue_call(ct_text_queue *queue, const ct_call *call, uint64_t tag, uint
         queue->kept = copy_of(queue, &kept, sizeof kept);
     }
     item.thread = queue->kept;
-    item.call.args = ct_get_u32(call->args) > 0
-                         ? copy_of(queue, call->args, ct_args_size(call->args))
-                         : ct_no_args;
+    uint32_t arg_count = ct_get_u32(call->args); /* encoded args begin with their count */
+    item.call.args =
+        arg_count > 0 ? copy_of(queue, call->args, ct_args_size(call->args)) : ct_no_args;
     add_item(queue, &item);
 }
 

@@ -1,5 +1,10 @@
-/* Two aids that make the text formats fast: spellings escape each string once, and the queue turns
- * calls into text on several workers. */
+/* Two aids that make the text formats fast. *Spellings* are a tree's strings, each quoted and
+ * escaped once. The *queue* turns calls into text on several worker threads. A format uses it so:
+ *
+ *     ct_queue_open()       with the function that writes one call
+ *     ct_queue_thread()     before the calls of each of the tree's threads
+ *     ct_queue_call()       for each call
+ *     ct_queue_close() */
 #ifndef CT_CONVERT_EXPORT_QUEUE_H
 #define CT_CONVERT_EXPORT_QUEUE_H
 
@@ -25,11 +30,13 @@ typedef struct ct_spellings {
     CT_ARRAY(size_t) starts; /* for each string and then for the end; empty after a failure */
 } ct_spellings;
 
-/* A failure is left in `out`. ct_free_spellings() must follow. */
+/* Spells the strings of the tree `head` with `spell`. Nothing is written to `out`: it lends its
+ * heap, and keeps any failure. ct_free_spellings() must follow. */
 void ct_spell_strings(ct_spellings *spellings, const ct_tree *head, ct_speller *spell,
                       ct_writer *out);
 void ct_free_spellings(ct_spellings *spellings);
 
+/* Writes the tree's string number `id`, and spells it now if that was not done beforehand. */
 static inline void ct_write_spelled(ct_writer *out, const ct_spellings *spellings, uint32_t id)
 {
     const size_t *starts = spellings->starts.items;
@@ -82,14 +89,19 @@ typedef struct ct_text_queue {
     const ct_queued_thread *kept; /* a copy of `latest`, once a call needs it */
 } ct_text_queue;
 
-/* A failure shows in `out`. ct_queue_close() must follow. */
+/* Opens a queue whose text goes to `out`. Up to `threads` workers will call `write` with
+ * `context`. A failure shows in `out`. ct_queue_close() must follow. */
 void ct_queue_open(ct_text_queue *queue, ct_call_writer *write, const void *context, ct_writer *out,
                    unsigned threads);
 
-/* Turns to a thread. The queue copies `state` if it needs to, so the format may reuse it for the
+/* Says that the calls that follow are of `thread`. `state` is `size` bytes of the format's own,
+ * which the function that writes a call finds in `queued->thread->state`. It must stay unchanged
+ * while the thread's calls are queued. The queue copies what it needs, so it may be reused for the
  * next thread. */
 void ct_queue_thread(ct_text_queue *queue, const ct_thread *thread, const void *state, size_t size);
 
+/* Queues a call, with a copy of its args. The two *tags* are any numbers that the format wants to
+ * find in `queued->tags`, such as the id of the call's parent. */
 void ct_queue_call(ct_text_queue *queue, const ct_call *call, uint64_t tag, uint64_t other_tag);
 
 /* Writes what is left. */

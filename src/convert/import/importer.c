@@ -2,7 +2,10 @@
  * damage, looking at the options, reading lines, and recording metadata.
  *
  * Damage is a warning unless the import is strict, and then it is the failure of the reader's
- * scope. So a reader reports what it met, and need not know which of the two the user asked for. */
+ * scope. So a reader reports what it met, and need not know which of the two the user asked for.
+ *
+ * A *scope* owns the reader's memory and keeps its first failure. The *builder* makes the tree.
+ * *Incidents* are a count of faults of one kind, with the place of the first. */
 #include "convert/import/importer.h"
 
 #include "core/base/error.h"
@@ -85,7 +88,10 @@ bool ct_importer_report_damage(const ct_importer *importer, ct_status status, ui
     if (importer->options->strict || !ct_scope_is_ok(scope)) {
         return ct_scope_check(scope, ct_fail_like(ct_scope_error(scope), &problem));
     }
-    if (status == CT_ERR_TRUNCATED) { /* the tree keeps the first reason why it is not whole */
+
+    /* A *lack entry* in the tree's metadata says why the tree is not the whole run. Only the first
+     * reason of a kind is kept. */
+    if (status == CT_ERR_TRUNCATED) {
         ct_lack_kind kind = importer->options->load.salvage ? CT_LACKS_SALVAGED : CT_LACKS_CUT;
         ct_arg entry = ct_lack_entry(kind, problem.message);
         ct_value earlier;
@@ -134,7 +140,7 @@ bool ct_importer_choose_weight(const ct_importer *importer, const ct_string *col
         }
     }
     if (*chosen >= count) {
-        return !wanted || fail_for_column(importer, columns, count);
+        return wanted ? fail_for_column(importer, columns, count) : true;
     }
     ct_builder_add_metadata(importer->builder, CT_KEY_WEIGHT, ct_string_value(columns[*chosen]));
     return true;
@@ -147,6 +153,8 @@ static bool is_or_holds(ct_string key, const char *wanted)
            (wanted[key.size] == '\0' || wanted[key.size] == '.');
 }
 
+/* All args are wanted unless the caller has listed some. Even then we keep the arg that gives the
+ * durations (the option `weight`), and calltree's own args, whose keys begin with "ct.". */
 bool ct_importer_wants_arg(const ct_importer *importer, ct_string key)
 {
     const ct_scan_options *scan_options = importer->scan_options;
@@ -210,13 +218,15 @@ bool ct_read_lines(const ct_importer *importer, bool (*read)(void *context, cons
     ct_line line = {0};
     while (goes_on && ct_window_line(&window, ending, &line.text)) {
         line.number++;
+
+        /* The byte after the text is the line's ending, or else padding at the end of the input. */
         line.is_ended = line.text.data[line.text.size] == ending;
         line.is_cut = !line.is_ended && importer->input->damage.status != CT_OK;
         line.indent.data = line.text.data;
         line.text = ct_trimmed_line(line.text);
         line.indent.size = (size_t)(line.text.data - line.indent.data);
         goes_on = line.text.size == 0 || read(context, &line);
-        line.offset = ct_window_offset(&window);
+        line.offset = ct_window_offset(&window); /* of the next line */
     }
     if (count) {
         *count = line.number - (line.number > 0 && !line.is_ended);

@@ -12,7 +12,11 @@
  *         }
  *     }
  *
- * A reader's messages need not name the file, since the caller adds the path. */
+ * A reader's messages need not name the file, since the caller adds the path.
+ *
+ * The *head* is the first 64 KiB of the input. The *builder* makes the tree from the calls that it
+ * is given. A *scope* owns the reader's memory and keeps its first failure. A *job* is all the
+ * inputs of one command. */
 #ifndef CT_CONVERT_IMPORT_IMPORTER_H
 #define CT_CONVERT_IMPORT_IMPORTER_H
 
@@ -28,7 +32,10 @@
 typedef struct ct_importer {
     const ct_import_options *options; /* with the default limits filled in */
     const char *path;                 /* NULL for memory */
-    bool is_unasked; /* the file was found in a directory, so a probe should take it only if sure */
+
+    /* The user did not name this file, but only its directory. So a probe should take it only if
+     * sure. */
+    bool is_unasked;
     const ct_scan_options *scan_options; /* which args the caller will use; NULL for all */
     struct ct_neighbours *neighbours;    /* the other inputs of the job, or NULL */
     ct_string head;                      /* the first CT_HEAD_SIZE bytes or so */
@@ -45,7 +52,7 @@ typedef struct ct_importer {
     bool may_be_empty; /* a reader sets this if the file is valid even though it has no calls */
 
     /* These serve the functions below. */
-    const ct_format_row *row;
+    const ct_format_row *row;     /* the input's format */
     const char *readable_formats; /* their names, for a refusal */
     ct_import_input *input;
     const char *const *later_paths; /* the remaining files, if the input is split over several */
@@ -54,8 +61,7 @@ typedef struct ct_importer {
 
 /* ---- Running a reader ------------------------------------------------------------------------ */
 
-/* Runs the format's reader inside a scope. A failure of the scope takes precedence over the status
- * that the reader returns. */
+/* Runs the format's reader inside a new scope, and returns that scope's first failure, if any. */
 ct_status ct_importer_read(ct_importer *importer);
 
 /* False if the scope or the builder has failed. Recording functions return nothing, so a long loop
@@ -102,9 +108,11 @@ ct_status ct_importer_refuse(const ct_importer *importer, const char *what, ct_e
 /* The value of one of the format's settings, "" for a flag, or NULL if it was not given. */
 const char *ct_importer_setting(const ct_importer *importer, const char *name);
 
-/* For a file with several columns of numbers, of which one gives the durations. Sets `*chosen`,
- * which holds the default, to the column that the option `weight` names, and records the name as
- * CT_KEY_WEIGHT. If no column has that name, the scope fails with CT_ERR_ARGUMENT. */
+/* For a file with several columns of numbers, such as "cpu" and "alloc", of which one becomes the
+ * nodes' durations, or *weight*. Set `*chosen` to the position of the default column first. If the
+ * option `weight` names a column, `*chosen` moves to that one. The chosen name is recorded as
+ * CT_KEY_WEIGHT. If no column has the name that was asked for, the scope fails with
+ * CT_ERR_ARGUMENT. */
 bool ct_importer_choose_weight(const ct_importer *importer, const ct_string *columns, size_t count,
                                size_t *chosen);
 

@@ -19,6 +19,7 @@ static ct_status count_bytes(void *observer, uint64_t size, ct_error *error)
     return ct_observer_advance(observer, size, error);
 }
 
+/* Sets `text_head` to the head as UTF-8, without any byte order mark. */
 static ct_status decode_head(ct_import_input *input, ct_error *error)
 {
     ct_string head = input->stream.head;
@@ -61,7 +62,9 @@ ct_status ct_import_input_start(ct_import_input *input, const ct_format_row *row
     if (row->is_text && ct_is_utf16(input->stream.head)) {
         status = ct_utf16_open(&input->utf8, top, input->heap, error);
         top = input->utf8;
-    } else if (row->is_text) { /* the reader gets the head without any byte order mark */
+    } else if (row->is_text) {
+        /* The stream gives `unread_head` first, and then the rest of the file. We put the head
+         * without its byte order mark there, so that the reader never sees the mark. */
         ct_string text = input->text_head;
         input->stream.content.unread_head = ct_source_of_memory(text.data, text.size);
     }

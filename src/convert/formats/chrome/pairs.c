@@ -8,20 +8,27 @@
  *
  * Times alone do not say what belongs together if they tie. So while the file is read, each half of
  * a call is also given the `partner` that the order of the file suggests. Partners settle ties in
- * the sort, and show up two mistakes that tracers make with times. */
+ * the sort, and show up two mistakes that tracers make with times.
+ *
+ * A *span* is a call with its start and end, before it is nested. An *async span* is work that
+ * need not nest, such as a request, and its halves have the flag CT_MARK. Halves refer to each
+ * other by *number*, which is a position in `halves` plus one, so that 0 means none. A half's
+ * `outer` is the number of the begin that was open when it came. A *stray* end is one that found
+ * no begin. */
 #include "convert/formats/chrome/chrome.h"
 
 #include "core/base/sort.h"
 #include "text/slices.h"
 
 enum {
-    FAR_FROM_ZERO = 5 /* times a call's length */
+    FAR_FROM_ZERO = 5 /* a call is far from time 0 if its start is over this many of its lengths */
 };
 
 /* ---- Keeping halves -------------------------------------------------------------------------- */
 
-/* Whether a nameless end has slipped just before the begin that it follows, in a file that is
- * otherwise in order. Sorted by time, it would end the caller. */
+/* The first of the two mistakes: a nameless end has a time just before that of the begin that it
+ * follows, as in "B main 10, B load 15, E 14". Sorted by time, that end would close main.
+ * `begin[-1]` is the half before the begin, and shows that the file is otherwise in order. */
 static bool is_early_end(const ct_pairs *pairs, const ct_half *end)
 {
     if (!end->is_end || end->name != CT_NAME_EMPTY || pairs->halves.count == 0) {
@@ -33,7 +40,9 @@ static bool is_early_end(const ct_pairs *pairs, const ct_half *end)
            (pairs->halves.count == 1 || ct_decimal_compare(begin[-1].time, end->time) <= 0);
 }
 
-/* Pairs the half of a call as the order of the file would, unless the call would have no length. */
+/* Pairs a "B" or "E" half by the order of the file: an end goes with its thread's innermost open
+ * begin. The two become partners only if the end is later than the begin. The open begins form a
+ * linked stack, from the thread's `innermost` through each one's `outer`. */
 static void suggest_partner(ct_pairs *pairs, ct_half *half)
 {
     size_t known = pairs->innermost.count;
@@ -73,7 +82,7 @@ void ct_keep_half(ct_pairs *pairs, ct_half half, const ct_event_reader *reader)
         half.time = CT_LAST(&pairs->halves)->time;
         ct_note_incident(&pairs->trace->incidents.negative, half.line, 0);
     }
-    if (half.group == half.thread) {
+    if (half.group == half.thread) { /* it is a "B" or an "E", and not async */
         suggest_partner(pairs, &half);
     }
     for (size_t i = 0; i < half.arg_count; i++) {
@@ -82,8 +91,9 @@ void ct_keep_half(ct_pairs *pairs, ct_half half, const ct_event_reader *reader)
     (void)CT_APPEND(heap, &pairs->halves, half);
 }
 
-/* Whether a begin at time 0 stands, with its end, in a call that lies far from 0 for its length.
- * Sorted by time, it would become that call's caller. */
+/* The second mistake: a begin was left with the time 0, as in "B main 1000, B load 0, E 1005, E
+ * 1010". Sorted by time, load would become the caller of main. We take it for a mistake if the end
+ * lies inside the call around it, and that call is far from time 0. */
 static bool is_unstamped(const ct_half *halves, const ct_half *begin)
 {
     if (begin->is_end || begin->time.whole != 0 || begin->time.fraction != 0 ||
@@ -98,7 +108,7 @@ static bool is_unstamped(const ct_half *halves, const ct_half *begin)
            callers_end.whole - caller->time.whole < caller->time.whole / FAR_FROM_ZERO;
 }
 
-/* Gives such a begin the time of its end. */
+/* If the begin has the time 0 by mistake, gives it the time of its end. */
 static void repair_unstamped(ct_pairs *pairs, ct_half *begin)
 {
     if (is_unstamped(pairs->halves.items, begin)) {
@@ -112,7 +122,8 @@ static void repair_unstamped(ct_pairs *pairs, ct_half *begin)
 
 /* ---- Sorting --------------------------------------------------------------------------------- */
 
-/* At one time, calls end before others begin. A half without a partner stands between. */
+/* Orders the halves that have the same time: first the ends, then the halves that have no partner,
+ * and last the begins. */
 static int turn_of(const ct_half *half)
 {
     if (half->partner == 0) {
@@ -121,8 +132,10 @@ static int turn_of(const ct_half *half)
     return half->is_end ? 0 : 2;
 }
 
-/* Of calls that begin together the longer is the first, and of calls that end together the last.
- * Many writers give both halves at once, so the order of the file would make such calls cross. */
+/* Whether half `a` sorts before half `b`. If two calls begin together, the longer begins first. If
+ * they end together, the longer ends last. In both cases the half whose partner is later comes
+ * first. The order of the file would make such calls cross, since many writers give both halves of
+ * a call at once. */
 static bool is_earlier(const void *context, size_t a, size_t b)
 {
     const ct_half *halves = context;
@@ -174,8 +187,10 @@ static uint64_t cpu_time_of(const joiner *work, const ct_half *half)
     return CT_NO_COUNT;
 }
 
-/* Gives the span the args of both halves, and those of the end win a clash. Of the fields for
- * viewers only the begin's stay, but the two CPU times also make a length, as an "X" event has. */
+/* Gives the span the args of both halves. Where both have a key, the end's value wins. Fields that
+ * only viewers use (the args "ct.event.*") are taken from the begin alone. Of those, "tts" is the
+ * thread's CPU time so far, and the difference between the two halves becomes "tdur", as in an "X"
+ * event. */
 static void merge_args(joiner *work, const ct_half *begin, const ct_half *end, ct_trace_span *span)
 {
     ct_names *names = &work->trace->names;
@@ -206,8 +221,9 @@ static void merge_args(joiner *work, const ct_half *begin, const ct_half *end, c
     span->arg_count = work->merged.count;
 }
 
-/* A stray end of the begin's name that sorted ahead of the begin, and yet belongs to it: it has the
- * same time, or stands later in the file. NULL if there is none. */
+/* Looks for the end of a begin that found none in the sweep. A stray end of the same name belongs
+ * to it if it has the same time, or has an earlier time but stands later in the file. Such an end
+ * is returned, and is stray no longer. Otherwise the result is NULL. */
 static const ct_half *take_stray_end(joiner *work, const ct_half *begin)
 {
     size_t found = ct_map_get(&work->stray_by_name, begin->group, begin->name);
@@ -246,6 +262,9 @@ static void add_span(joiner *work, const ct_half *begin, const ct_half *end,
     }
     if (end) {
         span.end_order = end->order;
+
+        /* Decimals can only be added, so we negate the begin's time here and add the end's
+         * below. */
         span.duration = begin->time;
         span.duration.is_negative = !begin->time.is_negative;
     }
@@ -256,6 +275,7 @@ static void add_span(joiner *work, const ct_half *begin, const ct_half *end,
     }
 }
 
+/* Makes a span of the open begin at `depth`, and takes that begin off the stack. */
 static void close_begin(joiner *work, size_t depth, const ct_half *end, const ct_half *outer_end)
 {
     open_begin *closed = &work->open.items[depth - 1];
@@ -268,6 +288,7 @@ static void close_begin(joiner *work, size_t depth, const ct_half *end, const ct
     }
 }
 
+/* Takes the next half in order of time. A begin is pushed, and an end closes its begin. */
 static void sweep_half(joiner *work, size_t position)
 {
     ct_heap *heap = work->trace->heap;
@@ -306,7 +327,7 @@ static void sweep_groups(ct_pairs *pairs, const ct_sort_entry *sorted, size_t co
         const ct_half *half = &pairs->halves.items[sorted[i].item];
         if (half->is_stray) {
             ct_note_incident(&pairs->stray, half->line, 0);
-            ct_trace_reach(pairs->trace, half->time);
+            ct_trace_reach(pairs->trace, half->time); /* unfinished calls last at least so long */
         }
     }
 }

@@ -8,7 +8,11 @@
  *     any other      a mark
  *
  * Fields that only viewers use are kept as args "ct.event.KEY", so that write.c can put them back.
- */
+ *
+ * A *mark* is a node that takes no time, and an *async span* is work that need not nest, such as a
+ * request. Calls and marks are stored as *spans* (../events/trace.h), which are nested by time at
+ * the end. A *group* is a set of halves that may pair with each other. "Our own export" means a
+ * file that write.c wrote. */
 #include "convert/formats/chrome/chrome.h"
 
 #include "convert/formats/formats.h"
@@ -26,8 +30,8 @@ typedef struct chrome_reader {
     ct_event_reader events;
     ct_trace trace;
     ct_pairs pairs;
-    ct_map async_groups; /* by id and category */
-    size_t group_count;
+    ct_map async_groups;           /* by id and category */
+    size_t group_count;            /* of async groups; also the number of the next one */
     CT_ARRAY(size_t) open_sources; /* the groups of clang's open "Source" pairs */
     uint32_t order;                /* counts the events that have a thread */
     bool has_calls_in_halves;
@@ -57,6 +61,7 @@ static bool is_summary(const chrome_reader *reader)
            ct_string_is(category, "gpu_user_annotation");
 }
 
+/* Adds the latest event's phase to its args, so that write.c can write the same phase. */
 static void keep_phase(chrome_reader *reader)
 {
     ct_name phase = ct_name_of(&reader->trace.names, (ct_string){&reader->events.event.phase, 1});
@@ -77,8 +82,10 @@ static bool take_out_arg(chrome_reader *reader, const char *key, const char *sta
     return true;
 }
 
-/* The two ends of a flow with a numeric id are what a tree calls a link. That holds only for a last
- * end that is bound to the call around it, "bp":"e". */
+/* A *flow* is an arrow between two calls, from an event of phase "s" to one of phase "f" with the
+ * same id. A tree calls that a *link*. If the latest event is such an end, this renames its id to
+ * CT_ARG_LINK_FROM or CT_ARG_LINK_TO and returns true. The id must be a number, and an "f" must
+ * have "bp":"e", which binds it to the call around it and not to the next call. */
 static bool make_link(chrome_reader *reader, char phase)
 {
     const ct_raw_arg *id = ct_find_event_arg(&reader->events, CT_EXTRA_ID);
@@ -91,8 +98,9 @@ static bool make_link(chrome_reader *reader, char phase)
     return true;
 }
 
-/* Makes the latest event's args say what kind of mark it is. What the writer would write anyway is
- * not kept: the scope "t" of an instant, and the id and the phase of its own async spans. */
+/* Makes the latest event's args say what kind of mark it is: a counter, an instant, a link, or
+ * else whatever its phase says. We drop what write.c would write anyway: "s":"t", which confines
+ * an instant to its thread, and the id and the phase of an async span whose id write.c made up. */
 static void describe_mark(chrome_reader *reader)
 {
     char phase = reader->events.event.phase;
@@ -100,11 +108,13 @@ static void describe_mark(chrome_reader *reader)
         ct_add_event_arg(&reader->events, CT_ARG_COUNTER, CT_BOOL, true);
     } else if (phase == 'i' || phase == 'I') {
         (void)take_out_arg(reader, CT_EXTRA_PREFIX "s", "t");
-    } else if (!(take_out_arg(reader, CT_EXTRA_ID, CT_OWN_ID_PREFIX) && phase == 'b') &&
-               !make_link(reader, phase)) {
-        keep_phase(reader);
+    } else {
+        bool is_own_span = take_out_arg(reader, CT_EXTRA_ID, CT_OWN_ID_PREFIX) && phase == 'b';
+        if (!is_own_span && !make_link(reader, phase)) {
+            keep_phase(reader);
+        }
     }
-    ct_note_event(&reader->events, phase == 'P', &reader->samples);
+    ct_note_event(&reader->events, phase == 'P', &reader->samples); /* a profiler's samples */
 }
 
 static void take_span(chrome_reader *reader, ct_trace_thread *thread, uint32_t flags)
@@ -113,6 +123,7 @@ static void take_span(chrome_reader *reader, ct_trace_thread *thread, uint32_t f
     ct_span_of_event(&reader->events, flags, &span);
     span.order = reader->order;
     if (span.is_our_own) {
+        /* We wrote callers first, with depths, by which ct_trace_nest() now settles ties. */
         thread->order = CT_ORDER_OF_ENTRY;
     } else if (flags & CT_MARK) {
         span.duration = (ct_decimal){0};
@@ -180,7 +191,8 @@ static void take_half(chrome_reader *reader, const ct_trace_thread *thread)
 
 /* ---- Events ---------------------------------------------------------------------------------- */
 
-/* Our own export puts "rank N" or "rank N: " before the name of a process. */
+/* Our own export names a process "rank 3" or "rank 3: NAME", and gives the rank in a field of its
+ * own too. This takes the rank from that field, and restores the name. */
 static void take_rank(chrome_reader *reader, ct_trace_process *process)
 {
     ct_string name = ct_text_of(&reader->trace.names, process->name);
@@ -219,6 +231,7 @@ static void take_timed_event(chrome_reader *reader, ct_trace_thread *thread)
         event->flags &= ~(uint32_t)CT_MARK;
     }
     if (phase == 'X') {
+        /* The kept phase tells write.c to leave "dur" out again. */
         if (!event->has_duration) {
             keep_phase(reader);
         }
@@ -226,8 +239,8 @@ static void take_timed_event(chrome_reader *reader, ct_trace_thread *thread)
     } else if (phase == 'B' || phase == 'E' || (event->depth == 0 && strchr("beSF", phase))) {
         take_half(reader, thread);
     } else if (phase != 'e' && phase != 'F') {
-        /* An async begin with a depth is from our own export, and has the length too. Its end is
-         * not needed, and the node keeps its place in the tree. */
+        /* This is a mark, or an async begin that has a depth. The latter is from our own export and
+         * has its length too, so it needs no pairing, and its end is ignored. */
         describe_mark(reader);
         take_span(reader, thread, begins_source ? 0 : CT_MARK);
     }
@@ -252,7 +265,8 @@ static void take_event(chrome_reader *reader)
 
 /* ---- The file -------------------------------------------------------------------------------- */
 
-/* Some writers, clang among them, write a call when it returns: ends never fall, but starts do. */
+/* Whether the thread's calls were written as they returned, as clang does. In the order of the
+ * file, the ends then never go back in time, but some start does. */
 static bool is_written_at_return(const ct_trace_thread *thread)
 {
     const ct_kept_span *previous = NULL;
@@ -271,6 +285,8 @@ static bool is_written_at_return(const ct_trace_thread *thread)
     return has_start_fallen;
 }
 
+/* Joins the halves, and nests all spans into calls. ct_trace_nest() settles ties in time by each
+ * thread's `order`, which we guess only in a file that has no "B" or "E" events. */
 static bool make_calls(chrome_reader *reader)
 {
     ct_trace *trace = &reader->trace;
@@ -322,6 +338,9 @@ static void read_chrome(ct_importer *importer)
                                                            ct_scope_error(importer->scope)));
         return;
     }
+
+    /* convert.c refuses a file that gives no calls, unless this says that it is a sound empty
+     * trace. */
     importer->may_be_empty = events->is_closed && !reader.has_more_than_metadata &&
                              events->damaged.count + events->samples.count == 0;
     if (ct_event_reader_report(events)) {

@@ -7,7 +7,20 @@
  *
  * A tree that came from a Chrome trace has notes that let us write it as it was. An arg
  * "ct.event.cname" goes back to being the field "cname". If the metadata has "json.io", the args
- * io.fd=3 and io.size=8 go back to being "io":{"fd":3,"size":8}. */
+ * io.fd=3 and io.size=8 go back to being "io":{"fd":3,"size":8}.
+ *
+ * Each event has a *phase*, "ph". A node becomes one of these:
+ *
+ *     X       a call
+ *     i, C    a *mark*, which is a node that takes no time: an instant, or a counter's value
+ *     b, e    the two *halves* of an *async span*, which is a mark with a length, such as a
+ *             request; S and F are their older forms
+ *     s, f    the two ends of a *link*, an arrow between calls, which Chrome calls a flow
+ *
+ * Events of phase M are metadata. An *extra* is a field that only viewers use, such as "cname".
+ * Viewers need a thread's calls to nest, so calls that overlap go to further *lanes*, each of
+ * which is written as a thread. Our own fields, such as "ct.depth" and "ct.tid", let read.c
+ * restore the tree. */
 #include "convert/formats/chrome/chrome.h"
 
 #include "core/base/numbering.h"
@@ -25,6 +38,7 @@
 #define LARGEST_EXACT_TIME (UINT64_C(1) << 50)
 
 enum {
+    MICROSECONDS = -6,  /* the file's unit, as a power of ten of a second */
     RANK_SHIFT = 40,    /* puts a rank above the ids of its flows, and within what a double holds */
     DEEPEST_JSON = 256, /* in a value, so that parsers still take the file */
     LANES_TRIED = 256   /* only the newest, so that any pattern of overlaps takes linear time */
@@ -36,17 +50,22 @@ const ct_viewer_setting ct_viewer_settings[3] = {
     {"thread_sort_index", "sort_index", false},
 };
 
-/* What the key of an arg means to the writer. */
+/* What the key of an arg means to the writer. The order matters, since the code compares classes:
+ *
+ *     KEY_PLAIN, KEY_SHAPED       are written inside "args"
+ *     KEY_FLAGS to KEY_LINK_TO    are args on a call, but on a mark they choose the event's form
+ *     KEY_PHASE                   gives the event's "ph"
+ *     KEY_ID and all after it     are extras, which are written as fields beside "args" */
 typedef enum key_class {
     KEY_PLAIN = 0,
-    KEY_SHAPED, /* it lies in an object, or its value may be JSON */
-    KEY_FLAGS,  /* from here on, a mark says it by its phase, and not by an arg */
+    KEY_SHAPED, /* a dotted key that goes back into an object, or one whose value may be JSON */
+    KEY_FLAGS,
     KEY_LENGTH,
     KEY_COUNTER,
     KEY_LINK_FROM,
     KEY_LINK_TO,
-    KEY_PHASE, /* from here on, it is never written as an arg */
-    KEY_ID,    /* from here on, it is written as a field */
+    KEY_PHASE,
+    KEY_ID,
     KEY_LOCAL_ID,
     KEY_GLOBAL_ID,
     KEY_ID_SCOPE,
@@ -61,7 +80,7 @@ typedef struct track {
     uint32_t home_tid;    /* the tid that an import is to give back */
     int64_t negative_tid; /* the tid that a Chrome trace had, or 0 */
     uint64_t first_link;  /* is added to the ids of its links */
-    bool needs_depths;
+    bool needs_depths;    /* times alone may not say how its calls nest, so events state depths */
 } track;
 
 /* Viewers need the calls of a thread to nest. A call that overlaps another is moved to a further
@@ -75,24 +94,24 @@ typedef struct lane {
 typedef struct chrome_writer {
     /* The queue's workers read these. */
     ct_exporter *exporter;
-    int exponent;   /* a stored time, times 10^exponent, is in microseconds */
-    uint64_t shift; /* is taken from every start */
-    ct_spellings json;
+    int exponent;              /* a stored time, times 10^exponent, is in microseconds */
+    uint64_t shift;            /* is taken from every start */
+    ct_spellings json;         /* the tree's strings, already quoted and escaped */
     ct_string_table json_keys; /* the KEY of each entry "json.KEY" */
     uint8_t *classes;          /* a key_class for each of the tree's strings */
     bool has_special_keys;     /* any past KEY_FLAGS */
-    bool is_selection;
+    bool is_selection;         /* options such as --since have left calls out of the tree */
 
     ct_scope scope;
     ct_text_queue queue;
     ct_writer *out; /* for text between the queued calls */
-    bool is_timed;
+    bool is_timed;  /* the tree's unit is a time */
     bool is_from_chrome;
     bool has_many_ranks;
-    ct_numbering numbering;
-    ct_map pids;         /* the number that is written for each host and pid */
-    ct_map written;      /* each pid and tid in use, and each pid with CT_NO_LABEL */
-    uint64_t call_count; /* so far */
+    ct_numbering numbering; /* gives fresh pids and tids, which no real thread has */
+    ct_map pids;            /* the number that is written for each host and pid */
+    ct_map written;         /* each pid and tid in use, and each pid with CT_NO_LABEL */
+    uint64_t call_count;    /* so far */
     ct_buffer text;
 
     /* Of the current thread. */
@@ -107,7 +126,7 @@ typedef struct event {
     ct_writer *out;
     const ct_node *node;
     const track *track;
-    const ct_queued_call *queued; /* its tags are its lane's tid, and a number of its own */
+    const ct_queued_call *queued; /* tags[0] is its lane's tid, and tags[1] an async id for it */
 
     /* What the node's args say. */
     char phase;       /* or NUL */
@@ -129,8 +148,9 @@ static bool is_json_key(const chrome_writer *writer, ct_string key)
            ct_string_set_find(&table->set, key, ct_string_table_hash(table, key));
 }
 
-/* The size of the next start of a dotted key that names an object, from `size` on; or 0. If "a" and
- * "a.b" were objects, the key "a.b.c" gives 1 and then 3. */
+/* Finds the next prefix of a dotted key that was an object in the imported file, and has at least
+ * `size` bytes. Returns its size, or 0 if there is none. If "a" and "a.b" were objects, the key
+ * "a.b.c" gives 1 for a `size` of 0, and 3 for a `size` of 2. */
 static size_t next_object(const chrome_writer *writer, ct_string key, size_t size)
 {
     for (; size < key.size && size <= CT_LONGEST_FLATTENED_KEY; size++) {
@@ -219,7 +239,8 @@ static void close_objects(event *made, ct_string key)
 {
     size_t kept = 0;
     for (size_t size = 0; (size = next_object(made->writer, made->path, size)) > 0;) {
-        if (ct_string_starts_with(key, (ct_string){made->path.data, ++size})) {
+        size++; /* takes in the dot */
+        if (ct_string_starts_with(key, (ct_string){made->path.data, size})) {
             kept = size;
         } else {
             ct_write_char(made->out, '}');
@@ -273,7 +294,9 @@ static bool has(const event *made, key_class kind)
     return made->classes >> kind & 1;
 }
 
-/* A viewer takes each arg of a counter for a series, and complains of one that is no number. */
+/* Writes the field "args", if any arg belongs there. A mark's flags are written only if they say
+ * more than that it is a mark. A counter loses its args that are not numbers, since a viewer plots
+ * each arg and complains of those. */
 static void write_args(event *made)
 {
     const ct_node *node = made->node;
@@ -282,7 +305,9 @@ static void write_args(event *made)
     ct_raw_args args = ct_raw_args_of_node(node);
     for (ct_raw_arg arg; ct_next_raw_arg(&args, &arg);) {
         key_class kind = (key_class)made->writer->classes[arg.key];
-        if ((kind < first_left_out || (kind == KEY_FLAGS && node->flags != CT_MARK)) &&
+        bool belongs_in_args =
+            kind < first_left_out || (kind == KEY_FLAGS && node->flags != CT_MARK);
+        if (belongs_in_args &&
             ct_exporter_keeps_arg(made->writer->exporter, node, strings[arg.key]) &&
             !(has(made, KEY_COUNTER) && arg.type == CT_STRING &&
               !ct_is_number(strings[arg.bits]))) {
@@ -295,12 +320,14 @@ static void write_args(event *made)
     }
 }
 
-/* Writes the fields that were kept for viewers. An end has only those that say which pair it is. */
+/* Writes the node's extras as fields. The end of an async span gets only the ids and scopes, by
+ * which a viewer finds its begin. */
 static void write_extras(const event *made, bool is_end)
 {
     const ct_string *strings = made->writer->json.strings;
     ct_raw_args args = ct_raw_args_of_node(made->node);
-    for (ct_raw_arg arg; made->classes >> KEY_ID != 0 && ct_next_raw_arg(&args, &arg);) {
+    bool has_extras = made->classes >> KEY_ID != 0;
+    for (ct_raw_arg arg; has_extras && ct_next_raw_arg(&args, &arg);) {
         key_class kind = (key_class)made->writer->classes[arg.key];
         if (kind < KEY_ID || (is_end && kind == KEY_OTHER_EXTRA)) {
             continue;
@@ -317,19 +344,22 @@ static void write_extras(const event *made, bool is_end)
     }
 }
 
-/* The phase that an arg holds, if the node can have it; else NUL. A call can only be an async pair
- * or lack its end, and a mark can be nothing that would pass for a call or for metadata. */
+/* The phase that the arg CT_EXTRA_PHASE holds, or NUL if the node cannot have that phase. A call
+ * can have "b" if it came from an async pair, or "X" if it came without a "dur". A mark can have
+ * any letter but those of calls, metadata and async ends. */
 static char phase_in(const event *made, ct_raw_arg arg)
 {
     uint32_t flags = made->node->flags;
     ct_string text = arg.type == CT_STRING ? made->writer->json.strings[arg.bits] : ct_str("");
     char phase = (char)(text.size == 1 ? text.data[0] : '\0');
-    bool is_letter = (phase | ' ') >= 'a' && (phase | ' ') <= 'z';
+    bool is_letter = (phase | ' ') >= 'a' && (phase | ' ') <= 'z'; /* in either case */
     bool fits = flags & CT_MARK ? is_letter && !strchr("XBEMeF", phase)
                                 : phase == 'b' || (phase == 'X' && flags & CT_UNFINISHED);
     return (char)(fits ? phase : '\0');
 }
 
+/* Fills in the event's `phase`, `classes`, `length` and `link` from the node's args. The classes
+ * before KEY_PHASE count only on a mark, and only with a whole number, except for KEY_COUNTER. */
 static void read_special_args(event *made)
 {
     ct_raw_args args = ct_raw_args_of_node(made->node);
@@ -352,6 +382,9 @@ static void read_special_args(event *made)
 
 /* ---- Nodes ----------------------------------------------------------------------------------- */
 
+/* Writes an event's first fields, and leaves the object open. If `tid` is not the one that an
+ * import should give back, CT_EVENT_TID says which is. The event that names a further lane does
+ * without, so that its name does not go to the real thread. */
 static void begin_event(const track *own, ct_writer *out, char phase, ct_string name, uint32_t tid)
 {
     ct_write_text(out, ",\n{\"ph\":\"");
@@ -371,7 +404,9 @@ static void begin_event(const track *own, ct_writer *out, char phase, ct_string 
     }
 }
 
-/* The only calls that the reader makes of async pairs are clang's, which all have the id 0. */
+/* Whether the node is one of clang's "Source" calls, the time spent in a header. clang writes
+ * those as async pairs that all have the id 0, and they are the only pairs that the reader makes
+ * calls of. */
 static bool is_clang_source(const ct_node *node)
 {
     return !(node->flags & CT_MARK) && ct_string_is(node->name, CT_CLANG_SOURCE) &&
@@ -440,6 +475,8 @@ static void write_pair(event *made)
     begin_half(made, is_older_kind ? 'S' : 'b', node->start);
     write_duration(made, length);
     end_node(made, false);
+
+    /* An unfinished span of no length came from a begin that had no end, so it gets none. */
     if (!is_mark || !(node->flags & CT_UNFINISHED) || length > 0) {
         begin_half(made, is_older_kind ? 'F' : 'e', ct_saturating_add(node->start, length));
         end_node(made, true);
@@ -463,6 +500,7 @@ static void write_mark(event *made)
     end_node(made, false);
 }
 
+/* Writes the event or the pair of events for one node. The queue's workers run this. */
 static void write_node(const void *writer, ct_writer *out, const ct_queued_call *queued)
 {
     const ct_node node = ct_node_of_call(queued->thread->thread, &queued->call);
@@ -476,8 +514,9 @@ static void write_node(const void *writer, ct_writer *out, const ct_queued_call 
         write_mark(&made);
     } else {
         begin_node(&made, 'X', node.start);
-        /* An "X" that had no "dur" gets none, so that viewers leave it out as they did. An import
-         * ends it at the file's latest time, so that must not have been selected away. */
+        /* The phase is "X" only if the imported event had no "dur". It then gets none again, so
+         * that viewers show it as before, and an import ends it where it did. In a selection the
+         * later events that gave it that end may be gone, so there the duration is written. */
         if (made.phase != 'X' || made.writer->is_selection) {
             write_duration(&made, node.duration);
         }
@@ -502,8 +541,9 @@ static void write_metadata(const chrome_writer *writer, ct_string kind, const ch
     end_metadata(writer->out, key, value);
 }
 
-/* Writes the name of a thread or a process. If it has none and lost its number, that is its name.
- */
+/* Writes the name of a thread or a process, from the metadata entry `key`. `number` is its tid or
+ * pid in the file, and `original` is the one in the tree. If it has no name and the two differ,
+ * the original number serves as its name. */
 static void write_name(const chrome_writer *writer, const ct_thread *thread, const char *key,
                        uint32_t number, uint32_t original)
 {
@@ -560,8 +600,10 @@ static int64_t negative_tid_of(const ct_thread *thread)
     return is_negative && magnitude <= INT32_MAX ? -(int64_t)magnitude : 0;
 }
 
-/* `is_first` means the first thread of its process. The ranks of a job that was traced for Chrome
- * each number their flows from 1, so we move their ids apart. */
+/* Writes a thread's metadata events, and those of its process if `is_first` says that it is the
+ * first thread of that. Also sets the track's `negative_tid` and `first_link`. The latter keeps
+ * flows apart where several ranks' Chrome traces were merged, since each numbers its flows from 1.
+ */
 static void describe_thread(chrome_writer *writer, const ct_thread *thread, bool is_first)
 {
     uint64_t rank = 0;
@@ -590,7 +632,9 @@ static bool fits_lane(lane *tried, uint64_t start, uint64_t end)
            (tried->open_ends.count == 0 || end <= *CT_LAST(&tried->open_ends));
 }
 
-/* Puts a call in the lane `*chosen` if it fits, or else in another, which may be new. */
+/* Puts a call in a lane, and sets `*chosen` to that lane's position. It tries the lane that
+ * `*chosen` gives at first, then the newest LANES_TRIED lanes, and at last adds a lane and writes
+ * its name. */
 static bool enter_lane(chrome_writer *writer, const ct_call *call, size_t *chosen)
 {
     uint64_t end = ct_saturating_add(call->start, call->duration);
@@ -613,20 +657,23 @@ static bool enter_lane(chrome_writer *writer, const ct_call *call, size_t *chose
     return CT_APPEND(&writer->scope.heap, &entered->open_ends, end);
 }
 
-/* A call stays in its caller's lane if it can. A trace that was made for viewers is left as they
- * showed it, in one lane. The number for an async id counts the calls that have ended before. */
+/* Chooses a call's lane, and queues the call. A call stays in its caller's lane if it can. A tree
+ * that came from a Chrome trace keeps to one lane, so that viewers show it as they did. */
 static bool queue_call(void *context, const ct_thread *thread, const ct_call *call)
 {
     (void)thread;
     chrome_writer *writer = context;
-    writer->callers_lanes.count = call->depth - 1;
+    writer->callers_lanes.count = call->depth - 1; /* keeps only this call's ancestors */
     size_t chosen = call->depth > 1 ? *CT_LAST(&writer->callers_lanes) : 0;
     if ((call->duration > 0 && !writer->is_from_chrome && !enter_lane(writer, call, &chosen)) ||
         !CT_APPEND(&writer->scope.heap, &writer->callers_lanes, chosen)) {
         return false;
     }
-    ct_queue_call(&writer->queue, call, writer->lanes.items[chosen].tid,
-                  ++writer->call_count - call->depth);
+
+    /* Of the calls so far, `depth` are still open. The count of the others differs for each leaf,
+     * so it can serve as the id of an async span. */
+    uint64_t ended_count = ++writer->call_count - call->depth;
+    ct_queue_call(&writer->queue, call, writer->lanes.items[chosen].tid, ended_count);
     return true;
 }
 
@@ -635,9 +682,10 @@ static bool is_free(const chrome_writer *writer, uint64_t pid, uint64_t tid)
     return ct_map_get(&writer->written, pid, tid) == CT_MAP_ABSENT;
 }
 
-/* The format has no hosts, so equal pids from two hosts must get different numbers. Perfetto may
- * take a tid of 0 for the pid, so that tid is not kept beside a main thread. Returns whether the
- * thread is the first of its process. */
+/* Sets the track's pid and tids, and returns whether the thread is the first of its process. A
+ * number is replaced by a fresh one if it passes 31 bits, or is in use: the format has no hosts,
+ * so equal pids from two hosts must differ. A tid of 0 is replaced too if the process has a main
+ * thread (whose tid is the pid), since Perfetto may take the two for one. */
 static bool choose_numbers(chrome_writer *writer, ct_thread_key key)
 {
     track *own = &writer->track;
@@ -663,8 +711,9 @@ static bool begin_thread(void *context, const ct_thread *thread)
     chrome_writer *writer = context;
     ct_heap *heap = &writer->scope.heap;
     track *own = &writer->track;
-    describe_thread(writer, thread, choose_numbers(writer, thread->key));
-    own->needs_depths = ct_needs_depths(writer->exporter, thread, writer->exponent - 6);
+    bool is_first = choose_numbers(writer, thread->key);
+    describe_thread(writer, thread, is_first);
+    own->needs_depths = ct_needs_depths(writer->exporter, thread, writer->exponent + MICROSECONDS);
     ct_queue_thread(&writer->queue, thread, own, sizeof *own);
     while (writer->lanes.count > 0) {
         ct_array_free(&writer->lanes.items[--writer->lanes.count].open_ends);
@@ -682,10 +731,10 @@ static bool begin_thread(void *context, const ct_thread *thread)
 static bool plan_file(chrome_writer *writer)
 {
     const ct_exporter *exporter = writer->exporter;
-    int unit = -6;
+    int unit = MICROSECONDS; /* the tree's unit is 10^unit seconds */
     writer->is_timed =
         ct_exporter_has_times(exporter) && ct_unit_exponent(exporter->measure.unit, &unit);
-    writer->exponent = (writer->is_timed ? unit + 6 : 0) - (int)exporter->measure.scale;
+    writer->exponent = (writer->is_timed ? unit - MICROSECONDS : 0) - (int)exporter->measure.scale;
     ct_string source = ct_str("");
     ct_find_text_entry(exporter->tree->metadata, CT_KEY_SOURCE, &source);
     writer->is_from_chrome = ct_string_is(source, "chrome");
@@ -705,12 +754,16 @@ static bool plan_file(chrome_writer *writer)
         (void)ct_reserve_number(&writer->numbering, thread->key.pid);
         (void)ct_reserve_number(&writer->numbering, thread->key.tid);
     }
+
+    /* Viewers read times as doubles, which would lose the fractions of very large ones. Such times
+     * are written relative to the earliest, and write_ending() states the shift. */
     bool is_inexact = writer->is_timed && writer->exponent < 0 && earliest > LARGEST_EXACT_TIME / 2;
     writer->shift = is_inexact && earliest <= INT64_MAX ? earliest : 0;
     return classify_keys(writer);
 }
 
-/* Writes a first event that has no category, and an event for each thing that the tree lacks. */
+/* Writes a first event that has no category. Then writes an event for each *lack entry* of the
+ * metadata, which says why the tree is not the whole run, so that an import knows it too. */
 static void write_opening(chrome_writer *writer)
 {
     const ct_tree *tree = writer->exporter->tree;
@@ -728,6 +781,8 @@ static void write_opening(chrome_writer *writer)
     }
 }
 
+/* Closes the array of events, and writes the time that all starts count from. Both fields are in
+ * nanoseconds, hence the 3 that is added to the exponent. */
 static void write_ending(const chrome_writer *writer, ct_writer *out)
 {
     int64_t origin = writer->exporter->measure.origin;

@@ -5,7 +5,10 @@
  *     0,41,41,2,1,2,read,POSIX,1010,115,115,0,"{""size"":4096}"
  *
  * The walk over the calls finds each one's parent, and puts the call in a ct_text_queue. The queue
- * then has write_row() make the text, on several threads at once. */
+ * then has write_row() make the text, on several threads at once.
+ *
+ * A *mark* is a node that takes no time, such as an instant or a counter's value. Marks get rows
+ * only under the setting "marks". */
 #include "convert/formats/formats.h"
 
 #include "convert/export/exporter.h"
@@ -24,7 +27,7 @@ typedef struct row_start {
 
 typedef struct csv_writer {
     ct_exporter *exporter;
-    ct_spellings cells; /* the tree's strings as cells */
+    ct_spellings cells; /* the tree's strings, escaped beforehand as cells */
     ct_spellings json;  /* and as JSON strings inside the quoted cell of args */
     bool keeps_marks;
     uint64_t marks_left_out;
@@ -33,6 +36,8 @@ typedef struct csv_writer {
     CT_ARRAY(uint64_t) open_ids; /* the id of the open call at each depth, from the root on */
 } csv_writer;
 
+/* These three escape one string. The first also disarms control characters, and text that a
+ * spreadsheet would take for a formula. The second only adds the quotes that CSV needs. */
 static void spell_cell(ct_writer *out, ct_string text)
 {
     ct_write_csv_cell(out, text, false);
@@ -48,7 +53,8 @@ static void spell_json(ct_writer *out, ct_string text)
     ct_write_json_in_csv(out, &(ct_value){CT_STRING, {.string = text}});
 }
 
-/* The flags are stored as an arg, but have a column of their own. */
+/* Writes the cell of args, a JSON object whose quotes are doubled for CSV. A node's flags are
+ * stored as an arg, but are left out here since they have a column of their own. */
 static void write_args(const csv_writer *csv, ct_writer *out, const ct_node *node)
 {
     const ct_tree *head = node->thread->tree;
@@ -80,7 +86,8 @@ static void write_args(const csv_writer *csv, ct_writer *out, const ct_node *nod
     ct_write(out, has_written ? "}\"" : "{}", 2);
 }
 
-/* The queued call's first tag is its parent's id. */
+/* Writes one call's row. `tags[0]` is its parent's id, from queue_call(), and the thread's `state`
+ * is the row_start from begin_thread(). */
 static void write_row(const void *context, ct_writer *out, const ct_queued_call *queued)
 {
     const csv_writer *csv = context;
@@ -120,11 +127,11 @@ static bool begin_thread(void *context, const ct_thread *thread)
     return true;
 }
 
-/* An aggregated record is a mark too, but it stands for calls and so always gets a row. */
+/* An aggregated record is a mark that sums up many short calls, so it always gets a row. */
 static bool queue_call(void *context, const ct_thread *thread, const ct_call *call)
 {
     csv_writer *csv = context;
-    csv->open_ids.count = call->depth - 1;
+    csv->open_ids.count = call->depth - 1; /* keeps only this call's ancestors */
     if (call->flags & CT_MARK && !csv->keeps_marks &&
         !ct_call_is_aggregate(thread->tree, call, &(uint64_t){0})) {
         csv->marks_left_out++;

@@ -3,9 +3,9 @@
  *
  *     {"name":"read","ph":3,"ts":20000,"args":{"dft_cnt":3,"dur_sum":45,"dur_min":9,...}}
  *
- * Such a record becomes a mark with the count of calls, whose length is their summed time. The
- * first half of this file reads the record. The second half finds it a caller, which it does not
- * name. */
+ * Such a record becomes a *mark*, a node that takes no time, whose args give the count of calls and
+ * their summed time. The first half of this file reads the record. A record does not name its
+ * caller, so the second half chooses a likely one. */
 #include "convert/formats/dftracer/dftracer.h"
 
 #include <calltree/analyze.h>
@@ -25,6 +25,7 @@ typedef struct summary {
     uint64_t max;
 } summary;
 
+/* The value of the arg named `key` plus `ending`, such as "dur" and "_sum"; or CT_NO_COUNT. */
 static uint64_t count_under(const ct_event_reader *reader, const char *key, const char *ending)
 {
     char whole_key[sizeof "count_sum"];
@@ -49,9 +50,10 @@ static uint64_t constant_of(summary values)
     return values.each == CT_NO_COUNT && values.min == values.max ? values.min : values.each;
 }
 
-/* Older files have the number of calls in "count", but a read or a write has an arg of that name,
- * which overwrites it. The sums then give the fewest calls that there can have been. That is exact
- * if some value varied so little that no more calls fit. */
+/* The number of calls that the record stands for. Newer files have it in "dft_cnt". Older files
+ * have it in "count", but a read or a write has an arg of that name, which overwrites it. We then
+ * work out the fewest calls possible: a sum of 100 with a maximum of 30 needs at least 4. That is
+ * exact if no more calls fit, as with a minimum of 22. */
 static uint64_t count_calls(const ct_event_reader *reader, bool *is_exact)
 {
     static const char *const keys[] = {"count", "ret", "dur"};
@@ -108,7 +110,8 @@ bool ct_read_aggregate(ct_event_reader *reader, ct_aggregate_record *record)
         record->total.whole = sum != CT_NO_COUNT ? sum : 0;
         ct_add_event_arg(reader, "dur_sum", CT_U64, record->total.whole);
     }
-    /* The sum of results times sizes follows only if one of the two never varied. */
+    /* fread() and fwrite() move "ret" times "size" bytes. The total of those products can be had
+     * from the sums only if one of the two args never varied. */
     summary results = summary_of(reader, "ret");
     summary sizes = summary_of(reader, "size");
     record->result_sum = sum_of(results, calls);
@@ -134,13 +137,17 @@ bool ct_read_aggregate(ct_event_reader *reader, ct_aggregate_record *record)
  * if most of the time was spent there. One sweep through the thread's calls serves all intervals.
  */
 
+/* A call that has begun by the sweep's `now`. Its *own time* is the time in which none of its
+ * callees ran. */
 typedef struct open_call {
     uint64_t end;
-    bool can_call;
+    bool can_call;     /* it may have callees, so it is no call of the C library */
     uint64_t own_time; /* in the latest interval in which it had any */
     uint64_t first;    /* when that time began */
 } open_call;
 
+/* The state of the sweep. `sorted` has a *span* (a call or a mark, with its times) for each record
+ * of the thread, and *entries* that list the spans in order of start. */
 typedef struct placer {
     const ct_trace *trace;
     const ct_sorted_spans *sorted;
@@ -181,7 +188,9 @@ static uint64_t open_begun_calls(placer *work)
     return UINT64_MAX;
 }
 
-/* Sweeps on to the end of an interval, and returns the time for its records. */
+/* Sweeps on to the end of the interval from `start` to `end`, and returns the time to which its
+ * records are to move. Each round either closes the innermost call, or advances `now` to the next
+ * moment at which something begins or ends, and credits the innermost call with that stretch. */
 static uint64_t choose_time(placer *work, uint64_t start, uint64_t end)
 {
     open_call best = {.first = start};
@@ -195,6 +204,7 @@ static uint64_t choose_time(placer *work, uint64_t start, uint64_t end)
         until = ct_u64_min(until, innermost->end);
         if (work->now >= start && innermost->can_call) {
             if (innermost->own_time == 0 || innermost->first < start) {
+                /* This is its first stretch in this interval, so its count starts afresh. */
                 *innermost = (open_call){innermost->end, true, 0, work->now};
             }
             innermost->own_time += until - work->now;
@@ -215,7 +225,8 @@ static size_t next_record(const ct_sorted_spans *sorted, size_t from)
     return from;
 }
 
-/* The entries keep the old starts as their keys, while the spans move. */
+/* Each round takes the records of one interval, which share a start. They lie among the entries
+ * from `first` to before `next`. An entry's `key` stays the old start while its span moves. */
 bool ct_place_aggregates(const ct_trace *trace, ct_life life, ct_sorted_spans *sorted)
 {
     const ct_sort_entry *entries = sorted->entries;
@@ -233,11 +244,11 @@ bool ct_place_aggregates(const ct_trace *trace, ct_life life, ct_sorted_spans *s
             ct_kept_span *span = &sorted->spans[entries[first].item];
             span->start = time;
             span->end = time;
-            span->order = 0;
+            span->order = 0; /* its place in the file says nothing about ties at the new time */
             span->end_order = 0;
         }
     }
     ct_array_free(&work.open);
-    sorted->has_moved = true;
+    sorted->has_moved = true; /* makes ct_trace_nest() sort the entries again */
     return ct_scope_is_ok(trace->importer->scope);
 }

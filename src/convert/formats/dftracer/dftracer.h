@@ -1,4 +1,11 @@
-/* What the files that read and write DFTracer traces share. */
+/* What the files that read and write DFTracer traces share. Such a trace has one JSON object, or
+ * *record*, on each line. These words recur below:
+ *
+ *     span    a call or a mark (a node that takes no time), with its times, before it is nested
+ *     name    a ct_name is the number of an interned string
+ *     label   a ct_event_label is a pid, tid or rank as the file gives it, or CT_NO_LABEL
+ *     tag     a small number for the key of an arg, by which the arg is found with no search
+ *     job     all the input files of one command */
 #ifndef CT_FORMATS_DFTRACER_DFTRACER_H
 #define CT_FORMATS_DFTRACER_DFTRACER_H
 
@@ -6,13 +13,15 @@
 #include "core/base/sum.h"
 #include "text/number.h"
 
-/* A process's properties (the records PR) and the program's own keys (CM) are kept as metadata of
- * its first thread, under the record's name, a dot and the key. */
+/* A record named "PR" gives a property of a process, and one named "CM" gives custom metadata of
+ * the traced program. Both are kept as metadata of the process's first thread, under one of these
+ * prefixes and their own key. */
 #define CT_DFTRACER_PROPERTY "PR."
 #define CT_DFTRACER_CUSTOM "CM."
 
 enum {
-    CT_MOST_GENERATIONS = 64 /* pids are used again, so ancestors may seem to form a ring */
+    /* How far a search follows parents. Pids are used again, so parents may seem to form a ring. */
+    CT_MOST_GENERATIONS = 64
 };
 
 /* The values of the property `time_metric`, for units of 1, 10^-3, 10^-6 and 10^-9 seconds. */
@@ -22,8 +31,9 @@ ct_status ct_dftracer_write(ct_exporter *exporter);
 
 /* ---- Hashes ---------------------------------------------------------------------------------- */
 
-/* The tracer writes a hash in place of each host, path and command. A metadata record HH, FH or SH
- * defines the hash, with the args "name" and "value". */
+/* The tracer writes a hash in place of each host, path and command. A metadata record defines the
+ * hash: its arg "value" is the hash, and its arg "name" is the text that the hash stands for. The
+ * record is named "HH" for a host, "FH" for a file, and "SH" for any other string. */
 typedef enum ct_hash_kind {
     CT_NO_HASH = 0,
     CT_HOST_HASH,
@@ -39,7 +49,7 @@ static inline ct_hash_kind ct_kind_defined_by(const ct_event_reader *reader)
     return (ct_hash_kind)ct_name_among(reader->names, reader->event.name, records);
 }
 
-/* Only a hash's text counts, whether or not it is quoted. */
+/* Interns a hash as text, so that the number 123 and the string "123" are the same hash. */
 static inline ct_name ct_spell_hash(ct_names *names, ct_raw_arg hash)
 {
     return hash.type == CT_STRING
@@ -67,14 +77,15 @@ typedef enum ct_dftracer_tag {
     CT_TAG_TIME_METRIC
 } ct_dftracer_tag;
 
-/* What the result of a call counts. */
+/* What the result of a call counts: bytes for read(), and items for fread(). */
 typedef enum ct_transfer {
     CT_MOVES_NOTHING = 0,
     CT_MOVES_BYTES,
     CT_MOVES_ITEMS
 } ct_transfer;
 
-/* What one string means, in each place where it can stand. */
+/* What one string means. The same string may be the key of an arg, the name of a call or a hash,
+ * so there are fields for each of these roles. */
 typedef struct ct_meaning {
     bool is_known;    /* the next three fields are filled in */
     ct_arg_use use;   /* as a key */
@@ -83,7 +94,7 @@ typedef struct ct_meaning {
     ct_name defined[CT_HASH_KINDS - 1]; /* as a hash of each kind: its name plus one, or 0 */
 } ct_meaning;
 
-/* Start with `trace`. */
+/* All that is known of a trace's strings and hosts. Set `trace`, and zero the rest. */
 typedef struct ct_meanings {
     ct_trace *trace;
     CT_ARRAY(ct_meaning) by_name;
@@ -91,10 +102,12 @@ typedef struct ct_meanings {
     ct_map text_by_number; /* of each hash that was written as a number */
     bool has_unresolved;   /* some span has a hash that was not yet defined */
 
-    ct_map host_by_label; /* the host's position, by a tag and a hash or name, or by its number */
-    ct_map host_by_pid;   /* the latest */
+    /* These give a position in the trace's `hosts`. */
+    ct_map host_by_label; /* by the host's hash, name or number, with a tag that says which */
+    ct_map host_by_pid;   /* of the host on which the pid was last seen */
 
-    /* Most events have the host and the pid of the one before. The label's `key` holds its tag. */
+    /* The latest question to ct_find_host(), and its answer, since most events repeat the host and
+     * the pid of the one before. The `key` of `latest_label` holds a tag, and not a name. */
     ct_raw_arg latest_label;
     ct_event_label latest_pid;
     uint32_t latest_host;
@@ -110,14 +123,15 @@ static inline bool ct_is_io_category(const ct_names *names, ct_name category)
     return ct_string_is(text, "POSIX") || ct_string_is(text, "STDIO");
 }
 
-/* A later definition replaces an earlier one from there on. */
+/* Makes `hash` stand for `name`. If the hash was defined before, this holds from now on. */
 void ct_define_hash(ct_meanings *meanings, ct_hash_kind kind, ct_raw_arg hash, ct_name name);
 
 /* Puts names in place of the hashes that are defined so far. */
 void ct_resolve_hashes(ct_meanings *meanings, ct_event_args *args);
 
-/* The position of the host that an arg names, which has CT_HOST_HASH or CT_TAG_HOST_NAME for its
- * `tag`. If `label` is NULL, it is the latest host on which the pid was seen. */
+/* Finds or adds the host that the arg `label` names, and returns its position in the trace's
+ * `hosts`. `tag` is CT_HOST_HASH if the arg is a hash, and CT_TAG_HOST_NAME if it is a name. If
+ * `label` is NULL, the result is the host on which `pid` was last seen, or else 0. */
 uint32_t ct_find_host(ct_meanings *meanings, unsigned tag, const ct_raw_arg *label,
                       ct_event_label pid);
 
@@ -147,7 +161,7 @@ typedef struct ct_process_label {
     ct_event_label pid;
 } ct_process_label;
 
-/* Its `pid` is CT_NO_LABEL if the process names no parent. */
+/* The process that forked `process`. The result's `pid` is CT_NO_LABEL if none is known. */
 ct_process_label ct_parent_of(const ct_trace *trace, const ct_trace_process *process);
 
 /* These two ask the neighbours of the trace's importer, if it has any. A failure becomes the
@@ -179,7 +193,8 @@ typedef struct ct_aggregate_record {
     uint64_t item_bytes; /* what the results make if they count items, or CT_NO_COUNT */
 } ct_aggregate_record;
 
-/* Whether the latest event is an aggregated record. If so, gives it the args that say so. */
+/* Returns whether the latest event is an *aggregated record*, which sums up many short calls. If
+ * so, fills in `record`, and adds CT_ARG_COUNT, CT_ARG_MIN and CT_ARG_MAX to the event's args. */
 bool ct_read_aggregate(ct_event_reader *reader, ct_aggregate_record *record);
 
 /* The time from the start of a trace's first call to the end of its last. */

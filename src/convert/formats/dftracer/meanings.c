@@ -9,7 +9,10 @@
  *     {"name":"read","ph":"X",...,"args":{"fhash":"9f3c"}}          gives fname="/data/a"
  *
  * A hash that is defined before its use is resolved at once. Any other stays in the span's args
- * until the file ends. We then look again, and ask the job's other files (neighbours.c). */
+ * until the file ends. We then look again, and ask the job's other files (neighbours.c).
+ *
+ * A *span* is a call or a mark that has been stored but not yet nested, and a *job* is all the
+ * inputs of one command. A ct_name is the number of an interned string. */
 #include "convert/formats/dftracer/dftracer.h"
 
 #include "text/slices.h"
@@ -25,7 +28,9 @@ enum {
 
 /* ---- Keys and names -------------------------------------------------------------------------- */
 
-/* A resolved hash takes the key under which the oldest tracers wrote the name itself. */
+/* Returns the tag of an arg's key, or 0. Sets `*resolved` to the key that the arg gets once its
+ * hash is replaced, such as "fname" for "fhash". Those are the keys of the oldest tracers, which
+ * wrote no hashes. */
 static unsigned tag_of(ct_string key, ct_string *resolved)
 {
     static const struct {
@@ -57,7 +62,9 @@ static unsigned tag_of(ct_string key, ct_string *resolved)
     return 0;
 }
 
-/* Such as read, pwritev64 and fread_unlocked, but not readdir or readlink. */
+/* What the result of the function `name` counts. It accepts names such as read, pwritev64 and
+ * fread_unlocked, but not readdir or readlink. The endings are taken off in turn, and "v" is
+ * listed twice because it may stand before or after "64". */
 static ct_transfer transfer_of(ct_string name)
 {
     static const char *const endings[] = {"v", "64", "v", "2", "_unlocked", "_chk"};
@@ -71,7 +78,8 @@ static ct_transfer transfer_of(ct_string name)
     return moves_data && name.size == 0 ? transfer : CT_MOVES_NOTHING;
 }
 
-/* An importer wants all args of ours that a file has, but working this one out costs time. */
+/* Whether the caller will use the arg CT_ARG_BYTES. ct_importer_wants_arg() says yes to every key
+ * that begins with "ct.", but this arg costs time to work out, so we check more strictly. */
 static bool wants_bytes(const ct_importer *importer)
 {
     const ct_scan_options *scan_options = importer->scan_options;
@@ -84,6 +92,7 @@ static bool wants_bytes(const ct_importer *importer)
     return is_wanted;
 }
 
+/* The table's entry for a string. The table grows as needed, with zeroed entries. */
 static ct_meaning *entry_for(ct_meanings *meanings, ct_name name)
 {
     size_t count = meanings->by_name.count;
@@ -211,7 +220,7 @@ static void number_host(ct_meanings *meanings, ct_trace_host *host)
 void ct_define_hash(ct_meanings *meanings, ct_hash_kind kind, ct_raw_arg hash, ct_name name)
 {
     ct_name text = text_of_hash(meanings, hash);
-    entry_for(meanings, text)->defined[kind - 1] = name + 1;
+    entry_for(meanings, text)->defined[kind - 1] = name + 1; /* since 0 means undefined */
     if (kind == CT_HOST_HASH) {
         name_host(meanings, text, name);
     }
@@ -243,6 +252,7 @@ void ct_resolve_hashes(ct_meanings *meanings, ct_event_args *args)
     }
 }
 
+/* The state of the second look at all stored args, once the whole trace has been read. */
 typedef struct late_pass {
     ct_meanings *meanings;
     ct_process_label parent; /* whose files are asked first */
@@ -260,7 +270,8 @@ static ct_name ask_neighbours(late_pass *pass, ct_hash_kind kind, ct_name hash)
     return (ct_name)name;
 }
 
-/* A resolved `cwd` keeps its key, so a value with a slash is a path already. */
+/* Replaces an arg that is still a hash, by this trace's definitions or else by another file's. The
+ * arg "cwd" keeps its key when it is resolved, so we tell by a slash that it is a path already. */
 static void resolve_late(void *context, const ct_kept_span *span, ct_raw_arg *arg)
 {
     (void)span;

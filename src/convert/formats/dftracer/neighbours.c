@@ -4,7 +4,11 @@
  * Its "start" record only names the parent's pid. When a question comes, we scan the job's files
  * for records of processes and hashes, in two stages. The head of each file is cheap to read, and
  * mostly gives the rank. Only if that is not enough, or a hash is asked for, do we read all files
- * to their ends. Each stage runs once, under a lock, since several imports may ask at a time. */
+ * to their ends. Each stage runs once, under a lock, since several imports may ask at a time.
+ *
+ * A *job* is all the inputs of one command, and a file's *head* is its first 64 KiB. The tracer
+ * writes a *hash* in place of each host, path and command, and a metadata record ("ph":"M") gives
+ * the name that the hash stands for. A *rank* is the number of an MPI process. */
 #include "convert/formats/dftracer/dftracer.h"
 
 #include "core/base/error.h"
@@ -15,13 +19,14 @@ typedef enum stage {
     READ_ALL
 } stage;
 
+/* The numbers under which ct_tagged_arg() finds the args "hhash" and "ppid". */
 enum {
     TAG_HOST = 1,
     TAG_PARENT
 };
 
 typedef struct known_process {
-    size_t file;
+    size_t file; /* the position in `paths` of the file in which it was first seen */
     stage found_in;
     ct_event_label rank;
     ct_event_label parent;
@@ -33,11 +38,14 @@ struct ct_neighbours {
 
     pthread_mutex_t lock; /* guards all below */
     ct_scope scope;       /* holds what has been found, and any failure */
-    stage read;
-    bool may_hide_ranks; /* a head gives a rank, in the newest format: one file, many processes */
+    stage read;           /* the latest stage that has begun */
+
+    /* Some head gives a rank in the tracer's newest format. Such a file can hold many processes, so
+     * more ranks may follow after its head. */
+    bool may_hide_ranks;
     CT_ARRAY(known_process) processes;
     ct_map process_by_label; /* by host and pid */
-    ct_map first_names;      /* by kind and hash */
+    ct_map first_names;      /* the first name seen for each kind and hash */
     ct_map other_names;      /* by file, kind and hash: those that differ from the first */
     ct_names names;          /* in a builder that serves only for its strings */
 };
@@ -107,6 +115,7 @@ static void note_hash(file_scan *scan, ct_hash_kind kind, ct_name hash, ct_name 
     if (first == CT_MAP_ABSENT) {
         (void)ct_map_set(&all->scope.heap, &all->first_names, kind, hash, name);
     } else if (first != name) {
+        /* A map takes two numbers as its key, so the file and the kind share the first. */
         (void)ct_map_set(&all->scope.heap, &all->other_names, scan->file * CT_HASH_KINDS + kind,
                          hash, name);
     }
@@ -156,7 +165,8 @@ static void scan_events(ct_neighbours *all, size_t file, ct_importer *importer, 
     ct_event_reader_close(&scan.events);
 }
 
-/* Only a lack of memory is a failure here. All else is left for the file's own import to report. */
+/* Reads a file's head or, in the stage READ_ALL, all of it. Only running out of memory is a
+ * failure here. Any other fault is left for the file's own import to report. */
 static void scan_file(ct_neighbours *all, size_t file, const ct_import_options *options)
 {
     ct_error cause;
@@ -167,6 +177,7 @@ static void scan_file(ct_neighbours *all, size_t file, const ct_import_options *
     ct_memory_source head = ct_source_of_memory(input.text_head.data, input.text_head.size);
     ct_source *source = &head.source;
     if (status == CT_OK && probe.is_dftracer && all->read == READ_ALL) {
+        /* The made-up format asks for UTF-8, and for a quiet end where gzip data is cut. */
         status = ct_import_input_start(&input, &(ct_format_row){.is_text = true, .is_stream = true},
                                        &source, &cause);
     }
@@ -214,7 +225,9 @@ static void end_question(ct_neighbours *all, ct_scope *asker)
     pthread_mutex_unlock(&all->lock);
 }
 
-/* Most parents are launchers, which left no file, and those must not cost a reading of all. */
+/* The rank of `process` or of its nearest ancestor that has one. The heads have been read. Most
+ * parents that we are asked about are launchers such as mpirun, which left no file. So we read the
+ * files to their ends only if a head shows the process, or if a file may hold further processes. */
 static ct_event_label find_rank(ct_neighbours *all, ct_process_label process,
                                 const ct_importer *asker)
 {
@@ -248,6 +261,8 @@ ct_event_label ct_ask_for_rank(ct_trace *trace, ct_process_label process)
     return rank;
 }
 
+/* The name behind the hash `text`, or "". Files may disagree, so one that belongs to `parent` or
+ * an ancestor, and gives a name other than the first, takes precedence. */
 static ct_string find_hash(ct_neighbours *all, ct_process_label parent, ct_hash_kind kind,
                            ct_string text)
 {

@@ -1,15 +1,22 @@
-/* Reads DFTracer's traces, which have one JSON record a line. The shared reader of JSON events does
- * the parsing, and this file decides what each phase ("ph") becomes:
+/* Reads DFTracer's traces, which have one JSON object, or *record*, on each line. The shared
+ * reader in ../events parses each into an *event*, and this file decides what each phase ("ph")
+ * becomes:
  *
  *     X       a call
- *     C, A    a mark: a counter, or an aggregated record that stands for many calls
- *     M       metadata: the definition of a hash, a name, or a property of a process
+ *     C, A    a *mark*, which is a node that takes no time: a counter, or an *aggregated
+ *             record*, which sums up many short calls
+ *     M       metadata, whose kind is the record's name:
+ *               HH, FH, SH    the host, file or string that a hash stands for
+ *               PR, CM        a property of the process, or the program's custom metadata
+ *               thread_name, process_name
  *
- * A record's thread is given by its host, pid and tid. The tracer writes a call when it returns, so
- * callees come before their callers. One trace may go on through several files.
+ * Calls and marks are stored as *spans* (../events/trace.h), which are nested by time at the end.
+ * A record's thread is given by its host, pid and tid. The tracer writes a call when it returns,
+ * so callees come before their callers. One trace may go on through several files.
  *
- * The args that matter here, such as "ret" and "level", have tags (meanings.c), by which
- * ct_tagged_arg() finds them at once. */
+ * The args that matter here, such as "ret" and "level", have small numbers called *tags*
+ * (meanings.c), by which ct_tagged_arg() finds them at once. "Our own export" means a file that
+ * write.c wrote. */
 #include "convert/formats/dftracer/dftracer.h"
 
 #include "convert/formats/formats.h"
@@ -34,11 +41,13 @@ typedef struct dftracer_reader {
     ct_name bytes_key; /* CT_ARG_BYTES, once a call has needed it */
     uint64_t call_count;
     uint64_t aggregate_count;
-    ct_life life;
+    ct_life life; /* from the first call's start to the last one's end */
+
+    /* Each of these counts the records of one kind, for a message. */
     ct_incidents unknown;
-    ct_incidents other_metrics;
-    ct_incidents uncounted; /* aggregated records whose count is only a lower bound */
-    ct_incidents unsized;   /* aggregated records whose bytes are not known */
+    ct_incidents other_metrics; /* "time_metric" records that contradict the first */
+    ct_incidents uncounted;     /* aggregated records whose count is only a lower bound */
+    ct_incidents unsized;       /* aggregated records whose bytes are not known */
 } dftracer_reader;
 
 static ct_arg_use classify_arg(void *meanings, ct_name key)
@@ -97,8 +106,8 @@ static ct_event_label true_tid(dftracer_reader *reader)
     return CT_TEXT_LABEL | ct_name_of(&reader->trace.names, ct_str(label));
 }
 
-/* The latest event's thread, or NULL after a failure. Our own export has its hosts and tids right.
- */
+/* The latest event's thread, or NULL after a failure. In our own export the host has been given
+ * and the tids are right already, so neither is worked out from the args. */
 static ct_trace_thread *find_thread(dftracer_reader *reader)
 {
     const unsigned gpu_tags = 1U << CT_TAG_CALLER | 1U << CT_TAG_STREAM | 1U << CT_TAG_QUEUE;
@@ -135,14 +144,14 @@ static ct_event_label inherited_rank(ct_trace *trace, const ct_trace_process *pr
 
 /* ---- Metadata -------------------------------------------------------------------------------- */
 
-/* `value` names the unit of the trace's times. It may be NULL. */
+/* Sets the unit of the trace's times from a value such as "NS". Ignores NULL and unknown values. */
 static void take_time_metric(dftracer_reader *reader, const ct_raw_arg *value)
 {
     unsigned number =
         value && value->type == CT_STRING
             ? ct_name_among(&reader->trace.names, (ct_name)value->bits, ct_time_metrics)
             : 0;
-    int exponent = -3 * ((int)number - 1);
+    int exponent = -3 * ((int)number - 1); /* the numbers 1 to 4 are SEC, MS, US and NS */
     if (number > 0 && reader->has_time_metric) {
         ct_note_event(&reader->events, exponent != reader->trace.exponent, &reader->other_metrics);
     } else if (number > 0) {
@@ -164,7 +173,8 @@ static void take_property(dftracer_reader *reader, const ct_trace_thread *thread
     }
 }
 
-/* A host's record from our own export has the host's number, which holds for all that follows. */
+/* Takes an HH, FH or SH record, which says that `hash` stands for `name`. An HH record from our
+ * own export has the host's number instead, and all records that follow belong to that host. */
 static void take_definition(dftracer_reader *reader, ct_hash_kind kind, const ct_raw_arg *hash,
                             ct_name name)
 {
@@ -262,10 +272,12 @@ static void take_call(dftracer_reader *reader, ct_trace_thread *thread)
     ct_span_of_event(&reader->events, 0, &span);
     uint64_t level = tagged_count(reader, CT_TAG_LEVEL);
     if (level != CT_NO_COUNT && !span.is_our_own) {
+        /* The depth settles ties in time. A depth of 0 means unknown, hence the 1. */
         span.hint.depth = (unsigned)(level + 1) & CT_DEEPEST_HINT;
     }
-    /* When the tracer writes args, its ids are serial numbers, so no two lines are equal. A level
-     * proves that it does, but the newest version writes no levels. */
+    /* Tells repeats.c that an equal line can only be a copy. A tracer that is set to write args
+     * also gives each call a different id. A "level" proves that setting. The newest version writes
+     * no levels, so there we go by args on a call that took some time. */
     if (event->has_id && (level != CT_NO_COUNT || (event->has_args && event->duration.whole > 0))) {
         span.hint.traits |= CT_SPAN_IS_UNIQUE;
     }
@@ -295,10 +307,11 @@ static void take_mark(dftracer_reader *reader, ct_trace_thread *thread)
     }
     ct_trace_span span;
     ct_span_of_event(events, CT_MARK, &span);
-    span.duration = record.total;
+    span.duration = record.total; /* ct_trace_add() turns this into the arg CT_ARG_LENGTH */
     span.hint.traits = is_aggregate ? CT_SPAN_IS_AGGREGATE : 0;
-    span.hint.fingerprint =
-        is_aggregate ? span.hint.fingerprint : 0; /* counters are never dropped */
+
+    /* repeats.c ignores spans whose fingerprint is 0, so counters are never dropped as copies. */
+    span.hint.fingerprint = is_aggregate ? span.hint.fingerprint : 0;
     ct_trace_add(&reader->trace, thread, &span);
 }
 
@@ -319,7 +332,7 @@ static void take_event(dftracer_reader *reader)
     if (!thread) {
         return;
     }
-    thread->order = CT_ORDER_OF_RETURN;
+    thread->order = CT_ORDER_OF_RETURN; /* tells ct_trace_nest() how to settle ties in time */
     if (phase == 'X') {
         take_call(reader, thread);
     } else {
@@ -351,8 +364,10 @@ static bool read_file(dftracer_reader *reader, ct_importer *importer)
            ct_trace_report(&reader->trace) && ct_importer_next_file(importer);
 }
 
-/* A tracer that is killed between two flushes leaves only whole lines. Forked workers often end so,
- * but a rank's own process should not. */
+/* Whether the trace seems to be cut short, although no line is broken: a tracer that is killed
+ * between two flushes leaves a "start" and no "end". Forked workers often end so, and thus this
+ * counts only for a process with a rank. It is false if the tree's metadata already reports a cut.
+ */
 static bool was_killed(const dftracer_reader *reader)
 {
     const ct_trace *trace = &reader->trace;
@@ -364,6 +379,8 @@ static bool was_killed(const dftracer_reader *reader)
             ct_rank_in_name(trace->path) != CT_NO_LABEL);
 }
 
+/* Runs on each thread's sorted spans, just before they are nested. Drops the lines that a fork
+ * wrote twice, and moves aggregated records into their likely callers. */
 static bool revise_thread(void *context, ct_sorted_spans *sorted)
 {
     const dftracer_reader *reader = context;
@@ -372,6 +389,7 @@ static bool revise_thread(void *context, ct_sorted_spans *sorted)
             ct_place_aggregates(&reader->trace, reader->life, sorted));
 }
 
+/* Once all files are read, fills in ranks and hashes, and nests the spans into calls. */
 static bool make_calls(dftracer_reader *reader)
 {
     static const char *const time_keys[] = {"dur_sum", "dur_min", "dur_max"};
@@ -423,6 +441,8 @@ static void read_dftracer(ct_importer *importer)
     dftracer_reader reader = {.meanings.trace = &reader.trace, .given_host = NO_HOST};
     ct_trace_open(&reader.trace, importer);
     bool has_bracket = ct_string_starts_with(importer->head, ct_str("["));
+
+    /* read_file() moves `source` on to the trace's next file, or sets it to NULL. */
     while (importer->source) {
         if (!read_file(&reader, importer)) {
             return;

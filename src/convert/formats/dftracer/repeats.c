@@ -9,6 +9,11 @@
  *                       twin     repeat   repeat   repeat
  *
  * So we first mark the twins, by their fingerprints, and then look for proof that they are repeats.
+ *
+ * A *span* is the call or other record that one line gave. `spans` and `hints` are in the order of
+ * the file, and a *position* is an index into both. A span's *hint* holds its line number, its
+ * *fingerprint* (a checksum of the line's text) and its flags, called `traits`. `entries` lists
+ * the positions in order of start. An *aggregated record* is a line that sums up many short calls.
  */
 #include "convert/formats/dftracer/dftracer.h"
 
@@ -53,9 +58,13 @@ static bool mark_twins(ct_heap *heap, const ct_sorted_spans *sorted)
     return true;
 }
 
-/* A twin is surely a repeat if no other call can have given its line, or if it opens a file. It is
- * one too if time has just gone back, since a thread writes its calls as they end. That does not
- * hold for an aggregated record, which has the time of its interval. */
+/* Whether span `i`, which is not the first, is a twin that is surely a repeat. Any of these proves
+ * it:
+ *
+ *     - No other call can have given its line, because the line has a unique id.
+ *     - Its line number is below the previous span's, so it is the thread's first in a later file.
+ *     - It ends before the previous span does, although a thread writes its calls as they end.
+ *       This proves nothing for an aggregated record, which has the time of its interval. */
 static bool is_sure_repeat(const ct_kept_span *spans, const ct_span_hint *hints, size_t i)
 {
     return hints[i].traits & CT_SPAN_HAS_TWIN &&
@@ -63,9 +72,11 @@ static bool is_sure_repeat(const ct_kept_span *spans, const ct_span_hint *hints,
             (!(hints[i].traits & CT_SPAN_IS_AGGREGATE) && spans[i - 1].end > spans[i].end));
 }
 
-/* Goes through the spans in the order of the file, and leaves only the repeats marked as twins.
- * Beside the sure ones, those are the twins that follow a repeat, and any aggregated twins that
- * stand just before a sure one. `witness` is the first span that could settle the latter. */
+/* Goes through the spans in the order of the file, and clears CT_SPAN_HAS_TWIN on each twin that
+ * is not a repeat. A twin is a repeat if it is a sure one, or if it directly follows a repeat.
+ *
+ * A run of aggregated twins that are not sure is judged by the span after the run, its `witness`:
+ * if that is a sure repeat, so is the run. Any other twin is its own witness. */
 static void keep_marks_of_repeats(const ct_sorted_spans *sorted)
 {
     const unsigned aggregated_twin = CT_SPAN_HAS_TWIN | CT_SPAN_IS_AGGREGATE;
@@ -98,6 +109,8 @@ bool ct_drop_repeats(ct_heap *heap, ct_sorted_spans *sorted)
     }
     if (sorted->thread->traits & CT_SPAN_HAS_TWIN) {
         keep_marks_of_repeats(sorted);
+
+        /* Closes the gaps: the entry of a repeat is overwritten by the next entry. */
         size_t kept = 0;
         for (size_t i = 0; i < sorted->count; i++) {
             sorted->entries[kept] = sorted->entries[i];

@@ -1,6 +1,6 @@
 /* Small helpers for those who read and write JSON events: interning strings, taking numbers out of
- * args, and writing args. An arg is a ct_raw_arg here: its key is an interned name, and its `bits`
- * hold a number, or for a string its interned name. */
+ * args, and deciding whether a writer must state depths. An arg is a ct_raw_arg here: its key is an
+ * interned name, and its `bits` hold a number, or for a string its interned name. */
 #include "convert/formats/events/events.h"
 
 #include "core/base/units.h"
@@ -97,8 +97,9 @@ uint64_t ct_count_in(const ct_names *names, const ct_raw_arg *arg)
 
 /* ---- Writing --------------------------------------------------------------------------------- */
 
-/* A call of no length may lie on the edge of another, inside or outside. A call of ten years would
- * be taken for damage, unless its depth shows that we wrote it. */
+/* `facts` holds each thread's shortest and longest duration, which ct_prepare_events() has found.
+ * `longest` is ten years in the tree's unit. It is worked out for nanoseconds at the finest, so
+ * that it fits 64 bits. */
 bool ct_needs_depths(const ct_exporter *exporter, const ct_thread *thread, int exponent)
 {
     const ct_thread_facts *facts = &exporter->source->facts[ct_thread_position(thread)];

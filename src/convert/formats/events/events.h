@@ -4,7 +4,17 @@
  *
  * A *record* is the text of one such object, and an *event* is what the reader makes of it. The
  * keys of the record are its *fields*, and the keys inside "args" are its *args*. The *phase*,
- * "ph", says what kind of event it is. README.md in this folder gives the way through the files. */
+ * "ph", says what kind of event it is. README.md in this folder gives the way through the files.
+ *
+ * Other words that recur below:
+ *
+ *     name      a ct_name is the number of an interned string
+ *     mark      a node that takes no time, such as an instant or a counter's value
+ *     tag       a small number that a format gives an arg's key, to find the arg with no search
+ *     layout    the constant text between a record's values, which later records often repeat
+ *     wrapper   the object around the events, {"traceEvents": [...], ...}, if the file has one
+ *     scope     a ct_scope owns memory and keeps the first failure (core/base/scope.h)
+ *     head      the first 64 KiB of a file */
 #ifndef CT_FORMATS_EVENTS_EVENTS_H
 #define CT_FORMATS_EVENTS_EVENTS_H
 
@@ -62,14 +72,15 @@ typedef struct ct_cached_name {
     ct_name name;
 } ct_cached_name;
 
-/* Interns strings in a builder that only one thread uses. Start with `builder` and `scope`. Any
- * failure goes to the scope, and the name is then CT_NAME_EMPTY. */
+/* Interns strings in a builder that only one thread uses. Set `builder` and `scope`, and zero the
+ * rest. Any failure goes to the scope, and the name is then CT_NAME_EMPTY. */
 typedef struct ct_names {
     ct_builder *builder;
     ct_scope *scope;
     ct_cached_name cache[1 << CT_NAME_CACHE_BITS]; /* of short strings; see fields.c */
 } ct_names;
 
+/* Interns the text. */
 ct_name ct_name_of(ct_names *names, ct_string text);
 
 /* The name of text that has been interned, or else CT_NAME_EMPTY. */
@@ -88,6 +99,7 @@ static inline bool ct_name_is(const ct_names *names, ct_name name, const char *t
 /* The position of the name in a list that ends with NULL, plus one; or 0 if it is not there. */
 unsigned ct_name_among(const ct_names *names, ct_name name, const char *const *texts);
 
+/* An arg's value, with the text in place of an interned string's number. */
 ct_value ct_value_in(const ct_names *names, ct_raw_arg arg);
 
 /* Whether `arg` is not NULL, and is a number, quoted or not. */
@@ -115,8 +127,8 @@ typedef struct ct_trace_event {
     bool has_duration;
     bool has_bad_number; /* in its time or duration */
     bool has_id;
-    bool has_local_id;
-    bool has_args; /* whether or not any was kept */
+    bool has_local_id; /* the id holds only within its process */
+    bool has_args;     /* whether or not any was kept */
     ct_name name;
     ct_name category;
     uint32_t flags;       /* from the arg CT_ARG_FLAGS */
@@ -128,8 +140,8 @@ typedef struct ct_trace_event {
     ct_event_label host;     /* from CT_EVENT_HOST */
     ct_event_label home_tid; /* from CT_EVENT_TID */
     ct_event_label rank;     /* from CT_EVENT_RANK */
-    uint64_t id;             /* this and `scope` are hashes, unless they are numbers */
-    uint64_t scope;
+    uint64_t id;             /* the field "id" or "id2": its number, or a hash of its text */
+    uint64_t scope;          /* likewise the field "scope", which qualifies the id */
     ct_decimal time;
     ct_decimal duration;
 } ct_trace_event;
@@ -144,8 +156,8 @@ typedef struct ct_arg_use {
 typedef struct ct_event_options {
     ct_arg_use (*classify_arg)(void *context, ct_name key); /* always the same for one key */
     void *context;
-    bool keeps_extras;
-    bool takes_fingerprints;
+    bool keeps_extras;       /* keep fields for viewers as args, and note which args were JSON */
+    bool takes_fingerprints; /* give each event a checksum of its record */
 } ct_event_options;
 
 /* The fields of the *wrapper*, which is the object around an array "traceEvents". */
@@ -190,14 +202,16 @@ typedef struct ct_event_reader {
     bool has_commas;    /* between events */
     bool is_closed;     /* the array of events has had its closing bracket */
     bool is_recovering; /* no event has been found since the latest damage */
+
+    /* Each of these counts one kind of fault, for ct_event_reader_report(). */
     ct_incidents damaged;
-    ct_incidents cut; /* the last damaged record, if the file ends inside it */
-    ct_incidents timeless;
+    ct_incidents cut;      /* the last damaged record, if the file ends inside it */
+    ct_incidents timeless; /* events without usable times */
     ct_incidents stray_commas;
     ct_incidents decimal_commas;
-    ct_incidents backslashes;
-    ct_incidents samples;
-    ct_incidents clashes; /* between the fields of several wrappers */
+    ct_incidents backslashes; /* records with a backslash that begins no escape */
+    ct_incidents samples;     /* items of the wrapper's array "samples", which we skip */
+    ct_incidents clashes;     /* between the fields of several wrappers */
 
     ct_json json;
     ct_importer *importer;
@@ -216,8 +230,9 @@ typedef struct ct_event_reader {
     struct ct_layouts *layouts;
 } ct_event_reader;
 
-/* If `source` is the importer's own, the importer's threads share the work. Any failure goes to the
- * scope of `names`. */
+/* Starts reading events from `source`. If that is the importer's own `source`, the importer's
+ * threads share the work. Any failure goes to the scope of `names`. ct_event_reader_close() must
+ * follow. */
 void ct_event_reader_open(ct_event_reader *reader, ct_importer *importer, ct_source *source,
                           ct_names *names, ct_event_options options);
 void ct_event_reader_close(ct_event_reader *reader);
@@ -318,8 +333,9 @@ typedef struct ct_event_probe {
 /* Reads the importer's `head`. Fails only with CT_ERR_MEMORY. */
 ct_status ct_probe_events(ct_importer *importer, ct_event_probe *probe);
 
-/* Opens `feed` on a file, makes that file the importer's, and probes it. Whatever it returns,
- * ct_import_input_close() must follow. A file that cannot be read just has no events. */
+/* Opens `input` on a file, sets the importer's `path` and `head` to that file's, and probes it.
+ * Whatever it returns, ct_import_input_close() must follow. A file that cannot be read just has no
+ * events. */
 ct_status ct_probe_file(ct_importer *importer, const char *path, ct_import_input *input,
                         ct_event_probe *probe);
 
@@ -328,8 +344,10 @@ ct_status ct_probe_file(ct_importer *importer, const char *path, ct_import_input
 /* Whether a field is an extra. */
 bool ct_is_extra_field(ct_string key);
 
-/* Whether each event of a thread needs CT_EVENT_DEPTH: times alone may not say how it nests, or a
- * reader may doubt them. A stored time of 1 is written as 10^exponent seconds. */
+/* Whether a writer must give each event of a thread the field CT_EVENT_DEPTH. That is so if a node
+ * has no length, since its times may then not say which call it is in. It is also so if a call
+ * lasts ten years, which a reader takes for damage unless a depth shows that we wrote it. A time
+ * of 1 in the tree is 10^exponent seconds. */
 bool ct_needs_depths(const ct_exporter *exporter, const ct_thread *thread, int exponent);
 
 /* Writes an arg's value. If that is a time, it is multiplied by 10^exponent like all others. */

@@ -13,7 +13,11 @@
  * use_value(), so they give the same event, and intern its strings in the same order.
  *
  * A format may give the key of an arg a *tag*, a small number. The reader then puts that arg into
- * `tagged` too, where the format finds it with no search. */
+ * `tagged` too, where the format finds it with no search.
+ *
+ * A *layout* is the constant text between a record's values. An event's *phase* is its field "ph".
+ * To *intern* a string is to give it a number, a ct_name. A *label* is a pid, tid, host or rank,
+ * which may be a number or text. */
 #include "convert/formats/events/events.h"
 
 #include "core/base/hash.h"
@@ -31,7 +35,7 @@ typedef enum field {
     FIELD_DEPTH,
     FIELD_PHASE,
     FIELD_ARGS,
-    FIELD_SCOPED_ID,
+    FIELD_SCOPED_ID, /* "id2" */
     FIELD_SCOPE,
     FIELD_HOST,
     FIELD_HOME_TID,
@@ -102,7 +106,8 @@ bool ct_is_extra_field(ct_string key)
 
 /* ---- What a token holds ---------------------------------------------------------------------- */
 
-/* The first eight bytes of a key or a token, with zeros past its end. Padding follows such text. */
+/* The first eight bytes of a key or a token, with zeros past its end. The tokenizer pads its text,
+ * so it is safe to load eight bytes of a shorter one. */
 static CT_ALWAYS_INLINE uint64_t first_word(ct_string text)
 {
     uint64_t word = ct_get_u64((const uint8_t *)text.data);
@@ -226,7 +231,8 @@ static void add_any_arg(ct_event_reader *reader, const ct_value_use *use, ct_jso
     }
 }
 
-/* Sets the event's time or duration. null stands for none. */
+/* Sets the event's time or duration. A token of null means that it has none. We try the fast
+ * scanner first, then a whole number, and last the parser that takes any form, such as 1e3. */
 static void set_time(ct_trace_event *event, bool is_duration, ct_json_token token)
 {
     ct_decimal time;
@@ -254,7 +260,7 @@ static void set_phase(ct_trace_event *event, ct_json_token token)
     if (event->has_numeric_phase) {
         event->phase = letters[token.number < strlen(letters) ? token.number : 0];
     } else {
-        event->phase = (token.text.size == 1 ? token.text.data : letters)[0];
+        event->phase = (char)(token.text.size == 1 ? token.text.data[0] : '?');
     }
 }
 
@@ -332,6 +338,7 @@ static CT_ALWAYS_INLINE void use_value(ct_event_reader *reader, const ct_value_u
     }
 }
 
+/* Uses a matched value of a rarer type, such as true, null or -1.5, whose text begins at `at`. */
 static CT_NEVER_INLINE void use_word(ct_event_reader *reader, const ct_value_use *use,
                                      const char *at)
 {
@@ -375,8 +382,9 @@ static ct_json_token read_value(ct_event_reader *reader)
     return token;
 }
 
-/* Uses the value that has just been read, and lists the use for a layout. The phase decides which
- * args are kept, so it is left off the list, and thereby becomes constant text of the layout. */
+/* Uses the value that has just been read, and appends the use to the list from which a layout is
+ * learnt. The phase is left off that list, so it becomes part of the layout's constant text. That
+ * is needed because the phase decides which args are kept. */
 static void take_scalar(ct_event_reader *reader, ct_value_use use, ct_json_token token)
 {
     if (token.type == CT_JSON_NONE) {
@@ -390,8 +398,9 @@ static void take_scalar(ct_event_reader *reader, ct_value_use use, ct_json_token
     }
 }
 
-/* Events that are not calls are few, and their args say what they are, so those keep all. So does
- * an event whose phase is still to come. */
+/* Decides what is done with an arg. Metadata (M), counters (C) and aggregated records (A) keep all
+ * their args, wanted or not: they are few, and their args say what they are. So does an event
+ * whose "ph" has not been read yet. */
 static ct_value_use use_of_arg(const ct_event_reader *reader, ct_name key)
 {
     char phase = reader->event.phase;
@@ -493,8 +502,9 @@ static void take_container(ct_event_reader *reader, ct_value_use use, ct_json_to
         read_scoped_id(reader);
         return;
     }
-    /* The file's first object may be a wrapper, with a table of any size before its events. The
-     * window then need not hold on to the start of the record. */
+    /* The tokenizer's window keeps all text from `held` on, so that reader.c can go back to the
+     * start of a damaged record. But the file's first object may be the wrapper, with a table of
+     * any size before its events. If it does not look like an event so far, we let the text go. */
     if (reader->record_count == 1 && reader->event.phase == '\0' &&
         reader->event.name == CT_NAME_EMPTY) {
         json->window.held = NULL;

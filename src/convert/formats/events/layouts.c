@@ -15,7 +15,11 @@
  *
  * Matching changes nothing, and steps are only ever added to the trie. So other threads can match
  * the chunks of the input ahead of the reader, and leave their matches in each chunk's notes. The
- * reader's thread takes the matches in order, and makes the events. */
+ * reader's thread takes the matches in order, and makes the events.
+ *
+ * A *chunk* is a block of the input that core/io/read_ahead.h has read in advance, and its *notes*
+ * are spare memory that comes with it. The *window* is the tokenizer's buffer. Both a chunk and
+ * the window end in *padding* of NULs, so loads of eight bytes may pass the end of the text. */
 #include "convert/formats/events/events.h"
 
 #include "core/base/hash.h"
@@ -88,8 +92,10 @@ typedef struct ct_layouts {
     uint64_t noted_offset; /* of the chunk that `noted` belongs to */
 } layouts;
 
-/* This runs for every line, so no product waits for another. It has no seed: a result may not
- * depend on one, and a clash does harm only between calls of one name, thread and interval. */
+/* A checksum of a record's text, by which DFTracer's reader finds lines that were written twice.
+ * It runs for every line, so the products are independent and can overlap in the CPU. It has no
+ * random seed, since an import must always give the same tree. A clash does harm only between
+ * calls of one name, thread and interval. The lowest bit is set because 0 means no fingerprint. */
 uint32_t ct_fingerprint_of(ct_string record)
 {
     const uint64_t golden_ratio = 0x9e3779b97f4a7c15;
@@ -230,6 +236,8 @@ static void match_chunk(const ct_chunk *chunk, void *known)
     const char *text = (const char *)chunk->bytes;
     const char *end = text + chunk->size;
     uint8_t *notes = chunk->notes;
+
+    /* This leaves room for one more match, and for the last note. */
     const uint8_t *notes_end = notes + NOTES_SIZE - 2 * MOST_MATCH_SIZE;
     for (const char *at = text; at < end && notes < notes_end;) {
         match *found = (void *)notes;
@@ -242,11 +250,12 @@ static void match_chunk(const ct_chunk *chunk, void *known)
             at = at ? at + 1 : end;
         }
     }
-    *(match *)(void *)notes = (match){.at = UINT32_MAX};
+    *(match *)(void *)notes = (match){.at = UINT32_MAX}; /* stops find_noted_match() */
 }
 
 /* ---- Learning -------------------------------------------------------------------------------- */
 
+/* Whether a value is neither a field that we know nor an arg that we keep. */
 static bool is_skipped(const ct_value_use *use)
 {
     return use->field == 0 && use->key == CT_NO_ARG;
@@ -321,6 +330,7 @@ static step *_Atomic *learn_step(ct_event_reader *reader, step *_Atomic *link, c
     return added ? &added->next : NULL;
 }
 
+/* Cuts the latest record into steps at its values, and adds those that the trie does not have. */
 void ct_learn_layout(ct_event_reader *reader)
 {
     if (!reader->fits_layout || reader->json.max_depth < DEEPEST_LAYOUT ||
@@ -361,6 +371,8 @@ void ct_layouts_open(ct_event_reader *reader, unsigned threads)
         .threads = threads, .examine = match_chunk, .context = known, .notes_size = NOTES_SIZE};
     if (threads > 1 && ct_read_ahead_open(&known->ahead, window->source, &options,
                                           reader->importer->scratch, &window->error) == CT_OK) {
+        /* The window now fetches its text from the chunks. It is to fetch only a little at a time,
+         * since matched records are used where they lie, and need no copy. */
         window->source = known->ahead;
         window->read_size = READ_AMONG_MATCHES;
         window->largest_read = READ_AMONG_MATCHES;
@@ -395,7 +407,8 @@ static const match *find_noted_match(layouts *known, uint64_t offset, const char
     return known->noted->at == at ? known->noted : NULL;
 }
 
-/* Text that the window has not fetched is passed over in its chunk, and so is never copied. */
+/* Moves the reader on by `size` bytes. What the window has not fetched yet is skipped in its
+ * chunk, and so is never copied. Adding that to `bytes_dropped` keeps ct_window_offset() true. */
 static void pass_text(ct_event_reader *reader, size_t size)
 {
     ct_window *window = &reader->json.window;

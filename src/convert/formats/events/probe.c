@@ -4,7 +4,10 @@
  * proves it. Without one, several weaker signs must come together, since a Chrome trace can have
  * any one of them. A wrapper ({"traceEvents": ...}), or a phase that only Chrome has, rules it out.
  *
- * A job also learns here how a file begins, so that it can join the files of one trace. */
+ * A job also learns here how a file begins, so that it can join the files of one trace.
+ *
+ * A *record* is one JSON object of the file, and its *phase* is its field "ph". A *job* is all the
+ * inputs of one command. Only the file's *head* is read, which is its first 64 KiB. */
 #include "convert/formats/events/events.h"
 
 #include "core/base/hash.h"
@@ -13,9 +16,10 @@
 
 enum {
     EVENTS_PROBED = 64,
-    ENOUGH_EVIDENCE = 3
+    ENOUGH_EVIDENCE = 3 /* points for weaker signs; see is_dftracer() */
 };
 
+/* What the events have shown so far. "Own" means DFTracer's own. */
 typedef struct signs {
     bool has_call;
     bool has_chrome_phase;
@@ -42,6 +46,8 @@ static bool has_own_key_order(ct_string record)
 
 static void note_signs(const ct_event_reader *reader, signs *seen)
 {
+    /* The tracer's metadata records: the hash of a host, a file or a string, a property of a
+     * process, and custom metadata. */
     static const char *const records[] = {"HH", "FH", "SH", "PR", "CM", NULL};
     static const char *const categories[] = {"POSIX", "STDIO", NULL};
     static const char *const keys[] = {"hostname", "hhash", "fname", "fhash", "p_idx", NULL};
@@ -62,6 +68,8 @@ static void note_signs(const ct_event_reader *reader, signs *seen)
     seen->most_own_args = own_args > seen->most_own_args ? own_args : seen->most_own_args;
 }
 
+/* The order of keys and the extension .pfw count two points each. Each other sign counts one, and
+ * so does each of the tracer's own args in one event. */
 static bool is_dftracer(const ct_event_reader *reader, const signs *seen)
 {
     bool is_pfw = ct_extension_size(&(ct_format){.extensions = ".pfw"}, reader->importer->path) > 0;
@@ -71,6 +79,7 @@ static bool is_dftracer(const ct_event_reader *reader, const signs *seen)
            (seen->has_own_record || evidence >= ENOUGH_EVIDENCE);
 }
 
+/* Notes what a job needs in order to join files: the first host, and the first call. */
 static void note_beginning(const ct_event_reader *reader, const signs *seen, ct_event_probe *probe)
 {
     const ct_trace_event *event = &reader->event;
@@ -111,7 +120,9 @@ static ct_arg_use want_every_arg(void *context, ct_name key)
 
 ct_status ct_probe_events(ct_importer *importer, ct_event_probe *probe)
 {
-    /* A killed job can leave NULs after its trace, but a trace in an archive is not to be read. */
+    /* A file that begins with a bracket is tried even if it does not look like text, since a killed
+     * program can leave NULs after its trace. Any other must look like text, or we would find a
+     * trace inside an archive. */
     ct_string head = importer->head;
     *probe = (ct_event_probe){0};
     if (head.size == 0 || (!ct_is_one_of(head.data[0], "{[") && !ct_looks_like_text(head))) {

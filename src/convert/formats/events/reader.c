@@ -7,7 +7,12 @@
  * So commas and square brackets between records are simply passed over. Each record is first tried
  * against the known layouts (layouts.c), and else goes through the tokenizer (fields.c). While it
  * does, the window holds on to the record's start, so that the reader can go back: to repair a
- * decimal comma, or to search a damaged record for the next valid one. */
+ * decimal comma, or to search a damaged record for the next valid one.
+ *
+ * A *record* is the text of one object, and it is an *event* if it has a phase ("ph"). A *layout*
+ * is the constant text between the values of a record, which later records often repeat. The
+ * *window* is the tokenizer's buffer: `next` is its place in the text, and it keeps all text from
+ * `held` on. */
 #include "convert/formats/events/events.h"
 
 #include "core/base/error.h"
@@ -51,8 +56,10 @@ void ct_event_reader_close(ct_event_reader *reader)
     ct_map_free(&reader->json_keys);
 }
 
-/* Goes back to just after the start of a damaged record, whose quotes and brackets may have drawn
- * valid records in. Until an event is found, only what starts a line counts as more damage. */
+/* Counts a damaged record, and goes back to its second byte to search for the next valid one. We
+ * go back because an unclosed quote or bracket may have swallowed valid records. The search will
+ * fail on many fragments of the same record, so until an event is found, only a failure at the
+ * start of a line counts as more damage. */
 static void recover(ct_event_reader *reader, bool starts_line)
 {
     ct_json *json = &reader->json;
@@ -60,6 +67,7 @@ static void recover(ct_event_reader *reader, bool starts_line)
         return;
     }
     if (ct_note_event(reader, !reader->is_recovering || starts_line, &reader->damaged)) {
+        /* The count is 1 if the file ended inside this record, and else 0. */
         reader->cut = (ct_incidents){json->fault == CT_JSON_CUT, reader->line, reader->offset};
     }
     if (json->window.held) {
@@ -81,7 +89,8 @@ static bool repair_decimal_comma(ct_event_reader *reader)
         !ct_is_digit(at[0]) || at[-1] != ',' || !ct_is_digit(at[-2])) {
         return false;
     }
-    window->bytes.data[(const uint8_t *)at - 1 - window->bytes.data] = '.';
+    ptrdiff_t comma = (const uint8_t *)at - 1 - window->bytes.data; /* `at` itself is const */
+    window->bytes.data[comma] = '.';
     window->next = window->held;
     json->line = reader->line;
     json->fault = CT_JSON_VALID;
@@ -91,6 +100,9 @@ static bool repair_decimal_comma(ct_event_reader *reader)
 static ct_record_kind read_object(ct_event_reader *reader)
 {
     ct_json_token bracket;
+
+    /* The tokenizer does not see what stands between records, so we tell it how many brackets are
+     * open, for its limit on nesting. */
     reader->json.depth = reader->is_in_wrapper ? 2 : 0;
     return ct_json_value(&reader->json, &bracket) == CT_JSON_OBJECT ? ct_read_fields(reader)
                                                                     : CT_RECORD_FULL;
@@ -105,6 +117,8 @@ static bool read_record(ct_event_reader *reader, int first)
     reader->record_count++;
     bool starts_line = reader->offset == json->line_offset;
     json->window.held = json->window.next;
+
+    /* The tokenizer counts these two faults, which it accepts. We want those of this record. */
     json->extra_commas = 0;
     json->odd_escapes = 0;
 
@@ -121,7 +135,8 @@ static bool read_record(ct_event_reader *reader, int first)
         if (reader->options.takes_fingerprints) {
             reader->event.fingerprint = ct_fingerprint_of(reader->record);
         }
-        /* A match would not count these two faults, so their records must not become layouts. */
+        /* A record that matches a layout skips the tokenizer, so these two faults would go
+         * uncounted in later records. A record that has one therefore must not become a layout. */
         reader->fits_layout &=
             !ct_note_event(reader, json->extra_commas > 0, &reader->stray_commas);
         reader->fits_layout &= !ct_note_event(reader, json->odd_escapes > 0, &reader->backslashes);
@@ -146,6 +161,8 @@ static void leave_wrapper(ct_event_reader *reader)
     ct_json *json = &reader->json;
     reader->line = json->line;
     reader->offset = ct_window_offset(&json->window);
+
+    /* Puts the tokenizer just after a value in the wrapper, where a comma or a brace is due. */
     json->depth = 1;
     json->is_opening = false;
     bool is_left = ct_read_fields(reader) != CT_RECORD_WRAPPER && json->fault == CT_JSON_VALID;
@@ -157,7 +174,7 @@ static void leave_wrapper(ct_event_reader *reader)
     reader->is_in_wrapper = !is_left;
 }
 
-/* Files that were joined may each begin with a mark. */
+/* Files that were joined may each begin with a byte order mark. */
 static bool skip_byte_order_mark(ct_window *window)
 {
     size_t size = strlen(CT_BYTE_ORDER_MARK);
@@ -209,7 +226,7 @@ bool ct_event_reader_report(ct_event_reader *reader)
         return ct_scope_check(importer->scope,
                               ct_json_status(json, ct_scope_error(importer->scope)));
     }
-    reader->damaged.count -= reader->cut.count;
+    reader->damaged.count -= reader->cut.count; /* a cut record gets its own message, below */
     ct_importer_mention(importer, &reader->stray_commas, "accepted", "record with a stray comma",
                         "records with a stray comma");
     ct_importer_report_incidents(importer, &reader->decimal_commas, "repaired",

@@ -8,7 +8,11 @@
  * A span is a call or a mark with its start and end, and its *hint* holds what else the file said
  * of it. Nesting a thread takes four steps: give the unfinished calls their ends, work out the
  * order of calls whose times tie, let the format revise the sorted spans, and hand them to the
- * builder. */
+ * builder.
+ *
+ * A *mark* is a node that takes no time. The *builder* makes the tree, and has a *recorder* that
+ * holds each thread's spans. A *label* is a number of 32 bits, or CT_TEXT_LABEL plus the number of
+ * an interned string, or CT_NO_LABEL. So `label <= UINT32_MAX` tests for a number. */
 #include "convert/formats/events/trace.h"
 
 #include "core/base/numbering.h"
@@ -21,7 +25,7 @@
 #include <calltree/analyze.h>
 
 enum {
-    MOST_TIED_CALLEES = 64 /* that are looked past, so that any input takes linear time */
+    MOST_TIED_CALLEES = 64 /* that end_of_caller() skips, so that any input takes linear time */
 };
 
 /* ---- Finding threads ------------------------------------------------------------------------- */
@@ -78,6 +82,9 @@ bool ct_trace_take_name(ct_trace *trace, ct_trace_thread *thread, const ct_event
         *name = has_text ? (ct_name)arg->bits : *name;
         return true;
     }
+
+    /* calltree's writers put a *lack entry*, which says why a tree is not the whole run, in an
+     * event of the same form: the event's name is the key, and its arg "name" is the reason. */
     ct_arg entry = {kind, has_text ? ct_value_in(&trace->names, *arg) : ct_u64_value(0)};
     if (!has_text || !ct_is_lack_entry(&entry)) {
         return false;
@@ -102,7 +109,8 @@ static void add_text(const ct_trace *trace, ct_recorder *recorder, const char *k
     }
 }
 
-/* A label that was not a number serves as the name, or else is kept beside the name. */
+/* Records the name of a thread or a process under `name_key`. If its label is text, that text
+ * serves as the name where there is none, and otherwise goes under `label_key`. */
 static void add_names(const ct_trace *trace, ct_recorder *recorder, const char *name_key,
                       ct_name name, const char *label_key, ct_event_label label)
 {
@@ -111,8 +119,9 @@ static void add_names(const ct_trace *trace, ct_recorder *recorder, const char *
     add_text(trace, recorder, label_key, name != CT_NAME_EMPTY ? text : CT_NAME_EMPTY);
 }
 
-/* uftrace names thread 12 in an event that has the pid 12 and no tid. So a nameless thread takes
- * the name of such a namesake, if that has no spans of its own. */
+/* uftrace names thread 12 in an event that has the pid 12 and no tid, which we read as thread 12
+ * of process 12. So a nameless thread takes the name of the thread whose pid and tid both equal
+ * its tid, if that one has no spans of its own. */
 static ct_name name_of_thread(const ct_trace *trace, const ct_trace_thread *thread)
 {
     uint64_t key = process_key(ct_process_of(trace, thread)->host, thread->tid);
@@ -129,6 +138,8 @@ static uint32_t number_for(ct_event_label label, ct_numbering *numbering)
     return label & CT_TEXT_LABEL ? ct_fresh_number(numbering) : (uint32_t)label;
 }
 
+/* Replaces a thread's provisional key by its real one, and adds its metadata. The first thread of
+ * a process chooses the pid, and the others copy it. */
 static void settle_thread(const ct_trace *trace, const ct_trace_thread *thread,
                           ct_numbering *numbering, ct_event_label file_rank)
 {
@@ -224,7 +235,8 @@ bool ct_trace_settle(ct_trace *trace, const ct_wrapper_fields *wrapper)
 
 typedef CT_ARRAY(const ct_kept_span *) span_stack;
 
-/* The end of the innermost of the open spans that began before `span`. */
+/* The end of the innermost open span that began before `span`, or else the trace's latest time. A
+ * span with the same start that comes later in the file is a callee, and is passed over. */
 static uint64_t end_of_caller(const ct_trace *trace, const span_stack *open,
                               const ct_kept_span *span)
 {
@@ -265,7 +277,9 @@ static bool end_unfinished(const ct_trace *trace, const ct_sorted_spans *sorted)
  * span's `order` and `end_order`, which say when it began and ended relative to the others. The
  * builder heeds those only in a tie. */
 
-/* Whether a span that was written earlier is a callee of `span`, at any depth. */
+/* Whether a span that was written earlier lies inside `span`, as a direct or indirect callee.
+ * Times decide if they can. If both start together and `earlier` has no length, or both have the
+ * same times, the depths decide where both are known. A depth of 0 is unknown. */
 static bool is_callee(const ct_kept_span *earlier, uint32_t earlier_depth, const ct_kept_span *span,
                       uint32_t depth)
 {
@@ -279,8 +293,10 @@ static bool is_callee(const ct_kept_span *earlier, uint32_t earlier_depth, const
     return earlier->end < span->end || !has_depths || earlier_depth >= depth;
 }
 
-/* Calls were written as they ended, so a call's callees stand just before it, and it began just
- * before the first of them. Stepping back over whole subtrees keeps this linear. */
+/* Calls were written as they ended, so a call's callees stand just before it. Its `end_order` is
+ * its own position plus one. Its `order` is that of its first callee, or equals `end_order` if it
+ * has none. So `order - 1` is where a subtree begins, and stepping back over whole subtrees keeps
+ * this linear. */
 static void order_by_return(ct_kept_span *spans, const ct_span_hint *hints, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
@@ -294,8 +310,10 @@ static void order_by_return(ct_kept_span *spans, const ct_span_hint *hints, size
     }
 }
 
-/* Calls were written as they began, so a call has ended when another comes that is no deeper. The
- * open calls form a list: the `end_order` of each holds its caller's position, plus one. */
+/* Calls were written as they began, so a call has ended when another comes that is no deeper.
+ * `clock` ticks at each begin and each end. The calls that have not ended form a linked stack:
+ * `innermost` is the position of the top one plus one, or 0. Until a call ends, its `end_order`
+ * holds the link to its caller. */
 static void order_by_entry(ct_kept_span *spans, const ct_span_hint *hints, size_t count)
 {
     uint32_t clock = 0;
@@ -354,11 +372,12 @@ static bool nest_thread(const nesting *work, ct_trace_thread *thread, ct_span_or
         (work->revise && !work->revise(work->context, &sorted))) {
         return false;
     }
-    entries->count = sorted.count;
+    entries->count = sorted.count; /* the reviser may have taken some out */
     ct_array_free(&thread->hints);
 
-    /* A start and a duration that were each rounded can add up to a little past the caller's end.
-     */
+    /* A start and a duration that were each rounded can add up to a little past the caller's end,
+     * so we allow a microsecond. `consumes` lets the spans' memory be freed while they are
+     * nested. */
     ct_nesting_rules rules = {.slack = ct_trace_microsecond(work->trace), .consumes = true};
     bool is_nested = (!sorted.has_moved || ct_spans_sort_again(&recorder->spans, entries)) &&
                      ct_spans_nest_sorted(&recorder->spans, entries, rules, &recorder->writer);

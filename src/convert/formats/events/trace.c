@@ -9,7 +9,11 @@
  * Both `places` and `bias` start at 0. The first fraction, such as 12.5 us, raises `places` by
  * three, so that we count nanoseconds. The first negative time sets `bias` to 2^63. Either change
  * rewrites all spans so far, which happens only a few times in a file. At the end, the bias is
- * traded for an origin. */
+ * traded for an origin.
+ *
+ * The *origin* is a number that the tree adds to all of its times. A *mark* is a node that takes
+ * no time, such as an instant. Some args hold times too, such as the length of an async span, and
+ * those are scaled along with the others. */
 #include "convert/formats/events/trace.h"
 
 #include "core/base/error.h"
@@ -47,7 +51,8 @@ void ct_trace_fail_memory(ct_trace *trace)
 
 /* ---- Rewriting ------------------------------------------------------------------------------- */
 
-/* A thread's args lie encoded, one after another. They are read and written back in place. */
+/* A thread's args lie encoded in one buffer, span after span. We set its size to 0, and write each
+ * arg back as soon as it is read. No arg grows, so the writing never overtakes the reading. */
 void ct_trace_edit_args(ct_trace *trace, ct_arg_editor *edit, void *context)
 {
     for (size_t i = 0; i < trace->threads.count; i++) {
@@ -108,6 +113,8 @@ static bool refine_unit(ct_trace *trace)
         (trace->bias != 0 && trace->earliest < trace->bias - most)) {
         return false;
     }
+
+    /* This gives (time - bias) * 1000 + bias. */
     rewrite_times(trace, 1000, trace->bias - 1000 * trace->bias);
     ct_trace_edit_args(trace, refine_time_arg, &trace->names);
     trace->places += 3;
@@ -125,8 +132,9 @@ static bool store_time(const ct_trace *trace, ct_decimal time, uint64_t *stored)
     return fits;
 }
 
-/* Stores any times, and changes `places` or `bias` if they need that. Where digits must go, the
- * start and the end are rounded, and not the duration, so that callees stay inside. */
+/* The general case of store_times(), which changes `places` or `bias` if the times need that. If
+ * the unit can get no finer, the times are rounded. We round the start and the end, and not the
+ * duration, so that callees stay inside their callers. */
 static bool store_any_times(ct_trace *trace, ct_decimal start, ct_decimal duration,
                             ct_kept_span *kept)
 {
@@ -244,13 +252,18 @@ static bool keep_span(ct_trace *trace, ct_trace_thread *thread, ct_kept_span kep
 void ct_trace_add(ct_trace *trace, ct_trace_thread *thread, const ct_trace_span *span)
 {
     ct_decimal duration = span->duration;
+
+    /* This cheap test lets most durations by, since ten years is at least that number in any
+     * unit. */
     if (CT_UNLIKELY(duration.is_negative || duration.whole >= CT_LONGEST_CALL_SECONDS)) {
         duration = checked_duration(trace, span);
     }
+
+    /* A time in an arg may be the file's first fraction, and then needs a finer unit too. */
     for (size_t i = 0; !span->lacks_time_args && i < span->arg_count && trace->places == 0; i++) {
         const ct_raw_arg *arg = &span->args[i];
         if (arg->type == CT_DOUBLE && is_time_arg(&trace->names, span->flags, arg)) {
-            (void)refine_unit(trace); /* for the fraction */
+            (void)refine_unit(trace);
         }
     }
     ct_kept_span kept = {.name = span->name,
@@ -309,9 +322,12 @@ uint64_t ct_trace_microsecond(const ct_trace *trace)
     return places < 0 ? 0 : ct_ten_to_the((unsigned)places);
 }
 
-/* Takes the bias away and lifts the times, and returns the origin that makes up for the lift. They
- * are lifted until none is negative, or else by the shift that our own export took from them. Only
- * Chrome's traces have a wrapper, so its nanoseconds meet stored microseconds or nanoseconds. */
+/* Takes the bias out of the stored times, adds a `lift` to them, and returns the origin: the
+ * file's base time, less the lift. If any time is negative, the lift brings the earliest to 0.
+ * Otherwise it is the shift that calltree's Chrome writer took from each time, if any.
+ *
+ * The base and the shift come in nanoseconds, from the *wrapper*, the JSON object around a Chrome
+ * trace's events. Such a trace is in microseconds, so a stored unit is 1000 ns or 1 ns. */
 static int64_t settle_origin(ct_trace *trace, const ct_wrapper_fields *wrapper)
 {
     if ((wrapper->base_ns % 1000 != 0 || wrapper->shift_ns % 1000 != 0) && trace->places == 0) {

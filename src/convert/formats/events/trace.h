@@ -5,7 +5,12 @@
  * names, the unit and origin of the times, and the ends of unfinished calls. ct_trace_settle()
  * fixes those, and ct_trace_nest() then turns each thread's spans into nested calls.
  *
- * All memory is the importer's scope's, and so is any failure. */
+ * All memory is the importer's scope's, and so is any failure.
+ *
+ * A *mark* is a node that takes no time, such as an instant. The *builder* makes the tree, and has
+ * a *recorder* for each thread. A ct_name is the number of an interned string, and a *label*
+ * (ct_event_label) is a pid, tid or rank as the file gives it, which may be text. "Our own export"
+ * means a file that calltree wrote. */
 #ifndef CT_FORMATS_EVENTS_TRACE_H
 #define CT_FORMATS_EVENTS_TRACE_H
 
@@ -20,19 +25,19 @@ typedef enum ct_writing_order {
 } ct_writing_order;
 
 enum {
-    CT_DEEPEST_HINT = (1 << 28) - 1,
+    CT_DEEPEST_HINT = (1 << 28) - 1, /* the largest `depth` that a ct_span_hint holds */
 
-    /* The traits of a span. */
+    /* The bits of a hint's `traits`. */
     CT_SPAN_HAS_NO_END = 1,
-    CT_SPAN_IS_AGGREGATE = 2,
-    CT_SPAN_IS_UNIQUE = 4, /* no other call can have given the same record */
-    CT_SPAN_HAS_TWIN = 8   /* an earlier span came from the same text */
+    CT_SPAN_IS_AGGREGATE = 2, /* it sums up many short calls */
+    CT_SPAN_IS_UNIQUE = 4,    /* no other call can have given the same record */
+    CT_SPAN_HAS_TWIN = 8      /* an earlier span came from the same text */
 };
 
 /* What a reader knows of a span, beside what the tree will hold. */
 typedef struct ct_span_hint {
     uint32_t line;
-    uint32_t fingerprint; /* of its record, or 0 */
+    uint32_t fingerprint; /* a checksum of its text in the file, or 0 */
     unsigned depth : 28;  /* larger for a callee than for its caller, or 0 */
     unsigned traits : 4;
 } ct_span_hint;
@@ -118,7 +123,7 @@ typedef struct ct_trace_span {
     ct_decimal start;
     ct_decimal duration;
     bool is_our_own;      /* calltree wrote it, so no duration is too long to be true */
-    bool lacks_time_args; /* surely, so its args need no look */
+    bool lacks_time_args; /* none of its args holds a time, so none needs scaling */
     const ct_raw_arg *args;
     size_t arg_count;
 } ct_trace_span;
@@ -148,7 +153,8 @@ static inline void ct_span_of_event(const ct_event_reader *reader, uint32_t flag
     span->arg_count = reader->args.count;
 }
 
-/* A duration that is negative or absurd becomes 0. */
+/* Stores a span in a thread. A duration that is negative or absurdly long becomes 0 and is
+ * counted in the trace's `incidents`. */
 void ct_trace_add(ct_trace *trace, ct_trace_thread *thread, const ct_trace_span *span);
 
 /* The spans that have been added to a thread. There are as many as it has hints. */
@@ -157,7 +163,8 @@ static inline ct_kept_span *ct_spans_of(const ct_trace_thread *thread)
     return thread->recorder->spans.list.items;
 }
 
-/* Lets the calls without an end so far last until a time at which no span is kept. */
+/* Notes that the trace lasted until `time`, although no span shows it. Calls without an end can
+ * then last that long. It does nothing unless such a call has been added. */
 void ct_trace_reach(ct_trace *trace, ct_decimal time);
 
 /* Lets `edit` change every arg added so far, to one that takes no more bytes. */
@@ -193,8 +200,9 @@ static inline ct_trace_host ct_host_of(const ct_trace *trace, const ct_trace_pro
     return trace->hosts.count > 0 ? trace->hosts.items[process->host] : (ct_trace_host){0};
 }
 
-/* Takes the name from a "thread_name" or "process_name" event, or the reason from an event by which
- * our own export says what it lacks. False for any other event. */
+/* Takes the reader's latest event if it is a "thread_name" or a "process_name". Also takes an
+ * event by which our own export says why its tree is not the whole run (core/format/lacks.h).
+ * Returns false for any other event. */
 bool ct_trace_take_name(ct_trace *trace, ct_trace_thread *thread, const ct_event_reader *reader);
 
 /* Adds a ct_trace_entry. The prefix must outlive the trace. */
@@ -218,8 +226,9 @@ typedef struct ct_sorted_spans {
     bool has_moved; /* a span has a new start, so the entries must be sorted again */
 } ct_sorted_spans;
 
-/* A format's last word on a thread: it may take entries out, and move spans. It runs for several
- * threads at once, so it must intern nothing. False means that the scope is out of memory. */
+/* A *reviser* lets a format change a thread just before it is nested: it may take entries out, and
+ * move spans. It runs for several threads at once, so it must intern nothing. False means that the
+ * scope is out of memory. */
 typedef bool ct_thread_reviser(void *context, ct_sorted_spans *sorted);
 
 /* Follows ct_trace_settle(), and leaves the builder ready to finish. `revise` may be NULL. */
