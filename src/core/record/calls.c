@@ -1,8 +1,7 @@
 /* Enter, leave, args and marks: all of them but the usual case, which is inline in calls.h.
  *
- * A call goes to one of two places. With no journal, the recorder's section writer encodes
- * it in memory as the file will hold it. With a journal, it is written as events to the thread's
- * stream in that file (`log`).
+ * A call goes to one of two places. With no journal, the recorder's `writer` encodes it in memory
+ * as the file will hold it. With a journal, the recorder's `log` writes it there as events.
  *
  * If only calls of some least duration are wanted, a call cannot be written when it begins. It then
  * *waits* on a stack, with its args. If it ends too soon it is popped. Otherwise the whole stack is
