@@ -87,6 +87,8 @@ const char *cli_read_output(const cli_option *option, const char *value)
     return cli_read_text(option, value);
 }
 
+/* Like each reader of an option, returns what completes "--NAME needs ...", or NULL if all is well.
+ */
 static const char *check_repeats(size_t count)
 {
     return count > CLI_MOST_REPEATS ? "to end after 64 values" : NULL;
@@ -132,6 +134,8 @@ const char *cli_read_size(const cli_option *option, const char *value)
     return is_size ? NULL : "a size such as 4096, 512M or 8G";
 }
 
+/* The choice's `words` are an English list, such as "thread, process or all", which also serves as
+ * the error's text. The first word has the position 1. */
 const char *cli_read_choice(const cli_option *option, const char *value)
 {
     cli_choice *choice = option->target;
@@ -166,7 +170,8 @@ static void explain_option(const cli_option *option)
     ct_write_format(&cli_out, "%-*s %s\n", HELP_COLUMN, usage, option->help);
 }
 
-/* Names the options from `first` up to the next heading, as many to a line as fit. */
+/* Names the options from `first` up to the next heading, as many to a line as fit. A heading has no
+ * name, and there is always a next one, since that of --help comes last. */
 static void name_options(const cli_option *first)
 {
     size_t column = 0;
@@ -227,7 +232,8 @@ static const cli_option *find_option(const char *argument, const char **joined)
     bool is_long = argument[1] == '-';
     ct_string name = {argument + 2, is_long ? strcspn(argument + 2, "=") : 0};
     const char *rest = name.data + name.size;
-    *joined = *rest != '\0' ? rest + is_long : NULL;
+    const char *value = is_long ? rest + 1 : rest; /* in --top=5 after the =, and in -o5 at once */
+    *joined = *rest != '\0' ? value : NULL;
     for (const cli_option *option = options; option < options + option_count; option++) {
         if (option->name &&
             (is_long ? ct_string_is(name, option->name) : argument[1] == letter_of(option))) {
@@ -250,7 +256,8 @@ static cli_exit read_option(char ***next)
         return cli_misuse("--%s takes no value", option->name);
     }
     if (option->value_name && !value) {
-        value = *++*next;
+        ++*next;
+        value = **next;
         if (!value) {
             return cli_misuse("--%s needs a value", option->name);
         }

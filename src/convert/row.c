@@ -1,5 +1,6 @@
-/* Help for the formats that needs no table of them: matching a path with a format's extensions,
- * finding a setting, and calling the caller's callbacks from one thread at a time. */
+/* Small functions that the formats share and that do not depend on the table of formats: matching
+ * a path with a format's extensions, finding a setting, and calling the user's callbacks from one
+ * thread at a time. */
 #include "convert/row.h"
 
 #include "core/base/error.h"

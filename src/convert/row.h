@@ -15,14 +15,19 @@ typedef struct ct_format_row {
     /* Looks at the importer's `head`, the first 64 KiB of the input. Returns CT_OK if the input is
      * in this format, and CT_ERR_FORMAT to let the next format try. */
     ct_status (*probe)(struct ct_importer *importer);
-    /* Records the input in the importer's builder, which the caller then finishes. A failure goes
-     * to the importer's scope. */
+    /* Reads the importer's `source`, a stream of the input's bytes, and records it in the
+     * importer's builder, which the caller then finishes. A failure is left in the importer's
+     * ct_scope. */
     void (*read)(struct ct_importer *importer);
-    bool is_text;     /* `head` and `source` are UTF-8, whatever the input's encoding */
-    bool is_stream;   /* cut or damaged gzip just ends the source, with a warning */
-    bool reads_ahead; /* the reader puts the import's threads to work on `source` itself */
+    bool is_text; /* `head` and `source` are UTF-8, whatever the input's encoding */
+    /* The start of an input is of use by itself, as with lines of text. So cut or damaged gzip just
+     * ends `source`, with a warning. */
+    bool is_stream;
+    /* `read` uses the import's other threads itself, so none is started to fill `source`. */
+    bool reads_ahead;
 
-    /* Optional: gives the exporter the source that is written in place of the caller's. */
+    /* Optional: may give the exporter other calls to write than the caller's, such as the same
+     * calls in another unit. */
     ct_status (*prepare)(struct ct_exporter *exporter);
     /* Writes to the exporter's `out`. Without it, the tree is saved in `encoding`. */
     ct_status (*write)(struct ct_exporter *exporter);

@@ -12,16 +12,17 @@
 
 /* calltree's own formats have no probe and no reader: core/store knows them by their magic. */
 static const ct_format_row plain = {
-    .about = {"dftcgrp2", "calltree's own file", ".ct .calltree", true, true, NULL, 0},
+    .about = {"dftcgrp2", "calltree's own file", ".ct .calltree", .can_import = true,
+              .can_export = true},
     .prepare = ct_prepare_own_file,
 };
 static const ct_format_row packed = {
-    .about = {"packed", "calltree's compact file", ".ctz", true, true, NULL, 0},
+    .about = {"packed", "calltree's compact file", ".ctz", .can_import = true, .can_export = true},
     .prepare = ct_prepare_own_file,
     .encoding = CT_ENCODING_PACKED,
 };
 static const ct_format_row journal = {
-    .about = {"journal", "what a recorder leaves behind", "", true, false, NULL, 0},
+    .about = {"journal", "what a recorder leaves behind", "", .can_import = true},
 };
 
 /* An input's format is found by asking each row's `probe` in this order. So formats with a firm

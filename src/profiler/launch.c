@@ -17,7 +17,7 @@
 static const struct {
     const char *rank;
     const char *size; /* NULL if the launcher gives none, and that of a later row stands for it */
-    bool needs_size;  /* Slurm gives a rank to the batch script too, which is in no step */
+    bool needs_size;  /* Slurm gives a rank, but no size, to the script that starts the ranks */
 } launchers[] = {
     {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", false},
     {"PMI_RANK", "PMI_SIZE", false},
@@ -40,7 +40,7 @@ static bool read_number(const char *variable, uint64_t *number)
 /* Whether the job has more than one rank. The size comes from the launcher's own row of the table,
  * or else from a later row. A later row's size may be that of an outer job, so a rank above 0
  * overrules it. If no size is given, the job is taken to have several ranks, since a file for each
- * is sure to lose nothing. */
+ * is sure to lose nothing; but not for a launcher that `needs_size`. */
 static bool is_one_of_several(size_t launcher, uint64_t rank)
 {
     uint64_t size = 0;
@@ -72,6 +72,7 @@ ct_tag ct_rank_tag(void)
     return tag;
 }
 
+/* This tag goes at the front of a journal's name, so it has no leading dot. */
 ct_tag ct_process_tag(long pid)
 {
     char host[96] = "";

@@ -8,6 +8,9 @@
  *         ct_put_cell(table, "name", ct_text_cell(names[row]));
  *     }
  *
+ * To write a file, call ct_write_file(scope, path, &table.out, write, context). It calls your
+ * `write`, which calls ct_begin_json(), writes any heading, and ends with ct_write_table().
+ *
  * Every row must put the same columns. The function is first called for row 0 to learn the titles,
  * even if there are no rows to write.
  *
@@ -43,7 +46,7 @@ typedef struct ct_cell {
      * as " (async)". */
     ct_number_text number;
 
-    size_t indent; /* in levels, for the last column of such a table */
+    size_t indent; /* in levels, for the last column of a table for people */
     ct_tone tone;
     bool is_json; /* the text is a JSON value already */
 } ct_cell;
@@ -65,7 +68,7 @@ typedef struct ct_column {
  * that struct. Set the fields down to `least_width`, and zero the rest. */
 typedef struct ct_table {
     ct_scope *scope;
-    const ct_report_options *options; /* only `format`, `raw` and `colour` matter */
+    const ct_report_options *options; /* for `format`, `colour` and `raw` (unescaped CSV) */
     const ct_measure *measure;        /* of the weights */
     void (*fill_row)(struct ct_table *table, uint32_t row);
     size_t least_width; /* of a column */
@@ -114,7 +117,7 @@ ct_cell ct_real_weight_cell(const ct_table *table, double weight);
 ct_cell ct_count_cell(uint64_t count);
 ct_cell ct_text_cell(ct_string text);
 
-/* If the format is JSON, opens its object with the kind and the unit. */
+/* If the format is JSON, opens its object with the tree's kind ("trace" or "profile") and unit. */
 void ct_begin_json(const ct_table *table);
 
 /* These add a key and its value to that object. Call them only if the format is JSON, and before

@@ -63,7 +63,7 @@ static ct_status prepare_for_utils(ct_exporter *exporter)
 }
 
 const ct_format_row ct_dftracer_utils_format = {
-    .about = {"dftracer-utils", "DFTCGRP2 for that library's tools", "", false, true, NULL, 0},
+    .about = {"dftracer-utils", "DFTCGRP2 for that library's tools", "", .can_export = true},
     .prepare = prepare_for_utils,
 };
 

@@ -9,8 +9,9 @@
 
 #define CT_MAGIC "DFTCGRP2"
 
-/* Set in the version of a file whose numbers are not whole microseconds. dftracer-utils would take
- * them for microseconds; with this bit it refuses the file instead. */
+/* Set in the version of a file whose numbers are not whole microseconds. ct_write_head() sets it
+ * from the metadata. dftracer-utils, the library that defines the format, would take the numbers
+ * for microseconds; with this bit it refuses the file instead. */
 #define CT_OTHER_UNIT_MARK UINT32_C(0x80000000)
 
 enum {
@@ -28,7 +29,8 @@ ct_status ct_write_head(ct_buffer *head, const ct_string_table *strings, ct_stri
  * format, the error says what it seems to be, such as JSON. */
 ct_status ct_read_header(ct_cursor *cursor, ct_error *error);
 
-/* Checks the head, and gives the tree its strings and its count of threads. */
+/* Checks the whole head, its header included, and gives the tree its strings and its count of
+ * threads. */
 ct_status ct_read_head(ct_tree *tree, ct_cursor *cursor, ct_error *error);
 
 /* Call this once the metadata is read. It fails if the version has CT_OTHER_UNIT_MARK and the tree

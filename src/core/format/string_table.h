@@ -31,9 +31,10 @@ typedef struct ct_string_table {
     uint64_t seed;
 } ct_string_table;
 
-/* `hash` comes from ct_string_table_hash(). NULL means absent, and false that the heap is out of
- * memory. */
+/* Returns the string, or NULL if the set lacks it. `hash` comes from ct_string_table_hash(). */
 const ct_interned *ct_string_set_find(const ct_string_set *set, ct_string text, uint64_t hash);
+
+/* Adds a string that the set lacks. False means that the heap is out of memory. */
 bool ct_string_set_add(ct_string_set *set, const ct_interned *string, uint64_t hash);
 void ct_string_set_free(ct_string_set *set);
 
@@ -46,7 +47,8 @@ uint64_t ct_string_table_hash(const ct_string_table *table, ct_string text);
 /* Starts to fetch the memory that interning `text` will need, for a caller that knows it ahead. */
 void ct_string_table_expect(const ct_string_table *table, ct_string text);
 
-/* Finds `text` or adds a copy. Fails with CT_ERR_MEMORY or CT_ERR_LIMIT, and changes nothing. */
+/* Finds `text` or adds a copy. After a failure (CT_ERR_MEMORY or CT_ERR_LIMIT) the table is as it
+ * was. */
 ct_status ct_string_table_intern(ct_string_table *table, ct_string text, const ct_interned **string,
                                  ct_error *error);
 
@@ -55,6 +57,7 @@ static inline uint32_t ct_string_table_count(const ct_string_table *table)
     return (uint32_t)table->set.count;
 }
 
+/* `id` must be less than the count. */
 ct_string ct_string_table_get(const ct_string_table *table, uint32_t id);
 
 /* Writes the `encoded_size` bytes of the strings as a file holds them, and returns their end. */

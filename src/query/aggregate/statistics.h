@@ -8,7 +8,7 @@
 
 #include "text/number.h"
 
-/* a - b, which may be negative. The text is exact, with `places` decimal places. */
+/* a - b, which may be negative. The text is exactly that difference divided by 10^places. */
 double ct_difference(ct_sum a, ct_sum b);
 ct_number_text ct_difference_text(ct_sum a, ct_sum b, unsigned places);
 
@@ -28,7 +28,7 @@ typedef struct ct_moments {
     uint64_t max;
     ct_sum sum;
     ct_wide_sum squares;
-    double more_squares; /* what call groups add beyond whole numbers */
+    double more_squares; /* what `squares` lacks for call groups: their variance, and fractions */
 } ct_moments;
 
 /* Calls that their source has already added up, such as a node of a profile. */
@@ -37,7 +37,7 @@ typedef struct ct_call_group {
     uint64_t total;
     uint64_t min;
     uint64_t max;
-    double variance; /* NaN if it is unknown */
+    double variance; /* over count - 1; NaN if it is unknown */
 } ct_call_group;
 
 static inline void ct_wide_add(ct_wide_sum *sum, ct_sum more)
@@ -90,7 +90,8 @@ static inline void ct_amount_join(ct_amount *amount, const ct_amount *more)
     amount->has_any |= more->has_any;
 }
 
-/* Multiplies by 10^places. */
+/* Multiplies by 10^places. If `places` is negative or the product too large, the amount becomes a
+ * double. */
 void ct_amount_scale(ct_amount *amount, int places);
 
 /* Takes the amount as spread evenly from 0 to `whole`, and returns the share that lies between

@@ -120,26 +120,26 @@ typedef struct merge_reading {
     ct_arena args;
 } merge_reading;
 
-static bool patch_call(merge_reading *work, ct_patcher *patcher, ct_call call)
+static bool patch_call(merge_reading *work, ct_patcher *patcher, ct_call *call)
 {
     if (patcher->moves_times) {
-        ct_patch_times(patcher, &call.start, &call.duration);
+        ct_patch_times(patcher, &call->start, &call->duration);
     }
     if (patcher->string_ids) {
-        call.name = patcher->string_ids[call.name];
-        call.category = patcher->string_ids[call.category];
+        call->name = patcher->string_ids[call->name];
+        call->category = patcher->string_ids[call->category];
     }
-    uint32_t count = ct_get_u32(call.args);
+    uint32_t count = ct_get_u32(call->args);
     if (count > 0 && (patcher->string_ids || patcher->rules)) {
-        size_t size = ct_args_size(call.args);
+        size_t size = ct_args_size(call->args);
         uint8_t *args = ct_arena_allocate(&work->args, size);
         if (!args) {
             return false;
         }
-        call.args = memcpy(args, call.args, size);
+        call->args = memcpy(args, call->args, size);
         ct_patch_args(patcher, args + CT_COUNT_SIZE, count);
     }
-    return CT_APPEND(work->args.heap, &work->calls, call);
+    return true;
 }
 
 static ct_status patch_batch(ct_batch_sink *sink, const ct_batch *batch, ct_error *error)
@@ -156,10 +156,13 @@ static ct_status patch_batch(ct_batch_sink *sink, const ct_batch *batch, ct_erro
     if (ct_patches_nodes(&patcher) && batch->count > 0) {
         ct_arena_reset(&work->args);
         work->calls.count = 0;
-        for (size_t i = 0; i < batch->count; i++) {
-            if (!patch_call(work, &patcher, batch->calls[i])) {
-                return ct_heap_fail(work->args.heap, error);
-            }
+        bool is_patched = ct_array_append(work->args.heap, &work->calls, sizeof(ct_call),
+                                          batch->calls, batch->count);
+        for (size_t i = 0; i < batch->count && is_patched; i++) {
+            is_patched = patch_call(work, &patcher, &work->calls.items[i]);
+        }
+        if (!is_patched) {
+            return ct_heap_fail(work->args.heap, error);
         }
         patched.calls = work->calls.items;
         merged->patching.has_rounded |= patcher.has_rounded;

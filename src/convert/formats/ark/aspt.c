@@ -523,7 +523,8 @@ static const ct_setting_info settings[] = {
 };
 
 const ct_format_row ct_aspt_format = {
-    .about = {"aspt", "an Ark sampler profile", "", true, false, settings, CT_COUNT_OF(settings)},
+    .about = {"aspt", "an Ark sampler profile", "", .can_import = true, .settings = settings,
+              CT_COUNT_OF(settings)},
     .probe = probe_aspt,
     .read = read_aspt,
     .is_stream = true, /* damaged gzip data ends the input with a warning */

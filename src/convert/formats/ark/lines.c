@@ -601,8 +601,8 @@ static const ct_setting_info settings[] = {
 };
 
 const ct_format_row ct_ark_format = {
-    .about = {"ark", "the folded lines of Ark's converter", "", true, true, settings,
-              CT_COUNT_OF(settings)},
+    .about = {"ark", "the folded lines of Ark's converter", "", .can_import = true,
+              .can_export = true, .settings = settings, CT_COUNT_OF(settings)},
     .probe = probe_lines,
     .read = read_lines,
     .is_text = true,
@@ -613,6 +613,6 @@ const ct_format_row ct_ark_format = {
 };
 
 const ct_format_row ct_ark_modules_format = {
-    .about = {"ark-modules", "the modules of an Ark sampler profile", "", false, true, NULL, 0},
+    .about = {"ark-modules", "the modules of an Ark sampler profile", "", .can_export = true},
     .write = write_modules,
 };

@@ -358,7 +358,7 @@ static ct_status probe_chrome(ct_importer *importer)
 }
 
 const ct_format_row ct_chrome_format = {
-    .about = {"chrome", "a Chrome trace", ".json", true, true, NULL, 0},
+    .about = {"chrome", "a Chrome trace", ".json", .can_import = true, .can_export = true},
     .probe = probe_chrome,
     .read = read_chrome,
     .is_text = true,

@@ -171,7 +171,8 @@ static const ct_setting_info settings[] = {
 };
 
 const ct_format_row ct_csv_format = {
-    .about = {"csv", "a table of calls", ".csv", false, true, settings, CT_COUNT_OF(settings)},
+    .about = {"csv", "a table of calls", ".csv", .can_export = true, .settings = settings,
+              CT_COUNT_OF(settings)},
     .prepare = ct_exporter_survey,
     .write = write_csv,
 };

@@ -466,7 +466,7 @@ static ct_status probe_dftracer(ct_importer *importer)
 }
 
 const ct_format_row ct_dftracer_format = {
-    .about = {"dftracer", "a DFTracer trace", ".pfw", true, true, NULL, 0},
+    .about = {"dftracer", "a DFTracer trace", ".pfw", .can_import = true, .can_export = true},
     .probe = probe_dftracer,
     .read = read_dftracer,
     .is_text = true,

@@ -722,7 +722,7 @@ static ct_status probe_capture(ct_importer *importer)
 }
 
 const ct_format_row ct_easy_profiler_format = {
-    .about = {"easy-profiler", "an easy_profiler capture", "", true, false, NULL, 0},
+    .about = {"easy-profiler", "an easy_profiler capture", "", .can_import = true},
     .probe = probe_capture,
     .read = read_capture,
 };

@@ -122,24 +122,27 @@ static ct_status probe_folded(ct_importer *importer)
     size_t seen[KIND_COUNT] = {0};
     while (rest.size > 0) {
         ct_string line;
-        bool is_cut = !ct_take_until(&rest, ending, &line) && !importer->is_head_whole;
+        bool is_partial = !ct_take_until(&rest, ending, &line) && !importer->is_head_whole;
         line = ct_trimmed_line(line);
         if (line.size > 0 && line.data[0] != '#') {
             /* The head may end in the middle of a long stack, before its weight. */
-            seen[is_cut && has_several_frames(line) ? DEEP : kind_of(line)]++;
+            seen[is_partial && has_several_frames(line) ? DEEP : kind_of(line)]++;
         }
     }
     size_t stacks = seen[DEEP] + seen[FLAT];
     size_t doubts = seen[WORDY] + seen[TABLE_OR_LOG] + seen[NO_WEIGHT];
     bool has_extension = ct_extension_size(&importer->row->about, importer->path) > 0;
 
-    /* Deep stacks are strong evidence, so a fifth of the lines being stacks is enough. */
+    /* Deep stacks are strong evidence, so a fifth of the lines being stacks is enough. But
+     * a table with semicolons has "deep" lines too, so stacks must outnumber table rows. */
     bool by_depth = seen[DEEP] > 0 && stacks > seen[TABLE_OR_LOG] && 4 * stacks >= doubts;
     /* With an extension such as ".folded", one line with a weight is enough, or no lines at all. */
     bool by_extension = has_extension && (stacks + doubts > seen[NO_WEIGHT] || doubts == 0);
-    /* Otherwise at least half of the lines must be stacks, and the user must have named the file.
-     * An "unasked" file was only found in a directory. */
-    bool by_majority = stacks >= doubts && stacks > doubts - seen[WORDY] && !importer->is_unasked;
+    /* Otherwise most lines must be stacks, and the user must have named the file: an "unasked" file
+     * was only found in a directory. A tie is enough if some of the doubtful lines are WORDY, since
+     * those may be stacks too. */
+    bool has_majority = stacks > doubts || (stacks == doubts && seen[WORDY] > 0);
+    bool by_majority = has_majority && !importer->is_unasked;
     bool is_likely = by_depth || by_extension || by_majority;
     return is_likely && ct_looks_like_text(importer->head) ? CT_OK : CT_ERR_FORMAT;
 }
@@ -188,10 +191,11 @@ typedef struct folded_reader {
     ct_map waiting_stacks;   /* a set of hashes, of stacks without their numbers */
     bool has_numbered_names; /* two of those were equal, as in "step 1 30" and "step 2 30" */
 
-    uint64_t first_line;       /* the number of the first line that has a weight */
-    uint64_t first_frame_hash; /* of that line, or 0 if it has several frames */
-    title_likeness title;      /* how much that line still seems to be a title */
-    ct_incidents skipped;      /* comments, and lines with no weight */
+    uint64_t first_line;      /* the number of the first line that has a weight */
+    bool is_first_flat;       /* that line has only one frame */
+    uint64_t first_root_hash; /* of its first frame */
+    title_likeness title;     /* how much that line still seems to be a title */
+    ct_incidents skipped;     /* comments, and lines with no weight */
     ct_incidents negative;
     ct_incidents short_lines; /* lines of a differential file with only one weight */
     bool is_damaged;          /* some skipped line was not a comment */
@@ -200,7 +204,7 @@ typedef struct folded_reader {
 static uint32_t child_named(const folded_reader *reader, uint32_t parent, ct_string name)
 {
     ct_frame frame = {.name = ct_intern(reader->recorder, name)};
-    return ct_child_path(reader->recorder, parent, frame, 0);
+    return ct_child_path(reader->recorder, parent, frame, /* variant */ 0);
 }
 
 static bool fail_for_size(const folded_reader *reader, const stack_line *line)
@@ -261,6 +265,8 @@ static bool add_waiting(folded_reader *reader, stack_line line, ct_string withou
     uint64_t hash = ct_hash_string(without_numbers, 0);
     reader->has_numbered_names |= ct_map_get(&reader->waiting_stacks, hash, 0) != CT_MAP_ABSENT;
     line.leaf = ct_arena_copy(&reader->waiting_leaves, line.leaf);
+
+    /* The map serves as a set of hashes, so its second key and its value are 0. */
     return line.leaf.data && CT_APPEND(heap, &reader->waiting, line) &&
            ct_map_set(heap, &reader->waiting_stacks, hash, 0, 0);
 }
@@ -282,7 +288,7 @@ static bool settle_columns(folded_reader *reader, unsigned columns)
 
 /* Whether a line that ends in one number could be a line of a differential file that has lost its
  * second weight. It could if such lines are rare, or if it is the last and has no newline. */
-static bool may_be_cut(const folded_reader *reader, const ct_line *line)
+static bool may_have_lost_a_weight(const folded_reader *reader, const ct_line *line)
 {
     return !reader->has_numbered_names && (reader->twos >= TWOS_PER_DAMAGED_LINE * reader->ones ||
                                            (!line->is_ended && reader->twos > 1));
@@ -294,26 +300,39 @@ static bool may_be_cut(const folded_reader *reader, const ct_line *line)
 static void watch_for_title(folded_reader *reader, ct_string stack, uint64_t line)
 {
     uint64_t index = reader->ones + reader->twos; /* of this line, among those with a weight */
-    if (index > 1 && reader->title == NO_TITLE) {
+    bool is_settled = index > 1 && reader->title == NO_TITLE;
+    if (is_settled) {
         return;
     }
     ct_string root;
     bool is_deep = ct_take_until(&stack, ';', &root);
     uint64_t hash = ct_hash_string(root, 0);
+
+    /* The first line: a title has no semicolon, and its wording says how likely it is one. */
     if (index == 0) {
         reader->first_line = line;
-        reader->first_frame_hash = is_deep ? 0 : hash;
+        reader->is_first_flat = !is_deep;
+        reader->first_root_hash = hash;
         reader->title = is_deep ? NO_TITLE : likeness_to_title(root);
         return;
     }
-    /* Even one word, as in "Run 3", may be a title if a gap separates it from the second stack. */
-    if (reader->title == NO_TITLE && reader->first_frame_hash != 0 &&
-        line > reader->first_line + 1) {
+
+    /* The second line is the last chance to raise the suspicion. Even one word, as in "Run 3", may
+     * be a title if a gap follows it. */
+    if (reader->title == NO_TITLE && reader->is_first_flat && line > reader->first_line + 1) {
         reader->title = POSSIBLE_TITLE;
     }
-    if (hash == reader->first_frame_hash || likeness_to_title(root) >= reader->title) {
+
+    /* Any later line can lift it for good. */
+    if (hash == reader->first_root_hash || likeness_to_title(root) >= reader->title) {
         reader->title = NO_TITLE;
     }
+}
+
+/* How many numbers stand at the end of a text. */
+static size_t count_final_numbers(ct_string text)
+{
+    return take_weights(&text);
 }
 
 static bool read_line(void *context, const ct_line *text)
@@ -337,8 +356,9 @@ static bool read_line(void *context, const ct_line *text)
     watch_for_title(reader, without_numbers, text->number);
     reader->ones += !has_two;
     reader->twos += has_two;
-    reader->threes += has_two && take_weights(&(ct_string){stack.data, stack.size}) > 1;
-    bool shows_one_column = reader->columns == 0 && !has_two && !may_be_cut(reader, text);
+    reader->threes += has_two && count_final_numbers(stack) >= 2; /* before the one just taken */
+    bool shows_one_column =
+        reader->columns == 0 && !has_two && !may_have_lost_a_weight(reader, text);
     stack_line line = {.number = text->number, .offset = text->offset};
     if ((shows_one_column && !settle_columns(reader, 1)) ||
         !parse_weight(reader, &line, weight, &line.weight)) {
@@ -352,8 +372,15 @@ static bool read_line(void *context, const ct_line *text)
                                 : add_stack(reader, &line);
 }
 
-/* At the end of a file whose columns the user did not give: refuses what would probably be misread,
- * and settles the columns if they are still open. */
+/* At the end of a file whose columns the user did not give: refuses what would probably be
+ * misread, and settles the columns. read_line() has settled them at 1 already if it met a line
+ * with one number that could not be damage. So three cases are left:
+ *
+ *     still open, and the lines with two numbers rule     two columns, with a warning
+ *     settled at 1, but most lines had two numbers        one column, with a warning
+ *     anything else                                       one column
+ *
+ * Settling at 1 a second time does nothing, since no line is waiting by then. */
 static bool decide_columns(folded_reader *reader)
 {
     const ct_importer *importer = reader->importer;
@@ -610,8 +637,9 @@ static ct_status write_folded(ct_exporter *exporter)
     ct_writer_open(&writer.to_stack, &sink.sink, &writer.scope.heap);
     bool shows_threads = ct_exporter_setting(exporter, "folded-threads") != NULL;
     ct_grouping by = shows_threads ? CT_BY_THREAD : CT_BY_ALL;
-    bool is_ok = ct_export_step(&writer.scope, exporter,
-                                ct_aggregator_paths(exporter, by, false, &writer.paths));
+    bool is_ok =
+        ct_export_step(&writer.scope, exporter,
+                       ct_aggregator_paths(exporter, by, /* spells_all */ false, &writer.paths));
     for (size_t i = 0; is_ok && i < writer.paths.group_count; i++) {
         is_ok = write_group(&writer, &writer.paths.groups[i], shows_threads);
     }
@@ -632,8 +660,8 @@ static const ct_setting_info settings[] = {
 };
 
 const ct_format_row ct_folded_format = {
-    .about = {"folded", "folded stacks", ".folded .collapsed", true, true, settings,
-              CT_COUNT_OF(settings)},
+    .about = {"folded", "folded stacks", ".folded .collapsed", .can_import = true,
+              .can_export = true, .settings = settings, CT_COUNT_OF(settings)},
     .probe = probe_folded,
     .read = read_folded,
     .is_text = true,

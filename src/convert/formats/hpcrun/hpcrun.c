@@ -526,14 +526,14 @@ static const ct_setting_info settings[] = {
 };
 
 const ct_format_row ct_hpcrun_flat_format = {
-    .about = {"hpcrun-flat", "an HPCToolkit flat profile", "", true, false, settings,
-              CT_COUNT_OF(settings)},
+    .about = {"hpcrun-flat", "an HPCToolkit flat profile", "", .can_import = true,
+              .settings = settings, CT_COUNT_OF(settings)},
     .probe = probe_flat,
     .read = read_flat,
 };
 
 const ct_format_row ct_hpcrun_dump_format = {
-    .about = {"hpcrun-dump", "HPCToolkit's text dump of a flat profile", "", false, true, NULL, 0},
+    .about = {"hpcrun-dump", "HPCToolkit's text dump of a flat profile", "", .can_export = true},
     .prepare = ct_exporter_gather, /* loads the whole tree, for write_dump() to walk */
     .write = write_dump,
 };

@@ -33,7 +33,8 @@ typedef struct ct_perf_frame {
 } ct_perf_frame;
 
 /* Each parses one line, and returns false if the line is something else. Pass a header with its
- * leading blanks, since the padding of a number tells which field it is. Pass a frame trimmed. */
+ * leading blanks, since the padding of a number tells which field it is: perf pads a period to
+ * 10 columns, an id to fewer and an address to more. Pass a frame trimmed. */
 bool ct_perf_parse_header(ct_string line, ct_perf_header *header);
 bool ct_perf_parse_frame(ct_string line, ct_perf_frame *frame);
 
@@ -62,8 +63,8 @@ ct_string ct_perf_bare_event(ct_string event);
 
 /* What the first lines of a file show. */
 typedef struct ct_perf_evidence {
-    size_t sure_lines;     /* headers and frames that nothing but perf would print */
-    size_t other_lines;    /* neither header nor frame */
+    size_t sure_lines;  /* lines with several signs of perf's, as ct_perf_examine() counts them */
+    size_t other_lines; /* neither header nor frame */
     bool has_full_headers; /* ct_perf_is_full() holds for some header */
 } ct_perf_evidence;
 

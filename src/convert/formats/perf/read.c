@@ -458,7 +458,7 @@ static ct_status probe_perf(ct_importer *importer)
 }
 
 const ct_format_row ct_perf_format = {
-    .about = {"perf", "the output of perf script", "", true, false, NULL, 0},
+    .about = {"perf", "the output of perf script", "", .can_import = true},
     .probe = probe_perf,
     .read = read_perf,
     .is_text = true,

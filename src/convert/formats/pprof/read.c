@@ -532,7 +532,7 @@ static ct_status probe_pprof(ct_importer *importer)
 }
 
 const ct_format_row ct_pprof_format = {
-    .about = {"pprof", "a pprof profile", ".pb .pprof", true, true, NULL, 0},
+    .about = {"pprof", "a pprof profile", ".pb .pprof", .can_import = true, .can_export = true},
     .probe = probe_pprof,
     .read = read_pprof,
     .write = ct_pprof_write,

@@ -532,7 +532,8 @@ static const ct_setting_info settings[] = {
 
 /* Each of the two formats reads both layouts, and writes its own. */
 const ct_format_row ct_timemory_format = {
-    .about = {"timemory", "timemory's JSON", "", true, true, settings, CT_COUNT_OF(settings)},
+    .about = {"timemory", "timemory's JSON", "", .can_import = true, .can_export = true,
+              .settings = settings, CT_COUNT_OF(settings)},
     .probe = probe_timemory,
     .read = read_timemory,
     .is_text = true,
@@ -540,7 +541,8 @@ const ct_format_row ct_timemory_format = {
 };
 
 const ct_format_row ct_timemory_tree_format = {
-    .about = {"timemory-tree", "timemory's tree JSON", ".tree.json", true, true, NULL, 0},
+    .about = {"timemory-tree", "timemory's tree JSON", ".tree.json", .can_import = true,
+              .can_export = true},
     .read = read_timemory,
     .is_text = true,
     .write = ct_timemory_write_tree,
