@@ -158,8 +158,25 @@ static void use_full_stop(char *text)
     }
 }
 
+/* Exactly value / 10^places, with all of its places, so 150 with two places is "1.50". */
+static ct_number_text text_with_places(uint64_t value, unsigned places)
+{
+    ct_number_text number = ct_decimal_text(ct_sum_of(value), places);
+    size_t point = strcspn(number.text, ".");
+    size_t size = strlen(number.text);
+    if (places > 0) {
+        memset(number.text + size, '0', point + 1 + places - size);
+        number.text[point] = '.';
+        number.text[point + 1 + places] = '\0';
+    }
+    return number;
+}
+
 ct_number_text ct_double_text(double value)
 {
+    if (!signbit(value) && value < 1e15 && value == floor(value)) {
+        return text_with_places(10 * (uint64_t)value, 1);
+    }
     if (isnan(value)) {
         return (ct_number_text){"nan"};
     }
@@ -184,6 +201,12 @@ ct_number_text ct_fixed_text(double value, int places)
 {
     if (!(value > -1e40 && value < 1e40)) {
         return ct_double_text(value);
+    }
+    /* printf() takes most of a large table's time. It is needed only close to a half, where the
+     * tiny error of this product could change the way of rounding. */
+    double scaled = value * (double)ct_ten_to_the((unsigned)places);
+    if (!signbit(value) && scaled < 1e9 && fabs(scaled - floor(scaled) - 0.5) > 1e-6) {
+        return text_with_places((uint64_t)round(scaled), (unsigned)places);
     }
     ct_number_text number;
     snprintf(number.text, sizeof number.text, "%.*f", places, value);
@@ -230,7 +253,9 @@ static ct_number_text spell_multiple(double value, const multiples *kinds, int i
     }
     ct_number_text number = ct_fixed_text(value, kinds == &sizes && index == 0 ? 0 : 2);
     size_t size = strlen(number.text);
-    snprintf(number.text + size, sizeof number.text - size, " %s", kinds->name(index));
+    const char *name = kinds->name(index);
+    number.text[size] = ' ';
+    memcpy(number.text + size + 1, name, strlen(name) + 1);
     return number;
 }
 

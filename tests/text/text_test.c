@@ -7,6 +7,7 @@
 
 #include <float.h>
 #include <math.h>
+#include <stdio.h>
 
 typedef struct page {
     ct_heap heap;
@@ -199,6 +200,23 @@ static void a_writer_keeps_the_order_of_small_and_large_writes(void **state)
     assert_true(strcmp(close_page(&sheet), text_of("a%s%s%s", large, large, large)) == 0);
 }
 
+static void fixed_places_round_as_printf_does(void **state)
+{
+    (void)state;
+    for (int i = 0; i < 20000; i++) {
+        /* Thousandths and eighths hold the halves, and the numbers that are nearly halves. */
+        const double values[] = {i / 1000.0, i / 8.0, i * 1e5 / 7};
+        for (size_t k = 0; k < CT_COUNT_OF(values); k++) {
+            char expected[64];
+            int places = (i + (int)k) % 7;
+            snprintf(expected, sizeof expected, "%.*f", places, values[k]);
+            assert_string_equal(ct_fixed_text(values[k], places).text, expected);
+        }
+    }
+    assert_string_equal(ct_fixed_text(-0.0, 1).text, "-0.0");
+    assert_string_equal(ct_double_text(999999999999999.0).text, "999999999999999.0");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -212,6 +230,7 @@ int main(void)
         cmocka_unit_test(quantities_take_a_fitting_multiple),
         cmocka_unit_test(utf16_becomes_utf8_wherever_reads_end),
         cmocka_unit_test(a_writer_keeps_the_order_of_small_and_large_writes),
+        cmocka_unit_test(fixed_places_round_as_printf_does),
     };
     return RUN_TESTS(tests);
 }
