@@ -115,8 +115,11 @@ static ct_status keep_sums(ct_pass *pass, ct_scanned *scanned, ct_extent *extent
     status =
         status == CT_OK && !scanned->worker_state ? start_worker(pass, scanned, error) : status;
     summing_worker *worker = scanned->worker_state;
+    if (status != CT_OK || !worker) {
+        return status;
+    }
     ct_selected selected = {0};
-    if (status == CT_OK && ct_changes_tree(&pass->query, source->head)) {
+    if (ct_changes_tree(&pass->query, source->head)) {
         status = ct_open_selected(&selected, source, &pass->query, &worker->matcher, error);
         source = &selected.source;
     }

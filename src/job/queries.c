@@ -179,7 +179,7 @@ static bool sum_all_inputs(job_query *work)
      * each list's own unit, so the two descriptions may differ. The heading then gives both. */
     ct_partials *first = &work->sums[0].partials;
     ct_partials *second = &work->sums[1].partials;
-    if (first->selection && strcmp(first->selection, second->selection) != 0) {
+    if (first->selection && second->selection && strcmp(first->selection, second->selection) != 0) {
         ct_buffer both = {.heap = &work->job.scope.heap};
         ct_string with_nul = {second->selection, strlen(second->selection) + 1};
         first->selection =

@@ -357,5 +357,5 @@ bool ct_list_traces(ct_inputs *inputs, const ct_found_file *files, size_t count,
         drop_copies(&work);
         find_leaders(&work, false);
     }
-    return ct_scope_is_ok(scope) && list_by_leader(&work, inputs);
+    return work.files && ct_scope_is_ok(scope) && list_by_leader(&work, inputs);
 }

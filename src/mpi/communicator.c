@@ -44,16 +44,14 @@ bool ct_comm_check_mpi(ct_communicator *comm, int code, const char *action, cons
 
 /* ---- Messages of known size ------------------------------------------------------------------ */
 
-/* Waits for the operation whose start gave `code`. MPI's own waits spin, which takes the core from
- * any rank or thread that shares it and still has work to do. So this one naps, longer each time.
- */
-static void complete(ct_communicator *comm, int code, MPI_Request *request)
+/* MPI's own waits spin, which takes the core from any rank or thread that shares it and still has
+ * work to do. So this one naps, longer each time. */
+static void nap_until_done(MPI_Request request)
 {
     long nap = 0;
     int is_done = 0;
     for (unsigned polls = 0;
-         MPI_Request_get_status(*request, &is_done, MPI_STATUS_IGNORE) == MPI_SUCCESS &&
-         !is_done;) {
+         MPI_Request_get_status(request, &is_done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !is_done;) {
         if (polls < POLLS_BEFORE_NAPPING) {
             polls++;
         } else {
@@ -61,6 +59,12 @@ static void complete(ct_communicator *comm, int code, MPI_Request *request)
             ct_os_nap(nap);
         }
     }
+}
+
+/* Waits for the operation whose start gave `code`. */
+static void complete(ct_communicator *comm, int code, MPI_Request *request)
+{
+    nap_until_done(*request);
     int waited = MPI_Wait(request, MPI_STATUS_IGNORE);
     ct_comm_check_mpi(comm, code != MPI_SUCCESS ? code : waited, "reach the other ranks", NULL);
 }

@@ -223,13 +223,12 @@ static void fill_for_people(ct_table *table, uint32_t row)
 {
     static const char *const titles[] = {[TOTAL] = "Total", [SELF] = "Self"};
     differ *diff = (differ *)table;
-    figure other = diff->leading == TOTAL ? SELF : TOTAL;
-    pair values = pair_of(diff, row, diff->leading);
-    ct_put_titled_cell(table, "", titles[diff->leading], " before",
-                       ct_weight_cell(table, values.before));
-    ct_put_titled_cell(table, "", titles[diff->leading], " after",
-                       ct_weight_cell(table, values.after));
-    ct_put_cell(table, "Change", change_cell(diff, row, diff->leading));
+    figure leading = diff->leading == TOTAL ? TOTAL : SELF;
+    figure other = leading == TOTAL ? SELF : TOTAL;
+    pair values = pair_of(diff, row, leading);
+    ct_put_titled_cell(table, "", titles[leading], " before", ct_weight_cell(table, values.before));
+    ct_put_titled_cell(table, "", titles[leading], " after", ct_weight_cell(table, values.after));
+    ct_put_cell(table, "Change", change_cell(diff, row, leading));
     ct_put_cell(table, "%", percent_cell(diff, row));
     ct_put_titled_cell(table, "", titles[other], " change", change_cell(diff, row, other));
     if (compares_calls(diff)) {

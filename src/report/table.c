@@ -125,7 +125,9 @@ static void write_boxed_cell(const ct_table *table, size_t column, const ct_cell
     }
     ct_write_char(table->out, '|');
     ct_write_repeated(table->out, ' ', lead);
-    ct_write(table->out, cell->text.data, cell->text.size);
+    if (cell->text.data) {
+        ct_write(table->out, cell->text.data, cell->text.size);
+    }
     ct_write_text(table->out, cell->number.text);
     ct_write_repeated(table->out, ' ', spaces - lead);
     ct_write_text(table->out, column + 1 == table->columns.count ? "|\n" : "");

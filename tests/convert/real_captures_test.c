@@ -128,7 +128,7 @@ static int compare_lines(const void *a, const void *b)
 /* Threads come in any order, so they are placed by their id, which follows their children. */
 static void place_thread(facts *list, size_t first)
 {
-    const char *id = strchr(list->lines[list->count - 2], '=') + 1;
+    const char *id = strchr(ct_str(list->lines[list->count - 2]).data, '=') + 1;
     for (size_t i = first; i < list->count; i++) {
         list->lines[i] = text_of("%s%s", id, strchr(list->lines[i] + strlen(".threads."), '.'));
     }

@@ -84,6 +84,18 @@ static void check_saves_as_input(const ct_tree *tree, const uint8_t *data, size_
     ct_bytes_free(&saved);
 }
 
+/* Salvage takes a tail of zeros for a cut, so the bytes before the zeros must have no other fault.
+ */
+static bool is_cut_by_zeros(const uint8_t *data, size_t size)
+{
+    while (size > 0 && data[size - 1] == 0) {
+        size--;
+    }
+    fuzz_result shorter = fuzz_load(data, size, (ct_load_options){0});
+    ct_tree_free(shorter.tree);
+    return shorter.status == CT_OK || shorter.status == CT_ERR_TRUNCATED;
+}
+
 void fuzz_one(const uint8_t *data, size_t size)
 {
     fuzz_result copied = fuzz_load(data, size, (ct_load_options){0});
@@ -101,7 +113,8 @@ void fuzz_one(const uint8_t *data, size_t size)
     if (is_plain(data, size) && copied.status == CT_OK) {
         check_saves_as_input(copied.tree, data, size);
     } else if (is_plain(data, size) && copied.status != CT_ERR_TRUNCATED) {
-        fuzz_require(salvaged.status != CT_OK, "salvage does not hide damage");
+        fuzz_require(salvaged.status != CT_OK || is_cut_by_zeros(data, size),
+                     "salvage does not hide damage");
     }
     ct_tree_free(copied.tree);
     ct_tree_free(borrowed.tree);

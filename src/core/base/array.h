@@ -13,8 +13,9 @@
 
 #include "core/base/heap.h"
 
-/* NOLINTBEGIN(bugprone-macro-parentheses, bugprone-sizeof-expression): a type cannot stand in
- * parentheses, and an item may be a pointer. */
+/* NOLINTBEGIN(bugprone-macro-parentheses, bugprone-sizeof-expression, *.NullDereference):
+ * a type cannot stand in parentheses, an item may be a pointer, and the analyzer does not know that
+ * an array with room for an item has memory. */
 
 #define CT_ARRAY(type)                                                                             \
     struct {                                                                                       \
@@ -45,7 +46,7 @@
 /* A pointer to the last item of an array that is not empty. */
 #define CT_LAST(array) (&(array)->items[(array)->count - 1])
 
-/* NOLINTEND(bugprone-macro-parentheses, bugprone-sizeof-expression) */
+/* NOLINTEND(bugprone-macro-parentheses, bugprone-sizeof-expression, *.NullDereference) */
 
 /* What an array needs to grow and to be freed. */
 typedef struct ct_array_memory {

@@ -190,9 +190,9 @@ static ct_status copy_owner(ct_finisher *work, ct_error *error)
 /* Stops the recorders, and says whether all of them and the builder came to rest. A recorder that
  * stays busy may be half changed, so it is not touched. A journal has all of its calls anyway, and
  * so a builder with one does not wait long. */
-static ct_status stop_owner(ct_finisher *work, bool *is_at_rest, ct_error *error)
+static ct_status stop_owner(ct_finisher *work, ct_builder *builder, bool *is_at_rest,
+                            ct_error *error)
 {
-    ct_builder *builder = work->owner;
     bool has_journal = builder->log.journal != NULL;
     unsigned patience = has_journal ? CT_PATIENCE / 20 : CT_PATIENCE;
     work->has_stopped_owner = true;
@@ -239,7 +239,7 @@ ct_status ct_finisher_begin(ct_finisher *work, ct_builder *builder, uint64_t end
     bool is_at_rest = false;
     ct_status status = take_owner(work, builder, error);
     status = status == CT_OK ? ct_builder_take_error(builder, error) : status;
-    status = status == CT_OK ? stop_owner(work, &is_at_rest, error) : status;
+    status = status == CT_OK ? stop_owner(work, builder, &is_at_rest, error) : status;
     if (status == CT_OK && builder->log.journal) {
         status = open_owners_journal(work, is_at_rest, error);
     }

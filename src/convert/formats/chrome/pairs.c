@@ -301,7 +301,7 @@ static void sweep_half(joiner *work, size_t position)
         return;
     }
     depth = half->name != CT_NAME_EMPTY ? depth : work->open.count;
-    if (depth == 0) {
+    if (depth == 0 || !work->open.items) {
         half->is_stray = true;
         (void)ct_map_set(heap, &work->stray_by_name, half->group, half->name, position);
         return;

@@ -89,7 +89,7 @@ ct_status ct_id_stack_settle(ct_id_stack *stack, ct_error *error)
     ct_buffer *top = &stack->top;
     size_t chunk_size = stack->ids_a_chunk * CT_ID_SIZE;
     size_t spilled = 0;
-    while (top->size - spilled >= 2 * chunk_size &&
+    while (top->data && top->size - spilled >= 2 * chunk_size &&
            spill_id_chunk(stack, (ct_ids){stack->ids_a_chunk, top->data + spilled})) {
         spilled += chunk_size;
     }
