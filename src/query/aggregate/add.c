@@ -387,7 +387,8 @@ static void find_intervals(adder *work, frame *own, uint32_t name, bool adds_tot
     }
     work->interval = (uint32_t)first;
     work->interval_span = period_of(first * width, width);
-    if (first == last || !CT_RESERVE(work->heap, &work->slices, last - first + 1)) {
+    if (first == last ||
+        !CT_RESERVE(work->heap, &work->slices, ct_size_from_u64(last - first + 1))) {
         return;
     }
     watch(work, own);
