@@ -51,7 +51,8 @@ static ct_builder *recorded_journal(const ct_allocator *allocator, size_t call_c
     }
     for (uint32_t tid = 0; builder && tid < 5; tid++) {
         ct_recorder *recorder = ct_builder_recorder(builder, (ct_thread_key){1, tid, 0});
-        record_thread(recorder, tid == 2 ? call_count : 1 + next_random(&seed) % 9, &seed);
+        record_thread(recorder, tid == 2 ? call_count : 1 + (size_t)(next_random(&seed) % 9),
+                      &seed);
     }
     return builder;
 }
