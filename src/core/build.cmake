@@ -9,12 +9,13 @@ set_property(SOURCE core/record/calls.c core/record/spans.c core/record/journal/
   APPEND PROPERTY COMPILE_OPTIONS -fno-tree-slp-vectorize)
 
 # The rest keeps a program that only loads and saves under 200 kB, in a release build. A file's last
-# option wins. -O3 would make the core a tenth larger, and no faster.
+# option wins. -O3 would make loading and saving a tenth larger, and no faster.
 function(calltree_release_option option)
   file(GLOB sources ${ARGN})
   set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:${option}>)
 endfunction()
 calltree_release_option(-O2 ${core_sources})
+calltree_release_option(-O3 core/record/calls.c core/record/journal/log.c)
 
 # These files work on a whole file, thread or block at a time, so they are compiled for size.
 set(cold_sources
