@@ -72,6 +72,24 @@ static void an_install_serves_the_core_alone(void **state)
     assert_runs_as_the_readme_says("./core_alone");
 }
 
+/* The limit is for a release build with GCC on x86-64, which is what the manual's figure is of. */
+static void a_stripped_program_that_loads_and_saves_is_at_most_200_kb(void **state)
+{
+    (void)state;
+    install_once();
+    write_file("copy.c",
+               ct_str("#include <calltree/calltree.h>\n"
+                      "int main(int count, char **paths) { ct_tree *tree = 0; return count < 3 || "
+                      "ct_load(paths[1], 0, &tree, 0) || ct_save(tree, paths[2], 0, 0); }\n"));
+    output_of("cc -O2 -s -Wl,--gc-sections copy.c %s -o copy && ./copy '%s' copy.ctz",
+              flags_of_module("prefix", "calltree-core"), fixture_path("reference-io.ct"));
+#if defined(NDEBUG) && defined(__x86_64__) && !defined(__clang__)
+    assert_in_range(read_file("copy").size, 1, 200000);
+#else
+    skip_without("a release build by GCC for x86-64");
+#endif
+}
+
 static void the_linked_library_has_the_version_of_its_package(void **state)
 {
     (void)state;
@@ -238,6 +256,7 @@ int main(void)
         cmocka_unit_test(an_install_serves_find_package_and_has_the_command),
         cmocka_unit_test(an_install_serves_pkg_config),
         cmocka_unit_test(an_install_serves_the_core_alone),
+        cmocka_unit_test(a_stripped_program_that_loads_and_saves_is_at_most_200_kb),
         cmocka_unit_test(the_linked_library_has_the_version_of_its_package),
         cmocka_unit_test(the_source_serves_add_subdirectory_and_brings_no_tests),
         cmocka_unit_test(fetching_the_core_compiles_nothing_else_and_optimises_it),
